@@ -1,0 +1,85 @@
+package control
+
+// GetReport lists the objects that changed since a revision. It is cheap when
+// little has changed, so it may be polled a few times a second.
+var GetReport = Call[ReportRequest, Report]{"report"}
+
+// ReportRequest repeats the Epoch and Revision of the last Report, or is empty.
+type ReportRequest struct {
+	Epoch string `json:"epoch,omitempty"`
+	Since uint64 `json:"since,omitempty"`
+}
+
+// Report covers every virtual host, user, exchange and shared queue, and the
+// managed bindings. It reflects each change that was answered before the call.
+type Report struct {
+	// Epoch changes when the broker restarts or another member leads.
+	Epoch    string `json:"epoch"`
+	Revision uint64 `json:"revision"`
+	// Full says that Objects is everything, and what it lacks is gone.
+	Full    bool       `json:"full,omitempty"`
+	Objects []Object   `json:"objects,omitempty"`
+	Gone    []ObjectID `json:"gone,omitempty"`
+	// Alarms say why publishers are blocked: "low on memory", "low on disk".
+	Alarms []string `json:"alarms,omitempty"`
+}
+
+// Kind is a kind of broker object.
+type Kind string
+
+// The kinds of object in a Report.
+const (
+	KindVirtualHost Kind = "vhost"
+	KindUser        Kind = "user"
+	KindExchange    Kind = "exchange"
+	KindQueue       Kind = "queue"
+	KindBinding     Kind = "binding"
+)
+
+// ObjectID identifies an object. Users and virtual hosts have only a Name.
+type ObjectID struct {
+	Kind  Kind   `json:"kind"`
+	VHost string `json:"vhost,omitempty"`
+	// Name is, for a binding, an opaque digest of its ends, key and arguments.
+	Name string `json:"name"`
+}
+
+// Object is one object as it stands.
+type Object struct {
+	ObjectID
+	ManagedBy string `json:"managedBy,omitempty"`
+	// Counts is set for queues, and for exchanges that delay.
+	Counts *Counts `json:"counts,omitempty"`
+	// Route is set for bindings.
+	Route *Route `json:"route,omitempty"`
+}
+
+// Counts says what a queue holds.
+type Counts struct {
+	Ready   int64 `json:"ready"`
+	Unacked int64 `json:"unacked"`
+	// Delayed messages wait for their time, or for a dead-letter target.
+	Delayed   int64 `json:"delayed"`
+	Consumers int64 `json:"consumers"`
+}
+
+// Route is a binding's ends and key.
+type Route struct {
+	Source      string `json:"source"`
+	Destination string `json:"destination"`
+	ToExchange  bool   `json:"toExchange,omitempty"`
+	RoutingKey  string `json:"routingKey"`
+}
+
+// Release removes the mark from an object, if it still names that owner.
+var Release = Call[OwnedObject, None]{"release"}
+
+// Unbind removes a managed binding, if it still names that owner. Unlike
+// queue.unbind it needs no memory of the binding's arguments.
+var Unbind = Call[OwnedObject, None]{"unbind"}
+
+// OwnedObject is an object from a Report and the owner that it had there.
+type OwnedObject struct {
+	ObjectID
+	ManagedBy string `json:"managedBy"`
+}

@@ -1,0 +1,64 @@
+package journal
+
+import "encoding/binary"
+
+// Batch is a run of encoded records. Each is a kind byte and then its fields:
+// numbers are unsigned varints, and strings are a varint length and the bytes.
+type Batch struct {
+	Data []byte
+}
+
+// The kinds of record. The numbers are part of the on-disk format.
+const (
+	KindDefine   = 1 // key, value
+	KindUndefine = 2 // key
+	KindPut      = 3 // weight, count, count × (stream, seq), payload
+	KindSettle   = 4 // stream, from, to - from, weight
+	KindAnnotate = 5 // stream, seq, due, attempts, weight
+	KindDrop     = 6 // stream
+)
+
+// Define sets the value of a key.
+func (b *Batch) Define(key string, value []byte) {
+	b.add(KindDefine, uint64(len(key)))
+	b.Data = append(b.Data, key...)
+	b.Data = append(binary.AppendUvarint(b.Data, uint64(len(value))), value...)
+}
+
+// Undefine removes a key, if it is there.
+func (b *Batch) Undefine(key string) {
+	b.add(KindUndefine, uint64(len(key)))
+	b.Data = append(b.Data, key...)
+}
+
+// Put stores one payload in one or more streams. The weight is its body size.
+func (b *Batch) Put(payload []byte, weight uint32, placements ...Placement) {
+	b.add(KindPut, uint64(weight), uint64(len(placements)))
+	for _, p := range placements {
+		b.Data = binary.AppendUvarint(binary.AppendUvarint(b.Data, uint64(p.Stream)), p.Seq)
+	}
+	b.Data = append(binary.AppendUvarint(b.Data, uint64(len(payload))), payload...)
+}
+
+// Settle removes whatever messages have from <= seq <= to, and their notes.
+func (b *Batch) Settle(stream StreamID, from, to uint64, weight int64) {
+	b.add(KindSettle, uint64(stream), from, to-from, uint64(weight))
+}
+
+// Annotate replaces the note on a message, if the message is there.
+func (b *Batch) Annotate(stream StreamID, seq uint64, note Note) {
+	b.add(KindAnnotate, uint64(stream), seq, uint64(note.Due), uint64(note.Attempts), uint64(note.Weight))
+}
+
+// Drop removes a whole stream.
+func (b *Batch) Drop(stream StreamID) {
+	b.add(KindDrop, uint64(stream))
+}
+
+func (b *Batch) add(kind byte, numbers ...uint64) {
+	data := append(b.Data, kind)
+	for _, n := range numbers {
+		data = binary.AppendUvarint(data, n)
+	}
+	b.Data = data
+}

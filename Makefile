@@ -1,0 +1,55 @@
+# `make help` lists the targets. Each topic adds its own in hack/make/<topic>.mk.
+
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+.DEFAULT_GOAL := help
+MAKEFLAGS += --no-print-directory
+
+VERSION ?= $(shell git describe --tags --match 'v*' --dirty 2>/dev/null || echo v0.1.0-dev)
+IMG ?= localhost/warren:$(VERSION)
+
+# $(call tool,NAME) is the path of a tool, installed on first use.
+tool = "$$(hack/toolbox/get $(1))"
+
+# Topics add to these: targets that write generated files, and test suites that sit behind a build tag.
+GENERATORS :=
+SUITES :=
+
+include $(sort $(wildcard hack/make/*.mk))
+
+.PHONY: help
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+.PHONY: build
+build: ## Build the programs into bin/
+	go build -o bin/ ./cmd/...
+
+.PHONY: test
+test: ## Run the unit and integration tests with the race detector
+	@hack/toolbox/get kube-apiserver helm >/dev/null
+	CGO_ENABLED=1 go test -race -timeout 20m $(TESTFLAGS) ./...
+
+.PHONY: suites
+suites: $(SUITES) ## Run the suites that need more than Go (foreign clients, RabbitMQ, a browser, root)
+
+# Every build tag that names a suite, so that no file escapes the linter.
+TAGS = $(shell grep -rhE --include '*.go' '^//go:build [a-z0-9]+$$' . | cut -d ' ' -f 2 | sort -u | \
+	grep -vxE "ignore|race|unix|$$(go tool dist list | tr '/\n' '||')" | paste -sd , -)
+
+.PHONY: lint
+lint: ## Run golangci-lint and go vet on all code, tests included
+	$(call tool,golangci-lint) run --build-tags '$(TAGS)' ./...
+	go vet -tags '$(TAGS)' ./...
+
+.PHONY: generate generate-api
+generate: generate-api ## Rewrite every generated file
+	@$(if $(GENERATORS),$(MAKE) $(GENERATORS))
+
+generate-api:
+	$(call tool,controller-gen) object crd rbac:roleName=warren-operator paths=./api/... $(if $(wildcard controllers),paths=./controllers/...) \
+		output:crd:artifacts:config=config/crd/bases output:rbac:artifacts:config=config/rbac
+
+.PHONY: clean
+clean: ## Delete bin/ and dist/
+	rm -rf bin dist

@@ -1,0 +1,127 @@
+package access_test
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/json"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/warren-mq/warren/broker/access"
+	"github.com/warren-mq/warren/broker/control"
+)
+
+func TestPasswordsAreSalted(t *testing.T) {
+	var a, b access.User
+	a.SetPassword("pässword")
+	b.SetPassword("pässword")
+	if bytes.Equal(a.PasswordHash, b.PasswordHash) {
+		t.Error("one password gave the same hash twice")
+	}
+	for password, want := range map[string]bool{"pässword": true, "password": false, "pässword ": false, "": false} {
+		if a.CheckPassword(password) != want {
+			t.Errorf("CheckPassword(%q) = %v", password, !want)
+		}
+	}
+}
+
+func TestRabbitMQHashesKeepWorking(t *testing.T) {
+	for algorithm, exported := range map[string]string{
+		access.SHA256: "kI3GCqW5JLMJa4iX1lo7X4D6XbYqlLgxIs30+P6tENUV2POR",
+		access.SHA512: "kI3GChuNuIYf8lRbCCxZjgjKwsY19ns6+uFO0zcXRBGA/XGJPYD8OWMy7EB8TaOmAzjP2azv84GbINYwX2cDWb4DHnc=",
+	} {
+		hash, _ := base64.StdEncoding.DecodeString(exported)
+		u := access.User{Name: "u", PasswordHash: hash, HashAlgorithm: algorithm}
+		if err := u.Validate(); err != nil || !u.CheckPassword("test12") || u.CheckPassword("test13") {
+			t.Errorf("%s is not checked properly (Validate: %v)", algorithm, err)
+		}
+	}
+}
+
+func TestNoPasswordOpensAnAccountWithoutAUsableHash(t *testing.T) {
+	cleared := new(access.User)
+	cleared.SetPassword("x")
+	cleared.SetPassword("")
+	for _, u := range []*access.User{nil, {}, cleared, {PasswordHash: []byte{1}}, {PasswordHash: make([]byte, 36), HashAlgorithm: "rot13"}} {
+		if u.CheckPassword("") || u.CheckPassword("x") {
+			t.Errorf("%+v let a password in", u)
+		}
+	}
+}
+
+func TestAUserSurvivesJSON(t *testing.T) {
+	u := access.User{Name: "订单", Tags: []string{access.TagMonitoring}, ManagedBy: "User/a/b", Permissions: []control.Permission{{VHost: "/", Read: "x"}}}
+	u.SetPassword("secret")
+	data, _ := json.Marshal(u)
+	var back access.User
+	if err := json.Unmarshal(data, &back); err != nil || !reflect.DeepEqual(u, back) {
+		t.Fatalf("got %+v, %v", back, err)
+	}
+	if !back.HasTag(access.TagMonitoring) || back.HasTag(access.TagAdministrator) {
+		t.Errorf("tags read wrongly: %v", back.Tags)
+	}
+}
+
+func TestRights(t *testing.T) {
+	u := access.User{Permissions: []control.Permission{{VHost: "/ems", Write: "^orders$", Read: ".*"}}}
+	if rights, ok := u.Rights("ems"); ok || rights.Allows(access.Read, "q") {
+		t.Error("rights leaked to another virtual host")
+	}
+	rights, _ := u.Rights("/ems")
+	for op, want := range map[access.Operation][2]bool{access.Configure: {false, false}, access.Write: {true, false}, access.Read: {true, true}} {
+		if got := [2]bool{rights.Allows(op, "orders"), rights.Allows(op, "orders2")}; got != want {
+			t.Errorf("%s: got %v, want %v", op, got, want)
+		}
+		if !access.AllRights.Allows(op, "anything") {
+			t.Errorf("AllRights refuses %s", op)
+		}
+	}
+}
+
+func TestPatterns(t *testing.T) {
+	for _, c := range []struct{ expr, yes, no string }{
+		{`rde`, "orders", "odrers"},
+		{`^(a|b)\.`, "b.x", "ab.x"},
+		{`^(?!amq\.).*`, "my.amq.x", "amq.direct"},
+		{`^(?!amq\.|tmp).+$`, "a.tmp", "tmp1"},
+		{`^(?!a\)b)a`, "a)c", "a)b"},
+		{`^(?!x)y`, "yx", "zy"},
+	} {
+		p, err := access.CompilePattern(c.expr)
+		if err != nil || !p.Match(c.yes) || p.Match(c.no) {
+			t.Errorf("%s should match %q and not %q (error: %v)", c.expr, c.yes, c.no, err)
+		}
+	}
+}
+
+func TestValidateNamesTheCause(t *testing.T) {
+	reading := func(expr string) access.User {
+		return access.User{Name: "u", Permissions: []control.Permission{{VHost: "/", Read: expr}}}
+	}
+	for _, c := range []struct {
+		user access.User
+		want string
+	}{
+		{access.User{}, "user name is empty"},
+		{access.User{Name: strings.Repeat("n", 256)}, "limit of 255"},
+		{access.User{Name: "a\x00b"}, "control character"},
+		{access.User{Name: "\xff"}, "not UTF-8"},
+		{access.User{Name: "u", Tags: []string{""}}, "a tag is empty"},
+		{access.User{Name: "u", Tags: make([]string, 33)}, "limit of 32"},
+		{access.User{Name: "u", PasswordHash: []byte{1}}, "hash is 1 bytes long"},
+		{access.User{Name: "u", PasswordHash: []byte{1}, HashAlgorithm: "rabbit_password_hashing_md5"}, "md5\" is not supported"},
+		{access.User{Name: "u", Permissions: []control.Permission{{}}}, "vhost is empty"},
+		{access.User{Name: "u", Permissions: []control.Permission{{VHost: "/"}, {VHost: "/"}}}, "more than one"},
+		{reading("("), "read permission for vhost '/': error parsing regexp: missing closing )"},
+		{reading(strings.Repeat("a", 8193)), "limit of 8192"},
+		{reading(`a(?!b)`), "lookahead"},
+		{reading(`(?<!b)a`), "lookahead"},
+		{reading(`^(?!a)b|c`), "lookahead"},
+		{reading(`^(?![)]a)b`), "lookahead"},
+	} {
+		if err := c.user.Validate(); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("got %v, want %q", err, c.want)
+		}
+	}
+}

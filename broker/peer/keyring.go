@@ -1,0 +1,69 @@
+// Package peer opens connections between the nodes of a cluster.
+//
+// Every node derives the same key pair from the cluster secret, and trusts that
+// key alone, so a mutual TLS 1.3 handshake proves that both ends hold the secret.
+// The caller then says who it is and what it wants (a Hello), and is accepted or
+// refused with a reason. What follows depends on the purpose.
+package peer
+
+import (
+	"crypto/ed25519"
+	"crypto/hkdf"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"math/big"
+	"time"
+)
+
+// MinSecretSize is the shortest secret accepted. Anyone who can reach a node
+// learns the public key, and could try out short secrets at leisure.
+const MinSecretSize = 16
+
+const serverName = "warren-cluster"
+
+// Keyring makes and accepts the connections of one cluster.
+type Keyring struct {
+	tls *tls.Config
+}
+
+// NewKeyring derives the cluster's key from its secret.
+func NewKeyring(secret []byte) (*Keyring, error) {
+	if len(secret) < MinSecretSize {
+		return nil, fmt.Errorf("the cluster secret has %d bytes and needs at least %d", len(secret), MinSecretSize)
+	}
+	seed, err := hkdf.Key(sha256.New, secret, nil, "warren peer key 1", ed25519.SeedSize)
+	if err != nil {
+		return nil, err
+	}
+	key := ed25519.NewKeyFromSeed(seed)
+	// Valid for ever, so that a wrong clock cannot split a cluster.
+	template := &x509.Certificate{
+		SerialNumber: big.NewInt(1),
+		DNSNames:     []string{serverName},
+		NotBefore:    time.Unix(0, 0),
+		NotAfter:     time.Date(9999, time.December, 31, 23, 59, 59, 0, time.UTC),
+	}
+	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	if err != nil {
+		return nil, err
+	}
+	certificate, err := x509.ParseCertificate(der)
+	if err != nil {
+		return nil, err
+	}
+	trusted := x509.NewCertPool()
+	trusted.AddCert(certificate)
+	return &Keyring{tls: &tls.Config{
+		MinVersion:                  tls.VersionTLS13,
+		Certificates:                []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key, Leaf: certificate}},
+		ServerName:                  serverName,
+		RootCAs:                     trusted,
+		ClientCAs:                   trusted,
+		ClientAuth:                  tls.RequireAndVerifyClientCert,
+		SessionTicketsDisabled:      true,
+		DynamicRecordSizingDisabled: true,
+	}}, nil
+}

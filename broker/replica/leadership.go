@@ -1,0 +1,243 @@
+package replica
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/warren-mq/warren/broker/journal"
+)
+
+const (
+	// lazyDelay is how long records that nobody waits for may gather.
+	lazyDelay = 2 * time.Millisecond
+	// eagerSize is the size at which a batch is worth a sync although nobody waits.
+	eagerSize = 256 << 10
+	// Publishers pause when the gathering batch, or all that is uncommitted, passes these.
+	maxBatchSize       = 1536 << 10
+	maxUncommittedSize = 8 << 20
+)
+
+// Leadership is the journal.Log of one spell as leader. A ticket is the number
+// of a batch, and each batch becomes one Raft entry.
+type Leadership struct {
+	journal.State
+
+	wakeWriter chan<- struct{}
+	done       chan struct{}
+	retiring   chan struct{}
+	release    func()
+
+	batchMu   sync.Mutex
+	batch     journal.Batch
+	cut       journal.Ticket // the last batch taken; the next is gathering
+	lazy      *time.Timer
+	lazyFor   journal.Ticket // the batch that set the timer, or 0 while it is idle
+	discarded bool
+
+	wanted    atomic.Uint64
+	committed atomic.Uint64
+	gathered  atomic.Int64
+	inFlight  atomic.Int64
+
+	waitMu  sync.Mutex
+	waiters []waiter
+	room    sync.Cond
+}
+
+type waiter struct {
+	ticket journal.Ticket
+	wake   chan<- struct{}
+}
+
+var _ journal.Log = (*Leadership)(nil)
+
+func newLeadership(state journal.State, wakeWriter chan<- struct{}) *Leadership {
+	l := &Leadership{State: state, wakeWriter: wakeWriter, done: make(chan struct{}), retiring: make(chan struct{})}
+	l.room.L = &l.waitMu
+	l.lazy = time.AfterFunc(time.Hour, l.lazyExpired)
+	l.lazy.Stop()
+	return l
+}
+
+// Begin implements journal.Log.
+func (l *Leadership) Begin() *journal.Batch {
+	l.batchMu.Lock()
+	return &l.batch
+}
+
+// End implements journal.Log.
+func (l *Leadership) End() journal.Ticket {
+	defer l.batchMu.Unlock()
+	size, ticket := len(l.batch.Data), l.cut+1
+	switch {
+	case l.discarded:
+		l.batch.Data = l.batch.Data[:0]
+		return ticket
+	case size == 0:
+		return l.cut
+	case size >= eagerSize:
+		l.want(ticket)
+	case l.lazyFor == 0:
+		l.lazyFor = ticket
+		l.lazy.Reset(lazyDelay)
+	}
+	l.gathered.Store(int64(size))
+	return ticket
+}
+
+// lazyExpired commits the batch that set the timer. The timer is left to run out
+// when that batch is taken early, as setting it anew for each would cost more.
+func (l *Leadership) lazyExpired() {
+	l.batchMu.Lock()
+	defer l.batchMu.Unlock()
+	if l.lazyFor <= l.cut && len(l.batch.Data) > 0 {
+		l.lazyFor = l.cut + 1
+		l.lazy.Reset(lazyDelay)
+		return
+	}
+	l.want(l.lazyFor)
+	l.lazyFor = 0
+}
+
+// want has the writer take the batch with that ticket as soon as the disk is free.
+func (l *Leadership) want(t journal.Ticket) {
+	for wanted := l.wanted.Load(); wanted < uint64(t); wanted = l.wanted.Load() {
+		if l.wanted.CompareAndSwap(wanted, uint64(t)) {
+			signal(l.wakeWriter)
+		}
+	}
+}
+
+// Committed implements journal.Log.
+func (l *Leadership) Committed() journal.Ticket { return journal.Ticket(l.committed.Load()) }
+
+// Notify implements journal.Log.
+func (l *Leadership) Notify(t journal.Ticket, wake chan<- struct{}) {
+	l.waitMu.Lock()
+	switch w := (waiter{t, wake}); {
+	case t <= l.Committed():
+		signal(wake)
+	case isClosed(l.done), len(l.waiters) > 0 && l.waiters[len(l.waiters)-1] == w:
+	default:
+		l.waiters = append(l.waiters, w)
+	}
+	l.waitMu.Unlock()
+	l.want(t)
+}
+
+// Wait implements journal.Log.
+func (l *Leadership) Wait(t journal.Ticket) error {
+	if t <= l.Committed() {
+		return nil
+	}
+	wake := make(chan struct{}, 1)
+	l.Notify(t, wake)
+	select {
+	case <-wake:
+	case <-l.done:
+	}
+	if t > l.Committed() {
+		return journal.ErrClosed
+	}
+	return nil
+}
+
+// Throttle implements journal.Log.
+func (l *Leadership) Throttle() {
+	if !l.full() {
+		return
+	}
+	l.waitMu.Lock()
+	defer l.waitMu.Unlock()
+	for l.full() && !isClosed(l.done) {
+		l.room.Wait()
+	}
+}
+
+func (l *Leadership) full() bool {
+	gathered := l.gathered.Load()
+	return gathered > maxBatchSize || gathered+l.inFlight.Load() > maxUncommittedSize
+}
+
+// Done implements journal.Log.
+func (l *Leadership) Done() <-chan struct{} { return l.done }
+
+// Retiring is closed when the member wants to hand over. The holder should
+// send its clients away, commit its last records and call Release.
+func (l *Leadership) Retiring() <-chan struct{} { return l.retiring }
+
+// Release ends the leadership, if it has not ended, and tells the member that
+// the holder has stopped using it.
+func (l *Leadership) Release() { l.release() }
+
+// take returns the gathering batch if it is wanted, and starts the next.
+func (l *Leadership) take() []byte {
+	l.batchMu.Lock()
+	data := l.batch.Data
+	if len(data) == 0 || l.wanted.Load() <= uint64(l.cut) {
+		l.batchMu.Unlock()
+		return nil
+	}
+	if len(data) < cap(data)/4 {
+		// A few records must not hold a large buffer while they wait for followers.
+		data, l.batch.Data = append(takeBuffer(len(data)), data...), data[:0]
+	} else {
+		l.batch.Data = takeBuffer(min(cap(data), 2<<20))
+	}
+	l.cut++
+	l.inFlight.Add(int64(len(data)))
+	throttled := l.gathered.Swap(0) > maxBatchSize
+	l.batchMu.Unlock()
+
+	if throttled {
+		l.waitMu.Lock()
+		l.room.Broadcast()
+		l.waitMu.Unlock()
+	}
+	return data
+}
+
+// commit records that the oldest batch in flight, of that size, has been applied.
+func (l *Leadership) commit(size int) {
+	l.waitMu.Lock()
+	defer l.waitMu.Unlock()
+	committed := journal.Ticket(l.committed.Add(1))
+	l.inFlight.Add(-int64(size))
+	l.waiters = slices.DeleteFunc(l.waiters, func(w waiter) bool {
+		if w.ticket <= committed {
+			signal(w.wake)
+		}
+		return w.ticket <= committed
+	})
+	l.room.Broadcast()
+}
+
+func (l *Leadership) end() {
+	l.batchMu.Lock()
+	l.discarded, l.batch.Data = true, nil
+	l.batchMu.Unlock()
+
+	l.waitMu.Lock()
+	defer l.waitMu.Unlock()
+	close(l.done)
+	l.waiters = nil
+	l.room.Broadcast()
+}
+
+func signal(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/warren-mq/warren/broker/wire"
 )
 
 func resolve(t *testing.T, text string) *Plan {
@@ -29,7 +31,7 @@ func TestEncodingsReadAlike(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	want := []Queue{{VHost: "/", Name: "订单", Type: "classic", Arguments: Arguments{"x-max-length": int64(9007199254740993)}}}
+	want := []Queue{{VHost: "/", Name: "订单", Type: "classic", Arguments: wire.Table{}.With("x-max-length", wire.Int(9007199254740993))}}
 	for _, text := range []string{clean, "\ufeff" + clean, strings.ReplaceAll(clean, "\n", "\r\n"), utf16} {
 		if got := resolve(t, text).Queues; !reflect.DeepEqual(got, want) {
 			t.Errorf("%q gave %+v", text, got)
@@ -48,7 +50,7 @@ func TestMistakesAreLocated(t *testing.T) {
 		`{"queues": [{}]}`:               "queues[0].name: is required",
 		`{"queues": [{}, {"name": 1}]}`:  "queues[1].name: must be of type string",
 		`{"queues": [{"durable": "y"}]}`: "queues[0]: durable must be true or false",
-		`{"queues": [{"arguments": 1}]}`: "queues[0]: a table of arguments must be an object",
+		`{"queues": [{"arguments": 1}]}`: "queues[0]: expected an object",
 		`{"users": [{"tags": 1}]}`:       "users[0]: tags must be",
 		`{"bindings": [{"destination": "q", "destination_type": "topic"}]}`: "bindings[0].destination_type",
 		`{"policies": [{"apply-to": "some"}]}`:                              "policies[0]: apply-to must be one of",
@@ -87,26 +89,24 @@ const withPolicies = `{"rabbit_version": "4.2.5",
   {"name": "limited.quorum", "arguments": {"x-queue-type": "quorum", "x-delivery-limit": -1}}]}`
 
 func TestPoliciesFoldAsRabbitMQAppliesThem(t *testing.T) {
-	want := map[string]Folded{
-		"plain":        {"base", Arguments{"x-max-length": int64(10)}},
-		"capped":       {"base", Arguments{"x-max-length": int64(5)}},
-		"orders.short": {},
-		"orders.long": {"orders", Arguments{
-			"x-message-ttl": int64(500), "x-dead-letter-exchange": "dlx", "x-overflow": "reject-publish", "x-delivery-limit": int64(20),
-		}},
-		"limited.classic": {"base", Arguments{"x-max-length": int64(10)}},
-		"limited.quorum":  {"limit", Arguments{"x-delivery-limit": int64(3)}},
+	want := map[string]string{
+		"plain":           `base{"x-max-length":10}`,
+		"capped":          `base{"x-max-length":5}`,
+		"orders.short":    `{}`,
+		"orders.long":     `orders{"x-dead-letter-exchange":"dlx","x-delivery-limit":20,"x-message-ttl":500,"x-overflow":"reject-publish"}`,
+		"limited.classic": `base{"x-max-length":10}`,
+		"limited.quorum":  `limit{"x-delivery-limit":3}`,
 	}
 	plan := resolve(t, withPolicies)
 	if len(plan.Queues) != len(want) {
 		t.Fatalf("got %d queues", len(plan.Queues))
 	}
 	for _, q := range plan.Queues {
-		if !reflect.DeepEqual(q.Folded, want[q.Name]) {
-			t.Errorf("%s: got %v, want %v", q.Name, q.Folded, want[q.Name])
+		if got := q.Policy + asJSON(q.Overrides); got != want[q.Name] {
+			t.Errorf("%s: got %v, want %v", q.Name, got, want[q.Name])
 		}
 	}
-	if got := plan.Exchanges[0].Settings()["alternate-exchange"]; got != "lost" {
+	if got := asJSON(plan.Exchanges[0].Settings()); got != `{"alternate-exchange":"lost"}` {
 		t.Errorf("the alternate exchange is %v", got)
 	}
 }
@@ -167,4 +167,9 @@ func TestWhatIsLeftOutIsNamed(t *testing.T) {
 	if len(plan.Queues) != 1 || plan.Queues[0].Type != "quorum" || len(plan.Bindings)+len(plan.Exchanges)+len(plan.Permissions) != 0 {
 		t.Errorf("the plan is %+v", plan)
 	}
+}
+
+func asJSON(table wire.Table) string {
+	text, _ := table.MarshalJSON()
+	return string(text)
 }

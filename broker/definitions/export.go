@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+
+	"github.com/warren-mq/warren/broker/wire"
 )
 
 // Product is the product_name of Warren's own exports.
@@ -47,9 +49,9 @@ func (u *unfolder) add(vhost, name, applyTo string, folded Folded) error {
 	if len(folded.Overrides) == 0 {
 		return nil
 	}
-	p := Policy{VHost: vhost, Name: cmp.Or(folded.Policy, "imported"), ApplyTo: applyTo, Definition: Arguments{}}
-	for key, value := range folded.Overrides {
-		p.Definition[strings.TrimPrefix(key, "x-")] = value
+	p := Policy{VHost: vhost, Name: cmp.Or(folded.Policy, "imported"), ApplyTo: applyTo}
+	for _, field := range folded.Overrides {
+		p.Definition = append(p.Definition, wire.Field{Name: strings.TrimPrefix(field.Name, "x-"), Value: field.Value})
 	}
 	settings, err := json.Marshal(p)
 	if err != nil {

@@ -5,7 +5,11 @@
 // that they match, and names whatever Warren cannot carry over.
 package definitions
 
-import "encoding/json"
+import (
+	"encoding/json"
+
+	"github.com/warren-mq/warren/broker/wire"
+)
 
 // File is a definitions file, for a whole broker or for one virtual host. In
 // the second kind, objects name no virtual host.
@@ -78,12 +82,12 @@ type Parameter struct {
 
 // Policy gives settings to the objects whose names match its pattern.
 type Policy struct {
-	VHost      string    `json:"vhost,omitempty"`
-	Name       string    `json:"name"`
-	Pattern    string    `json:"pattern"`
-	ApplyTo    string    `json:"apply-to"`
-	Priority   int       `json:"priority"`
-	Definition Arguments `json:"definition"`
+	VHost      string     `json:"vhost,omitempty"`
+	Name       string     `json:"name"`
+	Pattern    string     `json:"pattern"`
+	ApplyTo    string     `json:"apply-to"`
+	Priority   int        `json:"priority"`
+	Definition wire.Table `json:"definition"`
 }
 
 // Folded is what Resolve took from policies for one queue or exchange.
@@ -92,44 +96,44 @@ type Folded struct {
 	// Policy names the policy that matched, or else the operator policy.
 	Policy string `json:"-"`
 	// Overrides are arguments to lay over the object's own.
-	Overrides Arguments `json:"-"`
+	Overrides wire.Table `json:"-"`
 }
 
 // Queue is a queue. After Resolve its Type is "classic" or "quorum".
 type Queue struct {
-	VHost      string    `json:"vhost,omitempty"`
-	Name       string    `json:"name"`
-	Type       string    `json:"type,omitempty"`
-	Durable    Durable   `json:"durable"`
-	AutoDelete bool      `json:"auto_delete"`
-	Arguments  Arguments `json:"arguments"`
+	VHost      string     `json:"vhost,omitempty"`
+	Name       string     `json:"name"`
+	Type       string     `json:"type,omitempty"`
+	Durable    Durable    `json:"durable"`
+	AutoDelete bool       `json:"auto_delete"`
+	Arguments  wire.Table `json:"arguments"`
 	Folded
 }
 
 // Settings returns the arguments in force: the queue's own, under those from policies.
-func (q Queue) Settings() Arguments { return q.Arguments.With(q.Overrides) }
+func (q Queue) Settings() wire.Table { return overlay(q.Arguments, q.Overrides) }
 
 // Exchange is an exchange.
 type Exchange struct {
-	VHost      string    `json:"vhost,omitempty"`
-	Name       string    `json:"name"`
-	Type       string    `json:"type"`
-	Durable    Durable   `json:"durable"`
-	AutoDelete bool      `json:"auto_delete"`
-	Internal   bool      `json:"internal"`
-	Arguments  Arguments `json:"arguments"`
+	VHost      string     `json:"vhost,omitempty"`
+	Name       string     `json:"name"`
+	Type       string     `json:"type"`
+	Durable    Durable    `json:"durable"`
+	AutoDelete bool       `json:"auto_delete"`
+	Internal   bool       `json:"internal"`
+	Arguments  wire.Table `json:"arguments"`
 	Folded
 }
 
 // Settings returns the arguments in force: the exchange's own, under those from policies.
-func (e Exchange) Settings() Arguments { return e.Arguments.With(e.Overrides) }
+func (e Exchange) Settings() wire.Table { return overlay(e.Arguments, e.Overrides) }
 
 // Binding is a binding. DestinationType is "queue" or "exchange".
 type Binding struct {
-	VHost           string    `json:"vhost,omitempty"`
-	Source          string    `json:"source"`
-	Destination     string    `json:"destination"`
-	DestinationType string    `json:"destination_type"`
-	RoutingKey      string    `json:"routing_key"`
-	Arguments       Arguments `json:"arguments"`
+	VHost           string     `json:"vhost,omitempty"`
+	Source          string     `json:"source"`
+	Destination     string     `json:"destination"`
+	DestinationType string     `json:"destination_type"`
+	RoutingKey      string     `json:"routing_key"`
+	Arguments       wire.Table `json:"arguments"`
 }

@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/warren-mq/warren/broker/wire"
 )
 
 const (
@@ -139,7 +141,7 @@ func (r *resolver) match(vhost, name, class string, operator bool) *policy {
 			continue
 		}
 		foreign := r.file.ProductName != Product &&
-			slices.ContainsFunc(foreignKeys[class], func(key string) bool { return p.Definition[key] != nil })
+			slices.ContainsFunc(foreignKeys[class], func(key string) bool { return has(p.Definition, key) })
 		if !foreign && p.matches(name) {
 			p.matched++
 			return p
@@ -148,63 +150,60 @@ func (r *resolver) match(vhost, name, class string, operator bool) *policy {
 	return nil
 }
 
-func (r *resolver) fold(vhost, name, class string, own Arguments) Folded {
+func (r *resolver) fold(vhost, name, class string, own wire.Table) Folded {
 	var folded Folded
-	var definition Arguments
+	definition := map[string]wire.Value{}
 	for _, operator := range []bool{false, true} {
 		p := r.match(vhost, name, class, operator)
 		if p == nil {
 			continue
 		}
 		folded.Policy = cmp.Or(folded.Policy, p.Name)
-		definition = definition.With(nil)
-		for key, value := range p.Definition {
-			if queueKeys[key] != smallerWins || tighter(value, definition[key]) {
-				definition[key] = value
+		for _, field := range p.Definition {
+			if queueKeys[field.Name] != smallerWins || tighter(field.Value, definition[field.Name]) {
+				definition[field.Name] = field.Value
 			}
 		}
 	}
 
-	overrides := Arguments{}
-	for key, value := range definition {
-		if class == "exchange" {
-			if key == alternateExchange && own[key] == nil {
-				overrides[key] = value
-			}
-			continue
-		}
+	for _, key := range sortedKeys(definition) {
+		argument := "x-" + key
 		rule, carried := queueKeys[key]
-		if key == "overflow" && class == "quorum" {
+		if class == "exchange" {
+			argument, carried = key, key == alternateExchange
+		} else if class == "quorum" && key == "overflow" {
 			rule = policyWins
 		}
-		if set := own["x-"+key]; carried && (set == nil || rule == policyWins || rule == smallerWins && tighter(value, set)) {
-			overrides["x-"+key] = value
+		current, isSet := own.Get(argument)
+		if carried && (!isSet || rule == policyWins || rule == smallerWins && tighter(definition[key], current)) {
+			folded.Overrides = append(folded.Overrides, wire.Field{Name: argument, Value: definition[key]})
 		}
 	}
 	// A policy may give a key with no exchange, which RabbitMQ ignores and refuses as an argument.
-	if own["x-dead-letter-exchange"] == nil && overrides["x-dead-letter-exchange"] == nil {
-		delete(overrides, "x-dead-letter-routing-key")
+	if !has(own, "x-dead-letter-exchange") && !has(folded.Overrides, "x-dead-letter-exchange") {
+		folded.Overrides = folded.Overrides.Without("x-dead-letter-routing-key")
 	}
-	if len(overrides) == 0 {
+	if len(folded.Overrides) == 0 {
 		return Folded{}
 	}
-	folded.Overrides = overrides
 	return folded
 }
 
 // tighter says whether a limit is below the current one, where a negative limit is none.
-func tighter(limit, current any) bool {
-	n, _ := limit.(int64)
-	was, isSet := current.(int64)
+func tighter(limit, current wire.Value) bool {
+	n, _ := limit.Int()
+	was, isSet := current.Int()
 	return !isSet || was < 0 || n >= 0 && n < was
 }
 
 func (r *resolver) reportPolicies() {
 	for _, p := range r.policies {
-		lost := slices.DeleteFunc(sortedKeys(p.Definition), func(key string) bool {
-			_, carried := queueKeys[key]
-			return carried || key == alternateExchange
-		})
+		var lost []string
+		for _, field := range p.Definition {
+			if _, carried := queueKeys[field.Name]; !carried && field.Name != alternateExchange {
+				lost = append(lost, field.Name)
+			}
+		}
 		switch {
 		case p.matched == 0:
 			r.omit(p.kind(), p.VHost, p.Name, "it governs nothing that is imported, and will not apply to objects declared later")

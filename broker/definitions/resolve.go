@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/warren-mq/warren/broker/wire"
 )
 
 // Plan is what a file means on Warren. Every object in it names its virtual host.
@@ -162,7 +164,8 @@ func (r *resolver) queues() error {
 			return missing("queues", i, "name")
 		}
 		q.VHost = r.vhost(q.VHost)
-		declared, _ := q.Arguments["x-queue-type"].(string)
+		argument, _ := q.Arguments.Get("x-queue-type")
+		declared := string(argument.Data)
 		q.Type = cmp.Or(queueType(declared), queueType(q.Type), r.defaultType[q.VHost], "classic")
 		id := object{"queue", q.VHost, q.Name}
 		if q.Type != "classic" && q.Type != "quorum" {
@@ -174,14 +177,14 @@ func (r *resolver) queues() error {
 			continue
 		}
 		if q.Type == "quorum" && declared != "quorum" {
-			q.Arguments = q.Arguments.With(Arguments{"x-queue-type": "quorum"})
+			q.Arguments = q.Arguments.With("x-queue-type", wire.String("quorum"))
 		}
 		q.Folded = r.fold(q.VHost, q.Name, q.Type, q.Arguments)
-		if settings := q.Settings(); r.limitsDeliveries(q) && settings["x-delivery-limit"] == nil {
-			if settings["x-dead-letter-exchange"] == nil {
+		if settings := q.Settings(); r.limitsDeliveries(q) && !has(settings, "x-delivery-limit") {
+			if !has(settings, "x-dead-letter-exchange") {
 				unlimited[q.VHost]++
 			} else {
-				q.Overrides = q.Overrides.With(Arguments{"x-delivery-limit": int64(rabbitDeliveryLimit)})
+				q.Overrides = q.Overrides.With("x-delivery-limit", wire.Int(rabbitDeliveryLimit))
 			}
 		}
 		r.Queues = append(r.Queues, q)

@@ -1,79 +1,24 @@
 package definitions
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"maps"
 	"strings"
+
+	"github.com/warren-mq/warren/broker/wire"
 )
 
-// Arguments is an AMQP table as JSON holds it. Values are nil, bool, int64,
-// float64, string, []any or map[string]any: whole numbers stay integers.
-type Arguments map[string]any
-
-// UnmarshalJSON also takes [], which is how RabbitMQ writes some empty tables.
-func (a *Arguments) UnmarshalJSON(data []byte) error {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	var value any
-	if err := decoder.Decode(&value); err != nil {
-		return err
+// overlay returns a table with the fields of another laid over it.
+func overlay(table, overrides wire.Table) wire.Table {
+	for _, field := range overrides {
+		table = table.With(field.Name, field.Value)
 	}
-	value, err := withIntegers(value)
-	if err != nil {
-		return err
-	}
-	table, isTable := value.(map[string]any)
-	if list, isList := value.([]any); !isTable && value != nil && (!isList || len(list) > 0) {
-		return errors.New("a table of arguments must be an object")
-	}
-	*a = table
-	return nil
+	return table.Sorted()
 }
 
-// MarshalJSON writes no arguments as {}, which is what RabbitMQ's tools expect.
-func (a Arguments) MarshalJSON() ([]byte, error) {
-	if len(a) == 0 {
-		return []byte("{}"), nil
-	}
-	return json.Marshal(map[string]any(a))
-}
-
-// With returns a copy of a with overrides laid over it.
-func (a Arguments) With(overrides Arguments) Arguments {
-	merged := make(Arguments, len(a)+len(overrides))
-	maps.Copy(merged, a)
-	maps.Copy(merged, overrides)
-	return merged
-}
-
-func withIntegers(value any) (_ any, err error) {
-	switch v := value.(type) {
-	case json.Number:
-		if whole, err := v.Int64(); err == nil {
-			return whole, nil
-		}
-		fraction, err := v.Float64()
-		if err != nil {
-			return nil, fmt.Errorf("the number %.40s is out of range", v)
-		}
-		return fraction, nil
-	case []any:
-		for i := range v {
-			if v[i], err = withIntegers(v[i]); err != nil {
-				return nil, err
-			}
-		}
-	case map[string]any:
-		for key := range v {
-			if v[key], err = withIntegers(v[key]); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return value, nil
+func has(table wire.Table, name string) bool {
+	_, ok := table.Get(name)
+	return ok
 }
 
 // Tags are a user's tags. RabbitMQ before 3.9 wrote them as one string with commas.

@@ -28,7 +28,7 @@ build: ## Build the programs into bin/
 .PHONY: test
 test: ## Run the unit and integration tests with the race detector
 	@hack/toolbox/get kube-apiserver helm >/dev/null
-	CGO_ENABLED=1 go test -race -timeout 20m $(TESTFLAGS) ./...
+	CGO_ENABLED=1 go test -race -count 1 -timeout 20m $(TESTFLAGS) ./...
 
 .PHONY: suites
 suites: $(SUITES) ## Run the suites that need more than Go (foreign clients, RabbitMQ, a browser, root)

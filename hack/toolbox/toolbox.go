@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -48,9 +49,9 @@ func Path(tb testing.TB, name string) string {
 }
 
 // Build compiles cmd/<name> into dir and returns the program's path.
-func Build(dir, name string) (string, error) {
+func Build(dir, name string, flags ...string) (string, error) {
 	path := filepath.Join(dir, name)
-	build := exec.Command("go", "build", "-o", path, "./cmd/"+name)
+	build := exec.Command("go", slices.Concat([]string{"build", "-o", path}, flags, []string{"./cmd/" + name})...)
 	build.Dir = Root()
 	if out, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building %s: %w\n%s", name, err, out)

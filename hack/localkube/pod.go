@@ -1,0 +1,155 @@
+package localkube
+
+import (
+	"context"
+	"errors"
+	"net"
+	"os"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// A real kubelet is slower at all three.
+const (
+	probePeriod   = 100 * time.Millisecond
+	refreshPeriod = 500 * time.Millisecond
+	restartDelay  = 500 * time.Millisecond
+)
+
+// A pod keeps the first container of one Pod object running until that object is deleted.
+type pod struct {
+	cluster   *Cluster
+	object    *corev1.Pod
+	ip, dir   string
+	dns       net.Addr
+	container atomic.Pointer[container] // nil between runs
+
+	status             corev1.ContainerStatus
+	refreshAt, startAt time.Time
+}
+
+func (p *pod) run(ctx context.Context) error {
+	dns, err := net.ListenPacket("udp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	defer dns.Close()
+	go p.cluster.serveDNS(ctx, dns, p.object.Namespace)
+	p.dns = dns.LocalAddr()
+	p.status = corev1.ContainerStatus{Name: p.spec().Name, Image: p.spec().Image}
+
+	for p.observe(ctx) && p.object.DeletionTimestamp == nil {
+		p.step(ctx)
+		report(ctx, p.writeStatus(ctx))
+		pause(ctx, probePeriod)
+	}
+	p.terminate(ctx)
+	return errors.Join(os.RemoveAll(p.dir), p.release(ctx))
+}
+
+func (p *pod) spec() *corev1.Container { return &p.object.Spec.Containers[0] }
+
+// observe reads the Pod object again, and reports whether it is still there.
+func (p *pod) observe(ctx context.Context) bool {
+	var latest corev1.Pod
+	if ctx.Err() != nil || p.cluster.cache.Get(ctx, client.ObjectKeyFromObject(p.object), &latest) != nil || latest.UID != p.object.UID {
+		return false
+	}
+	p.object = &latest
+	return true
+}
+
+func (p *pod) step(ctx context.Context) {
+	running := p.container.Load()
+	switch {
+	case running == nil:
+		if time.Now().After(p.startAt) {
+			p.start(ctx)
+		}
+	case running.hasExited():
+		p.container.Store(nil)
+		p.status.RestartCount++
+		p.status.LastTerminationState.Terminated = &corev1.ContainerStateTerminated{Reason: "Error", ExitCode: int32(running.cmd.ProcessState.ExitCode())}
+		p.wait("CrashLoopBackOff", running.cmd.ProcessState.String())
+	default:
+		p.status.Ready = running.probe(ctx, p.spec())
+		if time.Now().After(p.refreshAt) {
+			p.refreshAt = time.Now().Add(refreshPeriod)
+			_, err := p.mountVolumes(ctx)
+			report(ctx, err)
+		}
+	}
+}
+
+func (p *pod) start(ctx context.Context) {
+	if unpullable := p.cluster.options.Unpullable; unpullable != nil && unpullable(p.spec().Image) {
+		p.wait("ErrImagePull", "cannot pull "+p.spec().Image)
+		return
+	}
+	running, err := p.startContainer(ctx)
+	if err != nil {
+		p.wait("ContainerCreating", err.Error())
+		return
+	}
+	p.container.Store(running)
+	p.status.State = corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.Now().Rfc3339Copy()}}
+}
+
+func (p *pod) wait(reason, message string) {
+	p.startAt = time.Now().Add(restartDelay)
+	p.status.Ready = false
+	p.status.State = corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason, Message: message}}
+}
+
+// terminate stops the process: gently for as long as the deleted Pod's grace period lasts, else at once.
+func (p *pod) terminate(ctx context.Context) {
+	running := p.container.Load()
+	if running == nil {
+		return
+	}
+	_ = running.cmd.Process.Signal(syscall.SIGTERM)
+	for p.observe(ctx) && time.Now().Before(p.object.DeletionTimestamp.Time) && !running.hasExited() {
+		pause(ctx, 20*time.Millisecond)
+	}
+	_ = running.cmd.Process.Kill()
+	<-running.exited
+	p.container.Store(nil)
+}
+
+// release tells the API server that the pod has stopped, which completes its deletion.
+func (p *pod) release(ctx context.Context) error {
+	p.status.Ready = false
+	p.status.State = corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Reason: "Completed"}}
+	report(ctx, p.writeStatus(ctx))
+	return p.cluster.api.Delete(ctx, p.object, client.GracePeriodSeconds(0), client.Preconditions{UID: &p.object.UID})
+}
+
+func (p *pod) writeStatus(ctx context.Context) error {
+	status := p.object.Status.DeepCopy()
+	status.PodIP, status.PodIPs = p.ip, []corev1.PodIP{{IP: p.ip}}
+	status.ContainerStatuses = []corev1.ContainerStatus{p.status}
+	if p.status.State.Running != nil {
+		status.Phase = corev1.PodRunning
+	}
+	if len(status.Conditions) == 0 || isReady(p.object) != p.status.Ready {
+		ready := corev1.ConditionFalse
+		if p.status.Ready {
+			ready = corev1.ConditionTrue
+		}
+		status.Conditions = []corev1.PodCondition{
+			{Type: corev1.PodScheduled, Status: corev1.ConditionTrue, LastTransitionTime: p.object.CreationTimestamp},
+			{Type: corev1.PodReady, Status: ready, LastTransitionTime: metav1.Now()},
+		}
+	}
+	if equality.Semantic.DeepEqual(*status, p.object.Status) {
+		return nil
+	}
+	p.object.Status = *status
+	return p.cluster.api.Status().Update(ctx, p.object)
+}

@@ -5,10 +5,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/warren-mq/warren/broker/access"
 	"github.com/warren-mq/warren/broker/wire"
 )
 
@@ -75,7 +75,7 @@ var appliesTo = map[string][]string{
 type policy struct {
 	Policy
 	operator bool
-	matches  func(name string) bool
+	pattern  access.Pattern
 	matched  int
 }
 
@@ -84,14 +84,6 @@ func (p *policy) kind() string {
 		return "operator policy"
 	}
 	return "policy"
-}
-
-func compilePattern(pattern string) (func(string) bool, error) {
-	compiled, err := regexp.Compile(pattern)
-	if err != nil {
-		return nil, err
-	}
-	return compiled.MatchString, nil
 }
 
 func (r *resolver) loadPolicies() error {
@@ -126,7 +118,8 @@ func (r *resolver) addPolicy(p *policy) (err error) {
 	if len(r.policies) == maxPolicies {
 		return fmt.Errorf("more than %d policies", maxPolicies)
 	}
-	if p.matches, err = compilePattern(p.Pattern); err != nil {
+	// Unlike a permission, a policy with no pattern covers everything.
+	if p.pattern, err = access.CompilePattern(cmp.Or(p.Pattern, ".*")); err != nil {
 		r.omit(p.kind(), p.VHost, p.Name, "it is applied to nothing: %v", err)
 		return nil
 	}
@@ -142,7 +135,7 @@ func (r *resolver) match(vhost, name, class string, operator bool) *policy {
 		}
 		foreign := r.file.ProductName != Product &&
 			slices.ContainsFunc(foreignKeys[class], func(key string) bool { return has(p.Definition, key) })
-		if !foreign && p.matches(name) {
+		if !foreign && p.pattern.Match(name) {
 			p.matched++
 			return p
 		}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/warren-mq/warren/broker/access"
 	"github.com/warren-mq/warren/broker/wire"
 )
 
@@ -107,6 +108,10 @@ func (r *resolver) accounts() error {
 		if hasEntries(u.Limits) {
 			r.omit("user", "", u.Name, "its limits are not enforced")
 		}
+		if u.PasswordHash != "" && !slices.Contains([]string{"", access.SHA256, access.SHA512}, u.HashingAlgorithm) {
+			r.omit("user", "", u.Name, "it needs a new password, since the old one is hashed with %s", u.HashingAlgorithm)
+			u.PasswordHash, u.HashingAlgorithm = "", ""
+		}
 		r.Users = append(r.Users, u)
 	}
 	for i, p := range r.file.Permissions {
@@ -128,7 +133,7 @@ func (r *resolver) accounts() error {
 
 func checkPatterns(patterns ...string) error {
 	for _, pattern := range patterns {
-		if _, err := compilePattern(pattern); err != nil {
+		if _, err := access.CompilePattern(pattern); err != nil {
 			return err
 		}
 	}

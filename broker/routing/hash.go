@@ -167,3 +167,11 @@ func bestDraw(seeds []uint64, key uint64) (index int, best uint64) {
 	}
 	return index, best
 }
+
+// DestinationName is the String that the broker's queues and exchanges go by.
+func DestinationName(name string, isExchange bool) string {
+	if isExchange {
+		return "exchange " + name
+	}
+	return "queue " + name
+}

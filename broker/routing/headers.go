@@ -79,8 +79,8 @@ func appendTagged(dst []byte, kind wire.Kind, n uint64) []byte {
 func (c condition[D]) indexKey() string { return string(appendIndexKey(nil, c.value)) }
 func (c condition[D]) crowd() int       { return len(c.header.filed[c.indexKey()].all()) }
 
-// parseMatch returns the arguments that are conditions, and whether all must hold.
-func parseMatch(args wire.Table) (conditions wire.Table, all bool, err error) {
+// HeaderConditions returns the arguments of a headers binding that are conditions, and whether all must hold.
+func HeaderConditions(args wire.Table) (conditions wire.Table, all bool, err error) {
 	mode, ok := args.Get("x-match")
 	if !ok {
 		mode = wire.String("all")
@@ -109,7 +109,7 @@ func bindingKey[D Destination](key string, args wire.Table, to D) headerBindingK
 }
 
 func (r *headers[D]) Bind(key string, args wire.Table, to D) error {
-	fields, all, err := parseMatch(args)
+	fields, all, err := HeaderConditions(args)
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,60 @@
+ARCH ?= $(shell go env GOARCH)
+KUBECTL ?= $(or $(shell command -v kubectl),$(call tool,kubectl))
+
+# Static, and the same from any folder.
+release-build = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
+
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+
+.PHONY: image-root image-archive docker-build installer chart binaries dist deploy undeploy
+
+# The image's files. The Dockerfile runs this target too, so the two images cannot differ.
+image-root:
+	rm -rf dist/root
+	GOOS=linux GOARCH=$(ARCH) $(release-build) -o dist/root/ ./cmd/warren ./cmd/warren-operator
+
+image-archive: image-root ## Write the image IMG to dist/image.tar, with no Docker
+	go -C hack/tools run ./image -name '$(IMG)' -arch $(ARCH) -root '$(CURDIR)/dist/root' -out '$(CURDIR)/dist/image.tar'
+	@rm -rf dist/root
+
+docker-build: ## Build the same image with Docker
+	docker build --build-arg VERSION=$(VERSION) --tag '$(IMG)' .
+
+installer: ## Write dist/install.yaml: the CRDs, and the operator running IMG in warren-system
+	@rm -rf dist/overlay && mkdir -p dist/overlay
+	kustomize=$(call tool,kustomize) && cd dist/overlay && "$$kustomize" create --resources ../../config/default && \
+		"$$kustomize" edit set image 'warren=$(IMG)' && "$$kustomize" build --output ../install.yaml
+	@rm -rf dist/overlay
+
+chart: ## Write the Helm chart, with IMG as its image, to dist/
+	@rm -rf dist/chart dist/warren-*.tgz && mkdir -p dist && cp -R config/chart dist/chart
+	sed 's|^image: .*|image: "$(IMG)"|' config/chart/values.yaml >dist/chart/values.yaml
+	$(call tool,helm) package dist/chart --version $(VERSION:v%=%) --app-version $(VERSION) --destination dist
+	@rm -rf dist/chart
+
+# The servers are for Linux; the plugin is for every platform.
+binaries:
+	@rm -rf dist/warren_*
+	@for platform in $(PLATFORMS); do \
+		os=$${platform%/*} arch=$${platform#*/}; name=warren_$(VERSION)_$${os}_$$arch; \
+		programs=./cmd/kubectl-warren; [[ $$os != linux ]] || programs=./cmd/...; \
+		echo "building dist/$$name.tar.gz"; \
+		GOOS=$$os GOARCH=$$arch $(release-build) -o dist/$$name/ $$programs; \
+		tar -C dist -czf dist/$$name.tar.gz $$name; \
+		rm -r dist/$$name; \
+	done
+
+dist: binaries image-archive installer chart ## Write a whole release to dist/: binaries, image, installer and chart
+	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) warren_*.tar.gz image.tar install.yaml warren-*.tgz >SHA256SUMS
+
+deploy: installer ## Install or upgrade Warren, running IMG, in kubectl's current cluster
+	$(KUBECTL) apply --server-side --force-conflicts --filename dist/install.yaml
+	$(KUBECTL) rollout status --namespace warren-system deployment/warren-operator --timeout 5m
+
+# Brokers go first, so that deleting the topology touches no data, and the operator last, to release finalizers.
+undeploy: ## Delete Warren and all its resources from kubectl's current cluster; Brokers keep their volumes by default
+	if [[ -n $$($(KUBECTL) get crd brokers.messaging.warren.dev --ignore-not-found --output name) ]]; then \
+		$(KUBECTL) delete brokers.messaging.warren.dev --all --all-namespaces; \
+	fi
+	$(KUBECTL) delete --ignore-not-found --kustomize config/crd
+	$(KUBECTL) delete --ignore-not-found --kustomize config/default

@@ -1,0 +1,197 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+
+	"go.etcd.io/raft/v3/raftpb"
+
+	"github.com/warren-mq/warren/broker/store/index"
+	"github.com/warren-mq/warren/broker/store/segment"
+)
+
+const (
+	// maxAppend keeps offsets within 32 bits.
+	maxAppend = 2 << 30
+	// stateFrame is the size of a hard state on disk.
+	stateFrame = segment.HeadSize + hardStateSize
+	// closingRoom is kept at the end of the log for a seal and a link to the next segment.
+	closingRoom = 2 * stateFrame
+)
+
+// The tail is the segment that is being appended to.
+type tail struct {
+	*segment.Writer
+	id      uint32
+	written hardState // the last one in the log
+	sealed  bool      // a frame vouches for the last append
+}
+
+// Append stores a hard state (which may be nil) and entries, replacing any at or
+// after the first one's index, with one sync. A change of commit index alone
+// costs no I/O. Nothing is kept of the arguments. Every error but ErrFull is final.
+func (s *Store) Append(state *raftpb.HardState, entries []*raftpb.Entry) error {
+	s.appendMu.Lock()
+	defer s.appendMu.Unlock()
+	if err := s.usable(); err != nil {
+		return err
+	}
+	s.logMu.Lock()
+	hard := s.log.Hard.updated(state)
+	size, err := s.measure(entries)
+	quiet := len(entries) == 0 && hard.Term == s.log.Hard.Term && hard.Vote == s.log.Hard.Vote
+	if quiet {
+		s.log.Hard = hard
+	}
+	s.logMu.Unlock()
+	if quiet || err != nil {
+		return s.fail(err)
+	}
+	if err := s.makeRoom(size); err != nil {
+		return err
+	}
+
+	// Any prefix of this may be what survives. So the term goes before its
+	// entries, and a commit index after the entries that it covers.
+	t := &s.tail
+	t.Prepare(size)
+	if early := hard; len(entries) > 0 {
+		early.Commit = min(early.Commit, entries[0].GetIndex()-1)
+		t.addState(early)
+	}
+	at := index.At(t.id, t.Offset())
+	for _, entry := range entries {
+		prefix := entryPrefix(entry)
+		t.Add(kindEntry, prefix[:], entry.GetData())
+	}
+	t.addState(hard)
+	if err := t.Sync(); err != nil {
+		return s.fail(err)
+	}
+	t.sealed = false
+
+	s.logMu.Lock()
+	for _, entry := range entries {
+		p := place{at: at, term: entry.GetTerm(), size: uint32(entryOverhead + len(entry.GetData()))}
+		s.log.put(entry.GetIndex(), p)
+		at += index.Position(p.size)
+	}
+	s.log.Hard, s.log.End = hard, index.At(t.id, t.Offset())
+	s.replayCost += size + int64(len(entries))*entryReplayCost
+	s.logMu.Unlock()
+	signal(s.changed)
+	return nil
+}
+
+// measure checks that entries fit on the log, and returns the most that they take. It needs logMu.
+func (s *Store) measure(entries []*raftpb.Entry) (int64, error) {
+	size := int64(2 * stateFrame)
+	for i, entry := range entries {
+		first := entries[0].GetIndex()
+		if first <= s.head.Applied || first > s.log.last()+1 || entry.GetIndex() != first+uint64(i) {
+			return 0, fmt.Errorf("entry %d does not fit a log that is applied to %d and ends at %d",
+				entry.GetIndex(), s.head.Applied, s.log.last())
+		}
+		size += int64(entryOverhead + len(entry.GetData()))
+	}
+	if size > maxAppend {
+		return 0, fmt.Errorf("an append of %d bytes is over the limit of %d", size, int64(maxAppend))
+	}
+	return size, nil
+}
+
+func (t *tail) addState(hard hardState) {
+	if hard != t.written {
+		body := hard.encode()
+		t.Add(kindHardState, body[:], nil)
+		t.written = hard
+	}
+}
+
+// makeRoom sets room aside before anything is written, so that a full volume is
+// a refusal and not a half-written log.
+func (s *Store) makeRoom(size int64) error {
+	err := s.extend(size)
+	if isFull(err) && s.ballast.shedForLog() {
+		signal(s.urgent)
+		err = s.extend(size)
+	}
+	if isFull(err) {
+		signal(s.urgent)
+	}
+	return s.failUnlessFull(err)
+}
+
+func (s *Store) extend(size int64) error {
+	t := &s.tail
+	if t.Offset() >= s.segmentSize {
+		if err := s.roll(); err != nil {
+			return err
+		}
+	}
+	size += closingRoom
+	if size <= t.Room() {
+		return nil
+	}
+	ahead := min(s.segmentSize/8, s.segmentSize-t.Offset())
+	if err := t.Reserve(size + ahead); !isFull(err) {
+		return err
+	}
+	return t.Reserve(size)
+}
+
+// newTail makes a durable, empty log segment.
+func (s *Store) newTail() (tail, error) {
+	id, w, err := s.create(logSuffix)
+	if err != nil {
+		return tail{}, err
+	}
+	if err = w.Sync(); err == nil {
+		err = s.dir.Sync()
+	}
+	if err != nil {
+		return tail{}, errors.Join(err, s.destroy(w.File))
+	}
+	return tail{Writer: w, id: id, sealed: true}, nil
+}
+
+// roll moves on to a new segment. The old one names it, so that recovery
+// notices if it goes missing.
+func (s *Store) roll() error {
+	if err := s.tail.Reserve(stateFrame); err != nil {
+		return err
+	}
+	next, err := s.newTail()
+	if err != nil {
+		return err
+	}
+	s.tail.Add(kindNext, le.AppendUint32(nil, next.id), nil)
+	if err := s.tail.Sync(); err != nil {
+		next.File.Release()
+		return s.fail(err)
+	}
+	s.add(next.id, next.File)
+	next.written = s.tail.written
+	s.tail = next
+	s.logMu.Lock()
+	s.log.End = index.At(next.id, next.Offset())
+	s.logMu.Unlock()
+	signal(s.urgent)
+	return nil
+}
+
+// seal follows the last append with a frame that says it was synced. Without
+// one, damage to that append would pass for a torn tail. It needs appendMu.
+func (s *Store) seal() error {
+	t := &s.tail
+	if t.sealed || t.Room() < stateFrame {
+		return nil
+	}
+	s.logMu.Lock()
+	t.written = s.log.Hard
+	s.logMu.Unlock()
+	body := t.written.encode()
+	t.Add(kindHardState, body[:], nil)
+	t.sealed = true
+	return s.fail(t.Flush())
+}

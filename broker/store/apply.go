@@ -1,0 +1,139 @@
+package store
+
+import (
+	"fmt"
+	"slices"
+
+	"go.etcd.io/raft/v3/raftpb"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/warren-mq/warren/broker/journal"
+)
+
+var _ journal.State = (*Store)(nil)
+
+// Apply adds committed entries, already appended, to the state. It does no I/O
+// and keeps nothing of them. Changes of configuration go to ApplyMembership instead.
+func (s *Store) Apply(entries ...*raftpb.Entry) error {
+	for _, entry := range entries {
+		var batch []byte
+		if entry.GetType() == raftpb.EntryNormal {
+			batch = entry.GetData()
+		}
+		if err := s.apply(entry.GetIndex(), batch, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ApplyMembership applies the configuration change at index, given its outcome.
+func (s *Store) ApplyMembership(index uint64, members Membership) error {
+	return s.apply(index, nil, &members)
+}
+
+func (s *Store) apply(i uint64, batch []byte, members *Membership) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.logMu.Lock()
+	applied := s.head.Applied
+	p, err := s.log.lookup(i)
+	s.logMu.Unlock()
+	if i <= applied {
+		return nil // a snapshot overtook it
+	}
+	if err != nil || i != applied+1 || (len(batch) > 0 && int(p.size) != entryOverhead+len(batch)) {
+		return s.fail(fmt.Errorf("entry %d is not the one stored after %d", i, applied))
+	}
+	if err := s.index.Apply(batch, p.at+entryOverhead); err != nil {
+		return s.fail(fmt.Errorf("entry %d: %w", i, err))
+	}
+	s.logMu.Lock()
+	s.head.Applied, s.head.AppliedTerm = i, p.term
+	if members != nil {
+		s.head.setMembership(*members)
+	}
+	s.logMu.Unlock()
+	signal(s.changed)
+	return nil
+}
+
+// applyRest applies the whole log, committed or not, and leaves the membership as it is.
+func (s *Store) applyRest(tolerate func(i uint64, err error) error) error {
+	for i := s.head.Applied + 1; i <= s.log.last(); i++ {
+		entry, err := s.readEntry(i, s.log.place(i))
+		if err != nil {
+			if err := tolerate(i, err); err != nil {
+				return err
+			}
+			entry = &raftpb.Entry{Index: &i}
+		}
+		if err := s.Apply(entry); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Definitions implements journal.State.
+func (s *Store) Definitions(visit func(key string, value []byte)) {
+	s.mu.RLock()
+	definitions := s.index.Definitions()
+	s.mu.RUnlock()
+	definitions.Visit(visit)
+}
+
+// Streams implements journal.State.
+func (s *Store) Streams() []journal.StreamInfo {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.index.Streams()
+}
+
+// Notes implements journal.State.
+func (s *Store) Notes(stream journal.StreamID, visit func(seq uint64, note journal.Note)) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	s.index.Notes(stream, visit)
+}
+
+// The head is what is known of the group as of the last applied entry.
+type head struct {
+	Identity    Identity          `json:"identity"`
+	Salvaged    bool              `json:"salvaged,omitempty"`
+	Applied     uint64            `json:"applied"`
+	AppliedTerm uint64            `json:"appliedTerm"`
+	Conf        *raftpb.ConfState `json:"conf,omitempty"`
+	Roster      []byte            `json:"roster,omitempty"`
+}
+
+func (h *head) setMembership(members Membership) {
+	h.Conf, h.Roster = proto.CloneOf(members.Conf), slices.Clone(members.Roster)
+}
+
+func (h head) membership() Membership {
+	return Membership{Conf: raftpb.EnsureConfState(proto.CloneOf(h.Conf)), Roster: slices.Clone(h.Roster)}
+}
+
+func (h head) metadata() *raftpb.SnapshotMetadata {
+	return &raftpb.SnapshotMetadata{ConfState: h.membership().Conf, Index: &h.Applied, Term: &h.AppliedTerm}
+}
+
+func (s *Store) currentHead() head {
+	s.logMu.Lock()
+	defer s.logMu.Unlock()
+	return s.head
+}
+
+// Applied is the index of the last applied entry.
+func (s *Store) Applied() uint64 { return s.currentHead().Applied }
+
+// Membership is the group as of Applied.
+func (s *Store) Membership() Membership { return s.currentHead().membership() }
+
+// Identity returns what Found or Reset recorded.
+func (s *Store) Identity() Identity { return s.currentHead().Identity }
+
+// Salvaged reports that the folder was made by Salvage, and must not act as its
+// former self: call Found before starting Raft on it.
+func (s *Store) Salvaged() bool { return s.currentHead().Salvaged }

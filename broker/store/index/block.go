@@ -1,0 +1,189 @@
+package index
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"slices"
+
+	"github.com/warren-mq/warren/broker/journal"
+)
+
+const blockSlots = 128
+
+// A block describes up to blockSlots messages of one stream, in order.
+//
+// Each takes a byte of flags and its payload's checksum, and then a varint for
+// each of these that differs from the message before: the step in seq, the gap
+// from the end of that payload, the size, and the number of sharers. A steady
+// stream thus costs five bytes a message. Settling only clears a bit.
+//
+// The bytes of data and notes are never changed once written, except in a
+// stream's last block, so a View need not copy them.
+type block struct {
+	last  uint64 // the highest seq ever in it
+	live  slots
+	data  []byte
+	notes []byte // slot, due, attempts, weight; a later one replaces an earlier
+	used  int
+}
+
+const (
+	newStep = 1 << iota
+	newGap
+	newSize
+	newSharers
+)
+
+type slots [blockSlots / 64]uint64
+
+func (s *slots) has(slot int) bool { return s[slot/64]&(1<<(slot%64)) != 0 }
+func (s *slots) set(slot int)      { s[slot/64] |= 1 << (slot % 64) }
+func (s *slots) clear(slot int)    { s[slot/64] &^= 1 << (slot % 64) }
+func (s *slots) count() int        { return bits.OnesCount64(s[0]) + bits.OnesCount64(s[1]) }
+func (s *slots) empty() bool       { return *s == slots{} }
+
+// coder is the message last encoded or decoded, and what the next is assumed to repeat.
+type coder struct {
+	Message
+	step, gap uint64
+}
+
+func (b *block) add(c *coder, m Message) {
+	start := len(b.data)
+	data := binary.LittleEndian.AppendUint32(append(b.data, 0), m.Sum)
+	step, gap := m.Seq-c.Seq, uint64(m.At-c.End())
+	if step != c.step {
+		data[start] |= newStep
+		data = binary.AppendUvarint(data, step)
+	}
+	if gap != c.gap {
+		data[start] |= newGap
+		data = binary.AppendUvarint(data, gap)
+	}
+	if m.Size != c.Size {
+		data[start] |= newSize
+		data = binary.AppendUvarint(data, uint64(m.Size))
+	}
+	if m.Sharers != c.Sharers {
+		data[start] |= newSharers
+		data = binary.AppendUvarint(data, uint64(m.Sharers))
+	}
+	c.Message, c.step, c.gap = m, step, gap
+	b.live.set(b.used)
+	b.data, b.last = data, m.Seq
+	b.used++
+}
+
+// cursor decodes a block's live messages.
+type cursor struct {
+	coder
+	slot  int
+	live  slots
+	input numbers
+}
+
+func (b *block) cursor() cursor { return cursor{slot: -1, live: b.live, input: b.data} }
+
+// next moves to the next live message whose seq is at least from.
+func (c *cursor) next(from uint64) bool {
+	for len(c.input) >= 5 && c.slot < blockSlots-1 {
+		entry := c.input
+		c.input = entry[5:]
+		end := c.End()
+		if entry[0] != 0 {
+			c.change(entry[0])
+		}
+		c.slot++
+		c.Seq += c.step
+		c.At = end + Position(c.gap)
+		if c.Seq >= from && c.live.has(c.slot) {
+			c.Sum = binary.LittleEndian.Uint32(entry[1:])
+			return true
+		}
+	}
+	return false
+}
+
+func (c *cursor) change(flags byte) {
+	if flags&newStep != 0 {
+		c.step = c.input.next()
+	}
+	if flags&newGap != 0 {
+		c.gap = c.input.next()
+	}
+	if flags&newSize != 0 {
+		c.Size = uint32(c.input.next())
+	}
+	if flags&newSharers != 0 {
+		c.Sharers = uint32(c.input.next())
+	}
+}
+
+func (b *block) addNote(slot int, note journal.Note) {
+	for _, n := range [...]uint64{uint64(slot), uint64(note.Due), uint64(note.Attempts), uint64(note.Weight)} {
+		b.notes = binary.AppendUvarint(b.notes, n)
+	}
+}
+
+// item is a message and its note, unpacked.
+type item struct {
+	Message
+	note  journal.Note
+	noted bool
+}
+
+// unpack appends the block's live messages to items.
+func (b *block) unpack(items []item) []item {
+	var places [blockSlots]int
+	for c := b.cursor(); c.next(0); {
+		items = append(items, item{Message: c.Message})
+		places[c.slot] = len(items)
+	}
+	for input := numbers(b.notes); len(input) > 0; {
+		place := places[input.next()%blockSlots]
+		note := journal.Note{Due: int64(input.next()), Attempts: uint32(input.next()), Weight: uint32(input.next())}
+		if place > 0 {
+			items[place-1].note, items[place-1].noted = note, true
+		}
+	}
+	return items
+}
+
+// pack is the reverse of unpack. It also returns the coder with which to add more.
+func pack(items []item) (b block, c coder) {
+	b.data = make([]byte, 0, 5*len(items)+24)
+	for slot, it := range items {
+		b.add(&c, it.Message)
+		if it.noted {
+			b.addNote(slot, it.note)
+		}
+	}
+	b.trim()
+	return b, c
+}
+
+// trim gives the block bytes of its own, with no spare capacity to speak of.
+func (b *block) trim() { b.data, b.notes = slices.Clone(b.data), slices.Clone(b.notes) }
+
+// numbers is a run of varints. Past its end, or a broken one, it yields zeros.
+type numbers []byte
+
+func (s *numbers) next() uint64 {
+	n, size := binary.Uvarint(*s)
+	if size <= 0 {
+		size = len(*s)
+	}
+	*s = (*s)[size:]
+	return n
+}
+
+func (s *numbers) bytes() ([]byte, bool) {
+	present := len(*s) > 0
+	n := s.next()
+	if !present || n > uint64(len(*s)) {
+		return nil, false
+	}
+	data := (*s)[:n]
+	*s = (*s)[n:]
+	return data, true
+}

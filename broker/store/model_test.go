@@ -1,0 +1,188 @@
+package store
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"go.etcd.io/raft/v3/raftpb"
+
+	"github.com/warren-mq/warren/broker/journal"
+)
+
+// A model is the state of a journal, kept in the plainest way.
+type model struct {
+	definitions map[string]string
+	streams     map[journal.StreamID]*modelStream
+}
+
+type modelStream struct {
+	weight   int64
+	payloads map[uint64][]byte
+	notes    map[uint64]journal.Note
+}
+
+func newModel() *model {
+	return &model{map[string]string{}, map[journal.StreamID]*modelStream{}}
+}
+
+func (m *model) apply(batch []byte) {
+	var d journal.Decoder
+	for d.Reset(batch); d.Next(); {
+		s := m.streams[d.Stream]
+		switch {
+		case d.Kind == journal.KindDefine:
+			m.definitions[string(d.Key)] = string(d.Value)
+		case d.Kind == journal.KindUndefine:
+			delete(m.definitions, string(d.Key))
+		case d.Kind == journal.KindPut:
+			for _, p := range d.Placements {
+				if s = m.streams[p.Stream]; s == nil {
+					s = &modelStream{payloads: map[uint64][]byte{}, notes: map[uint64]journal.Note{}}
+					m.streams[p.Stream] = s
+				}
+				s.payloads[p.Seq] = d.Value
+				s.weight += d.Weight
+				delete(s.notes, p.Seq)
+			}
+		case d.Kind == journal.KindDrop:
+			delete(m.streams, d.Stream)
+		case d.Kind == journal.KindAnnotate && s != nil && s.payloads[d.From] != nil:
+			s.notes[d.From] = d.Note
+		case d.Kind == journal.KindSettle && s != nil:
+			maps.DeleteFunc(s.payloads, func(seq uint64, _ []byte) bool { return d.From <= seq && seq <= d.To })
+			maps.DeleteFunc(s.notes, func(seq uint64, _ journal.Note) bool { return d.From <= seq && seq <= d.To })
+			if s.weight -= d.Weight; len(s.payloads) == 0 {
+				delete(m.streams, d.Stream)
+			}
+		}
+	}
+}
+
+func (m *model) compare(state journal.State) error {
+	definitions := map[string]string{}
+	state.Definitions(func(key string, value []byte) { definitions[key] += string(value) })
+	if !maps.Equal(definitions, m.definitions) {
+		return fmt.Errorf("definitions are %v, want %v", definitions, m.definitions)
+	}
+	var infos []journal.StreamInfo
+	for _, id := range slices.Sorted(maps.Keys(m.streams)) {
+		s := m.streams[id]
+		seqs := slices.Sorted(maps.Keys(s.payloads))
+		infos = append(infos, journal.StreamInfo{ID: id, Count: int64(len(seqs)), Weight: s.weight, First: seqs[0], Last: seqs[len(seqs)-1]})
+		notes := map[uint64]journal.Note{}
+		state.Notes(id, func(seq uint64, note journal.Note) { notes[seq] = note })
+		if !maps.Equal(notes, s.notes) {
+			return fmt.Errorf("stream %d has notes %v, want %v", id, notes, s.notes)
+		}
+	}
+	if got := state.Streams(); !slices.Equal(got, infos) {
+		return fmt.Errorf("streams are %v, want %v", got, infos)
+	}
+	return m.compareMessages(state)
+}
+
+func (m *model) compareMessages(reader journal.Reader) error {
+	for id := range journal.StreamID(workloadStreams) {
+		var payloads map[uint64][]byte
+		if s := m.streams[id]; s != nil {
+			payloads = s.payloads
+		}
+		want := slices.Sorted(maps.Keys(payloads))
+		// The whole stream, and then a range with both ends inside it.
+		for from, to := uint64(0), uint64(math.MaxUint64); ; from, to = want[0], want[len(want)-1] {
+			var got []uint64
+			err := reader.Read(id, from, to, func(seq uint64, payload []byte) bool {
+				if !bytes.Equal(payload, payloads[seq]) {
+					seq = math.MaxUint64
+				}
+				got = append(got, seq)
+				return true
+			})
+			if err != nil {
+				return err
+			}
+			if !slices.Equal(got, want) {
+				return fmt.Errorf("stream %d from %d to %d reads as %v, want %v", id, from, to, got, want)
+			}
+			if from > 0 || len(want) < 3 {
+				break
+			}
+			want = want[len(want)/3 : len(want)/3*2]
+		}
+	}
+	return nil
+}
+
+const workloadStreams = 5
+
+// A workload makes random batches. Low streams are drained in order and high
+// ones hardly at all, so that segments both die and turn sparse.
+type workload struct {
+	*rand.Rand
+	last, settled [workloadStreams]uint64
+}
+
+func (w *workload) payload() []byte {
+	size := []int{0, 16, 16, 16, 40, 300, 300, 1500}[w.IntN(8)]
+	if w.IntN(400) == 0 {
+		size = 40 << 10
+	}
+	payload := bytes.Repeat([]byte{byte(w.Uint32())}, size)
+	copy(payload, fmt.Sprint(w.Uint64()))
+	return payload
+}
+
+func (w *workload) place(stream int) journal.Placement {
+	switch w.IntN(60) {
+	case 0:
+		w.last[stream] += w.Uint64N(20)
+	case 1: // as after a restart, when numbers are used again
+		w.last[stream] -= min(w.last[stream], w.Uint64N(3))
+	}
+	w.last[stream]++
+	return journal.Placement{Stream: journal.StreamID(stream), Seq: w.last[stream]}
+}
+
+func (w *workload) batch() []byte {
+	var b journal.Batch
+	for range 1 + w.IntN(12) {
+		stream := min(w.IntN(workloadStreams), w.IntN(workloadStreams))
+		id, some := journal.StreamID(stream), w.last[stream]-w.Uint64N(w.last[stream]-min(w.settled[stream], w.last[stream])+1)
+		switch n := w.IntN(100); {
+		case n < 45:
+			b.Put(w.payload(), w.Uint32N(100), w.place(stream))
+		case n < 47:
+			for range w.IntN(200) {
+				b.Put([]byte("tiny"), 4, w.place(stream))
+			}
+		case n < 52:
+			b.Put(w.payload(), w.Uint32N(100), w.place(stream), w.place((stream+1)%workloadStreams))
+		case n < 67 && stream < 3:
+			b.Settle(id, w.settled[stream]+w.Uint64N(8)/7*3, some, w.Int64N(100)) // leaving a straggler now and then
+			w.settled[stream] = some
+		case n < 77:
+			b.Settle(id, some, some+w.Uint64N(4)/3*w.Uint64N(120), w.Int64N(100))
+		case n < 90:
+			b.Annotate(id, some, journal.Note{Due: w.Int64N(1 << 41), Attempts: w.Uint32N(5), Weight: w.Uint32()})
+		case n < 96:
+			b.Define(fmt.Sprint("key", w.IntN(60)), fmt.Append(nil, w.Uint32()))
+		case n < 99:
+			b.Undefine(fmt.Sprint("key", w.IntN(60)))
+		case w.IntN(4) == 0:
+			b.Drop(id)
+		}
+	}
+	return b.Data
+}
+
+func newEntry(index, term uint64, data []byte) *raftpb.Entry {
+	return &raftpb.Entry{Index: &index, Term: &term, Type: new(raftpb.EntryNormal), Data: data}
+}
+
+func voters(ids ...uint64) Membership {
+	return Membership{Conf: &raftpb.ConfState{Voters: ids}, Roster: fmt.Append(nil, ids)}
+}

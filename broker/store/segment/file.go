@@ -1,0 +1,161 @@
+package segment
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+	"io/fs"
+	"sync/atomic"
+
+	"github.com/warren-mq/warren/broker/store/disk"
+)
+
+const readAhead = 256 << 10
+
+// File is an open file of frames. It is counted, so that a reader can go on
+// with one that has been removed from its folder.
+type File struct {
+	Name string
+
+	path   string
+	salt   uint32
+	file   disk.File // nil if the bytes are in memory
+	reader io.ReaderAt
+	size   atomic.Int64
+	users  atomic.Int32
+}
+
+func newFile(dir disk.Dir, name string, file disk.File, salt uint32) *File {
+	f := &File{Name: name, path: dir.Path(name), salt: salt, file: file, reader: file}
+	f.Acquire()
+	return f
+}
+
+// Open opens a file that must exist. Its Size starts as its length on disk.
+func Open(dir disk.Dir, name string) (*File, error) {
+	file, err := dir.Open(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, &DamageError{Path: dir.Path(name), Reason: "the file is missing"}
+	} else if err != nil {
+		return nil, err
+	}
+	size, err := file.Size()
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	header, err := NewDecoder(io.NewSectionReader(file, 0, size), dir.Path(name))
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	f := newFile(dir, name, file, header.salt)
+	f.SetSize(size)
+	return f, nil
+}
+
+// InMemory stands in for a file that could not be written. It has no name and no frames.
+func InMemory(data []byte) *File {
+	f := &File{path: "memory", reader: bytes.NewReader(data)}
+	f.Acquire()
+	return f
+}
+
+// Size is where the finished frames end.
+func (f *File) Size() int64 { return f.size.Load() }
+
+// SetSize records where the finished frames end.
+func (f *File) SetSize(size int64) { f.size.Store(size) }
+
+// Acquire keeps the file open until a matching Release.
+func (f *File) Acquire() { f.users.Add(1) }
+
+// Release undoes Acquire, Open or Create.
+func (f *File) Release() {
+	if f.users.Add(-1) == 0 && f.file != nil {
+		_ = f.file.Close() // whatever had to be durable was synced
+	}
+}
+
+// Damage describes a fault in this file.
+func (f *File) Damage(offset int64, reason string) error {
+	return &DamageError{Path: f.path, Offset: offset, Reason: reason}
+}
+
+// Fill reads exactly len(buffer) bytes.
+func (f *File) Fill(buffer []byte, offset int64) error {
+	n, err := f.reader.ReadAt(buffer, offset)
+	if n == len(buffer) {
+		return nil
+	}
+	if errors.Is(err, io.EOF) {
+		return f.Damage(offset+int64(n), "it ends early")
+	}
+	return err
+}
+
+// Frames decodes the frames between two offsets.
+func (f *File) Frames(from, to int64) *Decoder {
+	length := max(to-from, 0)
+	in := bufio.NewReaderSize(io.NewSectionReader(f.reader, from, length), int(min(length, readAhead)))
+	return &Decoder{in: in, path: f.path, salt: f.salt, offset: from}
+}
+
+// Resume finds the first valid frame head after offset, and what it says had
+// been synced. If there is none, next is the file's Size.
+func (f *File) Resume(offset int64) (next, synced int64, err error) {
+	size := f.Size()
+	buffer := make([]byte, 64<<10)
+	for offset++; offset+HeadSize <= size; {
+		window := buffer[:min(int64(len(buffer)), size-offset)]
+		if err := f.Fill(window, offset); err != nil {
+			return 0, 0, err
+		}
+		for ; len(window) >= HeadSize; window, offset = window[1:], offset+1 {
+			// No frame claims more than what precedes it, which rules out most chance matches.
+			if synced := int64(le.Uint32(window[12:])); synced <= offset && validHead(window, f.salt, offset) {
+				return offset, synced, nil
+			}
+		}
+	}
+	return size, 0, nil
+}
+
+// Torn reports whether the bad frame at offset may be a write that never finished.
+func (f *File) Torn(offset int64) (bool, error) {
+	for next := offset; next < f.Size(); {
+		var synced int64
+		var err error
+		if next, synced, err = f.Resume(next); err != nil || synced > offset {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// Walk visits the frames from an offset up to Size, until visit returns false.
+// Damage goes to tolerate, and the walk goes on past it if that returns nil.
+func (f *File) Walk(from int64, tolerate func(error) error, visit func(Frame) (bool, error)) error {
+	for size := f.Size(); from < size; {
+		frames := f.Frames(from, size)
+		var err error
+		for more := true; err == nil; {
+			if from = frames.Offset(); !more || from >= size {
+				return nil
+			}
+			var frame Frame
+			if frame, err = frames.Next(); err == nil {
+				more, err = visit(frame)
+			}
+		}
+		if !IsDamage(err) {
+			return err
+		}
+		if err := tolerate(err); err != nil {
+			return err
+		}
+		if from, _, err = f.Resume(from); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,274 @@
+// Package store keeps one segmented log on disk that is both the Raft log and
+// the message store, and the state that its committed entries add up to.
+//
+// Entries are appended to segments (append.go) and, once committed, applied to
+// an index that points back into them (apply.go), so a payload is written once.
+// In the background (chores.go) a checkpoint records the index, segments with
+// nothing live are removed, and the few survivors of others are copied forward
+// (compact.go). Recovery loads the checkpoint and reads the log on from there
+// (recover.go). A snapshot is a checkpoint with its segments (snapshot.go).
+package store
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"go.etcd.io/raft/v3/raftpb"
+
+	"github.com/warren-mq/warren/broker/store/disk"
+	"github.com/warren-mq/warren/broker/store/index"
+	"github.com/warren-mq/warren/broker/store/segment"
+)
+
+// A segment is a fixed share of the volume, within these bounds.
+const (
+	segmentsPerVolume = 64
+	minSegmentSize    = 64 << 10
+	maxSegmentSize    = 32 << 20
+)
+
+// ErrFull reports that the volume has no room. Nothing was changed, and the call may be repeated.
+var ErrFull = errors.New("the volume is full")
+
+// ErrDamaged is wrapped by errors that name a file and an offset whose bytes are not as they were written.
+var ErrDamaged = segment.ErrDamaged
+
+// Options tune a Store. The zero value is right for production.
+type Options struct {
+	Logger *slog.Logger
+	// DiskReserve is the free room at which the broker blocks publishers. Near
+	// it, the store gives up entries kept for followers and compacts harder.
+	DiskReserve int64
+	// SegmentSize is picked to suit the volume if it is zero.
+	SegmentSize int64
+}
+
+// Identity says which member of which group a folder belongs to. It is zero in a new folder.
+type Identity struct {
+	Group string `json:"group"`
+	Node  uint64 `json:"node"`
+}
+
+// Membership is the group as of an applied entry.
+type Membership struct {
+	Conf   *raftpb.ConfState
+	Roster []byte // opaque to the store
+}
+
+// Usage is what the store holds.
+type Usage struct {
+	DiskBytes, LiveBytes, Messages int64
+	Segments                       int
+}
+
+// Store is safe for concurrent use: one goroutine may Append while another
+// applies and others read. Its locks nest in the order choreMu, appendMu, the
+// shelf's mu, logMu. Only the first two are held during I/O.
+type Store struct {
+	shelf
+	options        Options
+	lock           io.Closer
+	ballast        ballast
+	checkpointSize atomic.Int64
+
+	choreMu sync.Mutex
+	damaged map[uint32]bool // segments that compaction gave up on
+
+	appendMu sync.Mutex
+	tail     tail
+
+	logMu       sync.Mutex
+	head        head // changed only with mu held too
+	log         raftLog
+	replayCost  int64 // of the log since the checkpoint
+	retainFrom  uint64
+	retainLimit int64
+	outgoing    map[*Outgoing]struct{}
+
+	changed, urgent chan struct{} // wake the chores: soon, and now
+	closing, failed chan struct{}
+	failure         atomic.Pointer[error]
+	closeOnce       sync.Once
+	background      sync.WaitGroup
+}
+
+// Open locks and recovers a folder, creating it if need be. The state is that of
+// the last checkpoint: give Applied to raft.Config, and Raft hands back the rest.
+func Open(path string, options Options) (*Store, error) {
+	dir, err := disk.Make(path)
+	if err != nil {
+		return nil, err
+	}
+	return OpenDir(dir, options)
+}
+
+// OpenDir is Open on any file system.
+func OpenDir(dir disk.Dir, options Options) (*Store, error) {
+	s, err := open(dir, options)
+	if err != nil {
+		return nil, err
+	}
+	signal(s.changed)
+	s.background.Go(s.keepHouse)
+	return s, nil
+}
+
+// open is OpenDir without the background chores.
+func open(dir disk.Dir, options Options) (*Store, error) {
+	s, err := lock(dir, options)
+	if err != nil {
+		return nil, err
+	}
+	if err = s.recover(); segment.IsDamage(err) {
+		err = fmt.Errorf("%w. Nothing was changed. In a cluster, erase this folder and the node will rejoin; "+
+			"otherwise restore a backup, or run `warren check --data-dir %s --salvage-to NEW-FOLDER`", err, dir.Path(""))
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.release())
+	}
+	return s, nil
+}
+
+// lock returns an empty Store that holds the folder.
+func lock(dir disk.Dir, options Options) (*Store, error) {
+	size, err := pickSegmentSize(dir, options.SegmentSize)
+	if err != nil {
+		return nil, err
+	}
+	held, err := dir.Lock()
+	if err != nil {
+		return nil, err
+	}
+	if options.Logger == nil {
+		options.Logger = slog.New(slog.DiscardHandler)
+	}
+	return &Store{
+		shelf:    shelf{dir: dir, segmentSize: size, index: new(index.Index), segments: map[uint32]*segment.File{}},
+		options:  options,
+		lock:     held,
+		ballast:  ballast{dir: dir},
+		damaged:  map[uint32]bool{},
+		outgoing: map[*Outgoing]struct{}{},
+		changed:  make(chan struct{}, 1),
+		urgent:   make(chan struct{}, 1),
+		closing:  make(chan struct{}),
+		failed:   make(chan struct{}),
+	}, nil
+}
+
+func pickSegmentSize(dir disk.Dir, chosen int64) (int64, error) {
+	if chosen > 0 {
+		return min(chosen, maxSegmentSize), nil
+	}
+	space, err := dir.Space()
+	return min(max(space.Total/segmentsPerVolume, minSegmentSize), maxSegmentSize), err
+}
+
+// Erase deletes a store that is not open, damaged or not. If it is cut short,
+// the folder is as it was, or new, or reported as damaged.
+func Erase(dir disk.Dir) (err error) {
+	held, err := dir.Lock()
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, held.Close()) }()
+	names, err := dir.List()
+	if err != nil {
+		return err
+	}
+	if slices.Contains(names, checkpointName) {
+		if err := errors.Join(dir.Remove(checkpointName), dir.Sync()); err != nil {
+			return err
+		}
+	}
+	for _, name := range names {
+		if _, ok := storedSegment(name); ok {
+			err = errors.Join(err, dir.Remove(name))
+		}
+	}
+	return errors.Join(err, dir.Sync())
+}
+
+// Close stops background work and releases the folder.
+func (s *Store) Close() (err error) {
+	s.closeOnce.Do(func() {
+		close(s.closing)
+		s.background.Wait()
+		defer s.exclusively()()
+		if s.Err() == nil && s.seal() == nil {
+			_ = s.fail(s.tail.Sync())
+		}
+		err = errors.Join(s.Err(), s.release())
+	})
+	return err
+}
+
+func (s *Store) release() error {
+	s.releaseAll()
+	return s.lock.Close()
+}
+
+// Failed is closed when a write or sync has failed. The process must then end:
+// what the disk holds is unknown until it is recovered.
+func (s *Store) Failed() <-chan struct{} { return s.failed }
+
+// Err is the cause of Failed.
+func (s *Store) Err() error {
+	if err := s.failure.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+// fail makes an error final, and returns the first such. It passes nil through.
+func (s *Store) fail(cause error) error {
+	if cause == nil {
+		return nil
+	}
+	// The cause is not wrapped, lest a failed sync be taken for a full volume and retried.
+	err := errors.New("the store has failed: " + cause.Error())
+	if s.failure.CompareAndSwap(nil, &err) {
+		close(s.failed)
+	}
+	return s.Err()
+}
+
+func (s *Store) failUnlessFull(err error) error {
+	if isFull(err) {
+		return fmt.Errorf("%w: %w", ErrFull, err)
+	}
+	return s.fail(err)
+}
+
+func (s *Store) usable() error {
+	select {
+	case <-s.closing:
+		return ErrClosed
+	default:
+		return s.Err()
+	}
+}
+
+// Space is the room left on the volume. It costs one system call.
+func (s *Store) Space() (disk.Space, error) {
+	space, err := s.dir.Space()
+	space.Free = max(space.Free-s.ballast.missing(), 0)
+	return space, err
+}
+
+// Usage sums up what is stored.
+func (s *Store) Usage() Usage {
+	usage := Usage{DiskBytes: s.checkpointSize.Load() + s.ballast.held()}
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	usage.LiveBytes, usage.Messages, usage.Segments = s.index.LiveBytes(), s.index.Count(), len(s.segments)
+	for _, file := range s.segments {
+		usage.DiskBytes += file.Size()
+	}
+	return usage
+}

@@ -1,0 +1,90 @@
+package queue
+
+// Advance does all that the time and the last changes allow: it brings back
+// delayed messages, hands messages to consumers, expires them and applies the
+// length limits. It returns when it should next be called, or Unlimited.
+//
+// The caller then has up to three things to do: Flush, TakeLeaving and NextLoad.
+func (q *Queue) Advance(s *Step) int64 {
+	wake := q.releaseDelayed(s)
+	q.dispatch(s)
+	for _, l := range q.lanes {
+		// After the dispatch, so that a time to live of 0 reaches a waiting consumer.
+		q.expire(s, l, s.Now)
+	}
+	for q.settings.Overflow == DropHead && q.over(0, 0) {
+		l := q.front()
+		if l == nil || l.head.Len() == 0 {
+			break
+		}
+		q.kill(s, q.pop(l), MaxLength)
+	}
+	for _, l := range q.lanes {
+		if l.head.Len() > 0 && l.head.At(0).deadline != unknownDeadline {
+			wake = min(wake, l.head.At(0).deadline)
+		}
+	}
+	return min(wake, q.forget(s, s.Now))
+}
+
+// expire kills the messages at the head of a lane whose deadline is at or before limit.
+func (q *Queue) expire(s *Step, l *lane, limit int64) {
+	for l.head.Len() > 0 {
+		if deadline := l.head.At(0).deadline; deadline == unknownDeadline || deadline > limit {
+			return
+		}
+		q.kill(s, q.pop(l), Expired)
+	}
+}
+
+// next returns the lane whose first message can be delivered now, or nil.
+func (q *Queue) next(s *Step) *lane {
+	for _, l := range q.lanes {
+		if q.expire(s, l, s.Now-1); l.empty() {
+			continue
+		}
+		if l.head.Len() == 0 || l.head.At(0).Message == nil {
+			return nil
+		}
+		return l
+	}
+	return nil
+}
+
+// kill ends an entry that is in no list, by way of the dead-letter exchange if there is one.
+func (q *Queue) kill(s *Step, e Entry, reason Reason) {
+	q.totals.Died++
+	if q.settings.DeadLetter == nil {
+		q.remove(s, &e)
+		return
+	}
+	e.setReason(reason)
+	q.leaving.push(e)
+}
+
+// HasLeaving reports whether TakeLeaving would return anything.
+func (q *Queue) HasLeaving() bool { return q.leaving.Len() > 0 }
+
+// Parked is the number of messages that could not leave.
+func (q *Queue) Parked() int { return q.parked.Len() }
+
+// TakeLeaving hands out messages that are due at an exchange. Each must be
+// settled with Forwarded or Stuck.
+func (q *Queue) TakeLeaving(limit int) []Entry { return q.takeMoving(&q.leaving, limit) }
+
+// TakeParked is TakeLeaving for the oldest of the messages that got Stuck.
+func (q *Queue) TakeParked(limit int) []Entry { return q.takeMoving(&q.parked, limit) }
+
+func (q *Queue) takeMoving(from *Entries, limit int) []Entry {
+	taken := from.take(limit)
+	q.moving += int64(len(taken))
+	return taken
+}
+
+// Unpark gives every parked message another try.
+func (q *Queue) Unpark() {
+	for q.leaving.Len() > 0 {
+		q.parked.push(q.leaving.PopFront())
+	}
+	q.leaving, q.parked = q.parked, q.leaving
+}

@@ -1,0 +1,94 @@
+package queue
+
+// dispatch shares ready messages among the consumers. They leave at Flush.
+func (q *Queue) dispatch(s *Step) {
+	for q.ready > 0 {
+		c := q.consumers.waiting()
+		if c == nil {
+			return
+		}
+		l := q.next(s)
+		if l == nil {
+			return
+		}
+		if !c.Outlet.Reserve(len(l.head.At(0).Message.Payload())) {
+			c.stalled = true
+			q.refresh(c)
+			continue
+		}
+		if c.pending.Len() == 0 {
+			q.consumers.served = append(q.consumers.served, c)
+		}
+		c.pending.push(q.handOut(s, l, c.NoAck))
+		c.level.turn = c.next
+		if !c.NoAck {
+			if c.unacked++; c.unacked == c.Prefetch {
+				q.refresh(c)
+			}
+		}
+	}
+}
+
+func (q *Queue) handOut(s *Step, l *lane, noAck bool) Entry {
+	e := q.pop(l)
+	q.totals.Delivered++
+	if e.Redelivered() {
+		q.totals.Redelivered++
+	}
+	home := e.Home()
+	if home == InLog {
+		q.lastDelivered = max(q.lastDelivered, e.Seq)
+	}
+	if !noAck {
+		q.unacked++
+	} else if home != InMemory {
+		s.settle(home, Stream(q.id, e.Priority), e.Seq, e.Size)
+	}
+	return e
+}
+
+// Flush passes what was dispatched to the outlets, and reports whether there was
+// anything. The step's records must be in the log by then.
+func (q *Queue) Flush() bool {
+	served := len(q.consumers.served) > 0
+	for i, c := range q.consumers.served {
+		c.Outlet.Deliver(&c.pending)
+		for j := range c.pending.Len() {
+			q.Lent(c.pending.At(j), c.NoAck)
+		}
+		c.pending.Truncate(0)
+		q.consumers.served[i] = nil
+	}
+	q.consumers.served = q.consumers.served[:0]
+	return served
+}
+
+// Get hands out the next message, if it is in memory. The caller treats the
+// entry as Outlet.Deliver does, and then calls Lent.
+func (q *Queue) Get(s *Step, noAck bool) (Entry, bool) {
+	if l := q.next(s); l != nil {
+		return q.handOut(s, l, noAck), true
+	}
+	return Entry{}, false
+}
+
+// Lent ends the loan of an entry. A message that awaits settlement stays in
+// memory only if it has no other home.
+func (q *Queue) Lent(e *Entry, noAck bool) {
+	if noAck {
+		q.letGo(e)
+	} else {
+		q.shed(e)
+	}
+}
+
+// Borrow takes the next message, if it is in memory, without delivering it.
+// It must be settled as Acknowledged or Interrupted.
+func (q *Queue) Borrow(s *Step) (Entry, bool) {
+	l := q.next(s)
+	if l == nil {
+		return Entry{}, false
+	}
+	q.unacked++
+	return q.pop(l), true
+}

@@ -1,0 +1,102 @@
+package queue
+
+import (
+	"github.com/warren-mq/warren/broker/journal"
+	"github.com/warren-mq/warren/broker/message"
+	"github.com/warren-mq/warren/broker/wire"
+)
+
+// quorumHighPriority is where "high" starts on a quorum queue with no x-max-priority.
+const quorumHighPriority = 5
+
+// HasRoom reports whether that many more messages and body bytes would be accepted.
+func (q *Queue) HasRoom(s *Step, count, bytes int64) bool {
+	if q.settings.Overflow == DropHead || !q.over(count, bytes) {
+		return true
+	}
+	// What arrived a moment ago may have a consumer waiting for it.
+	q.dispatch(s)
+	return !q.over(count, bytes)
+}
+
+func (q *Queue) over(count, bytes int64) bool {
+	return q.ready+count > q.settings.MaxLength || q.readyBytes+bytes > q.settings.MaxBytes
+}
+
+// Enqueue adds a message. If the placement has a Seq, the caller must put the
+// message there in the log, ahead of the step's records.
+func (q *Queue) Enqueue(s *Step, m *message.Message) journal.Placement {
+	e := q.newEntry(m, q.logs(m))
+	l := q.lane(e.Priority)
+	q.ready++
+	q.readyBytes += int64(e.Size)
+	if l.tail.count == 0 && q.resident+m.Footprint() <= q.Allowance {
+		q.hold(&e, m.Retain())
+		e.deadline = q.deadline(m)
+		l.head.push(e)
+	} else {
+		q.spill(s, &e, m)
+		l.tail.add(&e)
+	}
+	return q.placement(&e)
+}
+
+// EnqueueDelayed adds a message that is to leave, with the reason Due, at that time.
+func (q *Queue) EnqueueDelayed(s *Step, m *message.Message, due int64) journal.Placement {
+	e := q.newEntry(m, q.durable)
+	q.spill(s, &e, m)
+	q.delay(s, e, due)
+	return q.placement(&e)
+}
+
+// Refuse deals with a message that there was no room for.
+func (q *Queue) Refuse(s *Step, m *message.Message) journal.Placement {
+	if q.settings.Overflow != RejectPublishDLX || q.settings.DeadLetter == nil {
+		return journal.Placement{}
+	}
+	e := q.newEntry(m, q.logs(m))
+	if q.resident+m.Footprint() <= q.Allowance {
+		q.hold(&e, m.Retain())
+	} else {
+		q.spill(s, &e, m)
+	}
+	q.lane(e.Priority).tail.exclude(e.Seq)
+	q.kill(s, e, MaxLength)
+	return q.placement(&e)
+}
+
+func (q *Queue) logs(m *message.Message) bool {
+	return q.durable && (q.settings.Type == Quorum || m.Persistent())
+}
+
+func (q *Queue) newEntry(m *message.Message, logged bool) Entry {
+	q.lastSeq++
+	q.totals.Published++
+	e := Entry{Seq: q.lastSeq, Size: uint32(len(m.Body()))}
+	if logged {
+		e.flags = uint8(InLog)
+	}
+	if q.settings.MaxPriority > 0 {
+		e.Priority = min(m.Properties().Octet(wire.Priority), q.settings.MaxPriority)
+	} else if q.settings.Type == Quorum && m.Properties().Octet(wire.Priority) >= quorumHighPriority {
+		e.Priority = 1
+	}
+	q.lane(e.Priority) // so that Destroy knows of its stream
+	return e
+}
+
+// spill gives a message a home, if it has none.
+func (q *Queue) spill(s *Step, e *Entry, m *message.Message) {
+	if e.Home() == InMemory {
+		e.flags |= uint8(InScratch)
+		q.lane(e.Priority).tail.everSpilled = true
+		s.scratch.Put(m.Payload(), e.Size, journal.Placement{Stream: Stream(q.id, e.Priority), Seq: e.Seq})
+	}
+}
+
+func (q *Queue) placement(e *Entry) journal.Placement {
+	if e.Home() != InLog {
+		return journal.Placement{}
+	}
+	return journal.Placement{Stream: Stream(q.id, e.Priority), Seq: e.Seq}
+}

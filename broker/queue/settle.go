@@ -1,0 +1,112 @@
+package queue
+
+import (
+	"cmp"
+	"math"
+	"slices"
+)
+
+// Outcome is what became of a message that was handed out.
+type Outcome uint8
+
+// The outcomes.
+const (
+	Acknowledged Outcome = iota
+	Discarded            // rejected or nacked, without requeue
+	Returned             // nacked, with requeue
+	Failed               // rejected with requeue, recovered, or its channel was lost
+	Interrupted          // back through no fault of the consumer's: not an attempt
+
+	Forwarded // a leaving message has left
+	Stuck     // a leaving message has nowhere to go
+)
+
+// Settlement is the outcome of one entry. Consumer is nil unless one received it.
+type Settlement struct {
+	Entry    Entry
+	Consumer *Consumer
+	Outcome  Outcome
+}
+
+// Settle takes back entries that were handed out.
+func (q *Queue) Settle(s *Step, settlements []Settlement) {
+	var requeued, stuck []Entry
+	for i := range settlements {
+		settlement := &settlements[i]
+		e := &settlement.Entry
+		if settlement.Outcome >= Forwarded {
+			q.moving--
+		} else {
+			q.unacked--
+			q.credit(settlement.Consumer)
+		}
+		switch settlement.Outcome {
+		case Acknowledged:
+			q.totals.Acknowledged++
+			q.remove(s, e)
+		case Forwarded:
+			q.remove(s, e)
+		case Discarded:
+			q.kill(s, *e, Rejected)
+		case Stuck:
+			q.shed(e)
+			stuck = append(stuck, *e)
+		case Interrupted:
+			requeued = append(requeued, *e)
+		case Returned, Failed:
+			if q.retry(s, e, settlement.Outcome) {
+				requeued = append(requeued, *e)
+			}
+		}
+	}
+	q.putBack(requeued)
+	q.parked.merge(stuck)
+}
+
+// Abandon ends entries that were handed out before Destroy.
+func (q *Queue) Abandon(settlements []Settlement) {
+	for i := range settlements {
+		q.letGo(&settlements[i].Entry)
+	}
+}
+
+// CountsAttempts reports whether deliveries carry x-delivery-count.
+func (s *Settings) CountsAttempts() bool {
+	return s.Type == Quorum || s.DeliveryLimit != Unlimited || s.Retry.Min > 0
+}
+
+// retry counts an attempt, and reports whether the entry is ready again at once.
+func (q *Queue) retry(s *Step, e *Entry, outcome Outcome) bool {
+	if !q.settings.CountsAttempts() {
+		return true
+	}
+	if e.Attempts < math.MaxUint16 {
+		e.Attempts++
+	}
+	switch retry := q.settings.Retry; {
+	case int64(e.Attempts) > q.settings.DeliveryLimit:
+		q.kill(s, *e, DeliveryLimit)
+	case outcome == Failed && retry.Failed, outcome == Returned && retry.Returned:
+		q.delay(s, *e, s.Now+min(retry.Min*int64(e.Attempts), retry.Max))
+	default:
+		q.annotate(s, e, 0)
+		return true
+	}
+	return false
+}
+
+// putBack makes entries ready, each in its original place.
+func (q *Queue) putBack(entries []Entry) {
+	slices.SortFunc(entries, func(a, b Entry) int { return cmp.Compare(a.Priority, b.Priority) })
+	for len(entries) > 0 {
+		n := 0
+		for ; n < len(entries) && entries[n].Priority == entries[0].Priority; n++ {
+			q.ready++
+			q.readyBytes += int64(entries[n].Size)
+			// The time to live may have been edited while it was out.
+			q.resetDeadline(&entries[n])
+		}
+		q.lane(entries[0].Priority).head.merge(entries[:n])
+		entries = entries[n:]
+	}
+}

@@ -1,0 +1,49 @@
+package queue
+
+import "github.com/warren-mq/warren/broker/journal"
+
+// Step is one moment's work on any number of queues: the time that it happens
+// at, and the records that it gives rise to, which the caller must store.
+type Step struct {
+	Now          int64 // Unix milliseconds
+	log, scratch journal.Batch
+	run          run
+}
+
+// run gathers neighbouring settlements into one record.
+type run struct {
+	home     Home
+	stream   journal.StreamID
+	from, to uint64
+	weight   int64
+}
+
+// Records returns what is to be stored. The caller empties the batches.
+func (s *Step) Records() (log, scratch *journal.Batch) {
+	s.endRun()
+	return &s.log, &s.scratch
+}
+
+func (s *Step) batch(home Home) *journal.Batch {
+	if home == InLog {
+		return &s.log
+	}
+	return &s.scratch
+}
+
+func (s *Step) settle(home Home, stream journal.StreamID, seq uint64, weight uint32) {
+	if r := &s.run; r.to+1 == seq && r.stream == stream && r.home == home {
+		r.to = seq
+		r.weight += int64(weight)
+		return
+	}
+	s.endRun()
+	s.run = run{home, stream, seq, seq, int64(weight)}
+}
+
+func (s *Step) endRun() {
+	if r := s.run; r.home != InMemory {
+		s.batch(r.home).Settle(r.stream, r.from, r.to, r.weight)
+		s.run = run{}
+	}
+}

@@ -1,5 +1,7 @@
 package control
 
+import "encoding/json"
+
 // GetReport lists the objects that changed since a revision. It is cheap when
 // little has changed, so it may be polled a few times a second.
 var GetReport = Call[ReportRequest, Report]{"report"}
@@ -48,6 +50,8 @@ type ObjectID struct {
 type Object struct {
 	ObjectID
 	ManagedBy string `json:"managedBy,omitempty"`
+	// ReleasedBy is the mark that a released virtual host or user last had.
+	ReleasedBy string `json:"releasedBy,omitempty"`
 	// Counts is set for queues, and for exchanges that delay.
 	Counts *Counts `json:"counts,omitempty"`
 	// Route is set for bindings.
@@ -63,12 +67,14 @@ type Counts struct {
 	Consumers int64 `json:"consumers"`
 }
 
-// Route is a binding's ends and key.
+// Route is a binding's ends, key and arguments.
 type Route struct {
 	Source      string `json:"source"`
 	Destination string `json:"destination"`
 	ToExchange  bool   `json:"toExchange,omitempty"`
 	RoutingKey  string `json:"routingKey"`
+	// Arguments is a JSON object, without the mark.
+	Arguments json.RawMessage `json:"arguments,omitempty"`
 }
 
 // Release removes the mark from an object, if it still names that owner.

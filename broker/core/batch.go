@@ -1,0 +1,290 @@
+package core
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/warren-mq/warren/broker/journal"
+	"github.com/warren-mq/warren/broker/message"
+	"github.com/warren-mq/warren/broker/queue"
+	"github.com/warren-mq/warren/broker/wire"
+)
+
+// Batch gathers publishes and settlements, and applies them with one lock of
+// each queue and one atomic append to the log. It serves for all that one read
+// from a socket brought, for a transaction, and for a move between queues.
+type Batch struct {
+	broker *Broker
+	// routing says that Broker.mu is held for reading.
+	routing bool
+	router  router
+	last    lastRoute
+
+	publications []publication
+	targets      []*Queue
+	placements   []journal.Placement
+	settlements  []queue.Settlement
+	runs         []settlementRun
+	bytes        int64
+	// blocked is the outcome of a source whose message finds no room.
+	blocked queue.Outcome
+
+	// queues are those to lock. recent keeps most repeats out of it.
+	queues []*Queue
+	recent [128]*Queue
+}
+
+type publication struct {
+	message *message.Message
+	// Its queues are targets[from:to], and its placements end at placed.
+	from, to, placed int32
+	// source is 1 + the place in settlements of the entry that this replaces,
+	// if that must stay where it is unless every target has room.
+	source int32
+	// fresh is set on a message from a publisher, which may be a duplicate.
+	fresh   bool
+	refused bool
+}
+
+// settlementRun says that the settlements up to end, from the last run on, are one queue's.
+type settlementRun struct {
+	queue *Queue
+	end   int
+}
+
+var batchPool = sync.Pool{New: func() any { return new(Batch) }}
+
+// NewBatch returns an empty batch, which Close recycles.
+func (b *Broker) NewBatch() *Batch {
+	batch := batchPool.Get().(*Batch) //nolint:errcheck,forcetypeassert // the pool holds nothing else
+	batch.broker = b
+	return batch
+}
+
+// Size is the memory that the batch's messages take.
+func (b *Batch) Size() int64 { return b.bytes }
+
+func (b *Batch) holdTopology() {
+	if !b.routing {
+		b.broker.mu.RLock()
+		b.routing = true
+	}
+}
+
+// Pause lets the topology change. It must be called before the goroutine that
+// has published to a batch waits, or calls anything else in this package.
+func (b *Batch) Pause() {
+	if b.routing {
+		b.last.end()
+		b.broker.mu.RUnlock()
+		b.routing = false
+	}
+}
+
+func (b *Batch) involve(queues ...*Queue) {
+	for _, q := range queues {
+		if slot := &b.recent[q.id%uint64(len(b.recent))]; *slot != q {
+			*slot = q
+			b.queues = append(b.queues, q)
+		}
+	}
+}
+
+func (b *Batch) add(p publication) {
+	b.publications = append(b.publications, p)
+	const perCopy = 48 // an entry and a placement
+	b.bytes += p.message.Footprint() + int64(p.to-p.from)*perCopy
+}
+
+// Settle adds the outcome of a delivery.
+func (b *Batch) Settle(d *Delivery, outcome queue.Outcome) {
+	if outcome == queue.Failed && b.broker.isStopping() {
+		outcome = queue.Interrupted
+	}
+	b.settle(d.Consumer.queue, queue.Settlement{Entry: d.Entry, Consumer: d.Consumer.state, Outcome: outcome})
+}
+
+func (b *Batch) settle(q *Queue, settlement queue.Settlement) {
+	b.settlements = append(b.settlements, settlement)
+	if last := len(b.runs) - 1; last >= 0 && b.runs[last].queue == q {
+		b.runs[last].end++
+		return
+	}
+	b.runs = append(b.runs, settlementRun{q, len(b.settlements)})
+	b.involve(q)
+}
+
+// Refused reports, after Commit, whether a full queue refused the nth message.
+func (b *Batch) Refused(n int) bool { return b.publications[n].refused }
+
+// Commit applies the batch. What it did is safe once the ticket is committed.
+func (b *Batch) Commit() journal.Ticket {
+	w := b.broker.newWork()
+	b.lock(w)
+	b.apply(w)
+	return w.finish()
+}
+
+// CommitAll is Commit for a transaction. If a queue has no room for its share,
+// nothing is published, and the deliveries go back to their queues.
+func (b *Batch) CommitAll() (journal.Ticket, error) {
+	w := b.broker.newWork()
+	b.lock(w)
+	var err error
+	if full := b.firstFull(w); full != nil {
+		err = wire.Errorf(wire.PreconditionFailed, "partial tx completion: nothing was committed, because %s is full", full)
+		for i := range b.publications {
+			b.publications[i].to = b.publications[i].from
+		}
+		for i := range b.settlements {
+			b.settlements[i].Outcome = queue.Failed
+		}
+	}
+	b.apply(w)
+	return w.finish(), err
+}
+
+func (b *Batch) firstFull(w *work) *Queue {
+	type share struct{ count, bytes int64 }
+	var shares map[*Queue]share
+	for _, p := range b.publications {
+		for _, q := range b.targets[p.from:p.to] {
+			if q.ended || q.state.Settings().Overflow == queue.DropHead {
+				continue
+			}
+			if shares == nil {
+				shares = map[*Queue]share{}
+			}
+			s := share{shares[q].count + 1, shares[q].bytes + int64(len(p.message.Body()))}
+			if shares[q] = s; !q.state.HasRoom(&w.step, s.count, s.bytes) {
+				return q
+			}
+		}
+	}
+	return nil
+}
+
+func (b *Batch) lock(w *work) {
+	b.Pause()
+	if len(b.queues) > 1 {
+		slices.SortFunc(b.queues, byID)
+		b.queues = slices.Compact(b.queues)
+	}
+	for _, q := range b.queues {
+		w.lock(q)
+	}
+}
+
+// apply does the batch's work on its locked queues, and unlocks them.
+func (b *Batch) apply(w *work) {
+	for i := range b.publications {
+		b.enqueue(w, &b.publications[i])
+	}
+	start := 0
+	for _, run := range b.runs {
+		if settlements := b.settlements[start:run.end]; run.queue.ended {
+			run.queue.state.Abandon(settlements)
+		} else {
+			run.queue.state.Settle(&w.step, settlements)
+		}
+		start = run.end
+	}
+	if len(b.placements) > 0 {
+		b.log(w)
+	}
+	for _, q := range b.queues {
+		w.unlock(q)
+	}
+}
+
+func (b *Batch) enqueue(w *work, p *publication) {
+	m, step := p.message, &w.step
+	m.SetTime(step.Now)
+	size, targets := int64(len(m.Body())), b.targets[p.from:p.to]
+	if p.source > 0 && slices.ContainsFunc(targets, func(q *Queue) bool { return q.ended || !q.state.HasRoom(step, 1, size) }) {
+		b.settlements[p.source-1].Outcome = b.blocked
+		p.refused, targets = true, nil
+	}
+	for _, q := range targets {
+		var placement journal.Placement
+		switch {
+		case q.ended:
+		case q.role == holding:
+			placement = q.state.EnqueueDelayed(step, m, step.Now+delayOf(m.Properties()))
+		case p.fresh && q.state.Duplicate(step, m):
+			// Its confirm vouches for the original, which may not be committed yet.
+			w.ticket = max(w.ticket, q.ticket)
+		case !q.state.HasRoom(step, 1, size):
+			p.refused = true
+			b.broker.totals.refused.Add(1)
+			placement = q.state.Refuse(step, m)
+		default:
+			if placement = q.state.Enqueue(step, m); p.fresh {
+				q.state.Remember(step, m)
+			}
+		}
+		if placement.Seq != 0 {
+			b.placements = append(b.placements, placement)
+		}
+	}
+	p.placed = int32(len(b.placements))
+}
+
+// log writes each message once, whatever the number of its queues.
+func (b *Batch) log(w *work) {
+	unit := b.broker.log.Begin()
+	start := int32(0)
+	for i := range b.publications {
+		if p := &b.publications[i]; p.placed > start {
+			unit.Put(p.message.Payload(), uint32(len(p.message.Body())), b.placements[start:p.placed]...)
+			start = p.placed
+		}
+	}
+	w.end(unit)
+	for i := range b.publications {
+		b.publications[i].message.Ticket = w.ticket
+	}
+	for _, q := range b.queues {
+		q.ticket = w.ticket
+	}
+}
+
+// Close recycles the batch. If it was not committed, its publishes are dropped;
+// it must then have no settlements.
+func (b *Batch) Close() {
+	b.Pause()
+	for i := range b.publications {
+		b.publications[i].message.Release()
+	}
+	clear(b.publications)
+	clear(b.targets)
+	clear(b.settlements)
+	clear(b.runs)
+	for _, q := range b.queues {
+		b.recent[q.id%uint64(len(b.recent))] = nil
+	}
+	clear(b.queues)
+	b.publications, b.targets, b.placements = b.publications[:0], b.targets[:0], b.placements[:0]
+	b.settlements, b.runs, b.queues = b.settlements[:0], b.runs[:0], b.queues[:0]
+	b.broker, b.bytes = nil, 0
+	batchPool.Put(b)
+}
+
+// Backoff says how long the publisher of a committed batch should wait, having
+// first waited for the log to keep up.
+func (b *Batch) Backoff() time.Duration {
+	if len(b.publications) == 0 {
+		return 0
+	}
+	if len(b.placements) > 0 {
+		b.broker.log.Throttle()
+	}
+	return b.broker.pressure.spend(b.bytes, b.outruns())
+}
+
+// outruns reports whether the batch is part of a flood that working consumers are falling behind.
+func (b *Batch) outruns() bool {
+	const floodBytes = 64 << 10
+	return b.bytes >= floodBytes && slices.ContainsFunc(b.queues, (*Queue).lagging)
+}

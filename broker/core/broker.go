@@ -1,0 +1,212 @@
+// Package core is the broker as its leader runs it: virtual hosts, exchanges,
+// queues and users in memory, with every lasting decision appended to the log.
+//
+// Locks are taken in this order: Broker.mu (the topology), then queues by
+// rising id, then the log's batch or a consumer's Sink. Publishers share
+// Broker.mu for one read's worth of messages; settlements and deliveries do
+// not take it at all.
+package core
+
+import (
+	"crypto/rand"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/warren-mq/warren/broker/journal"
+	"github.com/warren-mq/warren/broker/queue"
+)
+
+// The defaults of Config.
+const (
+	DefaultMaxMessageSize = 16 << 20
+	DefaultMemoryLimit    = 4 << 30
+)
+
+// DefaultVHost always exists.
+const DefaultVHost = "/"
+
+// Config is what a Broker is made from.
+type Config struct {
+	Log     journal.Log
+	Scratch journal.Scratch
+	Logger  *slog.Logger
+
+	// MemoryLimit is what the whole process may use, in bytes.
+	MemoryLimit    int64
+	MaxMessageSize int
+	// DiskReserve is the free space at which publishers are blocked. Zero picks one by the volume's size.
+	DiskReserve int64
+	DiskSpace   func() (free, total int64)
+
+	// OperatorPasswordFile enables the operator's login, and disables guest.
+	OperatorPasswordFile string
+	// DefaultUserDir holds the files "username" and "password" of an administrator.
+	DefaultUserDir string
+}
+
+// Broker lasts for one leadership.
+type Broker struct {
+	config   Config
+	log      journal.Log
+	sources  queue.Sources
+	logger   *slog.Logger
+	pressure pressure
+	totals   totals
+
+	mu      sync.RWMutex
+	vhosts  map[string]*VHost
+	users   map[string]*user
+	lastID  uint64
+	objects int
+	history history
+	// topologyTicket covers every change made under mu.
+	topologyTicket atomic.Uint64
+
+	sessionsMu sync.Mutex
+	sessions   map[*Session]struct{}
+
+	stopping atomic.Bool
+	// open is held for reading by background work, which Close waits for.
+	open   sync.RWMutex
+	closed chan struct{}
+}
+
+// Open builds the broker from the log's state. It reads no message.
+func Open(config Config) (*Broker, error) {
+	if config.Logger == nil {
+		config.Logger = slog.New(slog.DiscardHandler)
+	}
+	if config.MaxMessageSize == 0 {
+		config.MaxMessageSize = DefaultMaxMessageSize
+	}
+	if config.MemoryLimit == 0 {
+		config.MemoryLimit = DefaultMemoryLimit
+	}
+	b := &Broker{
+		config:   config,
+		log:      config.Log,
+		sources:  queue.Sources{Log: config.Log, Scratch: config.Scratch},
+		logger:   config.Logger,
+		vhosts:   map[string]*VHost{},
+		users:    map[string]*user{},
+		sessions: map[*Session]struct{}{},
+		closed:   make(chan struct{}),
+	}
+	b.history.epoch = rand.Text()
+	b.history.clock.Store(1)
+	b.pressure.init(b)
+	if err := b.restore(); err != nil {
+		return nil, err
+	}
+	go b.pressure.watch()
+	go b.wakeQueues()
+	return b, nil
+}
+
+// Log is the log that tickets refer to.
+func (b *Broker) Log() journal.Log { return b.log }
+
+// MaxMessageSize is the largest body that may be published.
+func (b *Broker) MaxMessageSize() int { return b.config.MaxMessageSize }
+
+// MemoryLimit is what the whole process may use.
+func (b *Broker) MemoryLimit() int64 { return b.config.MemoryLimit }
+
+// BeginStop says that clients are about to be cut off through no fault of their
+// own, which must neither count as failed deliveries nor trigger auto-deletion.
+func (b *Broker) BeginStop() { b.stopping.Store(true) }
+
+func (b *Broker) isStopping() bool {
+	select {
+	case <-b.log.Done():
+		return true
+	default:
+		return b.stopping.Load()
+	}
+}
+
+// Close ends background work, and commits what remains if the log is still open.
+func (b *Broker) Close() {
+	b.BeginStop()
+	close(b.closed)
+	b.open.Lock()
+	defer b.open.Unlock()
+	w := b.newWork()
+	for _, q := range b.allQueues() {
+		q.stop(w)
+	}
+	w.store()
+	b.log.Begin()
+	_ = b.log.Wait(b.log.End()) // if the log has closed, the next leader carries on without these
+}
+
+// background runs work that no client waits for, unless the broker has closed.
+func (b *Broker) background(run func()) {
+	b.open.RLock()
+	defer b.open.RUnlock()
+	if !b.isClosed() {
+		run()
+	}
+}
+
+func (b *Broker) isClosed() bool {
+	select {
+	case <-b.closed:
+		return true
+	default:
+		return false
+	}
+}
+
+// allQueues includes those that hold an exchange's delayed messages.
+func (b *Broker) allQueues() []*Queue {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	var all []*Queue
+	for _, v := range b.vhosts {
+		all = v.appendQueues(all)
+	}
+	return all
+}
+
+// wakeQueues starts the clocks of restored queues, one at a time.
+func (b *Broker) wakeQueues() {
+	for _, q := range b.allQueues() {
+		b.background(func() { _ = q.load(false) }) // load logs its errors, and tries again
+	}
+}
+
+func now() int64 { return time.Now().UnixMilli() }
+
+// Totals count what has happened to messages in this leadership.
+type Totals struct {
+	// Received counts each publish once; Published, once for each queue that took it.
+	Received, Unroutable, Refused int64
+	queue.Totals
+	QueuesCreated, QueuesDeleted int64
+}
+
+type totals struct {
+	received, unroutable, refused atomic.Int64
+	// The rest is guarded by Broker.mu.
+	ofDeleted        queue.Totals
+	created, deleted int64
+}
+
+// Totals adds up every queue's totals.
+func (b *Broker) Totals() Totals {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	t := &b.totals
+	sum := Totals{t.received.Load(), t.unroutable.Load(), t.refused.Load(), t.ofDeleted, t.created, t.deleted}
+	for _, v := range b.vhosts {
+		for _, q := range v.queues {
+			q.mu.Lock()
+			sum.Add(q.state.Totals())
+			q.mu.Unlock()
+		}
+	}
+	return sum
+}

@@ -1,0 +1,212 @@
+package core
+
+import (
+	"github.com/warren-mq/warren/broker/access"
+	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/broker/journal"
+	"github.com/warren-mq/warren/broker/queue"
+	"github.com/warren-mq/warren/broker/wire"
+)
+
+// Sink is the client's side of a consumer. Its methods are called with the queue
+// locked, so they must not block or call back into this package.
+type Sink interface {
+	// Started comes before any delivery.
+	Started(c *Consumer)
+	// Reserve asks for room for one message. After refusing, the sink calls
+	// Consumer.Resume when there is room.
+	Reserve(size int) bool
+	// Deliver sends reserved messages, once the fence is committed. The entries are only lent.
+	Deliver(entries *queue.Entries, fence journal.Ticket)
+	// Cancelled says that the queue has been deleted.
+	Cancelled()
+}
+
+// ConsumerSpec is what basic.consume asks for.
+type ConsumerSpec struct {
+	Queue            string
+	NoAck, Exclusive bool
+	Prefetch         int
+	Arguments        wire.Table
+}
+
+// Consumer receives a queue's messages, or has got one with Session.Get.
+type Consumer struct {
+	queue *Queue
+	state *queue.Consumer // nil for a get
+	sink  Sink
+}
+
+// Delivery is a message that awaits its outcome, which goes to Batch.Settle.
+type Delivery struct {
+	Consumer *Consumer
+	Entry    queue.Entry
+}
+
+// Queue is the queue that is consumed.
+func (c *Consumer) Queue() *Queue { return c.queue }
+
+// Timeout is how many milliseconds a delivery may stay unacknowledged. Only a Sink's methods may ask.
+func (c *Consumer) Timeout() int64 { return c.queue.state.Settings().ConsumerTimeout }
+
+// Properties are those to deliver an entry with. Only a Sink's methods may ask.
+func (c *Consumer) Properties(e *queue.Entry) wire.Properties {
+	properties := e.Message.Properties()
+	if e.Attempts == 0 {
+		return properties
+	}
+	headers := properties.Headers().Table().With("x-delivery-count", wire.Int(int64(e.Attempts)))
+	return properties.With(wire.Headers, headers.Raw())
+}
+
+// outlet is a Consumer as its queue sees it.
+type outlet Consumer
+
+func (o *outlet) Reserve(size int) bool { return o.sink.Reserve(size) }
+
+func (o *outlet) Deliver(entries *queue.Entries) {
+	var fence journal.Ticket
+	for i := range entries.Len() {
+		fence = max(fence, o.queue.fence(entries.At(i)))
+	}
+	o.sink.Deliver(entries, fence)
+}
+
+// Consume starts a consumer. Consuming control.ReplyQueue makes a private queue for direct replies.
+func (s *Session) Consume(spec ConsumerSpec, sink Sink) (*Consumer, error) {
+	var q *Queue
+	var err error
+	if spec.Queue == control.ReplyQueue {
+		q, err = s.declareReplyQueue()
+	} else {
+		q, err = s.readableQueue(spec.Queue)
+	}
+	if err != nil {
+		return nil, err
+	}
+	c := &Consumer{queue: q, sink: sink}
+	c.state = &queue.Consumer{Outlet: (*outlet)(c), NoAck: spec.NoAck}
+	if !spec.NoAck {
+		c.state.Prefetch = spec.Prefetch
+	}
+	if value, set := spec.Arguments.Get("x-priority"); set {
+		var ok bool
+		if c.state.Priority, ok = value.Int(); !ok {
+			return nil, wire.Errorf(wire.PreconditionFailed, `invalid arg 'x-priority' for %s: "expected integer, got %s"`, q, value.Kind)
+		}
+	}
+	q.with(func(*work) {
+		switch {
+		case q.ended:
+			err = notFound(queueKind, q.name, q.vhost)
+		case q.exclusiveConsumer || spec.Exclusive && (q.consumers > 0 || q.state.Settings().SingleActiveConsumer):
+			err = wire.Errorf(wire.AccessRefused, "%s in exclusive use", q)
+		default:
+			q.exclusiveConsumer = spec.Exclusive
+			q.consumers++
+			sink.Started(c)
+			q.state.AddConsumer(c.state)
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// Resume undoes a refusal by the sink.
+func (c *Consumer) Resume() {
+	c.queue.with(func(*work) { c.queue.state.Resume(c.state) })
+}
+
+// Active reports whether messages may go to the consumer.
+func (c *Consumer) Active() bool {
+	c.queue.mu.Lock()
+	defer c.queue.mu.Unlock()
+	return c.queue.state.Active(c.state)
+}
+
+// Cancel stops the consumer. Its deliveries can still be settled.
+func (c *Consumer) Cancel() {
+	q, unused := c.queue, false
+	q.with(func(w *work) {
+		if q.ended || !q.state.RemoveConsumer(c.state) {
+			return
+		}
+		q.exclusiveConsumer, q.lastUsed = false, w.step.Now
+		if q.consumers--; q.consumers == 0 {
+			q.shrinkHorizon(w)
+			unused = q.autoDelete
+		}
+	})
+	if unused && !q.vhost.broker.isStopping() {
+		q.deleteIf(func() bool { return q.autoDelete && q.consumers == 0 })
+	}
+}
+
+// Readable reports whether a session may still read the consumer's queue.
+func (s *Session) Readable(c *Consumer) bool {
+	return c.queue.role == replies || s.permit(access.Read, queueKind, c.queue.name) == nil
+}
+
+// Getter receives the message of a Get, as Sink.Deliver does, and the number left.
+type Getter func(c *Consumer, e *queue.Entry, left int64, fence journal.Ticket)
+
+// Get takes a queue's next message, and reports whether there was one.
+func (s *Session) Get(name string, noAck bool, receive Getter) (found bool, err error) {
+	q, err := s.readableQueue(name)
+	if err != nil {
+		return false, err
+	}
+	err = q.take(func(w *work) bool {
+		var e queue.Entry
+		if e, found = q.state.Get(&w.step, noAck); found {
+			w.flush(q)
+			receive(&q.getter, &e, q.state.Counts().Ready, q.fence(&e))
+			q.state.Lent(&e, noAck)
+			s.Wrote(w.ticket)
+		}
+		return found
+	})
+	return found, err
+}
+
+// take calls try with the queue locked, reading from storage in between, until it succeeds or the queue is empty.
+func (q *Queue) take(try func(w *work) bool) error {
+	for {
+		var done bool
+		q.with(func(w *work) {
+			q.lastUsed = w.step.Now
+			done = q.ended || try(w) || q.state.Counts().Ready == 0
+		})
+		if done {
+			return nil
+		}
+		if err := q.load(true); err != nil {
+			return wire.Errorf(wire.InternalError, "cannot read %s: %v", q, err)
+		}
+	}
+}
+
+// Purge removes the messages that are not with a consumer, and returns their number.
+func (s *Session) Purge(name string) (count int64, err error) {
+	q, err := s.readableQueue(name)
+	if err != nil {
+		return 0, err
+	}
+	s.Wrote(q.with(func(w *work) {
+		if !q.ended {
+			count = q.state.Purge(&w.step)
+		}
+	}))
+	return count, nil
+}
+
+// lagging reports whether consumers are at work on the queue, and yet it grows.
+func (q *Queue) lagging() bool {
+	const recently, backlog = 20, 4 << 20
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	counts := &q.reported
+	return counts.ReadyBytes+counts.Ready*256 > backlog && now()-q.lastDelivery < recently
+}

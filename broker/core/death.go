@@ -1,0 +1,102 @@
+package core
+
+import (
+	"slices"
+
+	"github.com/warren-mq/warren/broker/message"
+	"github.com/warren-mq/warren/broker/queue"
+	"github.com/warren-mq/warren/broker/wire"
+)
+
+// deaths is the x-death header: a table for each queue and reason, latest first.
+type deaths []wire.Value
+
+func deathField(death wire.Value, name string) string {
+	value, _ := death.Table().Get(name)
+	return string(value.Data)
+}
+
+// cycles reports whether the message would return to a queue with no consumer having rejected it since.
+func (d deaths) cycles(target string) bool {
+	for _, death := range d {
+		if deathField(death, "reason") == queue.Rejected.String() {
+			return false
+		}
+		if deathField(death, "queue") == target {
+			return true
+		}
+	}
+	return false
+}
+
+// afterDeath returns the message as its dead-letter exchange gets it.
+func afterDeath(m *message.Message, from string, reason queue.Reason, target *queue.DeadLetter, now int64) (*message.Message, deaths) {
+	envelope := m.Envelope()
+	headers := envelope.Properties.Headers().Table()
+	var history deaths
+	if earlier, _ := headers.Get("x-death"); envelope.Died {
+		history = slices.Collect(earlier.Items())
+	}
+	var death wire.Table
+	if i := slices.IndexFunc(history, func(d wire.Value) bool {
+		return deathField(d, "queue") == from && deathField(d, "reason") == reason.String()
+	}); i >= 0 {
+		death = history[i].Table().Table()
+		value, _ := death.Get("count")
+		count, _ := value.Int()
+		death = death.With("count", wire.Int(count+1))
+		history = slices.Delete(history, i, i+1)
+	} else {
+		death = firstDeath(envelope, from, reason, now)
+	}
+	history = slices.Insert(history, 0, wire.Nested(death.Sorted()))
+
+	// Sorted keeps the first of each name.
+	added := wire.Table{{Name: "x-death", Value: wire.Array(history...)}}
+	for _, prefix := range []string{"x-last-death-", "x-first-death-"} {
+		added = append(added,
+			wire.Field{Name: prefix + "exchange", Value: wire.String(string(envelope.Address.Exchange()))},
+			wire.Field{Name: prefix + "queue", Value: wire.String(from)},
+			wire.Field{Name: prefix + "reason", Value: wire.String(reason.String())})
+		if envelope.Died {
+			break
+		}
+	}
+	key := string(envelope.Address.RoutingKey())
+	if target.RoutingKey != nil {
+		key, envelope.BCC = *target.RoutingKey, nil
+	}
+	envelope.Address, envelope.Died = wire.NewAddress(target.Exchange, key), true
+	envelope.Properties = envelope.Properties.Without(wire.Expiration).With(wire.Headers, append(added, headers...).Sorted().Raw())
+	return message.Of(envelope, m.Body()), history
+}
+
+func firstDeath(envelope message.Envelope, from string, reason queue.Reason, now int64) wire.Table {
+	keys := []wire.Value{wire.String(string(envelope.Address.RoutingKey()))}
+	cc, _ := envelope.Properties.Headers().Get("CC")
+	for key := range cc.Items() {
+		if key.Kind == wire.KindString {
+			keys = append(keys, key)
+		}
+	}
+	death := wire.Table{
+		{Name: "count", Value: wire.Int(1)},
+		{Name: "exchange", Value: wire.String(string(envelope.Address.Exchange()))},
+		{Name: "queue", Value: wire.String(from)},
+		{Name: "reason", Value: wire.String(reason.String())},
+		{Name: "routing-keys", Value: wire.Array(keys...)},
+		{Name: "time", Value: wire.Timestamp(now / 1000)},
+	}
+	if envelope.Properties.Has(wire.Expiration) {
+		death = death.With("original-expiration", wire.String(string(envelope.Properties.Get(wire.Expiration))))
+	}
+	return death
+}
+
+// afterDelay returns the message with x-delay negated, which is how consumers and exchanges know that it has waited.
+func afterDelay(m *message.Message) *message.Message {
+	envelope := m.Envelope()
+	headers := envelope.Properties.Headers().Table().With(delayHeader, wire.Int(-delayOf(envelope.Properties)))
+	envelope.Properties = envelope.Properties.With(wire.Headers, headers.Raw())
+	return message.Of(envelope, m.Body())
+}

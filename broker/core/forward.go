@@ -1,0 +1,233 @@
+package core
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/warren-mq/warren/broker/access"
+	"github.com/warren-mq/warren/broker/journal"
+	"github.com/warren-mq/warren/broker/message"
+	"github.com/warren-mq/warren/broker/queue"
+	"github.com/warren-mq/warren/broker/wire"
+)
+
+const (
+	// moveBatch is how many messages one atomic move takes at most.
+	moveBatch = 1024
+	// parkedRetryInterval is in milliseconds.
+	parkedRetryInterval = 500
+)
+
+// parking paces the retries of messages that had nowhere to go.
+type parking struct {
+	retryAt int64
+	// All of them were last tried at this revision of the topology, and will not be again before sweepAt.
+	topology uint64
+	sweepAt  int64
+}
+
+// forward takes some messages that are leaving a queue, and moves them to where
+// their exchange sends them. Each is in one place or the other, even after a
+// crash. It reports whether any left.
+func (q *Queue) forward(w *work, take func(*queue.Queue, int) []queue.Entry) bool {
+	broker := w.broker
+	q.forwardMu.Lock()
+	defer q.forwardMu.Unlock()
+	broker.log.Throttle()
+
+	q.mu.Lock()
+	entries, ticket := take(q.state, moveBatch), q.ticket
+	q.mu.Unlock()
+	if len(entries) == 0 {
+		return false
+	}
+	loaded := q.fetch(entries, ticket)
+	defer releaseFetched(entries, loaded)
+
+	b := broker.NewBatch()
+	defer b.Close()
+	b.blocked = queue.Stuck
+	b.holdTopology()
+	w.step.Now = now()
+	for i, e := range entries {
+		b.settle(q, queue.Settlement{Entry: e, Outcome: queue.Forwarded})
+		if m := loaded[i].Message; m == nil || !q.reroute(b, m, e.Reason(), w.step.Now) {
+			b.settlements[i].Outcome = queue.Stuck
+		}
+	}
+	b.lock(w)
+	if q.ended {
+		// Its messages went with it, or stay for the next leader.
+		for i := range b.publications {
+			b.publications[i].to = b.publications[i].from
+		}
+	}
+	b.apply(w)
+	broker.pressure.spend(b.bytes, false)
+	return slices.ContainsFunc(b.settlements, func(s queue.Settlement) bool { return s.Outcome == queue.Forwarded })
+}
+
+// fetch returns a copy of the entries with their messages, as far as they can be read.
+func (q *Queue) fetch(entries []queue.Entry, ticket journal.Ticket) []queue.Entry {
+	b, loaded := q.vhost.broker, slices.Clone(entries)
+	err := queue.Fetch(b.sources, q.id, loaded)
+	if err == nil && slices.ContainsFunc(loaded, func(e queue.Entry) bool { return e.Message == nil }) {
+		if err = b.log.Wait(ticket); err == nil {
+			err = queue.Fetch(b.sources, q.id, loaded)
+		}
+	}
+	if err != nil && !errors.Is(err, journal.ErrClosed) {
+		b.logger.Error("cannot read a stored message; it stays in its queue", "vhost", q.vhost.name, "queue", q.name, "error", err)
+	}
+	return loaded
+}
+
+func releaseFetched(entries, loaded []queue.Entry) {
+	for i := range entries {
+		if entries[i].Message == nil {
+			queue.Release(loaded[i : i+1])
+		}
+	}
+}
+
+// reroute adds the successor of the batch's last settlement. It reports false if
+// the message has nowhere to go and must not be dropped.
+func (q *Queue) reroute(b *Batch, m *message.Message, reason queue.Reason, now int64) bool {
+	var (
+		from    *Exchange
+		next    *message.Message
+		history deaths
+		keep    bool
+	)
+	if q.role == holding {
+		from, next, keep = q.holder, afterDelay(m), q.holder.mark.managed()
+		b.router.addKeys(next)
+	} else {
+		target := q.deadLetter
+		if target == nil {
+			return false // the setting was removed just now
+		}
+		if keep = q.mark.managed() || target.AtLeastOnce; q.vhost.exchanges[target.Exchange] == nil {
+			return !keep
+		}
+		from = q.vhost.exchanges[target.Exchange]
+		next, history = afterDeath(m, q.name, reason, target, now)
+		if b.router.addKeys(next); target.RoutingKey != nil {
+			b.router.message.Keys = b.router.message.Keys[:1]
+		}
+	}
+	start := len(b.targets)
+	b.targets = b.router.route(from, b.targets)
+	reached := slices.DeleteFunc(b.targets[start:], func(to *Queue) bool { return to.role != holding && history.cycles(to.name) })
+	if b.targets = b.targets[:start+len(reached)]; len(reached) == 0 {
+		next.Release()
+		return !keep
+	}
+	b.involve(reached...)
+	p := publication{message: next, from: int32(start), to: int32(len(b.targets)), fresh: q.role == holding}
+	// The publisher of a delayed message has its confirm, and cannot be told of a full queue.
+	if keep || q.role == holding {
+		p.source = int32(len(b.settlements))
+	}
+	b.add(p)
+	return true
+}
+
+// retryParked tries the oldest parked messages for as long as some leave, and
+// all of them if the topology has changed.
+func (q *Queue) retryParked() {
+	b := q.vhost.broker
+	w := b.newWork()
+	defer w.finish()
+	const probe = 64
+	take := func(state *queue.Queue, _ int) []queue.Entry { return state.TakeParked(probe) }
+	for !b.isClosed() && q.forward(w, take) {
+		take = (*queue.Queue).TakeParked
+	}
+	w.lock(q)
+	if topology := b.history.changes.Load(); q.parking.topology != topology && q.parking.sweepAt <= w.step.Now {
+		// A sweep reads every message, so many messages are swept seldom.
+		q.parking.topology, q.parking.sweepAt = topology, w.step.Now+int64(q.state.Parked())/10
+		q.state.Unpark()
+	}
+	w.unlock(q)
+}
+
+// Move moves up to limit ready messages from the front of one queue, as one
+// atomic step, and returns their number. The step takes at most about a
+// thousand messages or a MiB. Each goes to the queue named to or, if that is
+// empty, back to the queue that it last died in. It stops at a message that has
+// nowhere to go, with an error if that is the first.
+func (s *Session) Move(from, to string, limit int) (int, error) {
+	q, err := s.readableQueue(from)
+	if err != nil {
+		return 0, err
+	}
+	// It is a publish through the default exchange.
+	if err := s.permit(access.Write, exchangeKind, ""); err != nil {
+		return 0, err
+	}
+	var entries []queue.Entry
+	err = q.take(func(w *work) bool {
+		for size := 0; len(entries) < min(limit, moveBatch) && size < 1<<20; {
+			e, ok := q.state.Borrow(&w.step)
+			if !ok {
+				break
+			}
+			entries, size = append(entries, e), size+int(e.Size)
+		}
+		return len(entries) > 0 || limit <= 0
+	})
+	if len(entries) == 0 {
+		return 0, err
+	}
+	b := s.broker.NewBatch()
+	defer b.Close()
+	b.blocked = queue.Interrupted
+	b.holdTopology()
+	for _, e := range entries {
+		var target *Queue
+		if err == nil {
+			target, err = s.moveTarget(q, e.Message, to)
+		}
+		if err != nil {
+			b.settle(q, queue.Settlement{Entry: e, Outcome: queue.Interrupted})
+			continue
+		}
+		b.settle(q, queue.Settlement{Entry: e, Outcome: queue.Acknowledged})
+		b.targets = append(b.targets, target)
+		b.involve(target)
+		n := int32(len(b.targets))
+		b.add(publication{message: message.Of(e.Message.Envelope(), e.Message.Body()), from: n - 1, to: n, source: n})
+	}
+	s.Wrote(b.Commit())
+	moved := 0
+	for _, p := range b.publications {
+		if !p.refused {
+			moved++
+		} else if err == nil {
+			err = wire.Errorf(wire.PreconditionFailed, "%s is full", b.targets[p.from])
+		}
+	}
+	if moved > 0 {
+		return moved, s.broker.log.Wait(s.Ticket())
+	}
+	return 0, err
+}
+
+func (s *Session) moveTarget(from *Queue, m *message.Message, name string) (*Queue, error) {
+	if name == "" {
+		last, ok := m.Properties().Headers().Get("x-last-death-queue")
+		if name = string(last.Data); !ok {
+			return nil, wire.Errorf(wire.PreconditionFailed, "the next message in %s was not dead-lettered, so it needs a destination", from)
+		}
+	}
+	switch to := s.vhost.queues[name]; to {
+	case nil:
+		return nil, notFound(queueKind, name, s.vhost)
+	case from:
+		return nil, wire.Errorf(wire.PreconditionFailed, "cannot move messages from %s to itself", from)
+	default:
+		return to, nil
+	}
+}

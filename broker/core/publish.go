@@ -1,0 +1,132 @@
+package core
+
+import (
+	"bytes"
+
+	"github.com/warren-mq/warren/broker/access"
+	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/broker/message"
+	"github.com/warren-mq/warren/broker/wire"
+)
+
+// lastRoute spares a run of messages to one address from being routed again.
+// It holds while the batch holds the topology.
+type lastRoute struct {
+	exchange *Exchange
+	// address is set if the same address must give the same queues, targets[from:to].
+	address  wire.Address
+	from, to int32
+	// Counts that the exchange has not been told yet.
+	in, out, unroutable int64
+}
+
+func (l *lastRoute) end() {
+	if x := l.exchange; x != nil {
+		x.in.Add(l.in)
+		x.out.Add(l.out)
+		totals := &x.vhost.broker.totals
+		if totals.received.Add(l.in); l.unroutable > 0 {
+			totals.unroutable.Add(l.unroutable)
+		}
+		*l = lastRoute{}
+	}
+}
+
+// Envelope checks what a publisher said of a message, and takes out its BCC header.
+func (s *Session) Envelope(address wire.Address, properties wire.Properties) (message.Envelope, error) {
+	envelope := message.Envelope{Address: address, Properties: properties}
+	if err := properties.Normalize(); err != nil {
+		return envelope, err
+	}
+	if properties.Has(wire.Expiration) {
+		text := properties.Get(wire.Expiration)
+		if _, err := message.ParseExpiration(text); err != nil {
+			return envelope, wire.Errorf(wire.PreconditionFailed, "invalid expiration '%s': %v", text, err)
+		}
+	}
+	for name, value := range properties.Headers().All() {
+		if string(name) != "CC" && string(name) != "BCC" {
+			continue
+		}
+		if value.Kind != wire.KindArray {
+			return envelope, wire.Errorf(wire.PreconditionFailed, "invalid message: {unacceptable_type_in_header,%q,%s}", name, value.Kind)
+		}
+		if string(name) == "BCC" {
+			envelope.BCC = value.Data
+		}
+	}
+	if envelope.BCC != nil {
+		envelope.Properties = properties.With(wire.Headers, properties.Headers().Table().Without("BCC").Raw())
+	}
+	if properties.Has(wire.UserID) {
+		if claimed := properties.Get(wire.UserID); string(claimed) != s.login.Name && !s.grant.Load().impersonator {
+			return envelope, wire.Errorf(wire.PreconditionFailed, "user_id property set to '%s' but authenticated user was '%s'", claimed, s.login.Name)
+		}
+	}
+	return envelope, nil
+}
+
+// Publish routes a session's message and adds it, reporting whether any queue
+// matched. The batch takes over the reference, unless there is an error. The
+// topology is held from here until Pause or Commit.
+func (b *Batch) Publish(s *Session, m *message.Message) (routed bool, err error) {
+	b.holdTopology()
+	last, address := &b.last, m.Address()
+	// Headers, ids and timestamps can all change a route.
+	plain := !m.Properties().Has(wire.Headers)
+	if !plain || !bytes.Equal(last.address, address) {
+		if last.exchange == nil || last.exchange.spec.Name != string(address.Exchange()) {
+			last.end()
+			if last.exchange, err = s.writableExchange(address.Exchange()); err != nil {
+				return false, err
+			}
+		}
+		b.router.addKeys(m)
+		last.from = int32(len(b.targets))
+		b.targets = b.router.route(last.exchange, b.targets)
+		last.to, last.address = int32(len(b.targets)), nil
+		b.involve(b.targets[last.from:]...)
+		if plain && len(b.router.visits) == 1 && !last.exchange.hashes() {
+			last.address = address
+		}
+	}
+	b.add(publication{message: m, from: last.from, to: last.to, fresh: true})
+	last.in++
+	// A reply to a caller that has gone counts as routed.
+	if last.to > last.from || len(address.Exchange()) == 0 && bytes.HasPrefix(address.RoutingKey(), []byte(replyPrefix)) {
+		last.out += int64(last.to - last.from)
+		return true, nil
+	}
+	last.unroutable++
+	return false, nil
+}
+
+func (s *Session) writableExchange(name []byte) (*Exchange, error) {
+	x := s.vhost.exchanges[string(name)]
+	if x == nil {
+		if err := s.permit(access.Write, exchangeKind, string(name)); err != nil {
+			return nil, err
+		}
+		return nil, notFound(exchangeKind, string(name), s.vhost)
+	}
+	if err := s.permit(access.Write, exchangeKind, x.spec.Name); err != nil {
+		return nil, err
+	}
+	if x.spec.Internal {
+		return nil, wire.Errorf(wire.AccessRefused, "cannot publish to internal %s", x)
+	}
+	return x, nil
+}
+
+// replyPrefix starts the name of a direct reply-to consumer's queue.
+const replyPrefix = control.ReplyQueue + "."
+
+// Reply sends a message of the broker's own to a direct reply-to consumer, and takes over the reference.
+func (c *Consumer) Reply(m *message.Message) {
+	b := c.queue.vhost.broker.NewBatch()
+	defer b.Close()
+	b.targets = append(b.targets, c.queue)
+	b.involve(c.queue)
+	b.add(publication{message: m, to: 1})
+	b.Commit()
+}

@@ -1,0 +1,115 @@
+package core
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/warren-mq/warren/broker/message"
+	"github.com/warren-mq/warren/broker/routing"
+	"github.com/warren-mq/warren/broker/wire"
+)
+
+// router follows bindings from an exchange to queues. It is reusable memory, and
+// needs Broker.mu held for reading.
+type router struct {
+	message routing.Message
+	scratch routing.Scratch
+	matches []*endpoint
+	visits  []*Exchange
+	visited map[*Exchange]struct{}
+}
+
+// addKeys lists a message's routing key and those of its CC and BCC headers.
+func (r *router) addKeys(m *message.Message) {
+	r.message.Keys = append(r.message.Keys[:0], m.Address().RoutingKey())
+	r.message.Properties = m.Properties()
+	if !r.message.Properties.Has(wire.Headers) {
+		return
+	}
+	cc, _ := r.message.Properties.Headers().Get("CC")
+	for _, keys := range [...]wire.Value{cc, m.BCC()} {
+		for key := range keys.Items() {
+			if key.Kind == wire.KindString {
+				r.message.Keys = append(r.message.Keys, key.Data)
+			}
+		}
+	}
+}
+
+// route appends the queues that the message reaches from x, each once.
+func (r *router) route(x *Exchange, out []*Queue) []*Queue {
+	start := len(out)
+	r.visits = append(r.visits[:0], x)
+	for i := 0; i < len(r.visits); i++ {
+		x := r.visits[i]
+		if x.delays() && delayOf(r.message.Properties) > 0 {
+			out = append(out, x.hold)
+			continue
+		}
+		r.matches = x.match(r, r.matches[:0])
+		for _, to := range r.matches {
+			if to.queue != nil {
+				out = append(out, to.queue)
+			} else {
+				r.visit(to.exchange)
+			}
+		}
+		if len(r.matches) == 0 && x.alternate != nil {
+			if alternate := x.vhost.exchanges[*x.alternate]; alternate != nil {
+				r.visit(alternate)
+			}
+		}
+	}
+	if len(r.visits) > 1 {
+		clear(r.visited)
+	}
+	if found := out[start:]; len(found) > 1 {
+		slices.SortFunc(found, byID)
+		out = out[:start+len(slices.Compact(found))]
+	}
+	return out
+}
+
+func byID(a, b *Queue) int { return cmp.Compare(a.id, b.id) }
+
+func (r *router) visit(x *Exchange) {
+	if _, seen := r.visited[x]; seen || x == r.visits[0] {
+		return
+	}
+	if r.visited == nil {
+		r.visited = map[*Exchange]struct{}{}
+	}
+	r.visited[x] = struct{}{}
+	r.visits = append(r.visits, x)
+}
+
+func (x *Exchange) match(r *router, out []*endpoint) []*endpoint {
+	if x.spec.Name != "" {
+		return x.router.Match(&r.message, &r.scratch, out)
+	}
+	for _, key := range r.message.Keys {
+		if q := x.vhost.queues[string(key)]; q != nil {
+			out = append(out, &q.endpoint)
+		}
+	}
+	return out
+}
+
+const delayHeader = "x-delay"
+
+// delayOf reads x-delay, in milliseconds. It is not positive if there is to be no delay.
+func delayOf(properties wire.Properties) int64 {
+	value, _ := properties.Headers().Get(delayHeader)
+	delay, ok := value.Float()
+	if n, whole := value.Int(); whole {
+		delay = float64(n)
+	} else if !ok && value.IsText() {
+		delay, _ = strconv.ParseFloat(string(value.Data), 64)
+	}
+	if math.IsNaN(delay) {
+		return 0
+	}
+	return int64(min(max(delay, 0), message.MaxTTL))
+}

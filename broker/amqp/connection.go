@@ -1,0 +1,335 @@
+package amqp
+
+import (
+	"errors"
+	"io"
+	"log/slog"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/warren-mq/warren/broker/core"
+	"github.com/warren-mq/warren/broker/wire"
+)
+
+const (
+	// closeTimeout is how long a client has to take its last frames and answer connection.close.
+	closeTimeout = time.Second
+	// maxUnsentReplies pauses the reading of a client that asks and does not listen.
+	maxUnsentReplies = 1 << 20
+)
+
+// phase is how far a connection has got.
+type phase uint8
+
+const (
+	greeting phase = iota
+	serving
+	closing // connection.close has been sent
+	closed
+)
+
+type connection struct {
+	server *Server
+	conn   net.Conn
+	peer   Peer
+	in     inbox
+	out    outbox
+	// interrupted is closed when the connection must end, to wake a reader that is waiting.
+	interrupted chan struct{}
+	interrupt   func()
+
+	// These are set by the handshake.
+	logger     *slog.Logger
+	session    *core.Session
+	hello      hello
+	openedAt   time.Time
+	channelMax int
+	heartbeat  time.Duration
+
+	bytesReceived, bytesSent atomic.Int64
+	// listening says that the reader is waiting for the client, and blocked that it waits for an alarm.
+	listening, blocked atomic.Bool
+
+	// mu is held by the reader while it handles frames, and by whatever else acts on the connection.
+	mu       sync.Mutex
+	phase    phase
+	channels map[uint16]*channel
+	recent   *channel
+	intake   intake
+	// calls bounds the control calls under way.
+	calls chan struct{}
+
+	// timeouts is guarded by out.mu.
+	timeouts deadlineTimer
+}
+
+func newConnection(s *Server, conn net.Conn, peer Peer) *connection {
+	c := &connection{
+		server: s, conn: conn, peer: peer, logger: s.config.Logger.With("client", peer.Addr),
+		in:          inbox{server: s, source: conn},
+		out:         outbox{log: s.broker.Log(), wake: make(chan struct{}, 1), drained: make(chan struct{}, 1)},
+		interrupted: make(chan struct{}), channels: map[uint16]*channel{},
+	}
+	c.interrupt = sync.OnceFunc(func() { close(c.interrupted) })
+	return c
+}
+
+func (c *connection) run() {
+	defer func() { c.in.giveBack(c.in.big) }()
+	if !c.greet() {
+		return
+	}
+	c.server.counters.connectionsOpened.Add(1)
+	defer c.server.counters.connectionsClosed.Add(1)
+	written := make(chan struct{})
+	go func() {
+		defer close(written)
+		if err := (&writer{c: c}).run(); err != nil {
+			c.drop()
+		}
+	}()
+	stopHeartbeats := c.startHeartbeats()
+	defer stopHeartbeats()
+
+	err := c.read()
+
+	c.mu.Lock()
+	if c.phase == serving {
+		c.logger.Info("connection lost", "reason", describeLoss(err))
+		c.release()
+		c.drop()
+	}
+	c.phase = closed
+	c.mu.Unlock()
+	c.out.ask(&c.out.finishing)
+	<-written
+	if c.out.next != nil {
+		c.out.next.recycle()
+	}
+}
+
+func describeLoss(err error) string {
+	if errors.Is(err, io.EOF) {
+		return "the client left without connection.close"
+	}
+	return err.Error()
+}
+
+// drop ends the connection with no more words.
+func (c *connection) drop() {
+	c.interrupt()
+	_ = c.conn.Close()
+}
+
+// read handles frames until the connection ends.
+func (c *connection) read() error {
+	for {
+		c.mu.Lock()
+		err := c.handleFrames()
+		phase, backoff := c.phase, c.intake.backoff
+		c.intake.backoff = 0
+		c.mu.Unlock()
+		if err != nil || phase == closed {
+			return err
+		}
+		if backoff > 0 {
+			time.Sleep(backoff)
+		}
+		c.listening.Store(true)
+		err = c.in.fill()
+		c.listening.Store(false)
+		if c.bytesReceived.Add(int64(c.in.lastRead)); err != nil {
+			return err
+		}
+	}
+}
+
+// handleFrames deals with all that has been read. An error means that no more can be.
+func (c *connection) handleFrames() error {
+	for c.phase != closed {
+		// As in RabbitMQ, the payload alone may be as large as the frame.
+		frame, ok, err := c.in.next(c.out.frameMax)
+		if err != nil {
+			c.fail(err, 0)
+			c.linger()
+			return err
+		}
+		if !ok {
+			break
+		}
+		c.handle(frame)
+	}
+	c.flush()
+	c.awaitListener()
+	return nil
+}
+
+// linger reads what the client still sends, since closing on unread data would reset the connection and lose the reason.
+func (c *connection) linger() {
+	c.mu.Unlock()
+	defer c.mu.Lock()
+	_, _ = io.Copy(io.Discard, c.conn)
+}
+
+// await waits with the connection unlocked, and reports whether it is still serving.
+func (c *connection) await(event <-chan struct{}) bool {
+	c.flush()
+	c.mu.Unlock()
+	select {
+	case <-event:
+		c.mu.Lock()
+	case <-c.interrupted:
+		if c.mu.Lock(); c.phase == serving {
+			c.logger.Info("connection lost", "reason", "the client cannot be reached")
+			c.release()
+			c.phase = closed
+		}
+	}
+	return c.phase == serving
+}
+
+// awaitListener waits while the client is not reading its replies.
+func (c *connection) awaitListener() bool {
+	for c.out.replies.Load() > maxUnsentReplies {
+		if !c.await(c.out.drained) {
+			return false
+		}
+	}
+	return true
+}
+
+func (c *connection) handle(frame wire.Frame) {
+	var id wire.MethodID
+	var err error
+	if frame.Type == wire.FrameMethod {
+		if id, frame.Payload, err = wire.ParseMethodID(frame.Payload); err != nil {
+			c.fail(err, 0)
+			return
+		}
+	}
+	switch {
+	case c.phase == closing:
+		c.handleWhileClosing(frame, id)
+	case frame.Type != wire.FrameMethod && frame.Type != wire.FrameHeader && frame.Type != wire.FrameBody && frame.Type != wire.FrameHeartbeat:
+		err = wire.Errorf(wire.FrameError, "type %d: unknown_frame", frame.Type)
+	case frame.Channel == 0:
+		err = c.handleOwn(frame, id)
+	case frame.Type == wire.FrameHeartbeat:
+		err = wire.Errorf(wire.UnexpectedFrame, "type 8: unexpected_frame on channel %d", frame.Channel)
+	default:
+		ch := c.recent
+		if ch == nil || ch.id != frame.Channel {
+			ch = c.channels[frame.Channel]
+			c.recent = ch
+		}
+		if ch == nil {
+			err = c.openChannel(frame.Channel, id)
+		} else {
+			ch.handle(frame, id)
+		}
+	}
+	if err != nil {
+		c.fail(err, id)
+	}
+}
+
+func (c *connection) handleWhileClosing(frame wire.Frame, id wire.MethodID) {
+	if frame.Channel == 0 && id == wire.IDConnectionClose {
+		c.out.send(0, 0, &wire.ConnectionCloseOk{})
+	}
+	if frame.Channel == 0 && (id == wire.IDConnectionClose || id == wire.IDConnectionCloseOk) {
+		c.phase = closed
+	}
+}
+
+// handleOwn deals with a frame on channel 0.
+func (c *connection) handleOwn(frame wire.Frame, id wire.MethodID) error {
+	switch {
+	case frame.Type == wire.FrameHeartbeat:
+	case frame.Type != wire.FrameMethod:
+		return wire.Errorf(wire.UnexpectedFrame, "type %d: unexpected_frame on channel 0", frame.Type)
+	case id == wire.IDConnectionClose:
+		c.logger.Debug("connection closed by the client")
+		c.release()
+		c.phase = closed
+		// Once the client has this, its publishes and acknowledgements are on disk.
+		c.out.send(0, c.session.Ticket(), &wire.ConnectionCloseOk{})
+		_ = c.conn.SetWriteDeadline(time.Now().Add(handshakeTimeout))
+	case id == wire.IDConnectionUpdateSecret:
+		c.out.send(0, 0, &wire.ConnectionUpdateSecretOk{})
+	default:
+		return wire.Errorf(wire.ChannelError, "unexpected method in connection state running")
+	}
+	return nil
+}
+
+// fail closes the connection from the server's side, with the reason.
+func (c *connection) fail(err error, cause wire.MethodID) {
+	if c.flush(); c.phase != serving {
+		return
+	}
+	reason := wire.AsError(err)
+	c.logger.Warn("closing the connection", "code", int(reason.Code), "reason", reason.ReplyText())
+	c.release()
+	c.phase = closing
+	c.out.send(0, 0, &wire.ConnectionClose{Code: reason.Code, Text: reason.ReplyText(), Cause: cause})
+	signal(c.out.wake) // a log that has closed will not
+	_ = c.conn.SetDeadline(time.Now().Add(closeTimeout))
+	c.interrupt()
+}
+
+// release gives back all that the connection holds in the broker.
+func (c *connection) release() {
+	c.flush()
+	// All consumers first, or requeued messages would go to the next of them.
+	for _, ch := range c.channels {
+		ch.cancelConsumers()
+	}
+	for _, ch := range c.channels {
+		ch.release()
+		c.forget(ch)
+	}
+	c.session.Close()
+	c.out.mu.Lock()
+	c.timeouts.stop()
+	c.out.mu.Unlock()
+}
+
+// act runs something on the connection from another goroutine, if it is serving.
+func (c *connection) act(action func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.phase == serving {
+		action()
+	}
+}
+
+// Evicted closes the connection, without waiting.
+func (c *connection) Evicted(reason error) {
+	go func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if c.phase == greeting {
+			c.phase = closed
+			c.drop()
+		} else {
+			c.fail(reason, 0)
+		}
+	}()
+}
+
+// RightsChanged cancels the consumers of queues that may no longer be read.
+func (c *connection) RightsChanged() {
+	go c.act(func() {
+		for _, ch := range c.channels {
+			for _, consumer := range ch.listConsumers() {
+				if !c.session.Readable(consumer.core) {
+					consumer.core.Cancel()
+					consumer.Cancelled()
+				}
+			}
+		}
+	})
+}

@@ -1,0 +1,257 @@
+package amqp
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/broker/core"
+	"github.com/warren-mq/warren/broker/journal"
+	"github.com/warren-mq/warren/broker/queue"
+	"github.com/warren-mq/warren/broker/wire"
+)
+
+// maxConsumers bounds the consumers of one channel.
+const maxConsumers = 100_000
+
+// consumer is a core.Sink that writes to a channel.
+type consumer struct {
+	ch     *channel
+	tag    string
+	spec   core.ConsumerSpec
+	noWait bool
+	core   *core.Consumer
+	// reserved is the room that Reserve has set aside. The queue's lock guards it.
+	reserved int64
+}
+
+func (ch *channel) qos(m *wire.BasicQos) error {
+	if m.PrefetchSize != 0 {
+		return wire.Errorf(wire.NotImplemented, "prefetch_size!=0 (%d)", m.PrefetchSize)
+	}
+	// As in RabbitMQ, setting the limit for each consumer clears the shared one.
+	shared := int64(m.PrefetchCount)
+	if !m.Global {
+		ch.prefetch, shared = int(m.PrefetchCount), 0
+	}
+	ch.sharedPrefetch.Store(shared)
+	ch.reply(false, &wire.BasicQosOk{})
+	ch.c.resume(&ch.stalled, ch.hasRoom)
+	return nil
+}
+
+func (ch *channel) consume(m *wire.BasicConsume) error {
+	name, err := ch.queueName(m.Queue)
+	if err != nil {
+		return err
+	}
+	if m.ConsumerTag == "" {
+		m.ConsumerTag = core.RandomName("amq.ctag-")
+	}
+	ch.c.out.mu.Lock()
+	taken, consumers, hasReplies := ch.consumers[m.ConsumerTag] != nil, len(ch.consumers), ch.replies != nil
+	ch.c.out.mu.Unlock()
+	switch {
+	case taken:
+		return wire.Errorf(wire.NotAllowed, "attempt to reuse consumer tag '%s'", m.ConsumerTag)
+	case consumers >= maxConsumers:
+		return wire.Errorf(wire.NotAllowed, "reached maximum (%d) of consumers per channel", maxConsumers)
+	case name == control.ReplyQueue && hasReplies:
+		return wire.Errorf(wire.PreconditionFailed, "reply consumer already set")
+	case name == control.ReplyQueue && !m.NoAck:
+		return wire.Errorf(wire.PreconditionFailed, "reply consumer cannot acknowledge")
+	}
+	spec := core.ConsumerSpec{Queue: name, NoAck: m.NoAck, Exclusive: m.Exclusive, Prefetch: ch.prefetch, Arguments: m.Arguments}
+	_, err = ch.c.session.Consume(spec, &consumer{ch: ch, tag: m.ConsumerTag, spec: spec, noWait: m.NoWait})
+	return err
+}
+
+func (k *consumer) Started(started *core.Consumer) {
+	ch := k.ch
+	ch.c.out.mu.Lock()
+	if ch.consumers == nil {
+		ch.consumers = map[string]*consumer{}
+	}
+	if k.core, ch.consumers[k.tag] = started, k; k.spec.Queue == control.ReplyQueue {
+		ch.replies = k
+	}
+	ch.c.out.mu.Unlock()
+	ch.reply(k.noWait, &wire.BasicConsumeOk{ConsumerTag: k.tag})
+}
+
+func (c *connection) hasRoom() bool { return c.out.pending.Load() < c.server.outboxLimit.Load() }
+
+func (ch *channel) hasRoom() bool {
+	limit := ch.sharedPrefetch.Load()
+	return limit == 0 || ch.inFlight.Load() < limit
+}
+
+func (k *consumer) Reserve(size int) bool {
+	ch, c := k.ch, k.ch.c
+	if !c.hasRoom() && c.stall(&c.out.stalled, k, c.hasRoom) {
+		return false
+	}
+	switch {
+	case k.spec.NoAck:
+	case ch.sharedPrefetch.Load() == 0:
+		ch.inFlight.Add(1)
+	case c.stall(&ch.stalled, k, ch.takeRoom):
+		return false
+	}
+	const framing = 64
+	k.reserved += int64(size + framing)
+	c.out.pending.Add(int64(size + framing))
+	return true
+}
+
+func (ch *channel) takeRoom() bool {
+	if !ch.hasRoom() {
+		return false
+	}
+	ch.inFlight.Add(1)
+	return true
+}
+
+// stall adds a consumer to a waiting list unless there is room, which it checks under the lock that resume takes.
+func (c *connection) stall(waiting *[]*consumer, k *consumer, hasRoom func() bool) bool {
+	c.out.mu.Lock()
+	defer c.out.mu.Unlock()
+	if hasRoom() {
+		return false
+	}
+	*waiting = append(*waiting, k)
+	return true
+}
+
+// resume wakes waiting consumers in turn, for as long as there is room.
+func (c *connection) resume(waiting *[]*consumer, hasRoom func() bool) {
+	for {
+		c.out.mu.Lock()
+		if len(*waiting) == 0 || !hasRoom() {
+			c.out.mu.Unlock()
+			return
+		}
+		k := (*waiting)[0]
+		if (*waiting)[0] = nil; len(*waiting) == 1 {
+			*waiting = (*waiting)[:0]
+		} else {
+			*waiting = (*waiting)[1:]
+		}
+		c.out.mu.Unlock()
+		k.core.Resume()
+	}
+}
+
+func (k *consumer) Deliver(entries *queue.Entries, fence journal.Ticket) {
+	ch, o := k.ch, &k.ch.c.out
+	out := o.open(fence)
+	var awaited delivery
+	if !k.spec.NoAck {
+		awaited = ch.awaiting(k.core, true)
+	}
+	for i := range entries.Len() {
+		e := entries.At(i)
+		out.bytes = wire.AppendDeliver(out.bytes, ch.id, k.tag, ch.nextTag(&awaited, e), e.Redelivered(), e.Message.Address())
+		o.addContent(ch.id, k.core.Properties(e), e.Message)
+	}
+	o.closeDeliveries(k.reserved)
+	k.reserved = 0
+}
+
+// awaiting returns the pattern for deliveries that need an ack. The outbox is locked.
+func (ch *channel) awaiting(from *core.Consumer, prefetched bool) delivery {
+	d := delivery{sent: time.Now().UnixMilli(), timeout: uint32(min(from.Timeout(), noTimeout)), prefetched: prefetched}
+	d.Consumer = from
+	ch.c.watch(d.sent, d.timeout)
+	return d
+}
+
+// nextTag numbers a delivery, and keeps it if the pattern is one from awaiting.
+func (ch *channel) nextTag(pattern *delivery, e *queue.Entry) uint64 {
+	if ch.unacked.lastTag++; pattern.live() {
+		pattern.tag, pattern.Entry = ch.unacked.lastTag, e.Out()
+		ch.unacked.PushBack(&deliveryPool, *pattern)
+	}
+	return ch.unacked.lastTag
+}
+
+func (k *consumer) Cancelled() {
+	if k.ch.removeConsumer(k.tag, k) != nil && k.ch.c.hello.can("consumer_cancel_notify") {
+		k.ch.reply(false, &wire.BasicCancel{ConsumerTag: k.tag, NoWait: true})
+	}
+}
+
+// removeConsumer frees a tag, and returns the consumer that had it. If only is set, no other is removed.
+func (ch *channel) removeConsumer(tag string, only *consumer) *consumer {
+	ch.c.out.mu.Lock()
+	defer ch.c.out.mu.Unlock()
+	k := ch.consumers[tag]
+	if k == nil || only != nil && k != only {
+		return nil
+	}
+	if delete(ch.consumers, tag); ch.replies == k {
+		ch.replies = nil
+	}
+	return k
+}
+
+func (ch *channel) listConsumers() []*consumer {
+	ch.c.out.mu.Lock()
+	defer ch.c.out.mu.Unlock()
+	return slices.Collect(maps.Values(ch.consumers))
+}
+
+func (ch *channel) cancel(m *wire.BasicCancel) {
+	if k := ch.removeConsumer(m.ConsumerTag, nil); k != nil {
+		k.core.Cancel()
+	}
+	ch.reply(m.NoWait, &wire.BasicCancelOk{ConsumerTag: m.ConsumerTag})
+}
+
+func (ch *channel) cancelConsumers() {
+	for _, k := range ch.listConsumers() {
+		ch.removeConsumer(k.tag, k)
+		k.core.Cancel()
+	}
+}
+
+func (ch *channel) get(m *wire.BasicGet) error {
+	name, err := ch.queueName(m.Queue)
+	if err != nil {
+		return err
+	}
+	o := &ch.c.out
+	found, err := ch.c.session.Get(name, m.NoAck, func(from *core.Consumer, e *queue.Entry, left int64, fence journal.Ticket) {
+		out := o.open(fence)
+		var awaited delivery
+		if !m.NoAck {
+			awaited = ch.awaiting(from, false)
+		}
+		address := e.Message.Address()
+		out.bytes = wire.AppendMethod(out.bytes, ch.id, &wire.BasicGetOk{
+			DeliveryTag: ch.nextTag(&awaited, e), Redelivered: e.Redelivered(),
+			Exchange: string(address.Exchange()), RoutingKey: string(address.RoutingKey()), Messages: count(left),
+		})
+		o.addContent(ch.id, from.Properties(e), e.Message)
+		o.close()
+	})
+	if err == nil && !found {
+		ch.reply(false, &wire.BasicGetEmpty{})
+	}
+	return err
+}
+
+func (ch *channel) recover(requeue, noWait bool) error {
+	if !requeue {
+		return wire.Errorf(wire.NotImplemented, "requeue=false")
+	}
+	// The answer goes first: clients take it as the line between old deliveries and new.
+	batch := ch.c.server.broker.NewBatch()
+	defer batch.Close()
+	ch.take(batch, func(d *delivery) (queue.Outcome, bool) { return queue.Failed, !d.held })
+	ch.reply(noWait, &wire.BasicRecoverOk{})
+	ch.c.session.Wrote(batch.Commit())
+	ch.c.resume(&ch.stalled, ch.hasRoom)
+	return nil
+}

@@ -1,0 +1,187 @@
+package amqp
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"runtime"
+	"time"
+
+	"github.com/warren-mq/warren/broker/core"
+	"github.com/warren-mq/warren/broker/wire"
+)
+
+// What the server offers.
+const (
+	handshakeTimeout = 10 * time.Second
+	channelMax       = 2047
+	frameMax         = 128 << 10
+	heartbeatSeconds = 60
+	// greetingFrameMax applies until the client has logged in.
+	greetingFrameMax = 8192
+
+	// CompatibleVersion is the RabbitMQ release whose behaviour is matched. Clients switch features on it.
+	CompatibleVersion = "4.2.5"
+)
+
+// hello is what a client said of itself.
+type hello struct {
+	properties wire.Table
+	mechanism  string
+}
+
+func (h *hello) can(capability string) bool {
+	capabilities, _ := h.properties.Get("capabilities")
+	value, _ := capabilities.Table().Get(capability)
+	can, _ := value.Bool()
+	return can
+}
+
+func (s *Server) properties() wire.Table {
+	var capabilities wire.Table
+	for _, name := range []string{
+		"publisher_confirms", "exchange_exchange_bindings", "basic.nack", "consumer_cancel_notify", "connection.blocked",
+		"consumer_priorities", "authentication_failure_close", "per_consumer_qos", "direct_reply_to",
+	} {
+		capabilities = append(capabilities, wire.Field{Name: name, Value: wire.Bool(true)})
+	}
+	return wire.Table{
+		{Name: "capabilities", Value: wire.Nested(capabilities)},
+		{Name: "cluster_name", Value: wire.String(s.config.ClusterName)},
+		{Name: "copyright", Value: wire.String("The Warren authors")},
+		{Name: "information", Value: wire.String("An AMQP 0-9-1 broker for RabbitMQ clients")},
+		{Name: "platform", Value: wire.String(runtime.Version())},
+		{Name: "product", Value: wire.String("Warren")},
+		{Name: "version", Value: wire.String(CompatibleVersion)},
+		{Name: "warren_version", Value: wire.String(s.config.Version)},
+	}
+}
+
+// greet does the handshake, and reports whether the connection is open.
+func (c *connection) greet() bool {
+	_ = c.conn.SetDeadline(time.Now().Add(handshakeTimeout))
+	cause, err := c.handshake()
+	if err == nil {
+		return true
+	}
+	reason, told := errors.AsType[*wire.Error](err)
+	if !told && c.bytesReceived.Load() == 0 {
+		return false // a probe of the port
+	}
+	c.logger.Warn("connection refused", "reason", err.Error())
+	if told && (reason.Code != wire.AccessRefused || c.hello.can("authentication_failure_close")) {
+		_ = c.conn.SetDeadline(time.Now().Add(closeTimeout))
+		if c.write(&wire.ConnectionClose{Code: reason.Code, Text: reason.ReplyText(), Cause: cause}) == nil {
+			_ = c.expect(&wire.ConnectionCloseOk{})
+		}
+	}
+	return false
+}
+
+// handshake also returns the method that failed, if one did.
+func (c *connection) handshake() (wire.MethodID, error) {
+	var header [len(wire.ProtocolHeader)]byte
+	n, err := io.ReadFull(c.conn, header[:])
+	if c.bytesReceived.Add(int64(n)); err != nil {
+		return 0, err
+	}
+	if h := string(header[:]); h != wire.ProtocolHeader && h != "AMQP\x01\x01\x00\x09" {
+		_, _ = c.conn.Write([]byte(wire.ProtocolHeader))
+		return 0, fmt.Errorf("the client does not speak AMQP 0-9-1: it began with %q", h)
+	}
+
+	var start wire.ConnectionStartOk
+	offer := &wire.ConnectionStart{VersionMinor: 9, ServerProperties: c.server.properties(), Mechanisms: c.mechanisms(), Locales: "en_US"}
+	if err := c.exchange(offer, &start); err != nil {
+		return 0, err
+	}
+	c.hello = hello{start.ClientProperties, start.Mechanism}
+	login, err := c.authenticate(start.Mechanism, start.Response)
+	if err != nil {
+		return 0, err
+	}
+
+	var tune wire.ConnectionTuneOk
+	if err := c.exchange(&wire.ConnectionTune{ChannelMax: channelMax, FrameMax: frameMax, Heartbeat: heartbeatSeconds}, &tune); err != nil {
+		return 0, err
+	}
+	if err := c.tune(tune); err != nil {
+		return wire.IDConnectionTuneOk, err
+	}
+
+	var open wire.ConnectionOpen
+	if err := c.expect(&open); err != nil {
+		return 0, err
+	}
+	return wire.IDConnectionOpen, c.open(login, open.VirtualHost)
+}
+
+// tune takes zero, which RabbitMQ refuses, to mean the server's own limit.
+func (c *connection) tune(tune wire.ConnectionTuneOk) error {
+	frame, channels := int(cmp.Or(tune.FrameMax, frameMax)), int(cmp.Or(tune.ChannelMax, channelMax))
+	switch {
+	case frame < wire.MinFrameMax:
+		return wire.Errorf(wire.NotAllowed, "negotiated frame_max = %d is lower than the minimum allowed value (%d)", frame, wire.MinFrameMax)
+	case frame > frameMax:
+		return wire.Errorf(wire.NotAllowed, "negotiated frame_max = %d is higher than the maximum allowed value (%d)", frame, frameMax)
+	case channels > channelMax:
+		return wire.Errorf(wire.NotAllowed, "negotiated channel_max = %d is higher than the maximum allowed value (%d)", channels, channelMax)
+	}
+	c.out.frameMax, c.channelMax, c.heartbeat = frame, channels, time.Duration(tune.Heartbeat)*time.Second
+	return nil
+}
+
+func (c *connection) open(login *core.Login, vhost string) error {
+	if c.server.full() && !login.Operator {
+		return wire.Errorf(wire.NotAllowed, "connection refused: node connection limit (%d) is reached", c.server.maxConnections)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.phase != greeting {
+		return errors.New("the broker is stopping")
+	}
+	session, err := c.server.broker.Connect(login, vhost, c)
+	if err != nil {
+		return err
+	}
+	c.session, c.phase, c.openedAt = session, serving, time.Now()
+	c.logger = c.logger.With("vhost", vhost)
+	c.logger.Debug("connection opened")
+	c.out.send(0, 0, &wire.ConnectionOpenOk{})
+	_ = c.conn.SetDeadline(time.Time{})
+	return nil
+}
+
+func (c *connection) write(method wire.Method) error {
+	_, err := c.conn.Write(wire.AppendMethod(nil, 0, method))
+	return err
+}
+
+func (c *connection) exchange(ask, answer wire.Method) error {
+	if err := c.write(ask); err != nil {
+		return err
+	}
+	return c.expect(answer)
+}
+
+// expect reads the next method, which must be of the given kind.
+func (c *connection) expect(method wire.Method) error {
+	for {
+		frame, ok, err := c.in.next(greetingFrameMax)
+		if err == nil && !ok {
+			err = c.in.fill()
+		}
+		if err != nil {
+			return err
+		}
+		if !ok || frame.Type == wire.FrameHeartbeat {
+			continue
+		}
+		id, arguments, err := wire.ParseMethodID(frame.Payload)
+		if err != nil || frame.Type != wire.FrameMethod || frame.Channel != 0 || id != method.ID() {
+			return wire.Errorf(wire.CommandInvalid, "expected method %d/%d on channel 0", method.ID()>>16, method.ID()&0xFFFF)
+		}
+		return wire.Decode(arguments, method)
+	}
+}

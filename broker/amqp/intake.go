@@ -1,0 +1,158 @@
+package amqp
+
+import (
+	"time"
+
+	"github.com/warren-mq/warren/broker/core"
+	"github.com/warren-mq/warren/broker/journal"
+	"github.com/warren-mq/warren/broker/queue"
+	"github.com/warren-mq/warren/broker/wire"
+)
+
+// maxBatchSize ends a batch early, which matters with large messages or a wide fanout.
+const maxBatchSize = 2 << 20
+
+// intake is the publishes and settlements that have been read and not yet applied.
+type intake struct {
+	batch *core.Batch
+	// runs says which channels the batch's messages came from, in order.
+	runs []publishRun
+	// settlements are not in the batch yet. They are all on one channel.
+	settlements []wire.Settlement
+	settling    *channel
+	// freed are the channels whose shared prefetch the batch makes room in.
+	freed []*channel
+
+	// assembling is the size of the messages that have come in part.
+	assembling int64
+	backoff    time.Duration
+}
+
+type publishRun struct {
+	channel *channel
+	count   int
+}
+
+// currentBatch returns the batch, starting one if need be.
+func (c *connection) currentBatch() *core.Batch {
+	if c.intake.batch == nil {
+		c.intake.batch = c.server.broker.NewBatch()
+	}
+	return c.intake.batch
+}
+
+// flush applies the intake. It must come before anything that waits, or that is not a publish or a settlement.
+func (c *connection) flush() {
+	c.resolveSettlements()
+	in := &c.intake
+	batch := in.batch
+	if batch == nil {
+		return
+	}
+	in.batch = nil
+	ticket := batch.Commit()
+	c.session.Wrote(ticket)
+	c.confirm(batch, ticket)
+	in.backoff += batch.Backoff()
+	batch.Close()
+	for i, ch := range in.freed {
+		c.resume(&ch.stalled, ch.hasRoom)
+		in.freed[i] = nil
+	}
+	in.freed = in.freed[:0]
+}
+
+// confirm answers the batch's publishes with as few frames as it can.
+func (c *connection) confirm(batch *core.Batch, ticket journal.Ticket) {
+	runs := c.intake.runs
+	c.intake.runs = runs[:0]
+	var out *output
+	n := 0
+	for _, run := range runs {
+		ch := run.channel
+		if ch.confirming && out == nil {
+			out = c.out.open(ticket)
+		}
+		for i := n; ch.confirming && i < n+run.count; i++ {
+			if !batch.Refused(i) {
+				ch.accepted++
+				continue
+			}
+			ch.ackAccepted(out)
+			ch.confirmed++
+			out.bytes = wire.AppendConfirm(out.bytes, ch.id, wire.IDBasicNack, ch.confirmed, false)
+		}
+		n += run.count
+	}
+	if out != nil {
+		for _, run := range runs {
+			run.channel.ackAccepted(out)
+		}
+		c.out.close()
+	}
+}
+
+func (ch *channel) ackAccepted(out *output) {
+	if ch.accepted > 0 {
+		ch.confirmed += ch.accepted
+		out.bytes = wire.AppendConfirm(out.bytes, ch.id, wire.IDBasicAck, ch.confirmed, ch.accepted > 1)
+		ch.accepted = 0
+	}
+}
+
+// settleLater notes an ack, a nack or a reject. A run of them is looked up under one lock.
+func (ch *channel) settleLater(id wire.MethodID, arguments []byte) error {
+	settlement, err := wire.ParseSettlement(id, arguments)
+	if err != nil {
+		return err
+	}
+	const longestRun = 1024
+	in := &ch.c.intake
+	if in.settling != ch || len(in.settlements) == longestRun {
+		if ch.c.resolveSettlements(); !ch.serving() {
+			return nil
+		}
+	}
+	in.settling, in.settlements = ch, append(in.settlements, settlement)
+	return nil
+}
+
+// resolveSettlements moves the deliveries that were settled into the batch. An unknown tag closes its channel.
+func (c *connection) resolveSettlements() {
+	in := &c.intake
+	ch, settlements := in.settling, in.settlements
+	if ch == nil {
+		return
+	}
+	in.settling, in.settlements = nil, settlements[:0]
+	var batch *core.Batch // stays nil in a transaction, which only marks them
+	if ch.tx == nil {
+		batch = c.currentBatch()
+	}
+	known := 0
+	c.out.mu.Lock()
+	for known < len(settlements) && ch.unacked.resolve(batch, settlements[known]) {
+		known++
+	}
+	if ch.tidy(); len(ch.stalled) > 0 {
+		in.freed = append(in.freed, ch)
+	}
+	c.out.mu.Unlock()
+	if known < len(settlements) {
+		unknown := settlements[known]
+		ch.fail(wire.Errorf(wire.PreconditionFailed, "unknown delivery tag %d", unknown.Tag), unknown.Method)
+	}
+}
+
+func outcomeOf(s wire.Settlement) queue.Outcome {
+	switch {
+	case s.Method == wire.IDBasicAck:
+		return queue.Acknowledged
+	case !s.Requeue:
+		return queue.Discarded
+	case s.Method == wire.IDBasicNack:
+		return queue.Returned
+	default:
+		return queue.Failed
+	}
+}

@@ -1,0 +1,223 @@
+package amqp
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/broker/message"
+	"github.com/warren-mq/warren/broker/wire"
+)
+
+// incoming is the message that a channel is receiving.
+type incoming struct {
+	expected  wire.FrameType // 0 between messages
+	address   wire.Address
+	mandatory bool
+	message   *message.Message
+	// The body will have size bytes, and the message has room for capacity.
+	size, capacity int
+	// admitted is what it holds of Server.assembly.
+	admitted int64
+}
+
+// largeMessage is the size above which a body takes memory only as it arrives.
+const largeMessage = frameMax
+
+// publish starts a message.
+func (ch *channel) publish(arguments []byte) error {
+	m, err := wire.ParsePublish(arguments)
+	if err != nil {
+		return err
+	}
+	if m.Immediate {
+		return wire.Errorf(wire.NotImplemented, "immediate=true")
+	}
+	c := ch.c
+	if c.intake.settling != nil {
+		c.resolveSettlements()
+	}
+	if c.server.broker.Alarm() != nil && string(m.Address.Exchange()) != control.Exchange {
+		c.awaitAlarm()
+	}
+	if ch.serving() {
+		in := &ch.incoming
+		in.expected, in.address, in.mandatory = wire.FrameHeader, append(in.address[:0], m.Address...), m.Mandatory
+	}
+	return nil
+}
+
+// awaitAlarm stops reading from a publisher until the broker has room.
+func (c *connection) awaitAlarm() {
+	c.flush()
+	c.blocked.Store(true)
+	defer c.blocked.Store(false)
+	told := false
+	for alarm := c.server.broker.Alarm(); alarm != nil; alarm = c.server.broker.Alarm() {
+		if !told && c.hello.can("connection.blocked") {
+			told = true
+			c.out.send(0, 0, &wire.ConnectionBlocked{Reason: strings.Join(alarm.Reasons, " & ")})
+		}
+		if !c.await(alarm.Over) {
+			return
+		}
+	}
+	if told {
+		c.out.send(0, 0, &wire.ConnectionUnblocked{})
+	}
+}
+
+// content takes a header or a body frame.
+func (ch *channel) content(frame wire.Frame) error {
+	in := &ch.incoming
+	var err error
+	switch {
+	case frame.Type == in.expected && frame.Type == wire.FrameHeader:
+		err = ch.header(frame.Payload)
+	case frame.Type == in.expected:
+		err = ch.body(frame.Payload)
+	case in.expected == wire.FrameHeader:
+		err = wire.Errorf(wire.UnexpectedFrame, "expected content header for class 60, got non content header frame instead")
+	default:
+		err = wire.Errorf(wire.UnexpectedFrame, "expected content body, got non content body frame instead")
+	}
+	if err != nil || len(in.message.Body()) < in.size {
+		return err
+	}
+	m := in.message
+	in.message = nil
+	err = ch.accept(m, in.mandatory)
+	ch.endIncoming()
+	return err
+}
+
+func (ch *channel) header(payload []byte) error {
+	c, in := ch.c, &ch.incoming
+	size, properties, err := wire.ParseContentHeader(payload)
+	if err != nil {
+		return err
+	}
+	limit := c.server.broker.MaxMessageSize()
+	if size > uint64(limit) {
+		return wire.Errorf(wire.PreconditionFailed, "message size %d is larger than configured max size %d", size, limit)
+	}
+	envelope, err := c.session.Envelope(in.address, properties)
+	if err != nil {
+		return err
+	}
+	if properties.Has(wire.ReplyTo) && string(properties.Get(wire.ReplyTo)) == control.ReplyQueue {
+		replies := ch.replyConsumer()
+		if replies == nil {
+			return wire.Errorf(wire.PreconditionFailed, "fast reply consumer does not exist")
+		}
+		envelope.Properties = envelope.Properties.With(wire.ReplyTo, []byte(replies.core.Queue().Name()))
+	}
+	if c.intake.assembling+int64(size) > max(4*int64(limit), 4<<20) {
+		return wire.Errorf(wire.ResourceError, "the unfinished messages of this connection would pass %d bytes", max(4*limit, 4<<20))
+	}
+	in.expected, in.size, in.capacity = wire.FrameBody, int(size), int(size)
+	if c.intake.assembling += int64(size); size > largeMessage {
+		in.capacity = 0
+	}
+	in.message = message.New(envelope, in.capacity)
+	return nil
+}
+
+func (ch *channel) replyConsumer() *consumer {
+	ch.c.out.mu.Lock()
+	defer ch.c.out.mu.Unlock()
+	return ch.replies
+}
+
+func (ch *channel) body(part []byte) error {
+	in := &ch.incoming
+	received := len(in.message.Body()) + len(part)
+	if received > in.size {
+		return wire.Errorf(wire.FrameError, "content body frame exceeds remaining content size")
+	}
+	if received > in.capacity {
+		ch.enlarge(received)
+	}
+	in.message.Append(part)
+	return nil
+}
+
+// enlarge makes room in a large message, in proportion to what has come, so that a mere claim costs little.
+func (ch *channel) enlarge(received int) {
+	const growth = 256
+	in, server := &ch.incoming, ch.c.server
+	in.capacity = min(in.size, growth*received)
+	if in.capacity == in.size {
+		// Large messages take turns, but a publisher who stops halfway holds the others up only briefly.
+		weight := min(int64(in.size), server.assemblySize)
+		if !server.assembly.TryAcquire(weight) {
+			if batch := ch.c.intake.batch; batch != nil {
+				batch.Pause()
+			}
+			ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+			defer cancel()
+			if server.assembly.Acquire(ctx, weight) != nil {
+				weight = 0
+			}
+		}
+		in.admitted = weight
+	}
+	old := in.message
+	in.message = message.New(old.Envelope(), in.capacity)
+	in.message.Append(old.Body())
+	old.Release()
+}
+
+func (ch *channel) endIncoming() {
+	in := &ch.incoming
+	if in.message != nil {
+		in.message.Release()
+	}
+	if in.admitted > 0 {
+		ch.c.server.assembly.Release(in.admitted)
+	}
+	ch.c.intake.assembling -= int64(in.size)
+	in.expected, in.message, in.size, in.admitted = 0, nil, 0, 0
+}
+
+// accept takes over a whole message.
+func (ch *channel) accept(m *message.Message, mandatory bool) error {
+	c := ch.c
+	ch.published++
+	if string(m.Address().Exchange()) == control.Exchange {
+		return ch.callControl(m)
+	}
+	if ch.tx != nil {
+		return ch.tx.publish(m, mandatory)
+	}
+	batch := c.currentBatch()
+	routed, err := batch.Publish(c.session, m)
+	if err != nil {
+		m.Release()
+		return err
+	}
+	if mandatory && !routed {
+		ch.giveBack(m)
+	}
+	if runs := c.intake.runs; len(runs) > 0 && runs[len(runs)-1].channel == ch {
+		runs[len(runs)-1].count++
+	} else {
+		c.intake.runs = append(runs, publishRun{ch, 1})
+	}
+	if batch.Size() > maxBatchSize {
+		c.flush()
+	}
+	return nil
+}
+
+// giveBack returns a mandatory message that no queue took.
+func (ch *channel) giveBack(m *message.Message) {
+	o, address := &ch.c.out, m.Address()
+	out := o.open(0)
+	out.bytes = wire.AppendMethod(out.bytes, ch.id, &wire.BasicReturn{
+		Code: wire.NoRoute, Text: wire.NoRoute.String(), Exchange: string(address.Exchange()), RoutingKey: string(address.RoutingKey()),
+	})
+	o.addContent(ch.id, m.Properties(), m)
+	o.close()
+}

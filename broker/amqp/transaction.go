@@ -1,0 +1,102 @@
+package amqp
+
+import (
+	"github.com/warren-mq/warren/broker/core"
+	"github.com/warren-mq/warren/broker/message"
+	"github.com/warren-mq/warren/broker/queue"
+	"github.com/warren-mq/warren/broker/wire"
+)
+
+// maxTransactionSize bounds the memory of a transaction's messages, as does an eighth of the broker's.
+const maxTransactionSize = 48 << 20
+
+// transaction is the publishes since the last commit. Its settlements are marks on the channel's deliveries.
+type transaction struct {
+	c     *connection
+	batch *core.Batch
+	// unroutable are the mandatory messages to return. The batch keeps them alive.
+	unroutable []*message.Message
+}
+
+var errNotTransactional = wire.Errorf(wire.PreconditionFailed, "channel is not transactional")
+
+func (ch *channel) selectTx() error {
+	if ch.confirming {
+		return wire.Errorf(wire.PreconditionFailed, "cannot switch from confirm to tx mode")
+	}
+	if ch.tx == nil {
+		ch.tx = &transaction{c: ch.c}
+	}
+	ch.reply(false, &wire.TxSelectOk{})
+	return nil
+}
+
+func (tx *transaction) currentBatch() *core.Batch {
+	if tx.batch == nil {
+		tx.batch = tx.c.server.broker.NewBatch()
+	}
+	return tx.batch
+}
+
+func (tx *transaction) publish(m *message.Message, mandatory bool) error {
+	// Only one batch at a time may hold the topology.
+	if other := tx.c.intake.batch; other != nil {
+		other.Pause()
+	}
+	batch := tx.currentBatch()
+	defer batch.Pause()
+	if limit := min(maxTransactionSize, tx.c.server.assemblySize); batch.Size() > limit {
+		m.Release()
+		return wire.Errorf(wire.PreconditionFailed, "the transaction is larger than the limit of %d bytes", limit)
+	}
+	routed, err := batch.Publish(tx.c.session, m)
+	if err != nil {
+		m.Release()
+	} else if mandatory && !routed {
+		tx.unroutable = append(tx.unroutable, m)
+	}
+	return err
+}
+
+// discard ends the current transaction's publishes.
+func (tx *transaction) discard() {
+	if tx.batch != nil {
+		tx.batch.Close()
+	}
+	tx.batch, tx.unroutable = nil, nil
+}
+
+func (ch *channel) commit() error {
+	tx := ch.tx
+	if tx == nil {
+		return errNotTransactional
+	}
+	defer tx.discard()
+	batch := tx.currentBatch()
+	ch.take(batch, func(d *delivery) (queue.Outcome, bool) { return d.outcome, d.held })
+	ticket, err := batch.CommitAll()
+	if ch.c.session.Wrote(ticket); err != nil {
+		return err
+	}
+	for _, m := range tx.unroutable {
+		ch.giveBack(m)
+	}
+	ch.replyCommitted(false, &wire.TxCommitOk{})
+	ch.c.intake.backoff += batch.Backoff()
+	ch.c.resume(&ch.stalled, ch.hasRoom)
+	return nil
+}
+
+func (ch *channel) rollback() error {
+	if ch.tx == nil {
+		return errNotTransactional
+	}
+	ch.tx.discard()
+	ch.c.out.mu.Lock()
+	for i := range ch.unacked.Len() {
+		ch.unacked.At(i).held = false
+	}
+	ch.c.out.mu.Unlock()
+	ch.reply(false, &wire.TxRollbackOk{})
+	return nil
+}

@@ -1,0 +1,40 @@
+package manage
+
+import (
+	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/broker/core"
+)
+
+// PutVirtualHost creates or adopts a virtual host.
+func (c *Caller) PutVirtualHost(vhost control.VirtualHost) (result control.Created, err error) {
+	err = c.administer(func(change *core.Change) (err error) {
+		result.Created, err = change.PutVHost(vhost.Name, vhost.ManagedBy)
+		return err
+	})
+	return result, err
+}
+
+// DeleteVirtualHost deletes a virtual host with all that is in it.
+func (c *Caller) DeleteVirtualHost(deletion control.VirtualHostDeletion) error {
+	return c.administer(func(change *core.Change) error { return change.DeleteVHost(deletion.Name, deletion.IfEmpty) })
+}
+
+// PutUser creates a user or replaces its settings.
+func (c *Caller) PutUser(user control.User) (result control.Created, err error) {
+	err = c.administer(func(change *core.Change) (err error) {
+		account, _ := change.User(user.Name)
+		// A fresh salt for the same password would be a change to store.
+		if user.Password != nil && !account.CheckPassword(*user.Password) {
+			account.SetPassword(*user.Password)
+		}
+		account.Tags, account.Permissions, account.ManagedBy = user.Tags, user.Permissions, user.ManagedBy
+		result.Created, err = change.PutUser(account)
+		return err
+	})
+	return result, err
+}
+
+// DeleteUser deletes a user and closes its connections.
+func (c *Caller) DeleteUser(deletion control.UserDeletion) error {
+	return c.administer(func(change *core.Change) error { return change.DeleteUser(deletion.Name) })
+}

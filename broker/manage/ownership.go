@@ -1,0 +1,24 @@
+package manage
+
+import (
+	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/broker/core"
+)
+
+// Report lists what has changed.
+func (c *Caller) Report(request control.ReportRequest) (control.Report, error) {
+	if err := c.require(monitor); err != nil {
+		return control.Report{}, err
+	}
+	return c.broker.Report(request)
+}
+
+// Release removes an object's mark.
+func (c *Caller) Release(object control.OwnedObject) error {
+	return c.administer(func(change *core.Change) error { return change.Release(object) })
+}
+
+// Unbind removes a managed binding.
+func (c *Caller) Unbind(object control.OwnedObject) error {
+	return c.administer(func(change *core.Change) error { return change.UnbindOwned(object) })
+}

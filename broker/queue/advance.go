@@ -1,5 +1,7 @@
 package queue
 
+import "slices"
+
 // Advance does all that the time and the last changes allow: it brings back
 // delayed messages, hands messages to consumers, expires them and applies the
 // length limits. It returns when it should next be called, or Unlimited.
@@ -12,27 +14,29 @@ func (q *Queue) Advance(s *Step) int64 {
 		// After the dispatch, so that a time to live of 0 reaches a waiting consumer.
 		q.expire(s, l, s.Now)
 	}
-	for q.settings.Overflow == DropHead && q.over(0, 0) {
+	for q.mustDrop() {
 		l := q.front()
-		if l == nil || l.head.Len() == 0 {
-			break
-		}
 		q.kill(s, q.pop(l), MaxLength)
+		q.expire(s, l, s.Now)
 	}
 	for _, l := range q.lanes {
-		if l.head.Len() > 0 && l.head.At(0).deadline != unknownDeadline {
-			wake = min(wake, l.head.At(0).deadline)
+		if e := l.first(); e != nil {
+			wake = min(wake, e.deadline)
 		}
 	}
 	return min(wake, q.forget(s, s.Now))
 }
 
+// mustDrop reports whether the head must go to make room. It waits for any read
+// that could make room otherwise, by a delivery or an expiry.
+func (q *Queue) mustDrop() bool {
+	return q.settings.Overflow == DropHead && q.over(0, 0) && q.ready > 0 && q.consumers.waiting() == nil &&
+		!slices.ContainsFunc(q.lanes, func(l *lane) bool { return !l.empty() && l.first() == nil })
+}
+
 // expire kills the messages at the head of a lane whose deadline is at or before limit.
 func (q *Queue) expire(s *Step, l *lane, limit int64) {
-	for l.head.Len() > 0 {
-		if deadline := l.head.At(0).deadline; deadline == unknownDeadline || deadline > limit {
-			return
-		}
+	for e := l.first(); e != nil && e.deadline <= limit; e = l.first() {
 		q.kill(s, q.pop(l), Expired)
 	}
 }
@@ -40,13 +44,17 @@ func (q *Queue) expire(s *Step, l *lane, limit int64) {
 // next returns the lane whose first message can be delivered now, or nil.
 func (q *Queue) next(s *Step) *lane {
 	for _, l := range q.lanes {
-		if q.expire(s, l, s.Now-1); l.empty() {
-			continue
+		e := l.first()
+		if e != nil && e.deadline < s.Now {
+			q.expire(s, l, s.Now-1)
+			e = l.first()
 		}
-		if l.head.Len() == 0 || l.head.At(0).Message == nil {
-			return nil
+		if e != nil && e.Message != nil {
+			return l
 		}
-		return l
+		if !l.empty() {
+			break
+		}
 	}
 	return nil
 }

@@ -45,7 +45,7 @@ func (q *Queue) starved(getter bool) *lane {
 		switch {
 		case l.empty():
 			continue
-		case l.head.Len() == 0 || l.head.At(0).deadline == unknownDeadline:
+		case l.first() == nil:
 			return l // to learn when its first message expires
 		case first && hungry && l.head.At(0).Message == nil:
 			return l
@@ -73,7 +73,7 @@ func (q *Queue) NextLoad(getter bool) *Load {
 		budget: min(q.readAhead, max(q.Allowance-q.resident, minLoadBytes)),
 		keep:   l == q.front() && (getter || q.consumers.waiting() != nil),
 	}
-	if l.head.Len() == 0 || l.head.At(0).Message != nil {
+	if l.tail.count > 0 && (l.head.Len() == 0 || l.head.At(0).Message != nil || l.head.At(0).Seq >= l.tail.from) {
 		load.tail = l.tail
 		return load
 	}

@@ -134,6 +134,18 @@ func (q *Queue) lane(priority uint8) *lane {
 
 func (l *lane) empty() bool { return l.head.Len() == 0 && l.tail.count == 0 }
 
+// first returns the lane's next entry, or nil if it is empty or has to be read to know it.
+func (l *lane) first() *Entry {
+	if l.head.Len() == 0 {
+		return nil
+	}
+	// After a restart, a message that had come back can lie beyond the start of the tail.
+	if e := l.head.At(0); e.deadline != unknownDeadline && (l.tail.count == 0 || e.Seq < l.tail.from) {
+		return e
+	}
+	return nil
+}
+
 // front returns the lane with the next message, or nil.
 func (q *Queue) front() *lane {
 	for _, l := range q.lanes {

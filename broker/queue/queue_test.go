@@ -1,0 +1,112 @@
+package queue
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/warren-mq/warren/broker/wire"
+)
+
+func (h *harness) publishIDs(ids ...int) {
+	for _, id := range ids {
+		h.publish(letter{id: id, persistent: true})
+	}
+}
+
+func expect(t *testing.T, k *taker, ids ...int) {
+	t.Helper()
+	if !slices.Equal(k.ids(), ids) {
+		t.Fatalf("the consumer holds %v, want %v", k.ids(), ids)
+	}
+}
+
+func TestEqualsTakeTurnsAndLowerPrioritiesGetTheRest(t *testing.T) {
+	h := newHarness(t, settingsOf(t, nil), 1<<20)
+	low, a, b := h.consume(Consumer{Priority: -1}), h.consume(Consumer{Prefetch: 2}), h.consume(Consumer{Prefetch: 2})
+	h.publishIDs(1, 2, 3, 4, 5)
+	h.answer(b, 0, Acknowledged)
+	h.publishIDs(6, 7)
+	expect(t, a, 1, 3)
+	expect(t, b, 4, 6)
+	expect(t, low, 5, 7)
+}
+
+func TestAHigherPriorityTakesOverOnceTheActiveConsumerHasFinished(t *testing.T) {
+	h := newHarness(t, settingsOf(t, wire.Table{
+		{Name: "x-single-active-consumer", Value: wire.Bool(true)}, {Name: "x-queue-type", Value: wire.String("quorum")},
+	}), 1<<20)
+	first, second := h.consume(Consumer{}), h.consume(Consumer{})
+	h.publishIDs(1)
+	high := h.consume(Consumer{Priority: 1})
+	h.publishIDs(2)
+	expect(t, first, 1)
+	expect(t, high)
+	h.answer(first, 0, Acknowledged)
+	expect(t, high, 2)
+	h.q.RemoveConsumer(&high.Consumer)
+	h.publishIDs(3)
+	expect(t, first, 3)
+	expect(t, second)
+}
+
+func TestABacklogTakesNoMemory(t *testing.T) {
+	const allowance = 10_000
+	h := newHarness(t, settingsOf(t, nil), allowance)
+	for id := range 2000 {
+		h.publish(letter{id: id, size: 500, persistent: id%2 == 0})
+	}
+	if entries := h.q.lanes[0].head.Len(); h.q.resident > allowance || entries > 20 {
+		t.Fatalf("the queue has %d entries and %d bytes in memory", entries, h.q.resident)
+	}
+	if k := h.consume(Consumer{}); len(k.got) != 2000 || !slices.IsSorted(k.ids()) || h.q.resident > allowance {
+		t.Fatalf("%d unacknowledged messages take %d bytes", len(k.got), h.q.resident)
+	}
+}
+
+func TestAnIDIsRememberedOnlyAsWellAsItsMessage(t *testing.T) {
+	h := newHarness(t, settingsOf(t, wire.Table{{Name: "x-deduplication-window", Value: wire.Int(100)}}), 1<<20)
+	kept, lost := letter{id: 1, persistent: true}, letter{id: 2}
+	if !h.publish(kept) || !h.publish(lost) || h.publish(kept) || h.publish(lost) {
+		t.Fatal("only the first of each should be accepted")
+	}
+	if h.restart(); h.publish(kept) || !h.publish(lost) {
+		t.Fatal("after a restart, only the transient message should be accepted again")
+	}
+	h.step.Now += 100
+	if h.settle(); len(h.log.definitions) > 0 || !h.publish(kept) {
+		t.Fatalf("after the window, %d ids are remembered", len(h.log.definitions))
+	}
+}
+
+func TestAnEditedTimeToLiveAppliesToWaitingMessages(t *testing.T) {
+	ttl := func(ms int64) Settings {
+		return settingsOf(t, wire.Table{{Name: "x-message-ttl", Value: wire.Int(ms)}})
+	}
+	for _, allowance := range []int64{0, 1 << 20} {
+		h := newHarness(t, ttl(100), allowance)
+		h.publishIDs(1, 2, 3)
+		h.q.Configure(ttl(1000))
+		h.step.Now += 500
+		if h.settle(); h.q.Counts().Ready != 3 {
+			t.Fatalf("a longer time to live left %+v", h.q.Counts())
+		}
+		h.q.Configure(ttl(400))
+		if h.settle(); h.q.Counts().Ready != 0 {
+			t.Fatalf("a shorter time to live left %+v", h.q.Counts())
+		}
+	}
+}
+
+func TestDelayedMessagesLeaveInOrderAfterARestart(t *testing.T) {
+	h := newHarness(t, settingsOf(t, nil), 1<<20)
+	for id, delay := range []int64{300, 100, 100, 200} {
+		m := letter{id: id}.message(h.step.Now)
+		h.put(m, h.q.EnqueueDelayed(&h.step, m, h.step.Now+delay))
+	}
+	h.settle()
+	h.restart()
+	h.step.Now += 200
+	if h.settle(); !slices.Equal(h.dead, []death{{1, Due}, {2, Due}, {3, Due}}) || h.q.Advance(&h.step) != h.step.Now+100 {
+		t.Fatalf("%v left, and the next is due at %d", h.dead, h.q.Advance(&h.step))
+	}
+}

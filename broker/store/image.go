@@ -10,11 +10,16 @@ import (
 	"github.com/warren-mq/warren/broker/store/segment"
 )
 
+// Messages are useless without their queues' definitions, which may be nowhere
+// but in the checkpoint. So up to this size they are written at both ends of it.
+const maxSpareSize = 4 << 20
+
 // A manifest opens and closes a checkpoint or a snapshot.
 type manifest struct {
 	head
-	Log      raftLog  `json:"log"`
-	Segments []listed `json:"segments"`
+	Definitions int64    `json:"definitions"` // how many
+	Log         raftLog  `json:"log"`
+	Segments    []listed `json:"segments"`
 }
 
 type listed struct {
@@ -49,14 +54,17 @@ func (im *image) write(out *segment.Encoder, pace func() error) error {
 			return pace()
 		}
 	}
+	im.Definitions = im.view.DefinitionCount
 	text, err := json.Marshal(&im.manifest)
 	if err != nil {
 		return err
 	}
 	out.Add(kindManifest, nil, text)
+	start := out.Offset()
 	if err := im.view.WriteDefinitions(emit(kindDefinitions)); err != nil {
 		return err
 	}
+	spare := out.Offset()-start <= maxSpareSize
 	if err := im.view.WriteStreams(emit(kindStreams)); err != nil {
 		return err
 	}
@@ -71,6 +79,11 @@ func (im *image) write(out *segment.Encoder, pace func() error) error {
 			return err
 		}
 		first += uint64(len(places))
+	}
+	if spare {
+		if err := im.view.WriteDefinitions(emit(kindSpare)); err != nil {
+			return err
+		}
 	}
 	return emit(kindEnd)(text)
 }
@@ -97,6 +110,8 @@ func (r *imageReader) take(frame segment.Frame) error {
 		return r.index.Load(frame.Body, r.numbers)
 	case kindPlaces:
 		return r.takePlaces(frame.Body)
+	case kindSpare:
+		return nil
 	case kindEnd:
 		r.done = true
 		return nil

@@ -2,12 +2,10 @@ package store
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/warren-mq/warren/broker/store/disk"
-	"github.com/warren-mq/warren/broker/store/index"
 	"github.com/warren-mq/warren/broker/store/segment"
 )
 
@@ -16,9 +14,10 @@ type recovery struct {
 	*Store
 	tolerate func(damage error) error // returns nil to go on past it
 
-	names  []string
-	logs   map[uint32]int64 // the length of every log segment in the folder
-	unsure map[uint32]int64 // in each replayed segment, where the last append began
+	names   []string
+	logs    map[uint32]int64 // the length of every log segment in the folder
+	unsure  map[uint32]int64 // in each replayed segment, where the last append began
+	skipped bool             // damage has been passed over since the last entry
 }
 
 // recover reads the folder and, only if it is sound, repairs what a crash left.
@@ -37,7 +36,11 @@ func (s *Store) recover() error {
 		}
 		return s.replace(head{}, hardState{}, s.index, nil)
 	}
-	if err := r.loadCheckpoint(); err != nil {
+	segments, err := r.loadCheckpoint()
+	if err != nil {
+		return err
+	}
+	if err := r.openListed(segments); err != nil {
 		return err
 	}
 	// Raft is about to ask for these, and has no way to report damage.
@@ -122,10 +125,11 @@ func (r *recovery) writtenLogAfter(id uint32) (first uint32) {
 	return first
 }
 
-func (r *recovery) loadCheckpoint() error {
+// loadCheckpoint tolerates nothing: see rebuild.
+func (r *recovery) loadCheckpoint() ([]listed, error) {
 	file, err := segment.Open(r.dir, checkpointName)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer file.Release()
 	r.checkpointSize.Store(file.Size())
@@ -137,16 +141,16 @@ func (r *recovery) loadCheckpoint() error {
 		return true, nil
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if !in.done {
-		return file.Damage(file.Size(), "it ends early")
+		return nil, file.Damage(file.Size(), "it ends early")
 	}
-	if in.Applied < in.Log.Base || in.Applied > in.Log.last() {
-		return file.Damage(segment.HeaderSize, "its state is outside its log")
+	if in.Applied < in.Log.Base || in.Applied > in.Log.last() || in.Log.End.Segment() == 0 {
+		return nil, file.Damage(segment.HeaderSize, "its state is outside its log")
 	}
 	r.head, r.log = in.head, in.Log
-	return r.openListed(in.Segments)
+	return in.Segments, nil
 }
 
 func (r *recovery) openListed(segments []listed) error {
@@ -184,100 +188,6 @@ func (r *recovery) openSegment(id uint32, name string) (*segment.File, error) {
 	}
 	r.segments[id] = file
 	return file, nil
-}
-
-// replay reads the log from where the checkpoint left it, segment by segment.
-func (r *recovery) replay() error {
-	for id, from := r.log.End.Segment(), r.log.End.Offset(); id != 0; from = segment.HeaderSize {
-		file, err := r.openSegment(id, segmentName(id, logSuffix))
-		if err != nil {
-			return err
-		}
-		var next uint32
-		if file != nil {
-			if next, err = r.replaySegment(id, file, from); err != nil {
-				return err
-			}
-		}
-		// A segment is written to only once the link to it is durable.
-		if later := r.writtenLogAfter(id); next == 0 && later != 0 {
-			if next = later; file != nil {
-				reason := "the log stops here, but goes on in " + segmentName(later, logSuffix)
-				if err := r.tolerate(file.Damage(file.Size(), reason)); err != nil {
-					return err
-				}
-			}
-		}
-		id = next
-	}
-	r.log.Hard.Commit = min(r.log.Hard.Commit, r.log.last())
-	return nil
-}
-
-var errTorn = errors.New("the log ends here")
-
-// replaySegment returns the segment that this one links to, or zero.
-func (r *recovery) replaySegment(id uint32, file *segment.File, from int64) (next uint32, err error) {
-	if file.Size() < from {
-		return 0, r.tolerate(file.Damage(file.Size(), "it ends early"))
-	}
-	end, unsure := from, from
-	var misfit error // a frame that is whole but wrong cannot be a torn one
-	endOrDamage := func(err error) error {
-		if damage, _ := errors.AsType[*segment.DamageError](err); !errors.Is(err, misfit) {
-			if torn, err := file.Torn(damage.Offset); err != nil {
-				return err
-			} else if torn {
-				return errTorn
-			}
-		}
-		return r.tolerate(err)
-	}
-	err = file.Walk(from, endOrDamage, func(frame segment.Frame) (bool, error) {
-		size := segment.HeadSize + int64(len(frame.Body))
-		end, unsure = frame.Offset+size, min(max(unsure, frame.Synced), frame.Offset)
-		r.replayCost += size
-		var err error
-		if next, err = r.replayFrame(id, frame); err != nil {
-			misfit = file.Damage(frame.Offset, err.Error())
-			return false, misfit
-		}
-		return next == 0, nil
-	})
-	if err != nil && !errors.Is(err, errTorn) {
-		return 0, err
-	}
-	file.SetSize(end)
-	r.log.End, r.unsure[id] = index.At(id, end), unsure
-	return next, nil
-}
-
-func (r *recovery) replayFrame(id uint32, frame segment.Frame) (next uint32, err error) {
-	switch frame.Kind {
-	case kindEntry:
-		if len(frame.Body) < entryPrefixSize {
-			return 0, errMalformed
-		}
-		i := le.Uint64(frame.Body[8:])
-		if i <= r.head.Applied || i > r.log.last()+1 {
-			return 0, fmt.Errorf("entry %d does not follow entry %d", i, r.log.last())
-		}
-		r.log.put(i, place{index.At(id, frame.Offset), le.Uint64(frame.Body), uint32(segment.HeadSize + len(frame.Body))})
-		r.replayCost += entryReplayCost
-		return 0, nil
-	case kindHardState:
-		hard, err := decodeHardState(frame.Body)
-		if err == nil {
-			hard.Commit = max(hard.Commit, r.log.Hard.Commit)
-			r.log.Hard = hard
-		}
-		return 0, err
-	case kindNext:
-		if len(frame.Body) == 4 && le.Uint32(frame.Body) > id {
-			return le.Uint32(frame.Body), nil
-		}
-	}
-	return 0, errMalformed
 }
 
 // removeStrays deletes what a crash left half made or half removed.

@@ -32,6 +32,14 @@ type Message struct {
 	Sharers uint32 // other streams that were given the same bytes
 }
 
+// Locate describes, but for its Seq, the Put that d is at in a batch stored at base.
+func Locate(d *journal.Decoder, base Position) Message {
+	return Message{
+		At: base + Position(d.ValueOffset()), Size: uint32(len(d.Value)),
+		Sum: segment.Sum(d.Value), Sharers: uint32(len(d.Placements) - 1),
+	}
+}
+
 // End is the position after the payload.
 func (m *Message) End() Position { return m.At + Position(m.Size) }
 
@@ -61,13 +69,10 @@ func (x *Index) Apply(batch []byte, base Position) error {
 	for d.Reset(batch); d.Next(); {
 		switch d.Kind {
 		case journal.KindPut:
-			m := Message{
-				At: base + Position(d.ValueOffset()), Size: uint32(len(d.Value)),
-				Sum: segment.Sum(d.Value), Sharers: uint32(len(d.Placements) - 1),
-			}
+			m := Locate(d, base)
 			for _, p := range d.Placements {
 				m.Seq = p.Seq
-				x.put(p.Stream, m).weight += d.Weight
+				x.Put(p.Stream, m, d.Weight)
 			}
 		case journal.KindSettle:
 			x.Settle(d.Stream, d.From, d.To, d.Weight)
@@ -85,6 +90,9 @@ func (x *Index) Apply(batch []byte, base Position) error {
 	}
 	return d.Err()
 }
+
+// Put adds one message.
+func (x *Index) Put(id journal.StreamID, m Message, weight int64) { x.put(id, m).weight += weight }
 
 func (x *Index) put(id journal.StreamID, m Message) *stream {
 	s := x.streams[id]

@@ -15,6 +15,8 @@ const chunkSize = 16 << 10
 // View is an Index frozen, to be written out while the Index goes on changing.
 // It shares nearly all of its memory with the Index.
 type View struct {
+	DefinitionCount int64
+
 	definitions Definitions
 	streams     []frozenStream
 }
@@ -27,7 +29,7 @@ type frozenStream struct {
 
 // View freezes the index.
 func (x *Index) View() *View {
-	v := &View{definitions: x.Definitions(), streams: make([]frozenStream, 0, len(x.streams))}
+	v := &View{DefinitionCount: x.definitions.count, definitions: x.Definitions(), streams: make([]frozenStream, 0, len(x.streams))}
 	for id, s := range x.streams {
 		blocks := slices.Clone(s.blocks)
 		blocks[len(blocks)-1].trim()

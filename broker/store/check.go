@@ -1,0 +1,219 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"syscall"
+
+	"go.etcd.io/raft/v3"
+
+	"github.com/warren-mq/warren/broker/journal"
+	"github.com/warren-mq/warren/broker/store/disk"
+	"github.com/warren-mq/warren/broker/store/index"
+	"github.com/warren-mq/warren/broker/store/segment"
+)
+
+// A Report says what a folder holds, and what of it cannot be saved.
+type Report struct {
+	Identity Identity
+	Members  int // of the group, as of the checkpoint
+	Segments int
+
+	// What is sound, counting the whole log as committed.
+	Definitions map[string][]byte
+	Streams     []journal.StreamInfo
+
+	// Damage is empty if the folder is sound. A torn tail is not damage.
+	Damage []*segment.DamageError
+	// LostMessages were live, and their payloads cannot be read.
+	LostMessages []LostMessages
+	// LostEntries are changes since the checkpoint that cannot be read, so that
+	// what they published, settled or defined is not known.
+	LostEntries []LostEntries
+	// Rebuilt says that the checkpoint is damaged, and the state was pieced
+	// together from the segments. Settled messages may have come back.
+	Rebuilt bool
+	// DefinitionsInDoubt says that some may have been lost with the checkpoint.
+	DefinitionsInDoubt bool
+}
+
+// LostMessages is every message of a stream with First <= seq <= Last.
+type LostMessages struct {
+	Stream      journal.StreamID
+	First, Last uint64
+}
+
+// LostEntries is a range of the log. Last is zero if the damage is at the log's
+// end, where it is not known how many entries it took, if any.
+type LostEntries struct {
+	First, Last uint64
+}
+
+// Check verifies every byte that a store which is not open relies on, and changes nothing.
+func Check(dir disk.Dir) (*Report, error) {
+	return inspect(dir, func(*inspection) error { return nil })
+}
+
+// An inspection is a recovery that notes damage and goes on.
+type inspection struct {
+	recovery
+	report Report
+	noted  map[segment.DamageError]bool
+}
+
+func inspect(dir disk.Dir, then func(*inspection) error) (report *Report, err error) {
+	in := &inspection{noted: map[segment.DamageError]bool{}}
+	s, err := lock(forgivingDir{dir, in.note}, Options{})
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, s.release()) }()
+	in.recovery = recovery{Store: s, tolerate: in.note}
+	if err := in.load(); err != nil {
+		return nil, err
+	}
+	for _, id := range slices.Sorted(maps.Keys(s.segments)) {
+		if err := s.segments[id].Walk(segment.HeaderSize, in.note, func(segment.Frame) (bool, error) { return true, nil }); err != nil {
+			return nil, err
+		}
+	}
+	for _, stream := range s.index.Streams() {
+		if err := in.verify(stream.ID); err != nil {
+			return nil, err
+		}
+	}
+	report = &in.report
+	report.Identity, report.Members, report.Segments = s.head.Identity, len(s.head.Conf.GetVoters()), len(s.segments)
+	report.Streams, report.Definitions = s.index.Streams(), map[string][]byte{}
+	s.Definitions(func(key string, value []byte) { report.Definitions[key] = value })
+	return report, then(in)
+}
+
+// note records damage, once for each place, and passes other errors through.
+func (in *inspection) note(err error) error {
+	damage, ok := errors.AsType[*segment.DamageError](err)
+	if !ok {
+		return err
+	}
+	in.skipped = true
+	if where := (segment.DamageError{Path: damage.Path, Offset: damage.Offset}); !in.noted[where] {
+		in.noted[where] = true
+		in.report.Damage = append(in.report.Damage, damage)
+	}
+	return nil
+}
+
+func (in *inspection) load() error {
+	if err := in.survey(); err != nil {
+		return err
+	}
+	if in.isNew() {
+		return fmt.Errorf("%s holds no Warren data", in.dir.Path(""))
+	}
+	segments, err := in.loadCheckpoint()
+	if err != nil {
+		if err := in.note(err); err != nil {
+			return err
+		}
+		return in.rebuild()
+	}
+	if err := in.openListed(segments); err != nil {
+		return err
+	}
+	if tail := in.segments[in.log.End.Segment()]; tail != nil {
+		in.skipped = false // the damage so far is behind the checkpoint
+	}
+	if err := in.replay(); err != nil {
+		return err
+	}
+	endInDoubt := in.skipped
+	err = in.applyRest(func(i uint64, err error) error {
+		lost := in.report.LostEntries
+		if n := len(lost); n > 0 && lost[n-1].Last == i-1 {
+			lost[n-1].Last = i
+		} else {
+			in.report.LostEntries = append(lost, LostEntries{i, i})
+		}
+		if errors.Is(err, raft.ErrCompacted) { // its segment is missing, which has been noted
+			return nil
+		}
+		return in.note(err)
+	})
+	if endInDoubt {
+		in.report.LostEntries = append(in.report.LostEntries, LostEntries{First: in.log.last() + 1})
+	}
+	return err
+}
+
+// verify reads a stream, and settles the messages that cannot be read.
+func (in *inspection) verify(stream journal.StreamID) error {
+	afterLoss := false
+	for from := uint64(0); ; {
+		sound := func(seq uint64, _ []byte) bool {
+			from, afterLoss = seq+1, false
+			return true
+		}
+		if in.Read(stream, from, math.MaxUint64, sound) == nil {
+			return nil
+		}
+		// A whole run can fail for one message's sake, so try the next alone.
+		var m index.Message
+		in.index.Messages(stream, from, math.MaxUint64, func(next index.Message) bool { m = next; return false })
+		err := in.Read(stream, m.Seq, m.Seq, sound)
+		if err == nil {
+			continue
+		}
+		if file := in.segments[m.At.Segment()]; file != nil && !segment.IsDamage(err) {
+			return err
+		} else if len(in.report.Damage) == 0 { // else the frame around it has been reported
+			_ = in.note(err)
+		}
+		if lost := in.report.LostMessages; afterLoss {
+			lost[len(lost)-1].Last = m.Seq
+		} else {
+			in.report.LostMessages = append(lost, LostMessages{stream, m.Seq, m.Seq})
+		}
+		in.index.Settle(stream, m.Seq, m.Seq, 0)
+		afterLoss = true
+	}
+}
+
+// A forgivingDir notes the blocks that the disk cannot read, and shows them as
+// zeros, so that a bad sector costs no more than any other damage.
+type forgivingDir struct {
+	disk.Dir
+	note func(error) error
+}
+
+func (d forgivingDir) Open(name string) (disk.File, error) {
+	file, err := d.Dir.Open(name)
+	return forgivingFile{file, d.Path(name), d.note}, err
+}
+
+type forgivingFile struct {
+	disk.File
+	path string
+	note func(error) error
+}
+
+func (f forgivingFile) ReadAt(buffer []byte, offset int64) (int, error) {
+	const blockSize = 4096
+	if n, err := f.File.ReadAt(buffer, offset); !errors.Is(err, syscall.EIO) {
+		return n, err
+	}
+	for done := 0; done < len(buffer); {
+		at := offset + int64(done)
+		part := buffer[done:min(len(buffer), done+int(blockSize-at%blockSize))]
+		if n, err := f.File.ReadAt(part, at); errors.Is(err, syscall.EIO) {
+			clear(part)
+			_ = f.note(&segment.DamageError{Path: f.path, Offset: at - at%blockSize, Reason: "the disk cannot read this block"})
+		} else if n < len(part) {
+			return done + n, err
+		}
+		done += len(part)
+	}
+	return len(buffer), nil
+}

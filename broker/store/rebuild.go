@@ -1,0 +1,135 @@
+package store
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"github.com/warren-mq/warren/broker/journal"
+	"github.com/warren-mq/warren/broker/store/index"
+	"github.com/warren-mq/warren/broker/store/segment"
+)
+
+// A rebuilder pieces the state together when the checkpoint is damaged. Every
+// live message is in some segment as a Put, so none is lost. But the record
+// that settled one may have gone with its own segment, and then it comes back.
+type rebuilder struct {
+	*inspection
+	messages map[journal.StreamID]map[uint64]foundMessage
+	rest     journal.Batch // notes and definitions, to apply once the messages are in
+	since    uint64        // the entry after which the checkpoint's definitions are out of date
+}
+
+type foundMessage struct {
+	index.Message
+	weight int64
+}
+
+func (in *inspection) rebuild() error {
+	in.report.Rebuilt, in.report.DefinitionsInDoubt, in.index = true, true, new(index.Index)
+	r := rebuilder{inspection: in, messages: map[journal.StreamID]map[uint64]foundMessage{}}
+	if err := r.gleanCheckpoint(); err != nil {
+		return err
+	}
+	slices.Sort(in.names)
+	for _, name := range in.names {
+		if id, ok := storedSegment(name); ok {
+			if err := r.gleanSegment(id, name); err != nil {
+				return err
+			}
+		}
+	}
+	for stream, messages := range r.messages {
+		for _, seq := range slices.Sorted(maps.Keys(messages)) {
+			in.index.Put(stream, messages[seq].Message, messages[seq].weight)
+		}
+	}
+	return in.index.Apply(r.rest.Data, 0)
+}
+
+// gleanCheckpoint takes the definitions and notes from the frames that are whole.
+func (r *rebuilder) gleanCheckpoint() error {
+	file, err := segment.Open(r.dir, checkpointName)
+	if err != nil {
+		return r.note(err)
+	}
+	defer file.Release()
+	var remains index.Index
+	numbers := map[uint32]uint32{}
+	for _, name := range r.names {
+		id, _ := storedSegment(name)
+		numbers[id] = id
+	}
+	expected := int64(-1)
+	err = file.Walk(segment.HeaderSize, r.note, func(frame segment.Frame) (bool, error) {
+		switch frame.Kind {
+		case kindManifest, kindEnd:
+			var m manifest
+			if json.Unmarshal(frame.Body, &m) == nil {
+				r.head, r.log.Hard, r.since, expected = m.head, m.Log.Hard, m.Applied, m.Definitions
+			}
+		case kindStreams:
+			_ = remains.Load(frame.Body, numbers) // any notes are a gain
+		case kindDefinitions, kindSpare:
+			return true, r.index.Apply(frame.Body, 0)
+		}
+		return true, nil
+	})
+	r.report.DefinitionsInDoubt = r.index.View().DefinitionCount != expected
+	for _, stream := range remains.Streams() {
+		remains.Notes(stream.ID, func(seq uint64, note journal.Note) { r.rest.Annotate(stream.ID, seq, note) })
+	}
+	return err
+}
+
+func (r *rebuilder) gleanSegment(id uint32, name string) error {
+	file, err := r.openSegment(id, name)
+	if file == nil {
+		return err
+	}
+	var d journal.Decoder
+	end := int64(segment.HeaderSize)
+	// Damage is passed over here, and reported when the segments are verified.
+	err = file.Walk(end, func(error) error { return nil }, func(frame segment.Frame) (bool, error) {
+		end = frame.Offset + segment.HeadSize + int64(len(frame.Body))
+		batch, offset := batchIn(frame)
+		recent := frame.Kind == kindEntry && len(batch) > 0 && le.Uint64(frame.Body[8:]) > r.since
+		for d.Reset(batch); d.Next(); {
+			r.take(&d, index.At(id, offset), recent)
+		}
+		return true, nil
+	})
+	file.SetSize(end)
+	return err
+}
+
+func (r *rebuilder) take(d *journal.Decoder, base index.Position, recent bool) {
+	switch {
+	case d.Kind == journal.KindPut:
+		found := foundMessage{index.Locate(d, base), d.Weight}
+		for _, p := range d.Placements {
+			if r.messages[p.Stream] == nil {
+				r.messages[p.Stream] = map[uint64]foundMessage{}
+			}
+			found.Seq = p.Seq
+			r.messages[p.Stream][p.Seq] = found
+		}
+	case d.Kind == journal.KindSettle:
+		messages := r.messages[d.Stream]
+		if d.To-d.From >= uint64(len(messages)) {
+			maps.DeleteFunc(messages, func(seq uint64, _ foundMessage) bool { return d.From <= seq && seq <= d.To })
+			break
+		}
+		for n := range d.To - d.From + 1 {
+			delete(messages, d.From+n)
+		}
+	case d.Kind == journal.KindDrop:
+		delete(r.messages, d.Stream)
+	case d.Kind == journal.KindAnnotate && recent:
+		r.rest.Annotate(d.Stream, d.From, d.Note)
+	case d.Kind == journal.KindDefine && recent:
+		r.rest.Define(string(d.Key), d.Value)
+	case d.Kind == journal.KindUndefine && recent:
+		r.rest.Undefine(string(d.Key))
+	}
+}

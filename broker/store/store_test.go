@@ -1,0 +1,466 @@
+package store
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"go.etcd.io/raft/v3"
+	"go.etcd.io/raft/v3/raftpb"
+
+	"github.com/warren-mq/warren/broker/journal"
+	"github.com/warren-mq/warren/broker/store/crashfs"
+	"github.com/warren-mq/warren/broker/store/disk"
+	"github.com/warren-mq/warren/broker/store/segment"
+)
+
+const testSegment = 64 << 10
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func eventually(t testing.TB, what string, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("timed out waiting until " + what)
+		}
+	}
+}
+
+// openIdle opens a store whose chores run only when the test says, with its whole log applied.
+func openIdle(t testing.TB, dir disk.Dir) *Store {
+	t.Helper()
+	s, err := open(dir, Options{SegmentSize: testSegment})
+	check(t, err)
+	t.Cleanup(func() { _ = s.Close() })
+	check(t, s.applyRest(func(_ uint64, err error) error { return err }))
+	return s
+}
+
+func commit(s *Store, batch []byte) error {
+	entry := newEntry(s.Applied()+1, 1, batch)
+	if err := s.Append(nil, []*raftpb.Entry{entry}); err != nil {
+		return err
+	}
+	return s.Apply(entry)
+}
+
+// body is a payload that says which message it is.
+func body(stream journal.StreamID, seq uint64) []byte {
+	return bytes.Repeat(fmt.Appendf(nil, "<%02d:%011d>", stream, seq), 32)
+}
+
+func put(stream journal.StreamID, first, last uint64) []byte {
+	var b journal.Batch
+	for seq := first; seq <= last; seq++ {
+		b.Put(body(stream, seq), 1, journal.Placement{Stream: stream, Seq: seq})
+	}
+	return b.Data
+}
+
+func settle(stream journal.StreamID, first, last uint64) []byte {
+	var b journal.Batch
+	b.Settle(stream, first, last, int64(last-first+1))
+	return b.Data
+}
+
+// intact returns the seqs in a stream, having checked each payload.
+func intact(reader journal.Reader, stream journal.StreamID) (seqs []uint64, err error) {
+	var wrong error
+	err = reader.Read(stream, 0, math.MaxUint64, func(seq uint64, payload []byte) bool {
+		if seqs = append(seqs, seq); !bytes.Equal(payload, body(stream, seq)) {
+			wrong = fmt.Errorf("message %d of stream %d is %.32q", seq, stream, payload)
+		}
+		return wrong == nil
+	})
+	return seqs, errors.Join(err, wrong)
+}
+
+func wantCount(t testing.TB, reader journal.Reader, stream journal.StreamID, want int) {
+	t.Helper()
+	if seqs, err := intact(reader, stream); err != nil || len(seqs) != want {
+		t.Fatalf("stream %d has %d messages (%v), want %d", stream, len(seqs), err, want)
+	}
+}
+
+func TestRealFolderIsLockedAndReopens(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "a", "b")
+	s, err := Open(path, Options{})
+	check(t, err)
+	check(t, os.Mkdir(filepath.Join(path, "scratch"), 0o700))
+	check(t, s.Found(Identity{"group", 7}, voters(7)))
+	huge := journal.Batch{}
+	huge.Put(make([]byte, 2*maxRunBytes), 1, journal.Placement{Stream: 2, Seq: 1})
+	check(t, commit(s, append(put(1, 1, 100), huge.Data...)))
+	if _, err := Open(path, Options{}); !errors.Is(err, disk.ErrLocked) {
+		t.Fatalf("a second open gave %v", err)
+	}
+	check(t, s.Close())
+	if err := s.Append(nil, nil); !errors.Is(err, ErrClosed) {
+		t.Fatalf("an append after Close gave %v", err)
+	}
+
+	s = openIdle(t, disk.OS(path))
+	wantCount(t, s, 1, 100)
+	var size int
+	check(t, s.Read(2, 1, 1, func(_ uint64, payload []byte) bool { size = len(payload); return true }))
+	if s.Identity() != (Identity{"group", 7}) || size != 2*maxRunBytes {
+		t.Fatalf("the identity is %v, and the large message has %d bytes", s.Identity(), size)
+	}
+	check(t, s.Close())
+	check(t, Erase(disk.OS(path)))
+	if s = openIdle(t, disk.OS(path)); s.Identity() != (Identity{}) || len(s.Streams()) > 0 {
+		t.Fatal("the erased folder is not new")
+	}
+}
+
+func TestNewerFormatIsRefused(t *testing.T) {
+	dir := crashfs.New()
+	check(t, openIdle(t, dir).Close())
+	edit(t, dir, checkpointName, func(data []byte) {
+		binary.LittleEndian.PutUint16(data[6:], segment.Version+1)
+		binary.LittleEndian.PutUint32(data[12:], segment.Sum(data[:12]))
+	})
+	_, openErr := OpenDir(dir, Options{})
+	_, checkErr := Check(dir)
+	for _, err := range []error{openErr, checkErr} {
+		if !errors.Is(err, segment.ErrNewer) || errors.Is(err, ErrDamaged) {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
+func TestAppendSyncsOnceAndAllocatesNothingPerMessage(t *testing.T) {
+	dir := crashfs.New()
+	s := openIdle(t, dir)
+	syncs := 0
+	dir.SetHook(func(op crashfs.Op, _ string) error {
+		if op == crashfs.Sync || op == crashfs.SyncDir {
+			syncs++
+		}
+		return nil
+	})
+	hard := &raftpb.HardState{Term: new(uint64(1))}
+	check(t, s.Append(hard, []*raftpb.Entry{newEntry(1, 1, put(1, 1, 9)), newEntry(2, 1, put(1, 10, 19))}))
+	hard.Commit = new(uint64(2))
+	check(t, s.Append(hard, nil))
+	if syncs != 1 {
+		t.Errorf("%d syncs, want 1", syncs)
+	}
+
+	s, err := open(disk.OS(t.TempDir()), Options{})
+	check(t, err)
+	defer s.Close()
+	const messages = 1000
+	batch := append(put(1, 1, messages), settle(1, 1, messages)...)
+	if allocs := testing.AllocsPerRun(10, func() { check(t, commit(s, batch)) }); allocs > messages/25 {
+		t.Errorf("%v allocations for %d messages", allocs, messages)
+	}
+}
+
+func TestDiskUseFollowsTheBacklog(t *testing.T) {
+	dir := crashfs.New()
+	s := openIdle(t, dir)
+	check(t, commit(s, put(3, 1, 1))) // an ancient message
+	const rounds = 1000
+	for round := uint64(1); round <= rounds; round++ {
+		check(t, commit(s, append(put(1, round*20, round*20+19), put(2, round, round)...)))
+		check(t, commit(s, settle(1, round*20, round*20+19)))
+		check(t, s.doChores())
+		if used, live := dir.Used(), s.Usage().LiveBytes; used > 8*testSegment+2*live {
+			t.Fatalf("round %d: %d bytes on disk for %d live", round, used, live)
+		}
+	}
+	s = openIdle(t, dir.Copy())
+	wantCount(t, s, 2, rounds)
+	wantCount(t, s, 3, 1)
+}
+
+func TestDrainingInOrderCopiesNothing(t *testing.T) {
+	dir := crashfs.New()
+	s := openIdle(t, dir)
+	dir.SetHook(func(_ crashfs.Op, name string) error {
+		if strings.HasSuffix(name, dataSuffix) {
+			t.Error("compaction ran")
+		}
+		return nil
+	})
+	for _, batch := range []func(journal.StreamID, uint64, uint64) []byte{put, settle} {
+		for seq := uint64(1); seq < 4000; seq += 20 {
+			check(t, commit(s, batch(1, seq, seq+19)))
+			check(t, s.doChores())
+		}
+	}
+	if used := dir.Used(); used > 4*testSegment {
+		t.Fatalf("%d bytes are left on disk", used)
+	}
+}
+
+func TestFullVolumeDrainsAndResumes(t *testing.T) {
+	for _, streams := range []journal.StreamID{1, 2, 4} {
+		dir := crashfs.New()
+		dir.SetCapacity(64 * testSegment)
+		s := openIdle(t, dir)
+		chores := func() {
+			if err := s.doChores(); !isFull(err) {
+				check(t, err)
+			}
+		}
+		var last uint64
+		for space, _ := s.Space(); space.Free > 2*testSegment; space, _ = s.Space() {
+			for stream := range streams {
+				check(t, commit(s, put(stream, last+1, last+5)))
+			}
+			last += 5
+			chores()
+		}
+		dir.SetCapacity(dir.Used()) // something else takes the rest
+		check(t, s.Close())
+		s = openIdle(t, dir)
+		chores()
+
+		// The streams are interleaved, so draining the first empties no segment.
+		for stream := range streams {
+			wantCount(t, s, stream, int(last))
+			for seq := uint64(1); seq <= last; seq += 5 {
+				check(t, commit(s, settle(stream, seq, seq+4)))
+				chores()
+			}
+		}
+		if space, _ := s.Space(); space.Free < space.Total*3/4 {
+			t.Fatalf("%d streams: only %d of %d bytes are free", streams, space.Free, space.Total)
+		}
+		check(t, commit(s, put(1, last+1, last+1000)))
+	}
+}
+
+func TestAppendToFullVolumeChangesNothing(t *testing.T) {
+	dir := crashfs.New()
+	s := openIdle(t, dir)
+	dir.SetCapacity(dir.Used() + 1000)
+	if err := commit(s, put(1, 1, 100)); !errors.Is(err, ErrFull) || s.Err() != nil {
+		t.Fatalf("got %v, and the store's error is %v", err, s.Err())
+	}
+	dir.SetCapacity(1 << 20)
+	check(t, commit(s, put(1, 1, 50)))
+	wantCount(t, openIdle(t, dir.Copy()), 1, 50)
+}
+
+func TestEntriesAreRetainedWithinTheLimit(t *testing.T) {
+	dir := crashfs.New()
+	s := openIdle(t, dir)
+	churn := func(rounds int) {
+		for range rounds {
+			check(t, commit(s, append(put(1, 1, 20), settle(1, 1, 20)...)))
+			check(t, s.doChores())
+		}
+	}
+	wantFirst := func(s *Store, least, most uint64) {
+		t.Helper()
+		first, _ := s.FirstIndex()
+		if first < least || first > most {
+			t.Fatalf("the first entry is %d, want %d to %d", first, least, most)
+		}
+		if _, err := s.Entries(first-1, first, math.MaxUint64); !errors.Is(err, raft.ErrCompacted) {
+			t.Fatalf("the entry before gave %v", err)
+		}
+	}
+	s.Retain(5, 1<<20)
+	churn(80)
+	wantFirst(openIdle(t, dir.Copy()), 5, 5)
+	if entries, err := s.Entries(5, 81, 25<<10); err != nil || len(entries) != 2 {
+		t.Fatalf("got %d entries within the size limit (%v), want 2", len(entries), err)
+	}
+	churn(120)
+	wantFirst(s, 80, 105)
+
+	s.Retain(math.MaxUint64, 0)
+	out, err := s.OpenSnapshot()
+	check(t, err)
+	churn(50)
+	wantFirst(s, 201, 201)
+	out.Close()
+	churn(1)
+	wantFirst(s, 240, 252)
+}
+
+func TestBadSnapshotLeavesNothing(t *testing.T) {
+	leader := openIdle(t, crashfs.New())
+	for seq := uint64(1); seq < 600; seq += 50 {
+		check(t, commit(leader, put(1, seq, seq+49)))
+	}
+	out, err := leader.OpenSnapshot()
+	check(t, err)
+	defer out.Close()
+	var stream bytes.Buffer
+	check(t, out.Send(&stream))
+	whole := stream.Bytes()
+	flipped := bytes.Clone(whole)
+	flipped[len(whole)-9]++
+
+	dir := crashfs.New()
+	follower := openIdle(t, dir)
+	before := dir.Used()
+	for _, bad := range [][]byte{nil, whole[:100], whole[:len(whole)-1], flipped} {
+		if _, err := follower.ReceiveSnapshot(bytes.NewReader(bad)); err == nil || errors.Is(err, ErrDamaged) || dir.Used() != before {
+			t.Fatalf("got %v, and %d bytes are left", err, dir.Used()-before)
+		}
+	}
+	dir.SetCapacity(before + int64(len(whole))/2)
+	if _, err := follower.ReceiveSnapshot(bytes.NewReader(whole)); !errors.Is(err, ErrFull) {
+		t.Fatalf("with no room, got %v", err)
+	}
+	dir.SetCapacity(1 << 30)
+	stream.WriteString("more")
+	in, err := follower.ReceiveSnapshot(&stream)
+	check(t, err)
+	check(t, follower.Install(in, nil))
+	in.Discard()
+	wantCount(t, follower, 1, 600)
+	if stream.String() != "more" {
+		t.Fatalf("what followed the snapshot is now %q", stream.String())
+	}
+}
+
+// Readers, snapshots and backups all race with the real background chores.
+func TestEverythingAtOnce(t *testing.T) {
+	dir := crashfs.New()
+	s, err := OpenDir(dir, Options{SegmentSize: testSegment})
+	check(t, err)
+	defer s.Close()
+	var kept atomic.Int64
+	var done atomic.Bool
+	var group sync.WaitGroup
+	repeat := func(view func() (journal.Reader, error)) {
+		group.Go(func() {
+			for !done.Load() {
+				least := kept.Load()
+				reader, err := view()
+				var seqs []uint64
+				if err == nil {
+					seqs, err = intact(reader, 2)
+				}
+				if err != nil || int64(len(seqs)) < least {
+					t.Errorf("%d messages (%v), want at least %d", len(seqs), err, least)
+					return
+				}
+			}
+		})
+	}
+	repeat(func() (journal.Reader, error) { return s, nil })
+	repeat(func() (journal.Reader, error) {
+		backup, err := open(dir.Copy(), Options{})
+		if err != nil {
+			return nil, err
+		}
+		return backup, backup.Found(Identity{}, voters(1))
+	})
+	repeat(func() (journal.Reader, error) {
+		out, err := s.OpenSnapshot()
+		follower, openErr := open(crashfs.New(), Options{})
+		if err = errors.Join(err, openErr); err != nil {
+			return nil, err
+		}
+		r, w := io.Pipe()
+		defer r.Close()
+		go func() { defer out.Close(); w.CloseWithError(out.Send(w)) }()
+		in, err := follower.ReceiveSnapshot(r)
+		if err != nil {
+			return nil, err
+		}
+		return follower, follower.Install(in, nil)
+	})
+	defer group.Wait()
+	defer done.Store(true)
+	for round := uint64(1); round <= 600; round++ {
+		check(t, commit(s, append(put(1, 1, 20), put(2, round, round)...)))
+		check(t, commit(s, settle(1, 1, 20)))
+		kept.Add(1)
+		if round%50 == 0 {
+			eventually(t, "the waste is gone", func() bool { u := s.Usage(); return u.DiskBytes < 8*testSegment+2*u.LiveBytes })
+		}
+	}
+}
+
+func TestScratchAgreesWithTheModel(t *testing.T) {
+	for seed := range uint64(20) {
+		dir := crashfs.New()
+		dir.SetCapacity(1 << 20)
+		var broken atomic.Bool
+		dir.SetHook(func(op crashfs.Op, _ string) error {
+			if op == crashfs.Sync || op == crashfs.SyncDir {
+				t.Error("scratch files were synced")
+			} else if broken.Load() && op != crashfs.Remove {
+				return io.ErrShortWrite
+			}
+			return nil
+		})
+		s, err := openScratch(dir, func() error { return nil })
+		check(t, err)
+		w, m := workload{Rand: rand.New(rand.NewPCG(seed, 2))}, newModel()
+		for step := range 600 {
+			broken.Store(w.IntN(100) == 0)
+			batch := w.batch()
+			m.apply(batch)
+			s.Apply(&journal.Batch{Data: bytes.Clone(batch)})
+			if step%100 == 99 {
+				check(t, m.compareMessages(s))
+			}
+		}
+		check(t, s.Close())
+		if dir.Used() != 0 {
+			t.Fatalf("%d bytes are left", dir.Used())
+		}
+	}
+}
+
+func TestScratchDiskUseFollowsWhatIsLive(t *testing.T) {
+	dir := crashfs.New()
+	dir.SetCapacity(64 * testSegment)
+	s, err := openScratch(dir, func() error { return nil })
+	check(t, err)
+	defer s.Close()
+	for round := uint64(1); round <= 200; round++ {
+		s.Apply(&journal.Batch{Data: append(put(1, 1, 20), put(2, round, round)...)})
+		s.Apply(&journal.Batch{Data: settle(1, 1, 20)})
+	}
+	eventually(t, "the waste is gone", func() bool { return dir.Used() < 5*testSegment })
+	wantCount(t, s, 2, 200)
+	s.Apply(&journal.Batch{Data: settle(2, 1, 200)})
+	eventually(t, "the files are gone", func() bool { return dir.Used() < testSegment/16 })
+}
+
+func TestScratchMakesNothingUntilUsedAndStartsEmpty(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "scratch")
+	first, err := OpenScratch(path)
+	check(t, err)
+	defer first.Close()
+	first.Apply(&journal.Batch{Data: settle(1, 1, 1)})
+	if _, err := os.Stat(path); err == nil {
+		t.Fatal("the folder exists")
+	}
+	first.Apply(&journal.Batch{Data: put(1, 1, 3)})
+	wantCount(t, first, 1, 3)
+	second, err := OpenScratch(path)
+	check(t, err)
+	if names, _ := os.ReadDir(path); len(names) > 0 {
+		t.Fatalf("%v is left", names)
+	}
+	wantCount(t, second, 1, 0)
+}

@@ -1,9 +1,12 @@
 package core
 
 import (
+	"encoding/json"
 	"strconv"
 
 	"github.com/warren-mq/warren/broker/access"
+	"github.com/warren-mq/warren/broker/journal"
+	"github.com/warren-mq/warren/broker/queue"
 	"github.com/warren-mq/warren/broker/wire"
 )
 
@@ -86,4 +89,12 @@ func (p storedPolicy) policy() Policy { return Policy{p.Policy, p.PolicyArgument
 // Over returns the arguments in force.
 func (p Policy) Over(arguments wire.Table) wire.Table {
 	return append(p.Arguments[:len(p.Arguments):len(p.Arguments)], arguments...)
+}
+
+// StoredQueueName says which queue a stream belongs to, for tools that read a
+// log with no broker running.
+func StoredQueueName(definitions map[string][]byte, stream journal.StreamID) (vhost, name string, ok bool) {
+	var q storedQueue
+	err := json.Unmarshal(definitions[idKey(queuePrefix, queue.Owner(stream))], &q)
+	return q.VHost, q.Name, err == nil
 }

@@ -25,30 +25,40 @@ type candidate struct {
 // waste is under half of what is live, so a queue that is merely being drained
 // in order is never copied. When room is short it takes less for a reason.
 func (s *shelf) victims(candidates []candidate, liveBytes int64, short bool) []candidate {
+	// A file has a cost of its own, so small ones count for more and get merged.
+	cost := func(c candidate) int64 { return max(c.size, s.segmentSize/8) }
+	fullness := func(c candidate) float64 { return float64(c.live) / float64(cost(c)) }
 	var waste int64
-	for i := range candidates {
-		c := &candidates[i]
-		c.size = max(c.size, s.segmentSize/8) // a file has a cost of its own, so small ones get merged
-		waste += max(c.size-c.live, 0)
+	for _, c := range candidates {
+		waste += max(cost(c)-c.live, 0)
 	}
 	allowed, fullest := max(s.segmentSize, liveBytes/2), 0.7
 	if short {
 		allowed, fullest = s.segmentSize, 0.85
 	}
-	fullness := func(c candidate) float64 { return float64(c.live) / float64(c.size) }
-	slices.SortFunc(candidates, func(a, b candidate) int {
-		return cmp.Or(cmp.Compare(fullness(a), fullness(b)), cmp.Compare(a.id, b.id))
-	})
 	if waste <= allowed {
 		return nil
 	}
-	var total int64
-	for i, c := range candidates {
-		if total += c.live; fullness(c) > fullest || (i > 0 && total > s.segmentSize) {
-			return candidates[:i]
-		}
+	slices.SortFunc(candidates, func(a, b candidate) int {
+		return cmp.Or(cmp.Compare(fullness(a), fullness(b)), cmp.Compare(a.id, b.id))
+	})
+	// Copying one small, full file would only make another like it, for ever.
+	var picked []candidate
+	pointless := func() bool {
+		const framing = segment.HeaderSize + segment.HeadSize
+		return len(picked) == 0 || (len(picked) == 1 && float64(picked[0].live) > fullest*float64(picked[0].size-framing))
 	}
-	return candidates
+	var total int64
+	for _, c := range candidates {
+		if total += c.live; fullness(c) > fullest || (total > s.segmentSize && !pointless()) {
+			break
+		}
+		picked = append(picked, c)
+	}
+	if pointless() {
+		return nil
+	}
+	return picked
 }
 
 // A mover copies live messages into a new segment and points the index at the

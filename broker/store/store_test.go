@@ -464,3 +464,17 @@ func TestScratchMakesNothingUntilUsedAndStartsEmpty(t *testing.T) {
 	}
 	wantCount(t, second, 1, 0)
 }
+
+func TestLoneSmallFileIsNotCopiedForEver(t *testing.T) {
+	s := shelf{segmentSize: 8000}
+	candidates := []candidate{{id: 1, size: 39, live: 32}}
+	for id := range uint32(10) { // wasteful together, but each too full to copy
+		candidates = append(candidates, candidate{id: 2 + id, size: 8000, live: 7000})
+	}
+	if victims := s.victims(candidates, 0, true); len(victims) != 0 {
+		t.Fatalf("picked %v", victims)
+	}
+	if victims := s.victims(append(candidates, candidate{id: 20, size: 39, live: 32}), 0, true); len(victims) != 2 {
+		t.Fatalf("picked %v, want the two small files", victims)
+	}
+}

@@ -45,6 +45,7 @@ func (c *connection) openChannel(id uint16, method wire.MethodID) error {
 		return wire.Errorf(wire.NotAllowed, "number of channels opened (%d) has reached the negotiated channel_max (%d)", len(c.channels), c.channelMax)
 	}
 	c.channels[id] = &channel{c: c, id: id}
+	c.channelCount.Add(1)
 	c.server.counters.channelsOpened.Add(1)
 	c.out.send(id, 0, &wire.ChannelOpenOk{})
 	return nil
@@ -53,6 +54,7 @@ func (c *connection) openChannel(id uint16, method wire.MethodID) error {
 func (c *connection) forget(ch *channel) {
 	delete(c.channels, ch.id)
 	c.recent = nil
+	c.channelCount.Add(-1)
 	c.server.counters.channelsClosed.Add(1)
 }
 

@@ -51,6 +51,9 @@ type connection struct {
 	bytesReceived, bytesSent atomic.Int64
 	// listening says that the reader is waiting for the client, and blocked that it waits for an alarm.
 	listening, blocked atomic.Bool
+	// listed says that the connection is serving. It and channelCount can be read without mu.
+	listed       atomic.Bool
+	channelCount atomic.Int32
 
 	// mu is held by the reader while it handles frames, and by whatever else acts on the connection.
 	mu       sync.Mutex
@@ -282,6 +285,7 @@ func (c *connection) fail(err error, cause wire.MethodID) {
 
 // release gives back all that the connection holds in the broker.
 func (c *connection) release() {
+	c.listed.Store(false)
 	c.flush()
 	// All consumers first, or requeued messages would go to the next of them.
 	for _, ch := range c.channels {

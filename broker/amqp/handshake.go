@@ -146,6 +146,7 @@ func (c *connection) open(login *core.Login, vhost string) error {
 		return err
 	}
 	c.session, c.phase, c.openedAt = session, serving, time.Now()
+	c.listed.Store(true)
 	c.logger = c.logger.With("vhost", vhost)
 	c.logger.Debug("connection opened")
 	c.out.send(0, 0, &wire.ConnectionOpenOk{})

@@ -61,7 +61,7 @@ type HistoryRequest struct {
 	Exchange string `json:"exchange,omitempty"`
 }
 
-// History is the last few minutes, oldest first. It begins when it is first asked for.
+// History is the last few minutes, oldest first. That of a quiet object begins when it is first asked for.
 type History struct {
 	Samples []Sample `json:"samples"`
 }

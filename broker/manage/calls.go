@@ -25,6 +25,14 @@ var handlers = []handler{
 	answer(control.GetGroup, (*Caller).Group),
 	obey(control.SetRoster, (*Caller).SetRoster),
 	obey(control.TransferLeadership, (*Caller).TransferLeadership),
+	answer(control.GetOverview, (*Caller).Overview),
+	answer(control.GetHistory, (*Caller).History),
+	answer(control.GetTopology, (*Caller).Topology),
+	answer(control.TraceRoute, (*Caller).TraceRoute),
+	answer(control.Publish, (*Caller).Publish),
+	answer(control.Peek, (*Caller).Peek),
+	answer(control.Purge, (*Caller).Purge),
+	answer(control.Move, (*Caller).Move),
 }
 
 // Call answers a control call.

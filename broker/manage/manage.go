@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/warren-mq/warren/broker/access"
+	"github.com/warren-mq/warren/broker/amqp"
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/core"
 	"github.com/warren-mq/warren/broker/wire"
@@ -23,10 +24,19 @@ type Group interface {
 type Manager struct {
 	broker *core.Broker
 	group  Group
+	// These are set by Attach.
+	server  *amqp.Server
+	sampler *sampler
 }
 
 // New returns the manager of a broker.
 func New(broker *core.Broker, group Group) *Manager { return &Manager{broker: broker, group: group} }
+
+// Attach gives the manager the server whose controller it is, and starts measuring rates.
+func (m *Manager) Attach(server *amqp.Server) {
+	m.server, m.sampler = server, newSampler(m.broker)
+	go m.sampler.run()
+}
 
 // Caller is a user of the operations. Their refusals are *wire.Error.
 type Caller struct {
@@ -43,6 +53,7 @@ type role []string
 var (
 	administrator = role{access.TagAdministrator}
 	monitor       = role{access.TagMonitoring, access.TagAdministrator}
+	management    = role{access.TagManagement, access.TagPolicymaker, access.TagMonitoring, access.TagAdministrator}
 )
 
 func (c *Caller) is(r role) bool { return slices.ContainsFunc(r, c.login.HasTag) }

@@ -1,0 +1,147 @@
+package manage
+
+import (
+	"strings"
+	"time"
+
+	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/broker/core"
+	"github.com/warren-mq/warren/broker/journal"
+	"github.com/warren-mq/warren/broker/message"
+	"github.com/warren-mq/warren/broker/queue"
+	"github.com/warren-mq/warren/broker/wire"
+)
+
+const (
+	// maxRead is how far into a queue one peek or get goes.
+	maxRead = 10_000
+	// maxGetBytes bounds the bodies of one get, beyond the first.
+	maxGetBytes = 8 << 20
+)
+
+// Publish publishes a message, and returns when a publisher would have its confirm.
+func (c *Caller) Publish(p control.Publication) (result control.Published, err error) {
+	err = c.within(p.VHost, func(s *core.Session) error {
+		if alarms := c.Alarms(); alarms != nil {
+			return wire.Errorf(wire.ResourceError, "publishers are blocked: the broker is %s", strings.Join(alarms, " and "))
+		}
+		m, err := c.newMessage(s, p)
+		if err != nil {
+			return err
+		}
+		batch := c.broker.NewBatch()
+		defer batch.Close()
+		if result.Routed, err = batch.Publish(s, m); err != nil {
+			m.Release()
+			return err
+		}
+		s.Wrote(batch.Commit())
+		time.Sleep(batch.Backoff())
+		if batch.Refused(0) {
+			return invalid("a queue is full and refused the message")
+		}
+		return nil
+	})
+	return result, err
+}
+
+func (c *Caller) newMessage(s *core.Session, p control.Publication) (*message.Message, error) {
+	if len(p.Exchange) > wire.MaxShortString || len(p.RoutingKey) > wire.MaxShortString {
+		return nil, invalid("an exchange's name and a routing key have at most %d bytes", wire.MaxShortString)
+	}
+	if limit := c.broker.MaxMessageSize(); len(p.Body) > limit {
+		return nil, invalid("message size %d is larger than configured max size %d", len(p.Body), limit)
+	}
+	properties, err := encodeProperties(p.Properties)
+	if err != nil {
+		return nil, err
+	}
+	envelope, err := s.Envelope(wire.NewAddress(p.Exchange, p.RoutingKey), properties)
+	if err != nil {
+		return nil, err
+	}
+	return message.Of(envelope, p.Body), nil
+}
+
+func copyOf(m *message.Message, properties wire.Properties, redelivered bool, maxBodyBytes int) control.Message {
+	body := m.Body()
+	if maxBodyBytes > 0 {
+		body = body[:min(len(body), maxBodyBytes)]
+	}
+	return control.Message{
+		Exchange: string(m.Address().Exchange()), RoutingKey: string(m.Address().RoutingKey()), Redelivered: redelivered,
+		Properties: decodeProperties(properties), Body: append([]byte{}, body...), Size: len(m.Body()),
+	}
+}
+
+// Peek copies a queue's next messages, and changes nothing.
+func (c *Caller) Peek(request control.PeekRequest) (control.Peeked, error) {
+	result := control.Peeked{Messages: []control.Message{}}
+	if request.Count < 1 || request.Offset < 0 || request.Offset >= maxRead {
+		return result, invalid("the count must be at least 1, and the offset from 0 to %d", maxRead-1)
+	}
+	err := c.within(request.VHost, func(s *core.Session) error {
+		peeked, err := s.Peek(request.Queue, min(request.Offset+min(request.Count, maxRead), maxRead))
+		for i, p := range peeked {
+			if i >= request.Offset {
+				result.Messages = append(result.Messages, copyOf(p.Message, p.Message.Properties(), p.Redelivered, request.MaxBodyBytes))
+			}
+			p.Message.Release()
+		}
+		result.Ready = c.ready(request.VHost, request.Queue)
+		return err
+	})
+	return result, err
+}
+
+func (c *Caller) ready(vhost, name string) int64 {
+	q, _ := c.broker.Queue(vhost, name)
+	return q.Counts.Ready
+}
+
+// Get takes a queue's next messages as a consumer would, and settles them all with one outcome.
+// The result's Ready is how many were ready before.
+func (c *Caller) Get(request control.PeekRequest, outcome queue.Outcome) (result control.Peeked, err error) {
+	err = c.within(request.VHost, func(s *core.Session) error {
+		batch := c.broker.NewBatch()
+		defer batch.Close()
+		var size int
+		var err error
+		receive := func(from *core.Consumer, e *queue.Entry, left int64, fence journal.Ticket) {
+			result.Messages = append(result.Messages, copyOf(e.Message, from.Properties(e), e.Redelivered(), request.MaxBodyBytes))
+			result.Ready, size = left+int64(len(result.Messages)), size+len(e.Message.Payload())
+			batch.Settle(&core.Delivery{Consumer: from, Entry: e.Out()}, outcome)
+			s.Wrote(fence)
+		}
+		for found := true; found && len(result.Messages) < min(request.Count, maxRead) && size < maxGetBytes; {
+			found, err = s.Get(request.Queue, false, receive)
+		}
+		if s.Wrote(batch.Commit()); len(result.Messages) > 0 {
+			return nil // those have been taken, so they must reach the caller
+		}
+		return err
+	})
+	return result, err
+}
+
+// Purge deletes a queue's messages that are not with a consumer.
+func (c *Caller) Purge(request control.PurgeRequest) (result control.Purged, err error) {
+	err = c.within(request.VHost, func(s *core.Session) (err error) {
+		result.Purged, err = s.Purge(request.Queue)
+		return err
+	})
+	return result, err
+}
+
+// Move takes one atomic step of a move.
+func (c *Caller) Move(request control.MoveRequest) (result control.Moved, err error) {
+	if request.Count < 1 {
+		return result, invalid("the count must be at least 1")
+	}
+	err = c.within(request.VHost, func(s *core.Session) error {
+		moved, err := s.Move(request.Queue, request.To, int(min(request.Count, maxRead)))
+		result = control.Moved{Moved: int64(moved), Remaining: c.ready(request.VHost, request.Queue)}
+		return err
+	})
+	return result, err
+}

@@ -1,0 +1,180 @@
+package manage
+
+import (
+	"cmp"
+	"iter"
+
+	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/broker/core"
+)
+
+// Queue is a queue with its rates.
+type Queue struct {
+	core.QueueInfo
+	Rates control.Rates
+}
+
+// Exchange is an exchange with its rates: Published is what comes in, and Delivered what goes out.
+type Exchange struct {
+	core.ExchangeInfo
+	Rates control.Rates
+}
+
+// Queues yields the queues of one virtual host or, for "", of all. Each is only lent.
+func (c *Caller) Queues(vhost string) (iter.Seq[*Queue], error) {
+	vhosts, err := c.scope(vhost)
+	if err != nil {
+		return nil, err
+	}
+	return func(yield func(*Queue) bool) {
+		rates := c.sampler.latest()
+		var q Queue
+		for info := range c.broker.Queues(vhosts...) {
+			if q = (Queue{*info, rates[subject{control.KindQueue, info.VHost, info.Name}]}); !yield(&q) {
+				return
+			}
+		}
+	}, nil
+}
+
+// Queue describes one queue.
+func (c *Caller) Queue(vhost, name string) (*Queue, error) {
+	if err := c.see(vhost); err != nil {
+		return nil, err
+	}
+	info, found := c.broker.Queue(vhost, name)
+	if !found {
+		return nil, missing("queue", name, vhost)
+	}
+	return &Queue{info, c.sampler.latest()[subject{control.KindQueue, vhost, name}]}, nil
+}
+
+// Exchanges is Queues for exchanges.
+func (c *Caller) Exchanges(vhost string) (iter.Seq[*Exchange], error) {
+	vhosts, err := c.scope(vhost)
+	if err != nil {
+		return nil, err
+	}
+	return func(yield func(*Exchange) bool) {
+		rates := c.sampler.latest()
+		var x Exchange
+		for info := range c.broker.Exchanges(vhosts...) {
+			if x = (Exchange{*info, rates[subject{control.KindExchange, info.VHost, info.Name}]}); !yield(&x) {
+				return
+			}
+		}
+	}, nil
+}
+
+// Exchange describes one exchange.
+func (c *Caller) Exchange(vhost, name string) (*Exchange, error) {
+	if err := c.see(vhost); err != nil {
+		return nil, err
+	}
+	info, found := c.broker.Exchange(vhost, name)
+	if !found {
+		return nil, missing("exchange", name, vhost)
+	}
+	return &Exchange{info, c.sampler.latest()[subject{control.KindExchange, vhost, name}]}, nil
+}
+
+// defaultBinding is the one that every queue has to the default exchange.
+func defaultBinding(vhost, queue string) core.BindingInfo {
+	return core.BindingInfo{VHost: vhost, BindingSpec: core.BindingSpec{Destination: queue, Key: queue}}
+}
+
+func (c *Caller) defaultBindings(vhosts ...string) (bindings []core.BindingInfo) {
+	for q := range c.broker.Queues(vhosts...) {
+		bindings = append(bindings, defaultBinding(q.VHost, q.Name))
+	}
+	return bindings
+}
+
+// Bindings returns the bindings of one virtual host or, for "", of all, with those of the default exchange.
+func (c *Caller) Bindings(vhost string) ([]core.BindingInfo, error) {
+	vhosts, err := c.scope(vhost)
+	if err != nil {
+		return nil, err
+	}
+	bindings := c.defaultBindings(vhosts...)
+	for _, name := range vhosts {
+		bindings = append(bindings, c.broker.Bindings(name)...)
+	}
+	return bindings, nil
+}
+
+// BindingsFrom returns the bindings that start at an exchange.
+func (c *Caller) BindingsFrom(vhost, exchange string) ([]core.BindingInfo, error) {
+	if _, err := c.Exchange(vhost, exchange); err != nil {
+		return nil, err
+	}
+	if exchange == "" {
+		return c.defaultBindings(vhost), nil
+	}
+	return c.broker.BindingsFrom(vhost, exchange), nil
+}
+
+// BindingsTo returns the bindings that end at a queue or an exchange.
+func (c *Caller) BindingsTo(vhost, name string, isExchange bool) (bindings []core.BindingInfo, err error) {
+	if isExchange {
+		_, err = c.Exchange(vhost, name)
+	} else {
+		_, err = c.Queue(vhost, name)
+		bindings = append(bindings, defaultBinding(vhost, name))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return append(bindings, c.broker.BindingsTo(vhost, name, isExchange)...), nil
+}
+
+// DeclareQueue declares a shared queue.
+func (c *Caller) DeclareQueue(vhost string, spec core.QueueSpec) (created bool, err error) {
+	err = c.within(vhost, func(s *core.Session) error {
+		// Over AMQP this would succeed and change nothing, for the sake of applications. A person is told.
+		if q, _ := c.broker.Queue(vhost, spec.Name); q.ManagedBy != "" {
+			return errManaged("queue", spec.Name, q.ManagedBy)
+		}
+		declared, err := s.DeclareQueue(spec)
+		created = declared.Created
+		return err
+	})
+	return created, err
+}
+
+// DeleteQueue deletes a queue that exists.
+func (c *Caller) DeleteQueue(vhost, name string, ifUnused, ifEmpty bool) error {
+	_, absent := c.Queue(vhost, name)
+	return cmp.Or(c.within(vhost, func(s *core.Session) error {
+		_, err := s.DeleteQueue(name, ifUnused, ifEmpty)
+		return err
+	}), absent)
+}
+
+// DeclareExchange declares an exchange.
+func (c *Caller) DeclareExchange(vhost string, spec core.ExchangeSpec) (created bool, err error) {
+	err = c.within(vhost, func(s *core.Session) (err error) {
+		if x, _ := c.broker.Exchange(vhost, spec.Name); x.ManagedBy != "" {
+			return errManaged("exchange", spec.Name, x.ManagedBy)
+		}
+		created, err = s.DeclareExchange(spec)
+		return err
+	})
+	return created, err
+}
+
+// DeleteExchange deletes an exchange that exists.
+func (c *Caller) DeleteExchange(vhost, name string, ifUnused bool) error {
+	_, absent := c.Exchange(vhost, name)
+	return cmp.Or(c.within(vhost, func(s *core.Session) error { return s.DeleteExchange(name, ifUnused) }), absent)
+}
+
+// AddBinding makes sure of a binding.
+func (c *Caller) AddBinding(vhost string, spec core.BindingSpec) error {
+	return c.within(vhost, func(s *core.Session) error { return s.Bind(spec) })
+}
+
+// RemoveBinding removes a binding.
+func (c *Caller) RemoveBinding(vhost string, spec core.BindingSpec) error {
+	return c.within(vhost, func(s *core.Session) error { return s.Unbind(spec) })
+}

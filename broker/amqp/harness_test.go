@@ -1,0 +1,202 @@
+package amqp
+
+import (
+	"io"
+	"net"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/warren-mq/warren/broker/core"
+	"github.com/warren-mq/warren/broker/journal"
+	"github.com/warren-mq/warren/broker/manage"
+	"github.com/warren-mq/warren/broker/store"
+	"github.com/warren-mq/warren/broker/wire"
+)
+
+// heldLog is a journal.Log whose commits a test can hold back. It keeps messages, and no definitions.
+type heldLog struct {
+	*store.Scratch
+	done      chan struct{}
+	committed atomic.Uint64
+
+	mu      sync.Mutex
+	batch   journal.Batch
+	last    journal.Ticket
+	holding bool
+	waiting []chan<- struct{}
+}
+
+func (*heldLog) Definitions(func(string, []byte))                   {}
+func (*heldLog) Streams() []journal.StreamInfo                      { return nil }
+func (*heldLog) Notes(journal.StreamID, func(uint64, journal.Note)) {}
+func (*heldLog) Throttle()                                          {}
+func (l *heldLog) Done() <-chan struct{}                            { return l.done }
+func (l *heldLog) Committed() journal.Ticket                        { return journal.Ticket(l.committed.Load()) }
+
+func (l *heldLog) Begin() *journal.Batch {
+	l.mu.Lock()
+	return &l.batch
+}
+
+func (l *heldLog) End() journal.Ticket {
+	defer l.mu.Unlock()
+	if l.last++; !l.holding {
+		l.commit()
+	}
+	return l.last
+}
+
+func (l *heldLog) commit() {
+	l.Apply(&l.batch)
+	l.batch.Data = l.batch.Data[:0]
+	l.committed.Store(uint64(l.last))
+	for _, wake := range l.waiting {
+		signal(wake)
+	}
+	l.waiting = nil
+}
+
+func (l *heldLog) hold(holding bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.holding = holding; !holding {
+		l.commit()
+	}
+}
+
+func (l *heldLog) Notify(t journal.Ticket, wake chan<- struct{}) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if t <= l.Committed() {
+		signal(wake)
+	} else {
+		l.waiting = append(l.waiting, wake)
+	}
+}
+
+func (l *heldLog) Wait(t journal.Ticket) error {
+	wake := make(chan struct{}, 1)
+	l.Notify(t, wake)
+	select {
+	case <-wake:
+		return nil
+	case <-l.done:
+		return journal.ErrClosed
+	}
+}
+
+type testServer struct {
+	*Server
+	log *heldLog
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func startServer(tb testing.TB) *testServer {
+	log := &heldLog{Scratch: must(store.OpenScratch(tb.TempDir())), done: make(chan struct{})}
+	scratch := must(store.OpenScratch(tb.TempDir()))
+	broker := must(core.Open(core.Config{Log: log, Scratch: scratch}))
+	server := NewServer(broker, manage.New(broker, nil), Config{})
+	tb.Cleanup(func() {
+		server.Shutdown("the test is over")
+		broker.Close()
+		_, _ = scratch.Close(), log.Close()
+	})
+	return &testServer{server, log}
+}
+
+// frames is what a client sends.
+type frames []byte
+
+func (f frames) method(m wire.Method) frames { return wire.AppendMethod(f, 1, m) }
+
+func (f frames) publish(exchange, key string, properties wire.Properties, body []byte) frames {
+	arguments := append(append([]byte("\x00\x3c\x00\x28\x00\x00"), wire.NewAddress(exchange, key)...), 0)
+	f = wire.AppendContentHeader(wire.AppendFrame(f, wire.FrameMethod, 1, arguments), 1, len(body), properties)
+	return wire.AppendFrame(f, wire.FrameBody, 1, body)
+}
+
+func (f frames) settle(id wire.MethodID, tag uint64, flag bool) frames {
+	return wire.AppendConfirm(f, 1, id, tag, flag)
+}
+
+var persistent = wire.NoProperties.With(wire.DeliveryMode, []byte{wire.Persistent})
+
+// opening is a handshake as guest, and channel 1.
+func opening() frames {
+	f := wire.AppendMethod([]byte(wire.ProtocolHeader), 0, &wire.ConnectionStartOk{Mechanism: "PLAIN", Response: "\x00guest\x00guest"})
+	f = wire.AppendMethod(f, 0, &wire.ConnectionTuneOk{})
+	return frames(wire.AppendMethod(f, 0, &wire.ConnectionOpen{VirtualHost: "/"})).method(&wire.ChannelOpen{})
+}
+
+// client passes on the id of each method that it receives.
+type client struct {
+	conn     net.Conn
+	methods  chan wire.MethodID
+	outgoing chan frames
+	ended    chan struct{}
+}
+
+func (s *testServer) connect(tb testing.TB) *client {
+	near, far := net.Pipe()
+	c := &client{near, make(chan wire.MethodID, 4096), make(chan frames, 16), make(chan struct{})}
+	go func() {
+		s.Serve(far, Peer{Loopback: true})
+		close(c.ended)
+	}()
+	go c.receive()
+	go func() {
+		for f := range c.outgoing {
+			_, _ = near.Write(f)
+		}
+	}()
+	tb.Cleanup(func() {
+		close(c.outgoing)
+		near.Close()
+	})
+	c.send(opening())
+	c.await(tb, wire.IDChannelOpenOk)
+	return c
+}
+
+func (c *client) receive() {
+	defer close(c.methods)
+	buffer := make([]byte, 2*frameMax)
+	for end := 0; ; {
+		n, err := c.conn.Read(buffer[end:])
+		if err != nil {
+			return
+		}
+		data := buffer[:end+n]
+		for frame, size, _ := wire.ParseFrame(data, frameMax); size <= len(data); frame, size, _ = wire.ParseFrame(data, frameMax) {
+			if id, _, _ := wire.ParseMethodID(frame.Payload[:len(frame.Payload):len(frame.Payload)]); frame.Type == wire.FrameMethod {
+				c.methods <- id
+			}
+			data = data[size:]
+		}
+		end = copy(buffer, data)
+	}
+}
+
+func (c *client) send(f frames) { c.outgoing <- f }
+
+// await skips to the next method of that kind.
+func (c *client) await(tb testing.TB, want wire.MethodID) {
+	for id := range c.methods {
+		if id == want {
+			return
+		}
+	}
+	tb.Fatalf("%v before method %d/%d", io.EOF, want>>16, want&0xFFFF)
+}
+
+func (c *client) call(tb testing.TB, m wire.Method, answer wire.MethodID) {
+	c.send(frames(nil).method(m))
+	c.await(tb, answer)
+}

@@ -129,12 +129,15 @@ type ConsumerInfo struct {
 	core.ConsumerSpec
 	// Active is false while another is the queue's single active consumer.
 	Active bool
+	// Timeout is in milliseconds.
+	Timeout int64
 }
 
 func describeConsumers(consumers []*consumer) []ConsumerInfo {
 	infos := make([]ConsumerInfo, len(consumers))
 	for i, k := range consumers {
-		infos[i] = ConsumerInfo{Connection{k.ch.c}, int(k.ch.id), k.tag, k.spec, k.core.Active()}
+		active, timeout := k.core.Status()
+		infos[i] = ConsumerInfo{Connection{k.ch.c}, int(k.ch.id), k.tag, k.spec, active, timeout}
 	}
 	slices.SortStableFunc(infos, func(a, b ConsumerInfo) int { return cmp.Compare(a.Tag, b.Tag) })
 	return infos

@@ -119,11 +119,11 @@ func (c *Consumer) Resume() {
 	c.queue.with(func(*work) { c.queue.state.Resume(c.state) })
 }
 
-// Active reports whether messages may go to the consumer.
-func (c *Consumer) Active() bool {
+// Status says whether messages may go to the consumer, and gives its Timeout.
+func (c *Consumer) Status() (active bool, timeout int64) {
 	c.queue.mu.Lock()
 	defer c.queue.mu.Unlock()
-	return c.queue.state.Active(c.state)
+	return c.queue.state.Active(c.state), c.Timeout()
 }
 
 // Cancel stops the consumer. Its deliveries can still be settled.

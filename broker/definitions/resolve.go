@@ -38,7 +38,8 @@ func (o Omission) String() string {
 	return fmt.Sprintf("%s %q in vhost %q: %s", o.Kind, o.Name, o.VHost, o.Reason)
 }
 
-var exchangeTypes = []string{"direct", "fanout", "topic", "headers", "x-consistent-hash", "x-delayed-message"}
+// ExchangeTypes are the types that Warren has.
+var ExchangeTypes = []string{"direct", "fanout", "topic", "headers", "x-consistent-hash", "x-delayed-message"}
 
 // Resolve works out the plan for a file. If vhost is not empty, the file's
 // topology goes there whatever it names, and accounts are left out. Otherwise
@@ -152,7 +153,7 @@ func (r *resolver) exchanges() error {
 			return missing("exchanges", i, "type")
 		case e.Name == "" || strings.HasPrefix(e.Name, "amq."):
 			// Built in, as in RabbitMQ.
-		case !slices.Contains(exchangeTypes, e.Type):
+		case !slices.Contains(ExchangeTypes, e.Type):
 			r.leaveOut(object{"exchange", e.VHost, e.Name}, "there is no exchange type %q", e.Type)
 		default:
 			e.Folded = r.fold(e.VHost, e.Name, "exchange", e.Arguments)

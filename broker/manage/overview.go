@@ -17,13 +17,16 @@ type VirtualHost struct {
 	Received, Sent, Acknowledged int64
 }
 
-// VirtualHosts describes those that the caller sees, in order of name.
-func (c *Caller) VirtualHosts() ([]VirtualHost, error) {
-	if err := c.require(management); err != nil {
+// VirtualHosts describes the one named or, for "", all that the caller sees, in order of name.
+func (c *Caller) VirtualHosts(name string) ([]VirtualHost, error) {
+	if _, err := c.scope(name); err != nil {
 		return nil, err
 	}
 	var all []VirtualHost
 	for _, info := range c.visibleVHosts() {
+		if name != "" && info.Name != name {
+			continue
+		}
 		v := VirtualHost{VHostInfo: info}
 		v.Rates = c.sampler.latest()[subject{control.KindVirtualHost, "", info.Name}]
 		v.Queues = 0 // that count includes the broker's own
@@ -41,7 +44,7 @@ func (c *Caller) VirtualHosts() ([]VirtualHost, error) {
 
 // Overview sums up what the caller sees.
 func (c *Caller) Overview(control.None) (control.Overview, error) {
-	vhosts, err := c.VirtualHosts()
+	vhosts, err := c.VirtualHosts("")
 	connections, err2 := c.Connections("")
 	if err := cmp.Or(err, err2); err != nil {
 		return control.Overview{}, err
@@ -82,7 +85,7 @@ func (c *Caller) Totals() (totals core.Totals, churn amqp.Churn, err error) {
 	if c.is(monitor) {
 		return c.broker.Totals(), c.server.Churn(), nil
 	}
-	vhosts, err := c.VirtualHosts()
+	vhosts, err := c.VirtualHosts("")
 	for _, v := range vhosts {
 		totals.Received += v.Received
 		totals.Delivered += v.Sent

@@ -106,3 +106,6 @@ func invalid(format string, args ...any) error {
 func errManaged(kind, name, owner string) error {
 	return wire.Errorf(wire.AccessRefused, "cannot change %s '%s': it is managed by %s", kind, name, owner)
 }
+
+// Invoke makes a control call, and returns the body of its reply.
+func (c *Caller) Invoke(name string, request []byte) []byte { return c.Call(c.login, name, request) }

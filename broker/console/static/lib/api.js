@@ -1,0 +1,68 @@
+// The session's token is sent as a header and never as a cookie, so no other
+// site can make the browser act with it.
+
+const tokenKey = 'warren.token';
+
+export class APIError extends Error {
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+export const session = {
+  user: null,
+  onend() {},
+
+  async resume() {
+    if (localStorage.getItem(tokenKey)) this.user = await get('whoami');
+  },
+  async start(username, password) {
+    localStorage.setItem(tokenKey, (await send('POST', 'session', { username, password })).token);
+    await this.resume();
+  },
+  async end() {
+    await send('DELETE', 'session').catch(() => {});
+    this.forget();
+  },
+  forget(reason) {
+    localStorage.removeItem(tokenKey);
+    this.user = null;
+    this.onend(reason);
+  },
+  get isAdministrator() {
+    return this.user.tags.includes('administrator');
+  },
+};
+
+/** path`queues/${vhost}/${name}` escapes each name. Browsers drop "." and ".." from a path, so those get a semicolon. */
+export const path = (parts, ...names) =>
+  String.raw({ raw: parts }, ...names.map((name) => encodeURIComponent(name).replace(/^\.\.?$/, '$&;')));
+
+export const get = (url, query) => send('GET', query ? `${url}?${new URLSearchParams(query)}` : url);
+
+/** call makes one of the broker's control calls. */
+export const call = (name, request = {}) => send('POST', `calls/${name}`, request);
+
+export async function send(method, url, body) {
+  const response = await request(method, url, body);
+  const text = await response.text();
+  return text ? JSON.parse(text) : null;
+}
+
+export async function request(method, url, body) {
+  const response = await fetch(`api/${url}`, {
+    method,
+    credentials: 'omit',
+    headers: { Authorization: `Bearer ${localStorage.getItem(tokenKey)}`, 'Content-Type': 'application/json' },
+    body: body instanceof Blob ? body : JSON.stringify(body),
+    signal: method === 'GET' ? AbortSignal.timeout(30_000) : null,
+  }).catch(() => {
+    throw new APIError(0, 'The broker cannot be reached.');
+  });
+  if (response.ok) return response;
+
+  const { error, reason } = await response.json().catch(() => ({}));
+  if (error === 'session_ended' && session.user) session.forget('Your session has ended. Log in again.');
+  throw new APIError(response.status, reason ?? `The broker answered ${response.status}.`);
+}

@@ -1,0 +1,126 @@
+// Draws a virtual host's topology, with the path of a traced message lit.
+
+import { svg } from './dom.js';
+import * as format from './format.js';
+import { icon } from './icons.js';
+import { box, layOut } from './layout.js';
+import { href } from './parts.js';
+
+const margin = 24;
+
+export function graph(topology, trace) {
+  const { nodes, edges } = connect(topology, trace);
+  if (nodes.length === 0) return null;
+  const size = layOut(nodes, edges);
+  const [width, height] = [size.width + 2 * margin, size.height + 2 * margin];
+  edges.sort((a, b) => a.lit - b.lit);
+  return svg('svg.graph',
+    { class: `${trace ? 'tracing' : ''} ${width < 1500 ? 'fits' : ''}`, viewBox: `${-margin} ${-margin} ${width} ${height}`, width, height, role: 'group', 'aria-label': 'Topology' },
+    svg('g', edges.map(drawEdge)), svg('g', edges.map(drawLabel)), svg('g', nodes.map((node) => drawNode(node, topology.vhost))));
+}
+
+function connect({ exchanges, queues, bindings }, trace) {
+  const nodes = new Map();
+  const edges = new Map();
+  const node = (kind, name, object) => {
+    const id = `${kind}:${name}`;
+    if (!nodes.has(id)) nodes.set(id, { id, kind, name, object, lit: false });
+    return nodes.get(id);
+  };
+  const edge = (from, to, kind) => {
+    const id = JSON.stringify([from.id, to.id, kind]);
+    if (!edges.has(id)) edges.set(id, { from, to, kind, labels: [], litLabels: [], lit: false });
+    return edges.get(id);
+  };
+  const destination = (b) => node(b.toExchange ? 'exchange' : 'queue', b.destination);
+  const label = (b) => b.routingKey || format.pairs(Object.fromEntries(Object.entries(b.arguments ?? {}).filter(([name]) => name !== 'x-match')));
+
+  for (const e of exchanges) node('exchange', e.name, e);
+  for (const q of queues) node('queue', q.name, q);
+  for (const b of bindings) edge(node('exchange', b.source), destination(b), 'binding').labels.push(label(b));
+  for (const e of exchanges.filter((x) => x.alternate)) {
+    edge(node('exchange', e.name), node('exchange', e.alternate), 'alternate').labels.push('unrouted');
+  }
+  for (const { name, deadLetter } of queues.filter((q) => q.deadLetter)) {
+    const target = deadLetter.exchange === '' && deadLetter.routingKey ? node('queue', deadLetter.routingKey) : node('exchange', deadLetter.exchange);
+    edge(node('queue', name), target, 'dead').labels.push('dead letters');
+  }
+
+  if (trace) node('exchange', trace.exchange).lit = true;
+  for (const step of trace?.steps.filter((s) => s.matched) ?? []) {
+    const [from, to] = [`exchange:${step.source}`, `${step.toExchange ? 'exchange' : 'queue'}:${step.destination}`].map((id) => nodes.get(id));
+    if (!from || !to) continue;
+    const taken = edge(from, to, step.alternate ? 'alternate' : 'binding');
+    taken.litLabels.push(step.alternate ? 'unrouted' : label(step));
+    taken.lit = to.lit = true;
+  }
+
+  const drawn = [...edges.values()].filter((e) => e.from !== e.to);
+  const used = new Set(drawn.flatMap((e) => [e.from, e.to]));
+  const builtIn = (n) => n.kind === 'exchange' && (n.name === '' || n.name.startsWith('amq.'));
+  return { nodes: [...nodes.values()].filter((n) => n.lit || used.has(n) || !builtIn(n)), edges: drawn };
+}
+
+function drawEdge({ points, kind, lit, backward }) {
+  const curve = points.slice(1).map(([x, y], i) => {
+    const [fromX, fromY] = points[i];
+    return `C${(fromX + x) / 2},${fromY} ${(fromX + x) / 2},${y} ${x},${y}`;
+  });
+  const tail = backward ? 7 : -7;
+  return svg(`g.edge.${kind}`, { class: lit && 'lit' },
+    svg('path', { d: `M${points[0]} ${curve.join(' ')}` }),
+    svg('path.tip', { d: `M${backward ? points[0] : points.at(-1)} l${tail},-3.5 v7z` }));
+}
+
+function drawLabel({ points, kind, lit, labels, litLabels, from, to, backward }) {
+  const texts = (lit ? litLabels : labels).filter(Boolean);
+  if (texts.length === 0) return svg('g');
+  const text = texts.length > 1 ? `${clip(texts[0], 11)} +${texts.length - 1}` : clip(texts[0], 15);
+  // Where edges fan out, a label sits towards the end that it has to itself.
+  const [left, right] = backward ? [to, from] : [from, to];
+  const share = [0.25, 0.5, 0.75][1 + Math.sign(left.after.length - right.before.length)];
+  const [[x1, y1], [x2, y2]] = share > 0.5 ? points.slice(-2) : points;
+  const half = 5 + 3.2 * widthOf(text);
+  const x = Math.min(Math.max(x1 + (x2 - x1) * share, x1 + half + 4), x2 - half - 10);
+  const y = y1 + (y2 - y1) * share * share * (3 - 2 * share);
+  return svg(`g.label.${kind}`, { class: lit && 'lit', transform: `translate(${x},${y})` },
+    svg('title', texts.slice(0, 50).join('\n')),
+    svg('rect', { x: -half, y: -9, width: 2 * half, height: 18, rx: 9 }),
+    svg('text', { y: 3.5 }, text));
+}
+
+function drawNode({ kind, name, object, lit, x, y }, vhost) {
+  const title = format.exchangeName(name);
+  const [left, right] = object ? describe[kind](object) : ['does not exist'];
+  const stuck = kind === 'queue' && object?.ready > 0 && object.consumers === 0;
+  return svg(`a.node.${kind}`, {
+    class: [lit && 'lit', stuck && 'stuck', !object && 'missing'].filter(Boolean).join(' '),
+    href: object && href[kind](vhost, name),
+    transform: `translate(${x},${y - box.height / 2})`,
+    'data-name': name,
+    'aria-label': `${kind} ${title}, ${left}${lit ? ', on the route' : ''}`,
+  },
+  svg('title', title, kind === 'queue' && object && `\n${format.plural(object.consumers, 'consumer')}`),
+  svg('rect', { ...box, rx: kind === 'exchange' ? 18 : 8 }),
+  icon(kind, { x: 12, y: 11, width: 16, height: 16 }),
+  svg('text.title', { x: 34, y: 24 }, clip(title, 20)),
+  svg('text.depth', { x: 13, y: 43 }, left),
+  svg('text', { x: box.width - 13, y: 43, 'text-anchor': 'end' }, right));
+}
+
+const perSecond = (n) => (n > 0 ? `${format.compact(Math.ceil(n))}/s` : 'idle');
+
+const describe = {
+  exchange: (e) => [e.type.replace(/^x-/, ''), perSecond(e.rate)],
+  queue: (q) => [`${format.compact(q.ready)} ready`, perSecond(q.rates.published)],
+};
+
+// East Asian characters and emoji are about twice as wide as the rest.
+const widthOf = (text) => [...text].reduce((sum, c) => sum + (c.codePointAt(0) > 0x2e80 ? 2 : 1), 0);
+
+function clip(text, width) {
+  if (widthOf(text) <= width) return text;
+  const kept = [...text].slice(0, width);
+  while (widthOf(kept.join('')) >= width) kept.pop();
+  return `${kept.join('')}…`;
+}

@@ -1,0 +1,134 @@
+// Looking at, publishing and moving messages.
+
+import { call, path, send } from '../lib/api.js';
+import { h, patch } from '../lib/dom.js';
+import * as format from '../lib/format.js';
+import { ask, checkbox, field, input, named, pairsField, row } from '../lib/forms.js';
+import { badge, button, card, empty, facts, muted } from '../lib/parts.js';
+
+const pageSize = 10;
+const maxBodyBytes = 64 * 1024;
+
+export function messageBrowser(vhost, queue, onchange) {
+  const content = h('div');
+  let offset = 0;
+
+  async function show(from) {
+    try {
+      const { messages, ready } = await call('peek', { vhost, queue, offset: from, count: pageSize, maxBodyBytes });
+      if (messages.length === 0 && from > 0) return await show(0);
+      offset = from;
+      const turn = (label, to) => button(label, () => show(to), { disabled: to < 0 || to >= ready });
+      patch(content, messages.length === 0 ? empty(null, 'No messages are ready', 'Those that a consumer holds, or that are delayed, are not listed.') : [
+        messages.map((message, i) => messageRow(message, from + i + 1)),
+        h('footer', muted(`${format.count(from + 1)}–${format.count(from + messages.length)} of ${format.count(ready)}. Looking consumes nothing and keeps the order.`),
+          ready > pageSize && h('div.actions', turn('Previous', from - pageSize), turn('Next', from + messages.length))),
+      ]);
+    } catch (error) {
+      patch(content, empty('warning', 'The messages cannot be shown', error.message));
+    }
+  }
+
+  const take = () => ask({
+    title: 'Get the first message?',
+    action: 'Get and remove',
+    danger: true,
+    body: h('p', 'This consumes the first message in ', named(queue), ' and shows it here once. No consumer will receive it.'),
+    async submit() {
+      const [got] = await send('POST', path`queues/${vhost}/${queue}/get`, { count: 1, ackmode: 'ack_requeue_false', encoding: 'base64' });
+      if (!got) throw new Error('The queue is empty.');
+      const taken = messageRow({ ...got, routingKey: got.routing_key, body: got.payload, size: got.payload_bytes }, 1);
+      taken.open = true;
+      content.replaceChildren(taken, h('footer', muted('This message has been removed from the queue.')));
+    },
+    done: onchange,
+  });
+
+  show(0);
+  const reload = () => show(offset);
+  return { reload, element: card('Messages', content, button('Refresh', reload, { icon: 'peek' }), button('Get one', take)) };
+}
+
+function messageRow({ exchange, routingKey, redelivered, properties, body, size }, position) {
+  const bytes = format.fromBase64(body);
+  const text = asText(bytes, bytes.length < size);
+  const { headers = {}, ...others } = properties;
+  const death = headers['x-death']?.[0];
+  return h('details.message',
+    h('summary',
+      muted(format.count(position)),
+      h('code.route', routingKey || '(no key)'),
+      h('code.preview', text?.slice(0, 200) ?? muted('binary')),
+      death?.queue !== undefined && badge(`${format.value(death.reason)} in ${format.value(death.queue)}`, 'warn'),
+      redelivered && badge('redelivered'),
+      muted(format.bytes(size))),
+    h('div.columns',
+      h('div', h('pre', { tabindex: 0 }, text ?? asHex(bytes)), bytes.length < size && muted(`The first ${format.bytes(bytes.length)} are shown.`)),
+      facts([
+        ['exchange', format.exchangeName(exchange)],
+        ...[...Object.entries(others), ...Object.entries(headers)].map(([name, value]) => [name, format.value(value)]),
+      ])));
+}
+
+function asText(bytes, cut) {
+  try {
+    const text = new TextDecoder('utf-8', { fatal: true }).decode(bytes, { stream: cut });
+    return /[\0-\x08\x0e-\x1a]/.test(text) ? null : text;
+  } catch {
+    return null;
+  }
+}
+
+const asHex = (bytes) => Array.from(bytes, (b, i) => b.toString(16).padStart(2, '0') + (i % 16 === 15 ? '\n' : ' ')).join('');
+
+export function publish(vhost, exchange, routingKey, done) {
+  ask({
+    title: 'Publish a message',
+    action: 'Publish',
+    body: [
+      h('p', 'To ', exchange ? named(exchange) : 'the default exchange', ` in ${vhost}.`),
+      row(field('Routing key', input('key', { value: routingKey, class: 'mono' })), field('Content type', input('type', { placeholder: 'application/json' }))),
+      pairsField('Headers', 'headers', 'region=eu, tier=2'),
+      field('Body', h('textarea.mono', { name: 'body', rows: 6, spellcheck: 'false', autofocus: !!routingKey })),
+      checkbox('persistent', 'Persistent', true),
+    ],
+    async submit({ key, type, headers, body, persistent }) {
+      const properties = { delivery_mode: persistent ? 2 : 1, content_type: type || undefined, headers: format.parsePairs(headers) };
+      const { routed } = await call('publish', { vhost, exchange, routingKey: key, properties, body: format.toBase64(body) });
+      if (!routed) throw new Error('No queue matches that key and those headers, so the message was not kept.');
+      return 'Published and confirmed.';
+    },
+    done,
+  });
+}
+
+export function moveMessages({ vhost, name, messages_ready: ready }, done) {
+  const progress = h('progress', { max: ready, value: 0, hidden: true, 'aria-label': 'Messages moved' });
+  ask({
+    title: 'Move messages',
+    action: 'Move',
+    body: [
+      h('p', 'Each message leaves ', named(name), ' and enters the other queue in one step, so none can be lost or doubled.'),
+      field('To the queue', input('to', { placeholder: 'the one that it died in' }), 'Leave this empty to send dead letters back where they came from.'),
+      field('How many, from the head', input('count', { type: 'number', min: 1, value: ready, required: true })),
+      progress,
+    ],
+    async submit({ to, count }, cancelled) {
+      const wanted = Number(count);
+      let moved = 0;
+      Object.assign(progress, { max: wanted, value: 0, hidden: false });
+      try {
+        for (let more = true; more && moved < wanted && !cancelled.aborted;) {
+          const step = await call('move', { vhost, queue: name, to, count: wanted - moved });
+          progress.value = moved += step.moved;
+          more = step.moved > 0 && step.remaining > 0;
+        }
+      } catch (error) {
+        throw moved ? new Error(`Moved ${format.plural(moved, 'message')}, then stopped: ${error.message}`) : error;
+      } finally {
+        done();
+      }
+      return `Moved ${format.plural(moved, 'message')}.`;
+    },
+  });
+}

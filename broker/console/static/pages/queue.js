@@ -1,0 +1,90 @@
+import { call, get, path, send } from '../lib/api.js';
+import { depthChart, rateChart } from '../lib/chart.js';
+import { h } from '../lib/dom.js';
+import * as format from '../lib/format.js';
+import { ask, named } from '../lib/forms.js';
+import { button, card, empty, exchangeLink, facts, heading, href, managedNotice, shortTable, tiles } from '../lib/parts.js';
+import { bindingsCard } from './bindings.js';
+import { consumerColumns } from './connections.js';
+import { messageBrowser, moveMessages, publish } from './messages.js';
+import { queueBadges, settingsOf } from './queues.js';
+
+export async function queuePage(view, vhost, name) {
+  const url = path`queues/${vhost}/${name}`;
+  await get(url);
+  const browser = messageBrowser(vhost, name, view.refresh);
+  const changed = () => {
+    view.refresh();
+    browser.reload();
+  };
+
+  const purge = (queue) => ask({
+    title: 'Purge this queue?',
+    action: 'Purge',
+    danger: true,
+    body: h('p', 'This deletes every ready or delayed message in ', named(name), `, ${format.count(queue.messages_ready + queue.messages_delayed)} just now. It cannot be undone.`),
+    submit: async () => `Purged ${format.plural((await call('purge', { vhost, queue: name })).purged, 'message')}.`,
+    done: changed,
+  });
+
+  const remove = (queue) => ask({
+    title: 'Delete this queue?',
+    action: 'Delete',
+    danger: true,
+    body: h('p', 'This deletes ', named(name), ` with its bindings and ${format.plural(queue.messages, 'message')}. It cannot be undone.`),
+    async submit() {
+      // What was agreed to is an empty queue, so a message that has come since stops it.
+      await send('DELETE', queue.messages === 0 ? `${url}?if-empty=true` : url);
+      location.hash = '#/queues';
+      return 'The queue is deleted.';
+    },
+  });
+
+  const summary = ([queue, { samples }]) => [
+    heading(name, {
+      parent: { href: '#/queues', label: 'Queues' },
+      about: [`in ${vhost}`, queueBadges(queue)],
+      actions: [
+        button('Publish', () => publish(vhost, '', name, changed), { icon: 'publish' }),
+        button('Move', () => moveMessages(queue, changed), { icon: 'move', disabled: queue.messages_ready === 0 }),
+        button('Purge', () => purge(queue), { kind: 'danger', disabled: queue.messages_ready + queue.messages_delayed === 0 }),
+        !queue.managed_by && button('Delete', () => remove(queue), { kind: 'danger' }),
+      ],
+    }),
+    managedNotice(queue.managed_by),
+    tiles(
+      ['Ready', format.count(queue.messages_ready)],
+      ['Unacked', format.count(queue.messages_unacknowledged)],
+      ['Delayed', format.count(queue.messages_delayed)],
+      ['Consumers', format.count(queue.consumers)],
+      ['Ready size', format.bytes(queue.message_bytes)]),
+    h('div.columns', depthChart(samples), rateChart(samples)),
+  ];
+
+  const details = ([queue, bindings]) => [
+    h('div.columns',
+      bindingsCard(view, 'Bindings', bindings, { vhost, destination: name, destination_type: 'queue' }),
+      settingsCard(queue, h('a', { href: href.topology({ vhost, search: name }) }, 'Show in topology'))),
+    card('Consumers', shortTable(consumerColumns('connection'), queue.consumer_details,
+      empty(null, 'No consumers', 'Messages wait here until a client consumes them.'))),
+  ];
+
+  return [
+    view.live(() => Promise.all([get(url), call('history', { vhost, queue: name })]), summary),
+    browser.element,
+    view.live(() => Promise.all([get(url), get(`${url}/bindings`)]), details),
+  ];
+}
+
+export function settingsCard(object, ...aside) {
+  const show = (name, value) => {
+    if (name.endsWith('-exchange') && typeof value === 'string') return exchangeLink(object.vhost, value);
+    if (/-(ttl|expires|timeout|window|retry-min|retry-max)$/.test(name) && typeof value === 'number') return format.duration(value);
+    return format.value(value);
+  };
+  return card('Settings', facts([
+    ['Durable', object.durable ? 'yes' : 'no'],
+    ...Object.entries(settingsOf(object)).map(([name, value]) => [name, show(name, value)]),
+    object.policy && ['Imported policy', object.policy],
+  ]), aside);
+}

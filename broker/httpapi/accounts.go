@@ -1,0 +1,184 @@
+package httpapi
+
+import (
+	"cmp"
+	"log/slog"
+	"slices"
+
+	"github.com/warren-mq/warren/broker/access"
+	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/broker/definitions"
+	"github.com/warren-mq/warren/broker/manage"
+	"github.com/warren-mq/warren/broker/queue"
+)
+
+type vhostJSON struct {
+	Name             string            `json:"name"`
+	Description      string            `json:"description"`
+	Tags             definitions.Tags  `json:"tags"`
+	DefaultQueueType queue.Type        `json:"default_queue_type"`
+	Tracing          bool              `json:"tracing"`
+	State            map[string]string `json:"cluster_state"`
+	ManagedBy        string            `json:"managed_by,omitempty"`
+	Queues           int               `json:"queues"`
+	depth
+	Stats messageStats `json:"message_stats"`
+}
+
+var vhostListing = listing[manage.VirtualHost]{
+	name: func(v *manage.VirtualHost) string { return v.Name },
+	show: func(r *request, v *manage.VirtualHost) any {
+		return vhostJSON{
+			Name: v.Name, DefaultQueueType: queue.Classic, State: map[string]string{r.api.config.Node: "running"}, ManagedBy: v.ManagedBy,
+			Queues: v.Queues, depth: depthOf(v.Ready, v.Unacked, v.Delayed),
+			Stats: statsOf(queue.Totals{Published: v.Received, Delivered: v.Sent, Acknowledged: v.Acknowledged}, v.Rates),
+		}
+	},
+}
+
+func (r *request) listVHosts() (any, error) {
+	vhosts, err := r.caller.VirtualHosts("")
+	return vhostListing.ofSlice(r, vhosts, err)
+}
+
+func (r *request) getVHost() (any, error) {
+	vhosts, err := r.caller.VirtualHosts(r.vhost())
+	if len(vhosts) == 0 {
+		return nil, cmp.Or(err, notFound("vhost %s not found", r.vhost()))
+	}
+	return vhostListing.show(r, &vhosts[0]), nil
+}
+
+func (r *request) putVHost() (any, error) {
+	var v definitions.VHost
+	if err := r.decode(&v, smallBody); err != nil {
+		return nil, err
+	}
+	if !slices.Contains([]string{"", "undefined", string(queue.Classic)}, v.DefaultQueueType) {
+		return nil, badRequest("default_queue_type can only be classic: give each queue its x-queue-type")
+	}
+	return stored(r.caller.AddVirtualHost(r.vhost()))
+}
+
+func (r *request) deleteVHost() (any, error) {
+	_, absent := r.getVHost()
+	return done(cmp.Or(r.caller.DeleteVirtualHost(control.VirtualHostDeletion{Name: r.vhost()}), absent))
+}
+
+type userJSON struct {
+	definitions.User
+	VHosts    []string `json:"vhosts"`
+	ManagedBy string   `json:"managed_by,omitempty"`
+}
+
+var userListing = listing[access.User]{
+	name: func(u *access.User) string { return u.Name },
+	show: func(_ *request, u *access.User) any {
+		shown := userJSON{manage.ExportedUser(u), []string{}, u.ManagedBy}
+		for _, p := range u.Permissions {
+			shown.VHosts = append(shown.VHosts, p.VHost)
+		}
+		return shown
+	},
+}
+
+func (r *request) user() string { return r.PathValue("user") }
+
+func (r *request) listUsers() (any, error) {
+	users, err := r.caller.Users()
+	return userListing.ofSlice(r, users, err)
+}
+
+func (r *request) listUsersWithoutPermissions() (any, error) {
+	users, err := r.caller.Users()
+	return userListing.ofSlice(r, slices.DeleteFunc(users, func(u access.User) bool { return len(u.Permissions) > 0 }), err)
+}
+
+func (r *request) getUser() (any, error) {
+	user, err := r.caller.User(r.user())
+	return userListing.show(r, &user), err
+}
+
+func (r *request) putUser() (any, error) {
+	var body struct {
+		Password  *string           `json:"password"`
+		Hash      *string           `json:"password_hash"`
+		Algorithm string            `json:"hashing_algorithm"`
+		Tags      *definitions.Tags `json:"tags"`
+	}
+	if err := r.decode(&body, smallBody); err != nil {
+		return nil, err
+	}
+	if body.Tags == nil {
+		return nil, badRequest(`tags is required, if only as ""`)
+	}
+	return stored(r.caller.SetUser(r.user(), manage.Credentials{Password: body.Password, Hash: body.Hash, Algorithm: body.Algorithm}, *body.Tags))
+}
+
+func (r *request) deleteUser() (any, error) {
+	if _, err := r.caller.User(r.user()); err != nil {
+		return nil, err
+	}
+	return done(r.caller.DeleteUser(control.UserDeletion{Name: r.user()}))
+}
+
+// permissions are those of the user and the virtual host that the path names, where it names them.
+func (r *request) permissions() ([]definitions.Permission, error) {
+	users, err := r.caller.Users()
+	if r.user() != "" {
+		users = make([]access.User, 1)
+		users[0], err = r.caller.User(r.user())
+	}
+	permissions := []definitions.Permission{}
+	for i := range users {
+		permissions = append(permissions, manage.ExportedPermissions(&users[i])...)
+	}
+	return slices.DeleteFunc(permissions, func(p definitions.Permission) bool { return r.vhost() != "" && p.VHost != r.vhost() }), err
+}
+
+func (r *request) listPermissions() (any, error) { return r.permissions() }
+
+func (r *request) getPermission() (any, error) {
+	permissions, err := r.permissions()
+	if len(permissions) == 0 {
+		return nil, cmp.Or(err, notFound("user '%s' has no permission on vhost '%s'", r.user(), r.vhost()))
+	}
+	return permissions[0], nil
+}
+
+func (r *request) putPermission() (any, error) {
+	var body struct{ Configure, Write, Read *string }
+	if err := r.decode(&body, smallBody); err != nil {
+		return nil, err
+	}
+	if body.Configure == nil || body.Write == nil || body.Read == nil {
+		return nil, badRequest("configure, write and read are required")
+	}
+	return stored(r.caller.Grant(r.user(), control.Permission{VHost: r.vhost(), Configure: *body.Configure, Write: *body.Write, Read: *body.Read}))
+}
+
+func (r *request) deletePermission() (any, error) { return done(r.caller.Revoke(r.user(), r.vhost())) }
+
+func (r *request) exportDefinitions() (any, error) { return r.caller.Export(r.vhost()) }
+
+func (r *request) importDefinitions() (any, error) {
+	if err := r.caller.MayAdminister(); err != nil {
+		return nil, err
+	}
+	// A file takes many times its size to decode and apply.
+	_, memory := r.api.manager.Limits()
+	body, err := r.read(min(memory/32, 64<<20))
+	if err != nil {
+		return nil, err
+	}
+	result, err := r.caller.Import(body, r.vhost())
+	if err != nil {
+		return nil, err
+	}
+	// Most scripts look only at the status.
+	for _, omission := range result.Omitted[:min(len(result.Omitted), 100)] {
+		r.log(slog.LevelWarn, "not imported", "what", omission.String())
+	}
+	r.log(slog.LevelInfo, "definitions imported", "queues", result.Counts.Queues, "users", result.Counts.Users, "omitted", len(result.Omitted))
+	return result, nil
+}

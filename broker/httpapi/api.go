@@ -1,0 +1,179 @@
+// Package httpapi serves the management API in RabbitMQ's paths and shapes, and
+// the console beside it. It only translates: the operations, and the checks of
+// who may use them, are in package manage.
+package httpapi
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/warren-mq/warren/broker/console"
+	"github.com/warren-mq/warren/broker/journal"
+	"github.com/warren-mq/warren/broker/manage"
+	"github.com/warren-mq/warren/broker/wire"
+)
+
+// Config says where the API runs.
+type Config struct {
+	Logger *slog.Logger
+	// Node is this node's name, as lists show it.
+	Node      string
+	Listeners []Listener
+	// Loopback reports whether a request comes from this machine.
+	Loopback func(*http.Request) bool
+}
+
+// Listener is a port that the node serves.
+type Listener struct {
+	Protocol string `json:"protocol"`
+	Address  string `json:"ip_address"`
+	Port     int    `json:"port"`
+}
+
+// API lasts as long as its manager.
+type API struct {
+	manager  *manage.Manager
+	config   Config
+	sessions sessions
+	origins  http.CrossOriginProtection
+	// large admits one large body at a time, so that many cannot exhaust memory.
+	large chan struct{}
+}
+
+// New returns the handler of one leadership.
+func New(manager *manage.Manager, config Config) *API {
+	return &API{manager: manager, config: config, large: make(chan struct{}, 1)}
+}
+
+// transferTimeout is how long a client has to send its body, and to take its answer.
+const transferTimeout = time.Minute
+
+func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	path, isAPI := strings.CutPrefix(r.URL.EscapedPath(), "/api/")
+	if !isAPI {
+		console.Serve(w, r)
+		return
+	}
+	req := &request{Request: r, api: a, writer: w}
+	defer req.release()
+	result, err := req.serve(path)
+	if err != nil {
+		result = req.refusal(err)
+	}
+	respond(w, result)
+}
+
+func (r *request) serve(path string) (result any, err error) {
+	if err := r.api.origins.Check(r.Request); err != nil {
+		return nil, &failure{http.StatusForbidden, "forbidden", "requests from other sites are refused"}
+	}
+	if path == "session" && r.Method == http.MethodPost {
+		return r.logIn()
+	}
+	if r.caller, err = r.authenticate(); err != nil {
+		return nil, err
+	}
+	handle, err := r.route(path)
+	if err != nil {
+		return nil, err
+	}
+	return handle(r)
+}
+
+// reply is a result whose status is not 200. Other results are just their body.
+type reply struct {
+	status int
+	body   any
+}
+
+var noContent = reply{status: http.StatusNoContent}
+
+// done is the result of an operation that has nothing to say.
+func done(err error) (any, error) { return noContent, err }
+
+// stored is the result of a PUT.
+func stored(created bool, err error) (any, error) {
+	if created {
+		return reply{status: http.StatusCreated}, err
+	}
+	return noContent, err
+}
+
+// stream is a body that writes itself, so that a long list is never whole in memory.
+type stream func(w http.ResponseWriter) error
+
+func respond(w http.ResponseWriter, result any) {
+	answer, hasStatus := result.(reply)
+	if !hasStatus {
+		answer = reply{http.StatusOK, result}
+	}
+	header := w.Header()
+	header.Set("Cache-Control", "no-store")
+	header.Set("X-Content-Type-Options", "nosniff")
+	header.Set("Content-Type", "application/json")
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(transferTimeout))
+	w.WriteHeader(answer.status)
+	var err error
+	if write, ok := answer.body.(stream); ok {
+		err = write(w)
+	} else if answer.body != nil {
+		err = json.NewEncoder(w).Encode(answer.body)
+	}
+	if err != nil {
+		panic(http.ErrAbortHandler) // so that a part of an answer cannot pass for the whole
+	}
+}
+
+// failure is a refusal, as a client gets it.
+type failure struct {
+	status int
+	Kind   string `json:"error"`
+	Reason string `json:"reason"`
+}
+
+func (f *failure) Error() string { return f.Reason }
+
+func badRequest(format string, args ...any) error {
+	return &failure{http.StatusBadRequest, "bad_request", fmt.Sprintf(format, args...)}
+}
+
+func notFound(format string, args ...any) error {
+	return &failure{http.StatusNotFound, "Object Not Found", fmt.Sprintf(format, args...)}
+}
+
+func failureOf(err error) *failure {
+	if f, ok := errors.AsType[*failure](err); ok {
+		return f
+	}
+	switch reason := wire.AsError(err); {
+	case errors.Is(err, journal.ErrClosed):
+		return &failure{http.StatusServiceUnavailable, "unavailable", "the leader has changed, and this may or may not have taken effect"}
+	case reason.Code == wire.ResourceError:
+		return &failure{http.StatusServiceUnavailable, "unavailable", reason.Detail}
+	case reason.Code == wire.AccessRefused:
+		return &failure{http.StatusForbidden, "not_authorised", reason.Detail}
+	case reason.Code == wire.NotFound:
+		return &failure{http.StatusNotFound, "Object Not Found", reason.Detail}
+	case reason.Code == wire.InternalError:
+		return &failure{http.StatusInternalServerError, "internal_error", reason.Detail}
+	default:
+		return &failure{http.StatusBadRequest, "bad_request", reason.Detail}
+	}
+}
+
+func (r *request) refusal(err error) reply {
+	f := failureOf(err)
+	switch {
+	case f.status == http.StatusForbidden || f.status == http.StatusInternalServerError:
+		r.log(slog.LevelWarn, "request refused", "reason", f.Reason)
+	case f.status == http.StatusUnauthorized && r.bearer() == "" && !strings.HasSuffix(r.URL.Path, "/session"):
+		// The console has a login page of its own, and must not get the browser's.
+		r.writer.Header().Set("WWW-Authenticate", `Basic realm="Warren", charset="UTF-8"`)
+	}
+	return reply{f.status, f}
+}

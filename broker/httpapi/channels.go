@@ -1,0 +1,151 @@
+package httpapi
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/warren-mq/warren/broker/amqp"
+	"github.com/warren-mq/warren/broker/wire"
+)
+
+type channelJSON struct {
+	Name       string `json:"name"`
+	Number     int    `json:"number"`
+	Node       string `json:"node"`
+	User       string `json:"user"`
+	VHost      string `json:"vhost"`
+	State      string `json:"state"`
+	Connection struct {
+		Name string `json:"name"`
+		peerJSON
+	} `json:"connection_details"`
+	Confirm        bool `json:"confirm"`
+	Transactional  bool `json:"transactional"`
+	Consumers      int  `json:"consumer_count"`
+	Prefetch       int  `json:"prefetch_count"`
+	GlobalPrefetch int  `json:"global_prefetch_count"`
+	Unacknowledged int  `json:"messages_unacknowledged"`
+	Stats          struct {
+		Publish    int64 `json:"publish"`
+		DeliverGet int64 `json:"deliver_get"`
+		Ack        int64 `json:"ack"`
+	} `json:"message_stats"`
+}
+
+func channelName(connection amqp.Connection, number int) string {
+	return fmt.Sprintf("%s (%d)", connection.Info().Name(), number)
+}
+
+// namedChannel spares a sort from working the name out again and again.
+type namedChannel struct {
+	amqp.ChannelInfo
+	name string
+}
+
+var channelListing = listing[namedChannel]{
+	name: func(ch *namedChannel) string { return ch.name },
+	orders: map[string]order[namedChannel]{
+		"consumer_count":          by((*namedChannel).ConsumerCount),
+		"messages_unacknowledged": by(func(ch *namedChannel) int { return ch.Unacked }),
+	},
+	show: func(r *request, ch *namedChannel) any {
+		c := ch.Connection.Info()
+		shown := channelJSON{
+			Name: ch.name, Number: ch.Number, Node: r.api.config.Node, User: c.User, VHost: c.VHost, State: stateOf(&c),
+			Confirm: ch.Confirming, Transactional: ch.Transactional, Consumers: ch.ConsumerCount(),
+			Prefetch: ch.Prefetch, GlobalPrefetch: ch.SharedPrefetch, Unacknowledged: ch.Unacked,
+		}
+		shown.Connection.Name, shown.Connection.peerJSON = c.Name(), showPeer(c.Addr)
+		shown.Stats.Publish, shown.Stats.DeliverGet, shown.Stats.Ack = ch.Published, ch.Delivered, ch.Acknowledged
+		return shown
+	},
+}
+
+func channelsOf(connections ...amqp.Connection) (channels []namedChannel) {
+	for _, connection := range connections {
+		for _, ch := range connection.Channels() {
+			channels = append(channels, namedChannel{ch, channelName(connection, ch.Number)})
+		}
+	}
+	return channels
+}
+
+func (r *request) listChannels() (any, error) {
+	connections, err := r.connections()
+	return channelListing.ofSlice(r, channelsOf(connections...), err)
+}
+
+func (r *request) getChannel() (any, error) {
+	name, _, _ := strings.Cut(r.name(), " (")
+	connection, err := r.caller.Connection(name)
+	if err != nil {
+		return nil, err
+	}
+	for _, ch := range channelsOf(connection) {
+		if ch.name == r.name() {
+			return channelListing.show(r, &ch), nil
+		}
+	}
+	return nil, notFound("no channel '%s'", r.name())
+}
+
+type consumerJSON struct {
+	Tag         string     `json:"consumer_tag"`
+	Active      bool       `json:"active"`
+	AckRequired bool       `json:"ack_required"`
+	Exclusive   bool       `json:"exclusive"`
+	Prefetch    int        `json:"prefetch_count"`
+	Timeout     int64      `json:"consumer_timeout"`
+	Arguments   wire.Table `json:"arguments"`
+	Queue       struct {
+		Name  string `json:"name"`
+		VHost string `json:"vhost"`
+	} `json:"queue"`
+	Channel consumerChannel `json:"channel_details"`
+}
+
+type consumerChannel struct {
+	Name       string `json:"name"`
+	Number     int    `json:"number"`
+	Connection string `json:"connection_name"`
+	Node       string `json:"node"`
+	User       string `json:"user"`
+	peerJSON
+}
+
+func (r *request) showConsumer(k *amqp.ConsumerInfo) consumerJSON {
+	c := k.Connection.Info()
+	shown := consumerJSON{
+		Tag: k.Tag, Active: k.Active, AckRequired: !k.NoAck, Exclusive: k.Exclusive, Prefetch: k.Prefetch, Arguments: k.Arguments,
+		Channel: consumerChannel{channelName(k.Connection, k.Channel), k.Channel, c.Name(), r.api.config.Node, c.User, showPeer(c.Addr)},
+	}
+	shown.Queue.Name, shown.Queue.VHost, shown.Timeout = k.Queue, c.VHost, k.Timeout
+	return shown
+}
+
+func (r *request) showConsumers(consumers []amqp.ConsumerInfo) []consumerJSON {
+	shown := make([]consumerJSON, len(consumers))
+	for i := range consumers {
+		shown[i] = r.showConsumer(&consumers[i])
+	}
+	return shown
+}
+
+var consumerListing = listing[amqp.ConsumerInfo]{
+	name: func(k *amqp.ConsumerInfo) string { return k.Queue },
+	show: func(r *request, k *amqp.ConsumerInfo) any { return r.showConsumer(k) },
+}
+
+func (r *request) listConsumers() (any, error) {
+	consumers, err := r.caller.Consumers(r.vhost())
+	return consumerListing.ofSlice(r, consumers, err)
+}
+
+func (r *request) consumersOfConnection() (any, error) {
+	connections, err := r.connections()
+	var consumers []amqp.ConsumerInfo
+	for _, ch := range channelsOf(connections...) {
+		consumers = append(consumers, ch.Consumers()...)
+	}
+	return consumerListing.ofSlice(r, consumers, err)
+}

@@ -1,0 +1,63 @@
+package httpapi
+
+import (
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+type health struct {
+	Status string  `json:"status"`
+	Reason string  `json:"reason,omitempty"`
+	Alarms []alarm `json:"alarms,omitempty"`
+	Port   int     `json:"port,omitzero"`
+}
+
+type alarm struct {
+	Node     string `json:"node"`
+	Resource string `json:"resource"`
+}
+
+var healthy = health{Status: "ok"}
+
+func unhealthy(reason string, alarms ...alarm) (any, error) {
+	return reply{http.StatusServiceUnavailable, health{Status: "failed", Reason: reason, Alarms: alarms}}, nil
+}
+
+func (r *request) checkAlarms() (any, error) {
+	var alarms []alarm
+	for _, reason := range r.api.manager.Alarms() {
+		alarms = append(alarms, alarm{r.api.config.Node, strings.TrimPrefix(reason, "low on ")})
+	}
+	if alarms != nil {
+		return unhealthy("publishers are blocked", alarms...)
+	}
+	return healthy, nil
+}
+
+func (r *request) checkPort() (any, error) {
+	port, _ := strconv.Atoi(r.name())
+	if !slices.ContainsFunc(r.api.config.Listeners, func(l Listener) bool { return l.Port == port }) {
+		return unhealthy("nothing listens on that port")
+	}
+	return health{Status: "ok", Port: port}, nil
+}
+
+func (r *request) checkProtocol() (any, error) {
+	protocol := strings.Replace(strings.ToLower(r.name()), "amqp091", "amqp", 1)
+	if !slices.ContainsFunc(r.api.config.Listeners, func(l Listener) bool { return l.Protocol == protocol }) {
+		return unhealthy("nothing listens for that protocol")
+	}
+	return healthy, nil
+}
+
+func (r *request) checkQuorum() (any, error) {
+	critical, err := r.api.manager.QuorumCritical()
+	if critical {
+		return unhealthy("the loss of one more member would end the majority")
+	}
+	return healthy, err
+}
+
+func (r *request) checkServing() (any, error) { return healthy, r.caller.Ping(r.vhost()) }

@@ -1,0 +1,166 @@
+package httpapi
+
+import (
+	"crypto/rand"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/warren-mq/warren/broker/definitions"
+	"github.com/warren-mq/warren/broker/manage"
+)
+
+const (
+	sessionLifetime = 12 * time.Hour
+	// maxSessions is for each user. One more ends the oldest.
+	maxSessions = 32
+)
+
+type credentials struct {
+	Username string `json:"username"`
+	Password string `json:"password"`
+}
+
+// session keeps the credentials, to check them with each request. So it ends
+// with its user or its password, even one that is in a mounted Secret.
+type session struct {
+	credentials
+	started time.Time
+}
+
+// sessions are the console's logins, by token.
+type sessions struct {
+	mu      sync.Mutex
+	byToken map[string]session
+}
+
+func (s *sessions) start(c credentials) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.byToken == nil {
+		s.byToken = map[string]session{}
+	}
+	oldest, count := "", 0
+	for token, other := range s.byToken {
+		if time.Since(other.started) > sessionLifetime {
+			delete(s.byToken, token)
+		} else if other.Username == c.Username {
+			if count++; oldest == "" || other.started.Before(s.byToken[oldest].started) {
+				oldest = token
+			}
+		}
+	}
+	if count >= maxSessions {
+		delete(s.byToken, oldest)
+	}
+	token := rand.Text()
+	s.byToken[token] = session{c, time.Now()}
+	return token
+}
+
+func (s *sessions) find(token string) (credentials, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	found, ok := s.byToken[token]
+	return found.credentials, ok && time.Since(found.started) <= sessionLifetime
+}
+
+func (s *sessions) end(token string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.byToken, token)
+}
+
+func (r *request) bearer() string {
+	if token, ok := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer "); ok {
+		return token
+	}
+	return ""
+}
+
+func unauthorized(reason string) error {
+	return &failure{http.StatusUnauthorized, "not_authorised", reason}
+}
+
+func (r *request) authenticate() (*manage.Caller, error) {
+	if name, password, ok := r.BasicAuth(); ok {
+		return r.check(credentials{name, password})
+	}
+	token := r.bearer()
+	if token == "" {
+		return nil, unauthorized("A login is needed.")
+	}
+	if c, ok := r.api.sessions.find(token); ok {
+		if caller, err := r.check(c); err == nil {
+			return caller, nil
+		}
+		r.api.sessions.end(token)
+	}
+	return nil, &failure{http.StatusUnauthorized, "session_ended", "The session has ended."}
+}
+
+func (r *request) check(c credentials) (*manage.Caller, error) {
+	caller, err := r.api.manager.Authenticate(c.Username, c.Password, r.api.config.Loopback(r.Request) && isLocalName(r.Host))
+	answer := "The username or password is wrong."
+	if err == nil {
+		answer, err = "This user needs the management tag, or monitoring or administrator.", caller.MayManage()
+	}
+	if err != nil {
+		r.log(slog.LevelWarn, "login refused", "user", fmt.Sprintf("%.255s", c.Username), "reason", err.Error())
+		return nil, unauthorized(answer)
+	}
+	return caller, nil
+}
+
+// isLocalName keeps guest's well-known password from a site that has pointed its own name at this machine.
+func isLocalName(hostAndPort string) bool {
+	host := (&url.URL{Host: hostAndPort}).Hostname()
+	_, err := netip.ParseAddr(host)
+	return err == nil || host == "localhost" || strings.HasSuffix(host, ".localhost")
+}
+
+func (r *request) logIn() (any, error) {
+	var c credentials
+	if err := r.decode(&c, 8<<10); err != nil {
+		return nil, err
+	}
+	if _, err := r.check(c); err != nil {
+		return nil, err
+	}
+	return struct {
+		Token string `json:"token"`
+	}{r.api.sessions.start(c)}, nil
+}
+
+func (r *request) logOut() (any, error) {
+	r.api.sessions.end(r.bearer())
+	return noContent, nil
+}
+
+func (r *request) whoami() (any, error) {
+	return struct {
+		Name string           `json:"name"`
+		Tags definitions.Tags `json:"tags"`
+	}{r.caller.Name(), r.caller.Tags()}, nil
+}
+
+// ForMonitors lets only users with the monitoring tag through to a handler.
+func (a *API) ForMonitors(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		req := &request{Request: r, api: a, writer: w}
+		var err error
+		if req.caller, err = req.authenticate(); err == nil {
+			err = req.caller.MayMonitor()
+		}
+		if err != nil {
+			respond(w, req.refusal(err))
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}

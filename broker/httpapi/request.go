@@ -1,0 +1,153 @@
+package httpapi
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/warren-mq/warren/broker/manage"
+)
+
+// request is an API request under way.
+type request struct {
+	*http.Request
+	api    *API
+	writer http.ResponseWriter
+	caller *manage.Caller
+	// holdsLarge says that it has the turn to read a large body.
+	holdsLarge bool
+}
+
+type handler func(*request) (any, error)
+
+// route finds the handler, and sets the path's values. http.ServeMux will not
+// do, since it takes the segment %2F, the default virtual host, for a final slash.
+func (r *request) route(path string) (handler, error) {
+	segments := strings.Split(strings.TrimSuffix(path, "/"), "/")
+	var allowed []string
+	for _, route := range routes {
+		method, pattern, _ := strings.Cut(route.pattern, " ")
+		if !matches(pattern, segments) {
+			continue
+		}
+		if method != r.Method && (method != http.MethodGet || r.Method != http.MethodHead) {
+			allowed = append(allowed, method)
+			continue
+		}
+		for i, part := range strings.Split(pattern, "/") {
+			if name, isValue := strings.CutPrefix(part, ":"); isValue {
+				r.SetPathValue(name, unescape(segments[i]))
+			}
+		}
+		return route.handle, nil
+	}
+	if allowed == nil {
+		return nil, notFound("there is no such path")
+	}
+	r.writer.Header().Set("Allow", strings.Join(allowed, ", "))
+	return nil, &failure{http.StatusMethodNotAllowed, "method_not_allowed", "this path takes only " + strings.Join(allowed, ", ")}
+}
+
+func matches(pattern string, segments []string) bool {
+	i := 0
+	for part := range strings.SplitSeq(pattern, "/") {
+		if i == len(segments) || segments[i] == "" || part != segments[i] && part[0] != ':' {
+			return false
+		}
+		i++
+	}
+	return i == len(segments)
+}
+
+func unescape(segment string) string {
+	// Browsers drop the segments "." and ".." however they are escaped, so the console adds a semicolon.
+	if segment == ".;" || segment == "..;" {
+		return segment[:len(segment)-1]
+	}
+	name, _ := url.PathUnescape(segment) // it came from URL.EscapedPath
+	return name
+}
+
+func (r *request) vhost() string { return r.PathValue("vhost") }
+func (r *request) name() string  { return r.PathValue("name") }
+
+func (r *request) flag(name string) bool { return r.URL.Query().Get(name) == "true" }
+
+// smallBody is the limit on a body that holds no message and no definitions.
+const smallBody = 256 << 10
+
+// read returns the body, less any byte order mark.
+func (r *request) read(limit int64) ([]byte, error) {
+	tooLarge := &failure{http.StatusRequestEntityTooLarge, "bad_request", fmt.Sprintf("the request's body is larger than %d bytes", limit)}
+	if r.ContentLength > limit {
+		return nil, tooLarge
+	}
+	if limit > smallBody && (r.ContentLength < 0 || r.ContentLength > smallBody) {
+		select {
+		case r.api.large <- struct{}{}:
+			r.holdsLarge = true
+		case <-time.After(transferTimeout):
+			return nil, &failure{http.StatusServiceUnavailable, "unavailable", "other large requests are under way"}
+		}
+	}
+	_ = http.NewResponseController(r.writer).SetReadDeadline(time.Now().Add(transferTimeout))
+	r.Body = http.MaxBytesReader(r.writer, r.Body, limit)
+	source := io.Reader(r.Body)
+	// RabbitMQ takes definitions as the first part of a form, too.
+	if form, err := r.MultipartReader(); err == nil {
+		if source, err = form.NextPart(); err != nil {
+			return nil, badRequest("the form cannot be read: %v", err)
+		}
+	}
+	body, err := io.ReadAll(source)
+	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return nil, tooLarge
+	} else if err != nil {
+		return nil, badRequest("the request's body cannot be read: %v", err)
+	}
+	return bytes.TrimPrefix(body, []byte("\ufeff")), nil
+}
+
+func (r *request) release() {
+	if r.holdsLarge {
+		<-r.api.large
+	}
+}
+
+// messageLimit is the limit on a body that holds a message, which grows as JSON.
+func (r *request) messageLimit() int64 {
+	size, _ := r.api.manager.Limits()
+	return size + size/2 + smallBody
+}
+
+// decode reads a JSON body. An empty one changes nothing.
+func (r *request) decode(into any, limit int64) error {
+	body, err := r.read(limit)
+	if err != nil || len(body) == 0 {
+		return err
+	}
+	err = json.Unmarshal(body, into)
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && mismatch.Field != "" {
+		return badRequest("%s must be of type %s, not %s", mismatch.Field, mismatch.Type, mismatch.Value)
+	} else if ok {
+		return badRequest("the request's body must be a JSON object")
+	} else if err != nil {
+		return badRequest("the request's body is malformed: %v", err)
+	}
+	return nil
+}
+
+func (r *request) log(level slog.Level, message string, attributes ...any) {
+	logger := r.api.config.Logger.With("client", r.RemoteAddr, "method", r.Method, "path", fmt.Sprintf("%.600s", r.URL.EscapedPath()))
+	if r.caller != nil {
+		logger = logger.With("user", r.caller.Name())
+	}
+	logger.Log(r.Context(), level, message, attributes...)
+}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/warren-mq/warren/broker/core"
 	"github.com/warren-mq/warren/broker/journal"
-	"github.com/warren-mq/warren/broker/manage"
 	"github.com/warren-mq/warren/broker/store"
 	"github.com/warren-mq/warren/broker/wire"
 )
@@ -98,11 +97,16 @@ func must[T any](value T, err error) T {
 	return value
 }
 
+// echo answers a control call with its request.
+type echo struct{}
+
+func (echo) Call(_ *core.Login, _ string, request []byte) []byte { return request }
+
 func startServer(tb testing.TB) *testServer {
 	log := &heldLog{Scratch: must(store.OpenScratch(tb.TempDir())), done: make(chan struct{})}
 	scratch := must(store.OpenScratch(tb.TempDir()))
 	broker := must(core.Open(core.Config{Log: log, Scratch: scratch}))
-	server := NewServer(broker, manage.New(broker, nil), Config{})
+	server := NewServer(broker, echo{}, Config{})
 	tb.Cleanup(func() {
 		server.Shutdown("the test is over")
 		broker.Close()

@@ -47,8 +47,11 @@ export const call = (name, request = {}) => send('POST', `calls/${name}`, reques
 export async function send(method, url, body) {
   const response = await request(method, url, body);
   const text = await response.text();
-  return text ? JSON.parse(text) : null;
+  return text ? JSON.parse(text, keepDigits) : null;
 }
+
+// A 64-bit id in a header would be shown rounded.
+const keepDigits = (_, value, context) => (Number.isInteger(value) && !Number.isSafeInteger(value) ? context?.source ?? value : value);
 
 export async function request(method, url, body) {
   const response = await fetch(`api/${url}`, {

@@ -43,7 +43,7 @@ function connect({ exchanges, queues, bindings }, trace) {
   }
   for (const { name, deadLetter } of queues.filter((q) => q.deadLetter)) {
     const target = deadLetter.exchange === '' && deadLetter.routingKey ? node('queue', deadLetter.routingKey) : node('exchange', deadLetter.exchange);
-    edge(node('queue', name), target, 'dead').labels.push('dead letters');
+    edge(node('queue', name), target, 'dead').labels.push(deadLetter.exchange && deadLetter.routingKey);
   }
 
   if (trace) node('exchange', trace.exchange).lit = true;
@@ -61,10 +61,14 @@ function connect({ exchanges, queues, bindings }, trace) {
   return { nodes: [...nodes.values()].filter((n) => n.lit || used.has(n) || !builtIn(n)), edges: drawn };
 }
 
-function drawEdge({ points, kind, lit, backward }) {
+function drawEdge({ points, kind, lit, labels, backward }) {
+  const hasLabel = labels.some(Boolean);
   const curve = points.slice(1).map(([x, y], i) => {
     const [fromX, fromY] = points[i];
-    return `C${(fromX + x) / 2},${fromY} ${(fromX + x) / 2},${y} ${x},${y}`;
+    // The last stretch runs level, to carry the label.
+    const level = i === points.length - 2 && hasLabel ? 0.4 * (x - fromX) : 0;
+    const middle = (fromX + x - level) / 2;
+    return `C${middle},${fromY} ${middle},${y} ${x - level},${y} H${x}`;
   });
   const tail = backward ? 7 : -7;
   return svg(`g.edge.${kind}`, { class: lit && 'lit' },
@@ -75,14 +79,13 @@ function drawEdge({ points, kind, lit, backward }) {
 function drawLabel({ points, kind, lit, labels, litLabels, from, to, backward }) {
   const texts = (lit ? litLabels : labels).filter(Boolean);
   if (texts.length === 0) return svg('g');
-  const text = texts.length > 1 ? `${clip(texts[0], 11)} +${texts.length - 1}` : clip(texts[0], 15);
-  // Where edges fan out, a label sits towards the end that it has to itself.
+  const text = texts.length > 1 ? `${clip(texts[0], fonts.label, 66)} +${texts.length - 1}` : clip(texts[0], fonts.label, 90);
+  // Where edges fan out, a label sits at the end that it has to itself.
   const [left, right] = backward ? [to, from] : [from, to];
-  const share = [0.25, 0.5, 0.75][1 + Math.sign(left.after.length - right.before.length)];
-  const [[x1, y1], [x2, y2]] = share > 0.5 ? points.slice(-2) : points;
-  const half = 5 + 3.2 * widthOf(text);
-  const x = Math.min(Math.max(x1 + (x2 - x1) * share, x1 + half + 4), x2 - half - 10);
-  const y = y1 + (y2 - y1) * share * share * (3 - 2 * share);
+  const atEnd = left.after.length >= right.before.length;
+  const [portX, y] = points.at(atEnd ? -1 : 0);
+  const half = 6 + widthOf(text, fonts.label) / 2;
+  const x = portX + (atEnd ? -1 : 1) * (half + 10);
   return svg(`g.label.${kind}`, { class: lit && 'lit', transform: `translate(${x},${y})` },
     svg('title', texts.slice(0, 50).join('\n')),
     svg('rect', { x: -half, y: -9, width: 2 * half, height: 18, rx: 9 }),
@@ -103,7 +106,7 @@ function drawNode({ kind, name, object, lit, x, y }, vhost) {
   svg('title', title, kind === 'queue' && object && `\n${format.plural(object.consumers, 'consumer')}`),
   svg('rect', { ...box, rx: kind === 'exchange' ? 18 : 8 }),
   icon(kind, { x: 12, y: 11, width: 16, height: 16 }),
-  svg('text.title', { x: 34, y: 24 }, clip(title, 20)),
+  svg('text.title', { x: 34, y: 24 }, clip(title, fonts.title, box.width - 44)),
   svg('text.depth', { x: 13, y: 43 }, left),
   svg('text', { x: box.width - 13, y: 43, 'text-anchor': 'end' }, right));
 }
@@ -111,16 +114,27 @@ function drawNode({ kind, name, object, lit, x, y }, vhost) {
 const perSecond = (n) => (n > 0 ? `${format.compact(Math.ceil(n))}/s` : 'idle');
 
 const describe = {
-  exchange: (e) => [e.type.replace(/^x-/, ''), perSecond(e.rate)],
+  exchange: (e) => [e.type.replace(/^x-/, ''), e.rate > 0 && perSecond(e.rate)],
   queue: (q) => [`${format.compact(q.ready)} ready`, perSecond(q.rates.published)],
 };
 
-// East Asian characters and emoji are about twice as wide as the rest.
-const widthOf = (text) => [...text].reduce((sum, c) => sum + (c.codePointAt(0) > 0x2e80 ? 2 : 1), 0);
+const ruler = new OffscreenCanvas(1, 1).getContext('2d');
 
-function clip(text, width) {
-  if (widthOf(text) <= width) return text;
-  const kept = [...text].slice(0, width);
-  while (widthOf(kept.join('')) >= width) kept.pop();
-  return `${kept.join('')}…`;
+// These follow pictures.css.
+const style = getComputedStyle(document.documentElement);
+const fonts = { title: `600 13px ${style.fontFamily}`, label: `10.5px ${style.getPropertyValue('--mono')}` };
+
+function widthOf(text, font) {
+  ruler.font = font;
+  return ruler.measureText(text).width;
+}
+
+/** clip takes from the middle, since related names tend to differ at their ends. */
+function clip(text, font, width) {
+  const characters = [...text];
+  let clipped = text;
+  for (let keep = Math.min(characters.length - 1, 30); keep > 1 && widthOf(clipped, font) > width; keep--) {
+    clipped = `${characters.slice(0, Math.ceil(keep / 2)).join('')}…${characters.slice(-Math.floor(keep / 2)).join('')}`;
+  }
+  return clipped;
 }

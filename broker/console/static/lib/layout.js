@@ -1,8 +1,8 @@
 // Lays a directed graph out from left to right in columns. Each connected part
 // gets a band of its own, and nodes with no edges fill a grid below.
 
-export const box = { width: 188, height: 56 };
-const gap = { x: 116, y: 16, band: 32 };
+export const box = { width: 180, height: 56 };
+const gap = { x: 132, y: 16, band: 32 };
 const bendHeight = 6;
 
 /**

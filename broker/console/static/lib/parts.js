@@ -72,10 +72,13 @@ export function table(columns, rows, order) {
 
 const maxRows = 100;
 
+/** firstRows is the query for as much of a list as a shortTable shows. */
+export const firstRows = { page: 1, page_size: maxRows };
+
 /** shortTable is a table of the first rows, for lists that are seldom long. */
-export const shortTable = (columns, rows, whenEmpty) => (rows.length === 0 ? whenEmpty : [
+export const shortTable = (columns, rows, whenEmpty, total = rows.length) => (rows.length === 0 ? whenEmpty : [
   table(columns, rows.slice(0, maxRows)),
-  rows.length > maxRows && h('footer', muted(`The first ${maxRows} of ${format.count(rows.length)}`)),
+  total > maxRows && h('footer', muted(`The first ${maxRows} of ${format.count(total)}`)),
 ]);
 
 export function toast(text, tone) {

@@ -6,8 +6,8 @@ import { button, card, empty, exchangeLink, managedBadge, muted, queueLink, shor
 
 const urlOf = (b) => path`bindings/${b.vhost}/e/${b.source}/${b.destination_type[0]}/${b.destination}`;
 
-/** bindingsCard lists the bindings that share one end: {vhost, source} or {vhost, destination, destination_type}. */
-export function bindingsCard(view, title, bindings, end) {
+/** bindingsCard shows a page of the bindings that share one end: {vhost, source} or {vhost, destination, destination_type}. */
+export function bindingsCard(view, title, page, end) {
   const outgoing = 'source' in end;
 
   const unbind = (binding) => ask({
@@ -41,6 +41,7 @@ export function bindingsCard(view, title, bindings, end) {
     { number: true, cell: (b) => managedBadge(b.managed_by) || button('Unbind', () => unbind(b), { kind: 'quiet danger' }) },
   ];
   const advice = outgoing ? 'Messages published here reach no queue.' : 'No exchange is bound to this.';
-  return card(title, shortTable(columns, bindings.filter((b) => b.source !== ''), empty(null, 'No bindings', advice)),
+  const declared = page.items.filter((b) => b.source !== '');
+  return card(title, shortTable(columns, declared, empty(null, 'No bindings', advice), page.total_count),
     button('Add binding', bind, { icon: 'add' }));
 }

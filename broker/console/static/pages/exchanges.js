@@ -5,7 +5,7 @@ import * as format from '../lib/format.js';
 import { ask, checkbox, field, input, named, pairsField, row, select, vhostNames } from '../lib/forms.js';
 import { icon } from '../lib/icons.js';
 import { list } from '../lib/list.js';
-import { badge, button, exchangeLink, figure, heading, href, managedBadge, managedNotice, rateOf } from '../lib/parts.js';
+import { badge, button, exchangeID, exchangeLink, figure, firstRows, heading, href, managedBadge, managedNotice, rateOf } from '../lib/parts.js';
 import { bindingsCard } from './bindings.js';
 import { publish } from './messages.js';
 import { settingsCard } from './queue.js';
@@ -56,7 +56,9 @@ async function addExchange(chosen) {
 export function exchangePage(view, vhost, id) {
   const url = path`exchanges/${vhost}/${id}`;
   const load = () => Promise.all([
-    get(url), get(`${url}/bindings/source`), get(`${url}/bindings/destination`), call('history', { vhost, exchange: id }),
+    get(url),
+    ...['source', 'destination'].map((end) => id !== exchangeID('') && get(`${url}/bindings/${end}`, firstRows)),
+    call('history', { vhost, exchange: id }),
   ]);
 
   const remove = () => ask({
@@ -74,7 +76,7 @@ export function exchangePage(view, vhost, id) {
   return view.live(load, ([exchange, outgoing, incoming, { samples }]) => [
     heading(format.exchangeName(exchange.name), {
       parent: { href: '#/exchanges', label: 'Exchanges' },
-      about: [`${exchange.type} exchange in ${vhost}`, badges(exchange)],
+      about: [`Virtual host ${vhost}`, badge(exchange.type), badges(exchange)],
       actions: [
         h('a.button', { href: href.topology({ vhost, exchange: id }) }, icon('topology'), 'Trace a route'),
         !exchange.internal && button('Publish', () => publish(vhost, exchange.name, '', view.refresh), { icon: 'publish' }),

@@ -53,22 +53,29 @@ function messageRow({ exchange, routingKey, redelivered, properties, body, size 
   const bytes = format.fromBase64(body);
   const text = asText(bytes, bytes.length < size);
   const { headers = {}, ...others } = properties;
-  const death = headers['x-death']?.[0];
+  const deaths = [headers['x-death']].flat().filter((death) => typeof death?.queue === 'string');
+  const told = ([name]) => deaths.length > 0 && /^x-((first|last)-death-|death$)/.test(name);
   return h('details.message',
     h('summary',
       muted(format.count(position)),
       h('code.route', routingKey || '(no key)'),
       h('code.preview', text?.slice(0, 200) ?? muted('binary')),
-      death?.queue !== undefined && badge(`${format.value(death.reason)} in ${format.value(death.queue)}`, 'warn'),
+      deaths.length > 0 && badge(cause(deaths[0]), 'warn'),
       redelivered && badge('redelivered'),
       muted(format.bytes(size))),
     h('div.columns',
       h('div', h('pre', { tabindex: 0 }, text ?? asHex(bytes)), bytes.length < size && muted(`The first ${format.bytes(bytes.length)} are shown.`)),
       facts([
         ['exchange', format.exchangeName(exchange)],
-        ...[...Object.entries(others), ...Object.entries(headers)].map(([name, value]) => [name, format.value(value)]),
+        deaths.length > 0 && ['x-death', deaths.map(story).join('\n')],
+        ...[...Object.entries(others), ...Object.entries(headers).filter((header) => !told(header))].map(([name, value]) => [name, format.value(value)]),
       ])));
 }
+
+const cause = (death) => `${format.value(death.reason)} in ${death.queue}`;
+
+const story = (death) => `${cause(death)}, ${format.plural(death.count, 'time')} since ${new Date(1000 * death.time).toLocaleString()}, ` +
+  `after coming through ${format.exchangeName(death.exchange)}`;
 
 function asText(bytes, cut) {
   try {
@@ -86,7 +93,7 @@ export function publish(vhost, exchange, routingKey, done) {
     title: 'Publish a message',
     action: 'Publish',
     body: [
-      h('p', 'To ', exchange ? named(exchange) : 'the default exchange', ` in ${vhost}.`),
+      h('p', 'To ', exchange ? named(exchange) : 'the default exchange', ` in the virtual host ${vhost}`),
       row(field('Routing key', input('key', { value: routingKey, class: 'mono' })), field('Content type', input('type', { placeholder: 'application/json' }))),
       pairsField('Headers', 'headers', 'region=eu, tier=2'),
       field('Body', h('textarea.mono', { name: 'body', rows: 6, spellcheck: 'false', autofocus: !!routingKey })),

@@ -3,7 +3,7 @@ import { depthChart, rateChart } from '../lib/chart.js';
 import { h } from '../lib/dom.js';
 import * as format from '../lib/format.js';
 import { ask, named } from '../lib/forms.js';
-import { button, card, empty, exchangeLink, facts, heading, href, managedNotice, shortTable, tiles } from '../lib/parts.js';
+import { button, card, empty, exchangeLink, facts, firstRows, heading, href, managedNotice, shortTable, tiles } from '../lib/parts.js';
 import { bindingsCard } from './bindings.js';
 import { consumerColumns } from './connections.js';
 import { messageBrowser, moveMessages, publish } from './messages.js';
@@ -43,7 +43,7 @@ export async function queuePage(view, vhost, name) {
   const summary = ([queue, { samples }]) => [
     heading(name, {
       parent: { href: '#/queues', label: 'Queues' },
-      about: [`in ${vhost}`, queueBadges(queue)],
+      about: [`Virtual host ${vhost}`, queueBadges(queue)],
       actions: [
         button('Publish', () => publish(vhost, '', name, changed), { icon: 'publish' }),
         button('Move', () => moveMessages(queue, changed), { icon: 'move', disabled: queue.messages_ready === 0 }),
@@ -72,7 +72,7 @@ export async function queuePage(view, vhost, name) {
   return [
     view.live(() => Promise.all([get(url), call('history', { vhost, queue: name })]), summary),
     browser.element,
-    view.live(() => Promise.all([get(url), get(`${url}/bindings`)]), details),
+    view.live(() => Promise.all([get(url), get(`${url}/bindings`, firstRows)]), details),
   ];
 }
 

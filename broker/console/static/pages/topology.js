@@ -75,7 +75,7 @@ export async function topologyPage(view) {
     heading('Topology', {
       actions: [
         searchBox('Focus on a name', setting('search'), (search) => change({ search })),
-        select('vhost', vhosts, vhost, { 'aria-label': 'Virtual host', onchange: ({ target }) => { location.hash = `#/topology?${new URLSearchParams({ vhost: target.value })}`; } }),
+        select('vhost', vhosts.map((name) => [name, `Virtual host ${name}`]), vhost, { 'aria-label': 'Virtual host', onchange: ({ target }) => { location.hash = `#/topology?${new URLSearchParams({ vhost: target.value })}`; } }),
       ],
     }),
     h('div.card', tracer),

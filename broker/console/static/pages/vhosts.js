@@ -42,7 +42,7 @@ export function vhostsPage(view) {
         { title: 'Queues', number: true, cell: (v) => h('a', { href: `#/queues?${new URLSearchParams({ vhost: v.name })}` }, format.count(v.queues)) },
         { title: 'Ready', number: true, cell: (v) => figure(v.messages_ready) },
         { title: 'Unacked', number: true, cell: (v) => figure(v.messages_unacknowledged) },
-        { number: true, cell: (v) => managedBadge(v.managed_by) || button('Delete', () => remove(v), { kind: 'quiet danger' }) },
+        { number: true, cell: (v) => managedBadge(v.managed_by) || v.name !== '/' && button('Delete', () => remove(v), { kind: 'quiet danger' }) },
       ],
     }),
   ];

@@ -14,4 +14,4 @@ test-allocations: ## Count allocations per message, which the race detector woul
 fuzz: ## Fuzz frames, field tables and whole connections, each for FUZZTIME
 	go test ./broker/wire -run '^$$' -fuzz FuzzFrame -fuzztime $(FUZZTIME)
 	go test ./broker/wire -run '^$$' -fuzz FuzzTable -fuzztime $(FUZZTIME)
-	go test ./broker/amqp -run '^$$' -fuzz FuzzConnection -fuzztime $(FUZZTIME)
+	go test ./broker/amqp -run '^$$' -fuzz FuzzConnection -fuzztime $(FUZZTIME) -fuzzminimizetime 10x

@@ -210,8 +210,6 @@ func (b *Batch) enqueue(w *work, p *publication) {
 		var placement journal.Placement
 		switch {
 		case q.ended:
-		case q.role == holding:
-			placement = q.state.EnqueueDelayed(step, m, step.Now+delayOf(m.Properties()))
 		case p.fresh && q.state.Duplicate(step, m):
 			// Its confirm vouches for the original, which may not be committed yet.
 			w.ticket = max(w.ticket, q.ticket)
@@ -220,7 +218,12 @@ func (b *Batch) enqueue(w *work, p *publication) {
 			b.broker.totals.refused.Add(1)
 			placement = q.state.Refuse(step, m)
 		default:
-			if placement = q.state.Enqueue(step, m); p.fresh {
+			if q.role == holding {
+				placement = q.state.EnqueueDelayed(step, m, q.due(m))
+			} else {
+				placement = q.state.Enqueue(step, m)
+			}
+			if p.fresh {
 				q.state.Remember(step, m)
 			}
 		}

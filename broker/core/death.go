@@ -94,9 +94,11 @@ func firstDeath(envelope message.Envelope, from string, reason queue.Reason, now
 }
 
 // afterDelay returns the message with x-delay negated, which is how consumers and exchanges know that it has waited.
-func afterDelay(m *message.Message) *message.Message {
+func afterDelay(m *message.Message, waited bool) *message.Message {
 	envelope := m.Envelope()
-	headers := envelope.Properties.Headers().Table().With(delayHeader, wire.Int(-delayOf(envelope.Properties)))
-	envelope.Properties = envelope.Properties.With(wire.Headers, headers.Raw())
+	if waited {
+		headers := envelope.Properties.Headers().Table().With(delayHeader, wire.Int(-delayOf(envelope.Properties)))
+		envelope.Properties = envelope.Properties.With(wire.Headers, headers.Raw())
+	}
 	return message.Of(envelope, m.Body())
 }

@@ -11,8 +11,13 @@ import (
 	"github.com/warren-mq/warren/broker/wire"
 )
 
-// DelayedType is the type of an exchange that holds each message for its x-delay header.
-const DelayedType = "x-delayed-message"
+// The exchange types whose messages pass through a queue of the exchange's own.
+const (
+	// DelayedType holds each message for its x-delay header.
+	DelayedType = "x-delayed-message"
+	// DeduplicatingType is a fanout that drops a repeated x-deduplication-header.
+	DeduplicatingType = "x-message-deduplication"
+)
 
 const alternateArgument = "alternate-exchange"
 
@@ -44,7 +49,17 @@ type Exchange struct {
 
 func (x *Exchange) String() string { return describe(exchangeKind, x.spec.Name, x.vhost) }
 func (x *Exchange) delays() bool   { return x.hold != nil && x.spec.Type == DelayedType }
-func (x *Exchange) hashes() bool   { return x.kind == routing.ConsistentHash }
+
+// detains reports whether a message must pass through the exchange's own queue.
+func (x *Exchange) detains(properties wire.Properties, deduplicated bool) bool {
+	if x.hold != nil && x.kind == DeduplicatingType {
+		_, identified := properties.Headers().Get(queue.DeduplicationHeader)
+		return identified && !deduplicated
+	}
+	return x.delays() && delayOf(properties) > 0
+}
+
+func (x *Exchange) hashes() bool { return x.kind == routing.ConsistentHash }
 
 // Router checks the spec's type and arguments, and returns how it routes and an empty router.
 func Router[D routing.Destination](spec ExchangeSpec) (kind string, router routing.Router[D], err error) {
@@ -55,7 +70,14 @@ func Router[D routing.Destination](spec ExchangeSpec) (kind string, router routi
 			return "", nil, wire.Errorf(wire.PreconditionFailed, "Invalid argument, 'x-delayed-type' must be an existing exchange type")
 		}
 	}
-	if router, err = routing.New[D](kind, arguments); err != nil {
+	routes := kind
+	if spec.Type == DeduplicatingType {
+		if _, err := queue.ParseCache(arguments); err != nil {
+			return "", nil, wire.Errorf(wire.PreconditionFailed, "%v for exchange '%s'", err, spec.Name)
+		}
+		routes = routing.Fanout
+	}
+	if router, err = routing.New[D](routes, arguments); err != nil {
 		return "", nil, err
 	}
 	if value, set := arguments.Get(alternateArgument); set && value.Kind != wire.KindString {
@@ -148,8 +170,13 @@ func (c *Change) configureExchange(x *Exchange, spec ExchangeSpec, owner string)
 	assign(c, &x.spec, spec)
 	assign(c, &x.router, router)
 	assign(c, &x.alternate, alternate)
-	if x.hold == nil && (spec.Type == DelayedType || len(c.streams[x.id]) > 0) {
-		settings, _ := queue.ParseSettings(nil)
+	settings, _ := queue.ParseSettings(nil)
+	if kind == DeduplicatingType {
+		settings, _ = queue.ParseCache(spec.Policy.Over(spec.Arguments))
+	}
+	if x.hold != nil {
+		c.reconfigure(x.hold, settings)
+	} else if spec.Type == DelayedType || kind == DeduplicatingType || len(c.streams[x.id]) > 0 {
 		hold := newQueue(x.vhost, x.id, QueueSpec{Name: spec.Name, Durable: spec.Durable}, settings)
 		hold.role, hold.holder = holding, x
 		assign(c, &x.hold, hold)

@@ -100,7 +100,8 @@ func (q *Queue) reroute(b *Batch, m *message.Message, reason queue.Reason, now i
 		keep    bool
 	)
 	if q.role == holding {
-		from, next, keep = q.holder, afterDelay(m), q.holder.mark.managed()
+		from, keep = q.holder, q.holder.mark.managed()
+		next = afterDelay(m, from.kind != DeduplicatingType)
 		b.router.addKeys(next)
 	} else {
 		target := q.deadLetter
@@ -117,7 +118,7 @@ func (q *Queue) reroute(b *Batch, m *message.Message, reason queue.Reason, now i
 		}
 	}
 	start := len(b.targets)
-	b.targets = b.router.route(from, b.targets)
+	b.targets = b.router.route(from, q.role == holding && from.kind == DeduplicatingType, b.targets)
 	reached := slices.DeleteFunc(b.targets[start:], func(to *Queue) bool { return to.role != holding && history.cycles(to.name) })
 	if b.targets = b.targets[:start+len(reached)]; len(reached) == 0 {
 		next.Release()

@@ -83,7 +83,7 @@ func (b *Batch) Publish(s *Session, m *message.Message) (routed bool, err error)
 		}
 		b.router.addKeys(m)
 		last.from = int32(len(b.targets))
-		b.targets = b.router.route(last.exchange, b.targets)
+		b.targets = b.router.route(last.exchange, false, b.targets)
 		last.to, last.address = int32(len(b.targets)), nil
 		b.involve(b.targets[last.from:]...)
 		if plain && len(b.router.visits) == 1 && !last.exchange.hashes() {

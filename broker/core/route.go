@@ -39,12 +39,13 @@ func (r *router) addKeys(m *message.Message) {
 }
 
 // route appends the queues that the message reaches from x, each once.
-func (r *router) route(x *Exchange, out []*Queue) []*Queue {
+// A message is deduplicated by one exchange at most, so that a cycle of them ends.
+func (r *router) route(x *Exchange, deduplicated bool, out []*Queue) []*Queue {
 	start := len(out)
 	r.visits = append(r.visits[:0], x)
 	for i := 0; i < len(r.visits); i++ {
 		x := r.visits[i]
-		if x.delays() && delayOf(r.message.Properties) > 0 {
+		if x.detains(r.message.Properties, deduplicated) {
 			out = append(out, x.hold)
 			continue
 		}
@@ -95,6 +96,14 @@ func (x *Exchange) match(r *router, out []*endpoint) []*endpoint {
 		}
 	}
 	return out
+}
+
+// due is when a message leaves an exchange's own queue, which is locked.
+func (q *Queue) due(m *message.Message) int64 {
+	if q.state.Settings().CacheSize > 0 {
+		return m.Time()
+	}
+	return m.Time() + delayOf(m.Properties())
 }
 
 const delayHeader = "x-delay"

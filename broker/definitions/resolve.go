@@ -39,7 +39,7 @@ func (o Omission) String() string {
 }
 
 // ExchangeTypes are the types that Warren has.
-var ExchangeTypes = []string{"direct", "fanout", "topic", "headers", "x-consistent-hash", "x-delayed-message"}
+var ExchangeTypes = []string{"direct", "fanout", "topic", "headers", "x-consistent-hash", "x-delayed-message", "x-message-deduplication"}
 
 // Resolve works out the plan for a file. If vhost is not empty, the file's
 // topology goes there whatever it names, and accounts are left out. Otherwise

@@ -18,6 +18,9 @@ import (
 // to forget it, as 8 big-endian bytes of Unix milliseconds.
 const SeenPrefix = "seen/"
 
+// DeduplicationHeader is a message's id, in place of the message-id property.
+const DeduplicationHeader = "x-deduplication-header"
+
 type digest [16]byte
 
 // Sighting is a remembered message id.
@@ -67,9 +70,11 @@ func (q *Queue) sight(sighting Sighting, logged bool) {
 }
 
 func (q *Queue) identify(m *message.Message) (digest, bool) {
-	id := m.Properties().Get(wire.MessageID)
-	if header, ok := m.Properties().Headers().Get("x-deduplication-header"); ok {
+	var id []byte
+	if header, ok := m.Properties().Headers().Get(DeduplicationHeader); ok {
 		id = []byte(header.String())
+	} else if q.settings.CacheSize == 0 {
+		id = m.Properties().Get(wire.MessageID)
 	}
 	sum := sha256.Sum256(id)
 	return digest(sum[:]), len(id) > 0
@@ -98,6 +103,15 @@ func (q *Queue) Remember(s *Step, m *message.Message) {
 	}
 	if id, ok := q.identify(m); ok {
 		sighting := Sighting{q.id, s.Now + q.settings.DeduplicationWindow, id}
+		if size := q.settings.CacheSize; size > 0 {
+			own, _ := m.Properties().Headers().Get("x-cache-ttl")
+			if ttl, _ := own.Int(); ttl > 0 {
+				sighting.Until = s.Now + min(ttl, message.MaxTTL)
+			}
+			for q.seen != nil && int64(q.seen.order.Len()) >= size {
+				q.forgetOldest(s)
+			}
+		}
 		if q.sight(sighting, q.logs(m)); q.logs(m) {
 			s.log.Define(sighting.key(), binary.BigEndian.AppendUint64(nil, uint64(sighting.Until)))
 		}
@@ -115,12 +129,16 @@ func (q *Queue) forget(s *Step, now int64) int64 {
 		if until := q.seen.order.At(0).Until; until > now {
 			return until + gather
 		}
-		sighting := q.seen.order.PopFront()
-		if latest := q.seen.ids[sighting.digest]; latest.until == sighting.Until {
-			if delete(q.seen.ids, sighting.digest); q.durable {
-				s.log.Undefine(sighting.key())
-			}
-		}
+		q.forgetOldest(s)
 	}
 	return Unlimited
+}
+
+func (q *Queue) forgetOldest(s *Step) {
+	sighting := q.seen.order.PopFront()
+	if latest := q.seen.ids[sighting.digest]; latest.until == sighting.Until {
+		if delete(q.seen.ids, sighting.digest); q.durable {
+			s.log.Undefine(sighting.key())
+		}
+	}
 }

@@ -33,15 +33,17 @@ const (
 
 // Settings are a queue's arguments, parsed. Times are in milliseconds.
 type Settings struct {
-	Type                 Type
-	MessageTTL           int64
-	Expires              int64
-	MaxLength, MaxBytes  int64
-	Overflow             Overflow
-	DeadLetter           *DeadLetter
-	DeliveryLimit        int64
-	Retry                Retry
-	DeduplicationWindow  int64 // 0 is off
+	Type                Type
+	MessageTTL          int64
+	Expires             int64
+	MaxLength, MaxBytes int64
+	Overflow            Overflow
+	DeadLetter          *DeadLetter
+	DeliveryLimit       int64
+	Retry               Retry
+	DeduplicationWindow int64 // 0 is off
+	// CacheSize, if set, bounds the remembered ids, which are then only those in headers.
+	CacheSize            int64
 	MaxPriority          uint8 // 0 is no priorities
 	SingleActiveConsumer bool
 	ConsumerTimeout      int64
@@ -101,6 +103,9 @@ func ParseSettings(arguments wire.Table) (Settings, error) {
 		SingleActiveConsumer: p.boolean("x-single-active-consumer"),
 		ConsumerTimeout:      p.integer("x-consumer-timeout", 0, Unlimited, DefaultConsumerTimeout),
 	}
+	if p.boolean("x-message-deduplication") {
+		p.fail("x-message-deduplication", "not supported on a queue; use x-deduplication-window")
+	}
 	if s.DeliveryLimit < 0 {
 		s.DeliveryLimit = Unlimited
 	}
@@ -117,6 +122,19 @@ func ParseSettings(arguments wire.Table) (Settings, error) {
 	p.integer("x-queue-version", 1, 2, 0)
 	p.choice("x-queue-mode", "invalid_queue_mode", "default", "lazy")
 	p.choice("x-queue-leader-locator", "invalid_queue_locator_arg", "client-local", "balanced", "random", "least-leaders", "min-masters")
+	return s, p.err
+}
+
+// ParseCache reads the arguments of a deduplicating exchange, as the settings of
+// the queue that its messages pass through. Any error is an *ArgumentError.
+func ParseCache(arguments wire.Table) (Settings, error) {
+	s, _ := ParseSettings(nil)
+	p := parser{arguments: arguments}
+	s.Type = Quorum // so that every id is logged
+	s.DeduplicationWindow = p.integer("x-cache-ttl", 1, message.MaxTTL, message.MaxTTL)
+	if s.CacheSize = p.integer("x-cache-size", 1, Unlimited, 0); s.CacheSize == 0 {
+		p.fail("x-cache-size", "missing")
+	}
 	return s, p.err
 }
 

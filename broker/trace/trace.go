@@ -92,6 +92,8 @@ func (t *tracer) visit(name string) error {
 	kind := exchange.Type
 	if inner, ok := exchange.Arguments.Get("x-delayed-type"); ok && kind == "x-delayed-message" {
 		kind = inner.String()
+	} else if kind == "x-message-deduplication" {
+		kind = routing.Fanout
 	}
 	matched, err := t.match(kind, exchange.Arguments, bindings)
 	if err != nil {

@@ -18,8 +18,6 @@ import (
 
 // A Report says what a folder holds, and what of it cannot be saved.
 type Report struct {
-	Identity Identity
-	Members  int // of the group, as of the checkpoint
 	Segments int
 
 	// What is sound, counting the whole log as committed.
@@ -44,6 +42,7 @@ type Report struct {
 type LostMessages struct {
 	Stream      journal.StreamID
 	First, Last uint64
+	Count       int64
 }
 
 // LostEntries is a range of the log. Last is zero if the damage is at the log's
@@ -86,7 +85,7 @@ func inspect(dir disk.Dir, then func(*inspection) error) (report *Report, err er
 		}
 	}
 	report = &in.report
-	report.Identity, report.Members, report.Segments = s.head.Identity, len(s.head.Conf.GetVoters()), len(s.segments)
+	report.Segments = len(s.segments)
 	report.Streams, report.Definitions = s.index.Streams(), map[string][]byte{}
 	s.Definitions(func(key string, value []byte) { report.Definitions[key] = value })
 	return report, then(in)
@@ -173,8 +172,9 @@ func (in *inspection) verify(stream journal.StreamID) error {
 		}
 		if lost := in.report.LostMessages; afterLoss {
 			lost[len(lost)-1].Last = m.Seq
+			lost[len(lost)-1].Count++
 		} else {
-			in.report.LostMessages = append(lost, LostMessages{stream, m.Seq, m.Seq})
+			in.report.LostMessages = append(lost, LostMessages{stream, m.Seq, m.Seq, 1})
 		}
 		in.index.Settle(stream, m.Seq, m.Seq, 0)
 		afterLoss = true

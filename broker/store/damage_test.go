@@ -247,7 +247,7 @@ func TestUnreadableBlockCostsOnlyItsMessages(t *testing.T) {
 	dir := sampleFolder(t)
 	name, at := find(t, dir, body(1, 50))
 	report, missing := salvaged(t, badSectorDir{dir, name, int64(at)})
-	want := LostMessages{1, missing[0], missing[len(missing)-1]}
+	want := LostMessages{1, missing[0], missing[len(missing)-1], int64(len(missing))}
 	if len(missing) > 9 || !slices.Contains(missing, 50) || !slices.Equal(report.LostMessages, []LostMessages{want}) {
 		t.Fatalf("%v are missing, and the report is %+v", missing, report)
 	}

@@ -50,14 +50,15 @@ func (s skip) Error() string { return string(s) }
 
 // FS implements disk.Dir. It is safe for concurrent use.
 type FS struct {
-	mu       sync.Mutex
-	hook     Hook
-	capacity int64
-	used     int64
-	locked   bool
-	files    map[string]*inode
-	durable  map[string]*inode
-	pending  []change // to the folder, since its last sync
+	mu        sync.Mutex
+	hook      Hook
+	capacity  int64
+	used      int64
+	locked    bool
+	unplugged bool
+	files     map[string]*inode
+	durable   map[string]*inode
+	pending   []change // to the folder, since its last sync
 }
 
 // A change takes away one name, gives a file another, or both.
@@ -106,6 +107,19 @@ func (f *FS) Used() int64 {
 func (f *FS) PowerCut(random *rand.Rand) *FS {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	return f.powerCut(random)
+}
+
+// Unplug is PowerCut, but at the same instant the original starts to fail every
+// change. So a program that is still running can promise nothing more.
+func (f *FS) Unplug(random *rand.Rand) *FS {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.unplugged = true
+	return f.powerCut(random)
+}
+
+func (f *FS) powerCut(random *rand.Rand) *FS {
 	files := maps.Clone(f.durable)
 	survives := chance(random)
 	for _, c := range f.pending {
@@ -155,7 +169,9 @@ func (f *FS) do(op Op, name string, run func() error, failed func()) error {
 	if _, skipped := err.(skip); skipped { //nolint:errorlint // never wrapped
 		return nil
 	}
-	if err == nil {
+	if f.unplugged {
+		err = syscall.EIO
+	} else if err == nil {
 		err = run()
 	} else if failed != nil {
 		failed()

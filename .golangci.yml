@@ -32,7 +32,7 @@ linters:
         - (net.Conn).SetReadDeadline
         - (net.Conn).SetWriteDeadline
     gocritic:
-      disabled-checks: [ifElseChain]
+      disabled-checks: [appendAssign, ifElseChain]
     misspell:
       mode: restricted # comments only: the protocol's texts are not ours to correct
     nolintlint:
@@ -52,8 +52,8 @@ linters:
         - name: superfluous-else
         - name: unreachable-code
         - name: var-declaration
-    # The import rules of docs/architecture.md. Inside broker/ each layer is denied the layers above it:
-    #   node → amqp, httpapi → manage → core → routing, queue, access, journal → message, wire
+    # The import rules of docs/architecture.md. Inside broker/:
+    #   node → httpapi, metrics → manage → amqp → core → routing, queue, access → message → journal, wire
     #   node → replica → store → journal
     depguard:
       rules:
@@ -65,11 +65,11 @@ linters:
         api:
           files: ["${config-path}/api/**", "!$test"]
           list-mode: strict
-          allow: [$gostd, k8s.io/apimachinery, k8s.io/api/core/v1]
+          allow: [$gostd, k8s.io/apimachinery, k8s.io/api/]
         controllers:
           files: ["${config-path}/controllers/**", "!$test"]
           list-mode: lax
-          allow: [github.com/warren-mq/warren/broker/control]
+          allow: [github.com/warren-mq/warren/broker/control, github.com/warren-mq/warren/broker/wire]
           deny:
             - {pkg: github.com/warren-mq/warren/broker, desc: the operator knows the broker by its control types alone}
         broker:
@@ -83,39 +83,65 @@ linters:
           files: ["${config-path}/broker/**", "!${config-path}/broker/node/**", "!$test", "!**/*test/**"]
           deny:
             - {pkg: github.com/warren-mq/warren/broker/node, desc: node wires the rest together}
-        below-protocols:
-          files: ["${config-path}/broker/{manage,core,routing,queue,access,journal,message,wire,control,replica,peer,store}/**", "!$test", "!**/*test/**"]
+        above-journal:
+          files: ["${config-path}/broker/{httpapi,metrics,console,manage,amqp,core,routing,queue,access,message,journal,wire}/**", "!$test", "!**/*test/**"]
           deny:
-            - {pkg: github.com/warren-mq/warren/broker/amqp, desc: imports point down from the protocols}
-            - {pkg: github.com/warren-mq/warren/broker/httpapi, desc: imports point down from the protocols}
+            - {pkg: github.com/warren-mq/warren/broker/replica, desc: the log is reached through journal}
+            - {pkg: github.com/warren-mq/warren/broker/peer, desc: the log is reached through journal}
+            - {pkg: github.com/warren-mq/warren/broker/store, desc: the log is reached through journal}
+            - {pkg: go.etcd.io/raft, desc: the log is reached through journal}
+        below-http:
+          files: ["${config-path}/broker/{manage,amqp,core}/**", "!$test", "!**/*test/**"]
+          deny:
+            - {pkg: github.com/warren-mq/warren/broker/httpapi, desc: HTTP is a way in}
+            - {pkg: github.com/warren-mq/warren/broker/metrics, desc: HTTP is a way in}
+            - {pkg: github.com/warren-mq/warren/broker/console, desc: HTTP is a way in}
         below-manage:
-          files: ["${config-path}/broker/{core,routing,queue,access,journal,message,wire,control,replica,peer,store}/**", "!$test", "!**/*test/**"]
+          files: ["${config-path}/broker/{amqp,core}/**", "!$test", "!**/*test/**"]
           deny:
             - {pkg: github.com/warren-mq/warren/broker/manage, desc: imports point down from manage}
-        below-core:
-          files: ["${config-path}/broker/{routing,queue,access,journal,message,wire,control,replica,peer,store}/**", "!$test", "!**/*test/**"]
+        below-amqp:
+          files: ["${config-path}/broker/core/**", "!$test", "!**/*test/**"]
           deny:
-            - {pkg: github.com/warren-mq/warren/broker/core, desc: imports point down from core}
-        leaves:
-          files: ["${config-path}/broker/{message,wire,replica,peer,store}/**", "!$test", "!**/*test/**"]
-          deny:
-            - {pkg: github.com/warren-mq/warren/broker/routing, desc: the codec and the log know nothing of routing}
-            - {pkg: github.com/warren-mq/warren/broker/queue, desc: the codec and the log know nothing of queues}
-            - {pkg: github.com/warren-mq/warren/broker/access, desc: the codec and the log know nothing of accounts}
-        below-journal:
-          files: ["${config-path}/broker/{message,wire}/**", "!$test"]
-          deny:
-            - {pkg: github.com/warren-mq/warren/broker/journal, desc: the codec knows nothing of the log}
-        log-behind-journal:
-          files: ["${config-path}/broker/{amqp,httpapi,manage,core,routing,queue,access,journal,message,wire,control}/**", "!$test", "!**/*test/**"]
-          deny:
-            - {pkg: github.com/warren-mq/warren/broker/store, desc: the log is reached through journal}
-            - {pkg: github.com/warren-mq/warren/broker/replica, desc: the log is reached through journal}
-            - {pkg: go.etcd.io/raft, desc: the log is reached through journal}
-        below-replica:
-          files: ["${config-path}/broker/store/**", "!$test"]
-          deny:
-            - {pkg: github.com/warren-mq/warren/broker/replica, desc: imports point down from replica}
+            - {pkg: github.com/warren-mq/warren/broker/amqp, desc: core knows no connection}
+        logic:
+          files: ["${config-path}/broker/{routing,queue,access,message,trace,definitions}/**", "!$test", "!**/*test/**"]
+          list-mode: lax
+          deny: [{pkg: github.com/warren-mq/warren/broker, desc: pure logic knows only messages and the contracts}]
+          allow:
+            - github.com/warren-mq/warren/broker/access
+            - github.com/warren-mq/warren/broker/control
+            - github.com/warren-mq/warren/broker/internal
+            - github.com/warren-mq/warren/broker/journal
+            - github.com/warren-mq/warren/broker/message
+            - github.com/warren-mq/warren/broker/routing
+            - github.com/warren-mq/warren/broker/wire
+        replica:
+          files: ["${config-path}/broker/{replica,peer}/**", "!$test", "!**/*test/**"]
+          list-mode: lax
+          deny: [{pkg: github.com/warren-mq/warren/broker, desc: the log knows nothing of what its records mean}]
+          allow:
+            - github.com/warren-mq/warren/broker/internal
+            - github.com/warren-mq/warren/broker/journal
+            - github.com/warren-mq/warren/broker/peer
+            - github.com/warren-mq/warren/broker/replica
+            - github.com/warren-mq/warren/broker/store
+            - github.com/warren-mq/warren/broker/control
+        store:
+          files: ["${config-path}/broker/store/**", "!$test", "!**/*test/**"]
+          list-mode: lax
+          deny: [{pkg: github.com/warren-mq/warren/broker, desc: imports point down from replica}]
+          allow:
+            - github.com/warren-mq/warren/broker/internal
+            - github.com/warren-mq/warren/broker/journal
+            - github.com/warren-mq/warren/broker/store
+        contracts:
+          files: ["${config-path}/broker/{journal,wire,internal}/**", "!$test", "!**/*test/**"]
+          list-mode: lax
+          deny: [{pkg: github.com/warren-mq/warren/broker, desc: these are the bottom layer}]
+          allow:
+            - github.com/warren-mq/warren/broker/internal
+            - github.com/warren-mq/warren/broker/wire
   exclusions:
     presets: [std-error-handling]
 

@@ -74,7 +74,8 @@ func (k *Keyring) Dial(ctx context.Context, address string, hello Hello) (*Conn,
 	if err != nil {
 		return nil, err
 	}
-	conn := &Conn{tls.Client(socket, k.tls)}
+	_, config := k.current()
+	conn := &Conn{tls.Client(socket, config)}
 	stopWatching := context.AfterFunc(ctx, conn.Abort)
 	err = conn.greet(hello)
 	if !stopWatching() {
@@ -105,7 +106,8 @@ func (c *Conn) greet(hello Hello) error {
 // Receive authenticates an incoming connection and reads its hello, which the
 // caller must Accept or Refuse. It closes the socket if it fails.
 func (k *Keyring) Receive(socket net.Conn) (*Conn, Hello, error) {
-	conn := &Conn{tls.Server(socket, k.tls)}
+	_, config := k.current()
+	conn := &Conn{tls.Server(socket, config)}
 	timeout := time.AfterFunc(handshakeTimeout, conn.Abort)
 	defer timeout.Stop()
 	hello, err := ReadNote[Hello](conn)

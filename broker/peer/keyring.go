@@ -7,6 +7,7 @@
 package peer
 
 import (
+	"bytes"
 	"crypto/ed25519"
 	"crypto/hkdf"
 	"crypto/rand"
@@ -15,6 +16,8 @@ import (
 	"crypto/x509"
 	"fmt"
 	"math/big"
+	"os"
+	"sync"
 	"time"
 )
 
@@ -26,13 +29,55 @@ const serverName = "warren-cluster"
 
 // Keyring makes and accepts the connections of one cluster.
 type Keyring struct {
-	tls *tls.Config
+	file string
+
+	mu     sync.Mutex
+	secret []byte
+	tls    *tls.Config
 }
 
-// NewKeyring derives the cluster's key from its secret.
-func NewKeyring(secret []byte) (*Keyring, error) {
+// OpenKeyring reads the cluster secret, less surrounding space, from a file. It
+// is read again for each connection, so that it can be replaced under running nodes.
+func OpenKeyring(file string) (*Keyring, error) {
+	k := &Keyring{file: file}
+	if err := k.reload(); err != nil {
+		return nil, fmt.Errorf("reading the cluster secret: %w", err)
+	}
+	return k, nil
+}
+
+// Secret returns the cluster secret.
+func (k *Keyring) Secret() []byte {
+	secret, _ := k.current()
+	return secret
+}
+
+func (k *Keyring) current() ([]byte, *tls.Config) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	_ = k.reload() // while the file is missing or half written, the last secret serves
+	return k.secret, k.tls
+}
+
+func (k *Keyring) reload() error {
+	text, err := os.ReadFile(k.file)
+	if err != nil {
+		return err
+	}
+	secret := bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\uFEFF")))
+	if k.tls != nil && bytes.Equal(secret, k.secret) {
+		return nil
+	}
+	config, err := deriveTLS(secret)
+	if err == nil {
+		k.secret, k.tls = secret, config
+	}
+	return err
+}
+
+func deriveTLS(secret []byte) (*tls.Config, error) {
 	if len(secret) < MinSecretSize {
-		return nil, fmt.Errorf("the cluster secret has %d bytes and needs at least %d", len(secret), MinSecretSize)
+		return nil, fmt.Errorf("it has %d bytes and needs at least %d", len(secret), MinSecretSize)
 	}
 	seed, err := hkdf.Key(sha256.New, secret, nil, "warren peer key 1", ed25519.SeedSize)
 	if err != nil {
@@ -56,7 +101,7 @@ func NewKeyring(secret []byte) (*Keyring, error) {
 	}
 	trusted := x509.NewCertPool()
 	trusted.AddCert(certificate)
-	return &Keyring{tls: &tls.Config{
+	return &tls.Config{
 		MinVersion:                  tls.VersionTLS13,
 		Certificates:                []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key, Leaf: certificate}},
 		ServerName:                  serverName,
@@ -65,5 +110,5 @@ func NewKeyring(secret []byte) (*Keyring, error) {
 		ClientAuth:                  tls.RequireAndVerifyClientCert,
 		SessionTicketsDisabled:      true,
 		DynamicRecordSizingDisabled: true,
-	}}, nil
+	}, nil
 }

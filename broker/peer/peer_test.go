@@ -7,15 +7,26 @@ import (
 	"errors"
 	"io"
 	"net"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 )
 
 const secret = "a secret of sufficient length"
 
+func secretFile(t *testing.T, secret string) string {
+	t.Helper()
+	file := filepath.Join(t.TempDir(), "secret")
+	if err := os.WriteFile(file, []byte(secret), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return file
+}
+
 func keyring(t *testing.T, secret string) *Keyring {
 	t.Helper()
-	keys, err := NewKeyring([]byte(secret))
+	keys, err := OpenKeyring(secretFile(t, secret))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -143,10 +154,25 @@ func TestDialGivesUpOnASilentNode(t *testing.T) {
 }
 
 func TestLimits(t *testing.T) {
-	if _, err := NewKeyring([]byte("short")); err == nil {
+	if _, err := OpenKeyring(secretFile(t, "short")); err == nil {
 		t.Error("a short secret was accepted")
 	}
 	if _, err := ReadNote[Hello](strings.NewReader("\xff\xff\xff\xff")); err == nil || !strings.Contains(err.Error(), "limit") {
 		t.Errorf("an oversized note gave %v", err)
+	}
+}
+
+func TestTheSecretIsReadAgain(t *testing.T) {
+	keys := keyring(t, "the old "+secret)
+	if err := os.Rename(secretFile(t, "\uFEFF"+secret+"\r\n"), keys.file); err != nil {
+		t.Fatal(err)
+	}
+	for range 2 {
+		address, served := listen(t, receiveOnly(keys))
+		_, _ = keyring(t, secret).Dial(t.Context(), address, Hello{})
+		if err := <-served; err != nil {
+			t.Fatal(err)
+		}
+		_ = os.Remove(keys.file) // the last secret still serves
 	}
 }

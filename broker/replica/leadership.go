@@ -27,6 +27,7 @@ type Leadership struct {
 	wakeWriter chan<- struct{}
 	done       chan struct{}
 	retiring   chan struct{}
+	retire     func()
 	release    func()
 
 	batchMu   sync.Mutex
@@ -55,6 +56,7 @@ var _ journal.Log = (*Leadership)(nil)
 
 func newLeadership(state journal.State, wakeWriter chan<- struct{}) *Leadership {
 	l := &Leadership{State: state, wakeWriter: wakeWriter, done: make(chan struct{}), retiring: make(chan struct{})}
+	l.retire = sync.OnceFunc(func() { close(l.retiring) })
 	l.room.L = &l.waitMu
 	l.lazy = time.AfterFunc(time.Hour, l.lazyExpired)
 	l.lazy.Stop()
@@ -164,8 +166,8 @@ func (l *Leadership) full() bool {
 // Done implements journal.Log.
 func (l *Leadership) Done() <-chan struct{} { return l.done }
 
-// Retiring is closed when the member wants to hand over. The holder should
-// send its clients away, commit its last records and call Release.
+// Retiring is closed when the member wants to hand over, or has ceased to lead. The
+// holder should send its clients away, commit its last records if it can, and call Release.
 func (l *Leadership) Retiring() <-chan struct{} { return l.retiring }
 
 // Release ends the leadership, if it has not ended, and tells the member that
@@ -222,6 +224,7 @@ func (l *Leadership) end() {
 	l.waitMu.Lock()
 	defer l.waitMu.Unlock()
 	close(l.done)
+	l.retire()
 	l.waiters = nil
 	l.room.Broadcast()
 }

@@ -1,0 +1,104 @@
+package node
+
+import (
+	"context"
+	"crypto/tls"
+	"io"
+	"net"
+	"net/netip"
+	"time"
+
+	"github.com/warren-mq/warren/broker/amqp"
+	"github.com/warren-mq/warren/broker/peer"
+	"github.com/warren-mq/warren/broker/wire"
+)
+
+// lingerTimeout is how long the other end has to take a connection's last bytes.
+const lingerTimeout = time.Second
+
+func (n *Node) serveAMQP(conn net.Conn) (serve func()) {
+	client := peer.Client{Addr: conn.RemoteAddr().String(), LocalAddr: conn.LocalAddr().String()}
+	if secure, ok := conn.(*tls.Conn); ok {
+		ctx, cancel := context.WithTimeout(n.ctx, handshakeTimeout)
+		defer cancel()
+		conn = unblocking{secure}
+		if err := secure.HandshakeContext(ctx); err != nil {
+			n.logger.Info("a TLS handshake failed", "client", client.Addr, "error", err)
+			_ = conn.Close()
+			return nil
+		}
+		client.TLS = true
+		if chains := secure.ConnectionState().VerifiedChains; len(chains) > 0 {
+			client.CertificateName = chains[0][0].Subject.CommonName
+		}
+	}
+	switch route, err := n.findBroker(context.Background(), peer.AMQP, client); {
+	case err != nil:
+		turnAway(conn, err)
+		return nil
+	case route.local != nil:
+		return func() { route.local.amqp.Serve(conn, amqpPeer(client, isLoopback(client.Addr))) }
+	default:
+		return func() { n.relay(conn, route) }
+	}
+}
+
+func amqpPeer(client peer.Client, loopback bool) amqp.Peer {
+	return amqp.Peer{Addr: client.Addr, LocalAddr: client.LocalAddr, Loopback: loopback, TLS: client.TLS, CertificateName: client.CertificateName}
+}
+
+func isLoopback(address string) bool {
+	parsed, err := netip.ParseAddrPort(address)
+	return err == nil && parsed.Addr().IsLoopback()
+}
+
+// turnAway tells a client why it cannot be served.
+func turnAway(conn net.Conn, reason error) {
+	defer conn.Close()
+	_ = conn.SetDeadline(time.Now().Add(lingerTimeout)) // a failure shows in the next step
+	if _, err := io.ReadFull(conn, make([]byte, len(wire.ProtocolHeader))); err != nil {
+		return
+	}
+	farewell := &wire.ConnectionClose{Code: wire.ConnectionForced, Text: "CONNECTION_FORCED - " + reason.Error()}
+	if _, err := conn.Write(wire.AppendMethod(nil, 0, farewell)); err == nil {
+		_, _ = conn.Read(make([]byte, 64)) // its answer, so that closing does not reset the connection
+	}
+}
+
+// relay copies bytes between a client and the leader until either has gone.
+func (n *Node) relay(client net.Conn, to route) {
+	ctx, cancel := context.WithCancel(context.Background())
+	go func() {
+		defer cancel()
+		pipe(client, to.remote)
+	}()
+	go func() {
+		// The leader may still be reading what the client sent last, and closes when it is done.
+		pipe(to.remote, client)
+		_ = to.remote.CloseWrite()
+	}()
+	n.awaitDeposed(ctx, to.leader)
+	to.remote.Abort()
+	_ = client.Close()
+}
+
+// pipe copies until an error. Its buffer grows with the traffic, so that an idle client costs little.
+func pipe(to io.Writer, from io.Reader) {
+	for buffer := make([]byte, 2<<10); ; {
+		size, readErr := from.Read(buffer)
+		if _, err := to.Write(buffer[:size]); err != nil || readErr != nil {
+			return
+		}
+		if size == len(buffer) && size < 64<<10 {
+			buffer = make([]byte, 4*size)
+		}
+	}
+}
+
+// unblocking is a TLS connection whose Close does not wait for a peer that has stopped reading.
+type unblocking struct{ *tls.Conn }
+
+func (c unblocking) Close() error {
+	defer time.AfterFunc(50*time.Millisecond, func() { _ = c.NetConn().Close() }).Stop()
+	return c.Conn.Close()
+}

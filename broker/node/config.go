@@ -1,0 +1,85 @@
+package node
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+
+	"github.com/warren-mq/warren/broker/replica"
+	"github.com/warren-mq/warren/broker/store/disk"
+)
+
+// Config describes a node. Its fields are the flags of `warren serve`, and a
+// listener whose address is empty is off.
+type Config struct {
+	DataDir string
+	// Dir, if set, holds the log in place of DataDir.
+	Dir disk.Dir
+	// SegmentSize, if set, overrides the size of the log's files.
+	SegmentSize int64
+
+	AMQPListen, AMQPSListen    string
+	HTTPListen, HTTPSListen    string
+	MetricsListen, PprofListen string
+
+	TLSCertFile, TLSKeyFile, TLSClientCAFile string
+
+	OperatorPasswordFile, DefaultUserDir string
+
+	// Zero picks a default for each of these.
+	MemoryLimit, DiskReserve int64
+	MaxMessageSize           int
+
+	ClusterListen, ClusterAdvertise string
+	ClusterPeers                    []string
+	ClusterSecretFile               string
+	ClusterBootstrap                bool
+
+	Version string
+	Logger  *slog.Logger
+}
+
+func (c Config) validate() error {
+	hasTLS := c.TLSCertFile != ""
+	switch {
+	case c.DataDir == "":
+		return errors.New("--data-dir is required")
+	case hasTLS != (c.TLSKeyFile != ""):
+		return errors.New("--tls-cert-file and --tls-key-file go together")
+	case !hasTLS && (c.AMQPSListen != "" || c.HTTPSListen != "" || c.TLSClientCAFile != ""):
+		return errors.New("--amqps-listen, --https-listen and --tls-client-ca-file need --tls-cert-file and --tls-key-file")
+	case c.ClusterListen != "" && c.ClusterSecretFile == "":
+		return errors.New("--cluster-listen needs --cluster-secret-file")
+	case c.ClusterListen == "" && (c.ClusterAdvertise != "" || len(c.ClusterPeers) > 0 || c.ClusterSecretFile != "" || c.ClusterBootstrap):
+		return errors.New("the other --cluster flags need --cluster-listen")
+	}
+	for flag, path := range map[string]string{"--operator-password-file": c.OperatorPasswordFile, "--default-user-dir": c.DefaultUserDir} {
+		if _, err := os.Stat(path); path != "" && err != nil {
+			return fmt.Errorf("%s: %w", flag, err)
+		}
+	}
+	if len(c.ClusterPeers) > 0 {
+		if err := replica.CheckRoster(c.ClusterPeers); err != nil {
+			return fmt.Errorf("--cluster-peers: %w", err)
+		}
+	}
+	return nil
+}
+
+// advertised is the address by which peers know a node that listens at bound.
+func (c Config) advertised(bound net.Addr) (string, error) {
+	if c.ClusterAdvertise != "" {
+		if err := replica.CheckRoster([]string{c.ClusterAdvertise}); err != nil {
+			return "", fmt.Errorf("--cluster-advertise: %w", err)
+		}
+		return c.ClusterAdvertise, nil
+	}
+	host, _, _ := net.SplitHostPort(c.ClusterListen)
+	_, port, _ := net.SplitHostPort(bound.String())
+	if host == "" || net.ParseIP(host).IsUnspecified() {
+		return "", fmt.Errorf("--cluster-listen %s names no host, so --cluster-advertise must say where peers reach this node", c.ClusterListen)
+	}
+	return net.JoinHostPort(host, port), nil
+}

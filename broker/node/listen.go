@@ -1,0 +1,133 @@
+package node
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/warren-mq/warren/broker/peer"
+)
+
+// Protocol names a listener.
+type Protocol string
+
+// The listeners that a node can have.
+const (
+	AMQP    Protocol = "amqp"
+	AMQPS   Protocol = "amqps"
+	HTTP    Protocol = "http"
+	HTTPS   Protocol = "https"
+	Metrics Protocol = "metrics"
+	Pprof   Protocol = "pprof"
+	Cluster Protocol = "cluster"
+)
+
+var protocols = []Protocol{AMQP, AMQPS, HTTP, HTTPS, Metrics, Pprof, Cluster}
+
+const (
+	handshakeTimeout = 10 * time.Second
+	// acceptPause lets a shortage of file descriptors pass.
+	acceptPause = 100 * time.Millisecond
+	// maxPending bounds a listener's connections that are in a handshake or
+	// wait for a leader. Further ones wait in the kernel's backlog.
+	maxPending = 1024
+)
+
+func (n *Node) listen() error {
+	c := n.config
+	addresses := map[Protocol]string{
+		AMQP: c.AMQPListen, AMQPS: c.AMQPSListen, HTTP: c.HTTPListen, HTTPS: c.HTTPSListen,
+		Metrics: c.MetricsListen, Pprof: c.PprofListen, Cluster: c.ClusterListen,
+	}
+	for _, protocol := range protocols {
+		if addresses[protocol] == "" {
+			continue
+		}
+		listener, err := net.Listen("tcp", addresses[protocol])
+		if err != nil {
+			return fmt.Errorf("--%s-listen: %w", protocol, err)
+		}
+		n.listeners[protocol] = listener
+	}
+	return nil
+}
+
+// closeListeners closes the named listeners, or all if none is named.
+func (n *Node) closeListeners(only ...Protocol) {
+	for protocol, listener := range n.listeners {
+		if len(only) == 0 || slices.Contains(only, protocol) {
+			_ = listener.Close() // it may be closed already
+		}
+	}
+}
+
+func (n *Node) serve() {
+	n.metrics = n.newMetrics()
+	if n.keys != nil {
+		n.passedHTTP = newHandoff(n.listeners[Cluster].Addr())
+		n.serveWeb(n.passedHTTP, n.passedHandler())
+	}
+	for _, protocol := range protocols {
+		listener := n.listeners[protocol]
+		if listener == nil {
+			continue
+		}
+		switch protocol {
+		case AMQP:
+			n.accept(listener, n.serveAMQP)
+		case AMQPS:
+			n.accept(tls.NewListener(listener, n.certs.config(tls.RequireAndVerifyClientCert)), n.serveAMQP)
+		case HTTP:
+			n.serveWeb(listener, n.publicHandler())
+		case HTTPS:
+			n.serveWeb(tls.NewListener(listener, n.certs.config(tls.VerifyClientCertIfGiven)), n.publicHandler())
+		case Metrics:
+			n.serveWeb(listener, n.metricsHandler())
+		case Pprof:
+			n.serveWeb(listener, pprofHandler())
+		case Cluster:
+			n.accept(listener, n.servePeer)
+		}
+		n.logger.Info("listening", "protocol", string(protocol), "address", listener.Addr().String())
+	}
+}
+
+// accept runs admit for each connection, and then what admit returns, if anything.
+func (n *Node) accept(listener net.Listener, admit func(net.Conn) (serve func())) {
+	pending := make(chan struct{}, maxPending)
+	n.workers.Go(func() {
+		for {
+			conn, err := listener.Accept()
+			if errors.Is(err, net.ErrClosed) {
+				return
+			} else if err != nil {
+				n.logger.Error("accepting a connection failed", "error", err)
+				time.Sleep(acceptPause)
+				continue
+			}
+			pending <- struct{}{}
+			go func() {
+				serve := admit(conn)
+				<-pending
+				if serve != nil {
+					serve()
+				}
+			}()
+		}
+	})
+}
+
+func (n *Node) servePeer(socket net.Conn) (serve func()) {
+	conn, hello, err := n.keys.Receive(socket)
+	if err != nil {
+		n.logger.Debug("refused a peer", "from", socket.RemoteAddr().String(), "error", err)
+		return nil
+	}
+	if hello.Purpose == peer.AMQP || hello.Purpose == peer.HTTP {
+		return func() { n.servePassed(conn, hello) }
+	}
+	return func() { n.replica.Serve(conn, hello) }
+}

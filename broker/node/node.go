@@ -1,0 +1,145 @@
+// Package node is the process around the broker. It listens, runs a broker for
+// as long as its replica leads, and otherwise passes clients to the leader.
+package node
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/warren-mq/warren/broker/peer"
+	"github.com/warren-mq/warren/broker/replica"
+	"github.com/warren-mq/warren/broker/store"
+	"github.com/warren-mq/warren/broker/store/disk"
+)
+
+// Node is a running server.
+type Node struct {
+	config  Config
+	logger  *slog.Logger
+	began   time.Time
+	nonce   string
+	address string // empty without a cluster listener
+	keys    *peer.Keyring
+	certs   *certificates
+	replica *replica.Replica
+	metrics http.Handler
+
+	listeners  map[Protocol]net.Listener
+	webServers []*http.Server
+	passedHTTP *handoff
+
+	// ctx ends when the node takes no more clients.
+	ctx     context.Context
+	cancel  context.CancelFunc
+	workers sync.WaitGroup
+	failure chan error
+	stop    func() error
+
+	mu          sync.Mutex
+	reign       *reign // nil unless a broker is open
+	reignChange chan struct{}
+}
+
+// Start listens, recovers the data folder and begins to serve. The context bounds only the start.
+func Start(ctx context.Context, config Config) (*Node, error) {
+	if err := config.validate(); err != nil {
+		return nil, err
+	}
+	if config.Logger == nil {
+		config.Logger = slog.New(slog.DiscardHandler)
+	}
+	n := &Node{
+		config: config, logger: config.Logger, nonce: rand.Text(),
+		listeners: map[Protocol]net.Listener{}, failure: make(chan error, 1), reignChange: make(chan struct{}),
+	}
+	if err := n.open(ctx); err != nil {
+		n.closeListeners()
+		return nil, err
+	}
+	n.began = time.Now()
+	n.ctx, n.cancel = context.WithCancel(context.Background())
+	n.stop = sync.OnceValue(n.shutDown)
+	n.workers.Go(n.lead)
+	n.serve()
+	return n, nil
+}
+
+func (n *Node) open(ctx context.Context) (err error) {
+	c := n.config
+	if c.TLSCertFile != "" {
+		if n.certs, err = loadCertificates(c); err != nil {
+			return err
+		}
+	}
+	if err := n.listen(); err != nil {
+		return err
+	}
+	if c.ClusterListen != "" {
+		if n.address, err = c.advertised(n.listeners[Cluster].Addr()); err != nil {
+			return err
+		}
+		if n.keys, err = peer.OpenKeyring(c.ClusterSecretFile); err != nil {
+			return err
+		}
+	}
+	if c.Dir == nil {
+		if c.Dir, err = disk.Make(c.DataDir); err != nil {
+			return fmt.Errorf("--data-dir: %w", err)
+		}
+	}
+	n.replica, err = replica.Open(ctx, replica.Config{
+		Dir: c.Dir, Store: store.Options{DiskReserve: c.DiskReserve, SegmentSize: c.SegmentSize}, Logger: n.logger,
+		Keys: n.keys, Address: n.address, Peers: c.ClusterPeers, Bootstrap: c.ClusterBootstrap,
+	})
+	return err
+}
+
+// Addr is the address that a listener is bound to, or empty if it is off.
+func (n *Node) Addr(protocol Protocol) string {
+	if listener := n.listeners[protocol]; listener != nil {
+		return listener.Addr().String()
+	}
+	return ""
+}
+
+// Run waits until the context ends and then stops the node. If the node fails
+// first, it returns at once, and the process should end.
+func (n *Node) Run(ctx context.Context) error {
+	select {
+	case err := <-n.failure:
+		return err
+	case err := <-n.replica.Failed():
+		return err
+	case <-ctx.Done():
+		return n.Stop()
+	}
+}
+
+// Stop hands over if the node leads, tells its clients why they must go, and releases the data folder.
+func (n *Node) Stop() error { return n.stop() }
+
+func (n *Node) shutDown() error {
+	n.logger.Info("stopping")
+	n.cancel()
+	n.closeListeners(AMQP, AMQPS)
+	n.replica.Leave()
+	for _, server := range n.webServers {
+		_ = server.Close() // its only error is that of closing a listener twice
+	}
+	n.closeListeners()
+	err := n.replica.Close()
+	n.workers.Wait()
+	select {
+	case failure := <-n.failure:
+		return errors.Join(failure, err)
+	default:
+		return err
+	}
+}

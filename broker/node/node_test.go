@@ -1,0 +1,56 @@
+package node_test
+
+import (
+	"testing"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warren-mq/warren/test/testbroker"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func publishConfirmed(t *testing.T, channel *amqp.Channel, queue, body string) {
+	t.Helper()
+	_, err := channel.QueueDeclare(queue, true, false, false, false, nil)
+	must(t, err)
+	must(t, channel.Confirm(false))
+	confirm, err := channel.PublishWithDeferredConfirm("", queue, true, false, amqp.Publishing{DeliveryMode: amqp.Persistent, Body: []byte(body)})
+	must(t, err)
+	if !confirm.Wait() {
+		t.Fatal("the message was not confirmed")
+	}
+}
+
+func expectMessage(t *testing.T, channel *amqp.Channel, queue, body string) {
+	t.Helper()
+	delivery, _, err := channel.Get(queue, true)
+	if err != nil || string(delivery.Body) != body {
+		t.Fatalf("got %q, %v; want %q", delivery.Body, err, body)
+	}
+}
+
+func TestStopTellsClientsAndKeepsMessages(t *testing.T) {
+	broker := testbroker.Start(t)
+	publishConfirmed(t, broker.Channel(t), "orders", "kept")
+	closed := broker.Dial(t).NotifyClose(make(chan *amqp.Error, 1))
+	must(t, broker.Stop())
+	if reason := <-closed; reason.Code != amqp.ConnectionForced {
+		t.Errorf("the client was told %v", reason)
+	}
+	broker.Restart(t)
+	expectMessage(t, broker.Channel(t), "orders", "kept")
+}
+
+func TestAConfirmedMessageOutlivesAKill(t *testing.T) {
+	process := testbroker.StartProcess(t)
+	publishConfirmed(t, process.Channel(t), "orders", "kept")
+	process.Restart(t)
+	expectMessage(t, process.Channel(t), "orders", "kept")
+	process.Terminate(t)
+}

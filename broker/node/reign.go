@@ -1,0 +1,127 @@
+package node
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+
+	"github.com/warren-mq/warren/broker/amqp"
+	"github.com/warren-mq/warren/broker/core"
+	"github.com/warren-mq/warren/broker/httpapi"
+	"github.com/warren-mq/warren/broker/manage"
+	"github.com/warren-mq/warren/broker/metrics"
+	"github.com/warren-mq/warren/broker/replica"
+	"github.com/warren-mq/warren/broker/store"
+)
+
+// reign is the broker of one leadership, with all that serves it.
+type reign struct {
+	manager *manage.Manager
+	amqp    *amqp.Server
+	api     *httpapi.API
+}
+
+// lead opens a fresh broker for each leadership.
+func (n *Node) lead() {
+	for leadership := range n.replica.Leaderships() {
+		if n.ctx.Err() != nil {
+			<-leadership.Retiring()
+		} else if err := n.rule(leadership); err != nil {
+			n.failure <- fmt.Errorf("opening the broker: %w", err)
+			n.cancel()
+			go n.replica.Leave()
+			<-leadership.Retiring()
+		}
+		leadership.Release()
+	}
+}
+
+func (n *Node) rule(leadership *replica.Leadership) error {
+	c := n.config
+	scratch, err := store.OpenScratch(filepath.Join(c.DataDir, "scratch"))
+	if err != nil {
+		return err
+	}
+	broker, err := core.Open(core.Config{
+		Log: leadership, Scratch: scratch, Logger: n.logger,
+		MemoryLimit: c.MemoryLimit, MaxMessageSize: c.MaxMessageSize, DiskReserve: c.DiskReserve, DiskSpace: n.replica.DiskSpace,
+		OperatorPasswordFile: c.OperatorPasswordFile, DefaultUserDir: c.DefaultUserDir,
+	})
+	if err != nil {
+		return errors.Join(err, scratch.Close())
+	}
+	view, _ := n.replica.View()
+	r := &reign{manager: manage.New(broker, n.replica)}
+	r.amqp = amqp.NewServer(broker, r.manager, amqp.Config{Logger: n.logger, Version: c.Version, ClusterName: "warren-" + view.Group})
+	r.manager.Attach(r.amqp)
+	r.api = httpapi.New(r.manager, httpapi.Config{Logger: n.logger, Node: n.name(), Listeners: n.describeListeners(), Loopback: fromLoopback})
+	n.setReign(r)
+	n.logger.Info("serving as the leader", "term", view.Term)
+
+	<-leadership.Retiring()
+	reason := "the leader is handing over"
+	select {
+	case <-n.ctx.Done():
+		reason = "shutdown"
+	case <-leadership.Done():
+		reason = "this node no longer leads"
+	default:
+	}
+	n.setReign(nil)
+	r.amqp.Shutdown(reason)
+	broker.Close()
+	leadership.Release()
+	if err := scratch.Close(); err != nil {
+		n.logger.Warn("removing scratch files failed", "error", err)
+	}
+	return nil
+}
+
+func (n *Node) setReign(r *reign) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	close(n.reignChange)
+	n.reign, n.reignChange = r, make(chan struct{})
+}
+
+// currentReign returns the open broker or nil, and a channel that is closed when that changes.
+func (n *Node) currentReign() (*reign, <-chan struct{}) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.reign, n.reignChange
+}
+
+func (n *Node) name() string {
+	host, _ := os.Hostname()
+	return cmp.Or(n.address, "warren@"+host)
+}
+
+func (n *Node) describeListeners() (listeners []httpapi.Listener) {
+	names := map[Protocol]string{AMQP: "amqp", AMQPS: "amqp/ssl", HTTP: "http", HTTPS: "https"}
+	for _, protocol := range protocols {
+		if listener := n.listeners[protocol]; listener != nil && names[protocol] != "" {
+			address := listener.Addr().(*net.TCPAddr)
+			listeners = append(listeners, httpapi.Listener{Protocol: names[protocol], Address: address.IP.String(), Port: address.Port})
+		}
+	}
+	return listeners
+}
+
+func (n *Node) newMetrics() http.Handler {
+	return metrics.Handler(func() metrics.Node {
+		view, _ := n.replica.View()
+		figures := n.replica.Figures()
+		node := metrics.Node{
+			Version: n.config.Version, Term: view.Term, Commit: figures.Commit, HasLeader: view.Leading || view.Leader != "",
+			DiskFree: figures.Space.Free, DiskSize: figures.Space.Total, StoreBytes: figures.Usage.DiskBytes, LiveBytes: figures.Usage.LiveBytes,
+		}
+		if r, _ := n.currentReign(); r != nil {
+			node.Manager = r.manager
+		}
+		return node
+	})
+}

@@ -1,0 +1,155 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/warren-mq/warren/broker/peer"
+	"github.com/warren-mq/warren/broker/replica"
+)
+
+const (
+	// leaderWait is how long a client waits for an election, or for the broker to open.
+	leaderWait = 10 * time.Second
+	// startGrace is how long a new process has to find its peers before it turns clients away.
+	startGrace = 2 * time.Second
+	retryPause = 20 * time.Millisecond
+	// passGrace lets a leader that has stepped down finish what it was sending.
+	passGrace = 150 * time.Millisecond
+)
+
+var (
+	errNoGroup    = errors.New("this node has not joined a group")
+	errNoMajority = errors.New("this node cannot reach a majority of its group")
+	errNoLeader   = errors.New("the group has no leader")
+	errStopping   = errors.New("this node is stopping")
+	errLeaderLost = errors.New("the leader was lost before it answered; the request may or may not have taken effect")
+)
+
+// route is the way to the broker: it is here, or at the end of a connection.
+type route struct {
+	local  *reign
+	remote *peer.Conn
+	leader string
+}
+
+// findBroker waits while there is hope of a leader, and fails at once if there is none.
+func (n *Node) findBroker(ctx context.Context, purpose peer.Purpose, client peer.Client) (route, error) {
+	ctx, cancel := context.WithTimeout(ctx, leaderWait)
+	defer cancel()
+	for {
+		local, reignChange := n.currentReign()
+		view, viewChange := n.replica.View()
+		var retry <-chan time.Time
+		switch grace := startGrace - time.Since(n.began); {
+		case local != nil:
+			return route{local: local}, nil
+		case n.ctx.Err() != nil:
+			return route{}, errStopping
+		case view.Leading:
+		case view.Leader != "":
+			if conn := n.dialLeader(ctx, view, viewChange, purpose, client); conn != nil {
+				return route{remote: conn, leader: view.Leader}, nil
+			}
+			retry = time.After(retryPause)
+		case view.Quorate:
+		case grace > 0:
+			retry = time.After(grace)
+		case view.Group == "":
+			return route{}, errNoGroup
+		default:
+			return route{}, errNoMajority
+		}
+		select {
+		case <-ctx.Done():
+			return route{}, errNoLeader
+		case <-n.ctx.Done():
+		case <-reignChange:
+		case <-viewChange:
+		case <-retry:
+		}
+	}
+}
+
+// dialLeader gives up when the view changes, as the leader may be frozen.
+func (n *Node) dialLeader(ctx context.Context, view replica.View, viewChange <-chan struct{}, purpose peer.Purpose, client peer.Client) *peer.Conn {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		select {
+		case <-viewChange:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	conn, err := n.replica.Dial(ctx, view.Leader, peer.Hello{Purpose: purpose, Group: view.Group, From: view.ID, Client: client})
+	if err != nil {
+		n.logger.Debug("passing a client to the leader failed", "leader", view.Leader, "error", err)
+	}
+	return conn
+}
+
+// awaitDeposed returns when the context ends, the node stops, or that leader has
+// been gone for a moment. A frozen leader would never close its connections.
+func (n *Node) awaitDeposed(ctx context.Context, leader string) {
+	var gone <-chan time.Time
+	for {
+		view, changed := n.replica.View()
+		if view.Leader == leader {
+			gone = nil
+		} else if gone == nil {
+			gone = time.After(passGrace)
+		}
+		select {
+		case <-changed:
+		case <-gone:
+			return
+		case <-ctx.Done():
+			return
+		case <-n.ctx.Done():
+			return
+		}
+	}
+}
+
+// servePassed takes a client from a follower.
+func (n *Node) servePassed(conn *peer.Conn, hello peer.Hello) {
+	present, err := n.replica.Vouch(hello)
+	if err != nil {
+		conn.Refuse(err)
+		return
+	}
+	local := n.awaitReign()
+	if local == nil {
+		conn.Refuse(errNoLeader)
+		return
+	}
+	if conn.Accept() != nil {
+		conn.Abort()
+		return
+	}
+	if hello.Purpose == peer.HTTP {
+		n.passedHTTP.offer(passedConn{conn, hello.Client})
+		return
+	}
+	defer context.AfterFunc(present, conn.Abort)()
+	local.amqp.Serve(unblocking{conn.Conn}, amqpPeer(hello.Client, false))
+}
+
+// awaitReign waits briefly for the broker of a node that has just been elected.
+func (n *Node) awaitReign() *reign {
+	for timeout := time.After(time.Second); ; {
+		local, reignChange := n.currentReign()
+		view, viewChange := n.replica.View()
+		if local != nil || !view.Leading {
+			return local
+		}
+		select {
+		case <-reignChange:
+		case <-viewChange:
+		case <-timeout:
+			return nil
+		}
+	}
+}

@@ -1,0 +1,93 @@
+package replica
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/warren-mq/warren/broker/peer"
+)
+
+// A join connection carries a joinRequest and its joinAnswer.
+type joinRequest struct {
+	// Admit asks the leader for a place. Without it, the caller only asks who leads.
+	Admit bool `json:"admit,omitempty"`
+}
+
+type joinAnswer struct {
+	Group  string `json:"group"`
+	Leader string `json:"leader,omitempty"`
+	// ID is the caller's place: the one it had, or else a new one, for an empty folder.
+	ID      uint64       `json:"id,omitempty"`
+	Refusal peer.Refusal `json:"refusal,omitempty"`
+}
+
+var (
+	errStopping = errors.New("the node is stopping")
+	errNoGroup  = errors.New("the node is in no group yet")
+)
+
+func errOtherGroup(ours, theirs string) error {
+	return fmt.Errorf("the node is in group %s, and the caller's data is from group %s", ours, theirs)
+}
+
+func (r *Replica) answerJoin(conn *peer.Conn, hello peer.Hello) {
+	view, _ := r.View()
+	switch {
+	case view.Group == "":
+		conn.Refuse(errNoGroup)
+		return
+	case hello.Group != "" && hello.Group != view.Group:
+		conn.Refuse(errOtherGroup(view.Group, hello.Group))
+		return
+	}
+	defer conn.Abort()
+	_ = conn.SetDeadline(time.Now().Add(joinTimeout)) // a failure shows in the next step
+	if conn.Accept() != nil {
+		return
+	}
+	request, err := peer.ReadNote[joinRequest](conn)
+	if err != nil {
+		return
+	}
+	answer := joinAnswer{Group: view.Group, Leader: view.Leader}
+	if request.Admit {
+		err := r.asLeader(func(m *member) (err error) {
+			answer.ID, err = m.admit(hello.From, hello.Address)
+			return err
+		})
+		if err != nil {
+			answer.ID, answer.Refusal = 0, peer.Refusal(err.Error())
+		}
+	}
+	_ = peer.WriteNote(conn, answer) // the caller asks again if it hears nothing
+}
+
+// admit returns the id under which a node belongs to the group. A node that
+// has lost its data or its place gets a new one, as a learner: its former self
+// may have voted, or vouched for entries, and it cannot keep those promises.
+func (m *member) admit(id uint64, address string) (uint64, error) {
+	for {
+		if err := m.awaitChange(); err != nil {
+			return 0, err
+		}
+		former := m.members.at(address)
+		switch {
+		case m.members.has(id):
+			return id, nil
+		case id != 0 && !m.members.removed(id):
+			return 0, fmt.Errorf("the leader has not heard of member %d", id)
+		case !slices.Contains(m.members.Roster, address):
+			return 0, fmt.Errorf("%s is not on the roster", address)
+		case former == 0:
+			learner := m.members.withLearner(address)
+			return learner.id, m.commitChange(learner)
+		case m.reachable(former):
+			return 0, fmt.Errorf("a running member has the address %s", address)
+		}
+		if err := m.commitChange(m.members.without(former)); err != nil {
+			return 0, err
+		}
+	}
+}

@@ -1,0 +1,152 @@
+package replica
+
+import (
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"go.etcd.io/raft/v3"
+)
+
+const (
+	tickInterval      = 50 * time.Millisecond
+	heartbeatInterval = 100 * time.Millisecond
+	// A silent leader is given up after once to twice this.
+	electionTimeout = 700 * time.Millisecond
+	// votePatience is how long the first round of voting is left undisturbed.
+	votePatience = 200 * time.Millisecond
+
+	ticksPerPulse  = 4
+	ticksPerSample = 10
+)
+
+// election is what a member keeps to elect a leader without delay.
+//
+// Raft waits out its timeout before each attempt. That is right for telling a
+// slow leader from a dead one, and wasted once the leader is known to be gone,
+// so a member without a leader campaigns early. With pre-vote that cannot
+// unseat a leader that a majority still follows.
+type election struct {
+	since    time.Time // when an election last became possible
+	notUntil time.Time // a round of voting is under way until then
+	patience time.Duration
+	timer    *time.Timer
+
+	// recent is the commit index of about a second ago. A member that holds it has caught up.
+	recent, nextRecent uint64
+}
+
+func (m *member) runClock() {
+	ticker := time.NewTicker(tickInterval)
+	defer ticker.Stop()
+	for ticks := 0; ; ticks++ {
+		select {
+		case <-m.ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		if needed := m.tick(ticks); needed {
+			continue
+		}
+		ticker.Stop()
+		select {
+		case <-m.ctx.Done():
+		case <-m.wakeClock:
+			ticker.Reset(tickInterval)
+		}
+	}
+}
+
+// tick reports whether more ticks are needed: a lone leader has no use for them.
+func (m *member) tick(count int) bool {
+	if count%ticksPerPulse == 0 {
+		m.replica.measureSpace(m.store)
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.raft.Tick()
+	m.advance()
+	if count%ticksPerSample == 0 {
+		m.recent, m.nextRecent = m.nextRecent, m.state.GetCommit()
+	}
+	if count%ticksPerPulse == 0 {
+		m.sendPulses()
+	}
+	for _, remote := range m.remotes {
+		remote.sendDeferred()
+	}
+	if m.leads() {
+		m.govern()
+	}
+	m.tail.trim(m.applied, m.sent())
+	m.publishView()
+	m.progress.Broadcast()
+	if len(m.applies) > 0 {
+		signal(m.wakeWrite)
+	}
+	if len(m.remotes) > 0 || !m.leads() || m.members.Addresses[m.id] != m.replica.config.Address {
+		return true
+	}
+	m.store.Retain(m.last+1, 0)
+	return false
+}
+
+// campaignIfAlone spares a sole voter the wait for an election.
+func (m *member) campaignIfAlone() {
+	if m.role.RaftState == raft.StateFollower && slices.Equal(m.voters, []uint64{m.id}) && m.applied >= m.state.GetCommit() {
+		m.campaign()
+	}
+}
+
+func (m *member) campaign() {
+	_ = m.raft.Campaign() // Raft ignores it on a member that may not lead
+	m.advance()
+}
+
+// forget gives up on a leader that is known to be gone.
+func (m *member) forget(id uint64) {
+	if m.role.Lead == id {
+		_ = m.raft.ForgetLeader() // it cannot fail
+		m.advance()
+	}
+}
+
+func (m *member) termChanged() {
+	m.patience = min(max(2*m.patience, votePatience), 4*electionTimeout)
+	m.notUntil = time.Now().Add(m.patience)
+}
+
+func (m *member) leaderChanged() {
+	if m.role.Lead == raft.None {
+		m.logger.Info("no leader", "term", m.state.GetTerm())
+		m.hasten()
+		return
+	}
+	m.logger.Info("leader elected", "leader", m.addressOf(m.role.Lead), "term", m.state.GetTerm())
+	m.patience, m.notUntil = 0, time.Time{}
+}
+
+// hasten starts the early campaigns.
+func (m *member) hasten() {
+	m.since = time.Now()
+	m.scheduleCampaign()
+}
+
+// scheduleCampaign picks a random moment, so that two members seldom split the vote.
+func (m *member) scheduleCampaign() {
+	if m.timer != nil {
+		m.timer.Stop()
+	}
+	spread := min(tickInterval+time.Since(m.since)/4, electionTimeout)
+	m.timer = time.AfterFunc(max(time.Until(m.notUntil), 0)+rand.N(spread), func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		if m.role.Lead != raft.None || m.leaving || m.stopped() || !m.quorate() {
+			return
+		}
+		if time.Now().After(m.notUntil) {
+			m.campaign()
+		}
+		m.scheduleCampaign()
+	})
+}

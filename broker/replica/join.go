@@ -1,0 +1,137 @@
+package replica
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/warren-mq/warren/broker/peer"
+	"github.com/warren-mq/warren/broker/store"
+)
+
+const (
+	joinTimeout  = 10 * time.Second
+	minJoinPause = 50 * time.Millisecond
+	maxJoinPause = time.Second
+)
+
+// runJoiner asks for a place in the group whenever the node has no leader. That
+// is how an empty node joins, and how one that was removed finds out.
+func (r *Replica) runJoiner() {
+	pause, complaint := minJoinPause, ""
+	for r.ctx.Err() == nil {
+		view, changed := r.View()
+		if view.Leader != "" {
+			pause, complaint = maxJoinPause, ""
+			select {
+			case <-r.ctx.Done():
+			case <-changed:
+			case cause := <-r.unfit:
+				r.fail(r.replaceSelf(cause))
+			}
+			continue
+		}
+		select {
+		case <-r.ctx.Done():
+			return
+		case <-time.After(pause):
+		}
+		pause = min(pause+pause/4, maxJoinPause)
+		if view, _ = r.View(); view.Leader != "" {
+			continue
+		}
+		if err := r.join(view); err != nil && r.ctx.Err() == nil && err.Error() != complaint {
+			complaint = err.Error()
+			r.config.Logger.Info("waiting for a place in a group with a leader", "reason", complaint)
+		}
+	}
+}
+
+func (r *Replica) join(self View) error {
+	found, err := r.findGroup(self)
+	if found.Leader == "" {
+		return err
+	}
+	answer, err := r.ask(r.ctx, found.Leader, self, joinRequest{Admit: true})
+	switch {
+	case err != nil:
+		return fmt.Errorf("%s: %w", found.Leader, err)
+	case answer.Refusal != "":
+		return answer.Refusal
+	case answer.ID != self.ID:
+		r.fail(r.startAfresh(self, store.Identity{Group: answer.Group, Node: answer.ID}))
+	}
+	return nil
+}
+
+// findGroup asks every peer at once, and returns the first answer that names a
+// leader. Failing that, it returns any answer, and the best explanation.
+func (r *Replica) findGroup(self View) (best joinAnswer, reason error) {
+	ctx, cancel := context.WithTimeout(r.ctx, dialTimeout)
+	defer cancel()
+	reason = errors.New("no peer is in a group")
+	var mu sync.Mutex
+	var calls sync.WaitGroup
+	ask := func(address string) {
+		answer, err := r.ask(ctx, address, self, joinRequest{})
+		refusal, refused := errors.AsType[peer.Refusal](err)
+		mu.Lock()
+		defer mu.Unlock()
+		switch {
+		case best.Leader != "":
+		case answer.Leader != "":
+			best, reason = answer, nil
+			cancel()
+		case err == nil && answer.Group != self.Group:
+			best, reason = answer, errors.New("the group has no leader")
+		case refused && refusal.Error() != errNoGroup.Error(), errors.Is(err, peer.ErrWrongSecret):
+			reason = fmt.Errorf("%s: %w", address, err)
+		}
+	}
+	if self.Group != "" {
+		reason = errors.New("the group has no leader")
+	}
+	for _, name := range r.peers() {
+		calls.Go(func() {
+			// One name may stand for many nodes, or for none as yet.
+			host, port, _ := net.SplitHostPort(name)
+			hosts, _ := net.DefaultResolver.LookupHost(ctx, host)
+			for _, host := range hosts {
+				calls.Go(func() { ask(net.JoinHostPort(host, port)) })
+			}
+		})
+	}
+	calls.Wait()
+	return best, reason
+}
+
+// peers lists the configured peers and the last known members, less this node.
+func (r *Replica) peers() []string {
+	peers := slices.Clone(r.config.Peers)
+	if m := r.member.Load(); m != nil {
+		m.mu.Lock()
+		peers = slices.AppendSeq(peers, maps.Values(m.members.Addresses))
+		m.mu.Unlock()
+	}
+	slices.Sort(peers)
+	return slices.DeleteFunc(slices.Compact(peers), func(address string) bool { return address == r.config.Address })
+}
+
+func (r *Replica) ask(ctx context.Context, address string, self View, request joinRequest) (joinAnswer, error) {
+	ctx, cancel := context.WithTimeout(ctx, joinTimeout)
+	defer cancel()
+	conn, err := r.Dial(ctx, address, peer.Hello{Purpose: peer.Join, Group: self.Group, From: self.ID})
+	if err != nil {
+		return joinAnswer{}, err
+	}
+	context.AfterFunc(ctx, conn.Abort)
+	if err := peer.WriteNote(conn, request); err != nil {
+		return joinAnswer{}, err
+	}
+	return peer.ReadNote[joinAnswer](conn)
+}

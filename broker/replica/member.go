@@ -1,0 +1,207 @@
+package replica
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.etcd.io/raft/v3"
+	"go.etcd.io/raft/v3/raftpb"
+
+	"github.com/warren-mq/warren/broker/store"
+)
+
+// member runs Raft under one identity.
+//
+// Raft has no goroutine of its own. Whoever has news for it (the writer, a
+// peer's connection, the clock) takes mu, steps it, and calls advance, which
+// queues the resulting work and never waits.
+type member struct {
+	replica *Replica
+	store   *store.Store
+	logger  *slog.Logger
+	group   string
+	id      uint64
+
+	ctx       context.Context
+	cancel    context.CancelFunc
+	workers   sync.WaitGroup
+	wakeWrite chan struct{}
+	wakeClock chan struct{}
+
+	// receiving is held while a snapshot arrives.
+	receiving sync.Mutex
+	// restored is the index of the last snapshot that Raft took.
+	restored atomic.Uint64
+
+	mu sync.Mutex
+	// progress is broadcast when entries are written or applied, and when roles change.
+	progress sync.Cond
+	raft     *raft.RawNode
+	tail     tail
+	role     raft.SoftState
+	state    *raftpb.HardState
+	last     uint64 // the last entry in Raft's log
+	applied  uint64
+	members  membership
+	voters   []uint64
+	remotes  map[uint64]*remote
+	view     View
+	damage   error // the first read that failed
+
+	writes       []write
+	unwritten    int       // the bytes of entries that are not yet on disk
+	writingSince time.Time // zero while the disk is idle
+	offered      *store.Incoming
+	applies      []*raftpb.Message
+	applying     bool
+
+	election
+	office
+}
+
+func startMember(r *Replica, s *store.Store) (*member, error) {
+	identity := s.Identity()
+	m := &member{
+		replica: r, store: s, logger: r.config.Logger, group: identity.Group, id: identity.Node,
+		wakeWrite: make(chan struct{}, 1), wakeClock: make(chan struct{}, 1),
+		applied: s.Applied(), remotes: map[uint64]*remote{},
+	}
+	m.progress.L = &m.mu
+	m.tail = tail{Storage: s, onError: m.readFailed}
+	var err error
+	if m.state, _, err = s.InitialState(); err != nil {
+		return nil, err
+	}
+	if m.last, err = s.LastIndex(); err != nil {
+		return nil, err
+	}
+	m.raft, err = raft.NewRawNode(&raft.Config{
+		ID:                        m.id,
+		Storage:                   &m.tail,
+		Applied:                   m.applied,
+		AsyncStorageWrites:        true,
+		ElectionTick:              int(electionTimeout / tickInterval),
+		HeartbeatTick:             int(heartbeatInterval / tickInterval),
+		PreVote:                   true,
+		CheckQuorum:               true,
+		StepDownOnRemoval:         true,
+		DisableProposalForwarding: true,
+		MaxSizePerMsg:             1 << 20,
+		MaxInflightMsgs:           32,
+		MaxInflightBytes:          6 << 20,
+		MaxCommittedSizePerReady:  maxUncommittedSize,
+		Logger:                    &raft.DefaultLogger{Logger: slog.NewLogLogger(m.logger.Handler(), slog.LevelDebug)},
+	})
+	if err != nil {
+		return nil, err
+	}
+	m.ctx, m.cancel = context.WithCancel(context.Background())
+
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if err := m.setMembership(s.Membership()); err != nil {
+		return nil, err
+	}
+	m.workers.Go(m.runWriter)
+	m.workers.Go(m.runClock)
+	m.advance()
+	m.campaignIfAlone()
+	m.publishView()
+	return m, nil
+}
+
+// stop ends the member's work. It returns once nothing uses the store.
+func (m *member) stop() {
+	m.mu.Lock()
+	m.cancel()
+	m.endLeadership()
+	m.progress.Broadcast()
+	select {
+	case <-m.replica.leaderships: // nobody took it
+		m.lent = nil
+	default:
+	}
+	for m.lent != nil {
+		m.progress.Wait()
+	}
+	m.mu.Unlock()
+	m.workers.Wait()
+}
+
+func (m *member) stopped() bool { return m.ctx.Err() != nil }
+
+func (m *member) leads() bool { return m.role.RaftState == raft.StateLeader }
+
+// step hands Raft a message. It drops those that it has no use for, such as a removed member's.
+func (m *member) step(message *raftpb.Message) { _ = m.raft.Step(message) }
+
+// advance queues all that Raft has to be done.
+func (m *member) advance() {
+	for !m.stopped() && m.raft.HasReady() {
+		m.dispatch(m.raft.Ready())
+	}
+}
+
+func (m *member) dispatch(ready raft.Ready) {
+	previous, previousTerm := m.state, m.state.GetTerm()
+	if ready.HardState != nil {
+		m.state = ready.HardState
+	}
+	for _, message := range ready.Messages {
+		switch message.GetTo() {
+		case raft.LocalAppendThread:
+			m.queueWrite(message, raft.MustSync(m.state, previous, len(message.Entries)))
+		case raft.LocalApplyThread:
+			m.applies = append(m.applies, message)
+		default:
+			m.send(message)
+		}
+	}
+	if m.state.GetTerm() != previousTerm {
+		m.termChanged()
+	}
+	if ready.SoftState != nil {
+		m.roleChanged(*ready.SoftState, previousTerm)
+	}
+}
+
+func (m *member) roleChanged(role raft.SoftState, previousTerm uint64) {
+	previous := m.role
+	m.role = role
+	if previous.RaftState == raft.StateLeader {
+		m.leaveOffice(previousTerm)
+	}
+	if m.leads() {
+		m.takeOffice()
+	}
+	if role.Lead != previous.Lead {
+		m.leaderChanged()
+	}
+	m.publishView()
+	m.progress.Broadcast()
+}
+
+// setMembership takes on the membership of the store's applied state.
+func (m *member) setMembership(stored store.Membership) error {
+	members, err := decodeMembership(stored.Roster)
+	if err != nil {
+		return err
+	}
+	m.members, m.voters = members, stored.Conf.GetVoters()
+	for id, address := range members.Addresses {
+		if id != m.id && m.remotes[id] == nil {
+			m.connect(id, address)
+		}
+	}
+	for id, remote := range m.remotes {
+		if members.removed(id) {
+			remote.disconnect()
+			delete(m.remotes, id)
+		}
+	}
+	signal(m.wakeClock)
+	return nil
+}

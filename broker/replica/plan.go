@@ -1,0 +1,82 @@
+package replica
+
+import (
+	"cmp"
+	"slices"
+)
+
+// standing is how a member looks to the leader.
+type standing struct {
+	id        uint64
+	address   string // where it last said it is
+	match     uint64 // the last entry that it is known to hold
+	leader    bool
+	voter     bool
+	reachable bool
+	caughtUp  bool
+}
+
+// plan picks the next step towards the roster: a change, a handover, or neither.
+// No step leaves the group without a majority that is able to commit.
+func plan(members membership, standings []standing) (next *change, handOver bool) {
+	var voters, leaving []standing
+	for _, s := range standings {
+		switch {
+		case s.reachable && s.address != members.Addresses[s.id] && members.at(s.address) == 0:
+			return new(members.withAddress(s.id, s.address)), false
+		case s.voter && !members.wanted(s.id):
+			voters, leaving = append(voters, s), append(leaving, s)
+		case s.voter:
+			voters = append(voters, s)
+		case !members.wanted(s.id):
+			return new(members.without(s.id)), false
+		case s.caughtUp:
+			return new(members.withVoter(s.id)), false
+		}
+	}
+	// A voter leaves only once its replacement, if it has one, is a voter.
+	if len(leaving) == 0 || len(voters) <= len(members.Roster) {
+		return nil, false
+	}
+	first := slices.MinFunc(leaving, func(a, b standing) int {
+		return cmp.Or(compareBools(a.leader, b.leader), compareBools(a.caughtUp, b.caughtUp), cmp.Compare(b.id, a.id))
+	})
+	able := 0
+	for _, s := range voters {
+		if s.caughtUp && s.id != first.id {
+			able++
+		}
+	}
+	switch {
+	case able <= (len(voters)-1)/2:
+		return nil, false
+	case first.leader:
+		return nil, true
+	}
+	return new(members.without(first.id)), false
+}
+
+// successor picks the voter best placed to lead next, or 0.
+func successor(members membership, standings []standing) uint64 {
+	candidates := slices.DeleteFunc(slices.Clone(standings), func(s standing) bool {
+		return s.leader || !s.voter || !s.reachable
+	})
+	if len(candidates) == 0 {
+		return 0
+	}
+	return slices.MaxFunc(candidates, func(a, b standing) int {
+		return cmp.Or(compareBools(a.caughtUp, b.caughtUp), compareBools(members.wanted(a.id), members.wanted(b.id)),
+			cmp.Compare(a.match, b.match), cmp.Compare(b.id, a.id))
+	}).id
+}
+
+// compareBools puts false before true.
+func compareBools(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case b:
+		return -1
+	}
+	return 1
+}

@@ -1,0 +1,165 @@
+package replica
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"go.etcd.io/raft/v3/raftpb"
+
+	"github.com/warren-mq/warren/broker/store"
+)
+
+// fullRetry is how often an append is tried again on a full volume.
+const fullRetry = 100 * time.Millisecond
+
+// write is work for the disk, and the messages that must wait for it.
+type write struct {
+	state     *raftpb.HardState
+	snapshot  *store.Incoming
+	entries   []*raftpb.Entry
+	responses []*raftpb.Message
+}
+
+func (m *member) queueWrite(message *raftpb.Message, mustSync bool) {
+	w := write{state: m.state, entries: message.Entries, responses: message.Responses}
+	if message.Snapshot != nil {
+		w.snapshot, m.offered = m.offered, nil
+		m.last = message.Snapshot.GetMetadata().GetIndex()
+		m.restored.Store(m.last)
+		m.tail.clear()
+	}
+	if len(w.entries) > 0 {
+		m.tail.add(w.entries)
+		m.last = w.entries[len(w.entries)-1].GetIndex()
+		m.unwritten += dataSize(w.entries)
+	}
+	// A new commit index alone can wait for the next write.
+	if mustSync || len(w.responses) > 0 {
+		m.writes = append(m.writes, w)
+		signal(m.wakeWrite)
+	}
+}
+
+// runWriter is the group commit: what gathered during one sync goes into the
+// next. For a lone broker it is the whole path from a batch to its confirms.
+func (m *member) runWriter() {
+	for {
+		select {
+		case <-m.ctx.Done():
+			return
+		case <-m.wakeWrite:
+		}
+		if err := m.writeOnce(); err != nil {
+			m.replica.fail(err)
+			return
+		}
+	}
+}
+
+func (m *member) writeOnce() error {
+	// The batch is taken before mu, which must not wait for a publisher.
+	var batch []byte
+	leadership := m.leadership.Load()
+	if leadership != nil {
+		batch = leadership.take()
+	}
+
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if batch != nil && leadership == m.leadership.Load() {
+		m.propose(batch)
+	}
+	if writes := m.writes; len(writes) > 0 {
+		m.writes, m.writingSince = nil, time.Now()
+		m.mu.Unlock()
+		err := m.persist(writes)
+		m.mu.Lock()
+		if err != nil || m.stopped() {
+			return err
+		}
+		m.writingSince = time.Time{}
+		if err := m.respond(writes); err != nil {
+			return err
+		}
+	}
+	return m.applyCommitted()
+}
+
+// propose makes a batch the log's next entry.
+//
+// Raft would copy the data into fresh memory, so it is given an empty entry and
+// the data is put in before anything has seen it: Ready and the messages in it
+// share the entry with Raft's log.
+func (m *member) propose(batch []byte) {
+	if err := m.raft.Propose(nil); err != nil {
+		m.endLeadership()
+		return
+	}
+	ready := m.raft.Ready()
+	entry := ready.Entries[len(ready.Entries)-1]
+	entry.Data = batch
+	m.proposed = append(m.proposed, entry.GetIndex())
+	m.dispatch(ready)
+}
+
+// persist stores the writes with as few syncs as it can.
+func (m *member) persist(writes []write) error {
+	var entries []*raftpb.Entry
+	for _, w := range writes {
+		if w.snapshot != nil {
+			entries = nil
+			if err := m.store.Install(w.snapshot, w.state); err != nil {
+				return fmt.Errorf("installing a snapshot: %w", err)
+			}
+		}
+		for len(w.entries) > 0 && len(entries) > 0 && entries[len(entries)-1].GetIndex() >= w.entries[0].GetIndex() {
+			entries = entries[:len(entries)-1] // a later leader has replaced it
+		}
+		entries = append(entries, w.entries...)
+	}
+	for attempt := 0; ; attempt++ {
+		err := m.store.Append(writes[len(writes)-1].state, entries)
+		if !errors.Is(err, store.ErrFull) {
+			return err
+		}
+		if attempt == 0 {
+			m.logger.Error("the volume is full; this node confirms nothing until it has room")
+		}
+		select {
+		case <-m.ctx.Done():
+			return nil
+		case <-time.After(fullRetry):
+		}
+	}
+}
+
+// respond releases the messages that waited for the disk.
+func (m *member) respond(writes []write) error {
+	for _, w := range writes {
+		m.unwritten -= dataSize(w.entries)
+		if w.snapshot != nil {
+			m.applied = max(m.applied, w.snapshot.Metadata.GetIndex())
+			if err := m.setMembership(m.store.Membership()); err != nil {
+				return err
+			}
+		}
+		for _, response := range w.responses {
+			if response.GetTo() == m.id {
+				m.step(response)
+			} else {
+				m.send(response)
+			}
+		}
+	}
+	m.advance()
+	m.progress.Broadcast()
+	return nil
+}
+
+func dataSize(entries []*raftpb.Entry) (size int) {
+	for _, entry := range entries {
+		size += len(entry.Data)
+	}
+	return size
+}

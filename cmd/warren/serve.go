@@ -1,0 +1,121 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"log/slog"
+	"runtime"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/warren-mq/warren/broker/node"
+)
+
+// heapShare is the part of the memory limit that Go may fill. The rest is for the program's code and the kernel's buffers.
+const heapShare = 0.85
+
+func newServeCommand() *cobra.Command {
+	config := node.Config{Version: version}
+	memory := size{least: 32 << 20, most: 1 << 50}
+	reserve := size{least: 1, most: 1 << 50}
+	message := size{bytes: 16 << 20, least: 1, most: 512 << 20}
+	var logFormat string
+	var logLevel slog.Level
+	command := &cobra.Command{
+		Use:   "serve --data-dir DIR",
+		Short: "Run a broker, alone or as one node of a cluster",
+		Args:  cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) (err error) {
+			if config.Logger, err = newLogger(command.ErrOrStderr(), logFormat, logLevel); err != nil {
+				return err
+			}
+			if config.MemoryLimit, err = limitMemory(memory.bytes); err != nil {
+				return err
+			}
+			config.DiskReserve, config.MaxMessageSize = reserve.bytes, int(message.bytes)
+			if config.TLSCertFile != "" && config.AMQPSListen == "" && config.HTTPSListen == "" {
+				config.AMQPSListen, config.HTTPSListen = "127.0.0.1:5671", "127.0.0.1:15671"
+			}
+			if config.PprofListen != "" {
+				runtime.SetMutexProfileFraction(10)
+			}
+			n, err := node.Start(command.Context(), config)
+			if err != nil {
+				return err
+			}
+			return n.Run(command.Context())
+		},
+	}
+	flags := command.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&config.DataDir, "data-dir", "", "`folder` for the log (required)")
+	flags.StringVar(&config.AMQPListen, "amqp-listen", "127.0.0.1:5672", "`address` for AMQP; empty turns it off")
+	flags.StringVar(&config.HTTPListen, "http-listen", "127.0.0.1:15672", "`address` for the HTTP API and console; empty turns it off")
+	flags.StringVar(&config.MetricsListen, "metrics-listen", "", "`address` for metrics and health checks, with no login")
+	flags.StringVar(&config.AMQPSListen, "amqps-listen", "", "`address` for AMQP over TLS")
+	flags.StringVar(&config.HTTPSListen, "https-listen", "", "`address` for the HTTP API and console over TLS")
+	flags.StringVar(&config.TLSCertFile, "tls-cert-file", "", "PEM `file` with the certificate and its chain")
+	flags.StringVar(&config.TLSKeyFile, "tls-key-file", "", "PEM `file` with the certificate's key")
+	flags.StringVar(&config.TLSClientCAFile, "tls-client-ca-file", "", "PEM `file` with the authorities that sign AMQP clients' certificates")
+	flags.StringVar(&config.OperatorPasswordFile, "operator-password-file", "", "`file` with the operator's password; turns guest off")
+	flags.StringVar(&config.DefaultUserDir, "default-user-dir", "", "`folder` with the files username and password of an administrator")
+	flags.Var(&memory, "memory-limit", "memory that the process may use (default: the cgroup's limit, or the machine's memory)")
+	flags.Var(&reserve, "disk-reserve", "free space at which publishers are blocked (default: by the volume's size)")
+	flags.Var(&message, "max-message-size", "largest message body")
+	flags.StringVar(&config.ClusterListen, "cluster-listen", "", "`address` for the other nodes")
+	flags.StringVar(&config.ClusterAdvertise, "cluster-advertise", "", "`address` at which the other nodes reach this one (default: --cluster-listen)")
+	flags.StringSliceVar(&config.ClusterPeers, "cluster-peers", nil, "`addresses` of the nodes, separated by commas")
+	flags.StringVar(&config.ClusterSecretFile, "cluster-secret-file", "", "`file` with the secret that all nodes share")
+	flags.BoolVar(&config.ClusterBootstrap, "cluster-bootstrap", false, "start a new group of --cluster-peers; give it to one node, once")
+	flags.StringVar(&logFormat, "log-format", "text", "`format` of the log: text or json")
+	flags.TextVar(&logLevel, "log-level", slog.LevelInfo, "least `level` to log: debug, info, warn or error")
+	flags.StringVar(&config.PprofListen, "pprof-listen", "", "`address` for Go's profiler, with no login")
+	return command
+}
+
+func newLogger(out io.Writer, format string, level slog.Level) (*slog.Logger, error) {
+	options := &slog.HandlerOptions{Level: level}
+	switch format {
+	case "text":
+		return slog.New(slog.NewTextHandler(out, options)), nil
+	case "json":
+		return slog.New(slog.NewJSONHandler(out, options)), nil
+	}
+	return nil, fmt.Errorf("--log-format is text or json, not %q", format)
+}
+
+// limitMemory tells Go's collector of the limit, which is the cgroup's or the machine's if it is zero.
+func limitMemory(chosen int64) (int64, error) {
+	limit := uint64(chosen)
+	if limit == 0 {
+		var err error
+		if limit, err = memlimit.ApplyFallback(memlimit.FromCgroup, memlimit.FromSystem)(); err != nil {
+			return 0, fmt.Errorf("finding the memory limit: %w; set --memory-limit", err)
+		}
+	}
+	_, err := memlimit.Set(memlimit.WithProvider(memlimit.Limit(limit)), memlimit.WithRatio(heapShare))
+	return int64(limit), err
+}
+
+// size is a flag such as 512MiB.
+type size struct{ bytes, least, most int64 }
+
+func (s *size) Type() string { return "size" }
+
+func (s *size) String() string {
+	if s.bytes == 0 {
+		return ""
+	}
+	return humanize.IBytes(uint64(s.bytes))
+}
+
+func (s *size) Set(text string) error {
+	bytes, err := humanize.ParseBytes(text)
+	if err != nil || bytes < uint64(s.least) || bytes > uint64(s.most) {
+		return fmt.Errorf("want a size from %s to %s", humanize.IBytes(uint64(s.least)), humanize.IBytes(uint64(s.most)))
+	}
+	s.bytes = int64(bytes)
+	return nil
+}

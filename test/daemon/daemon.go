@@ -20,6 +20,8 @@ type Daemon struct {
 	Env []string
 	// Log is the file to which its output is appended.
 	Log string
+	// Started is when Start was last called.
+	Started time.Time
 
 	process *os.Process
 	exited  chan struct{}
@@ -36,6 +38,7 @@ func (d *Daemon) Start() error {
 	cmd.Env = append(os.Environ(), d.Env...)
 	cmd.Stdout, cmd.Stderr = log, log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+	d.Started = time.Now()
 	if err := cmd.Start(); err != nil {
 		return err
 	}
@@ -107,5 +110,5 @@ func (d *Daemon) Tail() string {
 	if err != nil {
 		return err.Error()
 	}
-	return string(output[max(0, len(output)-4096):])
+	return string(output[max(0, len(output)-2048):])
 }

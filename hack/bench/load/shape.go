@@ -135,9 +135,6 @@ func share(n, taker, takers int) []int {
 	var mine []int
 	for i := taker % n; i < n; i += takers {
 		mine = append(mine, i)
-		if takers > n {
-			break
-		}
 	}
 	return mine
 }

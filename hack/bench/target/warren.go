@@ -1,0 +1,194 @@
+package target
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/broker/control/client"
+	"github.com/warren-mq/warren/test/daemon"
+)
+
+const startTimeout = time.Minute
+
+// WarrenServer is `warren serve`.
+type WarrenServer struct {
+	Program string
+	// Args are added to the command line.
+	Args []string
+	// Profiled opens each node's profiler.
+	Profiled bool
+}
+
+// Name is Warren.
+func (WarrenServer) Name() string { return Warren }
+
+// Start starts it on an empty folder.
+func (w WarrenServer) Start(ctx context.Context, setup Setup) (*Broker, error) {
+	dir, err := os.MkdirTemp("", "bench-warren-")
+	if err != nil {
+		return nil, err
+	}
+	broker := &Broker{}
+	broker.close = func() error {
+		for _, node := range broker.Nodes {
+			node.Kill()
+		}
+		return os.RemoveAll(dir)
+	}
+	if err := w.start(ctx, broker, dir, setup); err != nil {
+		return nil, errors.Join(err, broker.Close())
+	}
+	return broker, nil
+}
+
+func (w WarrenServer) start(ctx context.Context, broker *Broker, dir string, setup Setup) error {
+	tls, err := newCertificate(dir, setup)
+	if err != nil {
+		return err
+	}
+	for index := range setup.nodes() {
+		broker.Nodes = append(broker.Nodes, w.newNode(filepath.Join(dir, strconv.Itoa(index)), setup, tls))
+	}
+	if setup.ThreeNodes {
+		if err := formGroup(broker, dir); err != nil {
+			return err
+		}
+	}
+	for _, node := range broker.Nodes {
+		if err := node.Start(); err != nil {
+			return err
+		}
+		node.Args = slices.DeleteFunc(node.Args, func(arg string) bool { return arg == "--cluster-bootstrap" })
+	}
+	for _, node := range broker.Nodes {
+		if err := node.ready(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w WarrenServer) newNode(dataDir string, setup Setup, tls certificate) *Node {
+	args := slices.Concat(setup.wrapper(), []string{w.Program, "serve", "--data-dir", dataDir}, w.Args)
+	listen := func(protocol string) string {
+		address := daemon.Loopback(daemon.FreePort())
+		args = append(args, "--"+protocol+"-listen", address)
+		return address
+	}
+	node := &Node{DataDir: dataDir, Endpoint: guest(listen("amqp"), nil), HTTP: listen("http")}
+	if setup.TLS {
+		node.Endpoint = guest(listen("amqps"), tls.client)
+		listen("https")
+		args = append(args, "--tls-cert-file", tls.certFile, "--tls-key-file", tls.keyFile)
+	}
+	if setup.Metrics {
+		node.Metrics = listen("metrics")
+	}
+	if w.Profiled {
+		node.Profiler = listen("pprof")
+	}
+	node.Daemon = &daemon.Daemon{Args: args, Log: dataDir + ".log"}
+	node.ready = func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, startTimeout)
+		defer cancel()
+		return node.Await(ctx, func() error {
+			if err := Fetch(ctx, "http://"+node.HTTP+control.ReadyPath, io.Discard); err != nil {
+				return err
+			}
+			return logIn(ctx, node.Endpoint)
+		})
+	}
+	return node
+}
+
+// formGroup gives the nodes the flags that make them one group.
+func formGroup(broker *Broker, dir string) error {
+	secret := filepath.Join(dir, "secret")
+	peers := make([]string, len(broker.Nodes))
+	for index := range peers {
+		peers[index] = daemon.Loopback(daemon.FreePort())
+	}
+	for index, node := range broker.Nodes {
+		node.Args = append(node.Args, "--cluster-listen", peers[index], "--cluster-advertise", peers[index],
+			"--cluster-peers", strings.Join(peers, ","), "--cluster-secret-file", secret)
+	}
+	broker.Nodes[0].Args = append(broker.Nodes[0].Args, "--cluster-bootstrap")
+	broker.leader = func(ctx context.Context) (leader *Node, err error) {
+		ctx, cancel := context.WithTimeout(ctx, startTimeout)
+		defer cancel()
+		err = broker.Nodes[0].Await(ctx, func() error {
+			leader, err = leaderOfFullGroup(ctx, broker, peers)
+			return err
+		})
+		return leader, err
+	}
+	return os.WriteFile(secret, []byte(rand.Text()+rand.Text()), 0o600)
+}
+
+// leaderOfFullGroup fails until every node votes and has caught up, so that no row measures a smaller group.
+func leaderOfFullGroup(ctx context.Context, broker *Broker, peers []string) (*Node, error) {
+	group, err := getGroup(ctx, broker.Nodes[0])
+	if err != nil {
+		return nil, err
+	}
+	var leader *Node
+	voters := 0
+	for _, member := range group.Members {
+		if member.Voter && member.CaughtUp {
+			voters++
+		}
+		if index := slices.Index(peers, member.Address); member.Leader && index >= 0 {
+			leader = broker.Nodes[index]
+		}
+	}
+	if leader == nil || voters < len(peers) {
+		members, _ := json.Marshal(group.Members)
+		return nil, fmt.Errorf("the group is not complete: %s", members)
+	}
+	return leader, nil
+}
+
+func getGroup(ctx context.Context, node *Node) (control.Group, error) {
+	conn, err := amqp.Dial(node.URL)
+	if err != nil {
+		return control.Group{}, err
+	}
+	defer conn.Close()
+	caller, err := client.New(conn)
+	if err != nil {
+		return control.Group{}, err
+	}
+	return client.Do(ctx, caller, control.GetGroup, control.None{})
+}
+
+// Fetch copies what a URL answers to out.
+func Fetch(ctx context.Context, url string, out io.Writer) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return err
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return fmt.Errorf("GET %s: %s", request.URL.Path, response.Status)
+	}
+	_, err = io.Copy(out, response.Body)
+	return err
+}

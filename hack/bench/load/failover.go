@@ -11,9 +11,9 @@ import (
 )
 
 // LongestPause publishes one confirmed message at a time, reconnecting as needed, calls fault
-// early on, and returns the longest time between two confirms. It then checks that every
+// after leadIn, and returns the longest time between two confirms. It then checks that every
 // confirmed message arrives. Repeats are allowed here.
-func LongestPause(ctx context.Context, endpoint light.Endpoint, layout *Layout, fault func()) (time.Duration, error) {
+func LongestPause(ctx context.Context, endpoint light.Endpoint, layout *Layout, leadIn time.Duration, fault func()) (time.Duration, error) {
 	const before, after = 200, 500
 	ctx, cancel := context.WithTimeoutCause(ctx, 2*time.Minute, errors.New("confirms and deliveries did not resume"))
 	defer cancel()
@@ -22,6 +22,7 @@ func LongestPause(ctx context.Context, endpoint light.Endpoint, layout *Layout, 
 	var last time.Time
 	for stamp := uint64(1); stamp <= before+after; stamp++ {
 		if stamp == before {
+			time.Sleep(leadIn)
 			last = time.Now()
 			fault()
 		}

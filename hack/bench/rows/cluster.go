@@ -2,6 +2,7 @@ package rows
 
 import (
 	"context"
+	"time"
 
 	"github.com/warren-mq/warren/hack/bench/load"
 	"github.com/warren-mq/warren/hack/bench/results"
@@ -10,14 +11,18 @@ import (
 
 var threeNodes = target.Setup{ThreeNodes: true}
 
+// detectorWarmUp lets a failure detector learn a new queue's members. Without it,
+// RabbitMQ takes over a minute to notice that one is frozen.
+const detectorWarmUp = 6 * time.Second
+
 func cluster() Group {
 	return Group{"cluster", "Three nodes", []Row{
 		rate("cluster", "three nodes, synced", 5, synced(shape{})).on(threeNodes),
 		oneAtATime("cluster-latency", "one message at a time, median: synced on three nodes", 1/0.7, synced(shape{})).on(threeNodes),
 		onFollower(),
 		rate("cluster-100q", "three nodes, synced, 100 queues", 25, synced(manyQueues)).on(threeNodes),
-		failover("pause-kill", "longest pause in confirms: the leader killed", 0.5, func(n *target.Node) { n.Kill() }),
-		failover("pause-freeze", "longest pause in confirms: the leader frozen", 2, func(n *target.Node) { n.Freeze() }),
+		failover("pause-kill", "longest pause in confirms: the leader killed", 0.5, 0, func(n *target.Node) { n.Kill() }),
+		failover("pause-freeze", "longest pause in confirms: the leader frozen", 2, detectorWarmUp, func(n *target.Node) { n.Freeze() }),
 	}}
 }
 
@@ -33,13 +38,13 @@ func onFollower() Row {
 }
 
 // failover strikes the node that leads the queue, while a client publishes through another.
-func failover(name, title string, limit float64, strike func(*target.Node)) Row {
+func failover(name, title string, limit float64, leadIn time.Duration, strike func(*target.Node)) Row {
 	row := single(Figure{Name: name, Title: title, Unit: Seconds, Limit: limit}, func(ctx context.Context, t *Trial) error {
 		layout, err := load.Declare(ctx, t.node.Endpoint, synced(shape{}))
 		if err != nil {
 			return err
 		}
-		pause, err := load.LongestPause(ctx, t.broker.Other(t.node).Endpoint, layout, func() { strike(t.node) })
+		pause, err := load.LongestPause(ctx, t.broker.Other(t.node).Endpoint, layout, leadIn/time.Duration(t.Shrink), func() { strike(t.node) })
 		t.recordValue(name, pause.Seconds())
 		return err
 	})

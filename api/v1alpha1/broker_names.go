@@ -1,0 +1,97 @@
+package v1alpha1
+
+import (
+	"fmt"
+	"net"
+	"net/url"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// The ports of a Broker's pods and Services.
+const (
+	PortAMQP    = 5672
+	PortAMQPS   = 5671
+	PortHTTP    = 15672
+	PortHTTPS   = 15671
+	PortMetrics = 15692
+	PortCluster = 25672
+)
+
+// The labels on what the operator creates.
+const (
+	// LabelManagedBy is ManagedByOperator on every child. Only such children are cached.
+	LabelManagedBy    = "app.kubernetes.io/managed-by"
+	ManagedByOperator = "warren-operator"
+	// LabelBroker holds the name of the Broker that a child belongs to.
+	LabelBroker = "messaging.warren.dev/broker"
+)
+
+// The keys of a Broker's operator Secret.
+const (
+	KeyOperatorPassword = "operator-password"
+	KeyClusterSecret    = "cluster-secret"
+)
+
+// BindingSecretType is the type of the Secrets that hold BindingData.
+const BindingSecretType corev1.SecretType = "servicebinding.io/rabbitmq"
+
+// DataVolume names the members' claim template. It is distinctive so that a
+// Broker never mounts what another StatefulSet of its name left behind.
+const DataVolume = "warren-data"
+
+// ServiceName names the clients' Service.
+func (b *Broker) ServiceName() string { return b.Name }
+
+// ServiceHost is the host that clients inside the cluster connect to.
+func (b *Broker) ServiceHost() string { return b.ServiceName() + "." + b.Namespace + ".svc" }
+
+// NodesServiceName names the headless Service that gives each pod its address.
+func (b *Broker) NodesServiceName() string { return b.Name + "-nodes" }
+
+// NodesHost resolves to every pod, ready or not.
+func (b *Broker) NodesHost() string { return b.NodesServiceName() + "." + b.Namespace + ".svc" }
+
+// PodName names a member's pod.
+func (b *Broker) PodName(ordinal int) string { return fmt.Sprintf("%s-%d", b.Name, ordinal) }
+
+// ClaimName names a member's PersistentVolumeClaim.
+func (b *Broker) ClaimName(ordinal int) string { return DataVolume + "-" + b.PodName(ordinal) }
+
+// PeerAddress is the address by which the group knows a pod.
+func (b *Broker) PeerAddress(pod string) string {
+	return net.JoinHostPort(pod+"."+b.NodesHost(), strconv.Itoa(PortCluster))
+}
+
+// DefaultUserSecretName names the Secret with the first administrator's BindingData.
+func (b *Broker) DefaultUserSecretName() string { return b.Name + "-default-user" }
+
+// OperatorSecretName names the Secret with KeyOperatorPassword and KeyClusterSecret.
+func (b *Broker) OperatorSecretName() string { return b.Name + "-operator" }
+
+// BindingData is what a client needs to connect as a user, under the keys of the
+// Service Binding specification. It names the TLS port once the members serve it.
+func (b *Broker) BindingData(username, password, vhost string) map[string][]byte {
+	scheme, port := "amqp", strconv.Itoa(PortAMQP)
+	if b.Status.TLSSecretName != "" {
+		scheme, port = "amqps", strconv.Itoa(PortAMQPS)
+	}
+	address := net.JoinHostPort(b.ServiceHost(), port)
+	uri := url.URL{
+		Scheme: scheme, User: url.UserPassword(username, password), Host: address,
+		Path: "/" + vhost, RawPath: "/" + url.PathEscape(vhost),
+	}
+	return map[string][]byte{
+		"type":         []byte("rabbitmq"),
+		"provider":     []byte("warren"),
+		"host":         []byte(b.ServiceHost()),
+		"port":         []byte(port),
+		"username":     []byte(username),
+		"password":     []byte(password),
+		"virtual-host": []byte(vhost),
+		"uri":          []byte(uri.String()),
+		// Spring learns of TLS only from the scheme of this one.
+		"addresses": []byte(scheme + "://" + address),
+	}
+}

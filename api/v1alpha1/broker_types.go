@@ -1,0 +1,310 @@
+package v1alpha1
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Broker is an AMQP 0-9-1 broker of one, three, five or seven members. An empty
+// spec gives a durable broker of one.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:categories=warren,shortName=wbroker
+// +kubebuilder:subresource:status
+// +kubebuilder:subresource:scale:specpath=.spec.replicas,statuspath=.status.replicas,selectorpath=.status.selector
+// +kubebuilder:metadata:labels="servicebinding.io/provisioned-service=true"
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="Replicas",type=integer,JSONPath=`.spec.replicas`
+// +kubebuilder:printcolumn:name="In-Sync",type=integer,JSONPath=`.status.readyReplicas`
+// +kubebuilder:printcolumn:name="Leader",type=string,JSONPath=`.status.leader`
+// +kubebuilder:printcolumn:name="Version",type=string,JSONPath=`.status.version`,priority=1
+// +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:validation:XValidation:rule="self.metadata.name.matches('^[a-z]([-a-z0-9]{0,50}[a-z0-9])?$')",message="metadata.name also names a Service and a StatefulSet: use at most 52 lowercase letters, digits and dashes, starting with a letter"
+// +kubebuilder:validation:XValidation:rule="!quantity(string(self.spec.storage.size)).isLessThan(quantity(string(oldSelf.spec.storage.size))) || (has(oldSelf.status) && has(oldSelf.status.storageSize) && !quantity(string(self.spec.storage.size)).isLessThan(quantity(string(oldSelf.status.storageSize))))",message="volumes cannot shrink",fieldPath=".spec.storage.size"
+type Broker struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// +kubebuilder:default={}
+	Spec BrokerSpec `json:"spec,omitzero"`
+	// +kubebuilder:default={"observedGeneration":-1}
+	Status BrokerStatus `json:"status,omitzero"`
+}
+
+// BrokerSpec says how to run a broker.
+//
+// +kubebuilder:validation:XValidation:rule="(has(self.external) && has(self.external.secretName)) == (has(oldSelf.external) && has(oldSelf.external.secretName))",message="cannot be added or removed, since the messages would stay behind; create another Broker",fieldPath=".external"
+type BrokerSpec struct {
+	// Replicas is the number of members. Three survive the loss of one, five of
+	// two and seven of three. It can be changed while the broker runs.
+	// +kubebuilder:default=1
+	// +kubebuilder:validation:Enum=1;3;5;7
+	Replicas int32 `json:"replicas,omitempty"`
+
+	// Image is the broker's container image. Unset is the operator's own.
+	// +kubebuilder:validation:MaxLength=512
+	// +kubebuilder:validation:Pattern=`^[!-~]*$`
+	Image string `json:"image,omitempty"`
+
+	// Resources are those of each member. Unset, it requests 100m of CPU and
+	// 256Mi of memory and is limited to 512Mi. The memory limit sizes the broker's budget.
+	Resources BrokerResources `json:"resources,omitzero"`
+
+	// Storage is the volume of each member.
+	// +kubebuilder:default={}
+	Storage BrokerStorage `json:"storage,omitzero"`
+
+	// Service is the Service that clients connect to.
+	// +kubebuilder:default={}
+	Service BrokerService `json:"service,omitzero"`
+
+	// TLS serves AMQP on 5671 and HTTP on 15671.
+	TLS BrokerTLS `json:"tls,omitzero"`
+
+	// Pod labels and places the pods. A change restarts them one at a time.
+	Pod BrokerPod `json:"pod,omitzero"`
+
+	// AllowedNamespaces selects the other namespaces whose resources may use this
+	// Broker. Unset admits none, and {} admits all.
+	AllowedNamespaces *metav1.LabelSelector `json:"allowedNamespaces,omitempty"`
+
+	// External runs nothing, and applies topology to an existing RabbitMQ.
+	External ExternalBroker `json:"external,omitzero"`
+}
+
+// BrokerResources are a container's requests and limits.
+//
+// +kubebuilder:validation:XValidation:rule="!has(self.limits) || !has(self.limits.memory) || !quantity(string(self.limits.memory)).isLessThan(quantity('64Mi'))",message="must be at least 64Mi",fieldPath=".limits.memory"
+// +kubebuilder:validation:XValidation:rule="!has(self.limits) || !has(self.limits.memory) || !has(self.requests) || !has(self.requests.memory) || !quantity(string(self.limits.memory)).isLessThan(quantity(string(self.requests.memory)))",message="must not exceed limits.memory",fieldPath=".requests.memory"
+// +kubebuilder:validation:XValidation:rule="!has(self.limits) || !has(self.limits.cpu) || !has(self.requests) || !has(self.requests.cpu) || !quantity(string(self.limits.cpu)).isLessThan(quantity(string(self.requests.cpu)))",message="must not exceed limits.cpu",fieldPath=".requests.cpu"
+type BrokerResources struct {
+	// Requests are what the scheduler reserves.
+	Requests ResourceAmounts `json:"requests,omitzero"`
+	// Limits are what the member may use at most.
+	Limits ResourceAmounts `json:"limits,omitzero"`
+}
+
+// The patterns below are narrower than a Quantity's own, which lets through
+// values such as 1e1.5 that do not decode.
+
+// ResourceAmounts are amounts of a node's resources.
+type ResourceAmounts struct {
+	// CPU is a number of cores, such as 2 or 500m.
+	// +kubebuilder:validation:XIntOrString
+	// +kubebuilder:validation:Pattern=`^[0-9]{1,6}(\.[0-9]{1,3})?m?$`
+	CPU *resource.Quantity `json:"cpu,omitempty"`
+	// Memory is a size, such as 512Mi.
+	// +kubebuilder:validation:XIntOrString
+	// +kubebuilder:validation:Pattern=`^[0-9]{1,15}(\.[0-9]{1,3})?([KMGT]i|[kMGT])?$`
+	Memory *resource.Quantity `json:"memory,omitempty"`
+	// EphemeralStorage is a size. The broker writes only to its volume, so this covers its logs.
+	// +kubebuilder:validation:XIntOrString
+	// +kubebuilder:validation:Pattern=`^[0-9]{1,15}(\.[0-9]{1,3})?([KMGT]i|[kMGT])?$`
+	EphemeralStorage *resource.Quantity `json:"ephemeral-storage,omitempty"`
+}
+
+// BrokerStorage is a member's volume.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.storageClassName) == has(oldSelf.storageClassName) && (!has(self.storageClassName) || self.storageClassName == oldSelf.storageClassName)",message="is immutable, since a volume cannot change its class",fieldPath=".storageClassName"
+type BrokerStorage struct {
+	// Size may grow, with no restart, if the storage class allows expansion.
+	// +kubebuilder:default="10Gi"
+	// +kubebuilder:validation:XIntOrString
+	// +kubebuilder:validation:Pattern=`^[0-9]{1,15}(\.[0-9]{1,3})?([KMGT]i|[kMGT])?$`
+	// +kubebuilder:validation:XValidation:rule="!quantity(string(self)).isLessThan(quantity('1G'))",message="must be at least 1G"
+	Size *resource.Quantity `json:"size,omitempty"`
+
+	// StorageClassName is immutable. Unset is the cluster's default class.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$`
+	StorageClassName *string `json:"storageClassName,omitempty"`
+
+	// DeletionPolicy says what becomes of the volumes when the Broker is deleted.
+	// Retain keeps them for a new Broker of the same name.
+	// +kubebuilder:default=Retain
+	DeletionPolicy VolumePolicy `json:"deletionPolicy,omitempty"`
+}
+
+// VolumePolicy says what becomes of a deleted Broker's volumes.
+// +kubebuilder:validation:Enum=Retain;Delete
+type VolumePolicy string
+
+// The volume policies.
+const (
+	RetainVolumes VolumePolicy = "Retain"
+	DeleteVolumes VolumePolicy = "Delete"
+)
+
+// BrokerService is the clients' Service.
+type BrokerService struct {
+	// Type is the Service's type.
+	// +kubebuilder:default=ClusterIP
+	// +kubebuilder:validation:Enum=ClusterIP;NodePort;LoadBalancer
+	Type corev1.ServiceType `json:"type,omitempty"`
+
+	// Annotations are set on the Service.
+	// +kubebuilder:validation:MaxProperties=64
+	Annotations map[string]string `json:"annotations,omitempty"`
+}
+
+// BrokerTLS turns TLS on.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.secretName) || !(has(self.clientCASecretName) || (has(self.required) && self.required))",message="is needed by the other TLS settings",fieldPath=".secretName"
+type BrokerTLS struct {
+	// SecretName names a kubernetes.io/tls Secret. Renewals apply with no restart.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$`
+	SecretName string `json:"secretName,omitempty"`
+
+	// ClientCASecretName names a Secret whose ca.crt signs the certificates that clients may log in with.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$`
+	ClientCASecretName string `json:"clientCASecretName,omitempty"`
+
+	// Required closes the plain ports, 5672 and 15672.
+	Required bool `json:"required,omitempty"`
+}
+
+// BrokerPod is what may be set on a Broker's pods.
+type BrokerPod struct {
+	// Labels are added to the pods. The operator's own labels win.
+	// +kubebuilder:validation:MaxProperties=64
+	Labels map[string]string `json:"labels,omitempty"`
+
+	// Annotations are added to the pods. Change one to restart the broker.
+	// +kubebuilder:validation:MaxProperties=64
+	Annotations map[string]string `json:"annotations,omitempty"`
+
+	// NodeSelector is the pod's.
+	// +kubebuilder:validation:MaxProperties=64
+	NodeSelector map[string]string `json:"nodeSelector,omitempty"`
+
+	// Affinity is the pod's. Without a podAntiAffinity, members prefer separate nodes.
+	Affinity *corev1.Affinity `json:"affinity,omitempty"`
+
+	// Tolerations are the pod's.
+	// +kubebuilder:validation:MaxItems=64
+	Tolerations []corev1.Toleration `json:"tolerations,omitempty"`
+
+	// TopologySpreadConstraints are the pod's. Unset, members prefer separate zones.
+	// +kubebuilder:validation:MaxItems=16
+	TopologySpreadConstraints []corev1.TopologySpreadConstraint `json:"topologySpreadConstraints,omitempty"`
+
+	// PriorityClassName is the pod's.
+	// +kubebuilder:validation:MaxLength=253
+	PriorityClassName string `json:"priorityClassName,omitempty"`
+
+	// ImagePullSecrets are the pod's.
+	// +kubebuilder:validation:MaxItems=16
+	ImagePullSecrets []corev1.LocalObjectReference `json:"imagePullSecrets,omitempty"`
+}
+
+// ExternalBroker points at a RabbitMQ that runs elsewhere.
+type ExternalBroker struct {
+	// SecretName names a Secret whose uri is an amqp:// or amqps:// address with
+	// credentials. Its ca.crt, if it has one, is trusted.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$`
+	SecretName string `json:"secretName,omitempty"`
+}
+
+// ConditionAvailable is true while a Broker has a leader and so serves clients.
+// Ready asks more: that every member is in sync and runs the present spec.
+const ConditionAvailable = "Available"
+
+// BrokerStatus is a broker as the operator last saw it.
+type BrokerStatus struct {
+	Status `json:",inline"`
+
+	// Binding names the Secret with the default user's credentials.
+	Binding *SecretName `json:"binding,omitempty"`
+	// Replicas is the number of pods.
+	// +optional
+	Replicas int32 `json:"replicas"`
+	// ReadyReplicas is the number of members that vote and are in sync.
+	// +optional
+	ReadyReplicas int32 `json:"readyReplicas"`
+	// Selector is the label selector of the pods.
+	Selector string `json:"selector,omitempty"`
+	// Group identifies the data that the members share. It changes only if every volume is lost.
+	Group string `json:"group,omitempty"`
+	// Leader is the pod that leads.
+	Leader string `json:"leader,omitempty"`
+	// Version is the leader's version of Warren.
+	Version string `json:"version,omitempty"`
+	// Members has an entry for each pod that should exist.
+	// +listType=atomic
+	Members []BrokerMember `json:"members,omitempty"`
+	// Revision identifies the pod template that all members last ran in good health.
+	Revision string `json:"revision,omitempty"`
+	// Rollout is set while members are being moved to another pod template.
+	Rollout *BrokerRollout `json:"rollout,omitempty"`
+	// Alarms say why publishers are blocked.
+	// +listType=atomic
+	Alarms []string `json:"alarms,omitempty"`
+	// StorageSize is the largest size that a member's claim asks for.
+	StorageSize *resource.Quantity `json:"storageSize,omitempty"`
+	// TLSSecretName is the Secret that the members serve TLS with, once they all do.
+	TLSSecretName string `json:"tlsSecretName,omitempty"`
+}
+
+// MemberRole is a pod's part in the group.
+type MemberRole string
+
+// The roles.
+const (
+	RoleLeader   MemberRole = "Leader"
+	RoleFollower MemberRole = "Follower"
+	RoleLearner  MemberRole = "Learner"
+)
+
+// BrokerMember is one pod of a Broker.
+type BrokerMember struct {
+	// Name is the pod's.
+	Name string `json:"name"`
+	// Role is Leader, Follower or Learner. It is unset before the pod joins, and while there is no leader.
+	Role MemberRole `json:"role,omitempty"`
+	// Ready says that it votes and is in sync.
+	Ready bool `json:"ready"`
+	// Lag is the number of committed log entries that it lacks, while it is not in sync.
+	Lag int64 `json:"lag,omitempty"`
+	// Problem says why it is not ready.
+	Problem string `json:"problem,omitempty"`
+}
+
+// BrokerRollout is a change of the pods that is under way.
+type BrokerRollout struct {
+	// Revision identifies the new pod template.
+	Revision string `json:"revision"`
+	// Updated is the number of pods that have it.
+	Updated int32 `json:"updated"`
+	// OperatorUpgrade says that the operator changed, not the spec, and that it is
+	// this Broker's turn. One Broker at a time has it.
+	OperatorUpgrade bool `json:"operatorUpgrade,omitempty"`
+}
+
+// BrokerList is a list of Brokers.
+//
+// +kubebuilder:object:root=true
+type BrokerList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []Broker `json:"items"`
+}
+
+func init() { register(&Broker{}, &BrokerList{}) }
+
+// CommonStatus is the part of the status that every kind has.
+func (b *Broker) CommonStatus() *Status { return &b.Status.Status }
+
+// IsExternal reports whether b stands for a RabbitMQ that runs elsewhere.
+func (b *Broker) IsExternal() bool { return b.Spec.External.SecretName != "" }
+
+// Available reports whether b served clients when the operator last looked.
+func (b *Broker) Available() bool {
+	return meta.IsStatusConditionTrue(b.Status.Conditions, ConditionAvailable)
+}

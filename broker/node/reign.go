@@ -30,7 +30,7 @@ func (n *Node) lead() {
 	for leadership := range n.replica.Leaderships() {
 		if n.ctx.Err() != nil {
 			<-leadership.Retiring()
-		} else if err := n.rule(leadership); err != nil {
+		} else if err := n.rule(leadership); err != nil && !ended(leadership) {
 			n.failure <- fmt.Errorf("opening the broker: %w", err)
 			n.cancel()
 			go n.replica.Leave()
@@ -64,12 +64,10 @@ func (n *Node) rule(leadership *replica.Leadership) error {
 
 	<-leadership.Retiring()
 	reason := "the leader is handing over"
-	select {
-	case <-n.ctx.Done():
+	if n.ctx.Err() != nil {
 		reason = "shutdown"
-	case <-leadership.Done():
+	} else if ended(leadership) {
 		reason = "this node no longer leads"
-	default:
 	}
 	n.setReign(nil)
 	r.amqp.Shutdown(reason)
@@ -79,6 +77,15 @@ func (n *Node) rule(leadership *replica.Leadership) error {
 		n.logger.Warn("removing scratch files failed", "error", err)
 	}
 	return nil
+}
+
+func ended(leadership *replica.Leadership) bool {
+	select {
+	case <-leadership.Done():
+		return true
+	default:
+		return false
+	}
 }
 
 func (n *Node) setReign(r *reign) {

@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -128,7 +129,7 @@ func (r *Replica) found(roster []string) error {
 }
 
 func (r *Replica) resume() error {
-	if members := r.store.Membership().Conf; r.config.Keys == nil && len(members.GetVoters()) != 1 {
+	if voters := r.store.Membership().Conf.GetVoters(); r.config.Keys == nil && !slices.Equal(voters, []uint64{r.store.Identity().Node}) {
 		return fmt.Errorf("%s belongs to a cluster: start it with its --cluster flags or, if the other members are lost, run `warren recover`",
 			r.config.Dir.Path(""))
 	}

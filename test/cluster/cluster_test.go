@@ -1,0 +1,342 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/test/daemon"
+	"github.com/warren-mq/warren/test/testbroker"
+)
+
+const (
+	secret             = "the secret of a test cluster"
+	username, password = "admin", "a password"
+	// patience bounds every wait for a condition.
+	patience = time.Minute
+)
+
+type node struct {
+	*testbroker.Process
+	address string
+}
+
+type cluster struct {
+	tb         testing.TB
+	network    *network
+	secretFile string
+	// nodes holds every node that the test may use, and members those on the roster.
+	nodes, members []*node
+}
+
+type options struct {
+	size, spares int
+	// direct leaves out the proxies, which cost CPU.
+	direct  bool
+	program string
+	flags   []string
+}
+
+func must(tb testing.TB, err error) {
+	tb.Helper()
+	if err != nil {
+		tb.Fatal(err)
+	}
+}
+
+func eventually(tb testing.TB, what string, check func() error) {
+	tb.Helper()
+	deadline := time.Now().Add(patience)
+	for err := check(); err != nil; err = check() {
+		if time.Now().After(deadline) {
+			tb.Fatalf("waiting until %s: %v", what, err)
+		}
+		time.Sleep(20 * time.Millisecond)
+	}
+}
+
+// newCluster prepares the nodes and starts none.
+func newCluster(tb testing.TB, o options) *cluster {
+	dir := tb.TempDir()
+	for name, content := range map[string]string{"secret": secret + "\n", "username": username, "password": password} {
+		must(tb, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
+	}
+	c := &cluster{tb: tb, secretFile: filepath.Join(dir, "secret")}
+	c.network = newNetwork(tb, c.secretFile)
+	for range o.size + o.spares {
+		listen := daemon.Loopback(daemon.FreePort())
+		n := &node{address: listen}
+		if !o.direct {
+			n.address = c.network.front(tb, listen)
+		}
+		n.Process = testbroker.NewProcess(tb, append([]string{
+			"--cluster-listen", listen, "--cluster-advertise", n.address, "--cluster-secret-file", c.secretFile, "--default-user-dir", dir,
+		}, o.flags...)...)
+		if o.program != "" {
+			n.Args[0] = o.program
+		}
+		c.nodes = append(c.nodes, n)
+	}
+	c.members = slices.Clone(c.nodes[:o.size])
+	for i, n := range c.nodes {
+		peers := c.nodes
+		if i == 0 {
+			peers = c.members // they become the roster
+		}
+		n.Args = append(n.Args, "--cluster-peers", strings.Join(addresses(peers), ","))
+	}
+	return c
+}
+
+// startCluster returns once the members are all voters.
+func startCluster(tb testing.TB, o options) *cluster {
+	c := newCluster(tb, o)
+	first := c.nodes[0]
+	first.Args = append(first.Args, "--cluster-bootstrap")
+	first.Restart(tb)
+	first.Args = append(first.Args[:len(first.Args)-1], "--cluster-peers", strings.Join(addresses(c.nodes[o.size:]), ","))
+	c.revive()
+	c.awaitHealthy()
+	return c
+}
+
+func addresses(nodes []*node) (list []string) {
+	for _, n := range nodes {
+		list = append(list, n.address)
+	}
+	return list
+}
+
+func except(nodes []*node, excluded *node) []*node {
+	return slices.DeleteFunc(slices.Clone(nodes), func(n *node) bool { return n == excluded })
+}
+
+// revive ends every fault.
+func (c *cluster) revive() {
+	c.network.heal()
+	for _, n := range c.members {
+		if n.Thaw(); !n.Running() {
+			must(c.tb, n.Start())
+		}
+	}
+}
+
+func (c *cluster) isolate(n *node) {
+	for _, other := range except(c.nodes, n) {
+		c.network.cut(n, other)
+		c.network.cut(other, n)
+	}
+}
+
+// awaitHealthy waits until the group is its roster, all voters that have caught up.
+func (c *cluster) awaitHealthy() (group control.Group) {
+	c.tb.Helper()
+	eventually(c.tb, "the group is healthy", func() (err error) {
+		for _, n := range c.members {
+			if !n.Running() {
+				c.tb.Fatalf("%s has ended by itself", n.address)
+			}
+			if err := n.CheckReady(); err != nil {
+				return fmt.Errorf("%s: %w", n.address, err)
+			}
+		}
+		if group, err = call(c.members, control.GetGroup, control.None{}); err != nil {
+			return err
+		}
+		if len(group.Members) != len(c.members) || slices.ContainsFunc(group.Members, func(m control.Member) bool {
+			return !m.Voter || !m.CaughtUp || !slices.Contains(addresses(c.members), m.Address)
+		}) {
+			return fmt.Errorf("it is %+v", group)
+		}
+		return nil
+	})
+	return group
+}
+
+// leader waits for a member that says it leads.
+func (c *cluster) leader() (leader *node) {
+	c.tb.Helper()
+	eventually(c.tb, "there is a leader", func() error {
+		for _, leader = range c.members {
+			if self, err := leader.describe(); err == nil && self.Leader == leader.address {
+				return nil
+			}
+		}
+		return errors.New("no member leads")
+	})
+	return leader
+}
+
+func (c *cluster) follower() *node { return except(c.members, c.leader())[0] }
+
+// resize sets the roster, waits until the group has followed, and kills the nodes that left. Their data stays.
+func (c *cluster) resize(members ...*node) {
+	c.tb.Helper()
+	former := c.members
+	eventually(c.tb, "the roster is set", func() error {
+		_, err := call(former, control.SetRoster, control.Roster{Addresses: addresses(members)})
+		return err
+	})
+	c.members = slices.Clone(members)
+	c.revive()
+	c.awaitHealthy()
+	for _, n := range former {
+		if !slices.Contains(members, n) {
+			n.Kill()
+		}
+	}
+}
+
+// handOver moves the leadership, and returns the new leader.
+func (c *cluster) handOver() (leader *node) {
+	c.tb.Helper()
+	former := c.leader()
+	eventually(c.tb, "the leader has changed", func() (err error) {
+		if leader = c.leader(); leader != former {
+			return nil
+		}
+		_, err = call([]*node{former}, control.TransferLeadership, control.Transfer{})
+		return errors.Join(errors.New("the same member leads"), err)
+	})
+	return leader
+}
+
+func (n *node) erase(tb testing.TB) {
+	n.Kill()
+	must(tb, os.RemoveAll(n.DataDir))
+}
+
+func (n *node) describe() (self control.Node, err error) {
+	client := http.Client{Timeout: time.Second}
+	response, err := client.Get("http://" + n.Metrics + control.NodePath)
+	if err != nil {
+		return self, err
+	}
+	defer response.Body.Close()
+	err = json.NewDecoder(response.Body).Decode(&self)
+	return self, err
+}
+
+func (n *node) awaitLog(tb testing.TB, text string) {
+	tb.Helper()
+	eventually(tb, "the log has the line", func() error {
+		log, err := os.ReadFile(n.Log)
+		if err == nil && !strings.Contains(string(log), text) {
+			return fmt.Errorf("%s has not logged %q", n.address, text)
+		}
+		return err
+	})
+}
+
+// client is a connection with one channel.
+type client struct {
+	*amqp.Channel
+	conn   *amqp.Connection
+	socket net.Conn
+}
+
+// drop ends the connection with no farewell.
+func (c *client) drop() { _ = c.socket.Close() }
+
+// dial connects to one of the nodes at random.
+func dial(nodes []*node) (*client, error) {
+	c := new(client)
+	var err error
+	c.conn, err = amqp.DialConfig("amqp://"+nodes[rand.IntN(len(nodes))].AMQP, amqp.Config{
+		SASL: []amqp.Authentication{&amqp.PlainAuth{Username: username, Password: password}},
+		Dial: func(network, address string) (_ net.Conn, err error) {
+			c.socket, err = amqp.DefaultDial(5*time.Second)(network, address)
+			return c.socket, err
+		},
+	})
+	if err == nil {
+		c.Channel, err = c.conn.Channel()
+	}
+	if err != nil && c.socket != nil {
+		c.drop()
+	}
+	return c, err
+}
+
+// connect dials until it succeeds.
+func connect(tb testing.TB, nodes ...*node) (c *client) {
+	tb.Helper()
+	eventually(tb, "a client connects", func() (err error) {
+		c, err = dial(nodes)
+		return err
+	})
+	tb.Cleanup(c.drop)
+	return c
+}
+
+// confirmed publishes a persistent message and waits for its confirm.
+func (c *client) confirmed(queue string, message amqp.Publishing) error {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	if err := c.Confirm(false); err != nil {
+		return err
+	}
+	message.DeliveryMode = amqp.Persistent
+	confirm, err := c.PublishWithDeferredConfirm("", queue, false, false, message)
+	if err != nil {
+		return err
+	}
+	if acked, err := confirm.WaitContext(ctx); !acked {
+		return errors.Join(errors.New("the message was not confirmed"), err)
+	}
+	return nil
+}
+
+func (c *client) declare(tb testing.TB, queue string, arguments amqp.Table) amqp.Queue {
+	tb.Helper()
+	declared, err := c.QueueDeclare(queue, true, false, false, false, arguments)
+	must(tb, err)
+	return declared
+}
+
+func call[Request, Response any](nodes []*node, call control.Call[Request, Response], request Request) (Response, error) {
+	var reply control.Reply[Response]
+	c, err := dial(nodes)
+	if err != nil {
+		return reply.Result, err
+	}
+	defer c.drop()
+	defer time.AfterFunc(10*time.Second, c.drop).Stop()
+	answers, err := c.Consume(control.ReplyQueue, "", true, false, false, false, nil)
+	if err != nil {
+		return reply.Result, err
+	}
+	body, _ := json.Marshal(request)
+	if err := c.Publish(control.Exchange, call.Name, false, false, amqp.Publishing{ReplyTo: control.ReplyQueue, Body: body}); err != nil {
+		return reply.Result, err
+	}
+	answer, ok := <-answers
+	if !ok {
+		return reply.Result, amqp.ErrClosed
+	}
+	if err := json.Unmarshal(answer.Body, &reply); err != nil || reply.Error == nil {
+		return reply.Result, err
+	}
+	return reply.Result, reply.Error
+}
+
+func expectLeaderOtherThan(asked, former *node) error {
+	self, err := asked.describe()
+	if err == nil && (self.Leader == "" || self.Leader == former.address) {
+		return fmt.Errorf("the leader is %q", self.Leader)
+	}
+	return err
+}

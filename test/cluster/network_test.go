@@ -1,0 +1,109 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"net"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/warren-mq/warren/broker/peer"
+	"github.com/warren-mq/warren/test/daemon"
+)
+
+// network stands between the nodes. It holds the cluster secret, to learn who is calling.
+// A cut direction is a black hole: nothing arrives, not even a reset, until it heals.
+type network struct {
+	keys *peer.Keyring
+
+	mu     sync.Mutex
+	cuts   map[[2]string]bool
+	healed chan struct{}
+}
+
+func newNetwork(tb testing.TB, secretFile string) *network {
+	keys, err := peer.OpenKeyring(secretFile)
+	must(tb, err)
+	n := &network{keys: keys, cuts: map[[2]string]bool{}, healed: make(chan struct{})}
+	tb.Cleanup(n.heal)
+	return n
+}
+
+func (n *network) cut(from, to *node) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.cuts[[2]string{from.address, to.address}] = true
+}
+
+func (n *network) heal() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	close(n.healed)
+	n.cuts, n.healed = map[[2]string]bool{}, make(chan struct{})
+}
+
+// pass waits while a direction is cut.
+func (n *network) pass(from, to string) {
+	n.mu.Lock()
+	cut, healed := n.cuts[[2]string{from, to}], n.healed
+	n.mu.Unlock()
+	if cut {
+		<-healed
+	}
+}
+
+// front returns an address that leads to the listener at target.
+func (n *network) front(tb testing.TB, target string) string {
+	address := daemon.Loopback(daemon.FreePort())
+	listener, err := net.Listen("tcp", address)
+	must(tb, err)
+	tb.Cleanup(func() { _ = listener.Close() })
+	go func() {
+		for {
+			socket, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			go n.connect(socket, address, target)
+		}
+	}()
+	return address
+}
+
+func (n *network) connect(socket net.Conn, address, target string) {
+	caller, hello, err := n.keys.Receive(socket)
+	if err != nil {
+		return
+	}
+	defer caller.Abort()
+	n.pass(hello.Address, address)
+	n.pass(address, hello.Address)
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	callee, err := n.keys.Dial(ctx, target, hello)
+	if refusal, ok := errors.AsType[peer.Refusal](err); ok {
+		caller.Refuse(refusal)
+	}
+	if err != nil {
+		return
+	}
+	defer callee.Abort()
+	if caller.Accept() != nil {
+		return
+	}
+	ended := make(chan struct{}, 2)
+	carry := func(source, sink *peer.Conn, from, to string) {
+		defer func() { ended <- struct{}{} }()
+		for buffer := make([]byte, 16<<10); ; {
+			size, readErr := source.Read(buffer)
+			n.pass(from, to)
+			if _, err := sink.Write(buffer[:size]); err != nil || readErr != nil {
+				return
+			}
+		}
+	}
+	go carry(caller, callee, hello.Address, address)
+	go carry(callee, caller, address, hello.Address)
+	<-ended
+}

@@ -134,7 +134,7 @@ func (in *inspection) load() error {
 		if n := len(lost); n > 0 && lost[n-1].Last == i-1 {
 			lost[n-1].Last = i
 		} else {
-			in.report.LostEntries = append(lost, LostEntries{i, i})
+			in.report.LostEntries = append(in.report.LostEntries, LostEntries{i, i})
 		}
 		if errors.Is(err, raft.ErrCompacted) { // its segment is missing, which has been noted
 			return nil
@@ -174,7 +174,7 @@ func (in *inspection) verify(stream journal.StreamID) error {
 			lost[len(lost)-1].Last = m.Seq
 			lost[len(lost)-1].Count++
 		} else {
-			in.report.LostMessages = append(lost, LostMessages{stream, m.Seq, m.Seq, 1})
+			in.report.LostMessages = append(in.report.LostMessages, LostMessages{stream, m.Seq, m.Seq, 1})
 		}
 		in.index.Settle(stream, m.Seq, m.Seq, 0)
 		afterLoss = true

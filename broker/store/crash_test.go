@@ -121,7 +121,7 @@ func simulate(seed uint64, seen map[string]int, removed func(crashfs.Op, string)
 			if err != nil && !s.injected {
 				return fmt.Errorf("in %s: %w", s.activity, err)
 			}
-			s.outcomes = append(s.possible, s.promised)
+			s.outcomes = append(slices.Clone(s.possible), s.promised)
 		}
 		_ = s.store.release()
 	}

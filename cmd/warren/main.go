@@ -31,6 +31,6 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(newServeCommand(), newRecoverCommand())
+	root.AddCommand(newServeCommand(), newCheckCommand(), newRecoverCommand())
 	return root
 }

@@ -7,6 +7,7 @@ import { searchBox } from '../lib/list.js';
 import { badge, button, card, empty, exchangeID, exchangeLink, heading, muted, queueLink, shortTable } from '../lib/parts.js';
 
 const maxQueues = 120;
+const retraceAfter = 10_000;
 
 export async function topologyPage(view) {
   const vhosts = await vhostNames();
@@ -46,8 +47,12 @@ export async function topologyPage(view) {
     }
   }
 
+  // Tracing costs the broker more than counting, and bindings change less often than counts.
+  let last = {};
   async function load() {
-    const traced = await trace();
+    const asked = String(view.query);
+    if (last.asked !== asked || Date.now() - last.time > retraceAfter) last = { asked, time: Date.now(), outcome: trace() };
+    const traced = await last.outcome;
     const include = traced.route?.queues.slice(0, maxQueues);
     return { ...traced, topology: await call('topology', { vhost, search: setting('search'), limit: maxQueues, include }) };
   }

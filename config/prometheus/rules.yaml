@@ -1,0 +1,91 @@
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: warren
+spec:
+  groups:
+    - name: warren
+      rules:
+        - alert: WarrenNoLeader
+          expr: max by (namespace, broker) (warren_raft_leader) == 0
+          for: 1m
+          labels: {severity: critical}
+          annotations:
+            summary: "Broker {{ $labels.namespace }}/{{ $labels.broker }} has no leader and serves no clients."
+            description: "A majority of its pods must run and reach each other. Its status names the members that are missing."
+        - alert: WarrenPodDown
+          expr: up{job="warren"} == 0
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: "Broker pod {{ $labels.namespace }}/{{ $labels.pod }} does not answer."
+            description: "Look at its events and log. If it is the only member, clients are not being served."
+        - alert: WarrenMemberBehind
+          expr: warren_raft_member_caught_up == 0
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: "Member {{ $labels.member }} of {{ $labels.namespace }}/{{ $labels.broker }} is unreachable or behind."
+            description: "The broker has less redundancy than it should. Check that member's pod, disk and network."
+        - alert: WarrenLeaderFlapping
+          expr: max by (namespace, broker) (changes(warren_raft_term[15m])) > 6
+          labels: {severity: warning}
+          annotations:
+            summary: "Broker {{ $labels.namespace }}/{{ $labels.broker }} keeps changing its leader."
+            description: "Each change closes client connections. Look for CPU throttling, a slow disk or packet loss."
+        - alert: WarrenPublishersBlocked
+          expr: warren_alarm == 1
+          for: 1m
+          labels: {severity: critical}
+          annotations:
+            summary: "Broker {{ $labels.namespace }}/{{ $labels.broker }} is low on {{ $labels.resource }} and is blocking publishers."
+            description: "Drain the deepest queues, or raise spec.storage.size or the memory limit."
+        - alert: WarrenDiskFilling
+          expr: >-
+            predict_linear(warren_disk_free_bytes[1h], 4 * 3600) < 0
+            and warren_disk_free_bytes < 0.5 * warren_disk_size_bytes
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: "The volume of {{ $labels.namespace }}/{{ $labels.pod }} will be full within four hours."
+            description: "Drain the deepest queues, or raise spec.storage.size."
+        - alert: WarrenQueueHasNoConsumers
+          expr: >-
+            max by (namespace, broker, vhost, queue) (
+              warren_queue_messages_ready > 0 and warren_queue_consumers == 0
+              and increase(warren_queue_messages_delivered_total[1d]) > 0)
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: "Queue {{ $labels.queue }} in {{ $labels.vhost }} on {{ $labels.namespace }}/{{ $labels.broker }} holds messages and has lost its consumers."
+            description: "It was consumed within the last day. Check the application that reads it."
+        - alert: WarrenQueueGrowing
+          expr: >-
+            max by (namespace, broker, vhost, queue) (
+              warren_queue_messages_ready > 1000 and deriv(warren_queue_messages_ready[10m]) > 0)
+          for: 30m
+          labels: {severity: warning}
+          annotations:
+            summary: "Queue {{ $labels.queue }} in {{ $labels.vhost }} on {{ $labels.namespace }}/{{ $labels.broker }} has been growing for half an hour."
+            description: "Its consumers are slower than its publishers. Add consumers, or raise their prefetch."
+        - alert: WarrenMessagesUnroutable
+          expr: sum by (namespace, broker) (rate(warren_messages_unroutable_total[5m])) > 0
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: "Broker {{ $labels.namespace }}/{{ $labels.broker }} is getting messages that match no queue."
+            description: "Trace the routing key in the console, or catch them with an alternate exchange."
+        - alert: WarrenOperatorDown
+          expr: absent(up{job="warren-operator"} == 1)
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: "The Warren operator is not running."
+            description: "Brokers go on serving, but changes to resources are not applied."
+        - alert: WarrenOperatorFailing
+          expr: sum by (controller) (rate(controller_runtime_reconcile_errors_total{job="warren-operator"}[5m])) > 0
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: "The {{ $labels.controller }} controller keeps failing."
+            description: "`kubectl get warren -A` shows which resources are not ready, and why."

@@ -1,0 +1,149 @@
+package management
+
+import (
+	"net/http"
+	"net/url"
+	"strings"
+	"testing"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warren-mq/warren/broker/control"
+)
+
+func TestTagsAndPermissionsAreEnforced(t *testing.T) {
+	t.Parallel()
+	b := start(t)
+	b.do("PUT vhosts/private", "PUT queues/private/secret", "PUT queues/%2F/open", "PUT queues/%2F/closed")
+	users := []string{"", "management", "monitoring"}
+	for _, tag := range users {
+		b.do(`PUT users/u`+tag+` {"password": "p", "tags": "`+tag+`"}`,
+			`PUT permissions/%2F/u`+tag+` {"configure": "", "write": "", "read": "^open$"}`)
+	}
+	b.channel("private")
+	connection := "connections/" + url.PathEscape(must(b.hole().ListConnections())[0].Name)
+
+	// The statuses are for management and for monitoring. With no tag, everything is 401.
+	for request, want := range map[string][2]int{
+		"GET overview":                    {200, 200},
+		"GET queues/%2F/closed":           {200, 200},
+		"GET queues/private":              {403, 200},
+		"GET queues/private/secret":       {403, 200},
+		"GET queues/nowhere":              {403, 404},
+		"GET exchanges/private":           {403, 200},
+		"GET bindings/private":            {403, 200},
+		"GET consumers/private":           {403, 200},
+		"GET vhosts/private":              {403, 200},
+		"GET " + connection:               {404, 200},
+		"GET " + connection + "/channels": {404, 200},
+		"DELETE " + connection:            {404, 403},
+		"GET nodes":                       {403, 200},
+		"GET /metrics":                    {403, 200},
+
+		"PUT queues/%2F/new":                                       {403, 403},
+		"DELETE queues/%2F/open":                                   {403, 403},
+		"DELETE queues/%2F/open/contents":                          {204, 204},
+		"DELETE queues/%2F/closed/contents":                        {403, 403},
+		"DELETE queues/private/secret/contents":                    {403, 403},
+		"POST bindings/%2F/e/amq.topic/q/open":                     {403, 403},
+		`POST exchanges/%2F/amq.topic/publish {"payload": ""}`:     {403, 403},
+		`POST calls/peek {"vhost":"/","queue":"open","count":1}`:   {200, 200},
+		`POST calls/peek {"vhost":"/","queue":"closed","count":1}`: {403, 403},
+		`POST calls/move {"vhost":"/","queue":"open","count":1}`:   {403, 403},
+		`POST calls/topology {"vhost": "private"}`:                 {403, 200},
+		`POST calls/route {"vhost": "private"}`:                    {403, 200},
+		`POST calls/history {"vhost":"private","queue":"secret"}`:  {403, 200},
+		"POST calls/group.transfer":                                {403, 403},
+
+		"GET users":                       {403, 403},
+		"GET users/guest":                 {403, 403},
+		"GET permissions":                 {403, 403},
+		"GET definitions":                 {403, 403},
+		"GET definitions/%2F":             {403, 403},
+		`POST definitions {"queues": []}`: {403, 403},
+		`PUT users/x {"tags": ""}`:        {403, 403},
+		"DELETE users/guest":              {403, 403},
+		"DELETE permissions/%2F/guest":    {403, 403},
+		"PUT vhosts/new":                  {403, 403},
+		"DELETE vhosts/private":           {403, 403},
+	} {
+		b.as("u", "p").expect(request, 401)
+		b.as("umanagement", "p").expect(request, want[0])
+		b.as("umonitoring", "p").expect(request, want[1])
+	}
+	for _, list := range []string{"queues", "exchanges", "bindings", "vhosts", "connections", "channels"} {
+		equal(t, strings.Contains(b.as("umanagement", "p").do("GET "+list), "private"), false)
+		contains(t, b.as("umonitoring", "p").do("GET "+list), "private")
+	}
+	b.as("umanagement", "p").expect("GET overview", 200, `"queues":2`, `"connections":0`)
+
+	b.as("umanagement", "a-wrong-password").expect("GET overview", 401)
+	contains(t, b.log(), "login refused", "user=umanagement", "wrong password", "request refused", "lacks the tag administrator")
+	equal(t, strings.Contains(b.log(), "a-wrong-password"), false)
+}
+
+func TestOtherSitesAreRefused(t *testing.T) {
+	t.Parallel()
+	b := start(t)
+	for name, value := range map[string]string{"Origin": "http://other.example", "Sec-Fetch-Site": "same-site"} {
+		status, _ := b.send("PUT queues/%2F/forged", func(r *http.Request) { r.Header.Set(name, value) })
+		equal(t, status, 403)
+	}
+	b.expect("GET queues/%2F/forged", 404)
+
+	// A site whose name leads to this machine has the console's origin, and knows guest's password.
+	status, _ := b.send("GET overview", func(r *http.Request) { r.Host = "other.example" })
+	equal(t, status, 401)
+}
+
+func TestSessionsEnd(t *testing.T) {
+	t.Parallel()
+	b := start(t)
+	const user = `PUT users/ann {"password": "p", "tags": "management"}`
+	for _, end := range []func(bearer func(*http.Request)){
+		func(bearer func(*http.Request)) { b.send("DELETE session", bearer) },
+		func(func(*http.Request)) { b.do(`PUT users/ann {"password": "new", "tags": "management"}`) },
+		func(func(*http.Request)) { b.do(`PUT users/ann {"tags": ""}`) },
+		func(func(*http.Request)) { b.do("DELETE users/ann") },
+	} {
+		token := decode[struct{ Token string }](b.do(user, `POST session {"username": "ann", "password": "p"}`)).Token
+		bearer := func(r *http.Request) { r.Header.Set("Authorization", "Bearer "+token) }
+		before, _ := b.send("GET whoami", bearer)
+		end(bearer)
+		after, _ := b.send("GET whoami", bearer)
+		equal(t, []int{before, after}, []int{200, 401})
+	}
+}
+
+func TestManagedObjectsRefuseChanges(t *testing.T) {
+	t.Parallel()
+	b, operator := startOperated(t)
+	channel := operator.channel("/")
+	by := func(kind string) amqp.Table { return amqp.Table{control.ManagedBy: kind + "/shop/mine"} }
+	must(channel.QueueDeclare("q", true, false, false, false, by("Queue")))
+	check(channel.ExchangeDeclare("x", "direct", true, false, false, false, by("Exchange")))
+	check(channel.QueueBind("q", "k", "x", false, by("Binding")))
+	operator.do(`POST calls/vhost.put {"name": "v", "managedBy": "VirtualHost/shop/mine"}`,
+		`POST calls/user.put {"name": "u", "permissions": [{"vhost": "/"}], "managedBy": "User/shop/mine"}`)
+
+	before := b.do("GET definitions")
+	for request, kind := range map[string]string{
+		"DELETE queues/%2F/q": "Queue",
+		`PUT queues/%2F/q {"arguments": {"x-max-length": 1}}`:            "Queue",
+		"DELETE exchanges/%2F/x":                                         "Exchange",
+		`PUT exchanges/%2F/x {"type": "direct"}`:                         "Exchange",
+		"DELETE bindings/%2F/e/x/q/q/k":                                  "Binding",
+		"DELETE vhosts/v":                                                "VirtualHost",
+		"DELETE users/u":                                                 "User",
+		`PUT users/u {"tags": "administrator"}`:                          "User",
+		"DELETE permissions/%2F/u":                                       "User",
+		`PUT permissions/v/u {"configure": "", "write": "", "read": ""}`: "User",
+	} {
+		b.expect(request, 403, kind+"/shop/mine")
+	}
+	b.expect(`POST definitions {"users": [{"name": "u", "tags": "administrator"}, {"name": "admin", "password": "other"}],
+		"queues": [{"name": "q"}], "policies": [{"name": "p", "pattern": "", "definition": {"max-length": 1}}]}`,
+		200, "managed by User/shop/mine", "managed by Queue/shop/mine", "managed by the broker's configuration")
+	equal(t, b.do("GET definitions"), before)
+	b.expect("GET queues/%2F/q", 200, `"managed_by":"Queue/shop/mine"`)
+}

@@ -1,0 +1,194 @@
+// Package management tests the HTTP API and the metrics of a real broker process, through real clients.
+package management
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/hack/toolbox"
+	"github.com/warren-mq/warren/test/daemon"
+)
+
+var program string
+
+func TestMain(m *testing.M) {
+	dir := must(os.MkdirTemp("", "warren-management"))
+	defer os.RemoveAll(dir)
+	program = must(toolbox.Build(dir, "warren"))
+	m.Run()
+}
+
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}
+
+func check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+func equal[T any](tb testing.TB, got, want T) {
+	tb.Helper()
+	if !reflect.DeepEqual(got, want) {
+		tb.Errorf("got %+v, want %+v", got, want)
+	}
+}
+
+func contains(tb testing.TB, text string, parts ...string) {
+	tb.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			tb.Errorf("%q is not in %.2000s", part, text)
+		}
+	}
+}
+
+func eventually(tb testing.TB, what string, condition func() bool) {
+	tb.Helper()
+	for deadline := time.Now().Add(time.Minute); !condition(); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			tb.Fatal("timed out waiting for " + what)
+		}
+	}
+}
+
+// client is one user's way in to a broker.
+type client struct {
+	tb             testing.TB
+	amqp, http     string
+	user, password string
+}
+
+// broker is a process, and a client of it that is an administrator.
+type broker struct {
+	client
+	process daemon.Daemon
+	metrics string
+}
+
+func start(tb testing.TB, flags ...string) *broker {
+	dir := tb.TempDir()
+	address := func() string { return daemon.Loopback(daemon.FreePort()) }
+	b := &broker{client: client{tb, address(), address(), "guest", "guest"}, metrics: address()}
+	b.process.Log = filepath.Join(dir, "log")
+	b.process.Args = append([]string{
+		program, "serve", "--data-dir", filepath.Join(dir, "data"), "--amqp-listen", b.amqp, "--http-listen", b.http, "--metrics-listen", b.metrics,
+	}, flags...)
+	tb.Cleanup(b.process.Kill)
+	b.restart()
+	return b
+}
+
+// startOperated starts a broker as the operator does.
+func startOperated(tb testing.TB) (b *broker, operator client) {
+	dir := tb.TempDir()
+	for name, content := range map[string]string{"operator": "secret", "username": "admin", "password": "first"} {
+		check(os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
+	}
+	b = start(tb, "--operator-password-file", filepath.Join(dir, "operator"), "--default-user-dir", dir)
+	b.client = b.as("admin", "first")
+	return b, b.as(control.OperatorUser, "secret")
+}
+
+// restart kills the broker, if it runs, and starts it on the same data.
+func (b *broker) restart() {
+	b.process.Kill()
+	check(b.process.Start())
+	eventually(b.tb, "the broker to start", func() bool {
+		response, err := http.Get("http://" + b.http + control.ReadyPath)
+		return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
+	})
+}
+
+func (b *broker) log() string { return string(must(os.ReadFile(b.process.Log))) }
+
+func (c client) as(user, password string) client {
+	c.user, c.password = user, password
+	return c
+}
+
+func (c client) dial(vhost string) (*amqp.Connection, error) {
+	return amqp.DialConfig("amqp://"+c.amqp, amqp.Config{
+		Vhost: vhost, SASL: []amqp.Authentication{&amqp.PlainAuth{Username: c.user, Password: c.password}},
+	})
+}
+
+func (c client) channel(vhost string) *amqp.Channel {
+	connection := must(c.dial(vhost))
+	c.tb.Cleanup(func() { _ = connection.Close() })
+	return must(connection.Channel())
+}
+
+// send takes a request as "METHOD path body". A path with no leading slash is under /api/.
+func (c client) send(line string, edits ...func(*http.Request)) (status int, body string) {
+	parts := append(strings.SplitN(line, " ", 3), "")
+	if !strings.HasPrefix(parts[1], "/") {
+		parts[1] = "/api/" + parts[1]
+	}
+	request := must(http.NewRequest(parts[0], "http://"+c.http+parts[1], strings.NewReader(parts[2])))
+	request.SetBasicAuth(c.user, c.password)
+	request.Header.Set("Content-Type", "application/json")
+	for _, edit := range edits {
+		edit(request)
+	}
+	response := must(http.DefaultClient.Do(request))
+	defer response.Body.Close()
+	return response.StatusCode, string(must(io.ReadAll(response.Body)))
+}
+
+// do sends requests that must succeed, and returns the last body.
+func (c client) do(lines ...string) (body string) {
+	c.tb.Helper()
+	for _, line := range lines {
+		var status int
+		if status, body = c.send(line); status >= 300 {
+			c.tb.Fatalf("%.200s: %d %s", line, status, body)
+		}
+	}
+	return body
+}
+
+func (c client) expect(line string, status int, parts ...string) {
+	c.tb.Helper()
+	got, body := c.send(line)
+	if got != status {
+		c.tb.Errorf("%s as %s: got %d %.300s, want %d", line[:min(len(line), 200)], c.user, got, body, status)
+		return
+	}
+	contains(c.tb, body, parts...)
+}
+
+func decode[T any](text string) (value T) {
+	check(json.Unmarshal([]byte(text), &value))
+	return value
+}
+
+// addQueues imports n queues, q00000 and so on, each bound to amq.topic.
+func (c client) addQueues(n int) {
+	queues, bindings := make([]string, n), make([]string, n)
+	for i := range n {
+		queues[i] = fmt.Sprintf(`{"name": "q%05d", "type": "quorum"}`, i)
+		bindings[i] = fmt.Sprintf(`{"source": "amq.topic", "destination": "q%05d", "destination_type": "queue", "routing_key": "*.%[1]d"}`, i)
+	}
+	c.do(fmt.Sprintf(`POST definitions {"queues": [%s], "bindings": [%s]}`, strings.Join(queues, ","), strings.Join(bindings, ",")))
+}
+
+// put publishes bodies to a queue of the default virtual host.
+func (c client) put(queue string, bodies ...string) {
+	for _, body := range bodies {
+		c.do(fmt.Sprintf(`POST exchanges/%%2F/amq.default/publish {"routing_key": %q, "payload": %q, "payload_encoding": "string", "properties": {}}`, queue, body))
+	}
+}

@@ -1,0 +1,70 @@
+//go:build rabbitmq
+
+package management
+
+import (
+	"strings"
+	"testing"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warren-mq/warren/test/rabbitmq"
+)
+
+func TestWithRabbitMQ(t *testing.T) {
+	mq := rabbitmq.StartForTest(t, rabbitmq.Options{
+		Plugins: []rabbitmq.Plugin{rabbitmq.Management, rabbitmq.ConsistentHash},
+		Config:  "collect_statistics_interval = 200",
+	})
+	t.Run("the rabbit-hole tour expects what RabbitMQ does", func(t *testing.T) {
+		rabbitHoleTour(t, client{t, mq.AMQP, mq.HTTP, "guest", "guest"})
+	})
+	t.Run("definitions move both ways", func(t *testing.T) {
+		moveDefinitions(t, client{t, mq.AMQP, mq.HTTP, "guest", "guest"}, start(t).client)
+	})
+}
+
+func moveDefinitions(t *testing.T, rabbit, warren client) {
+	const everything = `{"configure": ".*", "write": ".*", "read": ".*"}`
+	rabbit.do(`PUT vhosts/%2Fems {"default_queue_type": "quorum"}`,
+		`PUT users/ems {"password": "123 密码", "tags": "management"}`, "PUT permissions/%2Fems/ems "+everything,
+		`PUT user-limits/ems/max-connections {"value": 50}`,
+		`PUT topic-permissions/%2Fems/ems {"exchange": "amq.topic", "write": "^a", "read": "^a"}`,
+		`PUT vhost-limits/%2Fems/max-queues {"value": 50}`,
+		`PUT exchanges/%2Fems/events {"type": "headers", "durable": true}`,
+		`PUT exchanges/%2Fems/spread {"type": "x-consistent-hash", "durable": true}`,
+		`PUT queues/%2Fems/orders {"durable": true, "arguments": {"x-queue-type": "classic", "x-max-length": 5}}`,
+		`PUT queues/%2Fems/dead {"durable": true}`,
+		`PUT queues/%2Fems/log {"durable": true, "arguments": {"x-queue-type": "stream"}}`,
+		`POST bindings/%2Fems/e/events/q/orders {"arguments": {"x-match": "all", "tier": 2}}`,
+		`POST bindings/%2Fems/e/events/q/log {}`,
+		`POST bindings/%2Fems/e/spread/e/events {"routing_key": "3"}`,
+		`PUT policies/%2Fems/orders {"pattern": "^ord", "apply-to": "queues", "definition":
+			{"max-length": 3, "dead-letter-exchange": "", "dead-letter-routing-key": "dead"}}`,
+		`PUT operator-policies/%2Fems/cap {"pattern": "^ord", "apply-to": "queues", "definition": {"max-length": 2}}`)
+
+	// Of five messages, two stay and three are dead-lettered, if the hash, the bindings and both policies came over.
+	exercise := func(c client) {
+		channel := c.as("ems", "123 密码").channel("/ems")
+		must(channel.QueueDeclare("orders", true, false, false, false, amqp.Table{"x-queue-type": "classic", "x-max-length": 5}))
+		for range 5 {
+			check(channel.Publish("spread", "k", false, false, amqp.Publishing{Headers: amqp.Table{"tier": 2}}))
+		}
+		depth := func(name string) int {
+			return must(channel.QueueDeclarePassive(name, true, false, false, false, nil)).Messages
+		}
+		eventually(t, "the messages to settle", func() bool { return depth("orders") == 2 && depth("dead") == 3 })
+	}
+	exercise(rabbit)
+
+	report := warren.do("POST definitions " + rabbit.do("GET definitions"))
+	t.Log(strings.ReplaceAll(report, "},{", "\n"))
+	contains(t, report, `"name":"log"`, `"name":"events to log"`, "topic permission", "its limits are not enforced", "default queue type quorum", "vhost-limits")
+	exercise(warren)
+	warren.expect("GET queues/%2Fems/dead", 200, `"type":"quorum"`)
+	warren.as("ems", "123 密码").expect("GET whoami", 200)
+	warren.as("ems", "124").expect("GET whoami", 401)
+
+	rabbit.do("DELETE vhosts/%2Fems", "DELETE users/ems", "POST definitions "+warren.do("GET definitions"))
+	exercise(rabbit)
+}

@@ -36,6 +36,7 @@ type connection struct {
 	peer   Peer
 	in     inbox
 	out    outbox
+	writer writer
 	// interrupted is closed when the connection must end, to wake a reader that is waiting.
 	interrupted chan struct{}
 	interrupt   func()
@@ -75,6 +76,7 @@ func newConnection(s *Server, conn net.Conn, peer Peer) *connection {
 		out:         outbox{log: s.broker.Log(), wake: make(chan struct{}, 1), drained: make(chan struct{}, 1)},
 		interrupted: make(chan struct{}), channels: map[uint16]*channel{},
 	}
+	c.writer.init(c)
 	c.interrupt = sync.OnceFunc(func() { close(c.interrupted) })
 	return c
 }
@@ -89,9 +91,8 @@ func (c *connection) run() {
 	written := make(chan struct{})
 	go func() {
 		defer close(written)
-		if err := (&writer{c: c}).run(); err != nil {
-			c.drop()
-		}
+		c.writer.run()
+		c.drop()
 	}()
 	stopHeartbeats := c.startHeartbeats()
 	defer stopHeartbeats()
@@ -108,9 +109,7 @@ func (c *connection) run() {
 	c.mu.Unlock()
 	c.out.ask(&c.out.finishing)
 	<-written
-	if c.out.next != nil {
-		c.out.next.recycle()
-	}
+	c.writer.discard()
 }
 
 func describeLoss(err error) string {
@@ -134,6 +133,7 @@ func (c *connection) read() error {
 		phase, backoff := c.phase, c.intake.backoff
 		c.intake.backoff = 0
 		c.mu.Unlock()
+		c.writer.start(true)
 		if err != nil || phase == closed {
 			return err
 		}
@@ -180,6 +180,7 @@ func (c *connection) linger() {
 func (c *connection) await(event <-chan struct{}) bool {
 	c.flush()
 	c.mu.Unlock()
+	c.writer.start(false)
 	select {
 	case <-event:
 		c.mu.Lock()
@@ -278,7 +279,7 @@ func (c *connection) fail(err error, cause wire.MethodID) {
 	c.release()
 	c.phase = closing
 	c.out.send(0, 0, &wire.ConnectionClose{Code: reason.Code, Text: reason.ReplyText(), Cause: cause})
-	signal(c.out.wake) // a log that has closed will not
+	signal(c.out.wake) // even if it is behind a fence, which a closed log will never open
 	_ = c.conn.SetDeadline(time.Now().Add(closeTimeout))
 	c.interrupt()
 }
@@ -307,6 +308,7 @@ func (c *connection) act(action func()) {
 	defer c.mu.Unlock()
 	if c.phase == serving {
 		action()
+		c.writer.start(false)
 	}
 }
 

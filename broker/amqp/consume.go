@@ -159,6 +159,8 @@ func (k *consumer) Deliver(entries *queue.Entries, fence journal.Ticket) {
 	k.reserved = 0
 }
 
+func (k *consumer) Send(alone bool) { k.ch.c.writer.start(alone) }
+
 // awaiting returns the pattern for deliveries that need an ack. The outbox is locked.
 func (ch *channel) awaiting(from *core.Consumer, prefetched bool) delivery {
 	d := delivery{sent: time.Now().UnixMilli(), timeout: uint32(min(from.Timeout(), noTimeout)), prefetched: prefetched}
@@ -179,6 +181,7 @@ func (ch *channel) nextTag(pattern *delivery, e *queue.Entry) uint64 {
 func (k *consumer) Cancelled() {
 	if k.ch.removeConsumer(k.tag, k) != nil && k.ch.c.hello.can("consumer_cancel_notify") {
 		k.ch.reply(false, &wire.BasicCancel{ConsumerTag: k.tag, NoWait: true})
+		k.Send(false)
 	}
 }
 

@@ -43,8 +43,8 @@ func (o *output) recycle() {
 	outputPool.Put(o)
 }
 
-// outbox gathers a connection's frames for its writer. Its lock also guards
-// what deliveries change in the channels, so that tags go out in order.
+// outbox gathers a connection's frames until writer.start is called. Its lock also
+// guards what deliveries change in the channels, so that tags go out in order.
 type outbox struct {
 	log      journal.Log
 	frameMax int
@@ -85,12 +85,7 @@ func (o *outbox) open(fence journal.Ticket) *output {
 // closeDeliveries unlocks the outbox after deliveries for which that much was reserved.
 func (o *outbox) closeDeliveries(reserved int64) {
 	o.pending.Add(o.next.size() - o.opened - reserved)
-	// Behind a closed fence there is nothing to do, and the log will wake the writer.
-	fenced := len(o.next.marks) > 0 && o.next.marks[0].at == 0 && o.next.marks[0].fence > o.log.Committed()
 	o.mu.Unlock()
-	if !fenced {
-		signal(o.wake)
-	}
 }
 
 // close unlocks the outbox after anything but deliveries.

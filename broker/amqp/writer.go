@@ -1,65 +1,148 @@
 package amqp
 
 import (
+	"errors"
 	"net"
+	"sync"
+	"syscall"
 
 	"github.com/warren-mq/warren/broker/wire"
 )
 
 var heartbeatFrame = wire.AppendFrame(nil, wire.FrameHeartbeat, 0, nil)
 
+// directLimit is the most that is sent without waking the writer's goroutine.
+// Beyond it, sending in parallel gains more than the hand-off costs.
+const directLimit = 8 << 10
+
 // writer sends a connection's outbox.
 type writer struct {
 	c *connection
+	// socket is nil unless the connection is a bare one, which can be written to without waiting.
+	socket   syscall.RawConn
+	tryWrite func(fd uintptr) bool
+
+	// mu is held by whoever is sending.
+	mu sync.Mutex
 	// current has been sent up to these places in its bytes and marks.
 	current          *output
 	sent, marksTaken int
 	parts, unsent    net.Buffers
 }
 
-// run returns when the outbox is finished and sent, or cannot be.
-func (w *writer) run() error {
+func (w *writer) init(c *connection) {
+	w.c = c
+	if conn, ok := c.conn.(*net.TCPConn); ok {
+		w.socket, _ = conn.SyscallConn()
+	}
+	w.tryWrite = func(fd uintptr) bool {
+		// The goroutine meets any error again.
+		n, _ := syscall.Write(int(fd), w.current.bytes)
+		w.sent = max(n, 0)
+		return true
+	}
+}
+
+// start sees to it that the outbox is sent. If the caller can spare the time, and
+// there is little to send, it does so at once, which halves the latency of a lone message.
+func (w *writer) start(direct bool) {
 	o := &w.c.out
-	defer func() {
+	direct = direct && w.socket != nil && o.pending.Load() <= directLimit && w.mu.TryLock()
+	if direct {
+		defer w.mu.Unlock()
+	}
+	o.mu.Lock()
+	next := o.next
+	// Behind a closed fence there is nothing to do, and the log will wake the writer.
+	idle := next == nil || len(next.marks) > 0 && next.marks[0].at == 0 && next.marks[0].fence > o.log.Committed()
+	if direct = direct && !idle && w.current == nil && len(next.marks) == 0 && len(o.stalled) == 0; direct {
+		w.take()
+	}
+	o.mu.Unlock()
+	if direct {
+		_ = w.socket.Write(w.tryWrite)
+		if w.c.bytesSent.Add(int64(w.sent)); w.sent == len(w.current.bytes) {
+			w.finishCurrent()
+			o.mu.Lock()
+			idle = len(o.stalled) == 0
+			o.mu.Unlock()
+		}
+	}
+	if !idle {
+		signal(o.wake)
+	}
+}
+
+// take makes what has gathered the current output. The outbox is locked.
+func (w *writer) take() {
+	w.current, w.c.out.next, w.sent, w.marksTaken = w.c.out.next, nil, 0, 0
+}
+
+// run is the writer's goroutine. It returns when the outbox is finished and sent, or cannot be.
+func (w *writer) run() {
+	o := &w.c.out
+	for logClosed := o.log.Done(); ; {
+		progress, err := w.send(logClosed == nil)
+		if err != nil {
+			return
+		}
+		if w.c.resume(&o.stalled, w.c.hasRoom); progress {
+			continue
+		}
+		select {
+		case <-o.wake:
+		case <-logClosed:
+			logClosed = nil
+		}
+	}
+}
+
+var errFinished = errors.New("all has been sent")
+
+// send writes what it can, and reports whether there may be more.
+func (w *writer) send(logClosed bool) (bool, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	o := &w.c.out
+	o.mu.Lock()
+	if w.current == nil {
+		w.take()
+	}
+	finishing, heartbeat := o.finishing, o.heartbeat
+	o.heartbeat = false
+	o.mu.Unlock()
+
+	whole := w.current != nil && w.gather()
+	if heartbeat {
+		w.parts = append(w.parts, heartbeatFrame)
+	}
+	switch err := w.write(); {
+	case err != nil:
+		return false, err
+	case whole:
+		w.finishCurrent()
+	case w.current == nil && finishing:
+		return false, errFinished
+	case w.current != nil && logClosed:
+		// The fence will never open, so what is behind it must never be sent.
+		reason := wire.AsError(forced("this node no longer leads"))
+		_ = w.c.write(&wire.ConnectionClose{Code: reason.Code, Text: reason.ReplyText()})
+		return false, reason
+	}
+	return whole, nil
+}
+
+// discard drops what could not be sent.
+func (w *writer) discard() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.c.out.mu.Lock()
+	defer w.c.out.mu.Unlock()
+	for range 2 {
 		if w.current != nil {
 			w.current.recycle()
 		}
-	}()
-	for orphaned := false; ; {
-		o.mu.Lock()
-		if w.current == nil {
-			w.current, o.next, w.sent, w.marksTaken = o.next, nil, 0, 0
-		}
-		finishing, heartbeat := o.finishing, o.heartbeat
-		o.heartbeat = false
-		o.mu.Unlock()
-
-		if heartbeat {
-			w.parts = append(w.parts, heartbeatFrame)
-		}
-		whole := w.current != nil && w.gather()
-		if err := w.write(); err != nil {
-			return err
-		}
-		switch {
-		case whole:
-			w.finishCurrent()
-		case w.current == nil && finishing:
-			return nil
-		case orphaned && w.current != nil:
-			// The fence will never open, so what is behind it must never be sent.
-			reason := wire.AsError(forced("this node no longer leads"))
-			_, _ = w.c.conn.Write(wire.AppendMethod(nil, 0, &wire.ConnectionClose{Code: reason.Code, Text: reason.ReplyText()}))
-			return reason
-		case w.current == nil && orphaned:
-			<-o.wake
-		default:
-			select {
-			case <-o.wake:
-			case <-o.log.Done():
-				orphaned = true
-			}
-		}
+		w.take()
 	}
 }
 
@@ -104,5 +187,4 @@ func (w *writer) finishCurrent() {
 	}
 	w.current.recycle()
 	w.current = nil
-	w.c.resume(&o.stalled, w.c.hasRoom)
 }

@@ -8,16 +8,18 @@ import (
 	"github.com/warren-mq/warren/broker/wire"
 )
 
-// Sink is the client's side of a consumer. Its methods are called with the queue
-// locked, so they must not block or call back into this package.
+// Sink is the client's side of a consumer. Its methods must not block or call
+// back into this package, and all but Send are called with the queue locked.
 type Sink interface {
 	// Started comes before any delivery.
 	Started(c *Consumer)
 	// Reserve asks for room for one message. After refusing, the sink calls
 	// Consumer.Resume when there is room.
 	Reserve(size int) bool
-	// Deliver sends reserved messages, once the fence is committed. The entries are only lent.
+	// Deliver takes reserved messages, to go once the fence is committed. The entries are only lent.
 	Deliver(entries *queue.Entries, fence journal.Ticket)
+	// Send follows Deliver, with no queue locked. If alone is set, no other sink waits its turn.
+	Send(alone bool)
 	// Cancelled says that the queue has been deleted.
 	Cancelled()
 }
@@ -70,6 +72,7 @@ func (o *outlet) Deliver(entries *queue.Entries) {
 		fence = max(fence, o.queue.fence(entries.At(i)))
 	}
 	o.sink.Deliver(entries, fence)
+	o.queue.work.served = append(o.queue.work.served, o.sink)
 }
 
 // Consume starts a consumer. Consuming control.ReplyQueue makes a private queue for direct replies.

@@ -63,6 +63,7 @@ func (q *Queue) forward(w *work, take func(*queue.Queue, int) []queue.Entry) boo
 		}
 	}
 	b.apply(w)
+	w.send()
 	broker.pressure.spend(b.bytes, false)
 	return slices.ContainsFunc(b.settlements, func(s queue.Settlement) bool { return s.Outcome == queue.Forwarded })
 }

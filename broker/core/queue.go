@@ -38,6 +38,8 @@ type Queue struct {
 
 	mu    sync.Mutex
 	state *queue.Queue
+	// work is the one that last took the lock.
+	work *work
 	// ended is set when the queue is deleted or the broker closes.
 	ended bool
 	// ticket covers all that has been logged of the queue.

@@ -17,6 +17,8 @@ type work struct {
 	// leaving lists the queues with messages for an exchange. Routing those
 	// takes other locks, so it waits for finish.
 	leaving []*Queue
+	// served lists the sinks that have deliveries to send.
+	served []Sink
 }
 
 var workPool = sync.Pool{New: func() any { return new(work) }}
@@ -38,6 +40,7 @@ func (q *Queue) with(change func(w *work)) journal.Ticket {
 
 func (w *work) lock(q *Queue) {
 	q.mu.Lock()
+	q.work = w
 	q.state.Allowance = w.broker.pressure.allowance(q.consumers > 0)
 }
 
@@ -99,8 +102,18 @@ func (w *work) end(unit *journal.Batch) {
 	w.ticket = w.broker.log.End()
 }
 
+// send starts the deliveries on their way. No queue may be locked.
+func (w *work) send() {
+	for i, sink := range w.served {
+		sink.Send(len(w.served) == 1)
+		w.served[i] = nil
+	}
+	w.served = w.served[:0]
+}
+
 // finish forwards the messages that are leaving, and recycles the work. No lock may be held.
 func (w *work) finish() journal.Ticket {
+	w.send()
 	for len(w.leaving) > 0 && !w.broker.isClosed() {
 		q := w.leaving[0]
 		w.leaving = w.leaving[1:]

@@ -44,30 +44,38 @@ func afterDeath(m *message.Message, from string, reason queue.Reason, target *qu
 		death = history[i].Table().Table()
 		value, _ := death.Get("count")
 		count, _ := value.Int()
-		death = death.With("count", wire.Int(count+1))
+		death = death.With("count", wire.Int(count+1)).Sorted()
 		history = slices.Delete(history, i, i+1)
 	} else {
 		death = firstDeath(envelope, from, reason, now)
 	}
-	history = slices.Insert(history, 0, wire.Nested(death.Sorted()))
+	history = slices.Insert(history, 0, wire.Nested(death))
 
-	// Sorted keeps the first of each name.
-	added := wire.Table{{Name: "x-death", Value: wire.Array(history...)}}
-	for _, prefix := range []string{"x-last-death-", "x-first-death-"} {
-		added = append(added,
-			wire.Field{Name: prefix + "exchange", Value: wire.String(string(envelope.Address.Exchange()))},
-			wire.Field{Name: prefix + "queue", Value: wire.String(from)},
-			wire.Field{Name: prefix + "reason", Value: wire.String(reason.String())})
-		if envelope.Died {
-			break
-		}
+	exchange, name, why := wire.Value{Kind: wire.KindString, Data: envelope.Address.Exchange()}, wire.String(from), wire.String(reason.String())
+	added := wire.Table{
+		{Name: "x-death", Value: wire.Array(history...)},
+		{Name: "x-first-death-exchange", Value: exchange},
+		{Name: "x-first-death-queue", Value: name},
+		{Name: "x-first-death-reason", Value: why},
+		{Name: "x-last-death-exchange", Value: exchange},
+		{Name: "x-last-death-queue", Value: name},
+		{Name: "x-last-death-reason", Value: why},
+	}
+	if envelope.Died {
+		added = slices.Delete(added, 1, 4)
+	}
+	if len(headers) > 0 {
+		added = append(added, headers...).Sorted() // which keeps the first of each name
 	}
 	key := string(envelope.Address.RoutingKey())
 	if target.RoutingKey != nil {
 		key, envelope.BCC = *target.RoutingKey, nil
 	}
 	envelope.Address, envelope.Died = wire.NewAddress(target.Exchange, key), true
-	envelope.Properties = envelope.Properties.Without(wire.Expiration).With(wire.Headers, append(added, headers...).Sorted().Raw())
+	if envelope.Properties.Has(wire.Expiration) {
+		envelope.Properties = envelope.Properties.Without(wire.Expiration)
+	}
+	envelope.Properties = envelope.Properties.With(wire.Headers, added.Raw())
 	return message.Of(envelope, m.Body()), history
 }
 
@@ -88,7 +96,7 @@ func firstDeath(envelope message.Envelope, from string, reason queue.Reason, now
 		{Name: "time", Value: wire.Timestamp(now / 1000)},
 	}
 	if envelope.Properties.Has(wire.Expiration) {
-		death = death.With("original-expiration", wire.String(string(envelope.Properties.Get(wire.Expiration))))
+		death = death.With("original-expiration", wire.String(string(envelope.Properties.Get(wire.Expiration)))).Sorted()
 	}
 	return death
 }

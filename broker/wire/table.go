@@ -121,7 +121,11 @@ func (t Table) Sorted() Table {
 
 // Raw encodes the table.
 func (t Table) Raw() RawTable {
-	var raw []byte
+	size := 0
+	for _, field := range t {
+		size += len(field.Name) + len(field.Value.Data) + 6
+	}
+	raw := slices.Grow([]byte(nil), size)
 	for _, field := range t {
 		raw = field.Value.append(appendShort(raw, field.Name))
 	}

@@ -88,7 +88,11 @@ func Bool(b bool) Value {
 
 // Array returns an array value.
 func Array(items ...Value) Value {
-	var data []byte
+	size := 0
+	for _, item := range items {
+		size += len(item.Data) + 5
+	}
+	data := make([]byte, 0, size)
 	for _, item := range items {
 		data = item.append(data)
 	}

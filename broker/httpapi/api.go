@@ -41,13 +41,13 @@ type API struct {
 	config   Config
 	sessions sessions
 	origins  http.CrossOriginProtection
-	// large admits one large body at a time, so that many cannot exhaust memory.
-	large chan struct{}
+	// users admits a few requests for each, and large one large body in all.
+	users, large admission
 }
 
 // New returns the handler of one leadership.
 func New(manager *manage.Manager, config Config) *API {
-	return &API{manager: manager, config: config, large: make(chan struct{}, 1)}
+	return &API{manager: manager, config: config}
 }
 
 // transferTimeout is how long a client has to send its body, and to take its answer.
@@ -80,6 +80,9 @@ func (r *request) serve(path string) (result any, err error) {
 	}
 	handle, err := r.route(path)
 	if err != nil {
+		return nil, err
+	}
+	if err := r.api.users.admit(r, r.caller.Name(), maxRequests); err != nil {
 		return nil, err
 	}
 	return handle(r)

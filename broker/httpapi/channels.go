@@ -132,8 +132,9 @@ func (r *request) showConsumers(consumers []amqp.ConsumerInfo) []consumerJSON {
 }
 
 var consumerListing = listing[amqp.ConsumerInfo]{
-	name: func(k *amqp.ConsumerInfo) string { return k.Queue },
-	show: func(r *request, k *amqp.ConsumerInfo) any { return r.showConsumer(k) },
+	name:  func(k *amqp.ConsumerInfo) string { return k.Queue },
+	vhost: func(k *amqp.ConsumerInfo) string { return k.Connection.Info().VHost },
+	show:  func(r *request, k *amqp.ConsumerInfo) any { return r.showConsumer(k) },
 }
 
 func (r *request) listConsumers() (any, error) {

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,8 +22,8 @@ type request struct {
 	api    *API
 	writer http.ResponseWriter
 	caller *manage.Caller
-	// holdsLarge says that it has the turn to read a large body.
-	holdsLarge bool
+	// cleanups give back the turns that it holds.
+	cleanups []func()
 }
 
 type handler func(*request) (any, error)
@@ -90,11 +91,8 @@ func (r *request) read(limit int64) ([]byte, error) {
 		return nil, tooLarge
 	}
 	if limit > smallBody && (r.ContentLength < 0 || r.ContentLength > smallBody) {
-		select {
-		case r.api.large <- struct{}{}:
-			r.holdsLarge = true
-		case <-time.After(transferTimeout):
-			return nil, &failure{http.StatusServiceUnavailable, "unavailable", "other large requests are under way"}
+		if err := r.api.large.admit(r, "", 1); err != nil {
+			return nil, err
 		}
 	}
 	_ = http.NewResponseController(r.writer).SetReadDeadline(time.Now().Add(transferTimeout))
@@ -116,8 +114,8 @@ func (r *request) read(limit int64) ([]byte, error) {
 }
 
 func (r *request) release() {
-	if r.holdsLarge {
-		<-r.api.large
+	for _, cleanup := range slices.Backward(r.cleanups) {
+		cleanup()
 	}
 }
 

@@ -3,6 +3,7 @@ package manage
 import (
 	"cmp"
 	"iter"
+	"slices"
 
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/core"
@@ -87,6 +88,7 @@ func (c *Caller) defaultBindings(vhosts ...string) (bindings []core.BindingInfo)
 	for q := range c.broker.Queues(vhosts...) {
 		bindings = append(bindings, defaultBinding(q.VHost, q.Name))
 	}
+	slices.SortFunc(bindings, func(a, b core.BindingInfo) int { return cmp.Compare(a.Destination, b.Destination) })
 	return bindings
 }
 

@@ -1,8 +1,6 @@
 package manage
 
 import (
-	"cmp"
-	"slices"
 	"strings"
 
 	"github.com/warren-mq/warren/broker/control"
@@ -16,8 +14,11 @@ func (c *Caller) Topology(request control.TopologyRequest) (control.Topology, er
 	if err := c.see(vhost); err != nil {
 		return control.Topology{}, err
 	}
-	bindings := c.broker.Bindings(vhost)
-	chosen, omitted := c.outline(vhost, bindings).choose(request)
+	outline := c.outline(vhost)
+	if request.Search != "" {
+		outline.narrow(strings.ToLower(request.Search), c.broker.Bindings(vhost))
+	}
+	chosen, omitted := outline.choose(request)
 
 	topology := control.Topology{
 		VHost: vhost, Omitted: omitted,
@@ -35,9 +36,11 @@ func (c *Caller) Topology(request control.TopologyRequest) (control.Topology, er
 			topology.Queues = append(topology.Queues, describeQueue(&q, rates[subject{control.KindQueue, vhost, v.name}]))
 		}
 	}
-	for _, b := range bindings {
-		if drawn[vertex{b.Source, true}] && drawn[vertex{b.Destination, b.ToExchange}] {
-			topology.Bindings = append(topology.Bindings, describeBinding(b))
+	for _, v := range chosen {
+		for _, b := range c.broker.BindingsTo(vhost, v.name, v.isExchange) {
+			if drawn[vertex{b.Source, true}] && drawn[v] {
+				topology.Bindings = append(topology.Bindings, describeBinding(b))
+			}
 		}
 	}
 	return topology, nil
@@ -67,104 +70,6 @@ func describeBinding(b core.BindingInfo) control.TopologyBinding {
 	described := control.TopologyBinding{Arguments: b.Arguments, ManagedBy: b.ManagedBy}
 	described.Source, described.Destination, described.ToExchange, described.RoutingKey = b.Source, b.Destination, b.ToExchange, b.Key
 	return described
-}
-
-type vertex struct {
-	name       string
-	isExchange bool
-}
-
-func byName(a, b vertex) int { return cmp.Compare(a.name, b.name) }
-
-// outline is just enough of a topology to choose a part of it.
-type outline struct {
-	vertices []vertex
-	depth    map[vertex]int64 // of the queues that are not empty
-	// forwards is each object's dead-letter or alternate target.
-	forwards map[vertex]vertex
-	bindings []core.BindingInfo
-}
-
-func (c *Caller) outline(vhost string, bindings []core.BindingInfo) *outline {
-	o := &outline{depth: map[vertex]int64{}, forwards: map[vertex]vertex{}, bindings: bindings}
-	for x := range c.broker.Exchanges(vhost) {
-		v := vertex{x.Name, true}
-		if o.vertices = append(o.vertices, v); x.Alternate != nil {
-			o.forwards[v] = vertex{*x.Alternate, true}
-		}
-	}
-	for q := range c.broker.Queues(vhost) {
-		v := vertex{q.Name, false}
-		if o.vertices = append(o.vertices, v); q.Counts.Ready > 0 {
-			o.depth[v] = q.Counts.Ready
-		}
-		if to := q.DeadLetter; to != nil && to.Exchange == "" && to.RoutingKey != nil {
-			o.forwards[v] = vertex{*to.RoutingKey, false}
-		} else if to != nil {
-			o.forwards[v] = vertex{to.Exchange, true}
-		}
-	}
-	return o
-}
-
-// choose returns the objects that a request asks for, in order of name. Past the limit, deep queues come first.
-func (o *outline) choose(request control.TopologyRequest) (chosen []vertex, omitted int) {
-	candidates := o.vertices
-	if request.Search != "" {
-		candidates = o.around(strings.ToLower(request.Search))
-	}
-	slices.SortFunc(candidates, func(a, b vertex) int {
-		if len(o.depth) > 0 && o.depth[a] != o.depth[b] {
-			return cmp.Compare(o.depth[b], o.depth[a])
-		}
-		return byName(a, b)
-	})
-	kept := map[vertex]bool{}
-	keep := func(v vertex) {
-		// What an object forwards to is kept with it, or it would seem to be missing.
-		for more := true; more && !kept[v]; v, more = o.forwards[v] {
-			kept[v], chosen = true, append(chosen, v)
-		}
-	}
-	for _, name := range request.Include {
-		keep(vertex{name, false})
-	}
-	taken := map[bool]int{}
-	for _, v := range candidates {
-		if taken[v.isExchange]++; request.Limit <= 0 || taken[v.isExchange] <= request.Limit {
-			keep(v)
-		} else if !kept[v] {
-			omitted++
-		}
-	}
-	slices.SortFunc(chosen, byName)
-	return chosen, omitted
-}
-
-// around returns the objects whose names contain some text, with all that is upstream and downstream of them.
-func (o *outline) around(text string) []vertex {
-	downstream, upstream := map[vertex][]vertex{}, map[vertex][]vertex{}
-	link := func(from, to vertex) {
-		downstream[from], upstream[to] = append(downstream[from], to), append(upstream[to], from)
-	}
-	for _, b := range o.bindings {
-		link(vertex{b.Source, true}, vertex{b.Destination, b.ToExchange})
-	}
-	for from, to := range o.forwards {
-		link(from, to)
-	}
-	matches := slices.DeleteFunc(slices.Clone(o.vertices), func(v vertex) bool { return !strings.Contains(strings.ToLower(v.name), text) })
-	reach := func(edges map[vertex][]vertex) map[vertex]bool {
-		reached := map[vertex]bool{}
-		for pending := slices.Clone(matches); len(pending) > 0; pending = pending[1:] {
-			if v := pending[0]; !reached[v] {
-				reached[v], pending = true, append(pending, edges[v]...)
-			}
-		}
-		return reached
-	}
-	below, above := reach(downstream), reach(upstream)
-	return slices.DeleteFunc(o.vertices, func(v vertex) bool { return !below[v] && !above[v] })
 }
 
 // TraceRoute says where a message would go.

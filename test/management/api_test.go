@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 )
 
@@ -117,6 +118,19 @@ func TestMistakesNameTheirCause(t *testing.T) {
 		b.expect(c.request, c.status, c.reason)
 	}
 	equal(t, len(b.get("q", "ack_requeue_false", 5)), 1)
+}
+
+func TestManyRequestsAtOnceTakeTurns(t *testing.T) {
+	t.Parallel()
+	b := start(t)
+	b.do("PUT queues/%2F/q")
+	var requests sync.WaitGroup
+	for range 40 {
+		requests.Go(func() { b.put("q", strings.Repeat("x", 300_000)) })
+	}
+	requests.Wait()
+	b.expect("GET queues/%2F/q", 200, `"messages":40`)
+	contains(t, b.do(`POST calls/peek {"vhost": "/", "queue": "q", "count": 1, "maxBodyBytes": 3}`), `"body":"eHh4","size":300000`)
 }
 
 func TestAlarmBlocksPublishingAndFailsHealth(t *testing.T) {

@@ -1,8 +1,6 @@
 import { h, patch } from './dom.js';
 import { empty } from './parts.js';
 
-const interval = 2000;
-
 /** A View is one visit to a page. It keeps the page's live regions fresh until it is closed. */
 export class View {
   #regions = [];
@@ -21,8 +19,8 @@ export class View {
     history.replaceState(null, '', location.hash.split('?')[0] + (this.query.size ? `?${this.query}` : ''));
   }
 
-  /** live returns an element that shows render(await load()), again every two seconds while the tab is visible. */
-  live(load, render) {
+  /** live returns an element that shows render(await load()), again and again while the tab is visible. */
+  live(load, render, interval = () => 2000) {
     const element = h('div.stack', h('div.loading', { role: 'progressbar', 'aria-label': 'Loading' }));
     let turn = 0;
     let timer;
@@ -43,7 +41,7 @@ export class View {
         if (shown && (error.status === 0 || error.status >= 500)) showOutage(error);
         else patch(element, failure(error));
       }
-      timer = setTimeout(() => document.hidden || this.#closed || refresh(), interval);
+      timer = setTimeout(() => document.hidden || this.#closed || refresh(), interval());
     };
     this.#regions.push(refresh);
     refresh();

@@ -84,7 +84,8 @@ export async function topologyPage(view) {
       ],
     }),
     h('div.card', tracer),
-    view.live(load, render),
+    // A search walks every binding.
+    view.live(load, render, () => (setting('search') ? 6000 : 2000)),
   ];
 }
 

@@ -1,6 +1,7 @@
 package amqp
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"time"
@@ -104,12 +105,12 @@ func (ch *channel) header(payload []byte) error {
 	}
 	envelope, err := c.session.Envelope(in.address, properties)
 	if err != nil {
-		return err
+		return ch.refuseProperties(err)
 	}
 	if properties.Has(wire.ReplyTo) && string(properties.Get(wire.ReplyTo)) == control.ReplyQueue {
 		replies := ch.replyConsumer()
 		if replies == nil {
-			return wire.Errorf(wire.PreconditionFailed, "fast reply consumer does not exist")
+			return ch.refuseProperties(wire.Errorf(wire.PreconditionFailed, "fast reply consumer does not exist"))
 		}
 		envelope.Properties = envelope.Properties.With(wire.ReplyTo, []byte(replies.core.Queue().Name()))
 	}
@@ -122,6 +123,15 @@ func (ch *channel) header(payload []byte) error {
 	}
 	in.message = message.New(envelope, in.capacity)
 	return nil
+}
+
+// refuseProperties returns err, unless the exchange is wrong too: RabbitMQ looks at that first.
+func (ch *channel) refuseProperties(err error) error {
+	if !wire.AsError(err).Code.ClosesChannel() {
+		return err
+	}
+	ch.c.flush()
+	return cmp.Or(ch.c.session.CheckPublish(ch.incoming.address.Exchange()), err)
 }
 
 func (ch *channel) replyConsumer() *consumer {

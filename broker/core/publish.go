@@ -101,6 +101,17 @@ func (b *Batch) Publish(s *Session, m *message.Message) (routed bool, err error)
 	return false, nil
 }
 
+// CheckPublish says why the session cannot publish to an exchange, if it cannot.
+func (s *Session) CheckPublish(exchange []byte) error {
+	if string(exchange) == control.Exchange {
+		return nil
+	}
+	s.broker.mu.RLock()
+	defer s.broker.mu.RUnlock()
+	_, err := s.writableExchange(exchange)
+	return err
+}
+
 func (s *Session) writableExchange(name []byte) (*Exchange, error) {
 	x := s.vhost.exchanges[string(name)]
 	if x == nil {

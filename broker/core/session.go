@@ -95,8 +95,11 @@ func (s *Session) permit(op access.Operation, kind, name string) error {
 // permitForwarding checks the creation of an object that passes messages on to the exchange that an argument names.
 func (s *Session) permitForwarding(kind, name string, arguments wire.Table, argument string) error {
 	target, set := arguments.Get(argument)
-	if !set || target.Kind != wire.KindString {
+	if !set {
 		return nil
+	}
+	if target.Kind != wire.KindString {
+		return wire.Errorf(wire.PreconditionFailed, "invalid type '%s' for arg '%s' in %s", target.Kind, argument, describe(kind, name, s.vhost))
 	}
 	return cmp.Or(s.permit(access.Read, kind, name), s.permit(access.Write, exchangeKind, string(target.Data)))
 }
@@ -121,9 +124,12 @@ func errVHostDeleted(v *VHost) error { return wire.Errorf(wire.ConnectionForced,
 // DeclareExchange is exchange.declare.
 func (s *Session) DeclareExchange(spec ExchangeSpec) (created bool, err error) {
 	err = s.change(s.permit(access.Configure, exchangeKind, spec.Name), func(c *Change) (err error) {
-		if created, err = c.DeclareExchange(s.vhost, spec); created {
-			return s.permitForwarding(exchangeKind, spec.Name, spec.Arguments, alternateArgument)
+		if s.vhost.exchanges[spec.Name] == nil {
+			if err := s.permitForwarding(exchangeKind, spec.Name, spec.Arguments, alternateArgument); err != nil {
+				return err
+			}
 		}
+		created, err = c.DeclareExchange(s.vhost, spec)
 		return err
 	})
 	return created, err
@@ -173,16 +179,16 @@ func (s *Session) DeclareQueue(spec QueueSpec) (DeclaredQueue, error) {
 	}
 	answer := DeclaredQueue{Name: spec.Name}
 	err := s.change(s.permit(access.Configure, queueKind, spec.Name), func(c *Change) (err error) {
-		if answer.Created, err = c.declareQueue(s.vhost, spec, s); err != nil {
-			return err
+		existing := s.vhost.queues[spec.Name]
+		if existing == nil {
+			if err := s.permitForwarding(queueKind, spec.Name, spec.Arguments, "x-dead-letter-exchange"); err != nil {
+				return err
+			}
 		}
-		if answer.Created {
-			return s.permitForwarding(queueKind, spec.Name, spec.Arguments, "x-dead-letter-exchange")
+		if answer.Created, err = c.declareQueue(s.vhost, spec, s); err == nil && existing != nil {
+			answer.Counts = existing.touch()
 		}
-		if q := s.vhost.queues[spec.Name]; q != nil {
-			answer.Counts = q.touch()
-		}
-		return nil
+		return err
 	})
 	return answer, err
 }
@@ -258,20 +264,28 @@ func (s *Session) DeleteQueue(name string, ifUnused, ifEmpty bool) (ready int64,
 }
 
 // Bind is queue.bind and exchange.bind.
-func (s *Session) Bind(spec BindingSpec) error { return s.changeBinding(spec, (*Change).Bind) }
+func (s *Session) Bind(spec BindingSpec) error { return s.changeBinding(spec, true) }
 
 // Unbind is queue.unbind and exchange.unbind.
-func (s *Session) Unbind(spec BindingSpec) error { return s.changeBinding(spec, (*Change).Unbind) }
+func (s *Session) Unbind(spec BindingSpec) error { return s.changeBinding(spec, false) }
 
-func (s *Session) changeBinding(spec BindingSpec, apply func(*Change, *VHost, BindingSpec) error) error {
+func (s *Session) changeBinding(spec BindingSpec, binding bool) error {
 	refusal := cmp.Or(s.permit(access.Write, spec.destinationKind(), spec.Destination), s.permit(access.Read, exchangeKind, spec.Source))
 	if refusal == nil && !spec.ToExchange && isReplyQueue(spec.Destination) {
 		refusal = wire.Errorf(wire.AccessRefused, "cannot bind to %s", describe(queueKind, spec.Destination, s.vhost))
 	}
 	return s.change(refusal, func(c *Change) error {
-		if q := s.vhost.queues[spec.Destination]; !spec.ToExchange && q != nil && !q.usableBy(s) && s.vhost.exchanges[spec.Source] != nil {
-			return q.errLocked()
+		if q := s.vhost.queues[spec.Destination]; !spec.ToExchange && q != nil && !q.usableBy(s) {
+			// Removing a binding that is not there succeeds, whoever has the queue.
+			sought := spec
+			sought.Arguments = spec.Arguments.Without(control.ManagedBy).Sorted()
+			if _, exists, err := s.vhost.find(sought); exists || binding && err == nil {
+				return q.errLocked()
+			}
 		}
-		return apply(c, s.vhost, spec)
+		if binding {
+			return c.Bind(s.vhost, spec)
+		}
+		return c.Unbind(s.vhost, spec)
 	})
 }

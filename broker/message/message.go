@@ -16,6 +16,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"strconv"
+	"strings"
 	"sync/atomic"
 
 	"github.com/warren-mq/warren/broker/journal"
@@ -145,6 +146,10 @@ func ParseExpiration(text []byte) (int64, error) {
 	ttl, err := strconv.ParseInt(string(text), 10, 64)
 	switch {
 	case errors.Is(err, strconv.ErrSyntax):
+		unsigned := strings.TrimLeft(string(text), "+-")
+		if leftover := strings.TrimLeft(unsigned, "0123456789"); leftover != unsigned && leftover != "" {
+			return 0, errors.New("{leftover_string," + strconv.Quote(leftover) + "}")
+		}
 		return 0, errors.New("no_integer")
 	case ttl < 0:
 		return 0, errors.New("{value_negative," + string(text) + "}")

@@ -188,6 +188,9 @@ func (v Value) String() string {
 	if n, ok := v.Int(); ok {
 		return strconv.FormatInt(n, 10)
 	}
+	if f, ok := v.Float(); ok && f == math.Trunc(f) && math.Abs(f) < 1e15 {
+		return strconv.FormatFloat(f, 'f', 1, 64) // or 1.0 would look like the 1 that it differs from
+	}
 	if v.IsText() {
 		return string(v.Data)
 	}

@@ -1,0 +1,92 @@
+//go:build clients
+
+package clients
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/warren-mq/warren/test/rabbitmq"
+	"github.com/warren-mq/warren/test/testbroker"
+)
+
+// TestAmqp091GoSuite runs the library's own tests that need a broker, on RabbitMQ and
+// then on Warren. Its recovery tests are left out: they need the HTTP API on a fixed port.
+func TestAmqp091GoSuite(t *testing.T) {
+	dir := t.TempDir()
+	source := strings.TrimSpace(mustRun(t, nil, "go", "list", "-m", "-f", "{{.Dir}}", "github.com/rabbitmq/amqp091-go"))
+	if err := os.CopyFS(dir, os.DirFS(source)); err != nil {
+		t.Fatal(err)
+	}
+	names := append(ungate(t, filepath.Join(dir, "integration_test.go"), 2), ungate(t, filepath.Join(dir, "connection_test.go"), 0)...)
+
+	reference := runSuite(t, dir, names, rabbitmq.StartForTest(t, rabbitmq.Options{}).URL())
+	subject := runSuite(t, dir, names, testbroker.StartProcess(t).URL())
+	passed := 0
+	for _, name := range names {
+		switch got, want := subject[name], reference[name]; {
+		case got.verdict == "pass":
+			passed++
+		case got.verdict == want.verdict:
+			t.Logf("%s: %s on both\n%s", name, got.verdict, got.output)
+		default:
+			t.Errorf("%s: %q on Warren, %q on RabbitMQ\n%s", name, got.verdict, want.verdict, got.output)
+		}
+	}
+	if t.Logf("%d of %d tests pass on Warren", passed, len(names)); passed < 75 {
+		t.Error("too few ran for the comparison to mean anything")
+	}
+}
+
+var testFunction = regexp.MustCompile(`(?m)^func (Test\w+)\(\w+ \*testing\.T\)`)
+
+// ungate lists a file's tests, and opens the gates at which some of them would
+// pass without doing anything unless the broker calls itself RabbitMQ.
+func ungate(t *testing.T, path string, gates int) (names []string) {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	const gate = `== "RabbitMQ"`
+	opened := strings.ReplaceAll(string(data), gate, `!= ""`)
+	if strings.Count(string(data), gate) != gates || strings.Contains(opened, `"RabbitMQ"`) {
+		t.Fatalf("%s no longer looks at the product name in just the %d known ways", path, gates)
+	}
+	if err := os.WriteFile(path, []byte(opened), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for _, match := range testFunction.FindAllStringSubmatch(opened, -1) {
+		names = append(names, match[1])
+	}
+	return names
+}
+
+type result struct{ verdict, output string }
+
+func runSuite(t *testing.T, dir string, names []string, url string) map[string]result {
+	t.Helper()
+	// Failures are read from the events.
+	events, stderr, _ := run(t, []string{"AMQP_URL=" + url},
+		"go", "test", "-C", dir, "-tags", "integration", "-vet", "off", "-count", "1", "-json", "-run", "^("+strings.Join(names, "|")+")$", ".")
+	results := map[string]result{}
+	for line := range strings.Lines(events) {
+		var event struct{ Action, Test, Output string }
+		if err := json.Unmarshal([]byte(line), &event); err != nil {
+			t.Fatal(err)
+		}
+		r := results[event.Test]
+		if r.output += event.Output; event.Action == "pass" || event.Action == "fail" || event.Action == "skip" {
+			r.verdict = event.Action
+		}
+		results[event.Test] = r
+	}
+	if len(results) <= 1 {
+		t.Fatalf("the suite did not run:\n%s%s", results[""].output, stderr)
+	}
+	return results
+}

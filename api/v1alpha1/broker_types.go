@@ -70,6 +70,7 @@ type BrokerSpec struct {
 
 	// AllowedNamespaces selects the other namespaces whose resources may use this
 	// Broker. Unset admits none, and {} admits all.
+	// +nullable
 	AllowedNamespaces *metav1.LabelSelector `json:"allowedNamespaces,omitempty"`
 
 	// External runs nothing, and applies topology to an existing RabbitMQ.
@@ -121,6 +122,7 @@ type BrokerStorage struct {
 	// StorageClassName is immutable. Unset is the cluster's default class.
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:Pattern=`^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$`
+	// +nullable
 	StorageClassName *string `json:"storageClassName,omitempty"`
 
 	// DeletionPolicy says what becomes of the volumes when the Broker is deleted.
@@ -158,6 +160,7 @@ type BrokerTLS struct {
 	// SecretName names a kubernetes.io/tls Secret. Renewals apply with no restart.
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$`
+	// +nullable
 	SecretName string `json:"secretName,omitempty"`
 
 	// ClientCASecretName names a Secret whose ca.crt signs the certificates that clients may log in with.
@@ -168,6 +171,9 @@ type BrokerTLS struct {
 	// Required closes the plain ports, 5672 and 15672.
 	Required bool `json:"required,omitempty"`
 }
+
+// The API server does not hold an int32 to its range, and a larger number would not
+// decode. Hence the rules on the weights and skews below.
 
 // BrokerPod is what may be set on a Broker's pods.
 type BrokerPod struct {
@@ -184,6 +190,9 @@ type BrokerPod struct {
 	NodeSelector map[string]string `json:"nodeSelector,omitempty"`
 
 	// Affinity is the pod's. Without a podAntiAffinity, members prefer separate nodes.
+	// +kubebuilder:validation:XValidation:rule="!has(self.nodeAffinity) || !has(self.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution) || self.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution.all(term, term.weight >= 1 && term.weight <= 100)",message="each weight must be from 1 to 100",fieldPath=".nodeAffinity"
+	// +kubebuilder:validation:XValidation:rule="!has(self.podAffinity) || !has(self.podAffinity.preferredDuringSchedulingIgnoredDuringExecution) || self.podAffinity.preferredDuringSchedulingIgnoredDuringExecution.all(term, term.weight >= 1 && term.weight <= 100)",message="each weight must be from 1 to 100",fieldPath=".podAffinity"
+	// +kubebuilder:validation:XValidation:rule="!has(self.podAntiAffinity) || !has(self.podAntiAffinity.preferredDuringSchedulingIgnoredDuringExecution) || self.podAntiAffinity.preferredDuringSchedulingIgnoredDuringExecution.all(term, term.weight >= 1 && term.weight <= 100)",message="each weight must be from 1 to 100",fieldPath=".podAntiAffinity"
 	Affinity *corev1.Affinity `json:"affinity,omitempty"`
 
 	// Tolerations are the pod's.
@@ -192,6 +201,7 @@ type BrokerPod struct {
 
 	// TopologySpreadConstraints are the pod's. Unset, members prefer separate zones.
 	// +kubebuilder:validation:MaxItems=16
+	// +kubebuilder:validation:items:XValidation:rule="[self.maxSkew, self.?minDomains.orValue(1)].all(n, n >= 1 && n <= 1000000)",message="maxSkew and minDomains must be from 1 to 1000000"
 	TopologySpreadConstraints []corev1.TopologySpreadConstraint `json:"topologySpreadConstraints,omitempty"`
 
 	// PriorityClassName is the pod's.
@@ -209,6 +219,7 @@ type ExternalBroker struct {
 	// credentials. Its ca.crt, if it has one, is trusted.
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$`
+	// +nullable
 	SecretName string `json:"secretName,omitempty"`
 }
 

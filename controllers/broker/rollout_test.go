@@ -1,0 +1,145 @@
+package broker_test
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/warren-mq/warren/api/v1alpha1"
+	"github.com/warren-mq/warren/test/traffic"
+)
+
+// watchRestarts fails the test if two of the site's pods, all ready now, are ever
+// down at once. The function that it returns lists those that went down, in order.
+func (s *site) watchRestarts() (finish func() []string) {
+	s.Helper()
+	pods, err := api.Watch(s.Context(), &corev1.PodList{}, client.InNamespace(s.namespace))
+	s.must(err)
+	var order []string
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		down := map[string]bool{}
+		for event := range pods.ResultChan() {
+			pod, ok := event.Object.(*corev1.Pod)
+			switch {
+			case !ok:
+			case event.Type != watch.Deleted && pod.DeletionTimestamp == nil:
+				if len(pod.Status.ContainerStatuses) > 0 && pod.Status.ContainerStatuses[0].Ready {
+					delete(down, pod.Name)
+				}
+			case !down[pod.Name]:
+				order = append(order, pod.Name)
+				if down[pod.Name] = true; len(down) > 1 {
+					s.Errorf("down at once: %v", down)
+				}
+			}
+		}
+	})
+	s.Cleanup(watching.Wait)
+	return func() []string {
+		pods.Stop()
+		watching.Wait()
+		return order
+	}
+}
+
+func TestARolloutTakesOnePodAtATimeThoughTheOperatorKeepsDying(t *testing.T) {
+	s := newSite(t)
+	op := s.startOperator(firstImage)
+	s.apply("{replicas: 3}")
+	s.awaitReady()
+	load := traffic.Start(t, s.connect)
+	op.stop()
+
+	restarts := s.watchRestarts()
+	s.startCrashingOperator(firstImage)
+	s.apply("{replicas: 3, image: 'warren:2'}")
+	b := s.awaitReady()
+	load.Verify()
+	// Which pod leads at each step is checked by TestNextRolloutStep: here a slow machine may hold an election.
+	if order := restarts(); !slices.Equal(slices.Sorted(slices.Values(order)), []string{"main-0", "main-1", "main-2"}) || b.Status.Rollout != nil {
+		t.Errorf("restarted %v, and the rollout is %+v", order, b.Status.Rollout)
+	}
+	for name := range s.pods() {
+		if image := get[corev1.Pod](s, name).Spec.Containers[0].Image; image != "warren:2" {
+			t.Errorf("%s runs %s", name, image)
+		}
+	}
+}
+
+func TestABadImageStopsAfterOnePodAndRollsBack(t *testing.T) {
+	s := newSite(t)
+	op := s.startOperator(firstImage)
+	s.apply("{replicas: 3}")
+	s.awaitReady()
+	load, restarts := traffic.Start(t, s.connect), s.watchRestarts()
+
+	s.apply("{replicas: 3, image: 'warren:bad'}")
+	if b := s.awaitCondition(v1alpha1.ConditionStalled, "RolloutStalled", "warren:bad"); b.Status.Rollout.Updated != 1 || !b.Available() {
+		t.Errorf("status is %+v", b.Status)
+	}
+	s.awaitSurveys(op, 2)
+	load.AwaitConfirms()
+	s.apply("{replicas: 3}")
+	s.awaitReady()
+	load.Verify()
+	if order := restarts(); len(slices.Compact(order)) != 1 {
+		t.Errorf("restarted %v, want one pod only", order)
+	}
+}
+
+func TestBrokersFollowAnOperatorUpgradeInTurn(t *testing.T) {
+	s := newSite(t)
+	names := []string{"a", "b", "c"}
+	op := s.startOperator(firstImage)
+	for _, name := range names {
+		s.kubectl(manifest(name, "{}"), "apply", "--filename=-")
+	}
+	awaitAllRun := func(image string) {
+		t.Helper()
+		for _, name := range names {
+			await(s, name+"-0", "to run "+image, func(pod *corev1.Pod) bool { return pod.Spec.Containers[0].Image == image })
+			await(s, name, "to be Ready", func(b *v1alpha1.Broker) bool {
+				return says(b, v1alpha1.ConditionReady, "Running", "") && b.Status.Rollout == nil
+			})
+		}
+	}
+	awaitAllRun(firstImage)
+	op.stop()
+
+	restarts := s.watchRestarts()
+	stop := s.startCrashingOperator("warren:2")
+	awaitAllRun("warren:2")
+	stop()
+	if order := restarts(); len(order) != len(names) {
+		t.Errorf("restarted %v", order)
+	}
+
+	t.Log("a bad release reaches one Broker, and going back repairs it")
+	before, restarts := s.pods(), s.watchRestarts()
+	op = s.startOperator("warren:bad")
+	stalled := 0
+	for _, name := range names {
+		b := await(s, name, "to stall or wait", func(b *v1alpha1.Broker) bool {
+			return says(b, v1alpha1.ConditionStalled, "RolloutStalled", "") || says(b, v1alpha1.ConditionReady, "UpgradePending", "")
+		})
+		if !b.Available() {
+			stalled++
+			delete(before, name+"-0")
+		}
+	}
+	op.stop()
+	s.startOperator("warren:2")
+	awaitAllRun("warren:2")
+	after := s.pods()
+	maps.DeleteFunc(after, func(name string, _ types.UID) bool { return before[name] == "" })
+	if order := restarts(); stalled != 1 || !maps.Equal(before, after) {
+		t.Errorf("%d Brokers stalled, and %v restarted", stalled, order)
+	}
+}

@@ -1,0 +1,64 @@
+package broker_test
+
+import (
+	"cmp"
+	"strings"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+)
+
+func TestBadInputIsRefusedNamingTheField(t *testing.T) {
+	s := newSite(t)
+	apply := func(name, spec string, options ...client.ApplyOption) error {
+		broker := &unstructured.Unstructured{}
+		s.must(yaml.Unmarshal([]byte(manifest(name, spec)), broker))
+		broker.SetNamespace(s.namespace)
+		return api.Apply(t.Context(), client.ApplyConfigurationFromUnstructured(broker), append(options, client.FieldOwner("test"))...)
+	}
+	s.must(apply("plain", "{}"))
+	s.must(apply("classy", "{storage: {storageClassName: fast, size: 2000000000}, resources: {limits: {cpu: 2, memory: 64Mi}, requests: {cpu: '0.5'}}}"))
+	s.must(apply("nulls", "{image: '', storage: {storageClassName: null}, tls: {secretName: null}, external: {secretName: null}, allowedNamespaces: null}"))
+
+	const tooBig = "4294967296"
+	for _, c := range []struct{ name, spec, field string }{
+		{spec: "{replicas: 2}", field: "spec.replicas"},
+		{spec: "{replicas: 0}", field: "spec.replicas"},
+		{spec: "{image: 'a b'}", field: "spec.image"},
+		{spec: "{storage: {size: lots}}", field: "spec.storage.size"},
+		{spec: "{storage: {size: '1e1.5'}}", field: "spec.storage.size"},
+		{spec: "{storage: {size: 10}}", field: "spec.storage.size"},
+		{spec: "{storage: {deletionPolicy: Keep}}", field: "spec.storage.deletionPolicy"},
+		{spec: "{resources: {limits: {memory: 512m}}}", field: "spec.resources.limits.memory"},
+		{spec: "{resources: {limits: {memory: 1Mi}}}", field: "spec.resources.limits.memory"},
+		{spec: "{resources: {limits: {memory: 1Gi}, requests: {memory: 2Gi}}}", field: "spec.resources.requests.memory"},
+		{spec: "{resources: {limits: {cpu: 1}, requests: {cpu: 1500m}}}", field: "spec.resources.requests.cpu"},
+		{spec: "{service: {type: ExternalName}}", field: "spec.service.type"},
+		{spec: "{tls: {required: true}}", field: "spec.tls.secretName"},
+		{spec: "{tls: {secretName: Not/A/Name}}", field: "spec.tls.secretName"},
+		// Each of these would fail to decode, and stop the operator's informer.
+		{spec: "{pod: {topologySpreadConstraints: [{maxSkew: " + tooBig + ", topologyKey: a, whenUnsatisfiable: DoNotSchedule}]}}", field: "spec.pod.topologySpreadConstraints"},
+		{spec: "{pod: {topologySpreadConstraints: [{maxSkew: 1, minDomains: -" + tooBig + ", topologyKey: a, whenUnsatisfiable: DoNotSchedule}]}}", field: "spec.pod.topologySpreadConstraints"},
+		{spec: "{pod: {affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: " + tooBig + ", preference: {}}]}}}}", field: "spec.pod.affinity"},
+		{spec: "{pod: {affinity: {podAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: " + tooBig + ", podAffinityTerm: {topologyKey: a}}]}}}}", field: "spec.pod.affinity"},
+		{spec: "{pod: {affinity: {podAntiAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: " + tooBig + ", podAffinityTerm: {topologyKey: a}}]}}}}", field: "spec.pod.affinity"},
+		{spec: "{pod: {tolerations: [{tolerationSeconds: 1.0e+30}]}}", field: "spec.pod.tolerations"},
+		{name: "a.b", spec: "{}", field: "metadata.name"},
+		{name: "9lives", spec: "{}", field: "metadata.name"},
+		{name: strings.Repeat("a", 53), spec: "{}", field: "metadata.name"},
+		{name: "plain", spec: "{storage: {storageClassName: fast}}", field: "spec.storage.storageClassName"},
+		{name: "classy", spec: "{storage: {storageClassName: slow}}", field: "spec.storage.storageClassName"},
+		{name: "classy", spec: "{}", field: "spec.storage.storageClassName"},
+		{name: "plain", spec: "{storage: {size: 9Gi}}", field: "spec.storage.size"},
+		{name: "plain", spec: "{external: {secretName: rabbit}}", field: "spec.external"},
+	} {
+		if err := apply(cmp.Or(c.name, "new"), c.spec, client.DryRunAll); err == nil || !strings.Contains(err.Error(), c.field) {
+			t.Errorf("%s %s: got %v, want a refusal that names %s", c.name, c.spec, err, c.field)
+		}
+	}
+	if out, err := s.try("", "scale", "broker/plain", "--replicas=4"); err == nil || !strings.Contains(out, "spec.replicas") {
+		t.Errorf("kubectl scale to 4: %s", out)
+	}
+}

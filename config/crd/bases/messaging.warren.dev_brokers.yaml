@@ -79,6 +79,7 @@ spec:
                 description: |-
                   AllowedNamespaces selects the other namespaces whose resources may use this
                   Broker. Unset admits none, and {} admits all.
+                nullable: true
                 properties:
                   matchExpressions:
                     description: matchExpressions is a list of label selector requirements.
@@ -132,6 +133,7 @@ spec:
                       SecretName names a Secret whose uri is an amqp:// or amqps:// address with
                       credentials. Its ca.crt, if it has one, is trusted.
                     maxLength: 253
+                    nullable: true
                     pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                     type: string
                 type: object
@@ -1065,6 +1067,22 @@ spec:
                             x-kubernetes-list-type: atomic
                         type: object
                     type: object
+                    x-kubernetes-validations:
+                    - fieldPath: .nodeAffinity
+                      message: each weight must be from 1 to 100
+                      rule: '!has(self.nodeAffinity) || !has(self.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution)
+                        || self.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution.all(term,
+                        term.weight >= 1 && term.weight <= 100)'
+                    - fieldPath: .podAffinity
+                      message: each weight must be from 1 to 100
+                      rule: '!has(self.podAffinity) || !has(self.podAffinity.preferredDuringSchedulingIgnoredDuringExecution)
+                        || self.podAffinity.preferredDuringSchedulingIgnoredDuringExecution.all(term,
+                        term.weight >= 1 && term.weight <= 100)'
+                    - fieldPath: .podAntiAffinity
+                      message: each weight must be from 1 to 100
+                      rule: '!has(self.podAntiAffinity) || !has(self.podAntiAffinity.preferredDuringSchedulingIgnoredDuringExecution)
+                        || self.podAntiAffinity.preferredDuringSchedulingIgnoredDuringExecution.all(term,
+                        term.weight >= 1 && term.weight <= 100)'
                   annotations:
                     additionalProperties:
                       type: string
@@ -1324,6 +1342,10 @@ spec:
                       - topologyKey
                       - whenUnsatisfiable
                       type: object
+                      x-kubernetes-validations:
+                      - message: maxSkew and minDomains must be from 1 to 1000000
+                        rule: '[self.maxSkew, self.?minDomains.orValue(1)].all(n,
+                          n >= 1 && n <= 1000000)'
                     maxItems: 16
                     type: array
                 type: object
@@ -1471,6 +1493,7 @@ spec:
                     description: StorageClassName is immutable. Unset is the cluster's
                       default class.
                     maxLength: 253
+                    nullable: true
                     pattern: ^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$
                     type: string
                 type: object
@@ -1495,6 +1518,7 @@ spec:
                     description: SecretName names a kubernetes.io/tls Secret. Renewals
                       apply with no restart.
                     maxLength: 253
+                    nullable: true
                     pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                     type: string
                 type: object

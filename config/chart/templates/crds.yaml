@@ -1,0 +1,10 @@
+{{- /* Helm never upgrades what is in crds/, so the CRDs are templates that it is told to keep. */}}
+{{- if .Values.installCRDs }}
+{{- range $path, $_ := .Files.Glob "files/crds/*.yaml" }}
+{{- $crd := $.Files.Get $path | fromYaml }}
+{{- $_ := set $crd.metadata.annotations "helm.sh/resource-policy" "keep" }}
+{{- $_ := set $crd.metadata.annotations "argocd.argoproj.io/sync-options" "Prune=false,Delete=false" }}
+---
+{{ toYaml $crd }}
+{{- end }}
+{{- end }}

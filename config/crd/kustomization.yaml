@@ -1,0 +1,8 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+- bases/messaging.warren.dev_brokers.yaml
+# Deleting a CRD deletes every object of its kind, so GitOps tools must not prune these.
+commonAnnotations:
+  argocd.argoproj.io/sync-options: Prune=false,Delete=false
+  kustomize.toolkit.fluxcd.io/prune: disabled

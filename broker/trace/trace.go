@@ -39,10 +39,10 @@ func Route(source Source, request control.RouteRequest) (control.Trace, error) {
 	} else if first.Internal {
 		return t.trace, wire.Errorf(wire.AccessRefused, "cannot publish to internal exchange '%s' in vhost '%s'", request.Exchange, request.VHost)
 	}
-	for i := 0; i < len(t.pending); i++ {
-		if t.pending[i] == "" {
+	for ; len(t.pending) > 0; t.pending = t.pending[1:] {
+		if t.pending[0] == "" {
 			t.byName()
-		} else if err := t.visit(t.pending[i]); err != nil {
+		} else if err := t.visit(t.pending[0]); err != nil {
 			return t.trace, err
 		}
 	}

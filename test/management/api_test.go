@@ -144,7 +144,8 @@ func TestConsoleIsServedUnderAStrictPolicy(t *testing.T) {
 	t.Parallel()
 	b := start(t)
 	for path, kind := range map[string]string{"/": "text/html", "/app.js": "text/javascript"} {
-		response := must(http.Get("http://" + b.http + path))
+		response, err := http.Get("http://" + b.http + path)
+		check(err)
 		check(response.Body.Close())
 		contains(t, response.Header.Get("Content-Type"), kind)
 		contains(t, response.Header.Get("Content-Security-Policy"), "default-src 'none'", "frame-ancestors 'none'")

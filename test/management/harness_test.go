@@ -16,18 +16,8 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warren-mq/warren/broker/control"
-	"github.com/warren-mq/warren/hack/toolbox"
-	"github.com/warren-mq/warren/test/daemon"
+	"github.com/warren-mq/warren/test/testbroker"
 )
-
-var program string
-
-func TestMain(m *testing.M) {
-	dir := must(os.MkdirTemp("", "warren-management"))
-	defer os.RemoveAll(dir)
-	program = must(toolbox.Build(dir, "warren"))
-	m.Run()
-}
 
 func must[T any](value T, err error) T {
 	check(err)
@@ -75,21 +65,16 @@ type client struct {
 // broker is a process, and a client of it that is an administrator.
 type broker struct {
 	client
-	process daemon.Daemon
-	metrics string
+	process *testbroker.Process
+}
+
+func guest(tb testing.TB, at testbroker.Endpoints) client {
+	return client{tb, at.AMQP, at.HTTP, "guest", "guest"}
 }
 
 func start(tb testing.TB, flags ...string) *broker {
-	dir := tb.TempDir()
-	address := func() string { return daemon.Loopback(daemon.FreePort()) }
-	b := &broker{client: client{tb, address(), address(), "guest", "guest"}, metrics: address()}
-	b.process.Log = filepath.Join(dir, "log")
-	b.process.Args = append([]string{
-		program, "serve", "--data-dir", filepath.Join(dir, "data"), "--amqp-listen", b.amqp, "--http-listen", b.http, "--metrics-listen", b.metrics,
-	}, flags...)
-	tb.Cleanup(b.process.Kill)
-	b.restart()
-	return b
+	process := testbroker.StartProcess(tb, flags...)
+	return &broker{guest(tb, process.Endpoints), process}
 }
 
 // startOperated starts a broker as the operator does.
@@ -104,14 +89,7 @@ func startOperated(tb testing.TB) (b *broker, operator client) {
 }
 
 // restart kills the broker, if it runs, and starts it on the same data.
-func (b *broker) restart() {
-	b.process.Kill()
-	check(b.process.Start())
-	eventually(b.tb, "the broker to start", func() bool {
-		response, err := http.Get("http://" + b.http + control.ReadyPath)
-		return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
-	})
-}
+func (b *broker) restart() { b.process.Restart(b.tb) }
 
 func (b *broker) log() string { return string(must(os.ReadFile(b.process.Log))) }
 
@@ -144,7 +122,8 @@ func (c client) send(line string, edits ...func(*http.Request)) (status int, bod
 	for _, edit := range edits {
 		edit(request)
 	}
-	response := must(http.DefaultClient.Do(request))
+	response, err := http.DefaultClient.Do(request)
+	check(err)
 	defer response.Body.Close()
 	return response.StatusCode, string(must(io.ReadAll(response.Body)))
 }

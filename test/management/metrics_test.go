@@ -8,7 +8,9 @@ import (
 	"github.com/warren-mq/warren/broker/metrics"
 )
 
-func (b *broker) scrape() string { return client{tb: b.tb, http: b.metrics}.do("GET " + metrics.Path) }
+func (b *broker) scrape() string {
+	return client{tb: b.tb, http: b.process.Metrics}.do("GET " + metrics.Path)
+}
 
 // oddName needs escaping in a label.
 const oddName = "a\"b\\c订"

@@ -1,6 +1,7 @@
 package management
 
 import (
+	"errors"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -58,7 +59,8 @@ func rabbitHoleTour(t *testing.T, c client) {
 	saved := must(api.ListVhostDefinitions(vhost))
 	equal(t, status(api.DeleteQueue(vhost, "订单/new")), 204)
 	_, err := api.GetQueue(vhost, "订单/new")
-	equal(t, err.(hole.ErrorResponse).StatusCode, 404) //nolint:errcheck,errorlint,forcetypeassert // the library never wraps it
+	refusal, _ := errors.AsType[hole.ErrorResponse](err)
+	equal(t, refusal.StatusCode, 404)
 	equal(t, status(api.UploadVhostDefinitions(saved, vhost))/100, 2)
 	equal(t, must(api.GetQueue(vhost, "订单/new")).Name, "订单/new")
 	equal(t, status(api.DeleteExchange(vhost, "events")), 204)

@@ -1,0 +1,221 @@
+package v1alpha1
+
+import (
+	"cmp"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// Queue holds messages until consumers acknowledge them.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:categories=warren,shortName=wq
+// +kubebuilder:selectablefield:JSONPath=`.spec.brokerRef.name`
+// +kubebuilder:printcolumn:name="Broker",type=string,JSONPath=`.spec.brokerRef.name`
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="Messages",type=integer,JSONPath=`.status.messages`
+// +kubebuilder:printcolumn:name="Unacked",type=integer,JSONPath=`.status.unacked`
+// +kubebuilder:printcolumn:name="Consumers",type=integer,JSONPath=`.status.consumers`
+// +kubebuilder:printcolumn:name="Delayed",type=integer,JSONPath=`.status.delayed`,priority=1
+// +kubebuilder:printcolumn:name="VHost",type=string,JSONPath=`.spec.vhost`,priority=1
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
+// +kubebuilder:validation:XValidation:rule="(has(self.spec.name) && self.spec.name != ” ? self.spec.name : self.metadata.name) == (has(oldSelf.spec.name) && oldSelf.spec.name != ” ? oldSelf.spec.name : oldSelf.metadata.name)",message="cannot be changed: another name is another object on the broker, so add a new resource",fieldPath=".spec.name"
+// +kubebuilder:validation:XValidation:rule="!(has(self.spec.name) && self.spec.name != ” ? self.spec.name : self.metadata.name).startsWith('amq.')",message="names that begin with amq. are the broker's own; a Binding can use them with no resource",fieldPath=".spec.name"
+type Queue struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec QueueSpec `json:"spec"`
+	// +kubebuilder:default={"observedGeneration":-1}
+	// +optional
+	Status QueueStatus `json:"status,omitzero"`
+}
+
+// QueueSpec describes a queue.
+// +kubebuilder:validation:XValidation:rule="self.durable || self.?type.orValue('classic') == 'classic'",message="a quorum queue is always durable",fieldPath=".durable"
+// +kubebuilder:validation:XValidation:rule="self.?type.orValue(self.durable ? 'quorum' : 'classic') == oldSelf.?type.orValue(oldSelf.durable ? 'quorum' : 'classic')",message="cannot be changed: it decides how the messages are stored",fieldPath=".type"
+// +kubebuilder:validation:XValidation:rule="self.overflow != 'reject-publish-dlx' || has(self.deadLetter)",message="reject-publish-dlx needs deadLetter",fieldPath=".overflow"
+type QueueSpec struct {
+	// BrokerRef names the Broker.
+	// +kubebuilder:validation:XValidation:rule="self.name == oldSelf.name && self.?__namespace__.orValue('') == oldSelf.?__namespace__.orValue('')",message="cannot be changed: nothing moves between brokers, so add a new resource"
+	BrokerRef BrokerRef `json:"brokerRef"`
+
+	// VHost is the name of the virtual host.
+	// +kubebuilder:default="/"
+	// +kubebuilder:validation:XValidation:rule="self != ''",message="must not be empty"
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="cannot be changed: nothing moves between virtual hosts, so add a new resource"
+	// +optional
+	VHost ShortString `json:"vhost,omitempty"`
+
+	// Name is the queue's name on the broker, in any script. Unset is metadata.name.
+	// +optional
+	Name ShortString `json:"name,omitempty"`
+
+	// Durable says that it outlives a restart of the broker. One that does not is declared again, empty.
+	// +kubebuilder:default=true
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="cannot be changed: it would have to be deleted and made again"
+	// +optional
+	Durable *bool `json:"durable,omitempty"`
+
+	// Type is quorum, which keeps every message on disk, or classic, which follows each message's delivery mode. Unset is quorum, or classic if the queue is not durable.
+	// +optional
+	Type QueueType `json:"type,omitempty"`
+
+	// MessageTTL is how long a message may wait, such as 7d, 1h30m, 90s or 500ms.
+	// +optional
+	MessageTTL Duration `json:"messageTTL,omitempty"`
+
+	// MaxLength is the most messages that may be ready.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=1000000000000
+	// +optional
+	MaxLength *int64 `json:"maxLength,omitempty"`
+
+	// MaxBytes is the most that the bodies of the ready messages may total, such as 1Gi.
+	// +optional
+	MaxBytes ByteSize `json:"maxBytes,omitempty"`
+
+	// Overflow is what a full queue does: refuse the new message, drop the oldest, or refuse and dead-letter the new one.
+	// +kubebuilder:default=reject-publish
+	// +optional
+	Overflow Overflow `json:"overflow,omitempty"`
+
+	// DeadLetter is where rejected, expired and dropped messages go.
+	// +optional
+	DeadLetter *DeadLetter `json:"deadLetter,omitempty"`
+
+	// DeliveryLimit is how many times a message may return before it is dead-lettered, or dropped if deadLetter is unset. Unset is no limit.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=1000000000
+	// +optional
+	DeliveryLimit *int32 `json:"deliveryLimit,omitempty"`
+
+	// Retry holds a requeued message back for a while before it is delivered again.
+	// +optional
+	Retry *Retry `json:"retry,omitempty"`
+
+	// DeduplicationWindow is how long a message id is remembered. A message that repeats one is confirmed and not queued.
+	// +kubebuilder:validation:XValidation:rule="self.matches('[1-9]')",message="must be longer than zero"
+	// +optional
+	DeduplicationWindow Duration `json:"deduplicationWindow,omitempty"`
+
+	// MaxPriority is the highest message priority that the queue tells apart.
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=255
+	// +optional
+	MaxPriority *int32 `json:"maxPriority,omitempty"`
+
+	// SingleActiveConsumer delivers to one consumer at a time, and keeps the others in reserve.
+	// +kubebuilder:default=false
+	// +optional
+	SingleActiveConsumer bool `json:"singleActiveConsumer,omitempty"`
+
+	// Arguments are raw x-arguments, for what has no field. Integers stay integers.
+	// +kubebuilder:validation:Type=object
+	// +kubebuilder:pruning:PreserveUnknownFields
+	// +optional
+	Arguments *runtime.RawExtension `json:"arguments,omitempty"`
+
+	// DeletionPolicy says what deleting the resource does. IfEmpty leaves a queue that holds messages on the broker.
+	// +kubebuilder:validation:Enum=IfEmpty;Delete;Retain
+	// +kubebuilder:default=IfEmpty
+	// +optional
+	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
+}
+
+// QueueType is how a queue stores messages.
+// +kubebuilder:validation:Enum=quorum;classic
+type QueueType string
+
+// The types of queue.
+const (
+	QueueQuorum  QueueType = "quorum"
+	QueueClassic QueueType = "classic"
+)
+
+// Overflow is what a full queue does.
+// +kubebuilder:validation:Enum=reject-publish;drop-head;reject-publish-dlx
+type Overflow string
+
+// The ways to overflow.
+const (
+	OverflowRejectPublish    Overflow = "reject-publish"
+	OverflowDropHead         Overflow = "drop-head"
+	OverflowRejectPublishDLX Overflow = "reject-publish-dlx"
+)
+
+// DeadLetter is where a queue sends the messages that die in it.
+type DeadLetter struct {
+	// Exchange is the exchange's name on the broker. "" is the default exchange, which routes to the queue that routingKey names.
+	Exchange ShortString `json:"exchange"`
+
+	// RoutingKey replaces the message's own. Unset keeps it.
+	// +optional
+	RoutingKey *ShortString `json:"routingKey,omitempty"`
+}
+
+// Retry is the backoff before a requeued message returns: minDelay times its failed deliveries, up to maxDelay.
+type Retry struct {
+	// MinDelay is the first delay.
+	// +kubebuilder:validation:XValidation:rule="self.matches('[1-9]')",message="must be longer than zero"
+	MinDelay Duration `json:"minDelay"`
+
+	// MaxDelay is the longest delay. Unset is minDelay.
+	// +kubebuilder:validation:XValidation:rule="self.matches('[1-9]')",message="must be longer than zero"
+	// +optional
+	MaxDelay Duration `json:"maxDelay,omitempty"`
+}
+
+// QueueStatus is the state of a queue.
+type QueueStatus struct {
+	TopologyStatus `json:",inline"`
+	QueueCounts    `json:",inline"`
+}
+
+// QueueCounts says what a queue holds. A count that cannot be read is absent.
+type QueueCounts struct {
+	// Messages is how many are ready for delivery.
+	// +optional
+	Messages *int64 `json:"messages,omitempty"`
+
+	// Unacked is how many are delivered and not yet acknowledged.
+	// +optional
+	Unacked *int64 `json:"unacked,omitempty"`
+
+	// Delayed is how many wait for a retry, or for a dead-letter target.
+	// +optional
+	Delayed *int64 `json:"delayed,omitempty"`
+
+	// Consumers is how many consumers it has.
+	// +optional
+	Consumers *int64 `json:"consumers,omitempty"`
+}
+
+// QueueList is a list of Queues.
+// +kubebuilder:object:root=true
+type QueueList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []Queue `json:"items"`
+}
+
+func init() { register(&Queue{}, &QueueList{}) }
+
+// CommonStatus is the part of the status that every kind has.
+func (q *Queue) CommonStatus() *Status { return &q.Status.Status }
+
+// TopologyStatus is the part of the status that every topology kind has.
+func (q *Queue) TopologyStatus() *TopologyStatus { return &q.Status.TopologyStatus }
+
+// BrokerRef names the Broker.
+func (q *Queue) BrokerRef() BrokerRef { return q.Spec.BrokerRef }
+
+// AMQPName is its name on the broker.
+func (q *Queue) AMQPName() string { return cmp.Or(string(q.Spec.Name), q.Name) }
+
+// VHost is the name of its virtual host.
+func (q *Queue) VHost() string { return cmp.Or(string(q.Spec.VHost), DefaultVHost) }

@@ -1,0 +1,55 @@
+package v1alpha1
+
+import "k8s.io/apimachinery/pkg/types"
+
+// BrokerRef names a Broker.
+type BrokerRef struct {
+	// Name is the Broker's name.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
+	Name string `json:"name"`
+
+	// Namespace is the Broker's namespace. Unset is the resource's own.
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$`
+	// +optional
+	Namespace string `json:"namespace,omitempty"`
+}
+
+// From resolves the reference of a resource in that namespace.
+func (r BrokerRef) From(namespace string) types.NamespacedName {
+	if r.Namespace != "" {
+		namespace = r.Namespace
+	}
+	return types.NamespacedName{Namespace: namespace, Name: r.Name}
+}
+
+// ShortString is an AMQP name or routing key: any text of up to 255 bytes.
+// +kubebuilder:validation:MaxLength=255
+// +kubebuilder:validation:XValidation:rule="size(bytes(self)) <= 255",message="must be at most 255 bytes long"
+type ShortString string
+
+// DefaultVHost is the virtual host that every broker has.
+const DefaultVHost = "/"
+
+// DeletionPolicy says what becomes of the object on the broker when its resource is deleted.
+type DeletionPolicy string
+
+// The deletion policies.
+const (
+	// DeletionIfEmpty deletes the object unless it holds messages, and otherwise releases it.
+	DeletionIfEmpty DeletionPolicy = "IfEmpty"
+	// DeletionDelete deletes the object with whatever it holds.
+	DeletionDelete DeletionPolicy = "Delete"
+	// DeletionRetain releases the object: it stays, and clients may delete it.
+	DeletionRetain DeletionPolicy = "Retain"
+)
+
+// TopologyStatus is the status of a resource that is declared on a broker.
+type TopologyStatus struct {
+	Status `json:",inline"`
+
+	// Declared says that an external broker has accepted this resource. Such a broker keeps no record of owners itself.
+	// +optional
+	Declared bool `json:"declared,omitempty"`
+}

@@ -15,13 +15,9 @@ import (
 )
 
 // TestAmqp091GoSuite runs the library's own tests that need a broker, on RabbitMQ and
-// then on Warren. Its recovery tests are left out: they need the HTTP API on a fixed port.
+// then on Warren.
 func TestAmqp091GoSuite(t *testing.T) {
-	dir := t.TempDir()
-	source := strings.TrimSpace(mustRun(t, nil, "go", "list", "-m", "-f", "{{.Dir}}", "github.com/rabbitmq/amqp091-go"))
-	if err := os.CopyFS(dir, os.DirFS(source)); err != nil {
-		t.Fatal(err)
-	}
+	dir := copyAmqp091Go(t)
 	names := append(ungate(t, filepath.Join(dir, "integration_test.go"), 2), ungate(t, filepath.Join(dir, "connection_test.go"), 0)...)
 
 	reference := runSuite(t, dir, names, rabbitmq.StartForTest(t, rabbitmq.Options{}).URL())
@@ -40,6 +36,17 @@ func TestAmqp091GoSuite(t *testing.T) {
 	if t.Logf("%d of %d tests pass on Warren", passed, len(names)); passed < 75 {
 		t.Error("too few ran for the comparison to mean anything")
 	}
+}
+
+// copyAmqp091Go returns a copy of the library that may be edited.
+func copyAmqp091Go(t *testing.T) string {
+	t.Helper()
+	dir := t.TempDir()
+	source := strings.TrimSpace(mustRun(t, nil, "go", "list", "-m", "-f", "{{.Dir}}", "github.com/rabbitmq/amqp091-go"))
+	if err := os.CopyFS(dir, os.DirFS(source)); err != nil {
+		t.Fatal(err)
+	}
+	return dir
 }
 
 var testFunction = regexp.MustCompile(`(?m)^func (Test\w+)\(\w+ \*testing\.T\)`)

@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -113,7 +114,8 @@ func contains(have, want any) bool {
 	case map[string]any:
 		have, _ := have.(map[string]any)
 		for key, value := range want {
-			if !contains(have[key], value) {
+			// A key added to a selector changes its meaning.
+			if !contains(have[key], value) || key == "selector" && !reflect.DeepEqual(have[key], value) {
 				return false
 			}
 		}

@@ -58,12 +58,14 @@ func TestEditedAndDeletedChildrenAreRestored(t *testing.T) {
 	s.awaitReady()
 	pods, login := s.pods(), get[corev1.Secret](s, "main-default-user")
 
-	s.kubectl("", "patch", "service", "main", "--patch", `{"metadata": {"labels": null, "annotations": {"theirs": "x"}}, "spec": {"selector": {"app": "other"}}}`)
+	s.kubectl("", "patch", "service", "main", "--patch", `{"metadata": {"annotations": {"theirs": "x"}}, "spec": {"selector": {"app": "other"}}}`)
+	s.kubectl("", "patch", "service", "main-nodes", "--patch", `{"metadata": {"labels": null}}`)
 	s.kubectl("", "set", "image", "statefulset/main", "broker=other")
 	s.kubectl("", "patch", "secret", "main-default-user", "--patch", `{"stringData": {"uri": "wrong"}}`)
 	await(s, "main", "to select the pods again", func(service *corev1.Service) bool {
-		return maps.Equal(service.Spec.Selector, map[string]string{v1alpha1.LabelBroker: "main"}) && len(service.Labels) > 0
+		return maps.Equal(service.Spec.Selector, map[string]string{v1alpha1.LabelBroker: "main"})
 	})
+	await(s, "main-nodes", "to have its labels again", func(service *corev1.Service) bool { return len(service.Labels) > 0 })
 	await(s, "main", "to have its image again", func(set *appsv1.StatefulSet) bool { return set.Spec.Template.Spec.Containers[0].Image == firstImage })
 	s.awaitLogin()
 

@@ -39,9 +39,9 @@ func (r *reconciler) describe(s *state, procedures error) (status.Ready, error) 
 	switch {
 	case len(b.Status.Alarms) > 0:
 		ready.Reason, ready.Message = "PublishersBlocked", blockedMessage(b.Status.Alarms)
-	case s.queuedBehind != "":
+	case s.queued:
 		ready.Reason, ready.Recheck = "UpgradePending", 2*busyPoll
-		ready.Message += "; it follows the operator's upgrade after Broker " + s.queuedBehind
+		ready.Message += "; Brokers follow the operator's upgrade one at a time, and another has the turn"
 	}
 	return ready, gravest(procedures, s.health())
 }

@@ -30,8 +30,8 @@ type state struct {
 	group   *control.Group
 	linkErr error
 
-	// queuedBehind names the Broker whose operator upgrade this one waits for.
-	queuedBehind string
+	// queued says that another Broker has the turn to follow the operator's upgrade.
+	queued bool
 }
 
 // slot is all that is known of one ordinal. Each pointer is nil if there is no such thing.

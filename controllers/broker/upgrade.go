@@ -31,7 +31,7 @@ func (t *upgradeTurn) release(broker types.NamespacedName) {
 	}
 }
 
-// takeUpgradeTurn marks the Broker's rollout as having the turn, or notes who has it.
+// takeUpgradeTurn marks the Broker's rollout as having the turn, unless another has it.
 func (r *reconciler) takeUpgradeTurn(ctx context.Context, s *state) error {
 	r.upgrades.mu.Lock()
 	defer r.upgrades.mu.Unlock()
@@ -43,7 +43,7 @@ func (r *reconciler) takeUpgradeTurn(ctx context.Context, s *state) error {
 	for i := range brokers.Items {
 		other := client.ObjectKeyFromObject(&brokers.Items[i])
 		if other != own && (other == r.upgrades.holder || holdsUpgradeTurn(&brokers.Items[i])) {
-			s.queuedBehind = other.String()
+			s.queued = true
 			return nil
 		}
 	}

@@ -1,0 +1,270 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: exchanges.messaging.warren.dev
+spec:
+  group: messaging.warren.dev
+  names:
+    categories:
+    - warren
+    kind: Exchange
+    listKind: ExchangeList
+    plural: exchanges
+    shortNames:
+    - wex
+    singular: exchange
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.brokerRef.name
+      name: Broker
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Status
+      type: string
+    - jsonPath: .spec.type
+      name: Type
+      type: string
+    - jsonPath: .spec.vhost
+      name: VHost
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Exchange routes what is published to it along its bindings.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: ExchangeSpec describes an exchange.
+            properties:
+              alternateExchange:
+                description: AlternateExchange takes the messages that no binding
+                  matches.
+                maxLength: 255
+                type: string
+                x-kubernetes-validations:
+                - message: must be at most 255 bytes long
+                  rule: size(bytes(self)) <= 255
+              arguments:
+                description: Arguments are raw AMQP arguments, for what has no field.
+                  Integers stay integers.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              brokerRef:
+                description: BrokerRef names the Broker.
+                properties:
+                  name:
+                    description: Name is the Broker's name.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                  namespace:
+                    description: Namespace is the Broker's namespace. Unset is the
+                      resource's own.
+                    maxLength: 63
+                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
+                    type: string
+                required:
+                - name
+                type: object
+                x-kubernetes-validations:
+                - message: 'cannot be changed: nothing moves between brokers, so add
+                    a new resource'
+                  rule: self.name == oldSelf.name && self.?__namespace__.orValue('')
+                    == oldSelf.?__namespace__.orValue('')
+              delayed:
+                default: false
+                description: Delayed holds each message for the milliseconds in its
+                  x-delay header.
+                type: boolean
+                x-kubernetes-validations:
+                - message: 'cannot be changed: it is part of the exchange''s type,
+                    so add a new Exchange'
+                  rule: self == oldSelf
+              deletionPolicy:
+                default: Delete
+                description: DeletionPolicy says what deleting the resource does.
+                  Delete spares an exchange that holds delayed messages.
+                enum:
+                - Delete
+                - Retain
+                type: string
+              durable:
+                default: true
+                description: Durable says that it outlives a restart of the broker.
+                  One that does not is declared again, empty.
+                type: boolean
+                x-kubernetes-validations:
+                - message: 'cannot be changed: it would have to be deleted and made
+                    again'
+                  rule: self == oldSelf
+              internal:
+                default: false
+                description: Internal says that only other exchanges may publish to
+                  it.
+                type: boolean
+              name:
+                description: Name is the exchange's name on the broker, in any script.
+                  Unset is metadata.name.
+                maxLength: 255
+                type: string
+                x-kubernetes-validations:
+                - message: must be at most 255 bytes long
+                  rule: size(bytes(self)) <= 255
+              type:
+                default: direct
+                description: Type is how it routes.
+                enum:
+                - direct
+                - fanout
+                - topic
+                - headers
+                - consistent-hash
+                type: string
+                x-kubernetes-validations:
+                - message: 'cannot be changed: bindings mean something else to another
+                    type, so add a new Exchange'
+                  rule: self == oldSelf
+              vhost:
+                default: /
+                description: VHost is the name of the virtual host.
+                maxLength: 255
+                type: string
+                x-kubernetes-validations:
+                - message: must not be empty
+                  rule: self != ''
+                - message: 'cannot be changed: nothing moves between virtual hosts,
+                    so add a new resource'
+                  rule: self == oldSelf
+                - message: must be at most 255 bytes long
+                  rule: size(bytes(self)) <= 255
+            required:
+            - brokerRef
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: TopologyStatus is the status of a resource that is declared
+              on a broker.
+            properties:
+              conditions:
+                description: Conditions are Ready, and Reconciling or Stalled while
+                  it is false.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              declared:
+                description: Declared says that an external broker has accepted this
+                  resource. Such a broker keeps no record of owners itself.
+                type: boolean
+              observedGeneration:
+                description: ObservedGeneration is the generation that the conditions
+                  describe. It is -1 until the operator has seen the resource.
+                format: int64
+                type: integer
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - fieldPath: .spec.name
+          message: 'cannot be changed: another name is another object on the broker,
+            so add a new resource'
+          rule: '(has(self.spec.name) && self.spec.name != ” ? self.spec.name : self.metadata.name)
+            == (has(oldSelf.spec.name) && oldSelf.spec.name != ” ? oldSelf.spec.name
+            : oldSelf.metadata.name)'
+        - fieldPath: .spec.name
+          message: names that begin with amq. are the broker's own; a Binding can
+            use them with no resource
+          rule: '!(has(self.spec.name) && self.spec.name != ” ? self.spec.name : self.metadata.name).startsWith(''amq.'')'
+    selectableFields:
+    - jsonPath: .spec.brokerRef.name
+    served: true
+    storage: true
+    subresources:
+      status: {}

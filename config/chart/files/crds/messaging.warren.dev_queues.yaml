@@ -1,0 +1,390 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: queues.messaging.warren.dev
+spec:
+  group: messaging.warren.dev
+  names:
+    categories:
+    - warren
+    kind: Queue
+    listKind: QueueList
+    plural: queues
+    shortNames:
+    - wq
+    singular: queue
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.brokerRef.name
+      name: Broker
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Status
+      type: string
+    - jsonPath: .status.messages
+      name: Messages
+      type: integer
+    - jsonPath: .status.unacked
+      name: Unacked
+      type: integer
+    - jsonPath: .status.consumers
+      name: Consumers
+      type: integer
+    - jsonPath: .status.delayed
+      name: Delayed
+      priority: 1
+      type: integer
+    - jsonPath: .spec.vhost
+      name: VHost
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Queue holds messages until consumers acknowledge them.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: QueueSpec describes a queue.
+            properties:
+              arguments:
+                description: Arguments are raw x-arguments, for what has no field.
+                  Integers stay integers.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              brokerRef:
+                description: BrokerRef names the Broker.
+                properties:
+                  name:
+                    description: Name is the Broker's name.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                  namespace:
+                    description: Namespace is the Broker's namespace. Unset is the
+                      resource's own.
+                    maxLength: 63
+                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
+                    type: string
+                required:
+                - name
+                type: object
+                x-kubernetes-validations:
+                - message: 'cannot be changed: nothing moves between brokers, so add
+                    a new resource'
+                  rule: self.name == oldSelf.name && self.?__namespace__.orValue('')
+                    == oldSelf.?__namespace__.orValue('')
+              deadLetter:
+                description: DeadLetter is where rejected, expired and dropped messages
+                  go.
+                properties:
+                  exchange:
+                    description: Exchange is the exchange's name on the broker. ""
+                      is the default exchange, which routes to the queue that routingKey
+                      names.
+                    maxLength: 255
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be at most 255 bytes long
+                      rule: size(bytes(self)) <= 255
+                  routingKey:
+                    description: RoutingKey replaces the message's own. Unset keeps
+                      it.
+                    maxLength: 255
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be at most 255 bytes long
+                      rule: size(bytes(self)) <= 255
+                required:
+                - exchange
+                type: object
+              deduplicationWindow:
+                description: DeduplicationWindow is how long a message id is remembered.
+                  A message that repeats one is confirmed and not queued.
+                maxLength: 40
+                minLength: 2
+                pattern: ^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?([0-9]{1,12}ms)?$
+                type: string
+                x-kubernetes-validations:
+                - message: must be longer than zero
+                  rule: self.matches('[1-9]')
+              deletionPolicy:
+                default: IfEmpty
+                description: DeletionPolicy says what deleting the resource does.
+                  IfEmpty leaves a queue that holds messages on the broker.
+                enum:
+                - IfEmpty
+                - Delete
+                - Retain
+                type: string
+              deliveryLimit:
+                description: DeliveryLimit is how many times a message may return
+                  before it is dead-lettered, or dropped if deadLetter is unset. Unset
+                  is no limit.
+                format: int32
+                maximum: 1000000000
+                minimum: 0
+                type: integer
+              durable:
+                default: true
+                description: Durable says that it outlives a restart of the broker.
+                  One that does not is declared again, empty.
+                type: boolean
+                x-kubernetes-validations:
+                - message: 'cannot be changed: it would have to be deleted and made
+                    again'
+                  rule: self == oldSelf
+              maxBytes:
+                description: MaxBytes is the most that the bodies of the ready messages
+                  may total, such as 1Gi.
+                maxLength: 20
+                pattern: ^([0-9]{1,18}|[0-9]{1,6}(\.[0-9]{1,3})?(k|M|G|T|Ki|Mi|Gi|Ti))$
+                x-kubernetes-int-or-string: true
+                x-kubernetes-validations:
+                - message: must not be negative
+                  rule: type(self) == string || self >= 0
+              maxLength:
+                description: MaxLength is the most messages that may be ready.
+                format: int64
+                maximum: 1000000000000
+                minimum: 0
+                type: integer
+              maxPriority:
+                description: MaxPriority is the highest message priority that the
+                  queue tells apart.
+                format: int32
+                maximum: 255
+                minimum: 1
+                type: integer
+              messageTTL:
+                description: MessageTTL is how long a message may wait, such as 7d,
+                  1h30m, 90s or 500ms.
+                maxLength: 40
+                minLength: 2
+                pattern: ^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?([0-9]{1,12}ms)?$
+                type: string
+              name:
+                description: Name is the queue's name on the broker, in any script.
+                  Unset is metadata.name.
+                maxLength: 255
+                type: string
+                x-kubernetes-validations:
+                - message: must be at most 255 bytes long
+                  rule: size(bytes(self)) <= 255
+              overflow:
+                default: reject-publish
+                description: 'Overflow is what a full queue does: refuse the new message,
+                  drop the oldest, or refuse and dead-letter the new one.'
+                enum:
+                - reject-publish
+                - drop-head
+                - reject-publish-dlx
+                type: string
+              retry:
+                description: Retry holds a requeued message back for a while before
+                  it is delivered again.
+                properties:
+                  maxDelay:
+                    description: MaxDelay is the longest delay. Unset is minDelay.
+                    maxLength: 40
+                    minLength: 2
+                    pattern: ^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?([0-9]{1,12}ms)?$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be longer than zero
+                      rule: self.matches('[1-9]')
+                  minDelay:
+                    description: MinDelay is the first delay.
+                    maxLength: 40
+                    minLength: 2
+                    pattern: ^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?([0-9]{1,12}ms)?$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be longer than zero
+                      rule: self.matches('[1-9]')
+                required:
+                - minDelay
+                type: object
+              singleActiveConsumer:
+                default: false
+                description: SingleActiveConsumer delivers to one consumer at a time,
+                  and keeps the others in reserve.
+                type: boolean
+              type:
+                description: Type is quorum, which keeps every message on disk, or
+                  classic, which follows each message's delivery mode. Unset is quorum,
+                  or classic if the queue is not durable.
+                enum:
+                - quorum
+                - classic
+                type: string
+              vhost:
+                default: /
+                description: VHost is the name of the virtual host.
+                maxLength: 255
+                type: string
+                x-kubernetes-validations:
+                - message: must not be empty
+                  rule: self != ''
+                - message: 'cannot be changed: nothing moves between virtual hosts,
+                    so add a new resource'
+                  rule: self == oldSelf
+                - message: must be at most 255 bytes long
+                  rule: size(bytes(self)) <= 255
+            required:
+            - brokerRef
+            type: object
+            x-kubernetes-validations:
+            - fieldPath: .durable
+              message: a quorum queue is always durable
+              rule: self.durable || self.?type.orValue('classic') == 'classic'
+            - fieldPath: .type
+              message: 'cannot be changed: it decides how the messages are stored'
+              rule: 'self.?type.orValue(self.durable ? ''quorum'' : ''classic'') ==
+                oldSelf.?type.orValue(oldSelf.durable ? ''quorum'' : ''classic'')'
+            - fieldPath: .overflow
+              message: reject-publish-dlx needs deadLetter
+              rule: self.overflow != 'reject-publish-dlx' || has(self.deadLetter)
+          status:
+            default:
+              observedGeneration: -1
+            description: QueueStatus is the state of a queue.
+            properties:
+              conditions:
+                description: Conditions are Ready, and Reconciling or Stalled while
+                  it is false.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              consumers:
+                description: Consumers is how many consumers it has.
+                format: int64
+                type: integer
+              declared:
+                description: Declared says that an external broker has accepted this
+                  resource. Such a broker keeps no record of owners itself.
+                type: boolean
+              delayed:
+                description: Delayed is how many wait for a retry, or for a dead-letter
+                  target.
+                format: int64
+                type: integer
+              messages:
+                description: Messages is how many are ready for delivery.
+                format: int64
+                type: integer
+              observedGeneration:
+                description: ObservedGeneration is the generation that the conditions
+                  describe. It is -1 until the operator has seen the resource.
+                format: int64
+                type: integer
+              unacked:
+                description: Unacked is how many are delivered and not yet acknowledged.
+                format: int64
+                type: integer
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - fieldPath: .spec.name
+          message: 'cannot be changed: another name is another object on the broker,
+            so add a new resource'
+          rule: '(has(self.spec.name) && self.spec.name != ” ? self.spec.name : self.metadata.name)
+            == (has(oldSelf.spec.name) && oldSelf.spec.name != ” ? oldSelf.spec.name
+            : oldSelf.metadata.name)'
+        - fieldPath: .spec.name
+          message: names that begin with amq. are the broker's own; a Binding can
+            use them with no resource
+          rule: '!(has(self.spec.name) && self.spec.name != ” ? self.spec.name : self.metadata.name).startsWith(''amq.'')'
+    selectableFields:
+    - jsonPath: .spec.brokerRef.name
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -86,11 +86,8 @@ func (e *ArgumentError) Error() string { return fmt.Sprintf("invalid arg '%s': %
 // Any error is an *ArgumentError.
 func ParseSettings(arguments wire.Table) (Settings, error) {
 	p := parser{arguments: arguments}
-	if value, _ := arguments.Get("x-queue-type"); string(value.Data) == "stream" {
-		p.fail("x-queue-type", "streams are not supported; use a quorum queue")
-	}
 	s := Settings{
-		Type:                 Type(p.choice("x-queue-type", "invalid_queue_type", string(Classic), string(Quorum))),
+		Type:                 p.queueType(),
 		Expires:              p.integer("x-expires", 1, message.MaxTTL, Unlimited),
 		MessageTTL:           p.integer("x-message-ttl", 0, message.MaxTTL, Unlimited),
 		DeadLetter:           p.deadLetter(),
@@ -192,6 +189,16 @@ func (p *parser) choice(name, complaint string, choices ...string) string {
 		p.fail(name, "%s", complaint)
 	}
 	return *text
+}
+
+func (p *parser) queueType() Type {
+	const name = "x-queue-type"
+	value, _ := p.arguments.Get(name)
+	complaint := fmt.Sprintf(`"unsupported queue type '%s'"`, value.Data)
+	if string(value.Data) == "stream" {
+		complaint = "streams are not supported; use a quorum queue"
+	}
+	return Type(p.choice(name, complaint, string(Classic), string(Quorum)))
 }
 
 func (p *parser) boolean(name string) bool {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -14,27 +15,28 @@ import (
 	"github.com/warren-mq/warren/test/testbroker"
 )
 
-// TestAmqp091GoSuite runs the library's own tests that need a broker, on RabbitMQ and
-// then on Warren.
+// TestAmqp091GoSuite runs the library's own tests that need a broker. Any that does not
+// pass on Warren must fare the same on RabbitMQ.
 func TestAmqp091GoSuite(t *testing.T) {
 	dir := copyAmqp091Go(t)
 	names := append(ungate(t, filepath.Join(dir, "integration_test.go"), 2), ungate(t, filepath.Join(dir, "connection_test.go"), 0)...)
 
-	reference := runSuite(t, dir, names, rabbitmq.StartForTest(t, rabbitmq.Options{}).URL())
 	subject := runSuite(t, dir, names, testbroker.StartProcess(t).URL())
-	passed := 0
-	for _, name := range names {
-		switch got, want := subject[name], reference[name]; {
-		case got.verdict == "pass":
-			passed++
-		case got.verdict == want.verdict:
-			t.Logf("%s: %s on both\n%s", name, got.verdict, got.output)
-		default:
-			t.Errorf("%s: %q on Warren, %q on RabbitMQ\n%s", name, got.verdict, want.verdict, got.output)
-		}
-	}
+	others := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return subject[name].verdict == "pass" })
+	passed := len(names) - len(others)
 	if t.Logf("%d of %d tests pass on Warren", passed, len(names)); passed < 75 {
-		t.Error("too few ran for the comparison to mean anything")
+		t.Error("that is too few")
+	}
+	if len(others) == 0 {
+		return
+	}
+	reference := runSuite(t, dir, others, rabbitmq.StartForTest(t, rabbitmq.Options{}).URL())
+	for _, name := range others {
+		if got, want := subject[name], reference[name]; got.verdict != want.verdict {
+			t.Errorf("%s: %q on Warren, %q on RabbitMQ\n%s", name, got.verdict, want.verdict, got.output)
+		} else {
+			t.Logf("%s: %s on both\n%s", name, got.verdict, got.output)
+		}
 	}
 }
 

@@ -62,11 +62,13 @@ func TestProtocolHeaders(t *testing.T) {
 	}
 }
 
-func TestAMQPLAIN(t *testing.T) {
+func TestAMQPLAINAndAnonymousLogins(t *testing.T) {
 	b := start(t)
 	options := rawclient.Guest(b.vhost)
 	options.Login.Mechanism = "AMQPLAIN"
 	options.Login.Response = string(wire.Table{}.With("LOGIN", wire.String("guest")).With("PASSWORD", wire.String("guest")).Raw())
+	rawclient.Dial(t, b.address, options)
+	options.Login.Mechanism, options.Login.Response = "ANONYMOUS", ""
 	rawclient.Dial(t, b.address, options)
 }
 
@@ -123,6 +125,8 @@ func TestMalformedFramesEndOnlyTheirConnection(t *testing.T) {
 		"unknown type":         {[][]byte{frame(9, 1, "")}, 501, "…"},
 		"short method":         {[][]byte{rawclient.MethodFrame(1, wire.IDQueueDeclare, []byte{0})}, 501, "…"},
 		"a server's method":    {[][]byte{wire.AppendMethod(nil, 1, &wire.QueueBindOk{})}, 503, "unimplemented method"},
+		"prefetch size":        {[][]byte{wire.AppendMethod(nil, 1, &wire.BasicQos{PrefetchSize: 5})}, 540, "prefetch_size!=0 (5)"},
+		"a name not in UTF-8":  {[][]byte{wire.AppendMethod(nil, 1, &wire.QueueDeclare{Queue: "\xff"})}, 501, "Malformed UTF-8 in shortstr"},
 		"second open":          {[][]byte{wire.AppendMethod(nil, 1, &wire.ChannelOpen{})}, 504, "second 'channel.open' seen"},
 		"unopened channel":     {[][]byte{wire.AppendMethod(nil, 2, &wire.BasicQos{})}, 504, "expected 'channel.open'"},
 		"stray header":         {[][]byte{header}, 505, "expected method frame, got non method frame instead"},

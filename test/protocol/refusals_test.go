@@ -213,7 +213,7 @@ func TestQueueArgumentRefusals(t *testing.T) {
 		invalidArgument("x-dead-letter-routing-key", "k", "routing_key_but_no_dlx_defined"),
 		invalidArgument("x-single-active-consumer", "yes", "{unacceptable_type,longstr}"),
 		invalidArgument("x-queue-mode", "busy", "…"),
-		invalidArgument("x-queue-type", "heap", "…"),
+		invalidArgument("x-queue-type", "heap", `"unsupported queue type 'heap'"`),
 	})
 	equal(t, "a refused queue exists", b.dial().hasQueue("n"), false)
 }

@@ -1,0 +1,11 @@
+SUITES += test-clients test-rabbitmq
+
+.PHONY: test-clients
+test-clients: ## Run the Java client, pika, amqplib, Celery and amqp091-go's own suite against Warren
+	test/clients/install
+	go test -count 1 -tags clients -v ./test/clients
+
+.PHONY: test-rabbitmq
+test-rabbitmq: ## Compare Warren with a real RabbitMQ, and check the protocol tests' expectations on it
+	go test -count 1 -tags rabbitmq ./test/differential
+	go test -count 1 -tags rabbitmq -parallel 8 -skip '^TestWarren' ./test/protocol

@@ -1,0 +1,120 @@
+package manage
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/broker/core"
+	"github.com/warren-mq/warren/broker/internal/top"
+)
+
+// vertex is a queue or an exchange.
+type vertex struct {
+	name       string
+	isExchange bool
+}
+
+type candidate struct {
+	vertex
+	depth int64
+}
+
+// outline is just enough of a topology to choose a part of it.
+type outline struct {
+	candidates []candidate
+	// forwards is each object's dead-letter or alternate target.
+	forwards map[vertex]vertex
+}
+
+func (c *Caller) outline(vhost string) *outline {
+	o := &outline{forwards: map[vertex]vertex{}}
+	for x := range c.broker.Exchanges(vhost) {
+		v := vertex{x.Name, true}
+		if o.candidates = append(o.candidates, candidate{v, 0}); x.Alternate != nil {
+			o.forwards[v] = vertex{*x.Alternate, true}
+		}
+	}
+	for q := range c.broker.Queues(vhost) {
+		v := vertex{q.Name, false}
+		o.candidates = append(o.candidates, candidate{v, q.Counts.Ready})
+		if to := q.DeadLetter; to != nil && to.Exchange == "" && to.RoutingKey != nil {
+			o.forwards[v] = vertex{*to.RoutingKey, false}
+		} else if to != nil {
+			o.forwards[v] = vertex{to.Exchange, true}
+		}
+	}
+	return o
+}
+
+// narrow keeps the objects whose names contain some text, with all that is upstream and downstream of them.
+func (o *outline) narrow(text string, bindings []core.BindingInfo) {
+	downstream, upstream := map[vertex][]vertex{}, map[vertex][]vertex{}
+	link := func(from, to vertex) {
+		downstream[from], upstream[to] = append(downstream[from], to), append(upstream[to], from)
+	}
+	for _, b := range bindings {
+		link(vertex{b.Source, true}, vertex{b.Destination, b.ToExchange})
+	}
+	for from, to := range o.forwards {
+		link(from, to)
+	}
+	var matches []vertex
+	for _, c := range o.candidates {
+		if strings.Contains(strings.ToLower(c.name), text) {
+			matches = append(matches, c.vertex)
+		}
+	}
+	below, above := reach(matches, downstream), reach(matches, upstream)
+	o.candidates = slices.DeleteFunc(o.candidates, func(c candidate) bool { return !below[c.vertex] && !above[c.vertex] })
+}
+
+func reach(from []vertex, edges map[vertex][]vertex) map[vertex]bool {
+	reached := map[vertex]bool{}
+	for pending := slices.Clone(from); len(pending) > 0; pending = pending[1:] {
+		if v := pending[0]; !reached[v] {
+			reached[v], pending = true, append(pending, edges[v]...)
+		}
+	}
+	return reached
+}
+
+func deepestFirst(a, b *candidate) int {
+	if a.depth != b.depth {
+		return cmp.Compare(b.depth, a.depth)
+	}
+	return cmp.Compare(a.name, b.name)
+}
+
+// choose returns the objects that a request asks for, in order of name, and how many it leaves out.
+func (o *outline) choose(request control.TopologyRequest) (chosen []vertex, omitted int) {
+	queues, exchanges := top.New(max(request.Limit, 0), deepestFirst), top.New(max(request.Limit, 0), deepestFirst)
+	for i := range o.candidates {
+		if c := &o.candidates[i]; c.isExchange {
+			exchanges.Offer(c)
+		} else {
+			queues.Offer(c)
+		}
+	}
+	kept := map[vertex]bool{}
+	keep := func(v vertex) {
+		// What an object forwards to is kept with it, or it would seem to be missing.
+		for more := true; more && !kept[v]; v, more = o.forwards[v] {
+			kept[v], chosen = true, append(chosen, v)
+		}
+	}
+	for _, c := range slices.Concat(exchanges.Sorted(), queues.Sorted()) {
+		keep(c.vertex)
+	}
+	for _, name := range request.Include {
+		keep(vertex{name, false})
+	}
+	for _, c := range o.candidates {
+		if !kept[c.vertex] {
+			omitted++
+		}
+	}
+	slices.SortStableFunc(chosen, func(a, b vertex) int { return cmp.Compare(a.name, b.name) })
+	return chosen, omitted
+}

@@ -143,10 +143,15 @@ func (b *Broker) DiskSpace() (free, reserve int64) {
 		return 0, 0
 	}
 	free, total := b.config.DiskSpace()
-	if b.config.DiskReserve > 0 {
-		return free, b.config.DiskReserve
+	return free, DiskReserve(b.config.DiskReserve, total)
+}
+
+// DiskReserve is the configured reserve or, if that is zero, one to suit a volume of this size.
+func DiskReserve(configured, volume int64) int64 {
+	if configured > 0 {
+		return configured
 	}
-	return free, min(total/5, 256<<20)
+	return min(volume/5, 256<<20)
 }
 
 // MemoryAlarmLevel is the MemoryInUse at which publishers are blocked.

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/warren-mq/warren/broker/core"
 	"github.com/warren-mq/warren/broker/peer"
 	"github.com/warren-mq/warren/broker/replica"
 	"github.com/warren-mq/warren/broker/store"
@@ -94,8 +95,9 @@ func (n *Node) open(ctx context.Context) (err error) {
 			return fmt.Errorf("--data-dir: %w", err)
 		}
 	}
+	reserve := func(volume int64) int64 { return core.DiskReserve(c.DiskReserve, volume) }
 	n.replica, err = replica.Open(ctx, replica.Config{
-		Dir: c.Dir, Store: store.Options{DiskReserve: c.DiskReserve, SegmentSize: c.SegmentSize}, Logger: n.logger,
+		Dir: c.Dir, Store: store.Options{DiskReserve: reserve, SegmentSize: c.SegmentSize}, Logger: n.logger,
 		Keys: n.keys, Address: n.address, Peers: c.ClusterPeers, Bootstrap: c.ClusterBootstrap,
 	})
 	return err

@@ -169,7 +169,7 @@ func (r *Replica) fail(err error) {
 
 // Leave hands over if this node leads, and makes sure that it does not lead again.
 func (r *Replica) Leave() {
-	if m := r.member.Load(); m != nil {
+	if m := r.member.Load(); m != nil && m.store.Err() == nil { // a failed store can commit no farewell
 		m.leave()
 	}
 }

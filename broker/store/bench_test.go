@@ -80,3 +80,18 @@ func BenchmarkBacklog(b *testing.B) {
 	check(b, s.doChores())
 	b.ReportMetric(float64(s.Usage().DiskBytes>>20), "drained-MiB")
 }
+
+// BenchmarkSnapshot sends b.N messages of 1 KiB to a follower. Run it with -benchtime 2000000x.
+func BenchmarkSnapshot(b *testing.B) {
+	leader, err := Open(b.TempDir(), Options{})
+	check(b, err)
+	defer leader.Close()
+	follower, err := Open(b.TempDir(), Options{})
+	check(b, err)
+	defer follower.Close()
+	fill(b, leader, b.N, 1024, 500, true)
+	b.SetBytes(1024)
+	b.ReportAllocs()
+	b.ResetTimer()
+	check(b, transfer(leader, follower))
+}

@@ -108,7 +108,7 @@ func (s *Store) survey() (survey, error) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	v := survey{free: space.Free, liveBytes: s.index.LiveBytes(), checkpointCost: s.index.EncodedSize()}
-	v.short = space.Free < s.options.DiskReserve+4*s.segmentSize+2*v.checkpointCost
+	v.short = space.Free < s.options.DiskReserve(space.Total)+4*s.segmentSize+2*v.checkpointCost
 
 	s.logMu.Lock()
 	base := s.expendable(v.short)

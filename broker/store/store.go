@@ -41,9 +41,10 @@ var ErrDamaged = segment.ErrDamaged
 // Options tune a Store. The zero value is right for production.
 type Options struct {
 	Logger *slog.Logger
-	// DiskReserve is the free room at which the broker blocks publishers. Near
-	// it, the store gives up entries kept for followers and compacts harder.
-	DiskReserve int64
+	// DiskReserve gives the free room at which the broker blocks publishers, on
+	// a volume of some size. Before it comes to that, the store gives up the
+	// entries kept for followers and compacts harder.
+	DiskReserve func(volume int64) int64
 	// SegmentSize is picked to suit the volume if it is zero.
 	SegmentSize int64
 }
@@ -146,6 +147,9 @@ func lock(dir disk.Dir, options Options) (*Store, error) {
 	}
 	if options.Logger == nil {
 		options.Logger = slog.New(slog.DiscardHandler)
+	}
+	if options.DiskReserve == nil {
+		options.DiskReserve = func(int64) int64 { return 0 }
 	}
 	return &Store{
 		shelf:    shelf{dir: dir, segmentSize: size, index: new(index.Index), segments: map[uint32]*segment.File{}},

@@ -300,6 +300,22 @@ func TestEntriesAreRetainedWithinTheLimit(t *testing.T) {
 	wantFirst(s, 240, 252)
 }
 
+func TestRetainedEntriesNeverBlockPublishers(t *testing.T) {
+	dir := crashfs.New()
+	dir.SetCapacity(64 * testSegment)
+	const reserve = 32 * testSegment
+	s, err := open(dir, Options{DiskReserve: func(int64) int64 { return reserve }})
+	check(t, err)
+	s.Retain(1, math.MaxInt64)
+	for range 400 {
+		check(t, commit(s, append(put(1, 1, 20), settle(1, 1, 20)...)))
+		check(t, s.doChores())
+		if space, _ := s.Space(); space.Free < reserve {
+			t.Fatalf("only %d bytes are free, with nothing live", space.Free)
+		}
+	}
+}
+
 func TestBadSnapshotLeavesNothing(t *testing.T) {
 	leader := openIdle(t, crashfs.New())
 	for seq := uint64(1); seq < 600; seq += 50 {
@@ -338,6 +354,24 @@ func TestBadSnapshotLeavesNothing(t *testing.T) {
 	}
 }
 
+func transfer(leader, follower *Store) error {
+	out, err := leader.OpenSnapshot()
+	if err != nil {
+		return err
+	}
+	r, w := io.Pipe()
+	defer r.Close()
+	go func() {
+		defer out.Close()
+		w.CloseWithError(out.Send(w))
+	}()
+	in, err := follower.ReceiveSnapshot(r)
+	if err != nil {
+		return err
+	}
+	return follower.Install(in, nil)
+}
+
 // Readers, snapshots and backups all race with the real background chores.
 func TestEverythingAtOnce(t *testing.T) {
 	dir := crashfs.New()
@@ -372,19 +406,11 @@ func TestEverythingAtOnce(t *testing.T) {
 		return backup, backup.Found(Identity{}, voters(1))
 	})
 	repeat(func() (journal.Reader, error) {
-		out, err := s.OpenSnapshot()
-		follower, openErr := open(crashfs.New(), Options{})
-		if err = errors.Join(err, openErr); err != nil {
-			return nil, err
-		}
-		r, w := io.Pipe()
-		defer r.Close()
-		go func() { defer out.Close(); w.CloseWithError(out.Send(w)) }()
-		in, err := follower.ReceiveSnapshot(r)
+		follower, err := open(crashfs.New(), Options{})
 		if err != nil {
 			return nil, err
 		}
-		return follower, follower.Install(in, nil)
+		return follower, transfer(s, follower)
 	})
 	defer group.Wait()
 	defer done.Store(true)

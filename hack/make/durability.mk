@@ -1,0 +1,13 @@
+.PHONY: test-power-cuts test-kills test-small-disk fuzz-store
+test-power-cuts: ## Cut the power to the store 10,000 ways, and to a whole broker 500 (about 10 minutes)
+	go test ./broker/store -run 'NothingAcknowledged|EverySync' -v -timeout 1h -seeds 10000
+	go test ./test/durability -run PowerCuts -v -timeout 1h -seeds 500
+
+test-kills: ## Kill a broker under load 100 times
+	go test ./test/durability -run Killed -v -timeout 1h -kills 100
+
+test-small-disk: ## Fill and drain real small file systems (needs root)
+	go test -tags smalldisk ./test/durability -run RealFileSystem -v
+
+fuzz-store: ## Fuzz recovery, check and salvage for five minutes
+	go test ./broker/store -run '^$$' -fuzz FuzzFolder -fuzztime 5m -fuzzminimizetime 1s

@@ -1,0 +1,70 @@
+//go:build smalldisk
+
+package durability
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"testing"
+)
+
+func run(t *testing.T, name string, args ...string) {
+	t.Helper()
+	if output, err := exec.Command(name, args...).CombinedOutput(); err != nil {
+		t.Fatalf("%s: %v (this test needs root)\n%s", name, err, output)
+	}
+}
+
+func TestRealFileSystemFillsDrainsAndResumes(t *testing.T) {
+	const volume = 128 << 20
+	for name, mount := range map[string]func(t *testing.T, dir string){
+		"tmpfs": func(t *testing.T, dir string) {
+			run(t, "mount", "-t", "tmpfs", "-o", "size="+strconv.Itoa(volume), "tmpfs", dir)
+		},
+		"ext4": func(t *testing.T, dir string) {
+			image := filepath.Join(t.TempDir(), "image")
+			run(t, "mkfs.ext4", "-q", "-m", "0", "-b", "4096", image, strconv.Itoa(volume>>20)+"M")
+			run(t, "mount", "-o", "loop", image, dir)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir := t.TempDir()
+			mount(t, dir)
+			t.Cleanup(func() { run(t, "umount", dir) })
+			p := newProcess(t, dir)
+			p.start(t)
+			hog := filepath.Join(dir, "hog")
+			fillUp := func() {
+				if err := os.WriteFile(hog, make([]byte, volume), 0o600); !errors.Is(err, syscall.ENOSPC) {
+					t.Fatalf("filling the volume gave %v", err)
+				}
+			}
+			fillAndDrain(t, p.url, volume, fillUp)
+			check(t, os.Remove(hog))
+
+			// A broker must also start, and be drained, on a volume with not a byte free.
+			const backlog = 20_000
+			_, ch := connect(t, p.url)
+			declare(t, ch, "backlog", nil)
+			publishAll(t, ch, "backlog", 1, backlog)
+			p.Kill()
+			fillUp()
+			p.start(t)
+			_, ch = connect(t, p.url)
+			deliveries := subscribe(t, ch, "backlog")
+			for id := 1; id <= backlog; id++ {
+				check(t, expect(t, deliveries, id).Ack(false))
+			}
+			eventually(t, "room is freed", func() bool {
+				var stat syscall.Statfs_t
+				return syscall.Statfs(dir, &stat) == nil && int64(stat.Bavail)*int64(stat.Bsize) > 8<<20
+			})
+			check(t, os.Remove(hog))
+			publishAll(t, ch, "backlog", 1, 10)
+		})
+	}
+}

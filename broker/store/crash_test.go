@@ -18,7 +18,7 @@ import (
 )
 
 var (
-	seeds     = flag.Uint64("seeds", 300, "how many histories of crashes to try")
+	seeds     = flag.Uint64("seeds", 30, "how many histories of crashes to try")
 	firstSeed = flag.Uint64("first-seed", 0, "the first of them")
 )
 

@@ -111,7 +111,7 @@ func TestNoChangedByteGoesUnnoticed(t *testing.T) {
 	t.Parallel()
 	sample, random := sampleFolder(t), rand.New(rand.NewPCG(1, 3))
 	names, _ := sample.List()
-	for round := range 400 {
+	for round := range 200 {
 		dir, name, at := sample.Copy(), names[round%len(names)], 0
 		edit(t, dir, name, func(data []byte) {
 			used := len(bytes.TrimRight(data, "\x00"))

@@ -1,4 +1,11 @@
-.PHONY: test-power-cuts test-kills test-small-disk fuzz-store
+SUITES += test-store-crashes
+
+.PHONY: test-store-crashes test-power-cuts test-kills test-small-disk fuzz-store
+
+# The simulation has one goroutine, so the race detector would only make it ten times slower.
+test-store-crashes: ## Cut the power to the store 500 ways
+	go test ./broker/store -run NothingAcknowledged -seeds 500
+
 test-power-cuts: ## Cut the power to the store 10,000 ways, and to a whole broker 500 (about 10 minutes)
 	go test ./broker/store -run 'NothingAcknowledged|EverySync' -v -timeout 1h -seeds 10000
 	go test ./test/durability -run PowerCuts -v -timeout 1h -seeds 500

@@ -1,8 +1,8 @@
 package replica
 
 import (
+	"fmt"
 	"math/rand/v2"
-	"slices"
 	"time"
 
 	"go.etcd.io/raft/v3"
@@ -64,6 +64,10 @@ func (m *member) tick(count int) bool {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if m.replica.config.Keys == nil && !m.soleVoter() && m.applied >= m.state.GetCommit() {
+		m.replica.fail(fmt.Errorf("%s belongs to a cluster: start it with its --cluster flags or, if the other members are lost, run `warren recover`",
+			m.replica.config.Dir.Path("")))
+	}
 	m.raft.Tick()
 	m.advance()
 	if count%ticksPerSample == 0 {
@@ -91,9 +95,11 @@ func (m *member) tick(count int) bool {
 	return false
 }
 
+func (m *member) soleVoter() bool { return len(m.voters) == 1 && m.voters[0] == m.id }
+
 // campaignIfAlone spares a sole voter the wait for an election.
 func (m *member) campaignIfAlone() {
-	if m.role.RaftState == raft.StateFollower && slices.Equal(m.voters, []uint64{m.id}) && m.applied >= m.state.GetCommit() {
+	if m.role.RaftState == raft.StateFollower && m.soleVoter() && m.applied >= m.state.GetCommit() {
 		m.campaign()
 	}
 }
@@ -122,7 +128,9 @@ func (m *member) leaderChanged() {
 		m.hasten()
 		return
 	}
-	m.logger.Info("leader elected", "leader", m.addressOf(m.role.Lead), "term", m.state.GetTerm())
+	if !m.leads() {
+		m.logger.Info("following", "leader", m.addressOf(m.role.Lead), "term", m.state.GetTerm())
+	}
 	m.patience, m.notUntil = 0, time.Time{}
 }
 

@@ -135,8 +135,8 @@ func (m *member) proposeChange(c change) error {
 		m.logger.Info("making a learner a voter", "member", c.after.Addresses[c.id], "id", c.id)
 	case raftpb.ConfChangeRemoveNode:
 		m.logger.Info("removing a member", "member", m.members.Addresses[c.id], "id", c.id)
-	default:
-		m.logger.Info("setting the roster", "roster", c.after.Roster)
+	case raftpb.ConfChangeUpdateNode:
+		m.logger.Info("recording addresses", "roster", c.after.Roster)
 	}
 	return nil
 }

@@ -24,6 +24,9 @@ const (
 // is how an empty node joins, and how one that was removed finds out.
 func (r *Replica) runJoiner() {
 	pause, complaint := minJoinPause, ""
+	if view, _ := r.View(); view.Group != "" {
+		pause = maxJoinPause / 2 // time for an election
+	}
 	for r.ctx.Err() == nil {
 		view, changed := r.View()
 		if view.Leader != "" {
@@ -43,6 +46,10 @@ func (r *Replica) runJoiner() {
 		}
 		pause = min(pause+pause/4, maxJoinPause)
 		if view, _ = r.View(); view.Leader != "" {
+			continue
+		}
+		if view.Group != "" && !view.Quorate && recoveryRequested(r.config.Dir) {
+			r.fail(r.recoverNow())
 			continue
 		}
 		if err := r.join(view); err != nil && r.ctx.Err() == nil && err.Error() != complaint {

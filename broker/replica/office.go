@@ -9,8 +9,10 @@ import (
 )
 
 const (
-	// retireGrace is how long a retiring leadership has for its last records.
-	retireGrace = 3 * time.Second
+	// How long a retiring leadership has to see its clients off and commit its
+	// last records, with a successor waiting and without.
+	handOverGrace = 150 * time.Millisecond
+	stopGrace     = 3 * time.Second
 	// stuckDisk is how long a write may take before the leader gives way.
 	stuckDisk = 5 * time.Second
 )
@@ -72,18 +74,22 @@ func (m *member) endLeadership() {
 }
 
 // retire asks the broker to wind down, and then hands over if there is anyone to hand over to.
-func (m *member) retire(successor uint64) {
+func (m *member) retire(to uint64) {
 	if m.retiring || !m.leads() {
 		return
 	}
-	m.retiring, m.successor = true, successor
+	m.retiring, m.successor = true, to
 	leadership := m.leadership.Load()
 	if leadership == nil {
 		m.finishRetiring()
 		return
 	}
 	leadership.retire()
-	time.AfterFunc(retireGrace, func() {
+	grace := stopGrace
+	if successor(m.members, m.standings()) != raft.None {
+		grace = handOverGrace
+	}
+	time.AfterFunc(grace, func() {
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		if m.leadership.Load() == leadership {

@@ -2,32 +2,14 @@ package replica
 
 import (
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/store"
-	"github.com/warren-mq/warren/broker/store/disk"
 )
 
 // replaceTimeout is how long a node with unusable data asks to be replaced before it gives up.
 const replaceTimeout = 20 * time.Second
-
-// Recover makes a stopped member's folder a new group of one, with all that it holds.
-// The old group's other members are refused from then on.
-func Recover(dir disk.Dir) (err error) {
-	s, err := store.OpenDir(dir, store.Options{})
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, s.Close()) }()
-	if last, err := s.LastIndex(); err != nil {
-		return err
-	} else if last == 0 {
-		return fmt.Errorf("%s holds no data to recover", dir.Path(""))
-	}
-	return found(s, "", nil) // the node records its address when it starts
-}
 
 // startAfresh discards the folder's data, now that the leader has admitted the
 // node as a new member. It does nothing if the node has changed since it asked.

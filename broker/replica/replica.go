@@ -13,7 +13,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -129,10 +128,6 @@ func (r *Replica) found(roster []string) error {
 }
 
 func (r *Replica) resume() error {
-	if voters := r.store.Membership().Conf.GetVoters(); r.config.Keys == nil && !slices.Equal(voters, []uint64{r.store.Identity().Node}) {
-		return fmt.Errorf("%s belongs to a cluster: start it with its --cluster flags or, if the other members are lost, run `warren recover`",
-			r.config.Dir.Path(""))
-	}
 	r.measureSpace(r.store)
 	m, err := startMember(r, r.store)
 	r.member.Store(m)

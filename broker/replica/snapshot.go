@@ -106,7 +106,9 @@ func (m *member) receiveSnapshot(conn *peer.Conn) error {
 		m.progress.Wait()
 	}
 	m.mu.Unlock()
-	if !taken {
+	if taken {
+		m.logger.Info("received a snapshot", "index", snapshot.Metadata.GetIndex())
+	} else {
 		snapshot.Discard()
 	}
 	return peer.WriteNote(conn, struct{}{})

@@ -18,8 +18,8 @@ func newRecoverCommand() *cobra.Command {
 		Short: "Make one surviving member's data a new group of one",
 		Long: `Make one surviving member's data a new group of one, when a majority is lost for good.
 
-Stop every node first. Whatever this member had not received is lost, and the old
-group's other members are refused until their data is erased.`,
+The node may be stopped, or running without a majority. Whatever it had not received
+is lost, and the old group's other members are refused until their data is erased.`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			if !confirmed {
@@ -28,7 +28,7 @@ group's other members are refused until their data is erased.`,
 			if err := replica.Recover(disk.OS(dataDir)); err != nil {
 				return err
 			}
-			_, err := fmt.Fprintf(command.OutOrStdout(), "%s is now a group of one. Start it, set its roster, and start the others with empty folders.\n", dataDir)
+			_, err := fmt.Fprintf(command.OutOrStdout(), "%s is now a group of one. Set its roster, and start the other nodes with empty folders.\n", dataDir)
 			return err
 		},
 	}

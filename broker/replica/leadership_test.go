@@ -1,0 +1,85 @@
+package replica
+
+import (
+	"errors"
+	"log/slog"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/warren-mq/warren/broker/journal"
+	"github.com/warren-mq/warren/broker/store/disk"
+)
+
+func TestRecordsGatherUntilTheyAreWantedOrOld(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLeadership(nil, make(chan struct{}, 1))
+		if l.Begin(); l.End() != 0 {
+			t.Error("nothing at all has a ticket to wait for")
+		}
+		first := put(l, 1)
+		if put(l, 2) != first || l.take() != nil {
+			t.Fatal("a batch that nobody waits for was cut at once")
+		}
+		wake := make(chan struct{}, 1)
+		l.Notify(first, wake)
+		batch := l.take()
+		second := put(l, 3)
+		if l.commit(len(batch)); len(wake) != 1 || l.Committed() != first || second <= first {
+			t.Fatalf("ticket %d is committed, of %d and %d", l.Committed(), first, second)
+		}
+		time.Sleep(2 * lazyDelay)
+		if synctest.Wait(); l.take() == nil {
+			t.Error("an old batch was left waiting")
+		}
+	})
+}
+
+func TestThrottleBoundsWhatIsUncommitted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLeadership(nil, make(chan struct{}, 1))
+		go func() {
+			for seq := uint64(1); !isClosed(l.Done()); seq++ {
+				put(l, seq)
+			}
+		}()
+		var sizes []int
+		for synctest.Wait(); l.inFlight.Load() <= maxUncommittedSize; synctest.Wait() {
+			sizes = append(sizes, len(l.take()))
+		}
+		if sizes[0] > maxBatchSize+16<<10 || l.gathered.Load() != 0 {
+			t.Errorf("the batches have %v bytes, and %d more gathered", sizes, l.gathered.Load())
+		}
+		l.commit(sizes[0])
+		if synctest.Wait(); l.gathered.Load() == 0 {
+			t.Error("a commit made no room")
+		}
+		l.end()
+	})
+}
+
+func TestNothingCommitsAfterTheEnd(t *testing.T) {
+	l := newLeadership(nil, make(chan struct{}, 1))
+	before := put(l, 1)
+	l.end()
+	l.Begin()
+	for _, ticket := range []journal.Ticket{l.End(), before, put(l, 2)} {
+		if err := l.Wait(ticket); !errors.Is(err, journal.ErrClosed) || l.take() != nil {
+			t.Errorf("ticket %d gave %v", ticket, err)
+		}
+	}
+}
+
+// BenchmarkCommit is one awaited 1 KiB record on a real disk.
+func BenchmarkCommit(b *testing.B) {
+	r, err := Open(b.Context(), Config{Dir: disk.OS(b.TempDir()), Logger: slog.New(slog.DiscardHandler)})
+	must(b, err)
+	log, body := <-r.Leaderships(), make([]byte, 1024)
+	b.ReportAllocs()
+	for seq := uint64(1); b.Loop(); seq++ {
+		log.Begin().Put(body, 1024, journal.Placement{Stream: stream, Seq: seq})
+		must(b, log.Wait(log.End()))
+	}
+	log.Release()
+	must(b, r.Close())
+}

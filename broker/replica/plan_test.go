@@ -1,0 +1,54 @@
+package replica
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"go.etcd.io/raft/v3/raftpb"
+)
+
+func TestPlan(t *testing.T) {
+	// Member i has the i-th letter as its address. It is the Leader, a Voter or
+	// a learner (N) that has caught up, or in lower case one that is down.
+	for _, test := range []struct{ members, roster, want string }{
+		{"LVV", "abc", "nothing"},
+		{"L", "abc", "nothing"},
+		{"LN", "abc", "promote b"},
+		{"Ln", "abc", "nothing"},
+		{"LVVn", "abc", "remove d"},
+		{"LVVVV", "abc", "remove e"},
+		{"LVVvV", "abc", "remove d"},
+		{"LVV", "b", "remove c"},
+		{"LV", "b", "hand over"},
+		{"Lv", "b", "nothing"},
+		{"LVv", "abd", "nothing"},
+		{"LVvV", "abd", "remove c"},
+		{"LvvVV", "abc", "nothing"},
+		{"LVV", "xyz", "nothing"},
+	} {
+		members := membership{Addresses: map[uint64]string{}, Roster: strings.Split(test.roster, "")}
+		var standings []standing
+		for i, kind := range test.members {
+			up := kind < 'a'
+			s := standing{id: uint64(i + 1), address: string(rune('a' + i)), leader: kind == 'L', voter: kind != 'N' && kind != 'n', reachable: up, caughtUp: up}
+			members.Addresses[s.id], standings = s.address, append(standings, s)
+		}
+		got := "nothing"
+		if next, handOver := plan(members, standings); handOver {
+			got = "hand over"
+		} else if next != nil {
+			verbs := map[raftpb.ConfChangeType]string{raftpb.ConfChangeAddNode: "promote", raftpb.ConfChangeRemoveNode: "remove"}
+			got = fmt.Sprint(verbs[next.kind], " ", members.Addresses[next.id])
+		}
+		if got != test.want {
+			t.Errorf("%s towards %s: got %s, want %s", test.members, test.roster, got, test.want)
+		}
+	}
+}
+
+func TestMembershipFromANewerReleaseIsRefused(t *testing.T) {
+	if _, err := decodeMembership([]byte(`{"version":2}`)); err == nil || !strings.Contains(err.Error(), "newer release") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -1,0 +1,217 @@
+package replica
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/broker/journal"
+	"github.com/warren-mq/warren/broker/store/crashfs"
+)
+
+func TestCommittedRecordsOutliveAPowerCut(t *testing.T) {
+	for _, size := range []int{1, 3} {
+		t.Run(fmt.Sprint(size, " members"), func(t *testing.T) {
+			t.Parallel()
+			random := rand.New(rand.NewPCG(uint64(size), 0))
+			g := startGroup(t, size)
+			var committed atomic.Uint64
+			for range 5 {
+				_, log := g.leader(t)
+				seq := expectStream(t, log, committed.Load())
+				enough := seq + 50 + random.Uint64N(200)
+				var writer sync.WaitGroup
+				writer.Go(func() {
+					for seq++; ; seq++ {
+						if ticket := put(log, seq); seq%7 == 0 && log.Wait(ticket) != nil {
+							return
+						} else if seq%7 == 0 {
+							committed.Store(seq)
+						}
+					}
+				})
+				eventually(t, func() error {
+					if committed.Load() < enough && !isClosed(log.Done()) {
+						return errors.New("too little is committed")
+					}
+					return nil
+				})
+				for _, n := range g {
+					n.fs = n.fs.Unplug(random)
+				}
+				for _, n := range g {
+					n.stop()
+				}
+				writer.Wait()
+				for _, n := range g {
+					n.start(t)
+				}
+			}
+			_, log := g.leader(t)
+			expectStream(t, log, committed.Load())
+		})
+	}
+}
+
+// stall holds up a disk's syncs until the result is called.
+func stall(t *testing.T, n *testNode) (resume func()) {
+	gate := make(chan struct{})
+	n.fs.SetHook(func(op crashfs.Op, _ string) error {
+		if op == crashfs.Sync {
+			<-gate
+		}
+		return nil
+	})
+	resume = sync.OnceFunc(func() { close(gate) })
+	t.Cleanup(resume)
+	return resume
+}
+
+func TestNothingCommitsUntilAFollowerHasSynced(t *testing.T) {
+	t.Parallel()
+	g := startGroup(t, 3)
+	_, log := g.leader(t)
+	followers := g.followers(t)
+	resume := stall(t, followers[0])
+	stall(t, followers[1])
+	ticket := put(log, 1)
+	wake := make(chan struct{}, 1)
+	log.Notify(ticket, wake)
+	select {
+	case <-wake:
+		t.Fatal("a record was committed that only the leader has synced")
+	case <-time.After(300 * time.Millisecond):
+	}
+	resume()
+	must(t, log.Wait(ticket))
+}
+
+func TestASlowFollowerHoldsNobodyUpAndCatchesUpIntact(t *testing.T) {
+	t.Parallel()
+	g := startGroup(t, 3)
+	leader, log := g.leader(t)
+	slow := g.followers(t)[0]
+	resume := stall(t, slow)
+	const count = 30_000 // 45 MB, more than every buffer on the way holds
+	var ticket journal.Ticket
+	for seq := range uint64(count) {
+		ticket = put(log, seq+1)
+	}
+	must(t, log.Wait(ticket))
+	for _, n := range g {
+		m := n.replica.Load().member.Load()
+		m.mu.Lock()
+		if m.unwritten > 2*maxUnwrittenSize || m.tail.size > 4*maxUnwrittenSize {
+			t.Errorf("a member holds %d unwritten bytes in a tail of %d", m.unwritten, m.tail.size)
+		}
+		m.mu.Unlock()
+	}
+	resume()
+	eventually(t, func() error { return leader.replica.Load().TransferLeadership(slow.config.Address) })
+	_, log = testGroup{slow}.leader(t)
+	expectStream(t, log, count)
+}
+
+func TestALeaderWhoseDiskHangsGivesWay(t *testing.T) {
+	t.Parallel()
+	g := startGroup(t, 3)
+	leader, log := g.leader(t)
+	others := g.followers(t)
+	stall(t, leader)
+	if err := log.Wait(put(log, 1)); !errors.Is(err, journal.ErrClosed) {
+		t.Fatalf("got %v", err)
+	}
+	_, log = others.leader(t)
+	must(t, log.Wait(put(log, 2)))
+}
+
+func TestAFailedSyncIsFatalAndCommitsNothing(t *testing.T) {
+	t.Parallel()
+	n, log := startGroup(t, 1).leader(t)
+	n.fs.SetHook(func(op crashfs.Op, _ string) error {
+		if op == crashfs.Sync {
+			return errors.New("input/output error")
+		}
+		return nil
+	})
+	ticket := put(log, 1) // nobody waits for it, and still it is written
+	if err := <-n.replica.Load().Failed(); !strings.Contains(err.Error(), "input/output error") || log.Committed() >= ticket {
+		t.Errorf("got %v, with ticket %d of %d committed", err, log.Committed(), ticket)
+	}
+}
+
+func TestDiskSpaceIsThatOfTheFullestMember(t *testing.T) {
+	t.Parallel()
+	g := startGroup(t, 3)
+	leader, _ := g.leader(t)
+	const small = 64 << 20
+	g.followers(t)[0].fs.SetCapacity(small)
+	eventually(t, func() error {
+		if free, total := leader.replica.Load().DiskSpace(); free > small || total != small {
+			return fmt.Errorf("%d of %d bytes are free", free, total)
+		}
+		return nil
+	})
+}
+
+func TestALeaderThatReadsDamageIsReplaced(t *testing.T) {
+	t.Parallel()
+	g := startGroup(t, 3)
+	leader, log := g.leader(t)
+	former := leader.view().ID
+	const count = 2000
+	for seq := range uint64(count - 1) {
+		put(log, seq+1)
+	}
+	must(t, log.Wait(put(log, count)))
+	names, err := leader.fs.List()
+	must(t, err)
+	for _, name := range names {
+		file, err := leader.fs.Open(name)
+		must(t, err)
+		if size, _ := file.Size(); size > 512<<10 {
+			_, err = file.WriteAt(make([]byte, 64<<10), 256<<10)
+		}
+		must(t, errors.Join(err, file.Close()))
+	}
+	if log.Read(stream, 1, count, func(uint64, []byte) bool { return true }) == nil {
+		t.Fatal("the damage went unnoticed")
+	}
+	eventually(t, func() error {
+		if view := leader.view(); view.ID == former || !view.CaughtUp {
+			return fmt.Errorf("it is %+v", view)
+		}
+		return nil
+	})
+	g.awaitHealthy(t)
+	eventually(t, func() error {
+		current, _ := g.leader(t)
+		return current.replica.Load().TransferLeadership(leader.config.Address)
+	})
+	_, log = testGroup{leader}.leader(t)
+	expectStream(t, log, count)
+}
+
+func TestBadRostersAndSuccessorsAreRefused(t *testing.T) {
+	t.Parallel()
+	n, _ := startGroup(t, 1).leader(t)
+	r := n.replica.Load()
+	for want, err := range map[string]error{
+		"1 to 9":          r.SetRoster(nil),
+		"not 10":          r.SetRoster(make([]string, 10)),
+		"HOST:PORT":       r.SetRoster([]string{"no-port"}),
+		"twice":           r.SetRoster([]string{"a:1", "a:1"}),
+		"no other member": r.TransferLeadership(""),
+		"not a member":    r.TransferLeadership("a:1"),
+	} {
+		if refusal, ok := errors.AsType[*control.Error](err); !ok || !strings.Contains(refusal.Reason, want) {
+			t.Errorf("got %v, want a refusal with %q", err, want)
+		}
+	}
+}

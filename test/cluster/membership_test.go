@@ -1,0 +1,194 @@
+package cluster
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/test/daemon"
+	"github.com/warren-mq/warren/test/testbroker"
+)
+
+func (c *cluster) idOf(n *node) string {
+	members := c.awaitHealthy().Members
+	return members[slices.IndexFunc(members, func(m control.Member) bool { return m.Address == n.address })].ID
+}
+
+func TestALostDiskComesBackAsANewMember(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, options{size: 3, direct: true})
+	w := startWorkload(c, 4*time.Millisecond, false)
+	group := c.awaitHealthy().ID
+	victim := c.nodes[0]
+	victim.Args = append(victim.Args, "--cluster-bootstrap") // left on by mistake
+	for name, lose := range map[string]func(){
+		"erased": func() { victim.erase(t) },
+		"damaged": func() {
+			victim.Kill()
+			files, _ := filepath.Glob(filepath.Join(victim.DataDir, "checkpoint*"))
+			must(t, os.WriteFile(files[0], bytes.Repeat([]byte("?"), 100), 0o600))
+		},
+	} {
+		before := c.idOf(victim)
+		lose()
+		c.revive()
+		if c.idOf(victim) == before || c.awaitHealthy().ID != group {
+			t.Errorf("once %s, it came back as its old self or in a new group", name)
+		}
+	}
+	for c.leader() != victim {
+		_, _ = call(c.members, control.TransferLeadership, control.Transfer{To: victim.address}) // the answer may be cut off
+	}
+	w.verify(t)
+}
+
+func TestAnErasedMemberCannotMakeAMajority(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, options{size: 3, direct: true})
+	holder := c.leader()
+	erased, behind := except(c.members, holder)[0], except(c.members, holder)[1]
+	behind.Kill()
+	client := connect(t, holder)
+	client.declare(t, "orders", nil)
+	must(t, client.confirmed("orders", amqp.Publishing{}))
+	holder.Kill()
+	erased.erase(t)
+	must(t, errors.Join(behind.Start(), erased.Start()))
+	erased.awaitLog(t, "the group has no leader")
+	if _, err := dial([]*node{behind}); err == nil {
+		t.Fatal("a leader was elected that lacks a confirmed message")
+	}
+	c.revive()
+	c.awaitHealthy()
+	connect(t, c.members...).awaitMessage(t, "orders")
+}
+
+func TestRecoveryFromOneSurvivingVolume(t *testing.T) {
+	for _, state := range []string{"stopped", "running"} {
+		t.Run(state, func(t *testing.T) {
+			t.Parallel()
+			c := startCluster(t, options{size: 3, direct: true})
+			w := startWorkload(c, 4*time.Millisecond, false)
+			survivor := c.leader()
+			lost := except(c.members, survivor)
+			for _, n := range lost {
+				n.Kill()
+			}
+			if state == "stopped" {
+				survivor.Kill()
+			}
+			if output, err := exec.Command(survivor.Args[0], "recover", "--data-dir", survivor.DataDir, "--others-are-lost").CombinedOutput(); err != nil {
+				t.Fatalf("%v: %s", err, output)
+			}
+			c.members = []*node{survivor}
+			c.revive()
+			c.awaitHealthy()
+			roster, _ := json.Marshal(control.Roster{Addresses: addresses(c.nodes)})
+			survivor.request(t, "POST", "/api/calls/group.roster", string(roster))
+
+			must(t, lost[0].Start())
+			lost[0].awaitLog(t, "the caller's data is from group")
+			c.awaitHealthy()
+
+			for _, n := range lost {
+				n.erase(t)
+			}
+			c.members = c.nodes
+			w.verify(t)
+		})
+	}
+}
+
+func TestStrangersAreRefused(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, options{size: 1, spares: 2, direct: true})
+	uninvited, foreign := c.nodes[1], c.nodes[2]
+	otherSecret := filepath.Join(t.TempDir(), "secret")
+	must(t, os.WriteFile(otherSecret, []byte("another "+secret), 0o600))
+	foreign.Args = append(foreign.Args, "--cluster-secret-file", otherSecret, "--cluster-advertise", foreign.address)
+	_, err := call(c.members, control.SetRoster, control.Roster{Addresses: []string{c.nodes[0].address, foreign.address}})
+	must(t, errors.Join(err, uninvited.Start(), foreign.Start()))
+	uninvited.awaitLog(t, "is not on the roster")
+	foreign.awaitLog(t, "another cluster secret")
+	c.awaitHealthy()
+}
+
+func TestBootstrapNeedsAGrantAndHappensOnce(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, options{size: 1, direct: true})
+	c.revive()
+	n := c.nodes[0]
+	n.awaitLog(t, "no peer is in a group")
+	self, err := n.describe()
+	if err != nil || self.Group != "" || n.CheckReady() == nil {
+		t.Fatalf("an empty node says %+v, %v", self, err)
+	}
+	grant := control.BootstrapGrant([]byte(secret), self.Nonce)
+	for _, step := range []struct {
+		grant  string
+		status int
+	}{
+		{control.BootstrapGrant([]byte(secret), "an earlier process"), http.StatusForbidden},
+		{grant, http.StatusNoContent},
+		{grant, http.StatusConflict},
+	} {
+		response, err := http.Post("http://"+n.Metrics+control.BootstrapPath, "text/plain", strings.NewReader(step.grant))
+		must(t, err)
+		if must(t, response.Body.Close()); response.StatusCode != step.status {
+			t.Fatalf("got %s, want %d", response.Status, step.status)
+		}
+	}
+	c.awaitHealthy()
+}
+
+func TestALoneBrokerGrowsIntoACluster(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, options{size: 3, direct: true})
+	first := c.nodes[0]
+	lone := testbroker.StartProcess(t, "--data-dir", first.DataDir, "--default-user-dir", filepath.Dir(c.secretFile))
+	client := connect(t, &node{Process: lone})
+	client.declare(t, "orders", nil)
+	must(t, client.confirmed("orders", amqp.Publishing{}))
+	lone.Terminate(t)
+
+	c.members = c.nodes[:1]
+	c.revive()
+	c.resize(c.nodes...)
+	first.Kill()
+	connect(t, c.nodes[1:]...).awaitMessage(t, "orders")
+
+	must(t, lone.Start())
+	(&node{Process: lone}).awaitLog(t, "belongs to a cluster")
+}
+
+func TestAMemberMayMoveToAnotherAddress(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, options{size: 3, direct: true})
+	moved := c.follower()
+	id := c.idOf(moved)
+	moved.Kill()
+	moved.address = daemon.Loopback(daemon.FreePort())
+	moved.Args = append(moved.Args, "--cluster-listen", moved.address, "--cluster-advertise", moved.address)
+	c.revive()
+	eventually(t, "the roster has the new address", func() error {
+		if roster := c.awaitHealthy().Roster; !slices.Contains(roster, moved.address) {
+			return fmt.Errorf("it is %q", roster)
+		}
+		return nil
+	})
+	if c.idOf(moved) != id {
+		t.Error("it was replaced")
+	}
+}

@@ -15,6 +15,7 @@ import (
 	"github.com/warren-mq/warren/api/v1alpha1"
 	"github.com/warren-mq/warren/controllers/broker"
 	"github.com/warren-mq/warren/controllers/links"
+	"github.com/warren-mq/warren/controllers/topology"
 )
 
 // Options configure the operator. Only Image is required.
@@ -67,6 +68,7 @@ func NewManager(config *rest.Config, options Options) (manager.Manager, error) {
 	return mgr, errors.Join(
 		mgr.Add(pool),
 		broker.Setup(mgr, pool, options.Image),
+		topology.Setup(mgr, pool),
 	)
 }
 

@@ -35,7 +35,7 @@ type Binding struct {
 // BindingSpec describes a binding.
 type BindingSpec struct {
 	// BrokerRef names the Broker.
-	// +kubebuilder:validation:XValidation:rule="self.name == oldSelf.name && self.?__namespace__.orValue('') == oldSelf.?__namespace__.orValue('')",message="cannot be changed: nothing moves between brokers, so add a new resource"
+	// +kubebuilder:validation:XValidation:rule="self.name == oldSelf.name && (has(self.__namespace__) ? self.__namespace__ : '') == (has(oldSelf.__namespace__) ? oldSelf.__namespace__ : '')",message="cannot be changed: nothing moves between brokers, so add a new resource"
 	BrokerRef BrokerRef `json:"brokerRef"`
 
 	// VHost is the name of the virtual host.

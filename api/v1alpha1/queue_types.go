@@ -23,8 +23,8 @@ import (
 // +kubebuilder:printcolumn:name="VHost",type=string,JSONPath=`.spec.vhost`,priority=1
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
-// +kubebuilder:validation:XValidation:rule="(has(self.spec.name) && self.spec.name != ” ? self.spec.name : self.metadata.name) == (has(oldSelf.spec.name) && oldSelf.spec.name != ” ? oldSelf.spec.name : oldSelf.metadata.name)",message="cannot be changed: another name is another object on the broker, so add a new resource",fieldPath=".spec.name"
-// +kubebuilder:validation:XValidation:rule="!(has(self.spec.name) && self.spec.name != ” ? self.spec.name : self.metadata.name).startsWith('amq.')",message="names that begin with amq. are the broker's own; a Binding can use them with no resource",fieldPath=".spec.name"
+// +kubebuilder:validation:XValidation:rule="(has(self.spec.name) && size(self.spec.name) > 0 ? self.spec.name : self.metadata.name) == (has(oldSelf.spec.name) && size(oldSelf.spec.name) > 0 ? oldSelf.spec.name : oldSelf.metadata.name)",message="cannot be changed: another name is another object on the broker, so add a new resource",fieldPath=".spec.name"
+// +kubebuilder:validation:XValidation:rule="!(has(self.spec.name) && size(self.spec.name) > 0 ? self.spec.name : self.metadata.name).startsWith('amq.')",message="names that begin with amq. are the broker's own; a Binding can use them with no resource",fieldPath=".spec.name"
 type Queue struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
@@ -36,12 +36,12 @@ type Queue struct {
 }
 
 // QueueSpec describes a queue.
-// +kubebuilder:validation:XValidation:rule="self.durable || self.?type.orValue('classic') == 'classic'",message="a quorum queue is always durable",fieldPath=".durable"
-// +kubebuilder:validation:XValidation:rule="self.?type.orValue(self.durable ? 'quorum' : 'classic') == oldSelf.?type.orValue(oldSelf.durable ? 'quorum' : 'classic')",message="cannot be changed: it decides how the messages are stored",fieldPath=".type"
+// +kubebuilder:validation:XValidation:rule="self.durable || !has(self.type) || self.type == 'classic'",message="a quorum queue is always durable",fieldPath=".durable"
+// +kubebuilder:validation:XValidation:rule="(has(self.type) ? self.type == 'quorum' : self.durable) == (has(oldSelf.type) ? oldSelf.type == 'quorum' : oldSelf.durable)",message="cannot be changed: it decides how the messages are stored",fieldPath=".type"
 // +kubebuilder:validation:XValidation:rule="self.overflow != 'reject-publish-dlx' || has(self.deadLetter)",message="reject-publish-dlx needs deadLetter",fieldPath=".overflow"
 type QueueSpec struct {
 	// BrokerRef names the Broker.
-	// +kubebuilder:validation:XValidation:rule="self.name == oldSelf.name && self.?__namespace__.orValue('') == oldSelf.?__namespace__.orValue('')",message="cannot be changed: nothing moves between brokers, so add a new resource"
+	// +kubebuilder:validation:XValidation:rule="self.name == oldSelf.name && (has(self.__namespace__) ? self.__namespace__ : '') == (has(oldSelf.__namespace__) ? oldSelf.__namespace__ : '')",message="cannot be changed: nothing moves between brokers, so add a new resource"
 	BrokerRef BrokerRef `json:"brokerRef"`
 
 	// VHost is the name of the virtual host.

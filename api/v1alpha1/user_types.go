@@ -18,8 +18,8 @@ import (
 // +kubebuilder:printcolumn:name="Secret",type=string,JSONPath=`.status.binding.name`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
-// +kubebuilder:validation:XValidation:rule="(has(self.spec.name) && self.spec.name != ” ? self.spec.name : self.metadata.name) == (has(oldSelf.spec.name) && oldSelf.spec.name != ” ? oldSelf.spec.name : oldSelf.metadata.name)",message="cannot be changed: another name is another object on the broker, so add a new resource",fieldPath=".spec.name"
-// +kubebuilder:validation:XValidation:rule="(has(self.spec.name) && self.spec.name != ” ? self.spec.name : self.metadata.name) != 'warren-operator'",message="warren-operator is the operator's own login",fieldPath=".spec.name"
+// +kubebuilder:validation:XValidation:rule="(has(self.spec.name) && size(self.spec.name) > 0 ? self.spec.name : self.metadata.name) == (has(oldSelf.spec.name) && size(oldSelf.spec.name) > 0 ? oldSelf.spec.name : oldSelf.metadata.name)",message="cannot be changed: another name is another object on the broker, so add a new resource",fieldPath=".spec.name"
+// +kubebuilder:validation:XValidation:rule="(has(self.spec.name) && size(self.spec.name) > 0 ? self.spec.name : self.metadata.name) != 'warren-operator'",message="warren-operator is the operator's own login",fieldPath=".spec.name"
 // +kubebuilder:validation:XValidation:rule="size(self.metadata.name) <= 248",message="metadata.name must be at most 248 characters long, to leave room for its Secret's suffix"
 type User struct {
 	metav1.TypeMeta   `json:",inline"`
@@ -34,7 +34,7 @@ type User struct {
 // UserSpec describes a user.
 type UserSpec struct {
 	// BrokerRef names the Broker.
-	// +kubebuilder:validation:XValidation:rule="self.name == oldSelf.name && self.?__namespace__.orValue('') == oldSelf.?__namespace__.orValue('')",message="cannot be changed: nothing moves between brokers, so add a new resource"
+	// +kubebuilder:validation:XValidation:rule="self.name == oldSelf.name && (has(self.__namespace__) ? self.__namespace__ : '') == (has(oldSelf.__namespace__) ? oldSelf.__namespace__ : '')",message="cannot be changed: nothing moves between brokers, so add a new resource"
 	BrokerRef BrokerRef `json:"brokerRef"`
 
 	// Name is the user's name on the broker, in any script. Unset is metadata.name.

@@ -14,8 +14,6 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
-
-	"github.com/warren-mq/warren/broker/control"
 )
 
 var (
@@ -40,8 +38,8 @@ type Event struct {
 	Alarms bool
 	// Changed lists objects that came, went or changed hands, as they were and as they are.
 	Changed []Object
-	// Counted lists the managed objects whose counts changed.
-	Counted []control.ObjectID
+	// Counted lists the marks of the objects whose counts changed.
+	Counted []string
 }
 
 // Pool holds a link to each broker. Add it to the manager, which ends it.

@@ -148,9 +148,10 @@ func (s *Session) Refresh(ctx context.Context) error {
 	return s.inTurn(ctx, s.refresh)
 }
 
-// Announce tells subscribers of a change at an external broker, which reports none itself.
-func (s *Session) Announce(id control.ObjectID) {
-	s.link.pool.publish(Event{Broker: s.link.broker, Changed: []Object{{ID: id}}})
+// Announce tells subscribers of a change at an external broker, which reports
+// none itself. The mark names the resource that has just declared the object, if one has.
+func (s *Session) Announce(id control.ObjectID, mark string) {
+	s.link.pool.publish(Event{Broker: s.link.broker, Changed: []Object{{ID: id, Object: control.Object{ManagedBy: mark}}}})
 }
 
 // refresh shares one poll among all who were waiting when it began.

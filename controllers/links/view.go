@@ -131,7 +131,7 @@ func (v *View) absorb(report control.Report, expected []Object) Event {
 			event.Changed = append(event.Changed, *old, *object)
 		}
 		if object.Counts != nil && object.ManagedBy != "" {
-			event.Counted = append(event.Counted, object.ID)
+			event.Counted = append(event.Counted, object.ManagedBy)
 		}
 	}
 	for _, object := range expected {

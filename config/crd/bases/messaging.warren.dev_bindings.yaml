@@ -99,8 +99,9 @@ spec:
                 x-kubernetes-validations:
                 - message: 'cannot be changed: nothing moves between brokers, so add
                     a new resource'
-                  rule: self.name == oldSelf.name && self.?__namespace__.orValue('')
-                    == oldSelf.?__namespace__.orValue('')
+                  rule: 'self.name == oldSelf.name && (has(self.__namespace__) ? self.__namespace__
+                    : '''') == (has(oldSelf.__namespace__) ? oldSelf.__namespace__
+                    : '''')'
               destination:
                 description: Destination is the name on the broker of the queue or
                   exchange. It needs no resource of its own.

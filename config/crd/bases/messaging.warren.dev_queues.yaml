@@ -102,8 +102,9 @@ spec:
                 x-kubernetes-validations:
                 - message: 'cannot be changed: nothing moves between brokers, so add
                     a new resource'
-                  rule: self.name == oldSelf.name && self.?__namespace__.orValue('')
-                    == oldSelf.?__namespace__.orValue('')
+                  rule: 'self.name == oldSelf.name && (has(self.__namespace__) ? self.__namespace__
+                    : '''') == (has(oldSelf.__namespace__) ? oldSelf.__namespace__
+                    : '''')'
               deadLetter:
                 description: DeadLetter is where rejected, expired and dropped messages
                   go.
@@ -267,11 +268,11 @@ spec:
             x-kubernetes-validations:
             - fieldPath: .durable
               message: a quorum queue is always durable
-              rule: self.durable || self.?type.orValue('classic') == 'classic'
+              rule: self.durable || !has(self.type) || self.type == 'classic'
             - fieldPath: .type
               message: 'cannot be changed: it decides how the messages are stored'
-              rule: 'self.?type.orValue(self.durable ? ''quorum'' : ''classic'') ==
-                oldSelf.?type.orValue(oldSelf.durable ? ''quorum'' : ''classic'')'
+              rule: '(has(self.type) ? self.type == ''quorum'' : self.durable) ==
+                (has(oldSelf.type) ? oldSelf.type == ''quorum'' : oldSelf.durable)'
             - fieldPath: .overflow
               message: reject-publish-dlx needs deadLetter
               rule: self.overflow != 'reject-publish-dlx' || has(self.deadLetter)
@@ -375,13 +376,14 @@ spec:
         - fieldPath: .spec.name
           message: 'cannot be changed: another name is another object on the broker,
             so add a new resource'
-          rule: '(has(self.spec.name) && self.spec.name != ” ? self.spec.name : self.metadata.name)
-            == (has(oldSelf.spec.name) && oldSelf.spec.name != ” ? oldSelf.spec.name
-            : oldSelf.metadata.name)'
+          rule: '(has(self.spec.name) && size(self.spec.name) > 0 ? self.spec.name
+            : self.metadata.name) == (has(oldSelf.spec.name) && size(oldSelf.spec.name)
+            > 0 ? oldSelf.spec.name : oldSelf.metadata.name)'
         - fieldPath: .spec.name
           message: names that begin with amq. are the broker's own; a Binding can
             use them with no resource
-          rule: '!(has(self.spec.name) && self.spec.name != ” ? self.spec.name : self.metadata.name).startsWith(''amq.'')'
+          rule: '!(has(self.spec.name) && size(self.spec.name) > 0 ? self.spec.name
+            : self.metadata.name).startsWith(''amq.'')'
     selectableFields:
     - jsonPath: .spec.brokerRef.name
     served: true

@@ -84,8 +84,9 @@ spec:
                 x-kubernetes-validations:
                 - message: 'cannot be changed: nothing moves between brokers, so add
                     a new resource'
-                  rule: self.name == oldSelf.name && self.?__namespace__.orValue('')
-                    == oldSelf.?__namespace__.orValue('')
+                  rule: 'self.name == oldSelf.name && (has(self.__namespace__) ? self.__namespace__
+                    : '''') == (has(oldSelf.__namespace__) ? oldSelf.__namespace__
+                    : '''')'
               name:
                 description: Name is the user's name on the broker, in any script.
                   Unset is metadata.name.
@@ -258,13 +259,13 @@ spec:
         - fieldPath: .spec.name
           message: 'cannot be changed: another name is another object on the broker,
             so add a new resource'
-          rule: '(has(self.spec.name) && self.spec.name != ” ? self.spec.name : self.metadata.name)
-            == (has(oldSelf.spec.name) && oldSelf.spec.name != ” ? oldSelf.spec.name
-            : oldSelf.metadata.name)'
+          rule: '(has(self.spec.name) && size(self.spec.name) > 0 ? self.spec.name
+            : self.metadata.name) == (has(oldSelf.spec.name) && size(oldSelf.spec.name)
+            > 0 ? oldSelf.spec.name : oldSelf.metadata.name)'
         - fieldPath: .spec.name
           message: warren-operator is the operator's own login
-          rule: '(has(self.spec.name) && self.spec.name != ” ? self.spec.name : self.metadata.name)
-            != ''warren-operator'''
+          rule: '(has(self.spec.name) && size(self.spec.name) > 0 ? self.spec.name
+            : self.metadata.name) != ''warren-operator'''
         - message: metadata.name must be at most 248 characters long, to leave room
             for its Secret's suffix
           rule: size(self.metadata.name) <= 248

@@ -100,8 +100,9 @@ spec:
                 x-kubernetes-validations:
                 - message: 'cannot be changed: nothing moves between brokers, so add
                     a new resource'
-                  rule: self.name == oldSelf.name && self.?__namespace__.orValue('')
-                    == oldSelf.?__namespace__.orValue('')
+                  rule: 'self.name == oldSelf.name && (has(self.__namespace__) ? self.__namespace__
+                    : '''') == (has(oldSelf.__namespace__) ? oldSelf.__namespace__
+                    : '''')'
               delayed:
                 default: false
                 description: Delayed holds each message for the milliseconds in its
@@ -255,13 +256,14 @@ spec:
         - fieldPath: .spec.name
           message: 'cannot be changed: another name is another object on the broker,
             so add a new resource'
-          rule: '(has(self.spec.name) && self.spec.name != ” ? self.spec.name : self.metadata.name)
-            == (has(oldSelf.spec.name) && oldSelf.spec.name != ” ? oldSelf.spec.name
-            : oldSelf.metadata.name)'
+          rule: '(has(self.spec.name) && size(self.spec.name) > 0 ? self.spec.name
+            : self.metadata.name) == (has(oldSelf.spec.name) && size(oldSelf.spec.name)
+            > 0 ? oldSelf.spec.name : oldSelf.metadata.name)'
         - fieldPath: .spec.name
           message: names that begin with amq. are the broker's own; a Binding can
             use them with no resource
-          rule: '!(has(self.spec.name) && self.spec.name != ” ? self.spec.name : self.metadata.name).startsWith(''amq.'')'
+          rule: '!(has(self.spec.name) && size(self.spec.name) > 0 ? self.spec.name
+            : self.metadata.name).startsWith(''amq.'')'
     selectableFields:
     - jsonPath: .spec.brokerRef.name
     served: true

@@ -7,6 +7,14 @@ rules:
 - apiGroups:
   - ""
   resources:
+  - namespaces
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
   - persistentvolumeclaims
   - pods
   verbs:
@@ -18,6 +26,16 @@ rules:
   - ""
   resources:
   - secrets
+  verbs:
+  - create
+  - get
+  - list
+  - patch
+  - update
+  - watch
+- apiGroups:
+  - ""
+  resources:
   - services
   verbs:
   - create
@@ -46,7 +64,12 @@ rules:
 - apiGroups:
   - messaging.warren.dev
   resources:
+  - bindings
   - brokers
+  - exchanges
+  - queues
+  - users
+  - virtualhosts
   verbs:
   - get
   - list
@@ -55,9 +78,20 @@ rules:
 - apiGroups:
   - messaging.warren.dev
   resources:
+  - bindings/status
   - brokers/status
+  - exchanges/status
+  - queues/status
+  - users/status
+  - virtualhosts/status
   verbs:
   - patch
+- apiGroups:
+  - messaging.warren.dev
+  resources:
+  - users/finalizers
+  verbs:
+  - update
 - apiGroups:
   - policy
   resources:

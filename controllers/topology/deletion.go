@@ -1,0 +1,177 @@
+package topology
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/controllers/links"
+	"github.com/warren-mq/warren/controllers/status"
+)
+
+func hasFinalizer(resource resource) bool {
+	return controllerutil.ContainsFinalizer(resource, Finalizer)
+}
+
+// finalize lets a deleted resource go. unreached is why there is no site, if there is none.
+func (r *reconciler[R]) finalize(ctx context.Context, at site, resource R, unreached error) error {
+	if !hasFinalizer(resource) {
+		return nil
+	}
+	err := unreached
+	if err == nil {
+		err = interpret(ctx, at, r.retireAll(ctx, at, resource))
+	}
+	if err != nil && !r.mayAbandon(ctx, resource, err) {
+		return err
+	}
+	return client.IgnoreNotFound(r.reporter.SetFinalizer(ctx, resource, Finalizer, false))
+}
+
+// mayAbandon says whether a deletion that failed should end anyway, because the
+// broker may never answer. Should it return, releaseOrphans tidies up.
+func (r *reconciler[R]) mayAbandon(ctx context.Context, resource R, err error) bool {
+	var known *status.Error
+	if !errors.As(err, &known) {
+		return false
+	}
+	if known.Reason == ReasonBrokerNotFound {
+		return true
+	}
+	// A namespace loses its pods first, and its Broker only later.
+	return slices.ContainsFunc([]string{resource.GetNamespace(), brokerOf(resource).Namespace}, func(name string) bool {
+		namespace := emptyNamespace()
+		return r.client.Get(ctx, client.ObjectKey{Name: name}, namespace) == nil && namespace.DeletionTimestamp != nil
+	})
+}
+
+func (r *reconciler[R]) retireAll(ctx context.Context, at site, resource R) error {
+	if err := at.Refresh(ctx); err != nil {
+		return err
+	}
+	for _, object := range r.held(at, resource) {
+		if err := r.retire(ctx, at, resource, object); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// retireFormer drops what a resource owns but no longer names: the old route of an edited Binding.
+func (r *reconciler[R]) retireFormer(ctx context.Context, at site, resource R) error {
+	id := r.adapter.identify(resource)
+	if edited := resource.GetGeneration() > 1; edited && id.Kind == control.KindBinding {
+		if err := at.Refresh(ctx); err != nil {
+			return err
+		}
+	}
+	for _, object := range r.held(at, resource) {
+		if object.ID == id {
+			continue
+		}
+		if err := r.retire(ctx, at, resource, object); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// retire ends a resource's hold on an object: it is handed over if another
+// resource names it, and otherwise removed or released.
+func (r *reconciler[R]) retire(ctx context.Context, at site, resource R, object links.Object) error {
+	id := r.adapter.identify(resource)
+	if object.ID != id && (id.Kind != control.KindBinding || id.VHost != object.ID.VHost) {
+		// No edit leads here, so the object is that of a namesake which vanished.
+		return release(ctx, at.Session, object)
+	}
+	unlock, err := r.lock(at, object.ID)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if done, err := r.handOver(ctx, at, resource, object); done || err != nil {
+		return err
+	}
+
+	var why kept
+	switch err := r.adapter.remove(ctx, at, resource, object); {
+	case errors.As(err, &why):
+		if err := release(ctx, at.Session, object); err != nil {
+			return err
+		}
+		if why != keptByPolicy {
+			r.reporter.Warn(resource, ReasonReleased, fmt.Sprintf(
+				"The %s %q stays on the broker, because %s. Apply the %s again to adopt it.", id.Kind, id.Name, why, r.kind))
+		}
+		return nil
+	case err == nil && at.External():
+		at.Announce(object.ID, "")
+		return nil
+	default:
+		return err
+	}
+}
+
+// handOver gives an object to the next resource that names it, if there is one.
+// The owner does so itself, so that the object is never without one.
+func (r *reconciler[R]) handOver(ctx context.Context, at site, owner R, object links.Object) (done bool, err error) {
+	heirs, err := r.rivals(ctx, at, owner, object.ID)
+	if err == nil {
+		heirs, err = r.entitled(ctx, at, heirs, object.ID)
+	}
+	if err != nil || len(heirs) == 0 {
+		return false, err
+	}
+	heir := r.first(at, heirs, object.ID).DeepCopyObject().(R)
+	if at.External() || heir.GetDeletionTimestamp() != nil {
+		return true, nil
+	}
+	_, err = r.adapter.apply(ctx, at, heir, r.mark(heir))
+	if err = interpret(ctx, at, err); !errors.As(err, new(*status.Error)) {
+		return true, err
+	}
+	// The heir is not fit to take it. Messages wait for it; a login must not.
+	if object.ID.Kind == control.KindUser {
+		return false, nil
+	}
+	return true, release(ctx, at.Session, object)
+}
+
+// releaseOrphans frees the objects that bear a resource's mark on every broker but its own, if it has one.
+// They are left by a resource that vanished without its finalizer running, so nothing is deleted.
+func (r *reconciler[R]) releaseOrphans(ctx context.Context, key, ownBroker types.NamespacedName) error {
+	for broker, session := range r.pool.Sessions() {
+		if broker == ownBroker {
+			continue
+		}
+		for _, object := range session.Owned(markOf(r.kind, key)) {
+			if err := release(ctx, session, object); err != nil {
+				return interpret(ctx, site{Session: session}, err)
+			}
+		}
+	}
+	return nil
+}
+
+// removal reads a broker's answer to a delete. What it will not delete is kept, so that the deletion ends.
+func removal(at site, err error) error {
+	switch code, text := refusal(err); {
+	case code == amqp.NotFound:
+		return nil
+	case code == amqp.PreconditionFailed && !at.External():
+		return keptNotEmpty
+	case code == amqp.PreconditionFailed, code == amqp.AccessRefused, code == amqp.ResourceLocked:
+		return kept("the broker refused to delete it: " + text)
+	case errors.Is(err, amqp.ErrVhost) && at.External():
+		return kept("its virtual host is gone, or closed to the operator")
+	default:
+		return err
+	}
+}

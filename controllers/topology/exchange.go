@@ -1,0 +1,41 @@
+package topology
+
+import (
+	"context"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warren-mq/warren/api/v1alpha1"
+	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/controllers/links"
+	"github.com/warren-mq/warren/controllers/topology/declare"
+)
+
+type exchanges struct{ plain[*v1alpha1.Exchange] }
+
+func (exchanges) identify(exchange *v1alpha1.Exchange) control.ObjectID {
+	return control.ObjectID{Kind: control.KindExchange, VHost: exchange.VHost(), Name: exchange.AMQPName()}
+}
+
+func (exchanges) apply(ctx context.Context, at site, exchange *v1alpha1.Exchange, mark string) (string, error) {
+	d, err := declare.ForExchange(exchange)
+	if err != nil {
+		return "", invalidArguments(err)
+	}
+	return "", at.OnChannel(ctx, d.VHost, func(channel *amqp.Channel) error {
+		return channel.ExchangeDeclare(d.Name, d.Type, d.Durable, false, d.Internal, false, at.marked(d.Arguments, mark))
+	})
+}
+
+func (exchanges) remove(ctx context.Context, at site, exchange *v1alpha1.Exchange, object links.Object) error {
+	if exchange.Spec.DeletionPolicy == v1alpha1.DeletionRetain {
+		return keptByPolicy
+	}
+	if at.External() && exchange.Spec.Delayed {
+		return kept("plain AMQP cannot tell whether it holds delayed messages")
+	}
+	err := at.OnChannel(ctx, object.ID.VHost, func(channel *amqp.Channel) error {
+		return channel.ExchangeDelete(object.ID.Name, false, false)
+	})
+	return removal(at, err)
+}

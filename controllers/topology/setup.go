@@ -1,0 +1,80 @@
+// Package topology applies Exchanges, Queues, Bindings, VirtualHosts and Users to brokers.
+//
+// One generic reconciler holds the rules that all kinds share: who may reach a
+// broker (tenancy.go), who owns an object (ownership.go), what a deletion does
+// (deletion.go) and what wakes a resource (wake.go). An adapter for each kind
+// says it to the broker. The reconciler remembers nothing: it declares on every
+// run, and the marks on the broker's objects are the record of what it owns.
+package topology
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/warren-mq/warren/api/v1alpha1"
+	"github.com/warren-mq/warren/controllers/links"
+	"github.com/warren-mq/warren/controllers/secrets"
+	"github.com/warren-mq/warren/controllers/status"
+)
+
+// +kubebuilder:rbac:groups=messaging.warren.dev,resources=exchanges;queues;bindings;virtualhosts;users,verbs=get;list;watch;patch
+// +kubebuilder:rbac:groups=messaging.warren.dev,resources=exchanges/status;queues/status;bindings/status;virtualhosts/status;users/status,verbs=patch
+// +kubebuilder:rbac:groups=messaging.warren.dev,resources=users/finalizers,verbs=update
+// +kubebuilder:rbac:groups=messaging.warren.dev,resources=brokers,verbs=get;list;watch
+// +kubebuilder:rbac:groups="",resources=namespaces,verbs=get;list;watch
+// +kubebuilder:rbac:groups="",resources=secrets,verbs=get;list;watch;create;update
+
+// workers, for each kind, are enough that several silent brokers leave some for the rest.
+const workers = 8 * links.Concurrency
+
+// Setup adds a controller for each kind to the manager. The links are kept by the Broker controller.
+func Setup(mgr manager.Manager, pool *links.Pool) error {
+	watcher, err := secrets.NewWatcher(mgr)
+	if err != nil {
+		return err
+	}
+	logins := users{client: mgr.GetClient(), live: mgr.GetAPIReader(), secrets: watcher}
+	counts := newCounter(mgr.GetClient(), pool)
+	return errors.Join(
+		add(mgr, pool, "VirtualHost", &v1alpha1.VirtualHost{}, &v1alpha1.VirtualHostList{}, virtualHosts{}),
+		add(mgr, pool, "Exchange", &v1alpha1.Exchange{}, &v1alpha1.ExchangeList{}, exchanges{}),
+		add(mgr, pool, queueKind, &v1alpha1.Queue{}, &v1alpha1.QueueList{}, queues{counts: counts}, source.Func(counts.start)),
+		add(mgr, pool, "Binding", &v1alpha1.Binding{}, &v1alpha1.BindingList{}, bindings{}),
+		add(mgr, pool, "User", &v1alpha1.User{}, &v1alpha1.UserList{}, logins, watcher, userSecrets(mgr)),
+	)
+}
+
+func add[R resource](mgr manager.Manager, pool *links.Pool, kind string, empty R, list client.ObjectList, adapter adapter[R], sources ...source.Source) error {
+	r := &reconciler[R]{
+		kind: kind, empty: empty, emptyList: list, adapter: adapter, client: mgr.GetClient(), pool: pool,
+		reporter: &status.Reporter{Client: mgr.GetClient(), Events: mgr.GetEventRecorder(v1alpha1.ManagedByOperator)},
+	}
+	if err := mgr.GetFieldIndexer().IndexField(context.Background(), empty, concernsIndex, r.concerns); err != nil {
+		return err
+	}
+	b := builder.ControllerManagedBy(mgr).
+		Named(strings.ToLower(kind)).
+		WithOptions(controller.Options{
+			MaxConcurrentReconciles: workers,
+			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](50*time.Millisecond, 15*time.Second),
+		}).
+		Watches(empty, handler.EnqueueRequestsFromMapFunc(r.withRivals), builder.WithPredicates(intentChanged)).
+		Watches(&v1alpha1.Broker{}, r.wakeAll(concernBroker), builder.WithPredicates(brokerChanged)).
+		WatchesMetadata(emptyNamespace(), r.wakeAll(concernNamespace)).
+		WatchesRawSource(source.Func(r.followLinks))
+	for _, s := range sources {
+		b = b.WatchesRawSource(s)
+	}
+	return b.Complete(r)
+}

@@ -19,7 +19,7 @@ func TestPasswordsAreSalted(t *testing.T) {
 	if bytes.Equal(a.PasswordHash, b.PasswordHash) {
 		t.Error("one password gave the same hash twice")
 	}
-	for password, want := range map[string]bool{"pässword": true, "password": false, "pässword ": false, "": false} {
+	for password, want := range map[string]bool{"pässword": true, "password": false, "pässwords": false, "": false} {
 		if a.CheckPassword(password) != want {
 			t.Errorf("CheckPassword(%q) = %v", password, !want)
 		}

@@ -81,11 +81,11 @@ func TestWarrenBacksOffRetries(t *testing.T) {
 	deliveries := ch.consume("q", "", nil)
 	ch.send("q", "m")
 	d := delivered(t, deliveries, "m")
-	for i, delay := range []time.Duration{60, 120, 150} {
+	for i, delay := range []int{60, 120, 150} {
 		failed := time.Now()
 		check(t, d.Nack(false, true))
 		d = delivered(t, deliveries, "m")
-		notBefore(t, failed, delay*time.Millisecond)
+		notBefore(t, failed, time.Duration(delay)*time.Millisecond)
 		equal(t, "count and flag", []any{d.Headers["x-delivery-count"], d.Redelivered}, []any{int64(i + 1), true})
 	}
 	check(t, d.Reject(true))

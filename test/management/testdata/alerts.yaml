@@ -1,0 +1,52 @@
+# For promtool test rules: nothing fires for a healthy broker, and everything for a sick one.
+rule_files: [rules.yaml]
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'up{job="warren"}', values: 1x60}
+      - {series: 'up{job="warren-operator"}', values: 1x60}
+      - {series: 'warren_raft_leader{pod="a"}', values: 1x30 0x29}
+      - {series: 'warren_raft_leader{pod="b"}', values: 0x30 1x29}
+      - {series: warren_raft_term, values: 2x30 3x29}
+      - {series: warren_raft_member_caught_up, values: 1x55 0x4}
+      - {series: warren_alarm, values: 0x60}
+      - {series: warren_disk_size_bytes, values: 1000x60}
+      - {series: warren_disk_free_bytes, values: 900-1x60}
+      - {series: warren_messages_unroutable_total, values: 5x60}
+      - {series: controller_runtime_reconcile_errors_total, values: 5x60}
+      # A dead-letter queue, which nobody ever consumes.
+      - {series: warren_queue_messages_ready, values: 5000x60}
+      - {series: warren_queue_consumers, values: 0x60}
+      - {series: warren_queue_messages_delivered_total, values: 0x60}
+    promql_expr_test:
+      - {expr: 'ALERTS{alertstate="firing"}', eval_time: 60m, exp_samples: []}
+
+  - interval: 1m
+    input_series:
+      - {series: 'up{job="warren"}', values: 0x60}
+      - {series: warren_raft_leader, values: 0x60}
+      - {series: warren_raft_term, values: 2+1x60}
+      - {series: warren_raft_member_caught_up, values: 0x60}
+      - {series: warren_alarm, values: 1x60}
+      - {series: warren_disk_size_bytes, values: 1000x60}
+      - {series: warren_disk_free_bytes, values: 600-5x60}
+      - {series: warren_messages_unroutable_total, values: 0+1x60}
+      - {series: 'controller_runtime_reconcile_errors_total{job="warren-operator"}', values: 0+1x60}
+      - {series: warren_queue_messages_ready, values: 1000+100x60}
+      - {series: warren_queue_consumers, values: 1x10 0x49}
+      - {series: warren_queue_messages_delivered_total, values: 0+10x10 100x49}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 60m
+        exp_samples:
+          - {labels: '{alertname="WarrenNoLeader"}', value: 1}
+          - {labels: '{alertname="WarrenPodDown"}', value: 1}
+          - {labels: '{alertname="WarrenMemberBehind"}', value: 1}
+          - {labels: '{alertname="WarrenLeaderFlapping"}', value: 1}
+          - {labels: '{alertname="WarrenPublishersBlocked"}', value: 1}
+          - {labels: '{alertname="WarrenDiskFilling"}', value: 1}
+          - {labels: '{alertname="WarrenQueueHasNoConsumers"}', value: 1}
+          - {labels: '{alertname="WarrenQueueGrowing"}', value: 1}
+          - {labels: '{alertname="WarrenMessagesUnroutable"}', value: 1}
+          - {labels: '{alertname="WarrenOperatorDown"}', value: 1}
+          - {labels: '{alertname="WarrenOperatorFailing"}', value: 1}

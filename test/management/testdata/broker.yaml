@@ -1,0 +1,5 @@
+apiVersion: messaging.warren.dev/v1alpha1
+kind: Broker
+metadata:
+  name: main
+spec: {}

@@ -53,6 +53,12 @@ func (l *Login) HasTag(tag string) bool {
 	return u != nil && u.HasTag(tag)
 }
 
+// StandsIn reports whether the user takes the operator's place in owning objects, as
+// administrators do on a broker that has none. That is how manifests are applied there.
+func (l *Login) StandsIn() bool {
+	return l.broker.config.OperatorPasswordFile == "" && l.HasTag(access.TagAdministrator)
+}
+
 // CanAccess reports whether the user has permissions on a virtual host now.
 func (l *Login) CanAccess(vhost string) bool {
 	l.broker.mu.RLock()

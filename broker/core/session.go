@@ -109,11 +109,12 @@ func (s *Session) change(refusal error, apply func(c *Change) error) error {
 	if refusal != nil {
 		return refusal
 	}
+	standIn := s.login.StandsIn()
 	_, err := s.broker.Change(func(c *Change) error {
 		if s.vhost.deleted {
 			return errVHostDeleted(s.vhost)
 		}
-		c.Operator = s.login.Operator
+		c.Operator, c.StandIn = s.login.Operator, standIn
 		return apply(c)
 	})
 	return err

@@ -28,7 +28,8 @@ type VHost struct {
 
 func (v *VHost) String() string { return "vhost '" + v.name + "'" }
 
-var builtInExchanges = []ExchangeSpec{
+// BuiltInExchanges are in every virtual host.
+var BuiltInExchanges = []ExchangeSpec{
 	{Name: "", Type: routing.Direct},
 	{Name: "amq.direct", Type: routing.Direct},
 	{Name: "amq.fanout", Type: routing.Fanout},
@@ -94,7 +95,7 @@ func (c *Change) PutVHost(name, owner string) (created bool, err error) {
 		if err := c.admit(v, true); err != nil {
 			return false, err
 		}
-		for _, spec := range builtInExchanges {
+		for _, spec := range BuiltInExchanges {
 			spec.Durable = true
 			x := &Exchange{vhost: v}
 			if err := c.configureExchange(x, spec, ""); err != nil {
@@ -116,7 +117,7 @@ func (c *Change) markVHost(v *VHost, owner string) {
 }
 
 func (c *Change) mayMark(marks bool) error {
-	if marks && !c.Operator {
+	if marks && !c.Operator && !c.StandIn {
 		return wire.Errorf(wire.AccessRefused, "only the operator may set %s", control.ManagedBy)
 	}
 	return nil

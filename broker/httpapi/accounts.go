@@ -57,7 +57,8 @@ func (r *request) putVHost() (any, error) {
 	if !slices.Contains([]string{"", "undefined", string(queue.Classic)}, v.DefaultQueueType) {
 		return nil, badRequest("default_queue_type can only be classic: give each queue its x-queue-type")
 	}
-	return stored(r.caller.AddVirtualHost(r.vhost()))
+	result, err := r.caller.PutVirtualHost(control.VirtualHost{Name: r.vhost()})
+	return stored(result.Created, err)
 }
 
 func (r *request) deleteVHost() (any, error) {

@@ -5,10 +5,17 @@ import (
 	"github.com/warren-mq/warren/broker/core"
 )
 
-// PutVirtualHost creates or adopts a virtual host.
+// PutVirtualHost creates or adopts a virtual host. A stored user who creates one gets full access to it,
+// unless a resource decides that.
 func (c *Caller) PutVirtualHost(vhost control.VirtualHost) (result control.Created, err error) {
 	err = c.administer(func(change *core.Change) (err error) {
-		result.Created, err = change.PutVHost(vhost.Name, vhost.ManagedBy)
+		if result.Created, err = change.PutVHost(vhost.Name, vhost.ManagedBy); err != nil || !result.Created {
+			return err
+		}
+		if user, stored := change.User(c.Name()); stored && user.ManagedBy == "" {
+			user.Permissions = append(withoutPermission(user, vhost.Name), control.Permission{VHost: vhost.Name, Configure: ".*", Write: ".*", Read: ".*"})
+			_, err = change.PutUser(user)
+		}
 		return err
 	})
 	return result, err

@@ -70,8 +70,9 @@ func (c *Caller) administer(apply func(change *core.Change) error) error {
 	if err := c.require(administrator); err != nil {
 		return err
 	}
+	standIn := c.login.StandsIn()
 	ticket, err := c.broker.Change(func(change *core.Change) error {
-		change.Operator = c.login.Operator
+		change.Operator, change.StandIn = c.login.Operator, standIn
 		return apply(change)
 	})
 	if err != nil {

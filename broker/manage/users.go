@@ -105,17 +105,3 @@ func (c *Caller) Revoke(name, vhost string) error {
 	})
 }
 
-// AddVirtualHost makes sure of a virtual host. Its creator gets full access, unless a resource decides that.
-func (c *Caller) AddVirtualHost(name string) (created bool, err error) {
-	err = c.administer(func(change *core.Change) (err error) {
-		if created, err = change.PutVHost(name, ""); err != nil || !created {
-			return err
-		}
-		if user, stored := change.User(c.Name()); stored && user.ManagedBy == "" {
-			user.Permissions = append(withoutPermission(user, name), control.Permission{VHost: name, Configure: ".*", Write: ".*", Read: ".*"})
-			_, err = change.PutUser(user)
-		}
-		return err
-	})
-	return created, err
-}

@@ -1,0 +1,90 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/warren-mq/warren/plugin/desired"
+	"github.com/warren-mq/warren/plugin/manifest"
+	"github.com/warren-mq/warren/plugin/show"
+)
+
+// format is the flag -o.
+type format struct {
+	chosen  string
+	choices []string
+}
+
+// addFormat offers json, and the given formats of which the first is the default.
+func addFormat(cmd *cobra.Command, choices ...string) *format {
+	f := &format{choices[0], append(choices, "json")}
+	cmd.Flags().VarP(f, "output", "o", "one of "+strings.Join(f.choices, ", "))
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(f.choices, cobra.ShellCompDirectiveNoFileComp)))
+	return f
+}
+
+func (f *format) String() string { return f.chosen }
+func (f *format) Type() string   { return "format" }
+
+func (f *format) Set(value string) error {
+	if !slices.Contains(f.choices, value) {
+		return errors.New("must be one of " + strings.Join(f.choices, ", "))
+	}
+	f.chosen = value
+	return nil
+}
+
+// print writes value as JSON if that was asked for, and otherwise calls text.
+func (f *format) print(cmd *cobra.Command, value any, text func(out io.Writer)) error {
+	if f.chosen == "json" {
+		return show.JSON(cmd.OutOrStdout(), value)
+	}
+	text(cmd.OutOrStdout())
+	return nil
+}
+
+// files is the flag -f.
+type files struct {
+	*target
+	paths []string
+}
+
+func addFiles(cmd *cobra.Command, t *target) *files {
+	f := &files{target: t}
+	cmd.Flags().StringArrayVarP(&f.paths, "filename", "f", nil, "a file, a folder with all below it, or - for standard input; may be repeated")
+	cmd.Flags().BoolP("recursive", "R", true, "")
+	cobra.CheckErr(cmd.Flags().MarkHidden("recursive")) // It is taken for the sake of habit.
+	return f
+}
+
+func (f *files) given() bool { return len(f.paths) > 0 }
+
+// read needs no kubeconfig, so that a check gives the same answer everywhere.
+func (f *files) read(cmd *cobra.Command) (*desired.State, []*manifest.Document, error) {
+	read, err := manifest.ReadFiles(f.paths, cmd.InOrStdin())
+	if err != nil {
+		return nil, nil, err
+	}
+	documents, problems := manifest.Parse(read, cmp.Or(*f.kube.Namespace, metav1.NamespaceDefault))
+	state := desired.Read(documents)
+	if state.Problems = append(problems, state.Problems...); state.Resources == 0 && len(problems) == 0 {
+		return nil, nil, fmt.Errorf("there are no Warren resources in %s", strings.Join(f.paths, ", "))
+	}
+	return state, documents, nil
+}
+
+// readSound fails unless every resource could be understood.
+func (f *files) readSound(cmd *cobra.Command) (*desired.State, []*manifest.Document, error) {
+	state, documents, err := f.read(cmd)
+	if err != nil {
+		return nil, nil, err
+	}
+	return state, documents, state.Err()
+}

@@ -1,0 +1,156 @@
+package main
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding/unicode"
+	"sigs.k8s.io/yaml"
+
+	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/hack/toolbox"
+	"github.com/warren-mq/warren/plugin/manifest"
+)
+
+func TestGraph(t *testing.T) {
+	plugin(t, "", "graph", "-f", shop).want(0).golden("tree")
+	plugin(t, "", "graph", "-f", shop, "-o", "mermaid").want(0).golden("mermaid")
+	plugin(t, resource("Binding", "b", "source: amq.topic, destination: gone"), "graph", "-f", "-").want(0, "gone (missing)")
+	plugin(t, "", "graph", "-f", shop, "--vhost", "other").want(2, `nothing in virtual host "other"`)
+	plugin(t, "", "graph", "-f", shop, "--broker", "other").want(2, "default/main")
+	plugin(t, "", "graph", "-f", "testdata/mistakes.yaml").want(2, "spec.mesageTTL")
+}
+
+func TestNamesAreOnlyText(t *testing.T) {
+	hostile := resource("Queue", "q", `name: "\e[2J\"]<img src=x onerror=alert(1)>\nend"`)
+	if tree := plugin(t, hostile, "graph", "-f", "-").want(0, `\x1b[2J`).out; strings.Contains(tree, "\x1b") || strings.Contains(tree, "\nend") {
+		t.Errorf("the tree has control characters: %q", tree)
+	}
+	if chart := plugin(t, hostile, "graph", "-f", "-", "-o", "mermaid").want(0).out; strings.Contains(chart, "<img") || strings.Contains(chart, `2J"`) {
+		t.Errorf("the chart has markup: %s", chart)
+	}
+}
+
+func TestRoute(t *testing.T) {
+	for _, test := range []struct {
+		args []string
+		want []string
+	}{
+		{[]string{"orders", "order.cn.created"}, []string{"billing", "订单 中国"}},
+		{[]string{"orders", "refund"}, []string{"parked"}},
+		{[]string{"", "billing"}, []string{"billing"}},
+		{[]string{"amq.headers", "-H", "year:=2027"}, []string{"billing"}},
+	} {
+		got := decode[control.Trace](plugin(t, "", append([]string{"route", "-f", shop, "-o", "json"}, test.args...)...).want(0))
+		if !slices.Equal(got.Queues, test.want) {
+			t.Errorf("%q reaches %q, want %q", test.args, got.Queues, test.want)
+		}
+	}
+	plugin(t, "", "route", "-f", shop, "amq.headers", "-H", "year=2027").want(1, "reaches no queue", "year")
+	plugin(t, "", "route", "-f", shop, "ordres", "key").want(2, "no exchange 'ordres'")
+	plugin(t, "", "route", "-f", shop, "orders", "-H", "year:=soon").want(2, "must be JSON")
+}
+
+func TestLintNamesEachMistakeOnce(t *testing.T) {
+	plugin(t, "", "lint", "-f", shop).want(0, "No problems")
+
+	const file = "testdata/mistakes.yaml"
+	lines := strings.Split(read(t, file), "\n")
+	found := plugin(t, "", "lint", "-f", file, "-o", "json").want(1)
+	var summary strings.Builder
+	for _, p := range decode[[]manifest.Problem](found) {
+		if p.File != filepath.FromSlash(file) || p.Message == "" {
+			t.Errorf("%+v lacks its file or its message", p)
+		}
+		fmt.Fprintf(&summary, "%-20s %-22s %-28s %s\n", p.Rule, p.Resource, p.Field, strings.TrimSpace(lines[p.Line-1]))
+	}
+	found.out = summary.String()
+	found.golden("mistakes")
+}
+
+func TestLintCanBeToldWhatItCannotSee(t *testing.T) {
+	binding := resource("Binding", "b", "source: amq.topic, destination: made-by-a-client")
+	plugin(t, binding, "lint", "-f", "-").want(1, "<stdin>:2: Binding/b: spec.destination:", "[dangling-binding]")
+	plugin(t, binding, "lint", "-f", "-", "--assume", "made-by-a-client").want(0)
+	plugin(t, binding, "lint", "-f", "-", "--ignore", "dangling-binding").want(0)
+	plugin(t, binding, "lint", "-f", "-", "--ignore", "invalid").want(2, "no rule")
+}
+
+func TestLintPassesNothingThatItDidNotRead(t *testing.T) {
+	plugin(t, "", "lint", "-f", t.TempDir()).want(2, "no Warren resources")
+	plugin(t, "", "lint", "-f", "absent.yaml").want(2, "absent.yaml")
+	plugin(t, "kind: Queue\nspec: {brokerRef: {name: main}}", "lint", "-f", "-").want(1, "apiVersion")
+	plugin(t, resource("Queue", "q", "name: caf\xe9"), "lint", "-f", "-").want(1, "<stdin>:2:", "UTF-8")
+}
+
+func TestTheSamplesPassLint(t *testing.T) {
+	samples, err := filepath.Glob(toolbox.Root("config", "samples", "*.yaml"))
+	if err != nil || len(samples) == 0 {
+		t.Fatalf("no samples: %v", err)
+	}
+	for _, sample := range samples {
+		if strings.Contains(read(t, sample), "kind: Queue") {
+			plugin(t, "", "lint", "-f", sample).want(0)
+		}
+	}
+}
+
+func TestFilesReadAlikeHoweverTheyWereSaved(t *testing.T) {
+	clean := read(t, shop)
+	documents := strings.Split(clean, "---\n")
+	var objects []string
+	for _, document := range documents {
+		object, err := yaml.YAMLToJSON([]byte(document))
+		check(t, err)
+		objects = append(objects, string(object))
+	}
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(clean, "\n", "\r\n"))
+	check(t, err)
+	folder := t.TempDir()
+	for index, document := range documents {
+		write(t, filepath.Join(folder, fmt.Sprint("part ", index%3), fmt.Sprint("订单", index, ".yml")), document)
+	}
+	write(t, filepath.Join(folder, "kustomization.yaml"), "resources: [a.yaml]")
+	write(t, filepath.Join(folder, "README.md"), "{{ not YAML")
+	write(t, filepath.Join(folder, ".git", "x.yaml"), "{{ not YAML")
+
+	want := plugin(t, clean, "graph", "-f", "-", "-o", "json").want(0).out
+	for name, variant := range map[string]string{
+		"CRLF":            strings.ReplaceAll(clean, "\n", "\r\n"),
+		"BOM":             "\ufeff---\n" + clean,
+		"CR":              strings.ReplaceAll(clean, "\n", "\r"),
+		"joined files":    strings.ReplaceAll(clean, "---\n", "\ufeff---\n"),
+		"UTF-16":          utf16,
+		"empty documents": "---\n" + strings.ReplaceAll(clean, "---\n", "--- # next\n\n# nothing\n---\nnull\n---  \n") + "---",
+		"document ends":   strings.ReplaceAll(clean, "---\n", "...\n---\n"),
+		"on the marker":   "--- " + strings.Join(objects, "\n--- "),
+		"JSON stream":     strings.Join(objects, "\n"),
+		"List":            `{"apiVersion": "v1", "kind": "List", "items": [` + strings.Join(objects, ",") + "]}",
+	} {
+		if got := plugin(t, variant, "graph", "-f", "-", "-o", "json"); got.out != want {
+			t.Errorf("%s reads differently:\n%s%s", name, got.err, got.out)
+		}
+	}
+	if got := plugin(t, "", "graph", "-f", folder, "-f", folder, "-o", "json"); got.out != want {
+		t.Errorf("a folder reads differently:\n%s%s", got.err, got.out)
+	}
+}
+
+func TestImportKeepsTheMeaningAndPassesLint(t *testing.T) {
+	for name, file := range map[string]string{"definitions": "testdata/definitions.json", "operator": "testdata/operator.yaml"} {
+		imported := plugin(t, "", "import", file).want(0)
+		imported.golden(name)
+		plugin(t, imported.out, "lint", "-f", "-").want(0)
+		asJSON := plugin(t, "\ufeff"+strings.ReplaceAll(read(t, file), "\n", "\r\n"), "import", "-f", "-", "-o", "json", "--strict").want(1)
+		if a, b := plugin(t, imported.out, "graph", "-f", "-").want(0), plugin(t, asJSON.out, "graph", "-f", "-").want(0); a.out != b.out {
+			t.Errorf("as JSON, %s gives\n%s\nand not\n%s", file, b.out, a.out)
+		}
+	}
+	plugin(t, `{"queues": [{"name": "q", "durable": "sometimes"}]}`, "import", "-").want(2, "<stdin>", "queues[0]")
+	plugin(t, strings.Replace(read(t, "testdata/operator.yaml"), "durable: true", "durable: 1", 1), "import", "-").want(2, "<stdin>:27: Queue/orders-queue: spec.durable")
+	plugin(t, `{"queues": [{"name": "q"}]}`, "import", "-", "--vhost", "shop", "-b", "other", "-n", "apps").want(0, "kind: VirtualHost", "vhost: shop", "name: other", "namespace: apps")
+	plugin(t, "", "import", shop).want(2, "neither")
+}

@@ -1,0 +1,180 @@
+package desired
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/warren-mq/warren/api/v1alpha1"
+	"github.com/warren-mq/warren/broker/access"
+	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/broker/core"
+	"github.com/warren-mq/warren/broker/queue"
+	"github.com/warren-mq/warren/broker/wire"
+	"github.com/warren-mq/warren/controllers/topology/declare"
+	"github.com/warren-mq/warren/plugin/manifest"
+)
+
+// add takes a resource that the schema has admitted.
+func (s *State) add(d *manifest.Document) []manifest.Problem {
+	var err error
+	switch d.GetKind() {
+	case "Broker":
+		s.Broker(types.NamespacedName{Namespace: d.GetNamespace(), Name: d.GetName()})
+	case "VirtualHost":
+		err = addAs(s, d, (*Broker).addVHost)
+	case "User":
+		err = addAs(s, d, (*Broker).addUser)
+	case "Exchange":
+		err = addAs(s, d, (*Broker).addExchange)
+	case "Queue":
+		err = addAs(s, d, (*Broker).addQueue)
+	case "Binding":
+		err = addAs(s, d, (*Broker).addBinding)
+	}
+	if err == nil {
+		return nil
+	}
+	if problem, ok := errors.AsType[manifest.Problem](err); ok {
+		return []manifest.Problem{problem}
+	}
+	// Errors of translation start with the field.
+	if field, message, ok := strings.Cut(err.Error(), ": "); ok && strings.HasPrefix(field, "spec.") {
+		return []manifest.Problem{d.Problem(manifest.Invalid, field, "%s", message)}
+	}
+	return []manifest.Problem{d.Problem(manifest.Invalid, "spec", "%v", err)}
+}
+
+func addAs[T any, Resource interface {
+	*T
+	BrokerRef() v1alpha1.BrokerRef
+}](s *State, d *manifest.Document, add func(*Broker, Resource, *manifest.Document) error) error {
+	resource := Resource(new(T))
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(d.Object, resource); err != nil {
+		return err
+	}
+	b := s.Broker(resource.BrokerRef().From(d.GetNamespace()))
+	b.owners[Owner(d)] = true
+	return add(b, resource, d)
+}
+
+func (b *Broker) claim(d *manifest.Document, field, vhost, name string) error {
+	key := claim{d.GetKind(), vhost, name}
+	if first := b.claims[key]; first != nil {
+		return d.Problem(Duplicate, field, "it declares the same object as %s", first)
+	}
+	b.claims[key] = d
+	return nil
+}
+
+func (b *Broker) addVHost(resource *v1alpha1.VirtualHost, d *manifest.Document) error {
+	if err := b.claim(d, "spec.name", "", resource.AMQPName()); err != nil {
+		return err
+	}
+	b.VHosts = append(b.VHosts, Declared[string]{resource.AMQPName(), d})
+	b.topology(resource.AMQPName())
+	return nil
+}
+
+func (b *Broker) addUser(resource *v1alpha1.User, d *manifest.Document) error {
+	user := declare.ForUser(resource)
+	for index, p := range user.Permissions {
+		for _, right := range [][2]string{{"configure", p.Configure}, {"write", p.Write}, {"read", p.Read}} {
+			if _, err := access.CompilePattern(right[1]); err != nil {
+				return fmt.Errorf("spec.permissions[%d].%s: %w", index, right[0], err)
+			}
+		}
+	}
+	if err := b.claim(d, "spec.name", "", user.Name); err != nil {
+		return err
+	}
+	b.Users = append(b.Users, Declared[User]{User{user, resource.Spec.PasswordSecretRef}, d})
+	return nil
+}
+
+func (b *Broker) addExchange(resource *v1alpha1.Exchange, d *manifest.Document) error {
+	spec, err := declare.ForExchange(resource)
+	if err != nil {
+		return err
+	}
+	arguments, err := onTheWire(spec.Arguments)
+	if err == nil {
+		_, _, err = core.Router[*manifest.Document](core.ExchangeSpec{Name: spec.Name, Type: spec.Type, Arguments: arguments})
+	}
+	if err != nil {
+		return fmt.Errorf("spec.arguments: %s", wire.AsError(err).Detail)
+	}
+	if err := b.claim(d, "spec.name", spec.VHost, spec.Name); err != nil {
+		return err
+	}
+	alternate, _ := arguments.Get("alternate-exchange")
+	topology := b.topology(spec.VHost)
+	topology.Exchanges = append(topology.Exchanges, control.TopologyExchange{
+		Name: spec.Name, Type: spec.Type, Internal: spec.Internal, Alternate: string(alternate.Data), Arguments: arguments, ManagedBy: Owner(d),
+	})
+	b.Exchanges = append(b.Exchanges, Declared[declare.Exchange]{spec, d})
+	return nil
+}
+
+func (b *Broker) addQueue(resource *v1alpha1.Queue, d *manifest.Document) error {
+	spec, err := declare.ForQueue(resource)
+	if err != nil {
+		return err
+	}
+	arguments, err := onTheWire(spec.Arguments)
+	if err != nil {
+		return fmt.Errorf("spec.arguments: %w", err)
+	}
+	settings, err := queue.ParseSettings(arguments)
+	if err != nil {
+		return fmt.Errorf("spec.arguments: %w", err)
+	}
+	if err := b.claim(d, "spec.name", spec.VHost, spec.Name); err != nil {
+		return err
+	}
+	described := control.TopologyQueue{Name: spec.Name, Type: string(spec.Type), Arguments: arguments, ManagedBy: Owner(d)}
+	if target := settings.DeadLetter; target != nil {
+		described.DeadLetter = &control.DeadLetter{Exchange: target.Exchange, RoutingKey: target.RoutingKey}
+	}
+	topology := b.topology(spec.VHost)
+	topology.Queues = append(topology.Queues, described)
+	b.Queues = append(b.Queues, Declared[declare.Queue]{spec, d})
+	return nil
+}
+
+func (b *Broker) addBinding(resource *v1alpha1.Binding, d *manifest.Document) error {
+	spec, err := declare.ForBinding(resource)
+	if err != nil {
+		return err
+	}
+	arguments, err := onTheWire(spec.Arguments)
+	if err != nil {
+		return fmt.Errorf("spec.arguments: %w", err)
+	}
+	identity := fmt.Sprintf("%q %q %t %q %q", spec.Source, spec.Destination, spec.ToExchange, spec.RoutingKey, arguments.Raw())
+	if err := b.claim(d, "spec", spec.VHost, identity); err != nil {
+		return err
+	}
+	described := control.TopologyBinding{Arguments: arguments, ManagedBy: Owner(d)}
+	described.Source, described.Destination, described.ToExchange, described.RoutingKey = spec.Source, spec.Destination, spec.ToExchange, spec.RoutingKey
+	topology := b.topology(spec.VHost)
+	topology.Bindings = append(topology.Bindings, described)
+	b.Bindings = append(b.Bindings, Declared[declare.Binding]{spec, d})
+	return nil
+}
+
+// onTheWire is a client's table as the broker would read it, in order of name.
+func onTheWire(arguments amqp.Table) (wire.Table, error) {
+	data, err := json.Marshal(arguments)
+	if err != nil {
+		return nil, err
+	}
+	var table wire.Table
+	err = table.UnmarshalJSON(data)
+	return table, err
+}

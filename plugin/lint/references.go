@@ -1,0 +1,218 @@
+package lint
+
+import (
+	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/broker/core"
+	"github.com/warren-mq/warren/broker/routing"
+	"github.com/warren-mq/warren/broker/wire"
+	"github.com/warren-mq/warren/plugin/manifest"
+)
+
+// vhost is one virtual host as a graph.
+type vhost struct {
+	*linter
+	control.Topology
+	nodes map[name]*node
+	// ordered holds the exchanges and then the queues.
+	ordered []*node
+	scratch routing.Scratch
+}
+
+type name struct {
+	text       string
+	isExchange bool
+}
+
+func (n name) kind() string {
+	if n.isExchange {
+		return "exchange"
+	}
+	return "queue"
+}
+
+type node struct {
+	name
+	object object
+	// next are an exchange's ways to other exchanges, or a queue's to those that get its dead letters.
+	next []edge
+
+	router    routing.Router[*node]
+	alternate *node
+	bound     bool
+	// opaque says that a key is not enough to tell where an exchange sends a message.
+	opaque  bool
+	delayed bool
+
+	// keys are those by which messages can come to a queue.
+	keys    []string
+	expires bool
+}
+
+type edge struct {
+	to    *node
+	blame object
+	field string
+}
+
+func (n *node) String() string { return routing.DestinationName(n.text, n.isExchange) }
+
+func (v *vhost) addNodes() {
+	add := func(name name, owner string) *node {
+		n := &node{name: name, object: object{name.kind(), v.VHost, name.text, owner}}
+		v.nodes[name], v.ordered = n, append(v.ordered, n)
+		return n
+	}
+	for _, x := range v.Exchanges {
+		n := add(name{x.Name, true}, x.ManagedBy)
+		// The exchange has passed this check already, here or on the broker.
+		kind, router, _ := core.Router[*node](core.ExchangeSpec{Name: x.Name, Type: x.Type, Arguments: x.Arguments})
+		n.router, n.delayed = router, x.Type == core.DelayedType
+		n.opaque = router == nil || kind == routing.Headers || kind == routing.ConsistentHash
+	}
+	for _, q := range v.Queues {
+		n := add(name{q.Name, false}, q.ManagedBy)
+		_, n.expires = q.Arguments.Get("x-message-ttl")
+		n.keys = []string{q.Name}
+	}
+}
+
+func (v *vhost) reportMissingVHost() {
+	owners := []string{}
+	for _, n := range v.ordered {
+		owners = append(owners, n.object.owner)
+	}
+	for _, binding := range v.Bindings {
+		owners = append(owners, binding.ManagedBy)
+	}
+	for _, owner := range owners {
+		if owner != "" {
+			v.report(object{owner: owner}, MissingVHost, "spec.vhost", "there is no virtual host %q: add a VirtualHost", v.VHost)
+		}
+	}
+}
+
+// need finds a node. If there is none it reports that, unless the node is assumed to exist.
+func (v *vhost) need(wanted name, on object, rule, field string) *node {
+	n := v.nodes[wanted]
+	if n != nil || v.assumed(wanted.text) {
+		return n
+	}
+	hint := ""
+	if other := (name{wanted.text, !wanted.isExchange}); v.nodes[other] != nil {
+		hint = ", only the " + other.kind() + " of that name"
+	}
+	v.report(on, rule, field, "there is no %s %q in virtual host %q%s", wanted.kind(), wanted.text, v.VHost, hint)
+	return nil
+}
+
+func (v *vhost) addBindings() {
+	for _, b := range v.Bindings {
+		binding := object{"binding", v.VHost, b.Source + " to " + b.Destination, b.ManagedBy}
+		from := v.need(name{b.Source, true}, binding, DanglingBinding, "spec.source")
+		to := v.need(name{b.Destination, b.ToExchange}, binding, DanglingBinding, "spec.destination")
+		if from == nil || from.router == nil {
+			continue
+		}
+		from.bound = true
+		if to == nil {
+			from.opaque = true
+			continue
+		}
+		if err := from.router.Bind(b.RoutingKey, b.Arguments, to); err != nil {
+			field := "spec.routingKey"
+			if len(b.Arguments) > 0 {
+				field = "spec.arguments"
+			}
+			v.report(binding, manifest.Invalid, field, "%s", wire.AsError(err).Detail)
+		} else if to.isExchange {
+			from.next = append(from.next, edge{to, binding, "spec.destination"})
+		} else {
+			to.keys = append(to.keys, b.RoutingKey)
+		}
+	}
+}
+
+func (v *vhost) addAlternates() {
+	const field = "spec.alternateExchange"
+	for _, x := range v.Exchanges {
+		if from := v.nodes[name{x.Name, true}]; x.Alternate != "" {
+			from.bound = true
+			if from.alternate = v.need(name{x.Alternate, true}, from.object, MissingAlternate, field); from.alternate != nil {
+				from.next = append(from.next, edge{from.alternate, from.object, field})
+			} else {
+				from.opaque = true
+			}
+		}
+	}
+}
+
+func (v *vhost) addDeadLetters() {
+	for _, q := range v.Queues {
+		if q.DeadLetter == nil {
+			continue
+		}
+		from, key := v.nodes[name{q.Name, false}], q.DeadLetter.RoutingKey
+		exchange := v.need(name{q.DeadLetter.Exchange, true}, from.object, MissingDeadLetter, "spec.deadLetter.exchange")
+		if exchange == nil {
+			continue
+		}
+		// With no key of their own, dead letters keep the one that they came by.
+		keys, reach := from.keys, reach{seen: map[*node]bool{}}
+		if key != nil {
+			keys = []string{*key}
+		}
+		v.follow(exchange, keys, false, &reach)
+		for _, to := range reach.atOnce {
+			from.next = append(from.next, edge{to, from.object, "spec.deadLetter"})
+		}
+		switch {
+		case exchange.text == "" && key != nil:
+			v.need(name{*key, false}, from.object, MissingDeadLetter, "spec.deadLetter.routingKey")
+		case exchange.text != "" && !exchange.bound:
+			v.report(from.object, MissingDeadLetter, "spec.deadLetter.exchange", "nothing is bound to exchange %q, so dead letters reach no queue", exchange.text)
+		case key != nil && !reach.possible:
+			v.report(from.object, MissingDeadLetter, "spec.deadLetter.routingKey", "the key %q leads from exchange %q to no queue", *key, exchange.text)
+		}
+	}
+}
+
+// reach is where messages with some keys can get to.
+type reach struct {
+	seen map[*node]bool
+	// atOnce are the queues that they surely reach, by no delayed exchange.
+	atOnce []*node
+	// possible says that they reach a queue, or may.
+	possible bool
+}
+
+func (v *vhost) follow(n *node, keys []string, delayed bool, r *reach) {
+	if n == nil || r.seen[n] {
+		return
+	}
+	r.seen[n] = true
+	switch {
+	case !n.isExchange:
+		if r.possible = true; !delayed {
+			r.atOnce = append(r.atOnce, n)
+		}
+	case n.text == "":
+		for _, key := range keys {
+			v.follow(v.nodes[name{key, false}], keys, delayed, r)
+		}
+	case n.router == nil:
+		r.possible = true
+	default:
+		r.possible = r.possible || n.opaque
+		message := routing.Message{Properties: wire.NoProperties}
+		for _, key := range keys {
+			message.Keys = append(message.Keys, []byte(key))
+		}
+		matches := n.router.Match(&message, &v.scratch, nil)
+		if len(matches) == 0 && !n.opaque {
+			matches = []*node{n.alternate}
+		}
+		for _, to := range matches {
+			v.follow(to, keys, delayed || n.delayed, r)
+		}
+	}
+}

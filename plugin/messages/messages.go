@@ -1,0 +1,94 @@
+// Package messages reads and moves more messages than one control call can.
+package messages
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/broker/control/client"
+	"github.com/warren-mq/warren/broker/wire"
+)
+
+// Ready counts the messages that are ready in a queue.
+func Ready(ctx context.Context, c *client.Client, vhost, queue string) (int64, error) {
+	peeked, err := client.Do(ctx, c, control.Peek, control.PeekRequest{VHost: vhost, Queue: queue, Count: 1, MaxBodyBytes: 1})
+	return peeked.Ready, err
+}
+
+// Peek asks again until it has as many messages as were asked for, or all that there are.
+func Peek(ctx context.Context, c *client.Client, request control.PeekRequest) (control.Peeked, error) {
+	all := control.Peeked{Messages: []control.Message{}}
+	for {
+		page, err := client.Do(ctx, c, control.Peek, request)
+		if err != nil {
+			return all, err
+		}
+		all.Messages, all.Ready = append(all.Messages, page.Messages...), page.Ready
+		request.Offset, request.Count = request.Offset+len(page.Messages), request.Count-len(page.Messages)
+		if len(page.Messages) == 0 || request.Count <= 0 || int64(request.Offset) >= page.Ready {
+			return all, nil
+		}
+	}
+}
+
+// Move moves the messages that are ready when it starts, or only Count of them if that is set, so
+// that it does not chase those that die again. Even with an error it says how many have moved.
+func Move(ctx context.Context, c *client.Client, request control.MoveRequest, progress func(done, total int64)) (control.Moved, error) {
+	total, err := Ready(ctx, c, request.VHost, request.Queue)
+	if err != nil {
+		return control.Moved{}, err
+	}
+	all := control.Moved{Remaining: total}
+	if request.Count > 0 {
+		total = min(total, request.Count)
+	}
+	for progress(0, total); all.Moved < total; progress(all.Moved, total) {
+		request.Count = total - all.Moved
+		step, err := client.Do(ctx, c, control.Move, request)
+		if err != nil {
+			return all, err
+		}
+		all.Moved, all.Remaining = all.Moved+step.Moved, step.Remaining
+		if step.Moved == 0 { // A consumer has taken the rest.
+			break
+		}
+	}
+	return all, nil
+}
+
+// maxBody is the largest body that is sent. A broker's own limit is usually lower.
+const maxBody = 128 << 20
+
+// ReadBody reads a message's body to the end.
+func ReadBody(source io.Reader) ([]byte, error) {
+	body, err := io.ReadAll(io.LimitReader(source, maxBody+1))
+	if len(body) > maxBody {
+		return nil, fmt.Errorf("the body is larger than %d MiB", maxBody>>20)
+	}
+	return body, err
+}
+
+// Headers reads NAME=TEXT as a string, and NAME:=JSON as a number, a boolean, a list or a table.
+func Headers(assignments []string) (wire.Table, error) {
+	var headers wire.Table
+	for _, assignment := range assignments {
+		name, text, ok := strings.Cut(assignment, "=")
+		name, typed := strings.CutSuffix(name, ":")
+		if !ok || name == "" || len(name) > wire.MaxShortString {
+			return nil, fmt.Errorf("header %q: write NAME=TEXT or NAME:=JSON, with a name of 1 to %d bytes", assignment, wire.MaxShortString)
+		}
+		value := wire.String(text)
+		if typed {
+			var parsed wire.Table
+			if err := parsed.UnmarshalJSON([]byte(`{"value":` + text + `}`)); err != nil || len(parsed) != 1 {
+				return nil, fmt.Errorf("header %q: what follows := must be JSON", assignment)
+			}
+			value = parsed[0].Value
+		}
+		headers = headers.With(name, value)
+	}
+	return headers, nil
+}

@@ -1,0 +1,203 @@
+package remote
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/warren-mq/warren/api/v1alpha1"
+	"github.com/warren-mq/warren/plugin/manifest"
+)
+
+// Cluster is one namespace of a Kubernetes cluster.
+type Cluster struct {
+	Namespace string
+	// LoginSecret names the Secret to log in with, in place of the Broker's default user's.
+	LoginSecret string
+	// LocalPort is where tunnels listen. 0 picks a free port.
+	LocalPort int
+
+	config  *rest.Config
+	core    *corev1client.CoreV1Client
+	objects *dynamic.DynamicClient
+}
+
+// NewCluster connects to nothing yet.
+func NewCluster(config *rest.Config, namespace string) (*Cluster, error) {
+	core, err := corev1client.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	objects, err := dynamic.NewForConfig(config)
+	return &Cluster{Namespace: namespace, config: config, core: core, objects: objects}, err
+}
+
+func (c *Cluster) list(ctx context.Context, resource schema.GroupVersionResource, namespace string) ([]unstructured.Unstructured, error) {
+	list, err := c.objects.Resource(resource).Namespace(namespace).List(ctx, metav1.ListOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil, fmt.Errorf("the cluster has no %s: is Warren's operator installed?", resource.GroupResource())
+	} else if err != nil {
+		return nil, err
+	}
+	return list.Items, nil
+}
+
+func (c *Cluster) names(ctx context.Context, resource schema.GroupVersionResource, namespace string) ([]string, error) {
+	items, err := c.list(ctx, resource, namespace)
+	names := make([]string, len(items))
+	for i := range items {
+		names[i] = items[i].GetName()
+	}
+	return names, err
+}
+
+// Namespaces lists the cluster's namespaces.
+func (c *Cluster) Namespaces(ctx context.Context) ([]string, error) {
+	return c.names(ctx, corev1.SchemeGroupVersion.WithResource("namespaces"), "")
+}
+
+// Brokers lists the namespace's Brokers.
+func (c *Cluster) Brokers(ctx context.Context) ([]string, error) {
+	return c.names(ctx, v1alpha1.GroupVersion.WithResource("brokers"), c.Namespace)
+}
+
+// Broker gets a Broker by NAME or NAMESPACE/NAME, or the namespace's only one for "".
+func (c *Cluster) Broker(ctx context.Context, name string) (*v1alpha1.Broker, error) {
+	if name == "" {
+		switch names, err := c.Brokers(ctx); {
+		case err != nil:
+			return nil, err
+		case len(names) == 0:
+			return nil, fmt.Errorf("there is no Broker in namespace %s", c.Namespace)
+		case len(names) > 1:
+			return nil, fmt.Errorf("namespace %s has the Brokers %s: choose one with --broker", c.Namespace, strings.Join(names, ", "))
+		default:
+			name = names[0]
+		}
+	}
+	namespace := c.Namespace
+	if before, after, qualified := strings.Cut(name, "/"); qualified {
+		namespace, name = before, after
+	}
+	object, err := c.objects.Resource(v1alpha1.GroupVersion.WithResource("brokers")).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("namespace %s: %w", namespace, err)
+	}
+	broker := &v1alpha1.Broker{}
+	return broker, runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, broker)
+}
+
+// Resources returns Warren's resources in the namespace, or in all. The oldest come first, since those own what they name.
+func (c *Cluster) Resources(ctx context.Context, allNamespaces bool) ([]*manifest.Document, error) {
+	namespace := c.Namespace
+	if allNamespaces {
+		namespace = metav1.NamespaceAll
+	}
+	var documents []*manifest.Document
+	for _, resource := range []string{"brokers", "virtualhosts", "users", "exchanges", "queues", "bindings"} {
+		items, err := c.list(ctx, v1alpha1.GroupVersion.WithResource(resource), namespace)
+		if err != nil {
+			return nil, err
+		}
+		slices.SortStableFunc(items, func(a, b unstructured.Unstructured) int {
+			return a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time)
+		})
+		for _, item := range items {
+			documents = append(documents, &manifest.Document{Unstructured: item})
+		}
+	}
+	return documents, nil
+}
+
+// Login is a user of a broker, from a Secret with the Service Binding keys.
+type Login struct {
+	Namespace, Secret         string
+	Username, Password, VHost string
+}
+
+// Login reads the Secret to log in with.
+func (c *Cluster) Login(ctx context.Context, broker *v1alpha1.Broker) (Login, error) {
+	login := Login{Namespace: broker.Namespace, Secret: broker.DefaultUserSecretName()}
+	if c.LoginSecret != "" {
+		login = Login{Namespace: c.Namespace, Secret: c.LoginSecret}
+	}
+	secret, err := c.core.Secrets(login.Namespace).Get(ctx, login.Secret, metav1.GetOptions{})
+	if err != nil {
+		return login, fmt.Errorf("reading a login (--login-secret names another): %w", err)
+	}
+	// Trimmed, as the broker reads them.
+	login.Username = strings.TrimSpace(string(secret.Data[corev1.BasicAuthUsernameKey]))
+	login.Password = strings.TrimSpace(string(secret.Data[corev1.BasicAuthPasswordKey]))
+	login.VHost = cmp.Or(string(secret.Data["virtual-host"]), v1alpha1.DefaultVHost)
+	if login.Username == "" {
+		return login, fmt.Errorf("the Secret %s has no username", login.Secret)
+	}
+	return login, nil
+}
+
+// Tunnel leads to a member's amqp or http port, until ctx ends. It prefers the leader.
+func (c *Cluster) Tunnel(ctx context.Context, broker *v1alpha1.Broker, protocol string) (*Tunnel, error) {
+	if broker.IsExternal() {
+		return nil, fmt.Errorf("the Broker %s stands for an external RabbitMQ: use that broker's own tools", broker.Name)
+	}
+	pods, err := c.core.Pods(broker.Namespace).List(ctx, metav1.ListOptions{LabelSelector: v1alpha1.LabelBroker + "=" + broker.Name})
+	if err != nil {
+		return nil, err
+	}
+	var chosen *corev1.Pod
+	for i := range pods.Items {
+		if pod := &pods.Items[i]; serving(pod) && (chosen == nil || pod.Name == broker.Status.Leader) {
+			chosen = pod
+		}
+	}
+	if chosen == nil {
+		return nil, fmt.Errorf("the Broker %s has no ready pod: see `kubectl describe broker %[1]s -n %s`", broker.Name, broker.Namespace)
+	}
+	return c.forward(ctx, chosen, protocol)
+}
+
+func serving(pod *corev1.Pod) bool {
+	return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(condition corev1.PodCondition) bool {
+		return condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue
+	})
+}
+
+// Connect logs in through a tunnel, which lasts until ctx ends.
+func (c *Cluster) Connect(ctx context.Context, broker *v1alpha1.Broker) (*Session, error) {
+	tunnel, err := c.Tunnel(ctx, broker, "amqp")
+	if err != nil {
+		return nil, err
+	}
+	login, err := c.Login(ctx, broker)
+	if err != nil {
+		return nil, err
+	}
+	uri := url.URL{
+		Scheme: "amqp", User: url.UserPassword(login.Username, login.Password), Host: tunnel.Address,
+		Path: "/" + login.VHost, RawPath: "/" + url.PathEscape(login.VHost),
+	}
+	if tunnel.TLS {
+		uri.Scheme = "amqps"
+	}
+	// The API server vouches for the far end of the tunnel, whose certificate does not name 127.0.0.1.
+	session, err := dial(uri.String(), &tls.Config{InsecureSkipVerify: true})
+	if err != nil {
+		return nil, fmt.Errorf("pod %s, as the user in Secret %s: %w", tunnel.Pod, login.Secret, err)
+	}
+	session.Name = broker.Namespace + "/" + broker.Name
+	return session, nil
+}

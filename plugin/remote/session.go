@@ -1,0 +1,108 @@
+// Package remote reaches a running broker: by its address, or through a port-forward to its pod.
+package remote
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/broker/control/client"
+	"github.com/warren-mq/warren/broker/definitions"
+)
+
+// Session is a connection to a broker, for control calls.
+type Session struct {
+	*client.Client
+	// Name is what to call the broker. It holds no password.
+	Name string
+	// VHost is the one in its address.
+	VHost string
+
+	uri  string
+	tls  *tls.Config
+	conn *amqp.Connection
+}
+
+// Dial connects to a Warren broker by its amqp:// or amqps:// address.
+func Dial(uri string) (*Session, error) { return dial(uri, nil) }
+
+func dial(uri string, tls *tls.Config) (*Session, error) {
+	parsed, err := amqp.ParseURI(uri)
+	if _, quotesIt := errors.AsType[*url.Error](err); quotesIt {
+		err = errors.New("it is not a URL; escape any special characters in the password")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the broker's address: %w", err)
+	}
+	s := &Session{Name: fmt.Sprintf("%s:%d", parsed.Host, parsed.Port), VHost: parsed.Vhost, uri: uri, tls: tls}
+	if s.conn, err = s.Connect(parsed.Vhost); err != nil {
+		return nil, err
+	}
+	if product := s.conn.Properties["product"]; product != definitions.Product {
+		err = fmt.Errorf("the broker at %s is %v, and this command needs Warren", s.Name, product)
+	} else {
+		s.Client, err = client.New(s.conn)
+	}
+	if err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// Connect opens another connection, with the same login, to a virtual host.
+func (s *Session) Connect(vhost string) (*amqp.Connection, error) {
+	properties := amqp.NewConnectionProperties()
+	properties.SetClientConnectionName("kubectl warren")
+	conn, err := amqp.DialConfig(s.uri, amqp.Config{Vhost: vhost, TLSClientConfig: s.tls, Properties: properties, Locale: "en_US"})
+	if err != nil {
+		return nil, fmt.Errorf("connecting to virtual host %q: %w", vhost, err)
+	}
+	return conn, nil
+}
+
+// Close ends the connection.
+func (s *Session) Close() {
+	_ = s.conn.CloseDeadline(time.Now().Add(time.Second)) // Every call has been answered, or given up.
+}
+
+// VHosts lists the virtual hosts, which needs the monitoring tag.
+func (s *Session) VHosts(ctx context.Context) ([]string, error) {
+	report, err := client.Do(ctx, s.Client, control.GetReport, control.ReportRequest{})
+	if err != nil {
+		return nil, fmt.Errorf("listing the virtual hosts (--vhost names one): %w", err)
+	}
+	var names []string
+	for _, object := range report.Objects {
+		if object.Kind == control.KindVirtualHost {
+			names = append(names, object.Name)
+		}
+	}
+	slices.Sort(names)
+	return names, nil
+}
+
+// Topologies describes one virtual host, or all of them for "".
+func (s *Session) Topologies(ctx context.Context, vhost string) (topologies []control.Topology, err error) {
+	names := []string{vhost}
+	if vhost == "" {
+		if names, err = s.VHosts(ctx); err != nil {
+			return nil, err
+		}
+	}
+	for _, name := range names {
+		topology, err := client.Do(ctx, s.Client, control.GetTopology, control.TopologyRequest{VHost: name})
+		if err != nil {
+			return nil, err
+		}
+		topologies = append(topologies, topology)
+	}
+	return topologies, nil
+}

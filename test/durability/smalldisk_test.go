@@ -61,7 +61,7 @@ func TestRealFileSystemFillsDrainsAndResumes(t *testing.T) {
 			}
 			eventually(t, "room is freed", func() bool {
 				var stat syscall.Statfs_t
-				return syscall.Statfs(dir, &stat) == nil && int64(stat.Bavail)*int64(stat.Bsize) > 8<<20
+				return syscall.Statfs(dir, &stat) == nil && int64(stat.Bavail)*stat.Bsize > 8<<20
 			})
 			check(t, os.Remove(hog))
 			publishAll(t, ch, "backlog", 1, 10)

@@ -59,7 +59,7 @@ func (r *reconciler) describeGroup(s *state) {
 	if s.group != nil {
 		if b.Status.Group != "" && b.Status.Group != s.group.ID {
 			r.reporter.Warn(b, "GroupReplaced", fmt.Sprintf(
-				"The volumes no longer hold group %s but %s. Unless they were restored, its messages are lost. Topology is declared again.", b.Status.Group, s.group.ID))
+				"The volumes no longer hold group %s but %s. Unless they were restored or recovered, its messages are lost. Topology is declared again.", b.Status.Group, s.group.ID))
 		}
 		b.Status.Group = s.group.ID
 	}

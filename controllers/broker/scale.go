@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -40,18 +41,16 @@ func (r *reconciler) steerRoster(ctx context.Context, s *state) error {
 		return slices.Contains(roster, member.Address)
 	})
 
-	if !slices.Equal(slices.Sorted(slices.Values(s.group.Roster)), slices.Sorted(slices.Values(roster))) {
-		losesVoter := slices.ContainsFunc(leaving, func(member control.Member) bool { return member.Voter })
-		if weak := find(staying, (*slot).unhealthy); weak != nil && losesVoter {
-			return waiting("Scaling", "no member is removed until those that stay are in sync: %s", s.problem(weak))
-		}
-		ctx, cancel := context.WithTimeout(ctx, callTimeout)
-		defer cancel()
-		if _, err := links.Call(ctx, s.session, control.SetRoster, control.Roster{Addresses: roster}); err != nil {
-			return waiting("Scaling", "the leader has not taken the new roster yet: %v", err)
-		}
-		r.announce(s.broker, nil, "Scaling", "Scaling from %d to %d members", len(s.group.Roster), len(roster))
-		s.group.Roster = roster
+	losesVoter := slices.ContainsFunc(leaving, func(member control.Member) bool {
+		return member.Voter && slices.Contains(s.group.Roster, member.Address)
+	})
+	if weak := find(staying, (*slot).unhealthy); weak != nil && losesVoter {
+		// After a recovery from a later pod's volume, those that stay have yet to join.
+		return cmp.Or(r.setRoster(ctx, s, slices.Concat(roster, s.group.Roster)),
+			waiting("Scaling", "no member is removed until those that stay are in sync: %s", s.problem(weak)))
+	}
+	if err := r.setRoster(ctx, s, roster); err != nil {
+		return err
 	}
 
 	if len(leaving) > 0 {
@@ -63,5 +62,20 @@ func (r *reconciler) steerRoster(ctx context.Context, s *state) error {
 	if extra := find(s.slots[len(roster):], func(slot *slot) bool { return slot.pod != nil }); extra != nil {
 		return waiting("Scaling", "scaling to %d: pod %s has left the group and is stopping", len(roster), extra.name)
 	}
+	return nil
+}
+
+func (r *reconciler) setRoster(ctx context.Context, s *state, addresses []string) error {
+	roster := slices.Compact(slices.Sorted(slices.Values(addresses)))
+	if slices.Equal(roster, slices.Sorted(slices.Values(s.group.Roster))) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	if _, err := links.Call(ctx, s.session, control.SetRoster, control.Roster{Addresses: roster}); err != nil {
+		return waiting("Scaling", "the leader has not taken the new roster yet: %v", err)
+	}
+	r.announce(s.broker, nil, "Scaling", "Scaling from %d to %d members", len(s.group.Roster), len(roster))
+	s.group.Roster = roster
 	return nil
 }

@@ -90,6 +90,8 @@ func container(b *v1alpha1.Broker, image string, secrets []corev1.Volume) corev1
 		StartupProbe:   probe(control.HealthPath, 1, 3600),
 		LivenessProbe:  probe(control.HealthPath, 10, 6),
 		ReadinessProbe: probe(control.ReadyPath, 1, 5),
+		// The Service drops the pod first, so that the clients it closes do not dial it again.
+		Lifecycle: &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{Sleep: &corev1.SleepAction{Seconds: 2}}},
 		SecurityContext: &corev1.SecurityContext{
 			AllowPrivilegeEscalation: new(false),
 			ReadOnlyRootFilesystem:   new(true),

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/net/netutil"
+
 	"github.com/warren-mq/warren/broker/peer"
 )
 
@@ -34,6 +36,8 @@ const (
 	// maxPending bounds a listener's connections that are in a handshake or
 	// wait for a leader. Further ones wait in the kernel's backlog.
 	maxPending = 1024
+	// maxWebConnections does the same for all the connections of an HTTP listener.
+	maxWebConnections = 1024
 )
 
 func (n *Node) listen() error {
@@ -49,6 +53,9 @@ func (n *Node) listen() error {
 		listener, err := net.Listen("tcp", addresses[protocol])
 		if err != nil {
 			return fmt.Errorf("--%s-listen: %w", protocol, err)
+		}
+		if protocol == HTTP || protocol == HTTPS || protocol == Metrics {
+			listener = netutil.LimitListener(listener, maxWebConnections)
 		}
 		n.listeners[protocol] = listener
 	}
@@ -83,7 +90,7 @@ func (n *Node) serve() {
 		case HTTP:
 			n.serveWeb(listener, n.publicHandler())
 		case HTTPS:
-			n.serveWeb(tls.NewListener(listener, n.certs.config(tls.VerifyClientCertIfGiven)), n.publicHandler())
+			n.serveWeb(tls.NewListener(listener, n.certs.config(tls.NoClientCert)), n.publicHandler())
 		case Metrics:
 			n.serveWeb(listener, n.metricsHandler())
 		case Pprof:

@@ -17,6 +17,8 @@ const (
 	// Publishers pause when the gathering batch, or all that is uncommitted, passes these.
 	maxBatchSize       = 1536 << 10
 	maxUncommittedSize = 8 << 20
+	// usualBufferSize holds a full batch, and what publishers add before they pause.
+	usualBufferSize = 2 << 20
 )
 
 // Leadership is the journal.Log of one spell as leader. A ticket is the number
@@ -182,11 +184,14 @@ func (l *Leadership) take() []byte {
 		l.batchMu.Unlock()
 		return nil
 	}
-	if len(data) < cap(data)/4 {
+	switch usual := min(cap(data), usualBufferSize); {
+	case len(data) < usual/4:
 		// A few records must not hold a large buffer while they wait for followers.
 		data, l.batch.Data = append(takeBuffer(len(data)), data...), data[:0]
-	} else {
-		l.batch.Data = takeBuffer(min(cap(data), 2<<20))
+	case len(data) > usual && len(data) <= 1<<largestBufferClass:
+		l.batch.Data = takeBuffer(len(data)) // large messages tend to come in runs
+	default:
+		l.batch.Data = takeBuffer(usual)
 	}
 	l.cut++
 	l.inFlight.Add(int64(len(data)))

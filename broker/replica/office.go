@@ -124,12 +124,12 @@ func (m *member) leave() {
 		return
 	}
 	m.retire(raft.None)
-	for m.retiring {
+	for m.retiring && !m.stopped() {
 		m.progress.Wait()
 	}
 	// The clock wakes this loop. The successor may need this member's vote.
 	deadline := time.Now().Add(2 * electionTimeout)
-	for m.successor != raft.None && m.reachable(m.successor) && time.Now().Before(deadline) &&
+	for m.successor != raft.None && m.reachable(m.successor) && time.Now().Before(deadline) && !m.stopped() &&
 		(m.role.Lead == m.id || m.role.Lead == raft.None) {
 		m.progress.Wait()
 	}

@@ -124,7 +124,7 @@ func formGroup(broker *Broker, dir string) error {
 	}
 	for index, node := range broker.Nodes {
 		node.Args = append(node.Args, "--cluster-listen", peers[index], "--cluster-advertise", peers[index],
-			"--cluster-peers", strings.Join(peers, ","), "--cluster-secret-file", secret)
+			"--cluster-peers", strings.Join(peers, ","), "--cluster-secret-file", secret, "--default-user-dir", dir)
 	}
 	broker.Nodes[0].Args = append(broker.Nodes[0].Args, "--cluster-bootstrap")
 	broker.leader = func(ctx context.Context) (leader *Node, err error) {
@@ -136,7 +136,10 @@ func formGroup(broker *Broker, dir string) error {
 		})
 		return leader, err
 	}
-	return os.WriteFile(secret, []byte(rand.Text()+rand.Text()), 0o600)
+	// The built-in guest cannot log in through a follower, but a default user of that name can.
+	return errors.Join(os.WriteFile(secret, []byte(rand.Text()+rand.Text()), 0o600),
+		os.WriteFile(filepath.Join(dir, "username"), []byte("guest"), 0o600),
+		os.WriteFile(filepath.Join(dir, "password"), []byte("guest"), 0o600))
 }
 
 // leaderOfFullGroup fails until every node votes and has caught up, so that no row measures a smaller group.

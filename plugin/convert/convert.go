@@ -3,6 +3,7 @@
 package convert
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"errors"
@@ -43,11 +44,11 @@ func Files(files []manifest.File, options Options) (*Result, error) {
 	var sources []*source
 	var manifests []*manifest.Document
 	for _, file := range files {
-		documents, problems := manifest.Parse([]manifest.File{file}, options.Namespace)
-		if len(problems) > 0 {
-			return nil, problems[0]
-		}
-		if len(documents) != 1 || documents[0].GetAPIVersion() != "" || !strings.HasPrefix(strings.TrimSpace(string(file.Text)), "{") {
+		if !isDefinitions(file) {
+			documents, problems := manifest.Parse([]manifest.File{file}, options.Namespace)
+			if len(problems) > 0 {
+				return nil, problems[0]
+			}
 			manifests = append(manifests, documents...)
 			continue
 		}
@@ -72,6 +73,14 @@ func Files(files []manifest.File, options Options) (*Result, error) {
 	}
 	return result, nil
 }
+
+// isDefinitions says whether a file is meant as JSON, and holds no Kubernetes object.
+func isDefinitions(file manifest.File) bool {
+	json := strings.HasSuffix(file.Name, ".json") || bytes.HasPrefix(bytes.TrimSpace(file.Text), []byte("{"))
+	return json && !kubernetesObject.Match(file.Text)
+}
+
+var kubernetesObject = regexp.MustCompile(`apiVersion"?\s*:\s*"?(v1|[a-z0-9.-]+/v)`)
 
 // source is one broker's definitions.
 type source struct {

@@ -117,6 +117,10 @@ func (t *Trial) window(ctx context.Context, clientPID int, count func() int64) (
 	if err := sleep(ctx, t.Duration); err != nil {
 		return results.Reading{}, err
 	}
+	// On a starved machine a short window may see nothing. It then stays open for a while longer.
+	for limit := time.Now().Add(10 * time.Second); count() == before && time.Now().Before(limit) && ctx.Err() == nil; {
+		time.Sleep(time.Millisecond)
+	}
 	reading, err := meter.rate(count() - before)
 	return reading, errors.Join(err, profiling.Wait())
 }

@@ -276,16 +276,20 @@ func (s *Session) changeBinding(spec BindingSpec, binding bool) error {
 		refusal = wire.Errorf(wire.AccessRefused, "cannot bind to %s", describe(queueKind, spec.Destination, s.vhost))
 	}
 	return s.change(refusal, func(c *Change) error {
+		var locked error
 		if q := s.vhost.queues[spec.Destination]; !spec.ToExchange && q != nil && !q.usableBy(s) {
-			// Removing a binding that is not there succeeds, whoever has the queue.
+			locked = q.errLocked()
+		}
+		// RabbitMQ reports the lock last, and only if there is something to change.
+		if binding {
+			return cmp.Or(c.Bind(s.vhost, spec), locked) // an error undoes the change
+		}
+		if locked != nil {
 			sought := spec
 			sought.Arguments = spec.Arguments.Without(control.ManagedBy).Sorted()
-			if _, exists, err := s.vhost.find(sought); exists || binding && err == nil {
-				return q.errLocked()
+			if _, exists, _ := s.vhost.find(sought); exists {
+				return locked
 			}
-		}
-		if binding {
-			return c.Bind(s.vhost, spec)
 		}
 		return c.Unbind(s.vhost, spec)
 	})

@@ -5,12 +5,14 @@ package differential
 import (
 	"flag"
 	"fmt"
+	"log/slog"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/warren-mq/warren/broker/node"
 	"github.com/warren-mq/warren/broker/wire"
 	"github.com/warren-mq/warren/test/rabbitmq"
 	"github.com/warren-mq/warren/test/testbroker"
@@ -24,7 +26,7 @@ var (
 
 func TestWarrenAnswersAsRabbitMQDoes(t *testing.T) {
 	reference := rabbitmq.StartForTest(t, rabbitmq.Options{Config: "log.console.level = critical"}).AMQP
-	subject := testbroker.Start(t).AMQP
+	subject := testbroker.Start(t, func(c *node.Config) { c.Logger = slog.New(slog.DiscardHandler) }).AMQP
 	tally := map[string]int{}
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {

@@ -160,7 +160,7 @@ func (s *script) next(state *side) step {
 	case n < 53:
 		return consume(who, uint16(s.IntN(4)), &wire.BasicConsume{Queue: s.source(), ConsumerTag: "c", NoAck: s.oneIn(5), Exclusive: s.oneIn(6)})
 	case n < 70 && (c.lastTag > 0 || s.oneIn(8)):
-		return s.settlement(who, c.lastTag)
+		return s.settlement(who, c)
 	case n < 70:
 		return call(who, &wire.BasicGet{Queue: s.source()})
 	case n < 76:
@@ -233,15 +233,22 @@ func (s *script) publish(who int, transactional bool) step {
 	}}
 }
 
-func (s *script) settlement(who int, lastTag uint64) step {
+func (s *script) settlement(who int, c *client) step {
 	m := wire.Settlement{
 		Method: pick(s, wire.IDBasicAck, wire.IDBasicNack, wire.IDBasicReject),
-		Tag:    lastTag - min(lastTag, pick[uint64](s, 0, 0, 0, 0, 1, 2, 100)), Multiple: s.oneIn(3), Requeue: s.oneIn(2),
+		Tag:    c.lastTag - min(c.lastTag, pick[uint64](s, 0, 0, 0, 0, 1, 2, 100)), Multiple: s.oneIn(3), Requeue: s.oneIn(2),
 	}
-	return step{who, fmt.Sprintf("settle by method %d: %+v", m.Method&0xFFFF, m), func(c *client, _ func()) {
+	// Messages die one at a time: RabbitMQ orders those of one nack or commit by consumer.
+	kills := m.Method != wire.IDBasicAck && !m.Requeue
+	m.Multiple = m.Multiple && !kills
+	settle := step{who, fmt.Sprintf("settle by method %d: %+v", m.Method&0xFFFF, m), func(c *client, _ func()) {
 		c.conn.Settle(1, m)
 		c.sync()
 	}}
+	if kills && c.transactional {
+		return together(settle, s.endTransaction(who))
+	}
+	return settle
 }
 
 // consume takes what a consumer gets with that prefetch, and cancels it.

@@ -249,3 +249,17 @@ func TestWithNoDeadLetterTargetAClientsQueueDrops(t *testing.T) {
 	check(t, ch.Close())
 	ch.conn.channel().holds("q")
 }
+
+func TestOneNackDeadLettersInOrder(t *testing.T) {
+	ch := start(t).channel()
+	ch.withGrave(nil)
+	ch.send("q", numbers(4)...)
+	first := ch.get("q")
+	ch.get("q")
+	check(t, first.Reject(true))
+	ch.awaitReady("q", 3)
+	ch.get("q")
+	ch.get("q")
+	check(t, ch.get("q").Nack(true, false))
+	ch.holds("dead", "1", "0", "2", "3")
+}

@@ -19,7 +19,7 @@ import (
 const patience = 30 * time.Second
 
 // start makes the test parallel and gives it an empty virtual host on the broker under test.
-var start = startInProcess
+var start = startWarren
 
 type broker struct {
 	t              *testing.T

@@ -191,6 +191,8 @@ func TestQueueRefusals(t *testing.T) {
 		{deleteQueue("q", false, true), 406, "queue 'q' in vhost '/' not empty"},
 		{deleteQueue("shared", true, false), 406, "queue 'shared' in vhost '/' in use"},
 	})
+	ch.route("amq.direct", "", "k")
+	ch.holds("mine", "k")
 }
 
 func invalidArgument(name string, value any, why string) refusal {

@@ -17,9 +17,12 @@ func warrenAt(t *testing.T, address string) *broker {
 	return b
 }
 
-// startInProcess runs Warren where the race detector sees it.
-func startInProcess(t *testing.T) *broker {
+// startWarren runs Warren in this process by default, where the race detector sees it.
+func startWarren(t *testing.T) *broker {
 	t.Parallel()
+	if *throughFollower {
+		return warrenAt(t, startFollower(t))
+	}
 	return warrenAt(t, testbroker.Start(t).AMQP)
 }
 
@@ -31,13 +34,17 @@ type process struct {
 
 func startProcess(t *testing.T, flags ...string) *process {
 	t.Parallel()
-	// With an operator's password there is no built-in guest, so the default user takes that name.
+	server := testbroker.StartProcess(t, append(flags, loginFlags(t)...)...)
+	return &process{warrenAt(t, server.AMQP), server}
+}
+
+// loginFlags adds the operator's login. There is then no built-in guest, so the default user takes that name.
+func loginFlags(t *testing.T) []string {
 	dir := t.TempDir()
 	for name, content := range map[string]string{"username": "guest", "password": "guest", "operator": "secret"} {
 		check(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
 	}
-	server := testbroker.StartProcess(t, append(flags, "--default-user-dir", dir, "--operator-password-file", filepath.Join(dir, "operator"))...)
-	return &process{warrenAt(t, server.AMQP), server}
+	return []string{"--default-user-dir", dir, "--operator-password-file", filepath.Join(dir, "operator")}
 }
 
 func asOperator(b *broker) *connection { return b.dialAs(control.OperatorUser, "secret", b.vhost) }

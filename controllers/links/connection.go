@@ -78,9 +78,19 @@ func (l *link) handshake(socket net.Conn, uri amqp.URI, vhost string) (*amqp.Con
 	}
 	properties := amqp.NewConnectionProperties()
 	properties.SetClientConnectionName("warren-operator")
-	return amqp.Open(socket, amqp.Config{
+	conn, err := amqp.Open(socket, amqp.Config{
 		SASL: []amqp.Authentication{uri.PlainAuth()}, Vhost: vhost, Heartbeat: heartbeat, Locale: "en_US", Properties: properties,
 	})
+	// The library has its own errors for a broker that hangs up at these steps, but passes on one that says why.
+	if refusal := new(amqp.Error); errors.As(err, &refusal) && refusal.Server {
+		switch {
+		case refusal.Code == amqp.AccessRefused:
+			return nil, amqp.ErrCredentials
+		case refusal.Code == amqp.NotAllowed && strings.Contains(refusal.Reason, "vhost"):
+			return nil, amqp.ErrVhost
+		}
+	}
+	return conn, err
 }
 
 // host is a session's connection to one virtual host, with its idle channels.

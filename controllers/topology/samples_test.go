@@ -1,0 +1,187 @@
+package topology_test
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warren-mq/warren/hack/toolbox"
+)
+
+// The messaging models, on the topology of config/samples and none of the clients' own.
+func TestSamples(t *testing.T) {
+	t.Parallel()
+	s := newSpace(t)
+	out, err := s.kubectl("apply", "--kustomize", toolbox.Root("config", "samples"), "--output=name")
+	if err != nil {
+		t.Fatal(err, out)
+	}
+	kinds := map[string]string{"broker": "Broker", "queue": "Queue", "exchange": "Exchange", "binding": "Binding", "virtualhost": "VirtualHost", "user": "User"}
+	for line := range strings.FieldsSeq(out) {
+		kind, name, _ := strings.Cut(line, ".messaging.warren.dev/")
+		s.awaitReady(kinds[kind] + "/" + name)
+	}
+
+	for _, model := range []struct {
+		name string
+		run  func(*space, app)
+	}{
+		{"simple", simple}, {"work queue", workQueue}, {"fair dispatch", fairDispatch}, {"fanout", fanout}, {"direct", direct}, {"topic", topic},
+		{"headers", headers}, {"rpc", rpc}, {"spring", spring}, {"accounts", accounts}, {"retry", retry}, {"delayed", delayed}, {"durability", durability},
+	} {
+		t.Run(model.name, func(t *testing.T) {
+			s := &space{T: t, namespace: s.namespace, home: s.home}
+			model.run(s, s.admin("/"))
+		})
+	}
+}
+
+func numbers(n int) (bodies []string) {
+	for i := range n {
+		bodies = append(bodies, strconv.Itoa(i))
+	}
+	return bodies
+}
+
+func simple(s *space, app app) {
+	bodies := []string{"你好", "世界", "hello"}
+	for _, body := range bodies {
+		s.admin("/").publish("", "hello world", body)
+	}
+	app.expect("hello world", bodies...)
+}
+
+func workQueue(s *space, app app) {
+	workers := []<-chan amqp.Delivery{s.admin("/").consume("work", true), s.admin("/").consume("work", true)}
+	app.publish("", "work", numbers(20)...)
+	for i, body := range numbers(20) {
+		s.must(differ("job", string(app.next(workers[i%2]).Body), body))
+	}
+}
+
+func fairDispatch(s *space, app app) {
+	s.awaitCounts("Queue/work", "0 0 0")
+	slow, fast := s.admin("/"), s.admin("/")
+	s.must(errors.Join(slow.Qos(1, 0, false), fast.Qos(1, 0, false)))
+	app.publish("", "work", numbers(100)...)
+	held := slow.next(slow.consume("work", false))
+	jobs := fast.consume("work", false)
+	for range 99 {
+		s.must(fast.next(jobs).Ack(false))
+	}
+	s.must(slow.conn.Close())
+	again := fast.next(jobs)
+	s.must(errors.Join(differ("job", string(again.Body), string(held.Body)), differ("redelivered", again.Redelivered, true)))
+}
+
+func (a app) privateQueue() string {
+	queue, err := a.QueueDeclare("", false, true, true, false, nil)
+	a.s.must(err)
+	return queue.Name
+}
+
+func fanout(s *space, app app) {
+	queues := []string{app.privateQueue(), app.privateQueue(), app.privateQueue()}
+	for i, queue := range queues {
+		s.must(app.QueueBind(queue, strconv.Itoa(i), "news", false, nil))
+	}
+	app.publish("news", "any", "extra")
+	for _, queue := range append(queues, "news-archive") {
+		app.expect(queue, "extra")
+	}
+}
+
+func direct(_ *space, app app) {
+	for _, level := range []string{"debug", "info", "warning", "error"} {
+		app.publish("logs", level, level)
+	}
+	app.expect("logs-errors", "error")
+	app.expect("logs-all", "info", "warning", "error")
+}
+
+func topic(s *space, app app) {
+	for i := range 27 {
+		key := fmt.Sprintf("%s.%s.%c", []string{"rabbit", "cat", "dog"}[i/9], []string{"white", "blue", "grey"}[i/3%3], 'A'+i%3)
+		app.publish("animals", key, key)
+	}
+	for queue, want := range map[string]int{"all": 27, "cats": 9, "white": 9, "grade-b": 9, "cats-a": 3, "cats-deep-a": 3, "white-cat-c": 1} {
+		s.must(differ(queue, len(app.drain("animals-"+queue)), want))
+	}
+	keys := []string{"user", "user.save", "user.save.ok"}
+	for _, key := range keys {
+		app.publish("users", key, key)
+	}
+	app.expect("users-one-word", "user.save")
+	app.expect("users-any-words", keys...)
+}
+
+func headers(_ *space, app app) {
+	app.publishMessage("reports", "", amqp.Publishing{Body: []byte("both"), Headers: amqp.Table{"format": "pdf", "year": int32(2026)}})
+	app.publishMessage("reports", "", amqp.Publishing{Body: []byte("one"), Headers: amqp.Table{"format": "pdf", "year": int32(2025)}})
+	app.publishMessage("reports", "", amqp.Publishing{Body: []byte("none"), Headers: amqp.Table{"format": "zip"}})
+	app.expect("reports-all", "both")
+	app.expect("reports-any", "both", "one")
+}
+
+func rpc(s *space, caller app) {
+	server := s.admin("/")
+	requests := server.consume("rpc", true)
+	for _, replyTo := range []string{caller.privateQueue(), "amq.rabbitmq.reply-to"} {
+		replies := caller.consume(replyTo, true)
+		caller.publishMessage("", "rpc", amqp.Publishing{ReplyTo: replyTo, CorrelationId: replyTo})
+		request := server.next(requests)
+		server.publishMessage("", request.ReplyTo, amqp.Publishing{CorrelationId: request.CorrelationId})
+		s.must(differ("correlation id", caller.next(replies).CorrelationId, replyTo))
+	}
+}
+
+func spring(s *space, app app) {
+	s.must(app.ExchangeDeclare("amq.topic", amqp.ExchangeTopic, true, false, false, false, nil))
+	app.declareQueue("com-events", nil)
+	s.must(app.QueueBind("com-events", "com.#", "amq.topic", false, nil))
+	s.refused(app.another().QueueBind("com-events", "", "mistake", false, nil), amqp.NotFound)
+	app.publish("amq.topic", "com.a", "a")
+	app.expect("com-events", "a")
+}
+
+func accounts(s *space, _ app) {
+	ems := s.login(s.uri("ems-user"), "")
+	ems.publish("", "inbox", "a")
+	ems.expect("inbox", "a")
+	s.must(differ("the inbox is in /order too", s.admin("/order").hasQueue("inbox"), false))
+}
+
+func retry(s *space, app app) {
+	for range 2 {
+		app.publishMessage("", "payments", amqp.Publishing{MessageId: "once", Body: []byte("pay")})
+	}
+	payments := app.consume("payments", false)
+	s.must(app.next(payments).Reject(true))
+	again := app.next(payments)
+	s.must(errors.Join(differ("redelivered", again.Redelivered, true), again.Reject(false)))
+	s.must(differ("parked", string(app.next(app.consume("payments-failed", true)).Body), "pay"))
+}
+
+func delayed(s *space, app app) {
+	app.publishMessage("reminders", "", amqp.Publishing{Body: []byte("tomorrow"), Headers: amqp.Table{"x-delay": 86_400_000}})
+	app.publishMessage("reminders", "", amqp.Publishing{Body: []byte("soon"), Headers: amqp.Table{"x-delay": 10}})
+	s.must(differ("first reminder", string(app.next(app.consume("reminders", true)).Body), "soon"))
+}
+
+func durability(s *space, app app) {
+	app.publish("", "ledger", "a", "b")
+	app.publish("", "scratch", "a")
+	closed := app.conn.NotifyClose(make(chan *amqp.Error, 1))
+	s.must(cluster.Signal(s.namespace, "main-0", syscall.SIGKILL))
+	<-closed
+
+	app = s.admin("/")
+	app.expect("ledger", "a", "b")
+	s.eventually(func() error { return differ("scratch is declared again", app.hasQueue("scratch"), true) })
+	app.expect("scratch")
+}

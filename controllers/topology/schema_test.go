@@ -1,0 +1,145 @@
+package topology_test
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/warren-mq/warren/api/v1alpha1"
+)
+
+func (s *space) expectRefusal(name, fields, field string) {
+	s.Helper()
+	if err := s.tryApply(name, fields, client.DryRunAll); err == nil || !strings.Contains(err.Error(), field) {
+		s.Errorf("%s {%.60s}: got %v, want a refusal that names %s", name, fields, err, field)
+	}
+}
+
+func TestInvalidManifestsAreRefusedByField(t *testing.T) {
+	t.Parallel()
+	s := newSpace(t)
+	long := strings.Repeat("订", 86)
+	for _, c := range [][3]string{
+		{"Queue/q", "brokerRef: {}", "spec.brokerRef.name"},
+		{"Queue/q", "brokerRef: {name: a/b}", "spec.brokerRef.name"},
+		{"Queue/q", "vhost: ''", "spec.vhost"},
+		{"Queue/q", "name: " + long, "spec.name"},
+		{"Queue/q", "name: amq.mine", "spec.name"},
+		{"Queue/amq.mine", "", "spec.name"},
+		{"Queue/q", "autoDelete: true", "spec.autoDelete"},
+		{"Queue/q", "type: stream", "spec.type"},
+		{"Queue/q", "type: quorum, durable: false", "spec.durable"},
+		{"Queue/q", "messageTTL: 5000", "spec.messageTTL"},
+		{"Queue/q", "messageTTL: ''", "spec.messageTTL"},
+		{"Queue/q", "messageTTL: 1 week", "spec.messageTTL"},
+		{"Queue/q", "messageTTL: -1s", "spec.messageTTL"},
+		{"Queue/q", "messageTTL: 99999999999999999999h", "spec.messageTTL"},
+		{"Queue/q", "maxLength: -1", "spec.maxLength"},
+		{"Queue/q", "maxLength: 1e30", "spec.maxLength"},
+		{"Queue/q", "maxBytes: -1", "spec.maxBytes"},
+		{"Queue/q", "maxBytes: 100m", "spec.maxBytes"},
+		{"Queue/q", "maxBytes: '1e999999999'", "spec.maxBytes"},
+		{"Queue/q", "maxBytes: 1.5", "spec.maxBytes"},
+		{"Queue/q", "overflow: reject-publish-dlx", "spec.overflow"},
+		{"Queue/q", "deadLetter: {routingKey: a}", "spec.deadLetter.exchange"},
+		{"Queue/q", "deliveryLimit: 3000000000", "spec.deliveryLimit"},
+		{"Queue/q", "retry: {minDelay: 0s}", "spec.retry.minDelay"},
+		{"Queue/q", "deduplicationWindow: 0ms", "spec.deduplicationWindow"},
+		{"Queue/q", "maxPriority: 256", "spec.maxPriority"},
+		{"Queue/q", "arguments: [a]", "spec.arguments"},
+		{"Queue/q", "deletionPolicy: Never", "spec.deletionPolicy"},
+		{"Exchange/x", "type: topics", "spec.type"},
+		{"Exchange/x", "name: amq.topic", "spec.name"},
+		{"Exchange/x", "deletionPolicy: IfEmpty", "spec.deletionPolicy"},
+		{"Binding/b", "destination: q", "spec.source"},
+		{"Binding/b", "source: '', destination: q", "spec.source"},
+		{"Binding/b", "source: x, destination: q, routingKey: " + long, "spec.routingKey"},
+		{"Binding/b", "source: x, destination: q, destinationType: topic", "spec.destinationType"},
+		{"VirtualHost/v", "name: " + long, "spec.name"},
+		{"User/warren-operator", "", "spec.name"},
+		{"User/" + strings.Repeat("u", 249), "", "metadata.name"},
+		{"User/u", "tags: [root]", "spec.tags"},
+		{"User/u", "passwordSecretRef: {name: other/secret}", "spec.passwordSecretRef.name"},
+		{"User/u", "permissions: [{vhost: a}, {vhost: a}]", "spec.permissions"},
+	} {
+		s.expectRefusal(c[0], c[1], c[2])
+	}
+}
+
+func TestOnlyIdentityIsImmutable(t *testing.T) {
+	t.Parallel()
+	s := newSpace(t)
+	const route = "source: x, destination: q, "
+	for name, fields := range map[string]string{"Queue/a": "", "Exchange/a": "", "Binding/a": route, "VirtualHost/a": "", "User/a": ""} {
+		s.apply(name, fields)
+		s.expectRefusal(name, fields+"brokerRef: {name: other}", "spec.brokerRef")
+		s.expectRefusal(name, fields+"brokerRef: {name: main, namespace: other}", "cannot be changed")
+		if fields == "" {
+			s.expectRefusal(name, "name: b", "spec.name")
+			s.apply(name, "name: a")
+		}
+	}
+	for _, c := range [][3]string{
+		{"Queue/a", "vhost: b", "spec.vhost"},
+		{"Queue/a", "durable: false", "spec.durable"},
+		{"Queue/a", "type: classic", "spec.type"},
+		{"Exchange/a", "type: topic", "spec.type"},
+		{"Exchange/a", "delayed: true", "spec.delayed"},
+		{"Exchange/a", "durable: false", "spec.durable"},
+		{"Binding/a", route + "vhost: b", "spec.vhost"},
+	} {
+		s.expectRefusal(c[0], c[1], c[2])
+	}
+	s.apply("Queue/a", "type: quorum, maxPriority: 9, singleActiveConsumer: true")
+	s.apply("Exchange/a", "internal: true")
+}
+
+// Each value goes into each field. Whatever the schema lets through must decode,
+// and must end as Ready or Stalled, not in retries that close the connection that all share.
+func TestWhatTheSchemaAcceptsDecodes(t *testing.T) {
+	s := withBroker(t)
+	values := []string{
+		"0", "2147483648", "1000000000000", "9223372036854775807", "1e3", "1e18", "1e19", "5.0", "null", "'0'", "0ms", "'999999999999999999'", "999999.999Ti",
+		"9999d99999h9999999m999999999s999999999999ms", `"a\0\n\u202e"`, strings.Repeat("订", 85),
+		"{a: 1e300, b: 18446744073709551616, c: null, d: [[], {}], '': -0.0}", "{" + strings.Repeat("k", 256) + ": 1}",
+		"{a: " + strings.Repeat("[", 50) + strings.Repeat("]", 50) + "}", "{a: " + strings.Repeat("v", 200_000) + "}", "{x-queue-type: {a: 1}}",
+	}
+	var accepted []string
+	for kind, fields := range map[string][]string{
+		"Queue":    {"name: @", "messageTTL: @", "maxLength: @", "maxBytes: @", "deliveryLimit: @", "maxPriority: @", "retry: {minDelay: @}", "arguments: @"},
+		"Exchange": {"name: @", "arguments: @"},
+		"Binding":  {"source: amq.headers, destination: amq.fanout, destinationType: exchange, arguments: @"},
+	} {
+		for _, field := range fields {
+			for _, value := range values {
+				name := fmt.Sprint(kind, "/r", len(accepted))
+				if s.tryApply(name, strings.Replace(field, "@", value, 1)) != nil {
+					continue
+				}
+				accepted = append(accepted, name)
+				object, err := s.get(name)
+				s.must(err)
+				typed, err := api.Scheme().New(object.GroupVersionKind())
+				s.must(err)
+				data, err := json.Marshal(object)
+				if err = errors.Join(err, json.Unmarshal(data, typed)); err != nil {
+					t.Errorf("%s with %.40s: %v", field, value, err)
+				}
+			}
+		}
+	}
+	for _, name := range accepted {
+		s.eventually(func() error {
+			status, _ := s.status(name)
+			if !meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionReady) && !meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionStalled) {
+				return errors.New(name + " is neither Ready nor Stalled")
+			}
+			return nil
+		})
+	}
+}

@@ -54,8 +54,6 @@ func (m membership) encode() []byte {
 	return data
 }
 
-func (m membership) ids() []uint64 { return slices.Sorted(maps.Keys(m.Addresses)) }
-
 func (m membership) has(id uint64) bool {
 	_, ok := m.Addresses[id]
 	return ok

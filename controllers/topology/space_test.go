@@ -236,7 +236,9 @@ func (s *space) putSecret(name, key, value string) {
 func (s *space) secret(name string) *corev1.Secret {
 	s.Helper()
 	secret := &corev1.Secret{}
-	s.eventually(func() error { return api.Get(s.Context(), client.ObjectKey{Namespace: s.namespace, Name: name}, secret) })
+	s.eventually(func() error {
+		return api.Get(s.Context(), client.ObjectKey{Namespace: s.namespace, Name: name}, secret)
+	})
 	return secret
 }
 

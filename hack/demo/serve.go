@@ -36,12 +36,12 @@ func (s *stage) serve(ctx context.Context) error {
 	heading("Warren is up. Press Ctrl-C to stop it and delete its data")
 	fmt.Printf(`AMQP      amqp://%[1]s:%[2]s@%[3]s/
 Console   http://%[4]s/   (user %[1]s, password %[2]s)
-Logs      %[5]s/*.log
+Logs      %[5]s/*.log %[8]s
 
 In another terminal:
   export KUBECONFIG=%[6]q PATH="%[7]s:$PATH"
   kubectl get warren
-`, uri.Username, uri.Password, broker, console, s.dir(), s.cluster.Kubeconfig, filepath.Dir(kubectl))
+`, uri.Username, uri.Password, broker, console, filepath.Dir(s.cluster.Kubeconfig), s.cluster.Kubeconfig, filepath.Dir(kubectl), s.operatorLog.Name())
 	<-ctx.Done()
 	return nil
 }

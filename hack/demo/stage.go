@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"net"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -27,17 +26,25 @@ import (
 // A stage is the local cluster with the operator running against it.
 type stage struct {
 	cluster      *localkube.Cluster
+	operatorLog  *os.File
 	stopOperator func() error
 }
 
 func startStage(ctx context.Context) (*stage, error) {
-	cluster, err := localkube.Start(localkube.Options{})
+	file, err := os.CreateTemp("", "warren-operator-*.log")
 	if err != nil {
 		return nil, err
 	}
-	s := &stage{cluster: cluster}
-	if err := s.startOperator(ctx); err != nil {
-		return nil, errors.Join(err, cluster.Stop())
+	logger := logr.FromSlogHandler(slog.NewTextHandler(file, nil))
+	log.SetLogger(logger)
+	klog.SetLogger(logger)
+
+	s := &stage{operatorLog: file}
+	if s.cluster, err = localkube.Start(localkube.Options{}); err == nil {
+		err = s.startOperator(ctx)
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.stop())
 	}
 	return s, nil
 }
@@ -50,13 +57,6 @@ func (s *stage) startOperator(ctx context.Context) error {
 	config := rest.CopyConfig(s.cluster.Config)
 	config.Impersonate.UserName = "system:serviceaccount:warren-system:warren-operator"
 
-	file, err := os.Create(s.operatorLog())
-	if err != nil {
-		return err
-	}
-	logger := logr.FromSlogHandler(slog.NewTextHandler(file, nil))
-	log.SetLogger(logger)
-	klog.SetLogger(logger)
 	operator, err := controllers.NewManager(config, controllers.Options{Image: "warren:local", Dial: s.cluster.Dial})
 	if err != nil {
 		return err
@@ -66,18 +66,23 @@ func (s *stage) startOperator(ctx context.Context) error {
 	go func() { ended <- operator.Start(ctx) }()
 	s.stopOperator = func() error {
 		cancel()
-		return errors.Join(<-ended, file.Close())
+		return <-ended
 	}
 	return nil
 }
 
-func (s *stage) stop() error { return errors.Join(s.stopOperator(), s.cluster.Stop()) }
-
-func (s *stage) dir() string         { return filepath.Dir(s.cluster.Kubeconfig) }
-func (s *stage) operatorLog() string { return filepath.Join(s.dir(), "operator.log") }
+func (s *stage) stop() (err error) {
+	if s.stopOperator != nil {
+		err = s.stopOperator()
+	}
+	if s.cluster != nil {
+		err = errors.Join(err, s.cluster.Stop())
+	}
+	return errors.Join(err, s.operatorLog.Close(), os.Remove(s.operatorLog.Name()))
+}
 
 func (s *stage) logs() string {
-	operator, _ := os.ReadFile(s.operatorLog())
+	operator, _ := os.ReadFile(s.operatorLog.Name())
 	return fmt.Sprintf("--- operator.log\n%s%s", operator, s.cluster.Logs("default"))
 }
 

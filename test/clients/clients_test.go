@@ -19,7 +19,7 @@ import (
 	"github.com/warren-mq/warren/test/testbroker"
 )
 
-var onRabbitMQ = flag.Bool("on-rabbitmq", false, "run the programs against RabbitMQ, to check the programs themselves")
+var onRabbitMQ = flag.Bool("on-rabbitmq", false, "run the programs against RabbitMQ, to check the programs themselves (it refuses the old amqplib)")
 
 var models = []string{"simple", "work queue", "fair dispatch", "fanout", "direct", "topic", "headers", "RPC", "Spring style", "a mistake"}
 

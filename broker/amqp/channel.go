@@ -182,26 +182,25 @@ func (ch *channel) fail(err error, cause wire.MethodID) {
 
 // release gives back all that the channel holds in the broker.
 func (ch *channel) release() {
-	ch.cancelConsumers()
+	ch.haltConsumers()
+	defer ch.cancelConsumers()
 	ch.endIncoming()
 	if ch.tx != nil {
 		ch.tx.discard()
 	}
 	batch := ch.c.server.broker.NewBatch()
 	defer batch.Close()
-	ch.take(batch, func(*delivery) (queue.Outcome, bool) { return queue.Failed, true })
+	ch.requeue(batch, true)
 	ch.c.session.Wrote(batch.Commit())
 }
 
-// take moves the deliveries that pick chooses into a batch.
-func (ch *channel) take(batch *core.Batch, pick func(*delivery) (queue.Outcome, bool)) {
+// requeue moves the deliveries into a batch, with or without those that a transaction has settled.
+func (ch *channel) requeue(batch *core.Batch, held bool) {
 	ch.c.out.mu.Lock()
 	defer ch.c.out.mu.Unlock()
 	for i := range ch.unacked.Len() {
-		if d := ch.unacked.At(i); d.live() {
-			if outcome, ok := pick(d); ok {
-				ch.unacked.settle(batch, d, outcome)
-			}
+		if d := ch.unacked.At(i); d.live() && (held || !d.held) {
+			ch.unacked.settle(batch, d, queue.Failed)
 		}
 	}
 	ch.tidy()

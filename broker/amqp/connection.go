@@ -290,7 +290,7 @@ func (c *connection) release() {
 	c.flush()
 	// All consumers first, or requeued messages would go to the next of them.
 	for _, ch := range c.channels {
-		ch.cancelConsumers()
+		ch.haltConsumers()
 	}
 	for _, ch := range c.channels {
 		ch.release()

@@ -24,6 +24,8 @@ type consumer struct {
 	core   *core.Consumer
 	// reserved is the room that Reserve has set aside. The queue's lock guards it.
 	reserved int64
+	// removed is guarded by the outbox's lock.
+	removed bool
 }
 
 func (ch *channel) qos(m *wire.BasicQos) error {
@@ -120,6 +122,11 @@ func (c *connection) stall(waiting *[]*consumer, k *consumer, hasRoom func() boo
 	if hasRoom() {
 		return false
 	}
+	if len(*waiting) == cap(*waiting) {
+		// Consumers can come and go for as long as there is no room.
+		left := slices.DeleteFunc(*waiting, func(k *consumer) bool { return k.removed })
+		*waiting = slices.Grow(left, len(left))
+	}
 	*waiting = append(*waiting, k)
 	return true
 }
@@ -179,22 +186,35 @@ func (ch *channel) nextTag(pattern *delivery, e *queue.Entry) uint64 {
 }
 
 func (k *consumer) Cancelled() {
-	if k.ch.removeConsumer(k.tag, k) != nil && k.ch.c.hello.can("consumer_cancel_notify") {
-		k.ch.reply(false, &wire.BasicCancel{ConsumerTag: k.tag, NoWait: true})
-		k.Send(false)
+	// Under one lock, or the notice could follow the channel's close.
+	ch := k.ch
+	out := ch.c.out.open(0)
+	if !k.removed && ch.c.hello.can("consumer_cancel_notify") {
+		out.bytes = wire.AppendMethod(out.bytes, ch.id, &wire.BasicCancel{ConsumerTag: k.tag, NoWait: true})
+	}
+	k.remove()
+	ch.c.out.close()
+	k.Send(false)
+}
+
+// remove frees the consumer's tag. The outbox is locked.
+func (k *consumer) remove() {
+	if k.removed {
+		return
+	}
+	k.removed = true
+	if delete(k.ch.consumers, k.tag); k.ch.replies == k {
+		k.ch.replies = nil
 	}
 }
 
-// removeConsumer frees a tag, and returns the consumer that had it. If only is set, no other is removed.
-func (ch *channel) removeConsumer(tag string, only *consumer) *consumer {
+// removeConsumer frees a tag, and returns the consumer that had it.
+func (ch *channel) removeConsumer(tag string) *consumer {
 	ch.c.out.mu.Lock()
 	defer ch.c.out.mu.Unlock()
 	k := ch.consumers[tag]
-	if k == nil || only != nil && k != only {
-		return nil
-	}
-	if delete(ch.consumers, tag); ch.replies == k {
-		ch.replies = nil
+	if k != nil {
+		k.remove()
 	}
 	return k
 }
@@ -206,15 +226,21 @@ func (ch *channel) listConsumers() []*consumer {
 }
 
 func (ch *channel) cancel(m *wire.BasicCancel) {
-	if k := ch.removeConsumer(m.ConsumerTag, nil); k != nil {
+	if k := ch.removeConsumer(m.ConsumerTag); k != nil {
 		k.core.Cancel()
 	}
 	ch.reply(m.NoWait, &wire.BasicCancelOk{ConsumerTag: m.ConsumerTag})
 }
 
+func (ch *channel) haltConsumers() {
+	for _, k := range ch.listConsumers() {
+		k.core.Halt()
+	}
+}
+
 func (ch *channel) cancelConsumers() {
 	for _, k := range ch.listConsumers() {
-		ch.removeConsumer(k.tag, k)
+		ch.removeConsumer(k.tag)
 		k.core.Cancel()
 	}
 }
@@ -252,7 +278,7 @@ func (ch *channel) recover(requeue, noWait bool) error {
 	// The answer goes first: clients take it as the line between old deliveries and new.
 	batch := ch.c.server.broker.NewBatch()
 	defer batch.Close()
-	ch.take(batch, func(d *delivery) (queue.Outcome, bool) { return queue.Failed, !d.held })
+	ch.requeue(batch, false)
 	ch.reply(noWait, &wire.BasicRecoverOk{})
 	ch.c.session.Wrote(batch.Commit())
 	ch.c.resume(&ch.stalled, ch.hasRoom)

@@ -37,19 +37,30 @@ type deliveries struct {
 	freed int64
 	// acknowledged is a running total.
 	acknowledged int64
+	// held lists the tags that a transaction has settled, which include all up to heldUpTo.
+	held     []uint64
+	heldUpTo uint64
 }
 
 func (ds *deliveries) count() int { return ds.Len() - ds.holes }
 
-// find returns the place of a tag that can be settled, or -1.
-func (ds *deliveries) find(tag uint64) int {
+// search returns the place of the first delivery at or after a tag.
+func (ds *deliveries) search(tag uint64) int {
 	if ds.Len() == 0 {
-		return -1
+		return 0
 	}
 	// Tags are consecutive, unless some deliveries needed no ack.
-	i := int(min(tag-ds.At(0).tag, uint64(ds.Len()-1)))
-	if ds.At(i).tag != tag {
-		i = sort.Search(i, func(i int) bool { return ds.At(i).tag >= tag })
+	if i := tag - ds.At(0).tag; i < uint64(ds.Len()) && ds.At(int(i)).tag == tag {
+		return int(i)
+	}
+	return sort.Search(ds.Len(), func(i int) bool { return ds.At(i).tag >= tag })
+}
+
+// find returns the place of a tag that can be settled, or -1.
+func (ds *deliveries) find(tag uint64) int {
+	i := ds.search(tag)
+	if i == ds.Len() {
+		return -1
 	}
 	if d := ds.At(i); d.tag != tag || !d.live() || d.held {
 		return -1
@@ -69,17 +80,31 @@ func (ds *deliveries) resolve(batch *core.Batch, s wire.Settlement) bool {
 	if s.Multiple {
 		first = 0
 	}
+	if s.Multiple && batch == nil && last >= 0 {
+		first, ds.heldUpTo = ds.search(ds.heldUpTo+1), max(ds.heldUpTo, ds.At(last).tag)
+	}
 	for i := first; i <= last; i++ {
 		switch d := ds.At(i); {
 		case !d.live() || d.held:
 		case batch == nil:
-			d.held, d.outcome = true, outcome
+			d.held, d.outcome, ds.held = true, outcome, append(ds.held, d.tag)
 		default:
 			ds.settle(batch, d, outcome)
 		}
 	}
 	ds.trim()
 	return true
+}
+
+// endTransaction moves what it settled into a batch or, with none, unsettles it.
+func (ds *deliveries) endTransaction(batch *core.Batch) {
+	for _, tag := range ds.held {
+		d := ds.At(ds.search(tag))
+		if d.held = false; batch != nil {
+			ds.settle(batch, d, d.outcome)
+		}
+	}
+	ds.held, ds.heldUpTo = nil, 0
 }
 
 func (ds *deliveries) settle(batch *core.Batch, d *delivery, outcome queue.Outcome) {

@@ -34,6 +34,10 @@ func TestNobodyHearsOfWhatIsNotCommitted(t *testing.T) {
 			nil, frames(nil).method(&wire.QueueDeclare{Queue: "r", Durable: true, NoWait: true}).method(&wire.QueueDeclare{Queue: "r", Durable: true}),
 			[]wire.MethodID{wire.IDQueueDeclareOk},
 		},
+		"the confirm of a message that missed a deleted queue": {
+			frames(nil).method(&wire.ConfirmSelect{}),
+			frames(nil).method(&wire.QueueDelete{Queue: "q", NoWait: true}).publish("", "q", persistent, []byte("m")), []wire.MethodID{wire.IDBasicAck},
+		},
 		"a transaction": {
 			frames(nil).method(&wire.TxSelect{}), frames(nil).publish("", "q", persistent, []byte("m")).method(&wire.TxCommit{}), []wire.MethodID{wire.IDTxCommitOk},
 		},
@@ -52,15 +56,15 @@ func TestNobodyHearsOfWhatIsNotCommitted(t *testing.T) {
 					client := s.connect(t)
 					client.send(append(frames(nil).method(&wire.QueueDeclare{Queue: "q", Durable: true}), c.before...))
 					client.received()
-					s.log.hold(true)
+					s.log.Hold(true)
 					client.send(c.during)
 					if early := client.received(); len(early) > 0 {
 						t.Fatalf("before the commit, the client got %x", early)
 					}
 					if ending == "commits" {
-						s.log.hold(false)
+						s.log.Hold(false)
 					} else {
-						close(s.log.done)
+						s.log.Depose()
 					}
 					if got := client.received(); !slices.Equal(got, want) {
 						t.Fatalf("the client got %x, want %x", got, want)
@@ -77,8 +81,8 @@ func TestTransientMessagesDoNotWaitForTheLog(t *testing.T) {
 		client := s.connect(t)
 		client.send(frames(nil).method(&wire.QueueDeclare{Queue: "q", Durable: true}).method(&wire.BasicConsume{Queue: "q"}).method(&wire.ConfirmSelect{}))
 		client.received()
-		s.log.hold(true)
-		defer s.log.hold(false)
+		s.log.Hold(true)
+		defer s.log.Hold(false)
 		client.send(frames(nil).publish("", "q", wire.NoProperties, []byte("m")))
 		if got := client.received(); !slices.Equal(got, []wire.MethodID{wire.IDBasicDeliver, wire.IDBasicAck}) {
 			t.Fatalf("the client got %x", got)

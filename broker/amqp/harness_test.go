@@ -3,91 +3,16 @@ package amqp
 import (
 	"io"
 	"net"
-	"sync"
-	"sync/atomic"
 	"testing"
 
 	"github.com/warren-mq/warren/broker/core"
-	"github.com/warren-mq/warren/broker/journal"
-	"github.com/warren-mq/warren/broker/store"
+	"github.com/warren-mq/warren/broker/internal/heldlog"
 	"github.com/warren-mq/warren/broker/wire"
 )
 
-// heldLog is a journal.Log whose commits a test can hold back. It keeps messages, and no definitions.
-type heldLog struct {
-	*store.Scratch
-	done      chan struct{}
-	committed atomic.Uint64
-
-	mu      sync.Mutex
-	batch   journal.Batch
-	last    journal.Ticket
-	holding bool
-	waiting []chan<- struct{}
-}
-
-func (*heldLog) Definitions(func(string, []byte))                   {}
-func (*heldLog) Streams() []journal.StreamInfo                      { return nil }
-func (*heldLog) Notes(journal.StreamID, func(uint64, journal.Note)) {}
-func (*heldLog) Throttle()                                          {}
-func (l *heldLog) Done() <-chan struct{}                            { return l.done }
-func (l *heldLog) Committed() journal.Ticket                        { return journal.Ticket(l.committed.Load()) }
-
-func (l *heldLog) Begin() *journal.Batch {
-	l.mu.Lock()
-	return &l.batch
-}
-
-func (l *heldLog) End() journal.Ticket {
-	defer l.mu.Unlock()
-	if l.last++; !l.holding {
-		l.commit()
-	}
-	return l.last
-}
-
-func (l *heldLog) commit() {
-	l.Apply(&l.batch)
-	l.batch.Data = l.batch.Data[:0]
-	l.committed.Store(uint64(l.last))
-	for _, wake := range l.waiting {
-		signal(wake)
-	}
-	l.waiting = nil
-}
-
-func (l *heldLog) hold(holding bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.holding = holding; !holding {
-		l.commit()
-	}
-}
-
-func (l *heldLog) Notify(t journal.Ticket, wake chan<- struct{}) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if t <= l.Committed() {
-		signal(wake)
-	} else {
-		l.waiting = append(l.waiting, wake)
-	}
-}
-
-func (l *heldLog) Wait(t journal.Ticket) error {
-	wake := make(chan struct{}, 1)
-	l.Notify(t, wake)
-	select {
-	case <-wake:
-		return nil
-	case <-l.done:
-		return journal.ErrClosed
-	}
-}
-
 type testServer struct {
 	*Server
-	log *heldLog
+	log *heldlog.Log
 }
 
 func must[T any](value T, err error) T {
@@ -102,15 +27,17 @@ type echo struct{}
 
 func (echo) Call(_ *core.Login, _ string, request []byte) []byte { return request }
 
-func startServer(tb testing.TB) *testServer {
-	log := &heldLog{Scratch: must(store.OpenScratch(tb.TempDir())), done: make(chan struct{})}
-	scratch := must(store.OpenScratch(tb.TempDir()))
-	broker := must(core.Open(core.Config{Log: log, Scratch: scratch}))
+func startServer(tb testing.TB, options ...func(*core.Config)) *testServer {
+	log := heldlog.New(tb)
+	config := core.Config{Log: log, Scratch: heldlog.NewScratch(tb)}
+	for _, option := range options {
+		option(&config)
+	}
+	broker := must(core.Open(config))
 	server := NewServer(broker, echo{}, Config{})
 	tb.Cleanup(func() {
 		server.Shutdown("the test is over")
 		broker.Close()
-		_, _ = scratch.Close(), log.Close()
 	})
 	return &testServer{server, log}
 }

@@ -134,7 +134,7 @@ func (c *connection) resolveSettlements() {
 	for known < len(settlements) && ch.unacked.resolve(batch, settlements[known]) {
 		known++
 	}
-	if ch.tidy(); len(ch.stalled) > 0 {
+	if ch.tidy(); batch != nil && len(ch.stalled) > 0 {
 		in.freed = append(in.freed, ch)
 	}
 	c.out.mu.Unlock()

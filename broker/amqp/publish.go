@@ -162,9 +162,7 @@ func (ch *channel) enlarge(received int) {
 		// Large messages take turns, but a publisher who stops halfway holds the others up only briefly.
 		weight := min(int64(in.size), server.assemblySize)
 		if !server.assembly.TryAcquire(weight) {
-			if batch := ch.c.intake.batch; batch != nil {
-				batch.Pause()
-			}
+			ch.c.flush()
 			ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 			defer cancel()
 			if server.assembly.Acquire(ctx, weight) != nil {

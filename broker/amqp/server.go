@@ -54,6 +54,8 @@ type Server struct {
 	// assembly admits large messages, so that many at once cannot exhaust memory.
 	assembly     *semaphore.Weighted
 	assemblySize int64
+	// uncommitted is the memory that the messages of all open transactions take.
+	uncommitted atomic.Int64
 
 	counters struct {
 		connectionsOpened, connectionsClosed, channelsOpened, channelsClosed atomic.Int64

@@ -3,7 +3,6 @@ package amqp
 import (
 	"github.com/warren-mq/warren/broker/core"
 	"github.com/warren-mq/warren/broker/message"
-	"github.com/warren-mq/warren/broker/queue"
 	"github.com/warren-mq/warren/broker/wire"
 )
 
@@ -40,16 +39,16 @@ func (tx *transaction) currentBatch() *core.Batch {
 
 func (tx *transaction) publish(m *message.Message, mandatory bool) error {
 	// Only one batch at a time may hold the topology.
-	if other := tx.c.intake.batch; other != nil {
-		other.Pause()
-	}
+	tx.c.flush()
 	batch := tx.currentBatch()
 	defer batch.Pause()
-	if limit := min(maxTransactionSize, tx.c.server.assemblySize); batch.Size() > limit {
+	before := batch.Size()
+	if err := tx.c.server.checkTransaction(before); err != nil {
 		m.Release()
-		return wire.Errorf(wire.PreconditionFailed, "the transaction is larger than the limit of %d bytes", limit)
+		return err
 	}
 	routed, err := batch.Publish(tx.c.session, m)
+	tx.c.server.uncommitted.Add(batch.Size() - before)
 	if err != nil {
 		m.Release()
 	} else if mandatory && !routed {
@@ -58,9 +57,30 @@ func (tx *transaction) publish(m *message.Message, mandatory bool) error {
 	return err
 }
 
+// checkTransaction says why a transaction of this size may not grow, if it may not.
+func (s *Server) checkTransaction(size int64) error {
+	if limit := min(maxTransactionSize, s.assemblySize); size > limit {
+		return wire.Errorf(wire.PreconditionFailed, "the transaction is larger than the limit of %d bytes", limit)
+	}
+	// They must not raise the memory alarm, since a blocked publisher could never commit and end it.
+	if limit := s.broker.MemoryLimit() / 4; s.uncommitted.Load() > limit {
+		return wire.Errorf(wire.PreconditionFailed, "the broker's open transactions are together larger than the limit of %d bytes", limit)
+	}
+	return nil
+}
+
+// endTransaction is deliveries.endTransaction, with the outbox locked.
+func (ch *channel) endTransaction(batch *core.Batch) {
+	ch.c.out.mu.Lock()
+	defer ch.c.out.mu.Unlock()
+	ch.unacked.endTransaction(batch)
+	ch.tidy()
+}
+
 // discard ends the current transaction's publishes.
 func (tx *transaction) discard() {
 	if tx.batch != nil {
+		tx.c.server.uncommitted.Add(-tx.batch.Size())
 		tx.batch.Close()
 	}
 	tx.batch, tx.unroutable = nil, nil
@@ -73,7 +93,7 @@ func (ch *channel) commit() error {
 	}
 	defer tx.discard()
 	batch := tx.currentBatch()
-	ch.take(batch, func(d *delivery) (queue.Outcome, bool) { return d.outcome, d.held })
+	ch.endTransaction(batch)
 	ticket, err := batch.CommitAll()
 	if ch.c.session.Wrote(ticket); err != nil {
 		return err
@@ -92,11 +112,7 @@ func (ch *channel) rollback() error {
 		return errNotTransactional
 	}
 	ch.tx.discard()
-	ch.c.out.mu.Lock()
-	for i := range ch.unacked.Len() {
-		ch.unacked.At(i).held = false
-	}
-	ch.c.out.mu.Unlock()
+	ch.endTransaction(nil)
 	ch.reply(false, &wire.TxRollbackOk{})
 	return nil
 }

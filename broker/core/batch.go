@@ -72,8 +72,9 @@ func (b *Batch) holdTopology() {
 	}
 }
 
-// Pause lets the topology change. It must be called before the goroutine that
-// has published to a batch waits, or calls anything else in this package.
+// Pause lets the topology change. It or Commit must be called before the goroutine
+// that has published to a batch waits, or calls anything else in this package.
+// A queue that is deleted after a Pause takes its share of the batch with it.
 func (b *Batch) Pause() {
 	if b.routing {
 		b.last.end()
@@ -123,26 +124,48 @@ func (b *Batch) Commit() journal.Ticket {
 	w := b.broker.newWork()
 	b.lock(w)
 	b.apply(w)
-	return w.finish()
+	return b.finish(w)
+}
+
+func (b *Batch) finish(w *work) journal.Ticket {
+	if len(b.publications) == 0 {
+		return w.finish()
+	}
+	// That a message missed a queue is safe only once the queue's deletion or unbinding is.
+	return max(w.finish(), b.broker.TopologyTicket())
 }
 
 // CommitAll is Commit for a transaction. If a queue has no room for its share,
 // nothing is published, and the deliveries go back to their queues.
 func (b *Batch) CommitAll() (journal.Ticket, error) {
 	w := b.broker.newWork()
+	b.holdTopology() // so that a deletion under way has its ticket
 	b.lock(w)
 	var err error
 	if full := b.firstFull(w); full != nil {
 		err = wire.Errorf(wire.PreconditionFailed, "partial tx completion: nothing was committed, because %s is full", full)
-		for i := range b.publications {
-			b.publications[i].to = b.publications[i].from
-		}
+		b.cancelPublications()
 		for i := range b.settlements {
 			b.settlements[i].Outcome = queue.Failed
 		}
 	}
 	b.apply(w)
-	return w.finish(), err
+	return b.finish(w), err
+}
+
+func (b *Batch) cancelPublications() {
+	for i := range b.publications {
+		b.publications[i].to = b.publications[i].from
+	}
+}
+
+// move applies a batch whose publications replace messages of one queue.
+func (b *Batch) move(w *work, from *Queue) {
+	b.lock(w)
+	if from.ended {
+		b.cancelPublications() // its messages went with it, or stay for the next leader
+	}
+	b.apply(w)
 }
 
 func (b *Batch) firstFull(w *work) *Queue {
@@ -165,8 +188,8 @@ func (b *Batch) firstFull(w *work) *Queue {
 	return nil
 }
 
+// lock lets the topology go only afterwards, so that no queue is deleted between routing and enqueuing.
 func (b *Batch) lock(w *work) {
-	b.Pause()
 	if len(b.queues) > 1 {
 		slices.SortFunc(b.queues, byID)
 		b.queues = slices.Compact(b.queues)
@@ -174,6 +197,7 @@ func (b *Batch) lock(w *work) {
 	for _, q := range b.queues {
 		w.lock(q)
 	}
+	b.Pause()
 }
 
 // apply does the batch's work on its locked queues, and unlocks them.
@@ -271,7 +295,11 @@ func (b *Batch) Close() {
 	b.publications, b.targets, b.placements = b.publications[:0], b.targets[:0], b.placements[:0]
 	b.settlements, b.runs, b.queues = b.settlements[:0], b.runs[:0], b.queues[:0]
 	b.broker, b.bytes = nil, 0
-	batchPool.Put(b)
+	// A busy pool is never emptied, so it must not keep the largest batch there ever was.
+	const largest = 1 << 15
+	if cap(b.publications) <= largest && cap(b.settlements) <= largest && cap(b.targets) <= 4*largest {
+		batchPool.Put(b)
+	}
 }
 
 // Backoff says how long the publisher of a committed batch should wait, having

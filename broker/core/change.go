@@ -37,6 +37,9 @@ func (b *Broker) Change(apply func(c *Change) error) (journal.Ticket, error) {
 	defer c.work.finish()
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if b.isClosed() {
+		return 0, journal.ErrClosed
+	}
 	if err := apply(c); err != nil {
 		for _, undo := range slices.Backward(c.undo) {
 			undo()

@@ -77,26 +77,26 @@ func (o *outlet) Deliver(entries *queue.Entries) {
 
 // Consume starts a consumer. Consuming control.ReplyQueue makes a private queue for direct replies.
 func (s *Session) Consume(spec ConsumerSpec, sink Sink) (*Consumer, error) {
+	value, set := spec.Arguments.Get("x-priority")
+	priority, ok := value.Int()
 	var q *Queue
 	var err error
-	if spec.Queue == control.ReplyQueue {
-		q, err = s.declareReplyQueue()
-	} else {
+	if spec.Queue != control.ReplyQueue {
 		q, err = s.readableQueue(spec.Queue)
+	}
+	if err == nil && set && !ok {
+		err = wire.Errorf(wire.PreconditionFailed, `invalid arg 'x-priority' for %s: "expected integer, got %s"`, describe(queueKind, spec.Queue, s.vhost), value.Kind)
+	}
+	if err == nil && q == nil {
+		q, err = s.declareReplyQueue() // last, since only its consumer's end deletes it
 	}
 	if err != nil {
 		return nil, err
 	}
 	c := &Consumer{queue: q, sink: sink}
-	c.state = &queue.Consumer{Outlet: (*outlet)(c), NoAck: spec.NoAck}
+	c.state = &queue.Consumer{Outlet: (*outlet)(c), NoAck: spec.NoAck, Priority: priority}
 	if !spec.NoAck {
 		c.state.Prefetch = spec.Prefetch
-	}
-	if value, set := spec.Arguments.Get("x-priority"); set {
-		var ok bool
-		if c.state.Priority, ok = value.Int(); !ok {
-			return nil, wire.Errorf(wire.PreconditionFailed, `invalid arg 'x-priority' for %s: "expected integer, got %s"`, q, value.Kind)
-		}
 	}
 	q.with(func(*work) {
 		switch {
@@ -127,6 +127,12 @@ func (c *Consumer) Status() (active bool, timeout int64) {
 	c.queue.mu.Lock()
 	defer c.queue.mu.Unlock()
 	return c.queue.state.Active(c.state), c.Timeout()
+}
+
+// Halt stops deliveries. Until Cancel no other consumer becomes the single active
+// one, so what this one gives back meanwhile reaches its successor first.
+func (c *Consumer) Halt() {
+	c.queue.with(func(*work) { c.queue.state.Halt(c.state) })
 }
 
 // Cancel stops the consumer. Its deliveries can still be settled.
@@ -197,11 +203,15 @@ func (s *Session) Purge(name string) (count int64, err error) {
 	if err != nil {
 		return 0, err
 	}
-	s.Wrote(q.with(func(w *work) {
-		if !q.ended {
-			count = q.state.Purge(&w.step)
-		}
-	}))
+	w := s.broker.newWork()
+	q.forwardMu.Lock() // or parked messages that are being tried again would escape
+	w.lock(q)
+	if !q.ended {
+		count = q.state.Purge(&w.step)
+	}
+	w.unlock(q)
+	q.forwardMu.Unlock()
+	s.Wrote(w.finish())
 	return count, nil
 }
 

@@ -11,6 +11,15 @@ import (
 // deaths is the x-death header: a table for each queue and reason, latest first.
 type deaths []wire.Value
 
+// deathsOf ignores an x-death that a publisher wrote.
+func deathsOf(envelope message.Envelope) deaths {
+	if !envelope.Died {
+		return nil
+	}
+	header, _ := envelope.Properties.Headers().Get("x-death")
+	return slices.Collect(header.Items())
+}
+
 func deathField(death wire.Value, name string) string {
 	value, _ := death.Table().Get(name)
 	return string(value.Data)
@@ -33,10 +42,7 @@ func (d deaths) cycles(target string) bool {
 func afterDeath(m *message.Message, from string, reason queue.Reason, target *queue.DeadLetter, now int64) (*message.Message, deaths) {
 	envelope := m.Envelope()
 	headers := envelope.Properties.Headers().Table()
-	var history deaths
-	if earlier, _ := headers.Get("x-death"); envelope.Died {
-		history = slices.Collect(earlier.Items())
-	}
+	history := deathsOf(envelope)
 	var death wire.Table
 	if i := slices.IndexFunc(history, func(d wire.Value) bool {
 		return deathField(d, "queue") == from && deathField(d, "reason") == reason.String()

@@ -208,7 +208,7 @@ func (c *Change) deleteQueue(q *Queue, ifUnused, ifEmpty bool) (int64, error) {
 
 // deleteIf deletes a queue of the broker's own accord, if the condition holds with the queue locked.
 func (q *Queue) deleteIf(condition func() bool) {
-	_, _ = q.vhost.broker.Change(func(c *Change) error { // which cannot fail
+	_, _ = q.vhost.broker.Change(func(c *Change) error { // which fails only once the broker has closed
 		q.mu.Lock()
 		doomed := !q.ended && condition()
 		if doomed {

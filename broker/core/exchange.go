@@ -109,6 +109,8 @@ func (c *Change) DeclareExchange(v *VHost, spec ExchangeSpec) (created bool, err
 		return false, errDefaultExchange
 	case reserved(spec.Name) && (x == nil || claim.made):
 		return false, wire.Errorf(wire.AccessRefused, "exchange name '%s' contains reserved prefix 'amq.*'", spec.Name)
+	case claim.made && spec.AutoDelete:
+		return false, wire.Errorf(wire.PreconditionFailed, "managed %s cannot be auto-delete", describe(exchangeKind, spec.Name, v))
 	case x == nil:
 		_, err = c.createExchange(v, spec, 0, claim.owner)
 		return err == nil, err

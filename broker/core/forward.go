@@ -16,14 +16,25 @@ const (
 	moveBatch = 1024
 	// parkedRetryInterval is in milliseconds.
 	parkedRetryInterval = 500
+	// parkedProbe is how many of the oldest parked messages each retry starts with.
+	parkedProbe = 64
 )
 
 // parking paces the retries of messages that had nowhere to go.
 type parking struct {
 	retryAt int64
-	// All of them were last tried at this revision of the topology, and will not be again before sweepAt.
+	// All of them were last tried at this revision of the topology, and at this time.
 	topology uint64
-	sweepAt  int64
+	sweptAt  int64
+}
+
+// sweepDue reports whether to try them all. A sweep reads every message, so many are swept seldom.
+func (p *parking) sweepDue(parked int, topology uint64, now int64) bool {
+	if topology != p.topology {
+		return now >= p.sweptAt+int64(parked)/10
+	}
+	// A queue may have made room for some that wait behind the probe.
+	return parked > parkedProbe && now >= p.sweptAt+max(int64(parked), 4*parkedRetryInterval)
 }
 
 // forward takes some messages that are leaving a queue, and moves them to where
@@ -39,6 +50,7 @@ func (q *Queue) forward(w *work, take func(*queue.Queue, int) []queue.Entry) boo
 	entries, ticket := take(q.state, moveBatch), q.ticket
 	q.mu.Unlock()
 	if len(entries) == 0 {
+		w.ticket = max(w.ticket, ticket) // another has moved them, which a confirm must cover
 		return false
 	}
 	loaded := q.fetch(entries, ticket)
@@ -55,14 +67,7 @@ func (q *Queue) forward(w *work, take func(*queue.Queue, int) []queue.Entry) boo
 			b.settlements[i].Outcome = queue.Stuck
 		}
 	}
-	b.lock(w)
-	if q.ended {
-		// Its messages went with it, or stay for the next leader.
-		for i := range b.publications {
-			b.publications[i].to = b.publications[i].from
-		}
-	}
-	b.apply(w)
+	b.move(w, q)
 	w.send()
 	broker.pressure.spend(b.bytes, false)
 	return slices.ContainsFunc(b.settlements, func(s queue.Settlement) bool { return s.Outcome == queue.Forwarded })
@@ -104,6 +109,9 @@ func (q *Queue) reroute(b *Batch, m *message.Message, reason queue.Reason, now i
 		from, keep = q.holder, q.holder.mark.managed()
 		next = afterDelay(m, from.kind != DeduplicatingType)
 		b.router.addKeys(next)
+		if from.kind == DeduplicatingType {
+			history = deathsOf(m.Envelope()) // no time has passed, so a cycle would spin
+		}
 	} else {
 		target := q.deadLetter
 		if target == nil {
@@ -136,20 +144,18 @@ func (q *Queue) reroute(b *Batch, m *message.Message, reason queue.Reason, now i
 }
 
 // retryParked tries the oldest parked messages for as long as some leave, and
-// all of them if the topology has changed.
+// now and then all of them.
 func (q *Queue) retryParked() {
 	b := q.vhost.broker
 	w := b.newWork()
 	defer w.finish()
-	const probe = 64
-	take := func(state *queue.Queue, _ int) []queue.Entry { return state.TakeParked(probe) }
+	take := func(state *queue.Queue, _ int) []queue.Entry { return state.TakeParked(parkedProbe) }
 	for !b.isClosed() && q.forward(w, take) {
 		take = (*queue.Queue).TakeParked
 	}
 	w.lock(q)
-	if topology := b.history.changes.Load(); q.parking.topology != topology && q.parking.sweepAt <= w.step.Now {
-		// A sweep reads every message, so many messages are swept seldom.
-		q.parking.topology, q.parking.sweepAt = topology, w.step.Now+int64(q.state.Parked())/10
+	if topology := b.history.changes.Load(); q.parking.sweepDue(q.state.Parked(), topology, w.step.Now) {
+		q.parking.topology, q.parking.sweptAt = topology, w.step.Now
 		q.state.Unpark()
 	}
 	w.unlock(q)
@@ -202,7 +208,9 @@ func (s *Session) Move(from, to string, limit int) (int, error) {
 		n := int32(len(b.targets))
 		b.add(publication{message: message.Of(e.Message.Envelope(), e.Message.Body()), from: n - 1, to: n, source: n})
 	}
-	s.Wrote(b.Commit())
+	w := s.broker.newWork()
+	b.move(w, q)
+	s.Wrote(w.finish())
 	moved := 0
 	for _, p := range b.publications {
 		if !p.refused {
@@ -212,7 +220,7 @@ func (s *Session) Move(from, to string, limit int) (int, error) {
 		}
 	}
 	if moved > 0 {
-		return moved, s.broker.log.Wait(s.Ticket())
+		return moved, s.Wait()
 	}
 	return 0, err
 }

@@ -50,6 +50,7 @@ func (q *Queue) load(getter bool) error {
 		w.unlock(q)
 		return nil
 	}
+	q.work = nil
 	q.mu.Unlock()
 
 	err := b.read(load, ticket)

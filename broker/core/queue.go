@@ -38,7 +38,7 @@ type Queue struct {
 
 	mu    sync.Mutex
 	state *queue.Queue
-	// work is the one that last took the lock.
+	// work is the one that has the lock.
 	work *work
 	// ended is set when the queue is deleted or the broker closes.
 	ended bool

@@ -82,6 +82,14 @@ func (s *Session) Wrote(ticket journal.Ticket) { s.ticket = max(s.ticket, ticket
 // Ticket covers all that the session has done, and the topology that it has seen.
 func (s *Session) Ticket() journal.Ticket { return max(s.ticket, s.broker.TopologyTicket()) }
 
+// Wait returns once the Ticket is committed. It fails if the broker has closed, since its queues then take nothing.
+func (s *Session) Wait() error {
+	if s.broker.isClosed() {
+		return journal.ErrClosed
+	}
+	return s.broker.log.Wait(s.Ticket())
+}
+
 func (s *Session) permit(op access.Operation, kind, name string) error {
 	if name == "" && kind == exchangeKind {
 		name = "amq.default"

@@ -57,6 +57,7 @@ func (w *work) unlock(q *Queue) {
 		}
 	}
 	q.account()
+	q.work = nil
 	q.mu.Unlock()
 }
 
@@ -121,6 +122,10 @@ func (w *work) finish() journal.Ticket {
 	}
 	ticket := w.ticket
 	w.broker, w.leaving = nil, nil
-	workPool.Put(w)
+	// A busy pool is never emptied, so it must not keep the largest buffers there ever were.
+	const largest = 4 << 20
+	if log, scratch := w.step.Records(); cap(log.Data)+cap(scratch.Data) <= largest {
+		workPool.Put(w)
+	}
 	return ticket
 }

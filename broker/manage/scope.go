@@ -92,7 +92,7 @@ func (c *Caller) within(vhost string, act func(s *core.Session) error) error {
 	if err := act(session); err != nil {
 		return err
 	}
-	return c.broker.Log().Wait(session.Ticket())
+	return session.Wait()
 }
 
 func missing(kind, name, vhost string) error {

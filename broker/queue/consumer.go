@@ -18,6 +18,7 @@ type Consumer struct {
 	prev, next *Consumer // its neighbours while it can take a message
 	unacked    int
 	stalled    bool
+	halted     bool
 	pending    Entries
 }
 
@@ -116,6 +117,12 @@ func (q *Queue) Resume(c *Consumer) {
 	q.refresh(c)
 }
 
+// Halt gives a consumer no more messages, and leaves it its place until RemoveConsumer.
+func (q *Queue) Halt(c *Consumer) {
+	c.halted = true
+	q.refresh(c)
+}
+
 func (q *Queue) credit(c *Consumer) {
 	if c == nil {
 		return
@@ -165,7 +172,7 @@ func (q *Queue) chooseActive() {
 
 // refresh puts a consumer in its level's circle, last in turn, or takes it out.
 func (q *Queue) refresh(c *Consumer) {
-	able := q.Active(c) && !q.consumers.yielding && !c.stalled && (c.Prefetch == 0 || c.unacked < c.Prefetch)
+	able := q.Active(c) && !q.consumers.yielding && !c.stalled && !c.halted && (c.Prefetch == 0 || c.unacked < c.Prefetch)
 	switch l := c.level; {
 	case able == (c.next != nil):
 	case able && l.turn == nil:

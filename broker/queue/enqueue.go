@@ -60,7 +60,7 @@ func (q *Queue) Refuse(s *Step, m *message.Message) journal.Placement {
 	} else {
 		q.spill(s, &e, m)
 	}
-	q.lane(e.Priority).tail.exclude(e.Seq)
+	q.lane(e.Priority).tail.exclude()
 	q.kill(s, e, MaxLength)
 	return q.placement(&e)
 }
@@ -90,7 +90,7 @@ func (q *Queue) spill(s *Step, e *Entry, m *message.Message) {
 	if e.Home() == InMemory {
 		e.flags |= uint8(InScratch)
 		q.lane(e.Priority).tail.everSpilled = true
-		s.scratch.Put(m.Payload(), e.Size, journal.Placement{Stream: Stream(q.id, e.Priority), Seq: e.Seq})
+		s.spill(m, journal.Placement{Stream: Stream(q.id, e.Priority), Seq: e.Seq})
 	}
 }
 

@@ -29,7 +29,6 @@ type Load struct {
 	// Entries are those that want their message or, for a tail, those found.
 	Entries []Entry
 	tail    tail // count is 0 unless the tail is to be read
-	last    uint64
 	budget  int64
 	keep    bool
 }
@@ -69,7 +68,7 @@ func (q *Queue) NextLoad(getter bool) *Load {
 	}
 	q.readAhead = min(max(2*q.readAhead, minLoadBytes), maxLoadBytes)
 	load := &Load{
-		id: q.id, priority: l.priority, last: q.lastSeq,
+		id: q.id, priority: l.priority,
 		budget: min(q.readAhead, max(q.Allowance-q.resident, minLoadBytes)),
 		keep:   l == q.front() && (getter || q.consumers.waiting() != nil),
 	}
@@ -97,16 +96,13 @@ func (l *Load) Read(from Sources) (bool, error) {
 		err := Fetch(from, l.id, l.Entries)
 		return l.Entries[0].Message != nil, err
 	}
-	end := l.last
+	end := l.tail.last
 	for _, home := range []Home{InLog, InScratch} {
 		if home == InLog && !l.tail.logged || home == InScratch && !l.tail.spilled {
 			continue
 		}
 		left := l.budget
-		err := read(from, home, Stream(l.id, l.priority), l.tail.from, end, func(seq uint64) bool {
-			_, excepted := slices.BinarySearch(l.tail.except, seq)
-			return !excepted
-		}, func(seq uint64, m *message.Message) bool {
+		err := read(from, home, Stream(l.id, l.priority), l.tail.from, end, l.tail.has, func(seq uint64, m *message.Message) bool {
 			l.Entries = append(l.Entries, Entry{Seq: seq, Message: m, Size: uint32(len(m.Body())), Priority: l.priority, flags: uint8(home)})
 			if left -= m.Footprint(); left <= 0 {
 				end = seq
@@ -271,7 +267,7 @@ func (q *Queue) Peek(limit int, budget int64) []*Load {
 			loads = append(loads, head)
 		}
 		if l.tail.count > 0 && limit > 0 && budget > 0 {
-			loads = append(loads, &Load{id: q.id, priority: l.priority, tail: l.tail, last: q.lastSeq, budget: budget})
+			loads = append(loads, &Load{id: q.id, priority: l.priority, tail: l.tail, budget: budget})
 			limit, budget = limit-int(min(l.tail.count, int64(limit))), budget-l.tail.bytes
 		}
 	}

@@ -220,7 +220,7 @@ func (q *Queue) Purge(s *Step) int64 {
 	before := q.Counts().Held()
 	for _, l := range q.lanes {
 		q.removeAll(s, &l.head)
-		l.tail.settle(s, Stream(q.id, l.priority), q.lastSeq)
+		l.tail.settle(s, Stream(q.id, l.priority))
 	}
 	q.removeAll(s, &q.leaving)
 	q.removeAll(s, &q.parked)
@@ -248,7 +248,7 @@ func (q *Queue) Destroy(s *Step) {
 			s.log.Drop(Stream(q.id, l.priority))
 		}
 		if l.tail.everSpilled {
-			s.scratch.Settle(Stream(q.id, l.priority), 0, q.lastSeq, 0)
+			s.batch(InScratch).Settle(Stream(q.id, l.priority), 0, q.lastSeq, 0)
 		}
 	}
 	q.forget(s, Unlimited)

@@ -110,3 +110,21 @@ func TestDelayedMessagesLeaveInOrderAfterARestart(t *testing.T) {
 		t.Fatalf("%v left, and the next is due at %d", h.dead, h.q.Advance(&h.step))
 	}
 }
+
+func TestRefusalsBehindATailTakeNoMemoryAndAreNotDelivered(t *testing.T) {
+	h := newHarness(t, settingsOf(t, wire.Table{
+		{Name: "x-max-length", Value: wire.Int(2)}, {Name: "x-overflow", Value: wire.String("reject-publish-dlx")},
+		{Name: "x-dead-letter-exchange", Value: wire.String("dead")},
+	}), 0)
+	for id := range 1000 {
+		h.publishIDs(id)
+	}
+	roomier := *h.q.Settings()
+	roomier.MaxLength++
+	h.q.Configure(roomier)
+	h.publishIDs(1000, 1001)
+	if kept := len(h.q.lane(0).tail.except); kept > 1 {
+		t.Errorf("the tail has %d exceptions", kept)
+	}
+	expect(t, h.consume(Consumer{}), 0, 1, 1000)
+}

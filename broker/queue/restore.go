@@ -8,7 +8,7 @@ func (q *Queue) Restore(state journal.State, streams []journal.StreamInfo, deliv
 	q.suspect, q.lastSeq = delivered, delivered
 	for _, stream := range streams {
 		l := q.lane(uint8(stream.ID))
-		l.tail = tail{from: stream.First, count: stream.Count, bytes: stream.Weight, logged: true}
+		l.tail = tail{from: stream.First, last: stream.Last, count: stream.Count, bytes: stream.Weight, logged: true}
 		q.lastSeq = max(q.lastSeq, stream.Last)
 		var returned []Entry
 		state.Notes(stream.ID, func(seq uint64, note journal.Note) {
@@ -16,7 +16,7 @@ func (q *Queue) Restore(state journal.State, streams []journal.StreamInfo, deliv
 			if e.Attempts > 0 {
 				e.flags |= redelivered
 			}
-			l.tail.except = append(l.tail.except, seq)
+			l.tail.skip(span{seq, seq})
 			l.tail.count--
 			l.tail.bytes -= int64(e.Size)
 			if note.Due > 0 {

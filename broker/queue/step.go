@@ -1,6 +1,9 @@
 package queue
 
-import "github.com/warren-mq/warren/broker/journal"
+import (
+	"github.com/warren-mq/warren/broker/journal"
+	"github.com/warren-mq/warren/broker/message"
+)
 
 // Step is one moment's work on any number of queues: the time that it happens
 // at, and the records that it gives rise to, which the caller must store.
@@ -8,6 +11,9 @@ type Step struct {
 	Now          int64 // Unix milliseconds
 	log, scratch journal.Batch
 	run          run
+	// spilled is on its way to scratch, where it is stored once for all its places.
+	spilled *message.Message
+	places  []journal.Placement
 }
 
 // run gathers neighbouring settlements into one record.
@@ -21,14 +27,31 @@ type run struct {
 // Records returns what is to be stored. The caller empties the batches.
 func (s *Step) Records() (log, scratch *journal.Batch) {
 	s.endRun()
-	return &s.log, &s.scratch
+	return &s.log, s.batch(InScratch)
 }
 
 func (s *Step) batch(home Home) *journal.Batch {
 	if home == InLog {
 		return &s.log
 	}
+	s.endSpill()
 	return &s.scratch
+}
+
+func (s *Step) spill(m *message.Message, place journal.Placement) {
+	if s.spilled != m {
+		s.endSpill()
+		s.spilled = m.Retain()
+	}
+	s.places = append(s.places, place)
+}
+
+func (s *Step) endSpill() {
+	if m := s.spilled; m != nil {
+		s.scratch.Put(m.Payload(), uint32(len(m.Body())), s.places...)
+		m.Release()
+		s.spilled, s.places = nil, s.places[:0]
+	}
 }
 
 func (s *Step) settle(home Home, stream journal.StreamID, seq uint64, weight uint32) {

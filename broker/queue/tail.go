@@ -1,29 +1,38 @@
 package queue
 
 import (
-	"slices"
+	"sort"
 
 	"github.com/warren-mq/warren/broker/journal"
 )
 
-// tail is the messages of a lane that have no entry: all that are stored from
-// some number on. It takes the same memory however many they are.
+// tail is the messages of a lane that have no entry: all that are stored in
+// a range of numbers. It takes the same memory however many they are.
 type tail struct {
-	from         uint64
+	from, last   uint64
 	count, bytes int64
 	spilledBytes int64
 	logged       bool
 	spilled      bool
 	// except lists, in order, stored messages in the range that are not part of
 	// the tail, because they have an entry elsewhere.
-	except      []uint64
+	except []span
+	// interrupted says that such messages follow the last.
+	interrupted bool
 	everSpilled bool
 }
+
+// span is the numbers from one to another, both included.
+type span struct{ from, to uint64 }
 
 func (t *tail) add(e *Entry) {
 	if t.count == 0 {
 		t.from = e.Seq
 	}
+	if t.interrupted {
+		t.skip(span{t.last + 1, e.Seq - 1})
+	}
+	t.last, t.interrupted = e.Seq, false
 	t.count++
 	t.bytes += int64(e.Size)
 	if e.Home() == InLog {
@@ -35,10 +44,19 @@ func (t *tail) add(e *Entry) {
 }
 
 // exclude notes a stored message that did not join the tail.
-func (t *tail) exclude(seq uint64) {
-	if t.count > 0 {
-		t.except = append(t.except, seq)
-	}
+func (t *tail) exclude() { t.interrupted = t.count > 0 }
+
+func (t *tail) skip(numbers span) { t.except = append(t.except, numbers) }
+
+// exceptFrom returns the exceptions that end at or after seq.
+func (t *tail) exceptFrom(seq uint64) []span {
+	return t.except[sort.Search(len(t.except), func(i int) bool { return t.except[i].to >= seq }):]
+}
+
+// has reports whether a stored message in the range is part of the tail.
+func (t *tail) has(seq uint64) bool {
+	later := t.exceptFrom(seq)
+	return len(later) == 0 || seq < later[0].from
 }
 
 // advance takes a loaded entry off the front.
@@ -48,8 +66,7 @@ func (t *tail) advance(e *Entry) {
 	if e.Home() == InScratch {
 		t.spilledBytes -= int64(e.Size)
 	}
-	passed, _ := slices.BinarySearch(t.except, t.from)
-	t.except = t.except[passed:]
+	t.except = t.exceptFrom(t.from)
 	if t.count--; t.count == 0 {
 		t.reset()
 	}
@@ -58,19 +75,19 @@ func (t *tail) advance(e *Entry) {
 func (t *tail) reset() { *t = tail{everSpilled: t.everSpilled} }
 
 // settle removes the whole tail from storage.
-func (t *tail) settle(s *Step, stream journal.StreamID, last uint64) {
+func (t *tail) settle(s *Step, stream journal.StreamID) {
 	from, weight := t.from, t.bytes
-	for _, end := range append(t.except, last+1) {
-		if end > from {
+	for _, skipped := range append(t.except, span{from: t.last + 1}) {
+		if end := skipped.from; end > from {
 			if t.logged {
 				s.log.Settle(stream, from, end-1, weight-t.spilledBytes)
 			}
 			if t.spilled {
-				s.scratch.Settle(stream, from, end-1, 0)
+				s.batch(InScratch).Settle(stream, from, end-1, 0)
 			}
 			weight, t.spilledBytes = 0, 0
 		}
-		from = end + 1
+		from = skipped.to + 1
 	}
 	t.reset()
 }

@@ -1,0 +1,128 @@
+package amqp
+
+import (
+	"runtime"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/broker/core"
+	"github.com/warren-mq/warren/broker/wire"
+)
+
+func (c *client) expect(t *testing.T, want ...wire.MethodID) {
+	t.Helper()
+	if got := c.received(); !slices.Equal(got, want) {
+		t.Fatalf("the client got %x, want %x", got, want)
+	}
+}
+
+func TestAnAlarmBlocksOnlyPublishersAndEndsByItself(t *testing.T) {
+	const limit, volume = 256 << 20, 1 << 30
+	for _, reason := range []string{core.LowOnMemory, core.LowOnDisk} {
+		t.Run(reason, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				var used atomic.Int64
+				var ballast atomic.Pointer[[limit * 6 / 10]byte]
+				runtime.GC()
+				s := startServer(t, func(c *core.Config) {
+					c.MemoryLimit, c.DiskSpace = limit, func() (int64, int64) { return volume - used.Load(), volume }
+				})
+				one := frames(nil).publish("", "q", persistent, []byte("m"))
+				publisher, consumer := s.connect(t), s.connect(t)
+				publisher.send(append(frames(nil).method(&wire.QueueDeclare{Queue: "q", Durable: true}).method(&wire.ConfirmSelect{}), one...))
+				publisher.received()
+
+				if reason == core.LowOnDisk {
+					used.Store(volume - 1)
+				} else {
+					ballast.Store(new([limit * 6 / 10]byte))
+					runtime.GC()
+				}
+				time.Sleep(2 * time.Second)
+				if alarm := s.broker.Alarm(); alarm == nil || !slices.Equal(alarm.Reasons, []string{reason}) {
+					t.Fatalf("the alarm is %v", alarm)
+				}
+				publisher.send(one)
+				publisher.expect(t)
+				consumer.send(frames(nil).method(&wire.BasicConsume{Queue: "q"}))
+				consumer.expect(t, wire.IDBasicConsumeOk, wire.IDBasicDeliver)
+				consumer.send(frames(nil).settle(wire.IDBasicAck, 1, false).method(&wire.QueuePurge{Queue: "q"}))
+				consumer.expect(t, wire.IDQueuePurgeOk)
+
+				used.Store(0)
+				ballast.Store(nil)
+				time.Sleep(2 * time.Second)
+				publisher.expect(t, wire.IDBasicAck)
+				consumer.expect(t, wire.IDBasicDeliver)
+			})
+		})
+	}
+}
+
+func TestOpenTransactionsShareOneLimit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := startServer(t, func(c *core.Config) { c.MemoryLimit = 256 << 20 })
+		one := frames(nil).publish("", "q", wire.NoProperties, make([]byte, 100<<10))
+		begin := func() *client {
+			c := s.connect(t)
+			c.call(t, &wire.TxSelect{}, wire.IDTxSelectOk)
+			for range 250 { // a little over a tenth of the memory
+				c.send(one)
+			}
+			return c
+		}
+		first, second := begin(), begin()
+		first.expect(t)
+		second.expect(t)
+		begin().expect(t, wire.IDChannelClose)
+		first.call(t, &wire.TxCommit{}, wire.IDTxCommitOk)
+		second.call(t, &wire.TxRollback{}, wire.IDTxRollbackOk)
+		if synctest.Wait(); s.uncommitted.Load() != 0 {
+			t.Fatalf("%d bytes are still counted", s.uncommitted.Load())
+		}
+	})
+}
+
+func TestAConnectionKeepsNothingOfWhatIsOver(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := startServer(t)
+		client := s.connect(t)
+		one := frames(nil).publish("", "q", wire.NoProperties, []byte("m"))
+		client.send(frames(nil).method(&wire.QueueDeclare{Queue: "q"}).method(&wire.BasicQos{PrefetchCount: 1, Global: true}))
+		client.send(slices.Concat(one, one).method(&wire.BasicConsume{Queue: "q"}).method(&wire.TxSelect{}))
+		for range 500 {
+			client.send(frames(nil).method(&wire.BasicConsume{Queue: "q", ConsumerTag: "brief"}).method(&wire.BasicCancel{ConsumerTag: "brief"}))
+			client.send(frames(nil).settle(wire.IDBasicAck, 1, false).method(&wire.TxRollback{}))
+		}
+		client.received()
+		c := s.Connections()[0].c
+		c.act(func() {
+			if stalled, freed := len(c.channels[1].stalled), len(c.intake.freed); stalled > 16 || freed > 1 {
+				t.Errorf("it lists %d waiting consumers and %d channels to resume", stalled, freed)
+			}
+		})
+
+		client.call(t, &wire.BasicConsume{Queue: control.ReplyQueue, NoAck: true, Arguments: wire.Table{{Name: "x-priority", Value: wire.String("high")}}}, wire.IDChannelClose)
+		if queues := s.broker.VHosts()[0].Queues; queues != 1 {
+			t.Errorf("a refused consumer of replies left %d queues", queues)
+		}
+	})
+}
+
+func BenchmarkTransactionsOverManyDeliveries(b *testing.B) {
+	var ds deliveries
+	for ds.lastTag < 100_000 {
+		ds.lastTag++
+		ds.PushBack(&deliveryPool, delivery{Delivery: core.Delivery{Consumer: new(core.Consumer)}, tag: ds.lastTag})
+	}
+	for b.Loop() {
+		for tag := range ds.lastTag {
+			ds.resolve(nil, wire.Settlement{Method: wire.IDBasicAck, Tag: tag + 1, Multiple: true})
+		}
+		ds.endTransaction(nil)
+	}
+}

@@ -1,0 +1,70 @@
+package core
+
+import (
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/warren-mq/warren/broker/queue"
+	"github.com/warren-mq/warren/broker/wire"
+)
+
+// declareDying makes a queue whose messages die at once, and must reach the exchange.
+func (f fixture) declareDying(name, exchange string) {
+	f.declare(name, "amq.fanout", number("x-message-ttl", 0), text("x-dead-letter-exchange", exchange), text("x-dead-letter-strategy", "at-least-once"))
+}
+
+func pass(d time.Duration) {
+	time.Sleep(d)
+	synctest.Wait()
+}
+
+func TestParkedDeadLettersLeaveWhenTheirTargetAppears(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t)
+		f.declareDying("q", "dead")
+		f.publish("amq.fanout", "target", persistent, "a")
+		f.publish("amq.fanout", "target", wire.NoProperties, "b")
+		pass(time.Minute)
+		must(f.DeclareExchange(ExchangeSpec{Name: "dead", Type: "direct"}))
+		pass(time.Minute)
+		f.holds("q", 2)
+
+		f.declare("target", "dead")
+		pass(time.Second)
+		f.drain("target", "a", "b")
+		if f.holds("q", 0); f.broker.Resident() != 0 {
+			t.Fatalf("%d bytes are still resident", f.broker.Resident())
+		}
+	})
+}
+
+func TestParkedDeadLettersLeaveAsTheirTargetDrains(t *testing.T) {
+	for name, hopeless := range map[string]int{"alone": 0, "behind others with nowhere to go": 3 * parkedProbe} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				f := newFixture(t)
+				f.declareDying("q", "amq.direct")
+				f.declare("target", "amq.direct", number("x-max-length", 2), text("x-overflow", "reject-publish"))
+				f.publish("amq.fanout", "nowhere", persistent, slices.Repeat([]string{"lost"}, hopeless)...)
+				f.publish("amq.fanout", "target", persistent, "a", "b", "c", "d", "e")
+				for _, want := range [][]string{{"a", "b"}, {"c", "d"}, {"e"}} {
+					pass(5*time.Second + 100*time.Millisecond)
+					f.drain("target", want...)
+				}
+				f.holds("q", int64(hopeless))
+			})
+		})
+	}
+}
+
+func TestACycleThroughADeduplicatingExchangeEnds(t *testing.T) {
+	f := newFixture(t)
+	must(f.DeclareExchange(ExchangeSpec{Name: "once", Type: DeduplicatingType, Arguments: wire.Table{number("x-cache-size", 10)}}))
+	f.declare("q", "once", number("x-max-length", 0), text("x-dead-letter-exchange", "once"))
+	f.declare("witness", "once")
+	f.publish("once", "", persistent.With(wire.Headers, wire.Table{text(queue.DeduplicationHeader, "id")}.Raw()), "m")
+	f.drain("witness", "m", "m")
+	f.holds("q", 0)
+}

@@ -1,0 +1,122 @@
+// Package heldlog is a log for tests of the broker.
+package heldlog
+
+import (
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/warren-mq/warren/broker/journal"
+	"github.com/warren-mq/warren/broker/store"
+)
+
+// Log is a journal.Log whose commits a test can hold back. It keeps messages, and no definitions.
+type Log struct {
+	*store.Scratch
+	done      chan struct{}
+	committed atomic.Uint64
+
+	mu      sync.Mutex
+	batch   journal.Batch
+	last    journal.Ticket
+	holding bool
+	waiting []chan<- struct{}
+}
+
+// New returns a log that lasts as long as the test.
+func New(tb testing.TB) *Log { return &Log{Scratch: NewScratch(tb), done: make(chan struct{})} }
+
+// NewScratch returns scratch files that last as long as the test.
+func NewScratch(tb testing.TB) *store.Scratch {
+	scratch, err := store.OpenScratch(tb.TempDir())
+	if err != nil {
+		tb.Fatal(err)
+	}
+	tb.Cleanup(func() { _ = scratch.Close() })
+	return scratch
+}
+
+// Depose ends the leadership.
+func (l *Log) Depose() { close(l.done) }
+
+// Definitions implements journal.Log.
+func (*Log) Definitions(func(string, []byte)) {}
+
+// Streams implements journal.Log.
+func (*Log) Streams() []journal.StreamInfo { return nil }
+
+// Notes implements journal.Log.
+func (*Log) Notes(journal.StreamID, func(uint64, journal.Note)) {}
+
+// Throttle implements journal.Log.
+func (*Log) Throttle() {}
+
+// Done implements journal.Log.
+func (l *Log) Done() <-chan struct{} { return l.done }
+
+// Committed implements journal.Log.
+func (l *Log) Committed() journal.Ticket { return journal.Ticket(l.committed.Load()) }
+
+// Begin implements journal.Log.
+func (l *Log) Begin() *journal.Batch {
+	l.mu.Lock()
+	return &l.batch
+}
+
+// End implements journal.Log.
+func (l *Log) End() journal.Ticket {
+	defer l.mu.Unlock()
+	if l.last++; !l.holding {
+		l.commit()
+	}
+	return l.last
+}
+
+func (l *Log) commit() {
+	l.Apply(&l.batch)
+	l.batch.Data = l.batch.Data[:0]
+	l.committed.Store(uint64(l.last))
+	for _, wake := range l.waiting {
+		signal(wake)
+	}
+	l.waiting = nil
+}
+
+// Hold keeps records from being committed, or commits them and goes on.
+func (l *Log) Hold(holding bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.holding = holding; !holding {
+		l.commit()
+	}
+}
+
+// Notify implements journal.Log.
+func (l *Log) Notify(t journal.Ticket, wake chan<- struct{}) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if t <= l.Committed() {
+		signal(wake)
+	} else {
+		l.waiting = append(l.waiting, wake)
+	}
+}
+
+// Wait implements journal.Log.
+func (l *Log) Wait(t journal.Ticket) error {
+	wake := make(chan struct{}, 1)
+	l.Notify(t, wake)
+	select {
+	case <-wake:
+		return nil
+	case <-l.done:
+		return journal.ErrClosed
+	}
+}
+
+func signal(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}

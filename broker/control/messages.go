@@ -46,6 +46,9 @@ type Published struct {
 	Routed bool `json:"routed"`
 }
 
+// PeekDepth is how far into a queue a peek can reach.
+const PeekDepth = 10_000
+
 // PeekRequest asks for Count messages, after skipping Offset, in the order of delivery.
 type PeekRequest struct {
 	VHost  string `json:"vhost"`

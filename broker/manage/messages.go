@@ -14,7 +14,7 @@ import (
 
 const (
 	// maxRead is how far into a queue one peek or get goes.
-	maxRead = 10_000
+	maxRead = control.PeekDepth
 	// maxGetBytes bounds the bodies of one get, beyond the first.
 	maxGetBytes = 8 << 20
 )

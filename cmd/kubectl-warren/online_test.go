@@ -123,7 +123,7 @@ func TestPublishPeekAndPurge(t *testing.T) {
 }
 
 func TestMoveReturnsDeadLettersInOrder(t *testing.T) {
-	const count = 3000
+	const count = control.PeekDepth + 100
 	ch := openShop(t).Channel(t)
 	_, err := ch.QueueDeclare("work", true, false, false, false, amqp.Table{"x-dead-letter-exchange": "failed"})
 	check(t, err)
@@ -142,11 +142,11 @@ func TestMoveReturnsDeadLettersInOrder(t *testing.T) {
 		check(t, t.Context().Err())
 	}
 
-	plugin(t, "", "move", "parked", "--count", "5", "--to", "billing").want(0, "Moved 5 messages; 2995 left")
-	plugin(t, "", "move", "parked").want(0, "100%  2995/2995", "Moved 2995 messages; 0 left")
-	back := peek(t, "work", "--count", "10000").Messages
-	for i := range count - 5 {
-		if len(back) != count-5 || string(back[i].Body) != strconv.Itoa(i+5) {
+	plugin(t, "", "move", "parked", "--count", "5", "--to", "billing").want(0, "Moved 5 messages; 10095 left")
+	plugin(t, "", "move", "parked").want(0, "100%  10095/10095", "Moved 10095 messages; 0 left")
+	back := peek(t, "work", "--count", "20000").Messages
+	for i := range control.PeekDepth {
+		if len(back) != control.PeekDepth || string(back[i].Body) != strconv.Itoa(i+5) {
 			t.Fatalf("of %d messages, number %d is out of place", len(back), i)
 		}
 	}

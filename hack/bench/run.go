@@ -38,7 +38,7 @@ func runCommand() *cobra.Command {
   bench 'synced*' --brokers warren --repeats 1 --profile profile,mutex
   bench rates --brokers staging=amqp://user:password@host/vhost`,
 		Args: cobra.ArbitraryArgs, SilenceUsage: true, CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
-		RunE: func(cmd *cobra.Command, patterns []string) error { return f.run(cmd, patterns) },
+		RunE: f.run,
 	}
 	flags := command.Flags()
 	flags.StringSliceVar(&f.brokers, "brokers", []string{target.Warren, target.RabbitMQ}, "what to measure: warren, rabbitmq, or NAME=amqp://… for one that is running")

@@ -18,7 +18,7 @@ func Ready(ctx context.Context, c *client.Client, vhost, queue string) (int64, e
 	return peeked.Ready, err
 }
 
-// Peek asks again until it has as many messages as were asked for, or all that there are.
+// Peek asks again until it has as many messages as were asked for, or all that it can reach.
 func Peek(ctx context.Context, c *client.Client, request control.PeekRequest) (control.Peeked, error) {
 	all := control.Peeked{Messages: []control.Message{}}
 	for {
@@ -28,7 +28,7 @@ func Peek(ctx context.Context, c *client.Client, request control.PeekRequest) (c
 		}
 		all.Messages, all.Ready = append(all.Messages, page.Messages...), page.Ready
 		request.Offset, request.Count = request.Offset+len(page.Messages), request.Count-len(page.Messages)
-		if len(page.Messages) == 0 || request.Count <= 0 || int64(request.Offset) >= page.Ready {
+		if len(page.Messages) == 0 || request.Count <= 0 || int64(request.Offset) >= min(page.Ready, control.PeekDepth) {
 			return all, nil
 		}
 	}

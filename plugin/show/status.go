@@ -34,10 +34,10 @@ func Status(out io.Writer, status *remote.Status) {
 	}
 	t.members(status)
 	if len(status.Queues) > 0 {
-		t.heading("VHOST", "QUEUE", "READY", "UNACKED", "DELAYED", "CONSUMERS", "IN/S", "OUT/S")
+		t.heading("READY", "UNACKED", "DELAYED", "CONSUMERS", "IN/S", "OUT/S", "VHOST", "QUEUE") // Names last: some scripts are wide.
 	}
 	for _, q := range status.Queues {
-		t.row(q.VHost, q.Name, q.Ready, q.Unacked, q.Delayed, q.Consumers, int64(q.Rates.Published), int64(q.Rates.Delivered))
+		t.row(q.Ready, q.Unacked, q.Delayed, q.Consumers, int64(q.Rates.Published), int64(q.Rates.Delivered), q.VHost, q.Name)
 	}
 	if len(status.NotReady) > 0 {
 		t.heading("NOT READY", "REASON", "MESSAGE")

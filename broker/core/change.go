@@ -125,6 +125,9 @@ type mark struct {
 
 func (m *mark) managed() bool { return m.ManagedBy != "" }
 
+// keepsMessages outlasts a release, for an object is released so that its messages are not lost.
+func (m *mark) keepsMessages() bool { return m.managed() || m.ReleasedBy != "" }
+
 // setMark notes a change to an object, and its owner from now on.
 func (c *Change) setMark(m *mark, owner string) {
 	next := mark{ManagedBy: owner, revision: c.broker.history.changed()}

@@ -106,7 +106,7 @@ func (q *Queue) reroute(b *Batch, m *message.Message, reason queue.Reason, now i
 		keep    bool
 	)
 	if q.role == holding {
-		from, keep = q.holder, q.holder.mark.managed()
+		from, keep = q.holder, q.holder.mark.keepsMessages()
 		next = afterDelay(m, from.kind != DeduplicatingType)
 		b.router.addKeys(next)
 		if from.kind == DeduplicatingType {
@@ -117,7 +117,7 @@ func (q *Queue) reroute(b *Batch, m *message.Message, reason queue.Reason, now i
 		if target == nil {
 			return false // the setting was removed just now
 		}
-		if keep = q.mark.managed() || target.AtLeastOnce; q.vhost.exchanges[target.Exchange] == nil {
+		if keep = q.mark.keepsMessages() || target.AtLeastOnce; q.vhost.exchanges[target.Exchange] == nil {
 			return !keep
 		}
 		from = q.vhost.exchanges[target.Exchange]

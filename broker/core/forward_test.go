@@ -6,6 +6,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/queue"
 	"github.com/warren-mq/warren/broker/wire"
 )
@@ -67,4 +68,25 @@ func TestACycleThroughADeduplicatingExchangeEnds(t *testing.T) {
 	f.publish("once", "", persistent.With(wire.Headers, wire.Table{text(queue.DeduplicationHeader, "id")}.Raw()), "m")
 	f.drain("witness", "m", "m")
 	f.holds("q", 0)
+}
+
+// A prune releases what holds messages, and deletes the empty queues and the bindings that they were to reach.
+func TestReleasedObjectsKeepMessagesThatHaveNowhereToGo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t)
+		for _, owner := range []string{"Kind/shop/name", ""} {
+			claim := text(control.ManagedBy, owner)
+			f.declare("q", "", claim, number("x-message-ttl", 1000), text("x-dead-letter-exchange", "amq.direct"), text("x-dead-letter-routing-key", "target"))
+			must(f.DeclareExchange(ExchangeSpec{Name: "later", Type: "x-delayed-message", Durable: true, Arguments: wire.Table{claim, text("x-delayed-type", "direct")}}))
+		}
+		f.publish("", "q", persistent, "expired")
+		f.publish("later", "other", persistent.With(wire.Headers, wire.Table{number("x-delay", 1000)}.Raw()), "delayed")
+		pass(time.Minute)
+
+		f.declare("target", "amq.direct")
+		f.declare("other", "later")
+		pass(time.Minute)
+		f.drain("target", "expired")
+		f.drain("other", "delayed")
+	})
 }

@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	chartWidth = 940
-	barsLeft   = 400
+	chartWidth = 1000
+	barsLeft   = 450
 	barsWidth  = 400
 	chartTop   = 64
 	lineHeight = 36

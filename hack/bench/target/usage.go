@@ -32,7 +32,12 @@ func UsageOf(pids ...int) (Usage, error) {
 		if err != nil {
 			return Usage{}, err
 		}
-		usage.CPU += time.Duration(stat.CPUTime() * float64(time.Second))
+		// The process's CPU clock, as clock_getcpuclockid(3) names it. /proc counts only hundredths of a second.
+		var cpu unix.Timespec
+		if err := unix.ClockGettime(int32(^pid<<3|2), &cpu); err != nil {
+			return Usage{}, err
+		}
+		usage.CPU += time.Duration(cpu.Nano())
 		usage.Memory += int64(stat.ResidentMemory())
 	}
 	return usage, nil

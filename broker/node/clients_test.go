@@ -114,10 +114,8 @@ func TestAPassedClientIsNeverLoopback(t *testing.T) {
 
 func TestAPassedClientKeepsItsAddressAndCertificate(t *testing.T) {
 	server, client := newIdentity(t, "server"), newIdentity(t, "ada")
-	leader, follower := startPair(t, server.serve, func(c *node.Config) { c.TLSClientCAFile = client.certFile })
-	api := "http://guest:guest@" + leader.HTTP + "/api/"
-	request(t, nil, "PUT", api+"users/ada", `{"password":"x","tags":"administrator"}`)
-	request(t, nil, "PUT", api+"permissions/%2F/ada", `{"configure":".*","write":".*","read":".*"}`)
+	leader, follower := startPair(t, server.serve, func(c *node.Config) { c.TLSClientCAFile, c.TLSRequireClientCert = client.certFile, true })
+	addAda(t, leader)
 
 	url, trusting := "amqps://"+follower.Addr(node.AMQPS), &tls.Config{RootCAs: server.pool}
 	if _, err := amqp.DialTLS("amqps://ada:x@"+follower.Addr(node.AMQPS), trusting); err == nil {
@@ -151,6 +149,7 @@ func TestBadConfigurationsAreRefusedWithTheFlag(t *testing.T) {
 		"go together":                {TLSCertFile: id.certFile},
 		"need --tls-cert-file":       {AMQPSListen: loopback},
 		"holds no PEM certificate":   {TLSCertFile: id.certFile, TLSKeyFile: id.keyFile, TLSClientCAFile: secret},
+		"needs --tls-client-ca-file": {TLSRequireClientCert: true},
 		"--default-user-dir":         {DefaultUserDir: secret + ".missing"},
 		"need --cluster-listen":      {ClusterBootstrap: true},
 		"needs --cluster-secret":     {ClusterListen: loopback},

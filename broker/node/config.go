@@ -25,6 +25,7 @@ type Config struct {
 	MetricsListen, PprofListen string
 
 	TLSCertFile, TLSKeyFile, TLSClientCAFile string
+	TLSRequireClientCert                     bool
 
 	OperatorPasswordFile, DefaultUserDir string
 
@@ -50,6 +51,8 @@ func (c Config) validate() error {
 		return errors.New("--tls-cert-file and --tls-key-file go together")
 	case !hasTLS && (c.AMQPSListen != "" || c.HTTPSListen != "" || c.TLSClientCAFile != ""):
 		return errors.New("--amqps-listen, --https-listen and --tls-client-ca-file need --tls-cert-file and --tls-key-file")
+	case c.TLSRequireClientCert && c.TLSClientCAFile == "":
+		return errors.New("--tls-require-client-cert needs --tls-client-ca-file")
 	case c.ClusterListen != "" && c.ClusterSecretFile == "":
 		return errors.New("--cluster-listen needs --cluster-secret-file")
 	case c.ClusterListen == "" && (c.ClusterAdvertise != "" || len(c.ClusterPeers) > 0 || c.ClusterSecretFile != "" || c.ClusterBootstrap):

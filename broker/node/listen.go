@@ -86,7 +86,11 @@ func (n *Node) serve() {
 		case AMQP:
 			n.accept(listener, n.serveAMQP)
 		case AMQPS:
-			n.accept(tls.NewListener(listener, n.certs.config(tls.RequireAndVerifyClientCert)), n.serveAMQP)
+			clientAuth := tls.VerifyClientCertIfGiven
+			if n.config.TLSRequireClientCert {
+				clientAuth = tls.RequireAndVerifyClientCert
+			}
+			n.accept(tls.NewListener(listener, n.certs.config(clientAuth)), n.serveAMQP)
 		case HTTP:
 			n.serveWeb(listener, n.publicHandler())
 		case HTTPS:

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/http/pprof"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -41,9 +42,10 @@ func (n *Node) serveWeb(listener net.Listener, handler http.Handler) {
 	n.workers.Go(func() { _ = server.Serve(listener) }) // it retries until the listener is closed
 }
 
-// fromLoopback never holds for a request that came through another node.
+// fromLoopback never holds for a request that came through another node, or a proxy that says so.
 func fromLoopback(r *http.Request) bool {
-	return r.Context().Value(passedKey{}) == nil && isLoopback(r.RemoteAddr)
+	proxied := slices.ContainsFunc([]string{"Forwarded", "X-Forwarded-For", "X-Real-IP"}, func(name string) bool { return r.Header.Get(name) != "" })
+	return !proxied && r.Context().Value(passedKey{}) == nil && isLoopback(r.RemoteAddr)
 }
 
 // publicHandler serves the HTTP and HTTPS ports. It matches paths itself, as a

@@ -76,7 +76,7 @@ func TestWarrenSpeaksTLS(t *testing.T) {
 	}
 
 	w.killAndRestart("--tls-client-ca-file", ca+".crt")
-	byPassword, err := dial(password, app)
+	byPassword, err := dial(password, none)
 	check(t, err)
 	byCertificate, err := dial(external, app)
 	check(t, err)
@@ -86,11 +86,12 @@ func TestWarrenSpeaksTLS(t *testing.T) {
 	equal(t, "user id", ch.get("q").UserId, "app")
 
 	for name, err := range map[string]error{
-		"a client with no certificate":      drop(dial(password, none)),
-		"another authority's certificate":   drop(dial(external, issue(t, "app", issue(t, "authority", nil)))),
-		"the certificate of no user":        drop(dial(external, issue(t, "nobody", authority))),
-		"a certificate naming the operator": drop(dial(external, issue(t, control.OperatorUser, authority))),
-		"a user with no password":           drop(dial(&amqp.PlainAuth{Username: "app"}, app)),
+		"EXTERNAL with no certificate":       drop(dial(external, none)),
+		"a password and a false certificate": drop(dial(password, issue(t, "app", issue(t, "authority", nil)))),
+		"another authority's certificate":    drop(dial(external, issue(t, "app", issue(t, "authority", nil)))),
+		"the certificate of no user":         drop(dial(external, issue(t, "nobody", authority))),
+		"a certificate naming the operator":  drop(dial(external, issue(t, control.OperatorUser, authority))),
+		"a user with no password":            drop(dial(&amqp.PlainAuth{Username: "app"}, app)),
 	} {
 		if err == nil {
 			t.Errorf("%s was let in", name)

@@ -142,6 +142,10 @@ func (s *state) health() error {
 	if stranger := find(slots, s.stranger); stranger != nil {
 		return stalled("ForeignVolume", "%s", s.problem(stranger))
 	}
+	if doomed := find(slots, func(slot *slot) bool { return slot.podReady() && slot.claim != nil && !slot.hasClaim() }); doomed != nil {
+		return stalled("VolumeDeleting", "claim %s has been deleted, and its data goes when pod %s next stops; delete the pod once nothing is only there",
+			doomed.claim.Name, doomed.name)
+	}
 	if failing := find(slots, func(slot *slot) bool { return slot.failure() != "" }); failing != nil {
 		if s.broker.Status.Rollout == nil {
 			return stalled("PodFailing", "%s", s.problem(failing))
@@ -182,7 +186,7 @@ func (s *state) problem(slot *slot) string {
 	var problem string
 	switch {
 	case slot.pod == nil:
-		problem = "does not exist yet"
+		problem = "does not exist yet; if that lasts, the StatefulSet's events say why"
 	case slot.pod.DeletionTimestamp != nil:
 		problem = "is terminating"
 	case slot.failure() != "":

@@ -133,7 +133,9 @@ func TestALoneBrokerThatLosesItsVolumeStartsAgainAndSaysSo(t *testing.T) {
 	s.startOperator(firstImage)
 	s.apply("{}")
 	group := s.awaitReady().Status.Group
-	s.kubectl("", "delete", "pvc/warren-data-main-0", "pod/main-0", "--wait=false")
+	s.kubectl("", "delete", "pvc/warren-data-main-0", "--wait=false")
+	s.awaitCondition(v1alpha1.ConditionStalled, "VolumeDeleting", "warren-data-main-0")
+	s.kubectl("", "delete", "pod/main-0", "--wait=false")
 	await(s, "main", "to have a new group", func(b *v1alpha1.Broker) bool { return b.Status.Group != group })
 	s.awaitEvent("GroupReplaced")
 	s.awaitReady()

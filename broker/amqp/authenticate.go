@@ -25,7 +25,7 @@ func (c *connection) authenticate(mechanism, response string) (*core.Login, erro
 		name = c.peer.CertificateName
 		login, err = broker.AuthenticateVouched(name, c.peer.Loopback)
 	} else if err == nil {
-		login, err = broker.Authenticate(name, password, c.peer.Loopback)
+		login, err = broker.AuthenticateFrom(c.peer.Addr, name, password, c.peer.Loopback)
 	}
 	c.logger = c.logger.With("user", fmt.Sprintf("%.255s", name))
 	if err != nil {

@@ -54,6 +54,7 @@ type Broker struct {
 	logger   *slog.Logger
 	pressure pressure
 	totals   totals
+	guesses  guesses
 
 	mu      sync.RWMutex
 	vhosts  map[string]*VHost

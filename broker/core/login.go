@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/warren-mq/warren/broker/access"
 	"github.com/warren-mq/warren/broker/control"
@@ -64,6 +65,21 @@ func (l *Login) CanAccess(vhost string) bool {
 	l.broker.mu.RLock()
 	defer l.broker.mu.RUnlock()
 	return l.grant(vhost).rights != nil
+}
+
+// refusalPause keeps a client that retries in a loop from filling the log.
+const refusalPause = 100 * time.Millisecond
+
+// AuthenticateFrom is Authenticate for a password that a client at an address offers, and may be guessing.
+func (b *Broker) AuthenticateFrom(address, name, password string, loopback bool) (*Login, error) {
+	login, err := b.Authenticate(name, password, loopback)
+	if !b.guesses.admit(guesserAt(address, name), password, err == nil, time.Now()) {
+		login, err = nil, ErrTooManyGuesses
+	}
+	if err != nil {
+		time.Sleep(refusalPause)
+	}
+	return login, err
 }
 
 // Authenticate checks a password. The error is for the log, and not for the client.

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -11,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/warren-mq/warren/broker/core"
 	"github.com/warren-mq/warren/broker/definitions"
 	"github.com/warren-mq/warren/broker/manage"
 )
@@ -96,7 +98,7 @@ func (r *request) authenticate() (*manage.Caller, error) {
 		return nil, unauthorized("A login is needed.")
 	}
 	if c, ok := r.api.sessions.find(token); ok {
-		if caller, err := r.check(c); err == nil {
+		if caller, err := r.api.manager.Resume(c.Username, c.Password, r.isLocal()); err == nil {
 			return caller, nil
 		}
 		r.api.sessions.end(token)
@@ -105,17 +107,22 @@ func (r *request) authenticate() (*manage.Caller, error) {
 }
 
 func (r *request) check(c credentials) (*manage.Caller, error) {
-	caller, err := r.api.manager.Authenticate(c.Username, c.Password, r.api.config.Loopback(r.Request) && isLocalName(r.Host))
+	caller, err := r.api.manager.Authenticate(r.RemoteAddr, c.Username, c.Password, r.isLocal())
 	answer := "The username or password is wrong."
 	if err == nil {
 		answer, err = "This user needs the management tag, or monitoring or administrator.", caller.MayManage()
 	}
 	if err != nil {
 		r.log(slog.LevelWarn, "login refused", "user", fmt.Sprintf("%.255s", c.Username), "reason", err.Error())
+		if errors.Is(err, core.ErrTooManyGuesses) {
+			return nil, &failure{http.StatusTooManyRequests, "too_many_requests", "There have been too many wrong passwords. Try again in a few seconds."}
+		}
 		return nil, unauthorized(answer)
 	}
 	return caller, nil
 }
+
+func (r *request) isLocal() bool { return r.api.config.Loopback(r.Request) && isLocalName(r.Host) }
 
 // isLocalName keeps guest's well-known password from a site that has pointed its own name at this machine.
 func isLocalName(hostAndPort string) bool {

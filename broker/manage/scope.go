@@ -10,12 +10,21 @@ import (
 )
 
 // Authenticate logs in a user of the HTTP API. The error is for the log, and not for the client.
-func (m *Manager) Authenticate(name, password string, loopback bool) (*Caller, error) {
-	login, err := m.broker.Authenticate(name, password, loopback)
+func (m *Manager) Authenticate(address, name, password string, loopback bool) (*Caller, error) {
+	login, err := m.broker.AuthenticateFrom(address, name, password, loopback)
 	if err != nil {
 		return nil, err
 	}
 	return m.As(login), nil
+}
+
+// Resume checks a session's password again. That is no guess, so others' guesses do not end it.
+func (m *Manager) Resume(name, password string, loopback bool) (*Caller, error) {
+	login, err := m.broker.Authenticate(name, password, loopback)
+	if err != nil {
+		return nil, err
+	}
+	return m.As(login), m.As(login).MayManage()
 }
 
 // Name is the caller's user name.

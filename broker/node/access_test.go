@@ -3,6 +3,7 @@ package node_test
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -101,4 +102,21 @@ func TestTheConsoleAndItsAPIWorkThroughAFollower(t *testing.T) {
 		}
 	}
 	expectMessage(t, leader.Channel(t), "a/b", "passed on")
+}
+
+func TestGuessingShutsOutOnlyThatHostAndUser(t *testing.T) {
+	b := testbroker.Start(t)
+	addAda(t, b)
+	const host = "127.0.0.1"
+	// On a slow machine a guess may have been earned back, hence the loop.
+	for i := 0; logsIn(b, host+":1", "ada", "x") || whoami(b, host+":2", "ada", "x") != 429; i++ {
+		if i == 50 {
+			t.Fatal("guessing goes on unchecked")
+		}
+		logsIn(b, host+":3", "ada", fmt.Sprint("amqp", i))
+		whoami(b, host+":4", "ada", fmt.Sprint("http", i))
+	}
+	if !logsIn(b, "192.0.2.1:1", "ada", "x") || !logsIn(b, host+":1", "guest", "guest") {
+		t.Error("another host or user was shut out")
+	}
 }

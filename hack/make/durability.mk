@@ -1,4 +1,4 @@
-SUITES += test-store-crashes
+SUITES += test-store-crashes test-small-disk
 
 .PHONY: test-store-crashes test-power-cuts test-kills test-small-disk fuzz-store
 

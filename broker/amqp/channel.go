@@ -64,7 +64,8 @@ func (ch *channel) handle(frame wire.Frame, id wire.MethodID) {
 	case ch.closing:
 		if id == wire.IDChannelClose {
 			ch.c.out.send(ch.id, 0, &wire.ChannelCloseOk{})
-		} else if id == wire.IDChannelCloseOk {
+		}
+		if id == wire.IDChannelCloseOk {
 			ch.c.forget(ch)
 		}
 	case ch.incoming.expected != 0:

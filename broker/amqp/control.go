@@ -9,6 +9,9 @@ import (
 // maxCalls is how many control calls of one connection run at once. Reading pauses beyond that.
 const maxCalls = 64
 
+// maxUnreadAnswers bounds what waits for a caller who does not read, since no alarm holds control calls back.
+const maxUnreadAnswers = 64 << 20
+
 // callControl starts the control call in a message, and takes over the reference.
 func (ch *channel) callControl(request *message.Message) error {
 	c := ch.c
@@ -17,6 +20,11 @@ func (ch *channel) callControl(request *message.Message) error {
 	if caller == nil || ch.tx != nil {
 		request.Release()
 		return wire.Errorf(wire.PreconditionFailed, "a control call needs a consumer of %s on its channel, and no transaction", control.ReplyQueue)
+	}
+	const overhead = 256
+	if unread, _ := c.session.CheckQueue(caller.core.Queue().Name()); unread.ReadyBytes+unread.Ready*overhead > maxUnreadAnswers {
+		request.Release()
+		return wire.Errorf(wire.PreconditionFailed, "more than %d bytes of answers to control calls are unread", maxUnreadAnswers)
 	}
 	if ch.confirming {
 		ch.accepted++

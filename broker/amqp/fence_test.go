@@ -57,6 +57,7 @@ func TestNobodyHearsOfWhatIsNotCommitted(t *testing.T) {
 					client.send(append(frames(nil).method(&wire.QueueDeclare{Queue: "q", Durable: true}), c.before...))
 					client.received()
 					s.log.Hold(true)
+					defer s.log.Hold(false)
 					client.send(c.during)
 					if early := client.received(); len(early) > 0 {
 						t.Fatalf("before the commit, the client got %x", early)

@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/warren-mq/warren/broker/core"
-	"github.com/warren-mq/warren/broker/internal/heldlog"
 	"github.com/warren-mq/warren/broker/wire"
+	"github.com/warren-mq/warren/test/heldlog"
 )
 
 type testServer struct {

@@ -51,7 +51,7 @@ func (in *inbox) fill() error {
 		}
 		in.buffer, in.big = in.small, nil
 	case in.big == nil && (in.needed > smallBuffer || in.end == len(in.buffer)):
-		in.big = bigBufferPool.Get().(*[bigBuffer]byte) //nolint:errcheck,forcetypeassert // the pool holds nothing else
+		in.big = bigBufferPool.Get().(*[bigBuffer]byte)
 		in.buffer = in.big[:]
 		in.server.bigBuffers.Add(bigBuffer)
 	}

@@ -71,7 +71,7 @@ type outbox struct {
 func (o *outbox) open(fence journal.Ticket) *output {
 	o.mu.Lock()
 	if o.next == nil {
-		o.next = outputPool.Get().(*output) //nolint:errcheck,forcetypeassert // the pool holds nothing else
+		o.next = outputPool.Get().(*output)
 	}
 	if fence > o.lastFence && fence > o.log.Committed() {
 		o.lastFence = fence

@@ -1,6 +1,7 @@
 package amqp
 
 import (
+	"net"
 	"runtime"
 	"slices"
 	"sync/atomic"
@@ -109,6 +110,29 @@ func TestAConnectionKeepsNothingOfWhatIsOver(t *testing.T) {
 		client.call(t, &wire.BasicConsume{Queue: control.ReplyQueue, NoAck: true, Arguments: wire.Table{{Name: "x-priority", Value: wire.String("high")}}}, wire.IDChannelClose)
 		if queues := s.broker.VHosts()[0].Queues; queues != 1 {
 			t.Errorf("a refused consumer of replies left %d queues", queues)
+		}
+	})
+}
+
+func TestACallerWhoDoesNotReadCannotFillTheDisk(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := startServer(t)
+		near, far := net.Pipe()
+		defer near.Close()
+		go s.Serve(far, Peer{Loopback: true})
+		go func() {
+			_, _ = near.Write(opening().method(&wire.BasicConsume{Queue: control.ReplyQueue, NoAck: true}))
+		}()
+		for range 2 { // connection.start and connection.tune, and nothing after
+			must(near.Read(make([]byte, frameMax)))
+		}
+		call := frames(nil).publish(control.Exchange, "echo", wire.NoProperties, make([]byte, 100<<10))
+		for range maxUnreadAnswers/(100<<10) + 20 {
+			synctest.Wait()
+			must(near.Write(call))
+		}
+		if synctest.Wait(); s.broker.VHosts()[0].Queues != 0 {
+			t.Error("the answers still gather")
 		}
 	})
 }

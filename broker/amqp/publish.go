@@ -74,7 +74,7 @@ func (ch *channel) content(frame wire.Frame) error {
 	in := &ch.incoming
 	var err error
 	switch {
-	case frame.Type == in.expected && frame.Type == wire.FrameHeader:
+	case frame.Type == wire.FrameHeader && in.expected == wire.FrameHeader:
 		err = ch.header(frame.Payload)
 	case frame.Type == in.expected:
 		err = ch.body(frame.Payload)

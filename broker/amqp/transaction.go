@@ -13,8 +13,8 @@ const maxTransactionSize = 48 << 20
 type transaction struct {
 	c     *connection
 	batch *core.Batch
-	// unroutable are the mandatory messages to return. The batch keeps them alive.
-	unroutable []*message.Message
+	// mandatory lists the places in the batch of the messages to return if no queue takes them.
+	mandatory []int
 }
 
 var errNotTransactional = wire.Errorf(wire.PreconditionFailed, "channel is not transactional")
@@ -47,12 +47,12 @@ func (tx *transaction) publish(m *message.Message, mandatory bool) error {
 		m.Release()
 		return err
 	}
-	routed, err := batch.Publish(tx.c.session, m)
+	_, err := batch.Publish(tx.c.session, m)
 	tx.c.server.uncommitted.Add(batch.Size() - before)
 	if err != nil {
 		m.Release()
-	} else if mandatory && !routed {
-		tx.unroutable = append(tx.unroutable, m)
+	} else if mandatory {
+		tx.mandatory = append(tx.mandatory, batch.Len()-1)
 	}
 	return err
 }
@@ -83,7 +83,7 @@ func (tx *transaction) discard() {
 		tx.c.server.uncommitted.Add(-tx.batch.Size())
 		tx.batch.Close()
 	}
-	tx.batch, tx.unroutable = nil, nil
+	tx.batch, tx.mandatory = nil, nil
 }
 
 func (ch *channel) commit() error {
@@ -98,8 +98,10 @@ func (ch *channel) commit() error {
 	if ch.c.session.Wrote(ticket); err != nil {
 		return err
 	}
-	for _, m := range tx.unroutable {
-		ch.giveBack(m)
+	for _, n := range tx.mandatory {
+		if m := batch.Unrouted(n); m != nil {
+			ch.giveBack(m)
+		}
 	}
 	ch.replyCommitted(false, &wire.TxCommitOk{})
 	ch.c.intake.backoff += batch.Backoff()

@@ -43,8 +43,9 @@ type publication struct {
 	// if that must stay where it is unless every target has room.
 	source int32
 	// fresh is set on a message from a publisher, which may be a duplicate.
-	fresh   bool
-	refused bool
+	fresh bool
+	// unrouted says that it matched no queue, and refused that one was full.
+	unrouted, refused bool
 }
 
 // settlementRun says that the settlements up to end, from the last run on, are one queue's.
@@ -57,7 +58,7 @@ var batchPool = sync.Pool{New: func() any { return new(Batch) }}
 
 // NewBatch returns an empty batch, which Close recycles.
 func (b *Broker) NewBatch() *Batch {
-	batch := batchPool.Get().(*Batch) //nolint:errcheck,forcetypeassert // the pool holds nothing else
+	batch := batchPool.Get().(*Batch)
 	batch.broker = b
 	return batch
 }
@@ -74,7 +75,7 @@ func (b *Batch) holdTopology() {
 
 // Pause lets the topology change. It or Commit must be called before the goroutine
 // that has published to a batch waits, or calls anything else in this package.
-// A queue that is deleted after a Pause takes its share of the batch with it.
+// Only CommitAll makes up for a queue that is deleted after a Pause.
 func (b *Batch) Pause() {
 	if b.routing {
 		b.last.end()
@@ -119,6 +120,17 @@ func (b *Batch) settle(q *Queue, settlement queue.Settlement) {
 // Refused reports, after Commit, whether a full queue refused the nth message.
 func (b *Batch) Refused(n int) bool { return b.publications[n].refused }
 
+// Unrouted returns, after CommitAll, the nth message if no queue matched it, and otherwise nil.
+func (b *Batch) Unrouted(n int) *message.Message {
+	if p := &b.publications[n]; p.unrouted {
+		return p.message
+	}
+	return nil
+}
+
+// Len is the number of messages.
+func (b *Batch) Len() int { return len(b.publications) }
+
 // Commit applies the batch. What it did is safe once the ticket is committed.
 func (b *Batch) Commit() journal.Ticket {
 	w := b.broker.newWork()
@@ -139,7 +151,7 @@ func (b *Batch) finish(w *work) journal.Ticket {
 // nothing is published, and the deliveries go back to their queues.
 func (b *Batch) CommitAll() (journal.Ticket, error) {
 	w := b.broker.newWork()
-	b.holdTopology() // so that a deletion under way has its ticket
+	b.replaceDeleted()
 	b.lock(w)
 	var err error
 	if full := b.firstFull(w); full != nil {

@@ -30,6 +30,28 @@ func TestAQueueThatAMessageWasRoutedToIsNotEmpty(t *testing.T) {
 	f.drain("q", "m")
 }
 
+func TestATransactionFollowsQueuesThatAreDeletedBeforeItCommits(t *testing.T) {
+	f := newFixture(t)
+	f.declare("renewed", "")
+	f.declare("gone", "")
+	commit := func(name string, meanwhile func()) (returned bool) {
+		b := f.route("", name, persistent, "m")
+		defer b.Close()
+		b.Pause()
+		must(f.DeleteQueue(name, false, true))
+		meanwhile()
+		must(b.CommitAll())
+		return b.Unrouted(0) != nil
+	}
+	if commit("renewed", func() { f.declare("renewed", "") }) {
+		t.Error("a message with a queue to go to was returned")
+	}
+	f.drain("renewed", "m")
+	if !commit("gone", func() {}) {
+		t.Error("a message that reached no queue was not returned")
+	}
+}
+
 func TestAClosedBrokerVouchesForNothing(t *testing.T) {
 	f := newFixture(t)
 	f.declare("q", "")

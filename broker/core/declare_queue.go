@@ -228,7 +228,7 @@ func (c *Change) destroy(q *Queue) {
 		return
 	}
 	for consumer := range q.state.Consumers() {
-		consumer.Outlet.(*outlet).sink.Cancelled() //nolint:errcheck,forcetypeassert // queues have no other outlets
+		consumer.Outlet.(*outlet).sink.Cancelled()
 	}
 	q.state.Destroy(&c.work.step)
 	q.end()

@@ -2,6 +2,7 @@ package core
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -58,6 +59,26 @@ func TestParkedDeadLettersLeaveAsTheirTargetDrains(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAPurgeTakesDeadLettersThatAreOnTheirWayToNowhere(t *testing.T) {
+	f := newFixture(t)
+	f.declare("q", "", number("x-max-length", 0), text("x-overflow", "reject-publish-dlx"),
+		text("x-dead-letter-exchange", "missing"), text("x-dead-letter-strategy", "at-least-once"))
+	f.log.Hold(true) // so that the move waits to read the message back
+	b := f.route("", "q", persistent, strings.Repeat("m", 300<<10))
+	go func() {
+		b.Commit()
+		b.Close()
+	}()
+	for must(f.CheckQueue("q")).Delayed == 0 {
+		time.Sleep(time.Millisecond)
+	}
+	time.AfterFunc(50*time.Millisecond, func() { f.log.Hold(false) }) // time enough for the purge to miss it, if it can
+	if purged := must(f.Purge("q")); purged != 1 {
+		t.Errorf("%d were purged", purged)
+	}
+	f.holds("q", 0)
 }
 
 func TestACycleThroughADeduplicatingExchangeEnds(t *testing.T) {

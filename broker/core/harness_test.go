@@ -4,11 +4,11 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/warren-mq/warren/broker/internal/heldlog"
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/message"
 	"github.com/warren-mq/warren/broker/queue"
 	"github.com/warren-mq/warren/broker/wire"
+	"github.com/warren-mq/warren/test/heldlog"
 )
 
 // Resident is the memory that is counted against the budget for messages.
@@ -18,6 +18,7 @@ func (b *Broker) Resident() int64 { return b.pressure.resident.Load() }
 type fixture struct {
 	*Session
 	t       *testing.T
+	log     *heldlog.Log
 	scratch *meteredScratch
 }
 
@@ -39,14 +40,14 @@ func must[T any](value T, err error) T {
 }
 
 func newFixture(t *testing.T) fixture {
-	scratch := &meteredScratch{Scratch: heldlog.NewScratch(t)}
-	b := must(Open(Config{Log: heldlog.New(t), Scratch: scratch}))
+	log, scratch := heldlog.New(t), &meteredScratch{Scratch: heldlog.NewScratch(t)}
+	b := must(Open(Config{Log: log, Scratch: scratch}))
 	t.Cleanup(func() {
 		if !b.isClosed() {
 			b.Close()
 		}
 	})
-	return fixture{must(b.Connect(must(b.Authenticate(guest, guest, true)), DefaultVHost, nil)), t, scratch}
+	return fixture{must(b.Connect(must(b.Authenticate(guest, guest, true)), DefaultVHost, nil)), t, log, scratch}
 }
 
 func text(name, value string) wire.Field { return wire.Field{Name: name, Value: wire.String(value)} }

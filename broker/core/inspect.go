@@ -102,7 +102,7 @@ func (b *Broker) Sinks(vhost, name string) (sinks []Sink) {
 		q.mu.Lock()
 		defer q.mu.Unlock()
 		for consumer := range q.state.Consumers() {
-			sinks = append(sinks, consumer.Outlet.(*outlet).sink) //nolint:errcheck,forcetypeassert // queues have no other outlets
+			sinks = append(sinks, consumer.Outlet.(*outlet).sink)
 		}
 	}
 	return sinks

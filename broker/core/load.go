@@ -15,7 +15,6 @@ func (q *Queue) readAhead() {
 	b := q.vhost.broker
 	for more := true; more; {
 		var err error
-		more = false
 		b.pressure.readers <- struct{}{}
 		b.background(func() { err = q.load(false) })
 		<-b.pressure.readers

@@ -2,6 +2,7 @@ package core
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/warren-mq/warren/broker/access"
 	"github.com/warren-mq/warren/broker/control"
@@ -90,15 +91,41 @@ func (b *Batch) Publish(s *Session, m *message.Message) (routed bool, err error)
 			last.address = address
 		}
 	}
-	b.add(publication{message: m, from: last.from, to: last.to, fresh: true})
-	last.in++
-	// A reply to a caller that has gone counts as routed.
-	if last.to > last.from || len(address.Exchange()) == 0 && bytes.HasPrefix(address.RoutingKey(), []byte(replyPrefix)) {
+	routed = last.to > last.from || isReply(address)
+	b.add(publication{message: m, from: last.from, to: last.to, fresh: true, unrouted: !routed})
+	if last.in++; routed {
 		last.out += int64(last.to - last.from)
 		return true, nil
 	}
 	last.unroutable++
 	return false, nil
+}
+
+// isReply tells a direct reply, which counts as routed even if the caller has gone.
+func isReply(address wire.Address) bool {
+	return len(address.Exchange()) == 0 && bytes.HasPrefix(address.RoutingKey(), []byte(replyPrefix))
+}
+
+// replaceDeleted routes again the messages that were to go to a queue that has since been deleted.
+func (b *Batch) replaceDeleted() {
+	if b.holdTopology(); !slices.ContainsFunc(b.queues, (*Queue).deleted) {
+		return
+	}
+	for i := range b.publications {
+		p := &b.publications[i]
+		old, address := b.targets[p.from:p.to], p.message.Address()
+		if !slices.ContainsFunc(old, (*Queue).deleted) {
+			continue
+		}
+		p.from = int32(len(b.targets))
+		if x := old[0].vhost.exchanges[string(address.Exchange())]; x != nil && !x.spec.Internal {
+			b.router.addKeys(p.message)
+			b.targets = b.router.route(x, false, b.targets)
+		}
+		p.to = int32(len(b.targets))
+		p.unrouted = p.to == p.from && !isReply(address)
+		b.involve(b.targets[p.from:]...)
+	}
 }
 
 // CheckPublish says why the session cannot publish to an exchange, if it cannot.

@@ -70,6 +70,14 @@ func (q *Queue) Name() string { return q.name }
 
 func (q *Queue) String() string { return describe("queue", q.name, q.vhost) }
 
+// deleted needs Broker.mu.
+func (q *Queue) deleted() bool {
+	if q.role == holding {
+		return q.vhost.exchanges[q.name] != q.holder
+	}
+	return q.vhost.queues[q.name] != q
+}
+
 // account publishes the queue's memory and counts.
 func (q *Queue) account() {
 	b, counts := q.vhost.broker, q.state.Counts()

@@ -43,7 +43,7 @@ func (r *router) addKeys(m *message.Message) {
 func (r *router) route(x *Exchange, deduplicated bool, out []*Queue) []*Queue {
 	start := len(out)
 	r.visits = append(r.visits[:0], x)
-	for i := 0; i < len(r.visits); i++ {
+	for i := 0; i < len(r.visits); i++ { //nolint:intrange // the list grows on the way
 		x := r.visits[i]
 		if x.detains(r.message.Properties, deduplicated) {
 			out = append(out, x.hold)

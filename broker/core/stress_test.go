@@ -17,9 +17,9 @@ import (
 
 	"github.com/warren-mq/warren/broker/amqp"
 	"github.com/warren-mq/warren/broker/core"
-	"github.com/warren-mq/warren/broker/internal/heldlog"
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/queue"
+	"github.com/warren-mq/warren/test/heldlog"
 )
 
 var stressSeeds = flag.Uint64("stress-seeds", 1, "how many seeds the stress test runs")

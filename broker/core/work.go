@@ -24,7 +24,7 @@ type work struct {
 var workPool = sync.Pool{New: func() any { return new(work) }}
 
 func (b *Broker) newWork() *work {
-	w := workPool.Get().(*work) //nolint:errcheck,forcetypeassert // the pool holds nothing else
+	w := workPool.Get().(*work)
 	w.broker, w.ticket, w.step.Now = b, 0, now()
 	return w
 }

@@ -99,7 +99,7 @@ func (q *Queue) RemoveConsumer(c *Consumer) bool {
 func (q *Queue) Consumers() iter.Seq[*Consumer] {
 	return func(yield func(*Consumer) bool) {
 		for e := q.consumers.all.Front(); e != nil; e = e.Next() {
-			if !yield(e.Value.(*Consumer)) { //nolint:errcheck,forcetypeassert // the list holds nothing else
+			if !yield(e.Value.(*Consumer)) {
 				return
 			}
 		}

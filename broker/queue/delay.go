@@ -2,6 +2,7 @@ package queue
 
 import (
 	"container/heap"
+	"slices"
 
 	"github.com/warren-mq/warren/broker/journal"
 )
@@ -29,9 +30,12 @@ func (h *delayHeap) take() Entry {
 	(*h)[0], (*h)[last] = (*h)[last], Entry{}
 	if *h = (*h)[:last]; last == 0 {
 		*h = nil
-	} else {
-		heap.Fix(h, 0)
+		return first
 	}
+	if last < cap(*h)/4 {
+		*h = slices.Clone(*h) // gives back what a burst took
+	}
+	heap.Fix(h, 0)
 	return first
 }
 

@@ -82,7 +82,7 @@ func (r *request) name() string  { return r.PathValue("name") }
 func (r *request) flag(name string) bool { return r.URL.Query().Get(name) == "true" }
 
 // smallBody is the limit on a body that holds no message and no definitions.
-const smallBody = 256 << 10
+const smallBody = manage.MaxRequestSize
 
 // read returns the body, less any byte order mark.
 func (r *request) read(limit int64) ([]byte, error) {
@@ -129,6 +129,9 @@ func (r *request) messageLimit() int64 {
 func (r *request) decode(into any, limit int64) error {
 	body, err := r.read(limit)
 	if err != nil || len(body) == 0 {
+		return err
+	}
+	if err := manage.CheckPublication(body); err != nil { // no other body is large
 		return err
 	}
 	err = json.Unmarshal(body, into)

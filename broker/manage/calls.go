@@ -35,14 +35,55 @@ var handlers = []handler{
 	answer(control.Move, (*Caller).Move),
 }
 
+// MaxRequestSize bounds a request, less any message body, since JSON takes many times its size to decode.
+const MaxRequestSize = 256 << 10
+
+// maxCalls is how many calls run at once for all who are not administrators.
+const maxCalls = 16
+
 // Call answers a control call.
 func (m *Manager) Call(login *core.Login, name string, request []byte) []byte {
+	c := m.As(login)
+	if err := c.MayManage(); err != nil {
+		return refusal(err)
+	}
+	if !c.is(administrator) {
+		m.calls <- struct{}{}
+		defer func() { <-m.calls }()
+	}
+	if name == control.Publish.Name {
+		if err := CheckPublication(request); err != nil {
+			return refusal(err)
+		}
+	} else if len(request) > MaxRequestSize && !c.is(administrator) {
+		return refusal(invalid("the request is larger than %d bytes", MaxRequestSize))
+	}
 	for _, h := range handlers {
 		if h.name == name {
-			return h.run(m.As(login), request)
+			return h.run(c, request)
 		}
 	}
 	return refusal(wire.Errorf(wire.NotFound, "no control call '%s'", name))
+}
+
+// CheckPublication refuses JSON whose properties are too large to decode. Other faults are left for the decoding.
+func CheckPublication(request []byte) error {
+	var publication struct{ Properties largest }
+	if len(request) > MaxRequestSize {
+		_ = json.Unmarshal(request, &publication)
+	}
+	if publication.Properties > MaxRequestSize {
+		return invalid("the properties are larger than %d bytes", MaxRequestSize)
+	}
+	return nil
+}
+
+// largest is the size of a JSON field, which may be given more than once.
+type largest int
+
+func (l *largest) UnmarshalJSON(data []byte) error {
+	*l = max(*l, largest(len(data)))
+	return nil
 }
 
 func answer[Request, Response any](call control.Call[Request, Response], operation func(*Caller, Request) (Response, error)) handler {

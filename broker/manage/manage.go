@@ -24,13 +24,16 @@ type Group interface {
 type Manager struct {
 	broker *core.Broker
 	group  Group
+	calls  chan struct{}
 	// These are set by Attach.
 	server  *amqp.Server
 	sampler *sampler
 }
 
 // New returns the manager of a broker.
-func New(broker *core.Broker, group Group) *Manager { return &Manager{broker: broker, group: group} }
+func New(broker *core.Broker, group Group) *Manager {
+	return &Manager{broker: broker, group: group, calls: make(chan struct{}, maxCalls)}
+}
 
 // Attach gives the manager the server whose controller it is, and starts measuring rates.
 func (m *Manager) Attach(server *amqp.Server) {

@@ -104,4 +104,3 @@ func (c *Caller) Revoke(name, vhost string) error {
 		return err
 	})
 }
-

@@ -87,13 +87,18 @@ func (t *target) with(cmd *cobra.Command, use func(*remote.Session) error) error
 	return use(session)
 }
 
+// connect logs in, and makes the login's own virtual host the default.
 func (t *target) connect(cmd *cobra.Command) (*remote.Session, error) {
+	session, err := t.dial(cmd)
+	if err == nil && session.VHost != v1alpha1.DefaultVHost {
+		t.vhost = cmp.Or(t.vhost, session.VHost)
+	}
+	return session, err
+}
+
+func (t *target) dial(cmd *cobra.Command) (*remote.Session, error) {
 	if t.address() != "" {
-		session, err := remote.Dial(t.address())
-		if err == nil && session.VHost != v1alpha1.DefaultVHost {
-			t.vhost = cmp.Or(t.vhost, session.VHost)
-		}
-		return session, err
+		return remote.Dial(t.address())
 	}
 	cluster, broker, err := t.resource(cmd)
 	if err != nil {

@@ -70,9 +70,25 @@ func (c *Cluster) Namespaces(ctx context.Context) ([]string, error) {
 	return c.names(ctx, corev1.SchemeGroupVersion.WithResource("namespaces"), "")
 }
 
-// Brokers lists the namespace's Brokers.
+// Brokers lists the namespace's Brokers. For a tenant, which has none, it lists
+// as NAMESPACE/NAME those on which it has a virtual host.
 func (c *Cluster) Brokers(ctx context.Context) ([]string, error) {
-	return c.names(ctx, v1alpha1.GroupVersion.WithResource("brokers"), c.Namespace)
+	names, err := c.names(ctx, v1alpha1.GroupVersion.WithResource("brokers"), c.Namespace)
+	if err != nil || len(names) > 0 {
+		return names, err
+	}
+	vhosts, err := c.list(ctx, v1alpha1.GroupVersion.WithResource("virtualhosts"), c.Namespace)
+	for _, item := range vhosts {
+		var vhost v1alpha1.VirtualHost
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(item.Object, &vhost); err != nil {
+			return nil, err
+		}
+		if broker := vhost.BrokerRef().From(c.Namespace); broker.Namespace != c.Namespace {
+			names = append(names, broker.String())
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names), err
 }
 
 // Broker gets a Broker by NAME or NAMESPACE/NAME, or the namespace's only one for "".
@@ -82,9 +98,9 @@ func (c *Cluster) Broker(ctx context.Context, name string) (*v1alpha1.Broker, er
 		case err != nil:
 			return nil, err
 		case len(names) == 0:
-			return nil, fmt.Errorf("there is no Broker in namespace %s", c.Namespace)
+			return nil, fmt.Errorf("there is no Broker in namespace %s: name another --namespace, or --broker NAMESPACE/NAME", c.Namespace)
 		case len(names) > 1:
-			return nil, fmt.Errorf("namespace %s has the Brokers %s: choose one with --broker", c.Namespace, strings.Join(names, ", "))
+			return nil, fmt.Errorf("namespace %s uses the Brokers %s: choose one with --broker", c.Namespace, strings.Join(names, ", "))
 		default:
 			name = names[0]
 		}

@@ -5,6 +5,7 @@ package e2e
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"os"
@@ -93,4 +94,19 @@ func checkConsole(t *testing.T, ns *namespace) {
 	}
 	must(t, cmd.Process.Signal(os.Interrupt))
 	must(t, cmd.Wait())
+}
+
+func TestThePluginFindsATenantsBrokerAndVirtualHost(t *testing.T) {
+	t.Parallel()
+	host, tenant := newNamespace(t), newNamespace(t)
+	tenant.warren("status", 2, "there is no Broker", "--broker NAMESPACE/NAME")
+	host.apply(`{apiVersion: messaging.warren.dev/v1alpha1, kind: Broker, metadata: {name: main}, spec: {allowedNamespaces: {}}}`)
+	for kind, spec := range map[string]string{
+		"VirtualHost": "name: shop", "Queue": "vhost: shop", "User": "tags: [management], permissions: [{vhost: shop, read: .*}]",
+	} {
+		tenant.apply(fmt.Sprintf(`{apiVersion: messaging.warren.dev/v1alpha1, kind: %s, metadata: {name: orders}, spec: {brokerRef: {name: main, namespace: %s}, %s}}`,
+			kind, host.name, spec))
+	}
+	tenant.awaitReady("queue/orders", "wuser/orders")
+	tenant.warren("peek orders --login-secret orders-user", 0, "0 ready messages")
 }

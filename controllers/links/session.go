@@ -18,7 +18,7 @@ const (
 	// most workers that it can hold up by falling silent.
 	Concurrency = 8
 	// patience is how long a call waits for its turn at a broker that answers nothing.
-	patience = 250 * time.Millisecond
+	patience = 100 * time.Millisecond
 	// callTimeout ends a session whose broker keeps up its heartbeats but not its work.
 	callTimeout = 30 * time.Second
 

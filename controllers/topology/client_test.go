@@ -22,7 +22,7 @@ func (s *space) connect(uri, vhost string) (*amqp.Connection, error) {
 		return conn, conn.SetDeadline(time.Now().Add(10 * time.Second))
 	}})
 	if err == nil {
-		s.Cleanup(func() { conn.CloseDeadline(time.Now().Add(time.Second)) })
+		s.Cleanup(func() { _ = conn.CloseDeadline(time.Now().Add(time.Second)) })
 	}
 	return conn, err
 }

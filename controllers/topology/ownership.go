@@ -110,8 +110,8 @@ func (r *reconciler[R]) entitled(ctx context.Context, at site, claimants []R, id
 		if err != nil && !errors.As(err, new(*status.Error)) {
 			return nil, err
 		}
-		leaving := claimant.GetDeletionTimestamp() != nil && !(r.holds(at, claimant, id) && hasFinalizer(claimant))
-		if err == nil && !leaving && at.checkObject(claimant.GetNamespace(), id) == nil {
+		present := claimant.GetDeletionTimestamp() == nil || r.holds(at, claimant, id) && hasFinalizer(claimant)
+		if err == nil && present && at.checkObject(claimant.GetNamespace(), id) == nil {
 			entitled = append(entitled, claimant)
 		}
 	}

@@ -101,10 +101,7 @@ func measureLatency(ctx context.Context, r *rig) error {
 		return err
 	}
 	err := oneByOne(fmt.Sprintf("The same, while %d wait for a frozen broker", stuck), "beside")
-	if err = errors.Join(err, r.cluster.Signal(namespace, "frozen-0", syscall.SIGCONT)); err != nil {
-		return err
-	}
-	return r.awaitReady(ctx, "stuck", stuck, func() error { return nil })
+	return errors.Join(err, r.awaitReady(ctx, "stuck", stuck, func() error { return r.cluster.Signal(namespace, "frozen-0", syscall.SIGCONT) }))
 }
 
 func measureScale(ctx context.Context, r *rig, smallTook time.Duration) error {
@@ -116,19 +113,22 @@ func measureScale(ctx context.Context, r *rig, smallTook time.Duration) error {
 		return err
 	}
 	fmt.Printf("| %d new Queues are all Ready | %.1f s, %.1f times as long as %d | 12 times |\n", *large, took.Seconds(), ratio(took, smallTook), *small)
-	if err := r.printMemory("The operator's peak resident memory meanwhile"); err != nil {
+	if err := r.printCost("meanwhile"); err != nil {
 		return err
 	}
 
-	writes, err := r.writesDuring(ctx, 10*time.Second, func() error {
+	writes, err := r.writesDuring(ctx, func() error {
 		r.operator.Kill()
-		return r.operator.Start()
+		if err := r.operator.Start(); err != nil {
+			return err
+		}
+		return r.awaitIdle(ctx)
 	})
 	if err != nil {
 		return err
 	}
-	fmt.Printf("| Writes to those Queues in the 10 s after a restart of the operator | %d | 0 |\n", writes)
-	return r.printMemory("Its peak resident memory after the restart")
+	fmt.Printf("| Writes to those Queues from a restart of the operator until it is idle | %d | 0 |\n", writes)
+	return r.printCost("for that restart")
 }
 
 func median(times []time.Duration) time.Duration {

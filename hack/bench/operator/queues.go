@@ -11,6 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	watchtools "k8s.io/client-go/tools/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/warren-mq/warren/api/v1alpha1"
@@ -73,7 +75,7 @@ func (r *rig) untilReady(ctx context.Context, broker, batch string, count int) (
 }
 
 func (r *rig) awaitReady(ctx context.Context, batch string, count int, begin func() error) error {
-	events, err := r.watch(ctx, batch, "0")
+	events, err := r.watch(ctx, batch)
 	if err != nil {
 		return err
 	}
@@ -97,27 +99,34 @@ func (r *rig) awaitReady(ctx context.Context, batch string, count int, begin fun
 	return errors.Join(group.Wait(), fmt.Errorf("the watch ended with %d of %d Queues Ready", len(ready), count))
 }
 
-// writesDuring counts the changes to the bulk Queues in the time after an act.
-func (r *rig) writesDuring(ctx context.Context, span time.Duration, act func() error) (writes int, err error) {
-	var list v1alpha1.QueueList
-	if err := r.api.List(ctx, &list, client.Limit(1)); err != nil {
-		return 0, err
-	}
-	events, err := r.watch(ctx, "bulk", list.ResourceVersion)
+// writesDuring counts the changes to the bulk Queues while something runs.
+func (r *rig) writesDuring(ctx context.Context, act func() error) (writes int, err error) {
+	events, err := r.watch(ctx, "bulk")
 	if err != nil {
 		return 0, err
 	}
-	defer time.AfterFunc(span, events.Stop).Stop()
-	err = act()
+	var group errgroup.Group
+	group.Go(func() error {
+		defer events.Stop()
+		return act()
+	})
 	for event := range events.ResultChan() {
 		if event.Type == watch.Modified {
 			writes++
 		}
 	}
-	return writes, err
+	return writes, group.Wait()
 }
 
-func (r *rig) watch(ctx context.Context, batch, since string) (watch.Interface, error) {
-	return r.api.Watch(ctx, &v1alpha1.QueueList{}, client.InNamespace(namespace), client.MatchingLabels{batchLabel: batch},
-		&client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: since}})
+// watch follows a batch from now on. It resumes by itself, for the API server drops a watcher that falls behind.
+func (r *rig) watch(ctx context.Context, batch string) (watch.Interface, error) {
+	var list v1alpha1.QueueList
+	if err := r.api.List(ctx, &list, client.Limit(1)); err != nil {
+		return nil, err
+	}
+	return watchtools.NewRetryWatcherWithContext(ctx, list.ResourceVersion, &cache.ListWatch{
+		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			return r.api.Watch(ctx, &v1alpha1.QueueList{}, client.InNamespace(namespace), client.MatchingLabels{batchLabel: batch}, &client.ListOptions{Raw: &options})
+		},
+	})
 }

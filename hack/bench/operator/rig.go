@@ -84,16 +84,34 @@ func (r *rig) startBroker(ctx context.Context, name string) error {
 	})
 }
 
-func (r *rig) printMemory(title string) error {
+// cost is the operator's processor time so far, and its peak resident memory in bytes.
+func (r *rig) cost() (seconds float64, memory uint64, err error) {
 	process, err := procfs.NewProc(r.operator.PID())
 	if err != nil {
-		return err
+		return 0, 0, err
 	}
-	status, err := process.NewStatus()
+	stat, statErr := process.Stat()
+	status, statusErr := process.NewStatus()
+	return stat.CPUTime(), status.VmHWM, errors.Join(statErr, statusErr)
+}
+
+func (r *rig) printCost(when string) error {
+	seconds, memory, err := r.cost()
 	if err == nil {
-		fmt.Printf("| %s | %d MiB | 150 MiB |\n", title, status.VmHWM>>20)
+		fmt.Printf("| The operator's peak resident memory %s | %d MiB, and %.1f s of a core | 150 MiB |\n", when, memory>>20, seconds)
 	}
 	return err
+}
+
+// awaitIdle waits for five seconds in which the operator uses under 2% of a core.
+func (r *rig) awaitIdle(ctx context.Context) error {
+	var before float64
+	return wait.PollUntilContextCancel(ctx, 5*time.Second, false, func(context.Context) (bool, error) {
+		now, _, err := r.cost()
+		used := now - before
+		before = now
+		return used < 0.1, err
+	})
 }
 
 // serve is the operator. It is outside the cluster's DNS, so it takes any name of a Broker for its first pod.

@@ -4,12 +4,14 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
 	"strings"
 	"testing"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -118,5 +120,20 @@ func TestGuessingShutsOutOnlyThatHostAndUser(t *testing.T) {
 	}
 	if !logsIn(b, "192.0.2.1:1", "ada", "x") || !logsIn(b, host+":1", "guest", "guest") {
 		t.Error("another host or user was shut out")
+	}
+}
+
+func TestLeakedConnectionsDoNotKeepOutProbes(t *testing.T) {
+	b := testbroker.Start(t)
+	for i := range 1100 {
+		conn, err := net.Dial("tcp", b.Metrics)
+		must(t, err)
+		t.Cleanup(func() { _ = conn.Close() })
+		must(t, conn.SetDeadline(time.Now().Add(time.Minute)))
+		_, err = io.WriteString(conn, "GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n")
+		must(t, err)
+		if _, err := conn.Read(make([]byte, 512)); err != nil {
+			t.Fatalf("probe %d: %v", i, err)
+		}
 	}
 }

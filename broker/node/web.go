@@ -31,6 +31,7 @@ func (n *Node) serveWeb(listener net.Listener, handler http.Handler) {
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    64 << 10,
 		ErrorLog:          slog.NewLogLogger(n.logger.Handler(), slog.LevelInfo),
+		ConnState:         new(idleConnections).track,
 		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
 			if passed, ok := conn.(passedConn); ok {
 				return context.WithValue(ctx, passedKey{}, passed.client)

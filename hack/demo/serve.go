@@ -39,9 +39,10 @@ Console   http://%[4]s/   (user %[1]s, password %[2]s)
 Logs      %[5]s/*.log %[8]s
 
 In another terminal:
-  export KUBECONFIG=%[6]q PATH="%[7]s:$PATH"
+  export KUBECONFIG=%[6]q PATH="%[7]s:%[9]s:$PATH" WARREN_URI=amqp://%[1]s:%[2]s@%[3]s/
   kubectl get warren
-`, uri.Username, uri.Password, broker, console, filepath.Dir(s.cluster.Kubeconfig), s.cluster.Kubeconfig, filepath.Dir(kubectl), s.operatorLog.Name())
+  kubectl warren graph
+`, uri.Username, uri.Password, broker, console, filepath.Dir(s.cluster.Kubeconfig), s.cluster.Kubeconfig, filepath.Dir(kubectl), s.operatorLog.Name(), toolbox.Root("bin"))
 	<-ctx.Done()
 	return nil
 }

@@ -3,6 +3,7 @@ demo: bin/demo ## Run the operator and a broker on a local API server, send mess
 	@exec bin/demo
 
 dev: bin/demo ## The same, but stay up and print how to connect
+	@go build -o bin/ ./cmd/kubectl-warren
 	@exec bin/demo -stay
 
 bin/demo:

@@ -162,6 +162,8 @@ func (s *state) health() error {
 		return waiting("MemberMissing", "%s", s.problem(weak))
 	case s.leader() != nil && s.leader().podReady():
 		return waiting("Connecting", "pod %s leads, but the operator cannot reach it through Service %s: %v", s.leader().name, s.broker.ServiceName(), plainly(s.linkErr))
+	case s.broker.Status.Group == "" && len(slots) == 1 && weak.node != nil && weak.node.Group != "" && weak.node.Leader == "":
+		return waiting("Starting", "%s; if that lasts, its volume is from a group of several and needs `warren recover`", s.problem(weak))
 	case s.broker.Status.Group == "":
 		return waiting("Starting", "%s", s.problem(weak))
 	default:

@@ -128,6 +128,17 @@ func TestAnEmptyFirstPodNeverStartsASecondGroup(t *testing.T) {
 	load.Verify()
 }
 
+func TestOneVolumeOfAGroupAsksToBeRecovered(t *testing.T) {
+	s := newSite(t)
+	s.startOperator(firstImage)
+	s.apply("{replicas: 3}")
+	s.awaitReady()
+	s.kubectl("", "delete", "broker/main", "pvc/warren-data-main-1", "pvc/warren-data-main-2")
+	awaitGone[appsv1.StatefulSet](s, "main")
+	s.apply("{replicas: 3}")
+	s.awaitCondition(v1alpha1.ConditionReconciling, "Starting", "warren recover")
+}
+
 func TestALoneBrokerThatLosesItsVolumeStartsAgainAndSaysSo(t *testing.T) {
 	s := newSite(t)
 	s.startOperator(firstImage)

@@ -89,7 +89,7 @@ func (r *reconciler[R]) retire(ctx context.Context, at site, resource R, object 
 	id := r.adapter.identify(resource)
 	if object.ID != id && (id.Kind != control.KindBinding || id.VHost != object.ID.VHost) {
 		// No edit leads here, so the object is that of a namesake which vanished.
-		return release(ctx, at.Session, object)
+		return r.releaseOrphan(ctx, at.Session, at.key(), object)
 	}
 	unlock, err := r.lock(at, object.ID)
 	if err != nil {
@@ -152,12 +152,22 @@ func (r *reconciler[R]) releaseOrphans(ctx context.Context, key, ownBroker types
 			continue
 		}
 		for _, object := range session.Owned(markOf(r.kind, key)) {
-			if err := release(ctx, session, object); err != nil {
+			if err := r.releaseOrphan(ctx, session, broker, object); err != nil {
 				return interpret(ctx, site{Session: session}, err)
 			}
 		}
 	}
 	return nil
+}
+
+// releaseOrphan first takes a tenant's rights away, for nothing could later, when its namespace is shut out.
+func (r *reconciler[R]) releaseOrphan(ctx context.Context, session *links.Session, broker types.NamespacedName, object links.Object) error {
+	if namespaceOf(object.ManagedBy) != broker.Namespace {
+		if err := r.adapter.evict(ctx, site{Session: session}, object); err != nil {
+			return err
+		}
+	}
+	return release(ctx, session, object)
 }
 
 // removal reads a broker's answer to a delete. What it will not delete is kept, so that the deletion ends.

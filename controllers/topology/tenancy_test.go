@@ -82,3 +82,20 @@ func TestNamespacesAreWalls(t *testing.T) {
 	_, err = red.connect(red.uri("red-user"), "")
 	red.refused(err, amqp.NotAllowed)
 }
+
+// Such a login would otherwise outlast the tenant's being shut out.
+func TestATenantsVanishedUserLosesItsRights(t *testing.T) {
+	home := newSpace(t)
+	home.ready("Broker/main", "allowedNamespaces: {}")
+	red := home.tenant()
+	red.ready("VirtualHost/red", "")
+	red.ready("User/red", "permissions: [{vhost: red, "+everything+"}]")
+	uri := red.uri("red-user")
+
+	red.must(operator.stop())
+	red.vanish("User/red")
+	red.must(operator.start())
+	home.admin("/").awaitOwner(control.KindUser, "red", released)
+	_, err := red.connect(uri, "")
+	red.refused(err, amqp.NotAllowed)
+}

@@ -102,10 +102,14 @@ func (c *Cluster) Kubectl(ctx context.Context, args ...string) *exec.Cmd {
 
 func (c *Cluster) startAPIServer() (err error) {
 	server, etcd := &envtest.APIServer{}, &envtest.Etcd{}
-	for name, path := range map[string]*string{"kube-apiserver": &server.Path, "etcd": &etcd.Path, "kubectl": &c.kubectl} {
-		if *path, err = toolbox.Find(name); err != nil {
-			return err
-		}
+	if c.kubectl, err = toolbox.Find("kubectl"); err != nil {
+		return err
+	}
+	if server.Path, err = c.tethered("kube-apiserver"); err != nil {
+		return err
+	}
+	if etcd.Path, err = c.tethered("etcd"); err != nil {
+		return err
 	}
 	server.Configure().
 		// Left to choose its own address, the API server fails on a machine with no default route.
@@ -127,6 +131,16 @@ func (c *Cluster) startAPIServer() (err error) {
 	}
 	c.Kubeconfig = filepath.Join(c.dir, "kubeconfig")
 	return os.WriteFile(c.Kubeconfig, c.env.KubeConfig, 0o600)
+}
+
+// tethered returns a path that runs a server for no longer than this process lives.
+func (c *Cluster) tethered(name string) (string, error) {
+	program, err := toolbox.Find(name)
+	if err != nil {
+		return "", err
+	}
+	link := filepath.Join(c.dir, name)
+	return link, errors.Join(os.Symlink(toolbox.Root("hack", "localkube", "tether"), link), os.Symlink(program, link+".real"))
 }
 
 func (c *Cluster) startStandIns(ctx context.Context) (err error) {

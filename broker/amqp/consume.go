@@ -22,8 +22,9 @@ type consumer struct {
 	spec   core.ConsumerSpec
 	noWait bool
 	core   *core.Consumer
-	// reserved is the room that Reserve has set aside. The queue's lock guards it.
-	reserved int64
+	// reserved is the room that Reserve has set aside, and reservedLarge the part for
+	// large messages. The queue's lock guards them.
+	reserved, reservedLarge int64
 	// removed is guarded by the outbox's lock.
 	removed bool
 }
@@ -94,14 +95,22 @@ func (k *consumer) Reserve(size int) bool {
 	if !c.hasRoom() && c.stall(&c.out.stalled, k, c.hasRoom) {
 		return false
 	}
+	var large int64
+	if size > largeMessage {
+		if large = int64(size); !c.server.startSending(k, large) {
+			return false
+		}
+	}
 	switch {
 	case k.spec.NoAck:
 	case ch.sharedPrefetch.Load() == 0:
 		ch.inFlight.Add(1)
 	case c.stall(&ch.stalled, k, ch.takeRoom):
+		c.server.endSending(large)
 		return false
 	}
 	const framing = 64
+	k.reservedLarge += large
 	k.reserved += int64(size + framing)
 	c.out.pending.Add(int64(size + framing))
 	return true
@@ -162,8 +171,9 @@ func (k *consumer) Deliver(entries *queue.Entries, fence journal.Ticket) {
 		out.bytes = wire.AppendDeliver(out.bytes, ch.id, k.tag, ch.nextTag(&awaited, e), e.Redelivered(), e.Message.Address())
 		o.addContent(ch.id, k.core.Properties(e), e.Message)
 	}
+	out.large += k.reservedLarge
 	o.closeDeliveries(k.reserved)
-	k.reserved = 0
+	k.reserved, k.reservedLarge = 0, 0
 }
 
 func (k *consumer) Send(alone bool) { k.ch.c.writer.start(alone) }

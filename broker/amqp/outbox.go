@@ -18,6 +18,8 @@ type output struct {
 	marks []mark
 	// lent is the size of the bodies in marks, and replies that of all but deliveries.
 	lent, replies int64
+	// large is its share of Server.sending.
+	large int64
 }
 
 // mark is a fence, or part of a body.

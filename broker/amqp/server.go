@@ -54,6 +54,7 @@ type Server struct {
 	// assembly admits large messages, so that many at once cannot exhaust memory.
 	assembly     *semaphore.Weighted
 	assemblySize int64
+	sending      sending
 	// uncommitted is the memory that the messages of all open transactions take.
 	uncommitted atomic.Int64
 

@@ -140,7 +140,7 @@ func (w *writer) discard() {
 	defer w.c.out.mu.Unlock()
 	for range 2 {
 		if w.current != nil {
-			w.current.recycle()
+			w.dropCurrent()
 		}
 		w.take()
 	}
@@ -185,6 +185,11 @@ func (w *writer) finishCurrent() {
 	if replies := w.current.replies; replies > 0 && o.replies.Add(-replies)+replies > maxUnsentReplies {
 		signal(o.drained)
 	}
+	w.dropCurrent()
+}
+
+func (w *writer) dropCurrent() {
+	w.c.server.endSending(w.current.large)
 	w.current.recycle()
 	w.current = nil
 }

@@ -47,7 +47,7 @@ type pressure struct {
 func (p *pressure) init(b *Broker) {
 	p.broker = b
 	p.budget = min(b.config.MemoryLimit/100*messageShare, 1<<30)
-	p.readers = make(chan struct{}, 8)
+	p.readers = make(chan struct{}, min(max(b.config.MemoryLimit/8/int64(b.config.MaxMessageSize), 2), 8))
 	p.recheck = make(chan struct{}, 1)
 	p.check()
 }

@@ -13,7 +13,10 @@ func (q *Queue) dispatch(s *Step) {
 		}
 		if !c.Outlet.Reserve(len(l.head.At(0).Message.Payload())) {
 			c.stalled = true
-			q.refresh(c)
+			// A large message that was read in for this consumer alone must not wait in memory.
+			if q.refresh(c); l.head.At(0).Size > maxLoadBytes/8 && q.resident > q.Allowance && q.consumers.waiting() == nil {
+				q.shed(l.head.At(0))
+			}
 			continue
 		}
 		if c.pending.Len() == 0 {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 	"k8s.io/apimachinery/pkg/types"
@@ -53,6 +54,12 @@ func (r *reconciler[R]) mayAbandon(ctx context.Context, resource R, err error) b
 }
 
 func (r *reconciler[R]) retireAll(ctx context.Context, at site, resource R) error {
+	// A handover to this resource that is under way must show in the refresh. A later one sees the deletion.
+	unlock, err := r.lock(at, r.adapter.identify(resource))
+	if err != nil {
+		return err
+	}
+	unlock()
 	if err := at.Refresh(ctx); err != nil {
 		return err
 	}
@@ -132,6 +139,14 @@ func (r *reconciler[R]) handOver(ctx context.Context, at site, owner R, object l
 	heir := r.first(at, heirs, object.ID).DeepCopyObject().(R)
 	if at.External() || heir.GetDeletionTimestamp() != nil {
 		return true, nil
+	}
+	// An heir that could vanish without its finalizer running would leave the object behind, and the cache may be late.
+	current := r.empty.DeepCopyObject().(R)
+	if err := r.live.Get(ctx, client.ObjectKeyFromObject(heir), current); client.IgnoreNotFound(err) != nil {
+		return false, err
+	}
+	if current.GetUID() != heir.GetUID() || current.GetGeneration() != heir.GetGeneration() || !hasFinalizer(current) {
+		return false, status.Postponed(50 * time.Millisecond)
 	}
 	_, err = r.adapter.apply(ctx, at, heir, r.mark(heir))
 	if err = interpret(ctx, at, err); !errors.As(err, new(*status.Error)) {

@@ -29,6 +29,7 @@ type reconciler[R resource] struct {
 	emptyList client.ObjectList
 	adapter   adapter[R]
 	client    client.Client
+	live      client.Reader
 	reporter  *status.Reporter
 	pool      *links.Pool
 	// working holds the objects that a reconcile is deciding on or changing.

@@ -57,7 +57,7 @@ func Setup(mgr manager.Manager, pool *links.Pool) error {
 
 func add[R resource](mgr manager.Manager, pool *links.Pool, kind string, empty R, list client.ObjectList, adapter adapter[R], sources ...source.Source) error {
 	r := &reconciler[R]{
-		kind: kind, empty: empty, emptyList: list, adapter: adapter, client: mgr.GetClient(), pool: pool,
+		kind: kind, empty: empty, emptyList: list, adapter: adapter, client: mgr.GetClient(), live: mgr.GetAPIReader(), pool: pool,
 		reporter: &status.Reporter{Client: mgr.GetClient(), Events: mgr.GetEventRecorder(v1alpha1.ManagedByOperator)},
 	}
 	if err := mgr.GetFieldIndexer().IndexField(context.Background(), empty, concernsIndex, r.concerns); err != nil {

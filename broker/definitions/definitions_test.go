@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/warren-mq/warren/broker/access"
 	"github.com/warren-mq/warren/broker/wire"
 )
 
@@ -172,4 +173,14 @@ func TestWhatIsLeftOutIsNamed(t *testing.T) {
 func asJSON(table wire.Table) string {
 	text, _ := table.MarshalJSON()
 	return string(text)
+}
+
+func TestLeavingOutATopicPermissionWidensNoRight(t *testing.T) {
+	plan := resolve(t, `{"permissions": [{"user": "u", "vhost": "/", "configure": "", "write": ".*", "read": "^amq"}],
+	"topic_permissions": [{"user": "u", "vhost": "/", "exchange": "amq.topic", "write": "^mine", "read": "^mine"}]}`)
+	for _, expr := range []string{plan.Permissions[0].Write, plan.Permissions[0].Read} {
+		if pattern, err := access.CompilePattern(expr); err != nil || pattern.Match("amq.topic") || !pattern.Match("amq.direct") {
+			t.Errorf("%s should close amq.topic alone (%v)", expr, err)
+		}
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -115,21 +116,36 @@ func (r *resolver) accounts() error {
 		}
 		r.Users = append(r.Users, u)
 	}
+	// Leaving out a topic permission must not widen anyone's rights, so its exchange is closed to the user.
+	closed := map[[2]string][]string{}
+	for _, p := range r.file.TopicPermissions {
+		holder := [2]string{p.User, r.vhost(p.VHost)}
+		closed[holder] = append(closed[holder], regexp.QuoteMeta(p.Exchange)+"$")
+		r.omit("topic permission", p.VHost, p.User, "routing keys cannot be restricted, so the user may not use exchange %q at all", p.Exchange)
+	}
 	for i, p := range r.file.Permissions {
 		if p.User == "" {
 			return missing("permissions", i, "user")
 		}
 		p.VHost = r.vhost(p.VHost)
+		if names := closed[[2]string{p.User, p.VHost}]; names != nil {
+			p.Write, p.Read = except(names, p.Write), except(names, p.Read)
+		}
 		if err := checkPatterns(p.Configure, p.Write, p.Read); err != nil {
 			r.omit("permission", p.VHost, p.User, "the user gets no access there: %v", err)
 			continue
 		}
 		r.Permissions = append(r.Permissions, p)
 	}
-	for _, p := range r.file.TopicPermissions {
-		r.omit("topic permission", p.VHost, p.User, "routing keys on exchange %q are not restricted", p.Exchange)
-	}
 	return nil
+}
+
+// except narrows a pattern. One that is too intricate for that no longer compiles.
+func except(names []string, pattern string) string {
+	if pattern == "" {
+		return ""
+	}
+	return "^(?!" + strings.Join(names, "|") + ").*" + pattern
 }
 
 func checkPatterns(patterns ...string) error {

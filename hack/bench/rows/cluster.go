@@ -29,10 +29,8 @@ func cluster() Group {
 func onFollower() Row {
 	figure := Figure{Name: "follower", Title: "three nodes, synced, clients on a follower", Unit: PerSecond, Ratio: ahead}
 	return single(figure, func(ctx context.Context, t *Trial) error {
-		return t.withLayout(ctx, synced(shape{}), func(layout *load.Layout) error {
-			return t.repeat(func() (results.Reading, error) {
-				return t.throughput(ctx, layout, t.broker.Other(t.node).Endpoint, flood)
-			})
+		return t.repeat(func() (results.Reading, error) {
+			return t.throughput(ctx, synced(shape{}), t.broker.Other(t.node).Endpoint, flood)
 		})
 	}).on(threeNodes)
 }

@@ -23,32 +23,28 @@ func latency() Group {
 
 func oneAtATime(name, title string, goal float64, s shape) Row {
 	return single(Figure{Name: name, Title: title, Unit: Microseconds, Ratio: goal}, func(ctx context.Context, t *Trial) error {
-		return t.withLayout(ctx, s, func(layout *load.Layout) error {
-			return t.repeat(func() (results.Reading, error) {
-				return t.quantile(ctx, layout, 0.5, (*load.Session).OneAtATime)
-			})
-		})
+		return t.repeat(func() (results.Reading, error) { return t.quantile(ctx, s, 0.5, (*load.Session).OneAtATime) })
 	})
 }
 
 // quantile is throughput for traffic that is timed, whose reading is a time.
-func (t *Trial) quantile(ctx context.Context, layout *load.Layout, share float64,
+func (t *Trial) quantile(ctx context.Context, s shape, share float64,
 	start func(*load.Session, light.Endpoint) (*load.Latencies, error),
 ) (results.Reading, error) {
-	session := load.NewSession(ctx, layout)
-	defer session.Close()
-	latencies, err := start(session, t.node.Endpoint)
-	if err = cmp.Or(err, t.warmUp(ctx)); err != nil {
-		return results.Reading{}, err
-	}
-	latencies.Take()
-	reading, err := t.window(ctx, os.Getpid(), session.Delivered)
-	times := latencies.Take()
-	if err = cmp.Or(session.Finish(), err); err != nil || len(times) == 0 {
-		return results.Reading{}, cmp.Or(err, errors.New("nothing was timed"))
-	}
-	reading.Value = microseconds(load.Quantile(times, share))
-	return reading, nil
+	return t.inSession(ctx, s, func(session *load.Session) (results.Reading, error) {
+		latencies, err := start(session, t.node.Endpoint)
+		if err = cmp.Or(err, t.warmUp(ctx)); err != nil {
+			return results.Reading{}, err
+		}
+		latencies.Take()
+		reading, err := t.window(ctx, os.Getpid(), session.Delivered)
+		times := latencies.Take()
+		if err = cmp.Or(session.Finish(), err); err != nil || len(times) == 0 {
+			return results.Reading{}, cmp.Or(err, errors.New("nothing was timed"))
+		}
+		reading.Value = microseconds(load.Quantile(times, share))
+		return reading, nil
+	})
 }
 
 // halfLoad gives each broker half of its own top rate. Messages trickle into a second queue
@@ -56,21 +52,20 @@ func (t *Trial) quantile(ctx context.Context, layout *load.Layout, share float64
 func halfLoad() Row {
 	figure := Figure{Name: "p99", Title: "99th percentile, synced, at half of its own top rate, beside an unread queue", Unit: Microseconds, Ratio: 1}
 	return single(figure, func(ctx context.Context, t *Trial) error {
-		return t.withLayout(ctx, synced(shape{}), func(busy *load.Layout) error {
-			return t.besideUnreadQueue(ctx, func() error {
-				top, err := t.throughput(ctx, busy, t.node.Endpoint, flood)
-				if err != nil {
-					return err
-				}
-				paced := func(s *load.Session, endpoint light.Endpoint) (*load.Latencies, error) {
-					latencies, err := s.PublishAt(endpoint, top.Value/2)
-					return latencies, cmp.Or(err, s.Consume(endpoint))
-				}
-				return t.repeat(func() (results.Reading, error) {
-					reading, err := t.quantile(ctx, busy, 0.99, paced)
-					reading.Note = fmt.Sprintf("at %.0fk/s", top.Value/2000)
-					return reading, err
-				})
+		busy := synced(shape{})
+		return t.besideUnreadQueue(ctx, func() error {
+			top, err := t.throughput(ctx, busy, t.node.Endpoint, flood)
+			if err != nil {
+				return err
+			}
+			paced := func(s *load.Session, endpoint light.Endpoint) (*load.Latencies, error) {
+				latencies, err := s.PublishAt(endpoint, top.Value/2)
+				return latencies, cmp.Or(err, s.Consume(endpoint))
+			}
+			return t.repeat(func() (results.Reading, error) {
+				reading, err := t.quantile(ctx, busy, 0.99, paced)
+				reading.Note = fmt.Sprintf("at %.0fk/s", top.Value/2000)
+				return reading, err
 			})
 		})
 	})

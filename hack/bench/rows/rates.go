@@ -62,22 +62,20 @@ func rate(name, title string, goal float64, s shape) Row { return rateOf(name, t
 
 func rateOf(name, title string, goal float64, s shape, start traffic) Row {
 	return single(Figure{Name: name, Title: title, Unit: PerSecond, Ratio: goal}, func(ctx context.Context, t *Trial) error {
-		return t.withLayout(ctx, s, func(layout *load.Layout) error {
-			return t.repeat(func() (results.Reading, error) { return t.throughput(ctx, layout, t.node.Endpoint, start) })
-		})
+		return t.repeat(func() (results.Reading, error) { return t.throughput(ctx, s, t.node.Endpoint, start) })
 	})
 }
 
 // throughput runs one session: connect, warm up, measure, drain and check.
-func (t *Trial) throughput(ctx context.Context, layout *load.Layout, endpoint light.Endpoint, start traffic) (results.Reading, error) {
-	session := load.NewSession(ctx, layout)
-	defer session.Close()
-	if err := start(session, endpoint); err != nil {
-		return results.Reading{}, err
-	}
-	if err := t.warmUp(ctx); err != nil {
-		return results.Reading{}, err
-	}
-	reading, err := t.window(ctx, os.Getpid(), session.Delivered)
-	return reading, cmp.Or(session.Finish(), err)
+func (t *Trial) throughput(ctx context.Context, s shape, endpoint light.Endpoint, start traffic) (results.Reading, error) {
+	return t.inSession(ctx, s, func(session *load.Session) (results.Reading, error) {
+		if err := start(session, endpoint); err != nil {
+			return results.Reading{}, err
+		}
+		if err := t.warmUp(ctx); err != nil {
+			return results.Reading{}, err
+		}
+		reading, err := t.window(ctx, os.Getpid(), session.Delivered)
+		return reading, cmp.Or(session.Finish(), err)
+	})
 }

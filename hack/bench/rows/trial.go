@@ -74,6 +74,18 @@ func (t *Trial) withLayout(ctx context.Context, shape load.Shape, use func(*load
 	return layout.Remove(ctx, t.node.Endpoint)
 }
 
+// inSession takes a reading on queues of its own. RabbitMQ can requeue the last
+// deliveries of a connection that closes, and they must not count in the next.
+func (t *Trial) inSession(ctx context.Context, shape load.Shape, read func(*load.Session) (results.Reading, error)) (reading results.Reading, err error) {
+	err = t.withLayout(ctx, shape, func(layout *load.Layout) (err error) {
+		session := load.NewSession(ctx, layout)
+		defer session.Close()
+		reading, err = read(session)
+		return err
+	})
+	return reading, err
+}
+
 // meter measures from the moment that it is made.
 type meter struct {
 	trial          *Trial

@@ -85,6 +85,7 @@ func (p *pressure) spend(bytes int64, flooding bool) time.Duration {
 }
 
 func (p *pressure) watch() {
+	var trims trimmer
 	for {
 		interval := time.Second
 		if p.alarm.Load() != nil {
@@ -97,6 +98,7 @@ func (p *pressure) watch() {
 		case <-time.After(interval):
 		}
 		p.check()
+		trims.run(p.published.Load())
 	}
 }
 

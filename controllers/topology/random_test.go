@@ -120,7 +120,13 @@ func (c *chaos) applyOne() {
 func (c *chaos) deleteOne() {
 	if len(c.wishes) > 0 {
 		name := c.pick(slices.Sorted(maps.Keys(c.wishes))...)
-		c.must(api.Delete(c.Context(), c.blank(name)))
+		// With no precondition, the API server can overlook a finalizer that is added while it deletes.
+		// The resource then vanishes, and its object is rightly released and not deleted.
+		c.eventually(func() error {
+			resource := c.blank(name)
+			c.must(api.Get(c.Context(), client.ObjectKeyFromObject(resource), resource))
+			return api.Delete(c.Context(), resource, client.Preconditions{ResourceVersion: new(resource.GetResourceVersion())})
+		})
 		delete(c.wishes, name)
 	}
 }

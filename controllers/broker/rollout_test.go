@@ -1,6 +1,7 @@
 package broker_test
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -12,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/warren-mq/warren/api/v1alpha1"
+	"github.com/warren-mq/warren/hack/localkube"
 	"github.com/warren-mq/warren/test/traffic"
 )
 
@@ -19,9 +21,11 @@ import (
 // down at once. The function that it returns lists those that went down, in order.
 func (s *site) watchRestarts() (finish func() []string) {
 	s.Helper()
-	pods, err := api.Watch(s.Context(), &corev1.PodList{}, client.InNamespace(s.namespace))
+	pods, err := localkube.Watch(s.Context(), api, &corev1.PodList{}, client.InNamespace(s.namespace))
 	s.must(err)
+	before := s.pods()
 	var order []string
+	var seen sync.Map // of UIDs
 	var watching sync.WaitGroup
 	watching.Go(func() {
 		down := map[string]bool{}
@@ -29,10 +33,12 @@ func (s *site) watchRestarts() (finish func() []string) {
 			pod, ok := event.Object.(*corev1.Pod)
 			switch {
 			case !ok:
+				s.Errorf("the watch failed: %v", event.Object)
 			case event.Type != watch.Deleted && pod.DeletionTimestamp == nil:
 				if len(pod.Status.ContainerStatuses) > 0 && pod.Status.ContainerStatuses[0].Ready {
 					delete(down, pod.Name)
 				}
+				seen.Store(pod.UID, true)
 			case !down[pod.Name]:
 				order = append(order, pod.Name)
 				if down[pod.Name] = true; len(down) > 1 {
@@ -43,6 +49,14 @@ func (s *site) watchRestarts() (finish func() []string) {
 	})
 	s.Cleanup(watching.Wait)
 	return func() []string {
+		s.eventually(func() error {
+			for name, uid := range s.pods() {
+				if _, ok := seen.Load(uid); !ok && uid != before[name] {
+					return fmt.Errorf("the watch has not yet reported the new %s", name)
+				}
+			}
+			return nil
+		})
 		pods.Stop()
 		watching.Wait()
 		return order

@@ -11,11 +11,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/tools/cache"
-	watchtools "k8s.io/client-go/tools/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/warren-mq/warren/api/v1alpha1"
+	"github.com/warren-mq/warren/hack/localkube"
 )
 
 const (
@@ -118,15 +117,7 @@ func (r *rig) writesDuring(ctx context.Context, act func() error) (writes int, e
 	return writes, group.Wait()
 }
 
-// watch follows a batch from now on. It resumes by itself, for the API server drops a watcher that falls behind.
+// watch follows a batch from now on.
 func (r *rig) watch(ctx context.Context, batch string) (watch.Interface, error) {
-	var list v1alpha1.QueueList
-	if err := r.api.List(ctx, &list, client.Limit(1)); err != nil {
-		return nil, err
-	}
-	return watchtools.NewRetryWatcherWithContext(ctx, list.ResourceVersion, &cache.ListWatch{
-		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			return r.api.Watch(ctx, &v1alpha1.QueueList{}, client.InNamespace(namespace), client.MatchingLabels{batchLabel: batch}, &client.ListOptions{Raw: &options})
-		},
-	})
+	return localkube.Watch(ctx, r.api, &v1alpha1.QueueList{}, client.InNamespace(namespace), client.MatchingLabels{batchLabel: batch})
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/warren-mq/warren/broker/core"
 	"github.com/warren-mq/warren/broker/wire"
+	"github.com/warren-mq/warren/internal/chans"
 )
 
 const (
@@ -279,7 +280,7 @@ func (c *connection) fail(err error, cause wire.MethodID) {
 	c.release()
 	c.phase = closing
 	c.out.send(0, 0, &wire.ConnectionClose{Code: reason.Code, Text: reason.ReplyText(), Cause: cause})
-	signal(c.out.wake) // even if it is behind a fence, which a closed log will never open
+	chans.Signal(c.out.wake) // even if it is behind a fence, which a closed log will never open
 	_ = c.conn.SetDeadline(time.Now().Add(closeTimeout))
 	c.interrupt()
 }

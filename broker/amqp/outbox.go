@@ -7,6 +7,7 @@ import (
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/message"
 	"github.com/warren-mq/warren/broker/wire"
+	"github.com/warren-mq/warren/internal/chans"
 )
 
 // copyLimit is the size from which a body is sent from its message, and not copied.
@@ -98,13 +99,6 @@ func (o *outbox) close() {
 	o.closeDeliveries(0)
 }
 
-func signal(wake chan<- struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
-}
-
 // send adds one method.
 func (o *outbox) send(channel uint16, fence journal.Ticket, method wire.Method) {
 	out := o.open(fence)
@@ -137,5 +131,5 @@ func (o *outbox) ask(flag *bool) {
 	o.mu.Lock()
 	*flag = true
 	o.mu.Unlock()
-	signal(o.wake)
+	chans.Signal(o.wake)
 }

@@ -7,6 +7,7 @@ import (
 	"syscall"
 
 	"github.com/warren-mq/warren/broker/wire"
+	"github.com/warren-mq/warren/internal/chans"
 )
 
 var heartbeatFrame = wire.AppendFrame(nil, wire.FrameHeartbeat, 0, nil)
@@ -69,7 +70,7 @@ func (w *writer) start(direct bool) {
 		}
 	}
 	if !idle {
-		signal(o.wake)
+		chans.Signal(o.wake)
 	}
 }
 
@@ -183,7 +184,7 @@ func (w *writer) finishCurrent() {
 	o := &w.c.out
 	o.pending.Add(-w.current.size())
 	if replies := w.current.replies; replies > 0 && o.replies.Add(-replies)+replies > maxUnsentReplies {
-		signal(o.drained)
+		chans.Signal(o.drained)
 	}
 	w.dropCurrent()
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/queue"
+	"github.com/warren-mq/warren/internal/chans"
 )
 
 // The defaults of Config.
@@ -147,17 +148,8 @@ func (b *Broker) Close() {
 func (b *Broker) background(run func()) {
 	b.open.RLock()
 	defer b.open.RUnlock()
-	if !b.isClosed() {
+	if !chans.Closed(b.closed) {
 		run()
-	}
-}
-
-func (b *Broker) isClosed() bool {
-	select {
-	case <-b.closed:
-		return true
-	default:
-		return false
 	}
 }
 

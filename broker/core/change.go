@@ -7,6 +7,7 @@ import (
 
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/wire"
+	"github.com/warren-mq/warren/internal/chans"
 )
 
 // MaxObjects bounds the virtual hosts, users, exchanges, queues and bindings, taken together.
@@ -37,7 +38,7 @@ func (b *Broker) Change(apply func(c *Change) error) (journal.Ticket, error) {
 	defer c.work.finish()
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.isClosed() {
+	if chans.Closed(b.closed) {
 		return 0, journal.ErrClosed
 	}
 	if err := apply(c); err != nil {

@@ -11,14 +11,6 @@ import (
 	"github.com/warren-mq/warren/broker/wire"
 )
 
-// The exchange types whose messages pass through a queue of the exchange's own.
-const (
-	// DelayedType holds each message for its x-delay header.
-	DelayedType = "x-delayed-message"
-	// DeduplicatingType is a fanout that drops a repeated x-deduplication-header.
-	DeduplicatingType = "x-message-deduplication"
-)
-
 const alternateArgument = "alternate-exchange"
 
 // ExchangeSpec is what exchange.declare asks for.
@@ -48,11 +40,11 @@ type Exchange struct {
 }
 
 func (x *Exchange) String() string { return describe(exchangeKind, x.spec.Name, x.vhost) }
-func (x *Exchange) delays() bool   { return x.hold != nil && x.spec.Type == DelayedType }
+func (x *Exchange) delays() bool   { return x.hold != nil && x.spec.Type == routing.Delayed }
 
 // detains reports whether a message must pass through the exchange's own queue.
 func (x *Exchange) detains(properties wire.Properties, deduplicated bool) bool {
-	if x.hold != nil && x.kind == DeduplicatingType {
+	if x.hold != nil && x.kind == routing.Deduplicating {
 		_, identified := properties.Headers().Get(queue.DeduplicationHeader)
 		return identified && !deduplicated
 	}
@@ -64,20 +56,15 @@ func (x *Exchange) hashes() bool { return x.kind == routing.ConsistentHash }
 // Router checks the spec's type and arguments, and returns how it routes and an empty router.
 func Router[D routing.Destination](spec ExchangeSpec) (kind string, router routing.Router[D], err error) {
 	arguments := spec.Policy.Over(spec.Arguments)
-	if kind = spec.Type; kind == DelayedType {
-		value, _ := arguments.Get("x-delayed-type")
-		if kind = string(value.Data); value.Kind != wire.KindString || kind == DelayedType {
-			return "", nil, wire.Errorf(wire.PreconditionFailed, "Invalid argument, 'x-delayed-type' must be an existing exchange type")
-		}
+	if kind, err = routing.Kind(spec.Type, arguments); err != nil {
+		return "", nil, err
 	}
-	routes := kind
-	if spec.Type == DeduplicatingType {
+	if spec.Type == routing.Deduplicating {
 		if _, err := queue.ParseCache(arguments); err != nil {
 			return "", nil, wire.Errorf(wire.PreconditionFailed, "%v for exchange '%s'", err, spec.Name)
 		}
-		routes = routing.Fanout
 	}
-	if router, err = routing.New[D](routes, arguments); err != nil {
+	if router, err = routing.New[D](kind, arguments); err != nil {
 		return "", nil, err
 	}
 	if value, set := arguments.Get(alternateArgument); set && value.Kind != wire.KindString {
@@ -118,8 +105,8 @@ func (c *Change) DeclareExchange(v *VHost, spec ExchangeSpec) (created bool, err
 		return false, c.editExchange(x, spec, kind, claim.owner)
 	case x.mark.managed():
 		// The manifest decides, as long as the client gets what it relies on.
-		if kind != x.kind || spec.Type == DelayedType && !x.delays() {
-			return false, cmp.Or(same("type", x, spec.Type, x.spec.Type), same("x-delayed-type", x, kind, x.kind))
+		if kind != x.kind || spec.Type == routing.Delayed && !x.delays() {
+			return false, cmp.Or(same("type", x, spec.Type, x.spec.Type), same(routing.DelayedType, x, kind, x.kind))
 		}
 		return false, same("durable", x, spec.Durable || x.spec.Durable, x.spec.Durable)
 	default:
@@ -173,12 +160,12 @@ func (c *Change) configureExchange(x *Exchange, spec ExchangeSpec, owner string)
 	assign(c, &x.router, router)
 	assign(c, &x.alternate, alternate)
 	settings, _ := queue.ParseSettings(nil)
-	if kind == DeduplicatingType {
+	if kind == routing.Deduplicating {
 		settings, _ = queue.ParseCache(spec.Policy.Over(spec.Arguments))
 	}
 	if x.hold != nil {
 		c.reconfigure(x.hold, settings)
-	} else if spec.Type == DelayedType || kind == DeduplicatingType || len(c.streams[x.id]) > 0 {
+	} else if spec.Type == routing.Delayed || kind == routing.Deduplicating || len(c.streams[x.id]) > 0 {
 		hold := newQueue(x.vhost, x.id, QueueSpec{Name: spec.Name, Durable: spec.Durable}, settings)
 		hold.role, hold.holder = holding, x
 		assign(c, &x.hold, hold)

@@ -8,7 +8,9 @@ import (
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/message"
 	"github.com/warren-mq/warren/broker/queue"
+	"github.com/warren-mq/warren/broker/routing"
 	"github.com/warren-mq/warren/broker/wire"
+	"github.com/warren-mq/warren/internal/chans"
 )
 
 const (
@@ -107,9 +109,9 @@ func (q *Queue) reroute(b *Batch, m *message.Message, reason queue.Reason, now i
 	)
 	if q.role == holding {
 		from, keep = q.holder, q.holder.mark.keepsMessages()
-		next = afterDelay(m, from.kind != DeduplicatingType)
+		next = afterDelay(m, from.kind != routing.Deduplicating)
 		b.router.addKeys(next)
-		if from.kind == DeduplicatingType {
+		if from.kind == routing.Deduplicating {
 			history = deathsOf(m.Envelope()) // no time has passed, so a cycle would spin
 		}
 	} else {
@@ -127,7 +129,7 @@ func (q *Queue) reroute(b *Batch, m *message.Message, reason queue.Reason, now i
 		}
 	}
 	start := len(b.targets)
-	b.targets = b.router.route(from, q.role == holding && from.kind == DeduplicatingType, b.targets)
+	b.targets = b.router.route(from, q.role == holding && from.kind == routing.Deduplicating, b.targets)
 	reached := slices.DeleteFunc(b.targets[start:], func(to *Queue) bool { return to.role != holding && history.cycles(to.name) })
 	if b.targets = b.targets[:start+len(reached)]; len(reached) == 0 {
 		next.Release()
@@ -150,7 +152,7 @@ func (q *Queue) retryParked() {
 	w := b.newWork()
 	defer w.finish()
 	take := func(state *queue.Queue, _ int) []queue.Entry { return state.TakeParked(parkedProbe) }
-	for !b.isClosed() && q.forward(w, take) {
+	for !chans.Closed(b.closed) && q.forward(w, take) {
 		take = (*queue.Queue).TakeParked
 	}
 	w.lock(q)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/queue"
+	"github.com/warren-mq/warren/broker/routing"
 	"github.com/warren-mq/warren/broker/wire"
 )
 
@@ -83,7 +84,7 @@ func TestAPurgeTakesDeadLettersThatAreOnTheirWayToNowhere(t *testing.T) {
 
 func TestACycleThroughADeduplicatingExchangeEnds(t *testing.T) {
 	f := newFixture(t)
-	must(f.DeclareExchange(ExchangeSpec{Name: "once", Type: DeduplicatingType, Arguments: wire.Table{number("x-cache-size", 10)}}))
+	must(f.DeclareExchange(ExchangeSpec{Name: "once", Type: routing.Deduplicating, Arguments: wire.Table{number("x-cache-size", 10)}}))
 	f.declare("q", "once", number("x-max-length", 0), text("x-dead-letter-exchange", "once"))
 	f.declare("witness", "once")
 	f.publish("once", "", persistent.With(wire.Headers, wire.Table{text(queue.DeduplicationHeader, "id")}.Raw()), "m")

@@ -8,6 +8,7 @@ import (
 	"github.com/warren-mq/warren/broker/message"
 	"github.com/warren-mq/warren/broker/queue"
 	"github.com/warren-mq/warren/broker/wire"
+	"github.com/warren-mq/warren/internal/chans"
 	"github.com/warren-mq/warren/test/heldlog"
 )
 
@@ -43,7 +44,7 @@ func newFixture(t *testing.T) fixture {
 	log, scratch := heldlog.New(t), &meteredScratch{Scratch: heldlog.NewScratch(t)}
 	b := must(Open(Config{Log: log, Scratch: scratch}))
 	t.Cleanup(func() {
-		if !b.isClosed() {
+		if !chans.Closed(b.closed) {
 			b.Close()
 		}
 	})

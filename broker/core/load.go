@@ -8,6 +8,7 @@ import (
 	"github.com/warren-mq/warren/broker/message"
 	"github.com/warren-mq/warren/broker/queue"
 	"github.com/warren-mq/warren/broker/wire"
+	"github.com/warren-mq/warren/internal/chans"
 )
 
 // readAhead keeps a queue's head filled for as long as it asks.
@@ -29,7 +30,7 @@ func (q *Queue) readAhead() {
 			}
 		}
 		q.mu.Lock()
-		more = !q.ended && !b.isClosed() && q.state.WantsLoad()
+		more = !q.ended && !chans.Closed(b.closed) && q.state.WantsLoad()
 		q.loading = more
 		q.mu.Unlock()
 	}

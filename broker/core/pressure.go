@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync/atomic"
 	"time"
+
+	"github.com/warren-mq/warren/internal/chans"
 )
 
 // The reasons for an Alarm, in RabbitMQ's words.
@@ -69,10 +71,7 @@ func (p *pressure) allowance(consumed bool) int64 {
 func (p *pressure) spend(bytes int64, flooding bool) time.Duration {
 	const checkEvery = 2 << 20
 	if total := p.published.Add(bytes); total/checkEvery != (total-bytes)/checkEvery {
-		select {
-		case p.recheck <- struct{}{}:
-		default:
-		}
+		chans.Signal(p.recheck)
 	}
 	switch {
 	case p.slow.Load():

@@ -10,6 +10,7 @@ import (
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/queue"
 	"github.com/warren-mq/warren/broker/wire"
+	"github.com/warren-mq/warren/internal/chans"
 )
 
 // Client is told of changes to its session. Its methods must not block.
@@ -84,7 +85,7 @@ func (s *Session) Ticket() journal.Ticket { return max(s.ticket, s.broker.Topolo
 
 // Wait returns once the Ticket is committed. It fails if the broker has closed, since its queues then take nothing.
 func (s *Session) Wait() error {
-	if s.broker.isClosed() {
+	if chans.Closed(s.broker.closed) {
 		return journal.ErrClosed
 	}
 	return s.broker.log.Wait(s.Ticket())

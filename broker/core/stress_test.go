@@ -19,6 +19,7 @@ import (
 	"github.com/warren-mq/warren/broker/core"
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/queue"
+	"github.com/warren-mq/warren/broker/routing"
 	"github.com/warren-mq/warren/test/heldlog"
 )
 
@@ -269,7 +270,7 @@ func stressOnce(t *testing.T, seed uint64) {
 
 	s := &stress{t: t, addr: listener.Addr().String(), unflagged: map[string]int{}, finished: map[string]int{}}
 	s.session(false, func(ch *amqp091.Channel) {
-		check(t, ch.ExchangeDeclare("all", core.DelayedType, true, false, false, false, amqp091.Table{"x-delayed-type": "fanout"}))
+		check(t, ch.ExchangeDeclare("all", routing.Delayed, true, false, false, false, amqp091.Table{"x-delayed-type": "fanout"}))
 		for queue, arguments := range kept {
 			arguments["x-dead-letter-exchange"], arguments["x-dead-letter-routing-key"] = "amq.direct", queue+".dead"
 			s.declare(ch, queue, "all", arguments)

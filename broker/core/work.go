@@ -5,6 +5,7 @@ import (
 
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/queue"
+	"github.com/warren-mq/warren/internal/chans"
 )
 
 // work is one goroutine's pass over some queues. It locks them, and on unlocking
@@ -115,7 +116,7 @@ func (w *work) send() {
 // finish forwards the messages that are leaving, and recycles the work. No lock may be held.
 func (w *work) finish() journal.Ticket {
 	w.send()
-	for len(w.leaving) > 0 && !w.broker.isClosed() {
+	for len(w.leaving) > 0 && !chans.Closed(w.broker.closed) {
 		q := w.leaving[0]
 		w.leaving = w.leaving[1:]
 		q.forward(w, (*queue.Queue).TakeLeaving)

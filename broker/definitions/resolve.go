@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/warren-mq/warren/broker/access"
+	"github.com/warren-mq/warren/broker/routing"
 	"github.com/warren-mq/warren/broker/wire"
 )
 
@@ -38,9 +39,6 @@ func (o Omission) String() string {
 	}
 	return fmt.Sprintf("%s %q in vhost %q: %s", o.Kind, o.Name, o.VHost, o.Reason)
 }
-
-// ExchangeTypes are the types that Warren has.
-var ExchangeTypes = []string{"direct", "fanout", "topic", "headers", "x-consistent-hash", "x-delayed-message", "x-message-deduplication"}
 
 // Resolve works out the plan for a file. If vhost is not empty, the file's
 // topology goes there whatever it names, and accounts are left out. Otherwise
@@ -169,7 +167,7 @@ func (r *resolver) exchanges() error {
 			return missing("exchanges", i, "type")
 		case e.Name == "" || strings.HasPrefix(e.Name, "amq."):
 			// Built in, as in RabbitMQ.
-		case !slices.Contains(ExchangeTypes, e.Type):
+		case !slices.Contains(routing.Types, e.Type):
 			r.leaveOut(object{"exchange", e.VHost, e.Name}, "there is no exchange type %q", e.Type)
 		default:
 			e.Folded = r.fold(e.VHost, e.Name, "exchange", e.Arguments)

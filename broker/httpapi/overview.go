@@ -9,6 +9,7 @@ import (
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/core"
 	"github.com/warren-mq/warren/broker/definitions"
+	"github.com/warren-mq/warren/broker/routing"
 )
 
 type overviewJSON struct {
@@ -66,7 +67,7 @@ func (r *request) overview() (any, error) {
 		Churn: churnJSON{churn.ConnectionsOpened, churn.ConnectionsClosed, churn.ChannelsOpened, churn.ChannelsClosed, totals.QueuesCreated, totals.QueuesDeleted},
 	}
 	shown.Objects.ObjectCounts, shown.Objects.Consumers, shown.Stats.DropUnroutable = overview.Objects, overview.Counts.Consumers, totals.Unroutable
-	for _, name := range definitions.ExchangeTypes {
+	for _, name := range routing.Types {
 		shown.ExchangeTypes = append(shown.ExchangeTypes, named{name})
 	}
 	for _, listener := range r.api.config.Listeners {

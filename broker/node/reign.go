@@ -16,6 +16,7 @@ import (
 	"github.com/warren-mq/warren/broker/metrics"
 	"github.com/warren-mq/warren/broker/replica"
 	"github.com/warren-mq/warren/broker/store"
+	"github.com/warren-mq/warren/internal/chans"
 )
 
 // reign is the broker of one leadership, with all that serves it.
@@ -30,7 +31,7 @@ func (n *Node) lead() {
 	for leadership := range n.replica.Leaderships() {
 		if n.ctx.Err() != nil {
 			<-leadership.Retiring()
-		} else if err := n.rule(leadership); err != nil && !ended(leadership) {
+		} else if err := n.rule(leadership); err != nil && !chans.Closed(leadership.Done()) {
 			n.failure <- fmt.Errorf("opening the broker: %w", err)
 			n.cancel()
 			go n.replica.Leave()
@@ -66,7 +67,7 @@ func (n *Node) rule(leadership *replica.Leadership) error {
 	reason := "the leader is handing over"
 	if n.ctx.Err() != nil {
 		reason = "shutdown"
-	} else if ended(leadership) {
+	} else if chans.Closed(leadership.Done()) {
 		reason = "this node no longer leads"
 	}
 	n.setReign(nil)
@@ -77,15 +78,6 @@ func (n *Node) rule(leadership *replica.Leadership) error {
 		n.logger.Warn("removing scratch files failed", "error", err)
 	}
 	return nil
-}
-
-func ended(leadership *replica.Leadership) bool {
-	select {
-	case <-leadership.Done():
-		return true
-	default:
-		return false
-	}
 }
 
 func (n *Node) setReign(r *reign) {

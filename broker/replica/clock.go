@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"go.etcd.io/raft/v3"
+
+	"github.com/warren-mq/warren/internal/chans"
 )
 
 const (
@@ -86,7 +88,7 @@ func (m *member) tick(count int) bool {
 	m.publishView()
 	m.progress.Broadcast()
 	if len(m.applies) > 0 {
-		signal(m.wakeWrite)
+		chans.Signal(m.wakeWrite)
 	}
 	if len(m.remotes) > 0 || !m.leads() || m.members.Addresses[m.id] != m.replica.config.Address {
 		return true

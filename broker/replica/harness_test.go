@@ -20,6 +20,7 @@ import (
 	"github.com/warren-mq/warren/broker/peer"
 	"github.com/warren-mq/warren/broker/store"
 	"github.com/warren-mq/warren/broker/store/crashfs"
+	"github.com/warren-mq/warren/internal/chans"
 )
 
 const stream = journal.StreamID(1)
@@ -120,7 +121,7 @@ func (g testGroup) leader(tb testing.TB) (leader *testNode, log *Leadership) {
 	tb.Helper()
 	eventually(tb, func() error {
 		for _, leader = range g {
-			if log = leader.leadership.Load(); log != nil && !isClosed(log.Retiring()) {
+			if log = leader.leadership.Load(); log != nil && !chans.Closed(log.Retiring()) {
 				return nil
 			}
 		}

@@ -11,6 +11,7 @@ import (
 	"go.etcd.io/raft/v3/raftpb"
 
 	"github.com/warren-mq/warren/broker/peer"
+	"github.com/warren-mq/warren/internal/chans"
 )
 
 // maxUnwrittenSize is how far the network may run ahead of a follower's disk.
@@ -83,8 +84,8 @@ func (m *member) greet(hello peer.Hello) (*remote, error) {
 	if r == nil || r.address != hello.Address {
 		r = m.connect(hello.From, hello.Address)
 	}
-	signal(r.control.redial)
-	signal(r.entries.redial)
+	chans.Signal(r.control.redial)
+	chans.Signal(r.entries.redial)
 	m.workers.Add(1)
 	return r, nil
 }
@@ -138,7 +139,7 @@ func (m *member) receive(f frame, from uint64, r *remote) error {
 	if kind != raftpb.MsgApp && kind != raftpb.MsgAppResp {
 		// Heartbeats and votes must not wait while entries are applied.
 		if len(m.applies) > 0 {
-			signal(m.wakeWrite)
+			chans.Signal(m.wakeWrite)
 		}
 		return nil
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/warren-mq/warren/broker/journal"
+	"github.com/warren-mq/warren/internal/chans"
 )
 
 const (
@@ -109,7 +110,7 @@ func (l *Leadership) lazyExpired() {
 func (l *Leadership) want(t journal.Ticket) {
 	for wanted := l.wanted.Load(); wanted < uint64(t); wanted = l.wanted.Load() {
 		if l.wanted.CompareAndSwap(wanted, uint64(t)) {
-			signal(l.wakeWriter)
+			chans.Signal(l.wakeWriter)
 		}
 	}
 }
@@ -122,8 +123,8 @@ func (l *Leadership) Notify(t journal.Ticket, wake chan<- struct{}) {
 	l.waitMu.Lock()
 	switch w := (waiter{t, wake}); {
 	case t <= l.Committed():
-		signal(wake)
-	case isClosed(l.done), len(l.waiters) > 0 && l.waiters[len(l.waiters)-1] == w:
+		chans.Signal(wake)
+	case chans.Closed(l.done), len(l.waiters) > 0 && l.waiters[len(l.waiters)-1] == w:
 	default:
 		l.waiters = append(l.waiters, w)
 	}
@@ -155,7 +156,7 @@ func (l *Leadership) Throttle() {
 	}
 	l.waitMu.Lock()
 	defer l.waitMu.Unlock()
-	for l.full() && !isClosed(l.done) {
+	for l.full() && !chans.Closed(l.done) {
 		l.room.Wait()
 	}
 }
@@ -214,7 +215,7 @@ func (l *Leadership) commit(size int) {
 	l.inFlight.Add(-int64(size))
 	l.waiters = slices.DeleteFunc(l.waiters, func(w waiter) bool {
 		if w.ticket <= committed {
-			signal(w.wake)
+			chans.Signal(w.wake)
 		}
 		return w.ticket <= committed
 	})
@@ -232,20 +233,4 @@ func (l *Leadership) end() {
 	l.retire()
 	l.waiters = nil
 	l.room.Broadcast()
-}
-
-func signal(wake chan<- struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
-}
-
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/store/disk"
+	"github.com/warren-mq/warren/internal/chans"
 )
 
 func TestRecordsGatherUntilTheyAreWantedOrOld(t *testing.T) {
@@ -39,7 +40,7 @@ func TestThrottleBoundsWhatIsUncommitted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l := newLeadership(nil, make(chan struct{}, 1))
 		go func() {
-			for seq := uint64(1); !isClosed(l.Done()); seq++ {
+			for seq := uint64(1); !chans.Closed(l.Done()); seq++ {
 				put(l, seq)
 			}
 		}()

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/warren-mq/warren/broker/peer"
+	"github.com/warren-mq/warren/internal/chans"
 )
 
 const (
@@ -49,7 +50,7 @@ func (l *link) send(f frame) bool {
 	l.pins.add(f.message.GetEntries(), 1)
 	l.queue = append(l.queue, f)
 	l.queued += f.size()
-	signal(l.wake)
+	chans.Signal(l.wake)
 	return true
 }
 

@@ -11,6 +11,7 @@ import (
 	"go.etcd.io/raft/v3/raftpb"
 
 	"github.com/warren-mq/warren/broker/store"
+	"github.com/warren-mq/warren/internal/chans"
 )
 
 // member runs Raft under one identity.
@@ -202,6 +203,6 @@ func (m *member) setMembership(stored store.Membership) error {
 			delete(m.remotes, id)
 		}
 	}
-	signal(m.wakeClock)
+	chans.Signal(m.wakeClock)
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"go.etcd.io/raft/v3/raftpb"
 
 	"github.com/warren-mq/warren/broker/peer"
+	"github.com/warren-mq/warren/internal/chans"
 )
 
 // How far behind the log's end a member may fall before it needs a snapshot.
@@ -57,7 +58,7 @@ func (m *member) connect(id uint64, address string) *remote {
 			})
 		})
 	}
-	signal(m.wakeClock)
+	chans.Signal(m.wakeClock)
 	return r
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/store/crashfs"
+	"github.com/warren-mq/warren/internal/chans"
 )
 
 func TestCommittedRecordsOutliveAPowerCut(t *testing.T) {
@@ -37,7 +38,7 @@ func TestCommittedRecordsOutliveAPowerCut(t *testing.T) {
 					}
 				})
 				eventually(t, func() error {
-					if committed.Load() < enough && !isClosed(log.Done()) {
+					if committed.Load() < enough && !chans.Closed(log.Done()) {
 						return errors.New("too little is committed")
 					}
 					return nil

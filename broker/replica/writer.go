@@ -8,6 +8,7 @@ import (
 	"go.etcd.io/raft/v3/raftpb"
 
 	"github.com/warren-mq/warren/broker/store"
+	"github.com/warren-mq/warren/internal/chans"
 )
 
 // fullRetry is how often an append is tried again on a full volume.
@@ -37,7 +38,7 @@ func (m *member) queueWrite(message *raftpb.Message, mustSync bool) {
 	// A new commit index alone can wait for the next write.
 	if mustSync || len(w.responses) > 0 {
 		m.writes = append(m.writes, w)
-		signal(m.wakeWrite)
+		chans.Signal(m.wakeWrite)
 	}
 }
 

@@ -12,15 +12,6 @@ import (
 	"github.com/warren-mq/warren/broker/wire"
 )
 
-// The exchange types.
-const (
-	Direct         = "direct"
-	Fanout         = "fanout"
-	Topic          = "topic"
-	Headers        = "headers"
-	ConsistentHash = "x-consistent-hash"
-)
-
 // ErrUnknownType is wrapped by New's error for a type that it does not have.
 var ErrUnknownType = errors.New("unknown exchange type")
 
@@ -50,12 +41,12 @@ type Router[D Destination] interface {
 	Match(m *Message, s *Scratch, out []D) []D
 }
 
-// New makes the router for an exchange of this type and these arguments.
+// New makes the router for an exchange of this Kind and these arguments.
 func New[D Destination](kind string, args wire.Table) (Router[D], error) {
 	switch kind {
 	case Direct:
 		return direct[D]{}, nil
-	case Fanout:
+	case Fanout, Deduplicating:
 		return &fanout[D]{}, nil
 	case Topic:
 		return newTopic[D](), nil

@@ -8,6 +8,7 @@ import (
 
 	"github.com/warren-mq/warren/broker/store/index"
 	"github.com/warren-mq/warren/broker/store/segment"
+	"github.com/warren-mq/warren/internal/chans"
 )
 
 const (
@@ -79,7 +80,7 @@ func (s *Store) Append(state *raftpb.HardState, entries []*raftpb.Entry) error {
 	s.log.Hard, s.log.End = hard, index.At(t.id, t.Offset())
 	s.replayCost += size + int64(len(entries))*entryReplayCost
 	s.logMu.Unlock()
-	signal(s.changed)
+	chans.Signal(s.changed)
 	return nil
 }
 
@@ -113,11 +114,11 @@ func (t *tail) addState(hard hardState) {
 func (s *Store) makeRoom(size int64) error {
 	err := s.extend(size)
 	if isFull(err) && s.ballast.shedForLog() {
-		signal(s.urgent)
+		chans.Signal(s.urgent)
 		err = s.extend(size)
 	}
 	if isFull(err) {
-		signal(s.urgent)
+		chans.Signal(s.urgent)
 	}
 	return s.failUnlessFull(err)
 }
@@ -176,7 +177,7 @@ func (s *Store) roll() error {
 	s.logMu.Lock()
 	s.log.End = index.At(next.id, next.Offset())
 	s.logMu.Unlock()
-	signal(s.urgent)
+	chans.Signal(s.urgent)
 	return nil
 }
 

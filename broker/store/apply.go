@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/warren-mq/warren/broker/journal"
+	"github.com/warren-mq/warren/internal/chans"
 )
 
 var _ journal.State = (*Store)(nil)
@@ -54,7 +55,7 @@ func (s *Store) apply(i uint64, batch []byte, members *Membership) error {
 		s.head.setMembership(*members)
 	}
 	s.logMu.Unlock()
-	signal(s.changed)
+	chans.Signal(s.changed)
 	return nil
 }
 

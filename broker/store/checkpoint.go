@@ -8,6 +8,7 @@ import (
 
 	"github.com/warren-mq/warren/broker/store/index"
 	"github.com/warren-mq/warren/broker/store/segment"
+	"github.com/warren-mq/warren/internal/chans"
 )
 
 // holdsEntries reports whether a segment is part of the log from segment first on.
@@ -162,7 +163,7 @@ func (s *Store) replace(h head, hard hardState, state *index.Index, segments map
 			err = errors.Join(err, s.destroy(file))
 		}
 	}
-	signal(s.changed)
+	chans.Signal(s.changed)
 	_ = s.fail(err) // the new state is in force all the same
 	return nil
 }

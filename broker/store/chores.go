@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/warren-mq/warren/broker/store/segment"
+	"github.com/warren-mq/warren/internal/chans"
 )
 
 const (
@@ -15,13 +16,6 @@ const (
 	// entryReplayCost is what replaying an entry costs beyond its size, as bytes.
 	entryReplayCost = 512
 )
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
 
 // keepHouse runs the chores in the background until the store closes or fails.
 func (s *Store) keepHouse() {
@@ -40,7 +34,7 @@ func (s *Store) keepHouse() {
 			return
 		}
 		if err := s.doChores(); isFull(err) {
-			signal(s.changed) // try again: room may come from outside
+			chans.Signal(s.changed) // try again: room may come from outside
 		} else if s.usable() == nil {
 			_ = s.fail(err)
 		}

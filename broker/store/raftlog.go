@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/warren-mq/warren/broker/store/index"
+	"github.com/warren-mq/warren/internal/chans"
 )
 
 var _ raft.Storage = (*Store)(nil)
@@ -168,7 +169,7 @@ func (s *Store) Retain(index uint64, limit int64) {
 	defer s.logMu.Unlock()
 	if index != s.retainFrom || limit != s.retainLimit {
 		s.retainFrom, s.retainLimit = index, limit
-		signal(s.changed)
+		chans.Signal(s.changed)
 	}
 }
 

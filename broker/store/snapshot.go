@@ -9,6 +9,7 @@ import (
 
 	"github.com/warren-mq/warren/broker/store/index"
 	"github.com/warren-mq/warren/broker/store/segment"
+	"github.com/warren-mq/warren/internal/chans"
 )
 
 // A snapshot is an image, and then the frames of each segment that it lists. The
@@ -81,7 +82,7 @@ func (o *Outgoing) Close() {
 	o.store.logMu.Lock()
 	delete(o.store.outgoing, o)
 	o.store.logMu.Unlock()
-	signal(o.store.changed)
+	chans.Signal(o.store.changed)
 }
 
 // Incoming is a snapshot that is on disk but not in force.

@@ -23,6 +23,7 @@ import (
 	"github.com/warren-mq/warren/broker/store/disk"
 	"github.com/warren-mq/warren/broker/store/index"
 	"github.com/warren-mq/warren/broker/store/segment"
+	"github.com/warren-mq/warren/internal/chans"
 )
 
 // A segment is a fixed share of the volume, within these bounds.
@@ -114,7 +115,7 @@ func OpenDir(dir disk.Dir, options Options) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	signal(s.changed)
+	chans.Signal(s.changed)
 	s.background.Go(s.keepHouse)
 	return s, nil
 }

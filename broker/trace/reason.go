@@ -22,7 +22,7 @@ func reason(kind string, binding control.TopologyBinding, message *routing.Messa
 		key += " (with its CC and BCC keys)"
 	}
 	switch kind {
-	case routing.Fanout:
+	case routing.Fanout, routing.Deduplicating:
 		return "a fanout exchange sends everything to every binding"
 	case routing.Topic:
 		return fmt.Sprintf("%s %s the pattern %q", key, either("matches", "does not match"), binding.RoutingKey)

@@ -89,13 +89,7 @@ func (t *tracer) byName() {
 
 func (t *tracer) visit(name string) error {
 	exchange, bindings, _ := t.source.Exchange(name)
-	kind := exchange.Type
-	if inner, ok := exchange.Arguments.Get("x-delayed-type"); ok && kind == "x-delayed-message" {
-		kind = inner.String()
-	} else if kind == "x-message-deduplication" {
-		kind = routing.Fanout
-	}
-	matched, err := t.match(kind, exchange.Arguments, bindings)
+	kind, matched, err := t.match(exchange, bindings)
 	if err != nil {
 		return fmt.Errorf("exchange '%s': %w", name, err)
 	}
@@ -127,22 +121,25 @@ type candidate struct {
 
 func (c candidate) String() string { return c.name }
 
-// match says which of an exchange's bindings take the message.
-func (t *tracer) match(kind string, arguments wire.Table, bindings []control.TopologyBinding) ([]bool, error) {
-	router, err := routing.New[candidate](kind, arguments)
+// match says how an exchange routes, and which of its bindings take the message.
+func (t *tracer) match(exchange control.TopologyExchange, bindings []control.TopologyBinding) (kind string, matched []bool, err error) {
+	if kind, err = routing.Kind(exchange.Type, exchange.Arguments); err != nil {
+		return "", nil, err
+	}
+	router, err := routing.New[candidate](kind, exchange.Arguments)
 	if err != nil {
-		return nil, err
+		return "", nil, err
 	}
 	for i, b := range bindings {
 		if err := router.Bind(b.RoutingKey, b.Arguments, candidate{i, routing.DestinationName(b.Destination, b.ToExchange)}); err != nil {
-			return nil, err
+			return "", nil, err
 		}
 	}
-	matched := make([]bool, len(bindings))
+	matched = make([]bool, len(bindings))
 	for _, c := range router.Match(&t.message, new(routing.Scratch), nil) {
 		matched[c.index] = true
 	}
-	return matched, nil
+	return kind, matched, nil
 }
 
 // add records a step and, if the message takes it, where that leads.

@@ -13,6 +13,8 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/warren-mq/warren/internal/chans"
 )
 
 const (
@@ -51,10 +53,7 @@ func (l *link) retarget(target Target) bool {
 		l.previousCertificate = l.target.Certificate
 	}
 	l.target = target
-	select {
-	case l.redial <- struct{}{}:
-	default:
-	}
+	chans.Signal(l.redial)
 	return true
 }
 

@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/warren-mq/warren/api/v1alpha1"
-	"github.com/warren-mq/warren/broker/core"
 	"github.com/warren-mq/warren/broker/definitions"
+	"github.com/warren-mq/warren/broker/routing"
 	"github.com/warren-mq/warren/broker/wire"
 )
 
@@ -22,10 +22,10 @@ func (c *converter) addExchange(x definitions.Exchange) {
 	exchange := &v1alpha1.Exchange{ObjectMeta: c.metadata(id, x.Name)}
 	exchange.Spec = v1alpha1.ExchangeSpec{
 		BrokerRef: c.broker, VHost: unless(x.VHost, v1alpha1.DefaultVHost), Name: unless(x.Name, exchange.Name),
-		Durable: durable(x.Durable), Internal: x.Internal, Delayed: x.Type == core.DelayedType,
+		Durable: durable(x.Durable), Internal: x.Internal, Delayed: x.Type == routing.Delayed,
 	}
 	if exchange.Spec.Delayed {
-		x.Type, _ = arguments.text("x-delayed-type")
+		x.Type, _ = arguments.text(routing.DelayedType)
 	}
 	exchange.Spec.Type = v1alpha1.ExchangeType(strings.TrimPrefix(x.Type, "x-"))
 	alternate, _ := arguments.text("alternate-exchange")

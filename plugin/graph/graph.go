@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/broker/routing"
 	"github.com/warren-mq/warren/broker/wire"
 	"github.com/warren-mq/warren/plugin/show"
 )
@@ -125,7 +126,7 @@ func (n *node) title() string {
 
 func describeExchange(exchange control.TopologyExchange) string {
 	details := show.Text(exchange.Type) + " exchange"
-	if inner, delayed := exchange.Arguments.Get("x-delayed-type"); delayed {
+	if inner, delayed := exchange.Arguments.Get(routing.DelayedType); delayed {
 		details = "delayed " + show.Text(inner.String()) + " exchange"
 	}
 	if exchange.Internal {

@@ -66,7 +66,7 @@ func (v *vhost) addNodes() {
 		n := add(name{x.Name, true}, x.ManagedBy)
 		// The exchange has passed this check already, here or on the broker.
 		kind, router, _ := core.Router[*node](core.ExchangeSpec{Name: x.Name, Type: x.Type, Arguments: x.Arguments})
-		n.router, n.delayed = router, x.Type == core.DelayedType
+		n.router, n.delayed = router, x.Type == routing.Delayed
 		n.opaque = router == nil || kind == routing.Headers || kind == routing.ConsistentHash
 	}
 	for _, q := range v.Queues {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/store"
+	"github.com/warren-mq/warren/internal/chans"
 )
 
 // Log is a journal.Log whose commits a test can hold back. It keeps messages, and no definitions.
@@ -77,7 +78,7 @@ func (l *Log) commit() {
 	l.batch.Data = l.batch.Data[:0]
 	l.committed.Store(uint64(l.last))
 	for _, wake := range l.waiting {
-		signal(wake)
+		chans.Signal(wake)
 	}
 	l.waiting = nil
 }
@@ -96,7 +97,7 @@ func (l *Log) Notify(t journal.Ticket, wake chan<- struct{}) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if t <= l.Committed() {
-		signal(wake)
+		chans.Signal(wake)
 	} else {
 		l.waiting = append(l.waiting, wake)
 	}
@@ -111,12 +112,5 @@ func (l *Log) Wait(t journal.Ticket) error {
 		return nil
 	case <-l.done:
 		return journal.ErrClosed
-	}
-}
-
-func signal(wake chan<- struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
 	}
 }

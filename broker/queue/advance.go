@@ -43,7 +43,7 @@ func (q *Queue) expire(s *Step, l *lane, limit int64) {
 
 // next returns the lane whose first message can be delivered now, or nil.
 func (q *Queue) next(s *Step) *lane {
-	for _, l := range q.lanes {
+	for _, l := range q.inTurn() {
 		e := l.first()
 		if e != nil && e.deadline < s.Now {
 			q.expire(s, l, s.Now-1)

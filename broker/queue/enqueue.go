@@ -9,6 +9,9 @@ import (
 // quorumHighPriority is where "high" starts on a quorum queue with no x-max-priority.
 const quorumHighPriority = 5
 
+// sharesTurns reports whether the queue has those two priorities, which are served two to one.
+func (s *Settings) sharesTurns() bool { return s.Type == Quorum && s.MaxPriority == 0 }
+
 // HasRoom reports whether that many more messages and body bytes would be accepted.
 func (q *Queue) HasRoom(s *Step, count, bytes int64) bool {
 	if q.settings.Overflow == DropHead || !q.over(count, bytes) {
@@ -78,7 +81,7 @@ func (q *Queue) newEntry(m *message.Message, logged bool) Entry {
 	}
 	if q.settings.MaxPriority > 0 {
 		e.Priority = min(m.Properties().Octet(wire.Priority), q.settings.MaxPriority)
-	} else if q.settings.Type == Quorum && m.Properties().Octet(wire.Priority) >= quorumHighPriority {
+	} else if q.settings.sharesTurns() && m.Properties().Octet(wire.Priority) >= quorumHighPriority {
 		e.Priority = 1
 	}
 	q.lane(e.Priority) // so that Destroy knows of its stream

@@ -40,7 +40,7 @@ func (q *Queue) WantsLoad() bool { return q.starved(false) != nil }
 func (q *Queue) starved(getter bool) *lane {
 	hungry := getter || q.consumers.waiting() != nil
 	first := true
-	for _, l := range q.lanes {
+	for _, l := range q.inTurn() {
 		switch {
 		case l.empty():
 			continue
@@ -250,12 +250,12 @@ func (q *Queue) adopt(e, found *Entry, needed bool) {
 	}
 }
 
-// Peek returns requests that read about the first limit ready messages, in order, without changing anything.
+// Peek returns requests that read about the first limit ready messages, by priority and then in order, and takes none.
 func (q *Queue) Peek(limit int, budget int64) []*Load {
 	var loads []*Load
 	for _, l := range q.lanes {
 		head := &Load{id: q.id}
-		for i := 0; i < l.head.Len() && limit > 0 && budget > 0; i++ {
+		for i := 0; i < l.wholeHead().Len() && limit > 0 && budget > 0; i++ {
 			e := *l.head.At(i)
 			if e.Message != nil {
 				e.Message.Retain()

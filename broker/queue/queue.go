@@ -6,8 +6,6 @@
 package queue
 
 import (
-	"slices"
-
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/message"
 	"github.com/warren-mq/warren/broker/wire"
@@ -23,10 +21,14 @@ type Queue struct {
 	settings Settings
 
 	lanes   []*lane // highest priority first
-	delayed delayHeap
+	delayed timetable
 	leaving Entries // on their way to an exchange
 	parked  Entries // could not leave, sorted
 	seen    *window
+
+	// taken counts the messages that have left the lanes, and swapped is room for inTurn.
+	taken   uint64
+	swapped [2]*lane
 
 	consumers consumers
 
@@ -40,14 +42,6 @@ type Queue struct {
 	resident                           int64 // the footprint of the messages that its entries hold
 	readAhead                          int64
 	totals                             Totals
-}
-
-// lane holds the ready messages of one priority: a head of entries, and behind
-// it a tail that is only a range of stored messages.
-type lane struct {
-	priority uint8
-	head     Entries // sorted
-	tail     tail
 }
 
 // Totals count what has happened to a queue.
@@ -99,7 +93,7 @@ func (q *Queue) Configure(settings Settings) {
 	ttlChanged := settings.MessageTTL != q.settings.MessageTTL
 	q.settings = settings
 	for _, l := range q.lanes {
-		for i := 0; ttlChanged && i < l.head.Len(); i++ {
+		for i := 0; ttlChanged && i < l.wholeHead().Len(); i++ {
 			q.resetDeadline(l.head.At(i))
 		}
 	}
@@ -108,7 +102,7 @@ func (q *Queue) Configure(settings Settings) {
 
 // Counts says what the queue holds.
 func (q *Queue) Counts() Counts {
-	delayed := int64(len(q.delayed)+q.leaving.Len()+q.parked.Len()) + q.moving
+	delayed := int64(q.delayed.count+q.leaving.Len()+q.parked.Len()) + q.moving
 	return Counts{q.ready, q.readyBytes, q.unacked, delayed, int64(q.consumers.all.Len()), q.resident}
 }
 
@@ -120,48 +114,6 @@ func (q *Queue) LastSeq() uint64 { return q.lastSeq }
 
 // LastDelivered is the highest logged message that may have been delivered.
 func (q *Queue) LastDelivered() uint64 { return max(q.lastDelivered, q.suspect) }
-
-func (q *Queue) lane(priority uint8) *lane {
-	i := 0
-	for ; i < len(q.lanes) && q.lanes[i].priority >= priority; i++ {
-		if q.lanes[i].priority == priority {
-			return q.lanes[i]
-		}
-	}
-	q.lanes = slices.Insert(q.lanes, i, &lane{priority: priority})
-	return q.lanes[i]
-}
-
-func (l *lane) empty() bool { return l.head.Len() == 0 && l.tail.count == 0 }
-
-// first returns the lane's next entry, or nil if it is empty or has to be read to know it.
-func (l *lane) first() *Entry {
-	if l.head.Len() == 0 {
-		return nil
-	}
-	// After a restart, a message that had come back can lie beyond the start of the tail.
-	if e := l.head.At(0); e.deadline != unknownDeadline && (l.tail.count == 0 || e.Seq < l.tail.from) {
-		return e
-	}
-	return nil
-}
-
-// front returns the lane with the next message, or nil.
-func (q *Queue) front() *lane {
-	for _, l := range q.lanes {
-		if !l.empty() {
-			return l
-		}
-	}
-	return nil
-}
-
-func (q *Queue) pop(l *lane) Entry {
-	e := l.head.PopFront()
-	q.ready--
-	q.readyBytes -= int64(e.Size)
-	return e
-}
 
 // hold gives an entry a reference to its message.
 func (q *Queue) hold(e *Entry, m *message.Message) {
@@ -219,16 +171,13 @@ func (q *Queue) deadline(m *message.Message) int64 {
 func (q *Queue) Purge(s *Step) int64 {
 	before := q.Counts().Held()
 	for _, l := range q.lanes {
-		q.removeAll(s, &l.head)
+		q.removeAll(s, l.wholeHead())
 		l.tail.settle(s, Stream(q.id, l.priority))
 	}
 	q.removeAll(s, &q.leaving)
 	q.removeAll(s, &q.parked)
-	slices.SortFunc(q.delayed, bySeq) // so that their settlements merge
-	for i := range q.delayed {
-		q.remove(s, &q.delayed[i])
-	}
-	q.delayed, q.ready, q.readyBytes = nil, 0, 0
+	q.delayed.drain(func(e *Entry) { q.remove(s, e) })
+	q.ready, q.readyBytes = 0, 0
 	return before - q.Counts().Held()
 }
 

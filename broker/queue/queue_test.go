@@ -1,9 +1,11 @@
 package queue
 
 import (
+	"math/rand/v2"
 	"slices"
 	"testing"
 
+	"github.com/warren-mq/warren/broker/message"
 	"github.com/warren-mq/warren/broker/wire"
 )
 
@@ -78,6 +80,20 @@ func TestAnIDIsRememberedOnlyAsWellAsItsMessage(t *testing.T) {
 	}
 }
 
+func TestAMessageCanSayHowLongAnExchangeRemembersIt(t *testing.T) {
+	settings, err := ParseCache(wire.Table{{Name: "x-cache-size", Value: wire.Int(10)}, {Name: "x-cache-ttl", Value: wire.Int(1000)}})
+	h := newHarness(t, settings, 1<<20)
+	h.must(err)
+	headers := wire.Table{{Name: DeduplicationHeader, Value: wire.String("a")}, {Name: "x-cache-ttl", Value: wire.Int(10)}}
+	m := message.Of(message.Envelope{Address: wire.NewAddress("x", ""), Properties: wire.NoProperties.With(wire.Headers, headers.Raw())}, nil)
+	if h.q.Remember(&h.step, m); !h.q.Duplicate(&h.step, m) {
+		t.Error("the id was not remembered")
+	}
+	if h.step.Now += 10; h.q.Duplicate(&h.step, m) {
+		t.Error("the id outlived its header")
+	}
+}
+
 func TestAnEditedTimeToLiveAppliesToWaitingMessages(t *testing.T) {
 	ttl := func(ms int64) Settings {
 		return settingsOf(t, wire.Table{{Name: "x-message-ttl", Value: wire.Int(ms)}})
@@ -127,4 +143,33 @@ func TestRefusalsBehindATailTakeNoMemoryAndAreNotDelivered(t *testing.T) {
 		t.Errorf("the tail has %d exceptions", kept)
 	}
 	expect(t, h.consume(Consumer{}), 0, 1, 1000)
+}
+
+func TestAQuorumQueueServesTwoHighPrioritiesToOneNormal(t *testing.T) {
+	for _, allowance := range []int64{0, 1 << 20} {
+		h := newHarness(t, settingsOf(t, wire.Table{{Name: "x-queue-type", Value: wire.String("quorum")}}), allowance)
+		for id, priority := range []uint8{9, 5, 9, 4, 0, 9, 9, 9, 9, 9} {
+			h.publish(letter{id: id, priority: priority})
+		}
+		expect(t, h.consume(Consumer{}), 0, 1, 2, 5, 6, 3, 7, 8, 4, 9)
+	}
+}
+
+func TestMessagesThatComeBackOneByOneDoNotShiftTheHeadEachTime(t *testing.T) {
+	const count = 2000
+	h := newHarness(t, settingsOf(t, nil), 1<<30)
+	k := h.consume(Consumer{})
+	for id := range count {
+		h.publish(letter{id: id})
+	}
+	h.q.RemoveConsumer(&k.Consumer)
+	for random := rand.New(rand.NewPCG(1, 0)); len(k.got) > 0; {
+		h.answer(k, random.IntN(len(k.got)), Returned)
+	}
+	if placed := h.q.lane(0).head.Len(); placed > count/50 {
+		t.Errorf("%d messages were each sorted into the head", placed)
+	}
+	if ids := h.consume(Consumer{}).ids(); len(ids) != count || !slices.IsSorted(ids) {
+		t.Errorf("they came again as %v", ids)
+	}
 }

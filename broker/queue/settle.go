@@ -106,7 +106,7 @@ func (q *Queue) putBack(entries []Entry) {
 			// The time to live may have been edited while it was out.
 			q.resetDeadline(&entries[n])
 		}
-		q.lane(entries[0].Priority).head.merge(entries[:n])
+		q.lane(entries[0].Priority).putBack(entries[:n])
 		entries = entries[n:]
 	}
 }

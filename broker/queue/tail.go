@@ -46,7 +46,13 @@ func (t *tail) add(e *Entry) {
 // exclude notes a stored message that did not join the tail.
 func (t *tail) exclude() { t.interrupted = t.count > 0 }
 
-func (t *tail) skip(numbers span) { t.except = append(t.except, numbers) }
+func (t *tail) skip(numbers span) {
+	if last := len(t.except) - 1; last >= 0 && t.except[last].to+1 == numbers.from {
+		t.except[last].to = numbers.to
+	} else {
+		t.except = append(t.except, numbers)
+	}
+}
 
 // exceptFrom returns the exceptions that end at or after seq.
 func (t *tail) exceptFrom(seq uint64) []span {

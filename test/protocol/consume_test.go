@@ -180,3 +180,14 @@ func TestPriorities(t *testing.T) {
 	check(t, ch.Close())
 	ch.conn.channel().holds("q", slices.Delete(order, 5, 6)...)
 }
+
+func TestAQuorumQueueServesTwoHighPrioritiesToOneNormal(t *testing.T) {
+	ch := start(t).channel()
+	ch.queue("q", table{"x-queue-type": "quorum"})
+	for _, body := range []string{"9a", "5b", "9c", "4d", "0e", "9f", "9g", "9h", "9i", "9j"} {
+		m := text(body)
+		m.Priority = body[0] - '0'
+		ch.publish("", "q", m)
+	}
+	delivered(t, ch.consume("q", "c", nil), "9a", "5b", "9c", "9f", "9g", "4d", "9h", "9i", "0e", "9j")
+}

@@ -1,0 +1,97 @@
+package queue
+
+import "slices"
+
+// lane holds the ready messages of one priority: a head of entries, and behind
+// it a tail that is only a range of stored messages.
+type lane struct {
+	priority uint8
+	head     Entries // sorted
+	tail     tail
+	// late holds entries that came back, and belong behind the head's first. Each could cost
+	// a shift of the whole head, so they join it together, when the earliest of them is next.
+	late     []Entry
+	earliest uint64
+}
+
+func (q *Queue) lane(priority uint8) *lane {
+	i := 0
+	for ; i < len(q.lanes) && q.lanes[i].priority >= priority; i++ {
+		if q.lanes[i].priority == priority {
+			return q.lanes[i]
+		}
+	}
+	q.lanes = slices.Insert(q.lanes, i, &lane{priority: priority})
+	return q.lanes[i]
+}
+
+func (l *lane) empty() bool { return l.head.Len() == 0 && l.tail.count == 0 }
+
+// first returns the lane's next entry, or nil if it is empty or has to be read to know it.
+func (l *lane) first() *Entry {
+	if l.head.Len() == 0 {
+		return nil
+	}
+	// After a restart, a message that had come back can lie beyond the start of the tail.
+	if e := l.head.At(0); e.deadline != unknownDeadline && (l.tail.count == 0 || e.Seq < l.tail.from) {
+		return e
+	}
+	return nil
+}
+
+// putBack returns entries to their places.
+func (l *lane) putBack(entries []Entry) {
+	earliest := slices.MinFunc(entries, bySeq).Seq
+	if l.head.Len() == 0 || earliest < l.head.At(0).Seq {
+		l.head.merge(entries)
+		return
+	}
+	if len(l.late) == 0 || earliest < l.earliest {
+		l.earliest = earliest
+	}
+	l.late = append(l.late, entries...)
+}
+
+// wholeHead returns the head, with the late entries in their places.
+func (l *lane) wholeHead() *Entries {
+	l.head.merge(l.late)
+	l.late = nil
+	return &l.head
+}
+
+func (q *Queue) pop(l *lane) Entry {
+	e := l.head.PopFront()
+	if len(l.late) > 0 && (l.head.Len() == 0 || l.earliest < l.head.At(0).Seq) {
+		l.wholeHead()
+	}
+	q.taken++
+	q.ready--
+	q.readyBytes -= int64(e.Size)
+	return e
+}
+
+// inTurn returns the lanes in the order that the next message is looked for.
+//
+// That is by priority, except on a quorum queue with no x-max-priority. There every third
+// message is the older of the two lanes' first, so that normal ones are never starved.
+func (q *Queue) inTurn() []*lane {
+	if len(q.lanes) != 2 || q.taken%3 != 2 || !q.settings.sharesTurns() {
+		return q.lanes
+	}
+	high, normal := q.lanes[0].first(), q.lanes[1].first()
+	if high == nil || normal != nil && high.Seq < normal.Seq {
+		return q.lanes
+	}
+	q.swapped = [2]*lane{q.lanes[1], q.lanes[0]}
+	return q.swapped[:]
+}
+
+// front returns the lane with the next message, or nil.
+func (q *Queue) front() *lane {
+	for _, l := range q.inTurn() {
+		if !l.empty() {
+			return l
+		}
+	}
+	return nil
+}

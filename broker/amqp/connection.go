@@ -132,15 +132,13 @@ func (c *connection) read() error {
 		c.mu.Lock()
 		err := c.handleFrames()
 		phase, backoff := c.phase, c.intake.backoff
-		c.intake.backoff = 0
+		c.intake.backoff = core.Backoff{}
 		c.mu.Unlock()
 		c.writer.start(true)
 		if err != nil || phase == closed {
 			return err
 		}
-		if backoff > 0 {
-			time.Sleep(backoff)
-		}
+		backoff.Wait()
 		c.listening.Store(true)
 		err = c.in.fill()
 		c.listening.Store(false)

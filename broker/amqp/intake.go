@@ -1,8 +1,6 @@
 package amqp
 
 import (
-	"time"
-
 	"github.com/warren-mq/warren/broker/core"
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/queue"
@@ -25,7 +23,7 @@ type intake struct {
 
 	// assembling is the size of the messages that have come in part.
 	assembling int64
-	backoff    time.Duration
+	backoff    core.Backoff
 }
 
 type publishRun struct {
@@ -53,7 +51,7 @@ func (c *connection) flush() {
 	ticket := batch.Commit()
 	c.session.Wrote(ticket)
 	c.confirm(batch, ticket)
-	in.backoff += batch.Backoff()
+	in.backoff = in.backoff.Then(batch.Backoff())
 	batch.Close()
 	for i, ch := range in.freed {
 		c.resume(&ch.stalled, ch.hasRoom)

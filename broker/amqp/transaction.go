@@ -104,7 +104,7 @@ func (ch *channel) commit() error {
 		}
 	}
 	ch.replyCommitted(false, &wire.TxCommitOk{})
-	ch.c.intake.backoff += batch.Backoff()
+	ch.c.intake.backoff = ch.c.intake.backoff.Then(batch.Backoff())
 	ch.c.resume(&ch.stalled, ch.hasRoom)
 	return nil
 }

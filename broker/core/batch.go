@@ -3,7 +3,6 @@ package core
 import (
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/message"
@@ -312,22 +311,4 @@ func (b *Batch) Close() {
 	if cap(b.publications) <= largest && cap(b.settlements) <= largest && cap(b.targets) <= 4*largest {
 		batchPool.Put(b)
 	}
-}
-
-// Backoff says how long the publisher of a committed batch should wait, having
-// first waited for the log to keep up.
-func (b *Batch) Backoff() time.Duration {
-	if len(b.publications) == 0 {
-		return 0
-	}
-	if len(b.placements) > 0 {
-		b.broker.log.Throttle()
-	}
-	return b.broker.pressure.spend(b.bytes, b.outruns())
-}
-
-// outruns reports whether the batch is part of a flood that working consumers are falling behind.
-func (b *Batch) outruns() bool {
-	const floodBytes = 64 << 10
-	return b.bytes >= floodBytes && slices.ContainsFunc(b.queues, (*Queue).lagging)
 }

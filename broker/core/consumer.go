@@ -214,12 +214,3 @@ func (s *Session) Purge(name string) (count int64, err error) {
 	s.Wrote(w.finish())
 	return count, nil
 }
-
-// lagging reports whether consumers are at work on the queue, and yet it grows.
-func (q *Queue) lagging() bool {
-	const recently, backlog = 20, 4 << 20
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	counts := &q.reported
-	return counts.ReadyBytes+counts.Ready*256 > backlog && now()-q.lastDelivery < recently
-}

@@ -71,7 +71,7 @@ func (q *Queue) forward(w *work, take func(*queue.Queue, int) []queue.Entry) boo
 	}
 	b.move(w, q)
 	w.send()
-	broker.pressure.spend(b.bytes, false)
+	broker.pressure.spend(b.bytes)
 	return slices.ContainsFunc(b.settlements, func(s queue.Settlement) bool { return s.Outcome == queue.Forwarded })
 }
 

@@ -67,19 +67,11 @@ func (p *pressure) allowance(consumed bool) int64 {
 	return min(most, (p.budget-p.resident.Load())/2)
 }
 
-// spend notes published bytes, and returns how long their publisher should wait.
-func (p *pressure) spend(bytes int64, flooding bool) time.Duration {
+// spend notes published bytes, so that a fast publisher is not left to the next timed check.
+func (p *pressure) spend(bytes int64) {
 	const checkEvery = 2 << 20
 	if total := p.published.Add(bytes); total/checkEvery != (total-bytes)/checkEvery {
 		chans.Signal(p.recheck)
-	}
-	switch {
-	case p.slow.Load():
-		return time.Duration(bytes) * 20 // 50 MB a second
-	case flooding:
-		return min(time.Duration(bytes)*3, 2*time.Millisecond)
-	default:
-		return 0
 	}
 }
 

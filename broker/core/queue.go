@@ -56,6 +56,7 @@ type Queue struct {
 	exclusiveConsumer bool
 	lastUsed          int64
 	lastDelivery      int64
+	caughtUp          chan struct{} // nil unless publishers wait for the consumers
 	timer             *time.Timer
 	wakeAt            int64 // 0 while the timer is not set
 	loading           bool
@@ -87,6 +88,7 @@ func (q *Queue) account() {
 	}
 	if counts != q.reported {
 		q.reported, q.countsRevision = counts, b.history.clock.Load()
+		q.noticeCatchingUp()
 	}
 }
 

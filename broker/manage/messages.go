@@ -2,7 +2,6 @@ package manage
 
 import (
 	"strings"
-	"time"
 
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/core"
@@ -36,7 +35,7 @@ func (c *Caller) Publish(p control.Publication) (result control.Published, err e
 			return err
 		}
 		s.Wrote(batch.Commit())
-		time.Sleep(batch.Backoff())
+		batch.Backoff().Wait()
 		if batch.Refused(0) {
 			return invalid("a queue is full and refused the message")
 		}

@@ -197,9 +197,26 @@ func (b *Broker) Totals() Totals {
 	for _, v := range b.vhosts {
 		for _, q := range v.queues {
 			q.mu.Lock()
-			sum.Add(q.state.Totals())
+			sum.Add(q.totals())
 			q.mu.Unlock()
 		}
 	}
 	return sum
+}
+
+// totals are the queue's share of the broker's. It needs the queue's lock.
+func (q *Queue) totals() queue.Totals {
+	if q.counted != nil {
+		return *q.counted
+	}
+	return q.state.Totals()
+}
+
+// stopCounting keeps answers to control calls, which are not traffic, out of the broker's totals.
+func (q *Queue) stopCounting() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.counted == nil {
+		q.counted = new(q.state.Totals())
+	}
 }

@@ -234,7 +234,7 @@ func (c *Change) destroy(q *Queue) {
 	q.end()
 	q.account()
 	if q.role != holding {
-		c.broker.totals.ofDeleted.Add(q.state.Totals())
+		c.broker.totals.ofDeleted.Add(q.totals())
 	}
 }
 

@@ -161,6 +161,7 @@ const replyPrefix = control.ReplyQueue + "."
 
 // Reply sends a message of the broker's own to a direct reply-to consumer, and takes over the reference.
 func (c *Consumer) Reply(m *message.Message) {
+	c.queue.stopCounting()
 	b := c.queue.vhost.broker.NewBatch()
 	defer b.Close()
 	b.targets = append(b.targets, c.queue)

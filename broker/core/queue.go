@@ -51,6 +51,9 @@ type Queue struct {
 	reported       queue.Counts
 	countsRevision uint64
 
+	// counted is what a reply queue's totals were when it first answered a control call.
+	counted *queue.Totals
+
 	autoDelete        bool
 	consumers         int
 	exclusiveConsumer bool

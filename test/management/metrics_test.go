@@ -2,9 +2,13 @@ package management
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/metrics"
 )
 
@@ -36,4 +40,59 @@ func TestMetricsCountAndStayBounded(t *testing.T) {
 		"warren_connections 1\n", "warren_raft_leader 1\n", fmt.Sprintf("warren_queues_unreported %d\n", metrics.MaxQueues+2))
 	equal(t, strings.Count(text, "warren_queue_consumers{"), metrics.MaxQueues)
 	equal(t, strings.Contains(text, private), false)
+}
+
+func TestControlCallsAreNotTraffic(t *testing.T) {
+	t.Parallel()
+	b := start(t)
+	// ask publishes on a new channel, and returns it once it has a direct reply.
+	ask := func(exchange, key string, answer func()) *amqp.Channel {
+		channel := b.channel("/")
+		replies := must(channel.Consume(control.ReplyQueue, "", true, false, false, false, nil))
+		check(channel.Publish(exchange, key, false, false, amqp.Publishing{ReplyTo: control.ReplyQueue}))
+		answer()
+		<-replies
+		return channel
+	}
+	counts := func(n int) {
+		t.Helper()
+		for _, name := range []string{"published", "routed", "delivered"} {
+			contains(t, b.scrape(), fmt.Sprintf("warren_messages_%s_total %d\n", name, n))
+		}
+	}
+	caller := ask(control.Exchange, control.GetReport.Name, func() {})
+	counts(0)
+	check(caller.Close())
+	counts(0)
+
+	// An application's direct replies are.
+	b.do("PUT queues/%2F/rpc")
+	server := b.channel("/")
+	requests := must(server.Consume("rpc", "", true, false, false, false, nil))
+	ask("", "rpc", func() { check(server.Publish("", (<-requests).ReplyTo, false, false, amqp.Publishing{})) })
+	contains(t, b.scrape(), "warren_messages_delivered_total 2\n")
+}
+
+// Its queues' and virtual hosts' names are all that the open port tells of a tenant.
+func TestTheMetricsPortKeepsSecrets(t *testing.T) {
+	t.Parallel()
+	b := start(t)
+	b.do("PUT vhosts/shop", `PUT users/private-user {"password": "private-password", "tags": ""}`,
+		`PUT permissions/shop/private-user {"configure": ".*", "write": ".*", "read": ".*"}`,
+		`PUT exchanges/shop/private-exchange {"type": "topic"}`, `PUT queues/shop/orders {"arguments": {"private-name": "private-value"}}`,
+		`POST bindings/shop/e/private-exchange/q/orders {"routing_key": "private-key"}`,
+		`POST exchanges/shop/private-exchange/publish {"routing_key": "private-key", "payload": "private-body"}`)
+	must(b.as("private-user", "private-password").channel("shop").Consume("orders", "private-tag", false, false, false, false, nil))
+
+	open := b.client
+	open.http = b.process.Metrics
+	var served string
+	for _, path := range []string{metrics.Path, control.NodePath, control.HealthPath, control.ReadyPath} {
+		served += open.do("GET " + path)
+	}
+	contains(t, served, `queue="orders",vhost="shop"`)
+	equal(t, regexp.MustCompile(`.*private-.*`).FindString(served), "")
+	for _, path := range []string{"/", "/api/overview", "/debug/pprof/", "/debug/vars"} {
+		open.expect("GET "+path, 404)
+	}
 }

@@ -63,6 +63,8 @@ type PeekRequest struct {
 type Peeked struct {
 	Messages []Message `json:"messages"`
 	Ready    int64     `json:"ready"`
+	// Delayed messages cannot be peeked at, but a purge deletes them too.
+	Delayed int64 `json:"delayed"`
 }
 
 // Message is a copy of a message in a queue.
@@ -76,7 +78,7 @@ type Message struct {
 	Size int `json:"size"`
 }
 
-// PurgeRequest names the queue whose ready messages are to be deleted.
+// PurgeRequest names the queue whose ready and delayed messages are to be deleted.
 type PurgeRequest struct {
 	VHost string `json:"vhost"`
 	Queue string `json:"queue"`

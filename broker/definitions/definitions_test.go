@@ -42,7 +42,7 @@ func TestEncodingsReadAlike(t *testing.T) {
 
 func TestMistakesAreLocated(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                               "line 1",
+		"":                               "is empty",
 		"{\n\"queues\": [\n}":            "line 3",
 		`[]`:                             "must be a JSON object",
 		`{"kind": "Queue"}`:              "not a definitions file",

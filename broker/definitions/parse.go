@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -17,10 +18,17 @@ func Parse(data []byte) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
+	// The JSON decoder would put U+FFFD in the names.
+	if !utf8.Valid(data) {
+		return nil, fmt.Errorf("line %d: this is not UTF-8: save the file as UTF-8", lineAt(data, bytes.IndexRune(data, utf8.RuneError)))
+	}
+	if len(bytes.TrimSpace(data)) == 0 {
+		return nil, errors.New("the definitions file is empty")
+	}
 	var sections map[string]json.RawMessage
 	if err := json.Unmarshal(data, &sections); err != nil {
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-			return nil, fmt.Errorf("line %d: %w", 1+bytes.Count(data[:syntax.Offset], []byte("\n")), err)
+			return nil, fmt.Errorf("line %d: %w", lineAt(data, int(syntax.Offset)), err)
 		}
 		return nil, errors.New("definitions must be a JSON object")
 	}
@@ -49,6 +57,8 @@ func Parse(data []byte) (*File, error) {
 	}
 	return &file, nil
 }
+
+func lineAt(data []byte, offset int) int { return 1 + bytes.Count(data[:offset], []byte("\n")) }
 
 // parser decodes entry by entry, so that an error can say which one is wrong.
 type parser struct {

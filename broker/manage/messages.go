@@ -87,15 +87,16 @@ func (c *Caller) Peek(request control.PeekRequest) (control.Peeked, error) {
 			}
 			p.Message.Release()
 		}
-		result.Ready = c.ready(request.VHost, request.Queue)
+		counts := c.counts(request.VHost, request.Queue)
+		result.Ready, result.Delayed = counts.Ready, counts.Delayed
 		return err
 	})
 	return result, err
 }
 
-func (c *Caller) ready(vhost, name string) int64 {
+func (c *Caller) counts(vhost, name string) queue.Counts {
 	q, _ := c.broker.Queue(vhost, name)
-	return q.Counts.Ready
+	return q.Counts
 }
 
 // Get takes a queue's next messages as a consumer would, and settles them all with one outcome.
@@ -139,7 +140,7 @@ func (c *Caller) Move(request control.MoveRequest) (result control.Moved, err er
 	}
 	err = c.within(request.VHost, func(s *core.Session) error {
 		moved, err := s.Move(request.Queue, request.To, int(min(request.Count, maxRead)))
-		result = control.Moved{Moved: int64(moved), Remaining: c.ready(request.VHost, request.Queue)}
+		result = control.Moved{Moved: int64(moved), Remaining: c.counts(request.VHost, request.Queue).Ready}
 		return err
 	})
 	return result, err

@@ -87,28 +87,28 @@ func peekCommand(t *target) *cobra.Command {
 		}
 		return t.with(cmd, func(session *remote.Session) error {
 			request.VHost, request.Queue = t.oneVHost(), args[0]
-			peeked, err := messages.Peek(cmd.Context(), session.Client, request)
+			peeked, err := client.Do(cmd.Context(), session.Client, control.Peek, request)
 			if err != nil {
 				return err
 			}
-			return format.print(cmd, peeked, func(out io.Writer) { show.Messages(out, peeked, request.Offset) })
+			return format.print(cmd, peeked, func(out io.Writer) { show.Messages(out, peeked, request) })
 		})
 	}
 	return cmd
 }
 
 func purgeCommand(t *target) *cobra.Command {
-	cmd := queueCommand(t, "purge QUEUE", "Delete a queue's ready messages")
+	cmd := queueCommand(t, "purge QUEUE", "Delete a queue's ready and delayed messages")
 	format := addFormat(cmd, "text")
 	sure := cmd.Flags().BoolP("yes", "y", false, "do not ask first")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		return t.with(cmd, func(session *remote.Session) error {
 			if !*sure {
-				ready, err := messages.Ready(cmd.Context(), session.Client, t.oneVHost(), args[0])
+				ready, delayed, err := messages.Depth(cmd.Context(), session.Client, t.oneVHost(), args[0])
 				if err != nil {
 					return err
 				}
-				if err := confirm(cmd, fmt.Sprintf("Delete %s from queue %q on %s?", show.Count(ready, "message"), args[0], session.Name)); err != nil {
+				if err := confirm(cmd, fmt.Sprintf("Delete %s from queue %q on %s?", show.Count(ready+delayed, "message"), args[0], session.Name)); err != nil {
 					return err
 				}
 			}

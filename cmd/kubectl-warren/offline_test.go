@@ -154,3 +154,67 @@ func TestImportKeepsTheMeaningAndPassesLint(t *testing.T) {
 	plugin(t, `{"queues": [{"name": "q"}]}`, "import", "-", "--vhost", "shop", "-b", "other", "-n", "apps").want(0, "kind: VirtualHost", "vhost: shop", "name: other", "namespace: apps")
 	plugin(t, "", "import", shop).want(2, "neither")
 }
+
+func TestLintKeepsTenantsWithinTheirWalls(t *testing.T) {
+	const head = "---\n{apiVersion: messaging.warren.dev/v1alpha1, "
+	broker := func(spec string) string {
+		return head + "kind: Broker, metadata: {name: main, namespace: messaging}, spec: {" + spec + "}}\n"
+	}
+	in := func(namespace, kind, name, fields string) string {
+		return strings.Replace(resource(kind, name+", namespace: "+namespace, fields), "{name: main}", "{name: main, namespace: messaging}", 1)
+	}
+	labelled := func(labels string) string {
+		return "---\n{apiVersion: v1, kind: Namespace, metadata: {name: shop, labels: {" + labels + "}}}\n"
+	}
+	byLabel, open := broker("allowedNamespaces: {matchLabels: {messaging: shared}}"), broker("allowedNamespaces: {}")
+	shutOut := []string{"namespace-not-allowed VirtualHost/shop spec.brokerRef", "namespace-not-allowed Queue/orders spec.brokerRef"}
+	for name, test := range map[string]struct {
+		manifests string
+		want      []string
+	}{
+		"no Broker in sight":  {"", nil},
+		"no selector":         {broker(""), shutOut},
+		"all namespaces":      {open, nil},
+		"labels unknown":      {byLabel, nil},
+		"the label":           {byLabel + labelled("messaging: shared"), nil},
+		"not the label":       {byLabel + labelled(""), shutOut},
+		"its name":            {broker("allowedNamespaces: {matchLabels: {kubernetes.io/metadata.name: shop}}") + labelled(""), nil},
+		"another name":        {broker("allowedNamespaces: {matchLabels: {kubernetes.io/metadata.name: bank}}"), shutOut},
+		"a bad selector":      {broker("allowedNamespaces: {matchExpressions: [{key: a, operator: Is}]}"), []string{"invalid Broker/main spec.allowedNamespaces"}},
+		"an external broker":  {broker("allowedNamespaces: {}, external: {secretName: rabbit}"), shutOut},
+		"the default vhost":   {in("shop", "Exchange", "x", ""), []string{"forbidden Exchange/x spec.vhost"}},
+		"another's vhost":     {in("bank", "Queue", "q", "vhost: shop"), []string{"forbidden Queue/q spec.vhost"}},
+		"the Broker's own":    {in("messaging", "User", "u", "tags: [administrator], permissions: [{vhost: shop}]"), nil},
+		"a tenant's own user": {in("shop", "User", "u", "tags: [management], permissions: [{vhost: shop}]"), nil},
+		"a prying user": {
+			in("bank", "User", "u", "tags: [monitoring], permissions: [{vhost: shop}]"),
+			[]string{"forbidden User/u spec.tags", "forbidden User/u spec.permissions[0].vhost"},
+		},
+	} {
+		manifests := test.manifests + in("shop", "VirtualHost", "shop", "") + in("shop", "Queue", "orders", "vhost: shop")
+		var got []string
+		for _, p := range decode[[]manifest.Problem](plugin(t, manifests, "lint", "-f", "-", "-o", "json").want(min(len(test.want), 1))) {
+			got = append(got, p.Rule+" "+p.Resource+" "+p.Field)
+		}
+		if !slices.Equal(got, test.want) {
+			t.Errorf("%s: got %q, want %q", name, got, test.want)
+		}
+	}
+}
+
+func TestAMistakeInALongListHasItsLine(t *testing.T) {
+	item := func(name, fields string) string {
+		return "- " + strings.TrimPrefix(resource("Queue", name, fields), "---\n")
+	}
+	list := "kind: List\nitems:\n"
+	for i := range 3 {
+		list += "# " + strings.Repeat("long ", 10_000) + "\n" + item(fmt.Sprint("q", i), "")
+	}
+	plugin(t, list+item("last", "colour: red"), "lint", "-f", "-").want(1, "<stdin>:9: Queue/last: spec.colour")
+}
+
+func TestWhatCannotBeSeenInAFileIsNamed(t *testing.T) {
+	plugin(t, "kind: Queue\nspec:\n\tname: q\n", "lint", "-f", "-").want(1, "<stdin>:3:", "not tabs")
+	plugin(t, "apiVersion:\u00a0v1\nkind: Queue\n", "lint", "-f", "-").want(1, "no-break spaces")
+	plugin(t, "{\"queues\": [\n{\"name\": \"caf\xe9\"}]}", "import", "-").want(2, "line 2", "UTF-8")
+}

@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -138,8 +139,10 @@ func TestMoveReturnsDeadLettersInOrder(t *testing.T) {
 	}
 	check(t, ch.Cancel("failing", false))
 	check(t, last.Nack(true, false))
-	for peek(t, "parked", "--count", "1").Ready < count {
-		check(t, t.Context().Err())
+	for deadline := time.Now().Add(time.Minute); peek(t, "parked", "--count", "1").Ready < count; time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("the dead letters do not arrive")
+		}
 	}
 
 	plugin(t, "", "move", "parked", "--count", "5", "--to", "billing").want(0, "Moved 5 messages; 10095 left")
@@ -153,4 +156,38 @@ func TestMoveReturnsDeadLettersInOrder(t *testing.T) {
 
 	plugin(t, "", "publish", "", "parked", "never died").want(0)
 	plugin(t, "", "move", "parked").want(2, "after moving 0 messages")
+}
+
+func TestATenantNeedNotNameItsVirtualHost(t *testing.T) {
+	broker := openShop(t)
+	tenant := resource("VirtualHost", "own", "") + resource("Queue", "mine", "vhost: own") +
+		resource("User", "app", "tags: [management], permissions: [{vhost: own, read: '.*'}]")
+	password := decode[[]apply.Outcome](plugin(t, tenant, "apply", "-f", "-", "-o", "json").want(0))[2].Password
+	t.Setenv(uriVariable, "amqp://app:"+password+"@"+broker.AMQP+"/own")
+	plugin(t, "", "status").want(0, "mine")
+	plugin(t, "", "graph").want(0, "mine")
+	plugin(t, "", "lint").want(0, "No problems")
+	plugin(t, "", "peek", "mine").want(0)
+}
+
+func TestPurgeAsksAboutDelayedMessagesToo(t *testing.T) {
+	ch := openShop(t).Channel(t)
+	plugin(t, resource("Queue", "later", "retry: {minDelay: 1h}"), "apply", "-f", "-").want(0)
+	for range 2 {
+		plugin(t, "", "publish", "", "later", "body").want(0)
+	}
+	failed, _, err := ch.Get("later", false)
+	check(t, err)
+	check(t, failed.Reject(true))
+	check(t, ch.Close())
+	plugin(t, "", "status").want(0, "1 ready, 0 unacked, 1 delayed")
+	plugin(t, "y\n", "purge", "later").want(0, "Delete 2 messages", "Deleted 2 messages")
+}
+
+func TestPeekSaysWhenItCanReachNoFurther(t *testing.T) {
+	openShop(t)
+	for range 3 {
+		plugin(t, strings.Repeat("x", 5<<20), "publish", "", "parked").want(0)
+	}
+	plugin(t, "", "peek", "parked").want(0, "2 of 3", "first 8 MiB")
 }

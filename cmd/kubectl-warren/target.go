@@ -77,23 +77,15 @@ func (t *target) resource(cmd *cobra.Command) (*remote.Cluster, *v1alpha1.Broker
 	return cluster, broker, err
 }
 
-// with connects to the broker for as long as use runs.
+// with connects to the broker for as long as use runs, and makes the login's own virtual host the default.
 func (t *target) with(cmd *cobra.Command, use func(*remote.Session) error) error {
-	session, err := t.connect(cmd)
+	session, err := t.dial(cmd)
 	if err != nil {
 		return err
 	}
 	defer session.Close()
+	t.vhost = session.Scope(t.vhost)
 	return use(session)
-}
-
-// connect logs in, and makes the login's own virtual host the default.
-func (t *target) connect(cmd *cobra.Command) (*remote.Session, error) {
-	session, err := t.dial(cmd)
-	if err == nil && session.VHost != v1alpha1.DefaultVHost {
-		t.vhost = cmp.Or(t.vhost, session.VHost)
-	}
-	return session, err
 }
 
 func (t *target) dial(cmd *cobra.Command) (*remote.Session, error) {

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/warren-mq/warren/api/v1alpha1"
@@ -33,6 +34,8 @@ type State struct {
 	Problems []manifest.Problem
 	// Broken holds the AMQP names of invalid resources, so that one mistake need not be reported as many.
 	Broken map[string]bool
+	// Namespaces holds the labels of the Namespaces among the manifests.
+	Namespaces map[string]labels.Set
 
 	brokers map[types.NamespacedName]*Broker
 	// documents has every resource, by Owner.
@@ -41,7 +44,10 @@ type State struct {
 
 // Broker is what is asked of one broker.
 type Broker struct {
-	Ref       types.NamespacedName
+	Ref types.NamespacedName
+	// Admission is nil unless the Broker itself is among the manifests.
+	Admission *Admission
+
 	VHosts    []Declared[string]
 	Users     []Declared[User]
 	Exchanges []Declared[declare.Exchange]
@@ -53,6 +59,13 @@ type Broker struct {
 	owners map[string]bool
 	// topologies hold the objects as the broker would describe them, by virtual host.
 	topologies map[string]*control.Topology
+}
+
+// Admission is what a Broker says of other namespaces.
+type Admission struct {
+	Namespaces labels.Selector
+	// External brokers admit none, whatever they select.
+	External bool
 }
 
 // Declared is a declaration and the manifest that it came from.
@@ -77,9 +90,15 @@ func Owner(d *manifest.Document) string {
 
 // Read passes over documents of other kinds. Of two resources for the same object, the first counts.
 func Read(documents []*manifest.Document) *State {
-	s := &State{Broken: map[string]bool{}, brokers: map[types.NamespacedName]*Broker{}, documents: map[string]*manifest.Document{}}
+	s := &State{
+		Broken: map[string]bool{}, Namespaces: map[string]labels.Set{},
+		brokers: map[types.NamespacedName]*Broker{}, documents: map[string]*manifest.Document{},
+	}
 	hasBrokers := map[string]bool{}
 	for _, d := range documents {
+		if d.GetAPIVersion() == "v1" && d.GetKind() == "Namespace" {
+			s.Namespaces[d.GetName()] = d.GetLabels()
+		}
 		if !d.IsWarren() {
 			continue
 		}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -25,7 +26,7 @@ func (s *State) add(d *manifest.Document) []manifest.Problem {
 	var err error
 	switch d.GetKind() {
 	case "Broker":
-		s.Broker(types.NamespacedName{Namespace: d.GetNamespace(), Name: d.GetName()})
+		err = s.addBroker(d)
 	case "VirtualHost":
 		err = addAs(s, d, (*Broker).addVHost)
 	case "User":
@@ -48,6 +49,25 @@ func (s *State) add(d *manifest.Document) []manifest.Problem {
 		return []manifest.Problem{d.Problem(manifest.Invalid, field, "%s", message)}
 	}
 	return []manifest.Problem{d.Problem(manifest.Invalid, "spec", "%v", err)}
+}
+
+func (s *State) addBroker(d *manifest.Document) error {
+	var resource v1alpha1.Broker
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(d.Object, &resource); err != nil {
+		return err
+	}
+	return s.AddBroker(&resource)
+}
+
+// AddBroker notes whom a Broker admits.
+func (s *State) AddBroker(resource *v1alpha1.Broker) error {
+	b := s.Broker(types.NamespacedName{Namespace: resource.Namespace, Name: resource.Name})
+	selector, err := metav1.LabelSelectorAsSelector(resource.Spec.AllowedNamespaces)
+	if err != nil {
+		return fmt.Errorf("spec.allowedNamespaces: %w", err)
+	}
+	b.Admission = &Admission{selector, resource.IsExternal()}
+	return nil
 }
 
 func addAs[T any, Resource interface {

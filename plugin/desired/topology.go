@@ -9,6 +9,7 @@ import (
 	"github.com/warren-mq/warren/api/v1alpha1"
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/core"
+	"github.com/warren-mq/warren/plugin/manifest"
 )
 
 func (b *Broker) topology(vhost string) *control.Topology {
@@ -23,7 +24,12 @@ func (b *Broker) topology(vhost string) *control.Topology {
 
 // Declares says whether a virtual host has a resource, or needs none.
 func (b *Broker) Declares(vhost string) bool {
-	return vhost == v1alpha1.DefaultVHost || b.claims[claim{"VirtualHost", "", vhost}] != nil
+	return vhost == v1alpha1.DefaultVHost || b.VHost(vhost) != nil
+}
+
+// VHost returns the resource of a virtual host, or nil.
+func (b *Broker) VHost(name string) *manifest.Document {
+	return b.claims[claim{"VirtualHost", "", name}]
 }
 
 // Topologies describes each virtual host that is declared or used, as the broker would once all

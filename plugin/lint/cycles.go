@@ -21,7 +21,7 @@ func (v *vhost) reportCycles() {
 		position[n] = len(path)
 		for _, edge := range n.next {
 			switch at := position[edge.to]; {
-			case edge.to.expires != n.expires || at == done:
+			case at == done:
 			case at == unseen:
 				visit(edge.to)
 			case !reported[n] && !reported[edge.to]:

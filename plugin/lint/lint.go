@@ -20,12 +20,16 @@ const (
 	MissingDeadLetter = "missing-dead-letter"
 	ExchangeCycle     = "exchange-cycle"
 	DeadLetterCycle   = "dead-letter-cycle"
+
+	NamespaceNotAllowed = "namespace-not-allowed"
+	Forbidden           = "forbidden"
 )
 
 // Ignorable lists the rules that may be turned off.
 var Ignorable = []string{
 	desired.Duplicate, desired.MissingBroker,
 	MissingVHost, DanglingBinding, MissingAlternate, MissingDeadLetter, ExchangeCycle, DeadLetterCycle,
+	NamespaceNotAllowed, Forbidden,
 }
 
 // Options say what not to report.
@@ -47,6 +51,7 @@ func check(state *desired.State, brokers []*desired.Broker, live []control.Topol
 	}
 	l := linter{state: state, assume: options.Assume, problems: append([]manifest.Problem{}, state.Problems...)}
 	for _, broker := range brokers {
+		l.checkTenants(broker)
 		for _, topology := range broker.Topologies(live...) {
 			if options.VHost != "" && topology.VHost != options.VHost {
 				continue

@@ -46,6 +46,10 @@ type node struct {
 	// keys are those by which messages can come to a queue.
 	keys    []string
 	expires bool
+	// forwards says that a queue has a dead-letter exchange.
+	forwards bool
+	// reachedFrom is the queue whose dead letters were last followed here.
+	reachedFrom *node
 }
 
 type edge struct {
@@ -72,7 +76,7 @@ func (v *vhost) addNodes() {
 	for _, q := range v.Queues {
 		n := add(name{q.Name, false}, q.ManagedBy)
 		_, n.expires = q.Arguments.Get("x-message-ttl")
-		n.keys = []string{q.Name}
+		n.keys, n.forwards = []string{q.Name}, q.DeadLetter != nil
 	}
 }
 
@@ -142,77 +146,6 @@ func (v *vhost) addAlternates() {
 			} else {
 				from.opaque = true
 			}
-		}
-	}
-}
-
-func (v *vhost) addDeadLetters() {
-	for _, q := range v.Queues {
-		if q.DeadLetter == nil {
-			continue
-		}
-		from, key := v.nodes[name{q.Name, false}], q.DeadLetter.RoutingKey
-		exchange := v.need(name{q.DeadLetter.Exchange, true}, from.object, MissingDeadLetter, "spec.deadLetter.exchange")
-		if exchange == nil {
-			continue
-		}
-		// With no key of their own, dead letters keep the one that they came by.
-		keys, reach := from.keys, reach{seen: map[*node]bool{}}
-		if key != nil {
-			keys = []string{*key}
-		}
-		v.follow(exchange, keys, false, &reach)
-		for _, to := range reach.atOnce {
-			from.next = append(from.next, edge{to, from.object, "spec.deadLetter"})
-		}
-		switch {
-		case exchange.text == "" && key != nil:
-			v.need(name{*key, false}, from.object, MissingDeadLetter, "spec.deadLetter.routingKey")
-		case exchange.text != "" && !exchange.bound:
-			v.report(from.object, MissingDeadLetter, "spec.deadLetter.exchange", "nothing is bound to exchange %q, so dead letters reach no queue", exchange.text)
-		case key != nil && !reach.possible:
-			v.report(from.object, MissingDeadLetter, "spec.deadLetter.routingKey", "the key %q leads from exchange %q to no queue", *key, exchange.text)
-		}
-	}
-}
-
-// reach is where messages with some keys can get to.
-type reach struct {
-	seen map[*node]bool
-	// atOnce are the queues that they surely reach, by no delayed exchange.
-	atOnce []*node
-	// possible says that they reach a queue, or may.
-	possible bool
-}
-
-func (v *vhost) follow(n *node, keys []string, delayed bool, r *reach) {
-	if n == nil || r.seen[n] {
-		return
-	}
-	r.seen[n] = true
-	switch {
-	case !n.isExchange:
-		if r.possible = true; !delayed {
-			r.atOnce = append(r.atOnce, n)
-		}
-	case n.text == "":
-		for _, key := range keys {
-			v.follow(v.nodes[name{key, false}], keys, delayed, r)
-		}
-	case n.router == nil:
-		r.possible = true
-	default:
-		r.possible = r.possible || n.opaque
-		message := routing.Message{Properties: wire.NoProperties}
-		for _, key := range keys {
-			message.Keys = append(message.Keys, []byte(key))
-		}
-		matches := n.router.Match(&message, &v.scratch, nil)
-		if len(matches) == 0 && !n.opaque {
-			matches = []*node{n.alternate}
-		}
-		for _, to := range matches {
-			v.follow(to, keys, delayed || n.delayed, r)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package lint
 
 import (
 	"context"
+	"fmt"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -23,6 +24,7 @@ func Manifests(state *desired.State, broker string, options Options) ([]manifest
 
 // Session checks what a broker has.
 func Session(ctx context.Context, session *remote.Session, options Options) ([]manifest.Problem, error) {
+	options.VHost = session.Scope(options.VHost)
 	live, err := session.Topologies(ctx, options.VHost)
 	if err != nil {
 		return nil, err
@@ -44,10 +46,18 @@ func Cluster(ctx context.Context, cluster *remote.Cluster, broker *v1alpha1.Brok
 			return nil, err
 		}
 		defer session.Close()
+		options.VHost = session.Scope(options.VHost)
 		if live, err = session.Topologies(ctx, options.VHost); err != nil {
 			return nil, err
 		}
 	}
-	state := desired.Read(documents)
+	namespaces, err := cluster.NamespaceDocuments(ctx, allNamespaces)
+	if err != nil {
+		return nil, err
+	}
+	state := desired.Read(append(documents, namespaces...))
+	if err := state.AddBroker(broker); err != nil {
+		return nil, fmt.Errorf("the Broker %s: %w", broker.Name, err)
+	}
 	return check(state, []*desired.Broker{state.Broker(types.NamespacedName{Namespace: broker.Namespace, Name: broker.Name})}, live, options)
 }

@@ -17,9 +17,8 @@ type Document struct {
 	// File is empty for an object from a cluster.
 	File string
 
-	// text starts at line of File. It is shared by the items of a list, each with its own prefix.
-	text   []byte
-	line   int
+	// part is shared by the items of a list, each with its own prefix.
+	part   *part
 	prefix string
 }
 
@@ -68,16 +67,12 @@ func (d *Document) String() string {
 
 var pathStep = regexp.MustCompile(`[^.\[\]]+`)
 
-// maxLocated is the size up to which a document is parsed again for each problem, to find its line.
-const maxLocated = 64 << 10
-
 // lineOf finds a field or, if it is absent, the closest thing around it.
 func (d *Document) lineOf(field string) int {
-	var root yaml.Node
-	if len(d.text) > maxLocated || yaml.Unmarshal(d.text, &root) != nil || len(root.Content) == 0 {
-		return d.line
+	if d.part == nil {
+		return 0
 	}
-	node := root.Content[0]
+	node := d.part.syntax()
 	line := node.Line
 	for _, step := range pathStep.FindAllString(d.prefix+field, -1) {
 		key, value := child(node, step)
@@ -86,7 +81,18 @@ func (d *Document) lineOf(field string) int {
 		}
 		line, node = key.Line, value
 	}
-	return d.line + line - 1
+	return d.part.line + line - 1
+}
+
+// syntax parses a part again, once, for the sake of its lines.
+func (p *part) syntax() *yaml.Node {
+	if p.root == nil {
+		var document yaml.Node
+		if p.root = (&yaml.Node{Line: 1}); yaml.Unmarshal(p.text, &document) == nil && len(document.Content) > 0 {
+			p.root = document.Content[0]
+		}
+	}
+	return p.root
 }
 
 func child(node *yaml.Node, step string) (key, value *yaml.Node) {

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	yamlv3 "go.yaml.in/yaml/v3"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
 )
@@ -45,6 +46,7 @@ type part struct {
 	file string
 	line int
 	text []byte
+	root *yamlv3.Node // see syntax
 }
 
 var (
@@ -54,11 +56,11 @@ var (
 	lineEnds = strings.NewReplacer("\n\ufeff", "\n", "\r\n\ufeff", "\n", "\r\n", "\n", "\r", "\n")
 )
 
-func split(file File) (parts []part, _ *Problem) {
+func split(file File) (parts []*part, _ *Problem) {
 	file.Text = []byte(lineEnds.Replace(string(file.Text)))
 	line, start := 1, 0
 	add := func(end, next int) {
-		parts = append(parts, part{file.Name, line, file.Text[start:end]})
+		parts = append(parts, &part{file: file.Name, line: line, text: file.Text[start:end]})
 		line, start = line+bytes.Count(file.Text[start:next], []byte("\n")), next
 	}
 	if !utf8.Valid(file.Text) {
@@ -90,7 +92,7 @@ func jsonObjectEnds(text []byte) (ends []int) {
 	}
 }
 
-func (p part) decode() (value any, err error) {
+func (p *part) decode() (value any, err error) {
 	data := p.text
 	if !json.Valid(data) {
 		// A key that is given twice is a mistake, unless it may come from a merge (<<).
@@ -109,21 +111,34 @@ func (p part) decode() (value any, err error) {
 var errorLine = regexp.MustCompile(`line (\d+): (.*)`)
 
 // syntaxProblem turns the parser's line in the document into one in the file.
-func (p part) syntaxProblem(err error) Problem {
+func (p *part) syntaxProblem(err error) Problem {
 	problem := Problem{Rule: Invalid, File: p.file, Line: p.line, Message: strings.TrimPrefix(err.Error(), "yaml: ")}
 	if match := errorLine.FindStringSubmatch(err.Error()); match != nil {
 		line, _ := strconv.Atoi(match[1])
-		problem.Line, problem.Message = p.line+line-1, match[2]
+		problem.Line, problem.Message = p.line+line-1, match[2]+invisibleCause(p.text, line)
 	}
 	return problem
 }
 
-func (p part) collect(documents []*Document, value any, prefix string) []*Document {
+// invisibleCause names a character that looks like a space, on a line or the one before it.
+func invisibleCause(text []byte, line int) string {
+	lines := strings.Split(string(text), "\n")
+	for _, suspect := range lines[min(max(line-2, 0), len(lines)):min(line, len(lines))] {
+		if strings.HasPrefix(strings.TrimLeft(suspect, " "), "\t") {
+			return ": indent with spaces, not tabs"
+		} else if strings.Contains(suspect, "\u00a0") {
+			return ": replace the no-break spaces (U+00A0) with plain ones"
+		}
+	}
+	return ""
+}
+
+func (p *part) collect(documents []*Document, value any, prefix string) []*Document {
 	object, ok := value.(map[string]any)
 	if !ok {
 		return documents
 	}
-	document := &Document{File: p.file, text: p.text, line: p.line, prefix: prefix}
+	document := &Document{File: p.file, part: p, prefix: prefix}
 	document.Object = object
 	items, ok := object["items"].([]any)
 	if !ok || !strings.HasSuffix(document.GetKind(), "List") {

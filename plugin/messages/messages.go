@@ -1,4 +1,4 @@
-// Package messages reads and moves more messages than one control call can.
+// Package messages prepares, counts and moves messages.
 package messages
 
 import (
@@ -12,32 +12,16 @@ import (
 	"github.com/warren-mq/warren/broker/wire"
 )
 
-// Ready counts the messages that are ready in a queue.
-func Ready(ctx context.Context, c *client.Client, vhost, queue string) (int64, error) {
+// Depth counts what waits in a queue.
+func Depth(ctx context.Context, c *client.Client, vhost, queue string) (ready, delayed int64, err error) {
 	peeked, err := client.Do(ctx, c, control.Peek, control.PeekRequest{VHost: vhost, Queue: queue, Count: 1, MaxBodyBytes: 1})
-	return peeked.Ready, err
-}
-
-// Peek asks again until it has as many messages as were asked for, or all that it can reach.
-func Peek(ctx context.Context, c *client.Client, request control.PeekRequest) (control.Peeked, error) {
-	all := control.Peeked{Messages: []control.Message{}}
-	for {
-		page, err := client.Do(ctx, c, control.Peek, request)
-		if err != nil {
-			return all, err
-		}
-		all.Messages, all.Ready = append(all.Messages, page.Messages...), page.Ready
-		request.Offset, request.Count = request.Offset+len(page.Messages), request.Count-len(page.Messages)
-		if len(page.Messages) == 0 || request.Count <= 0 || int64(request.Offset) >= min(page.Ready, control.PeekDepth) {
-			return all, nil
-		}
-	}
+	return peeked.Ready, peeked.Delayed, err
 }
 
 // Move moves the messages that are ready when it starts, or only Count of them if that is set, so
 // that it does not chase those that die again. Even with an error it says how many have moved.
 func Move(ctx context.Context, c *client.Client, request control.MoveRequest, progress func(done, total int64)) (control.Moved, error) {
-	total, err := Ready(ctx, c, request.VHost, request.Queue)
+	total, _, err := Depth(ctx, c, request.VHost, request.Queue)
 	if err != nil {
 		return control.Moved{}, err
 	}

@@ -1,11 +1,8 @@
 package remote
 
 import (
-	"cmp"
 	"context"
-	"crypto/tls"
 	"fmt"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -13,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
@@ -65,9 +63,11 @@ func (c *Cluster) names(ctx context.Context, resource schema.GroupVersionResourc
 	return names, err
 }
 
+var namespaces = corev1.SchemeGroupVersion.WithResource("namespaces")
+
 // Namespaces lists the cluster's namespaces.
 func (c *Cluster) Namespaces(ctx context.Context) ([]string, error) {
-	return c.names(ctx, corev1.SchemeGroupVersion.WithResource("namespaces"), "")
+	return c.names(ctx, namespaces, "")
 }
 
 // Brokers lists the namespace's Brokers. For a tenant, which has none, it lists
@@ -132,88 +132,30 @@ func (c *Cluster) Resources(ctx context.Context, allNamespaces bool) ([]*manifes
 		slices.SortStableFunc(items, func(a, b unstructured.Unstructured) int {
 			return a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time)
 		})
-		for _, item := range items {
-			documents = append(documents, &manifest.Document{Unstructured: item})
-		}
+		documents = append(documents, documentsOf(items)...)
 	}
 	return documents, nil
 }
 
-// Login is a user of a broker, from a Secret with the Service Binding keys.
-type Login struct {
-	Namespace, Secret         string
-	Username, Password, VHost string
-}
-
-// Login reads the Secret to log in with.
-func (c *Cluster) Login(ctx context.Context, broker *v1alpha1.Broker) (Login, error) {
-	login := Login{Namespace: broker.Namespace, Secret: broker.DefaultUserSecretName()}
-	if c.LoginSecret != "" {
-		login = Login{Namespace: c.Namespace, Secret: c.LoginSecret}
+// NamespaceDocuments returns the Namespace itself, or all of them. It returns none to someone who may not read them.
+func (c *Cluster) NamespaceDocuments(ctx context.Context, all bool) ([]*manifest.Document, error) {
+	var options metav1.ListOptions
+	if !all {
+		options.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, c.Namespace).String()
 	}
-	secret, err := c.core.Secrets(login.Namespace).Get(ctx, login.Secret, metav1.GetOptions{})
-	if err != nil {
-		return login, fmt.Errorf("reading a login (--login-secret names another): %w", err)
-	}
-	// Trimmed, as the broker reads them.
-	login.Username = strings.TrimSpace(string(secret.Data[corev1.BasicAuthUsernameKey]))
-	login.Password = strings.TrimSpace(string(secret.Data[corev1.BasicAuthPasswordKey]))
-	login.VHost = cmp.Or(string(secret.Data["virtual-host"]), v1alpha1.DefaultVHost)
-	if login.Username == "" {
-		return login, fmt.Errorf("the Secret %s has no username", login.Secret)
-	}
-	return login, nil
-}
-
-// Tunnel leads to a member's amqp or http port, until ctx ends. It prefers the leader.
-func (c *Cluster) Tunnel(ctx context.Context, broker *v1alpha1.Broker, protocol string) (*Tunnel, error) {
-	if broker.IsExternal() {
-		return nil, fmt.Errorf("the Broker %s stands for an external RabbitMQ: use that broker's own tools", broker.Name)
-	}
-	pods, err := c.core.Pods(broker.Namespace).List(ctx, metav1.ListOptions{LabelSelector: v1alpha1.LabelBroker + "=" + broker.Name})
-	if err != nil {
+	list, err := c.objects.Resource(namespaces).List(ctx, options)
+	if apierrors.IsForbidden(err) {
+		return nil, nil
+	} else if err != nil {
 		return nil, err
 	}
-	var chosen *corev1.Pod
-	for i := range pods.Items {
-		if pod := &pods.Items[i]; serving(pod) && (chosen == nil || pod.Name == broker.Status.Leader) {
-			chosen = pod
-		}
-	}
-	if chosen == nil {
-		return nil, fmt.Errorf("the Broker %s has no ready pod: see `kubectl describe broker %[1]s -n %s`", broker.Name, broker.Namespace)
-	}
-	return c.forward(ctx, chosen, protocol)
+	return documentsOf(list.Items), nil
 }
 
-func serving(pod *corev1.Pod) bool {
-	return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(condition corev1.PodCondition) bool {
-		return condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue
-	})
-}
-
-// Connect logs in through a tunnel, which lasts until ctx ends.
-func (c *Cluster) Connect(ctx context.Context, broker *v1alpha1.Broker) (*Session, error) {
-	tunnel, err := c.Tunnel(ctx, broker, "amqp")
-	if err != nil {
-		return nil, err
+func documentsOf(items []unstructured.Unstructured) []*manifest.Document {
+	documents := make([]*manifest.Document, len(items))
+	for i, item := range items {
+		documents[i] = &manifest.Document{Unstructured: item}
 	}
-	login, err := c.Login(ctx, broker)
-	if err != nil {
-		return nil, err
-	}
-	uri := url.URL{
-		Scheme: "amqp", User: url.UserPassword(login.Username, login.Password), Host: tunnel.Address,
-		Path: "/" + login.VHost, RawPath: "/" + url.PathEscape(login.VHost),
-	}
-	if tunnel.TLS {
-		uri.Scheme = "amqps"
-	}
-	// The API server vouches for the far end of the tunnel, whose certificate does not name 127.0.0.1.
-	session, err := dial(uri.String(), &tls.Config{InsecureSkipVerify: true})
-	if err != nil {
-		return nil, fmt.Errorf("pod %s, as the user in Secret %s: %w", tunnel.Pod, login.Secret, err)
-	}
-	session.Name = broker.Namespace + "/" + broker.Name
-	return session, nil
+	return documents
 }

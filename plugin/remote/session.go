@@ -12,6 +12,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/warren-mq/warren/api/v1alpha1"
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/control/client"
 	"github.com/warren-mq/warren/broker/definitions"
@@ -66,6 +67,15 @@ func (s *Session) Connect(vhost string) (*amqp.Connection, error) {
 		return nil, fmt.Errorf("connecting to virtual host %q: %w", vhost, err)
 	}
 	return conn, nil
+}
+
+// Scope is the virtual host that a command covers: the one named, or else the login's own
+// unless that is the default one. "" is all of them.
+func (s *Session) Scope(named string) string {
+	if named == "" && s.VHost != v1alpha1.DefaultVHost {
+		return s.VHost
+	}
+	return named
 }
 
 // Close ends the connection.

@@ -47,13 +47,13 @@ func (s *Status) Healthy() bool {
 	return ready && len(s.NotReady) == 0 && s.Unreachable == "" && (s.Overview == nil || len(s.Overview.Alarms) == 0)
 }
 
-// Status describes the broker with its deepest queues, of one virtual host or of all for "".
+// Status describes the broker with the deepest queues in its Scope.
 func (s *Session) Status(ctx context.Context, vhost string, deepest int) (*Status, error) {
 	overview, err := client.Do(ctx, s.Client, control.GetOverview, control.None{})
 	if err != nil {
 		return nil, err
 	}
-	topologies, err := s.Topologies(ctx, vhost)
+	topologies, err := s.Topologies(ctx, s.Scope(vhost))
 	if err != nil {
 		return nil, err
 	}

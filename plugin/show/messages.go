@@ -10,10 +10,10 @@ import (
 	"github.com/warren-mq/warren/broker/control"
 )
 
-// Messages writes what was peeked at. The first is at the given offset in its queue.
-func Messages(out io.Writer, peeked control.Peeked, offset int) {
+// Messages writes what was peeked at.
+func Messages(out io.Writer, peeked control.Peeked, asked control.PeekRequest) {
 	for index, message := range peeked.Messages {
-		fmt.Fprintf(out, "#%d  %s, key %q, %s", offset+index+1, Exchange(message.Exchange), message.RoutingKey, size(int64(message.Size)))
+		fmt.Fprintf(out, "#%d  %s, key %q, %s", asked.Offset+index+1, Exchange(message.Exchange), message.RoutingKey, size(int64(message.Size)))
 		if message.Redelivered {
 			fmt.Fprint(out, ", redelivered")
 		}
@@ -39,6 +39,9 @@ func Messages(out io.Writer, peeked control.Peeked, offset int) {
 		fmt.Fprintln(out)
 	}
 	fmt.Fprintf(out, "%d of %s shown; none was consumed.\n", len(peeked.Messages), Count(peeked.Ready, "ready message"))
+	if shown := len(peeked.Messages); shown < asked.Count && int64(asked.Offset+shown) < peeked.Ready {
+		fmt.Fprintln(out, "A peek reaches only the first 10,000 messages of a queue, and its first 8 MiB.")
+	}
 }
 
 // Progress is a bar that is redrawn on a terminal, and elsewhere is a line every few seconds.

@@ -51,6 +51,8 @@ type connection struct {
 	heartbeat  time.Duration
 
 	bytesReceived, bytesSent atomic.Int64
+	// large is the connection's share of Server.sending.
+	large atomic.Int64
 	// listening says that the reader is waiting for the client, and blocked that it waits for an alarm.
 	listening, blocked atomic.Bool
 	// listed says that the connection is serving. It and channelCount can be read without mu.

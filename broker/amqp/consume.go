@@ -106,7 +106,7 @@ func (k *consumer) Reserve(size int) bool {
 	case ch.sharedPrefetch.Load() == 0:
 		ch.inFlight.Add(1)
 	case c.stall(&ch.stalled, k, ch.takeRoom):
-		c.server.endSending(large)
+		c.endSending(large)
 		return false
 	}
 	const framing = 64

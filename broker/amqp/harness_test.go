@@ -4,6 +4,7 @@ import (
 	"io"
 	"net"
 	"testing"
+	"testing/synctest"
 
 	"github.com/warren-mq/warren/broker/core"
 	"github.com/warren-mq/warren/broker/wire"
@@ -94,6 +95,18 @@ func (s *testServer) connect(tb testing.TB) *client {
 	c.send(opening())
 	c.await(tb, wire.IDChannelOpenOk)
 	return c
+}
+
+// connectDeaf sends frames as a client that reads only the handshake.
+func (s *testServer) connectDeaf(f frames) net.Conn {
+	near, far := net.Pipe()
+	go s.Serve(far, Peer{Loopback: true})
+	go func() { _, _ = near.Write(f) }()
+	for range 2 { // connection.start and connection.tune
+		must(near.Read(make([]byte, frameMax)))
+	}
+	synctest.Wait()
+	return near
 }
 
 func (c *client) receive() {

@@ -1,7 +1,6 @@
 package amqp
 
 import (
-	"net"
 	"runtime"
 	"slices"
 	"sync/atomic"
@@ -117,15 +116,8 @@ func TestAConnectionKeepsNothingOfWhatIsOver(t *testing.T) {
 func TestACallerWhoDoesNotReadCannotFillTheDisk(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := startServer(t)
-		near, far := net.Pipe()
+		near := s.connectDeaf(opening().method(&wire.BasicConsume{Queue: control.ReplyQueue, NoAck: true}))
 		defer near.Close()
-		go s.Serve(far, Peer{Loopback: true})
-		go func() {
-			_, _ = near.Write(opening().method(&wire.BasicConsume{Queue: control.ReplyQueue, NoAck: true}))
-		}()
-		for range 2 { // connection.start and connection.tune, and nothing after
-			must(near.Read(make([]byte, frameMax)))
-		}
 		call := frames(nil).publish(control.Exchange, "echo", wire.NoProperties, make([]byte, 100<<10))
 		for range maxUnreadAnswers/(100<<10) + 20 {
 			synctest.Wait()

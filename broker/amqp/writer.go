@@ -4,7 +4,9 @@ import (
 	"errors"
 	"net"
 	"sync"
+	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/warren-mq/warren/broker/wire"
 	"github.com/warren-mq/warren/internal/chans"
@@ -22,6 +24,9 @@ type writer struct {
 	// socket is nil unless the connection is a bare one, which can be written to without waiting.
 	socket   syscall.RawConn
 	tryWrite func(fd uintptr) bool
+
+	// began is when the write under way did, in Unix milliseconds, or 0.
+	began atomic.Int64
 
 	// mu is held by whoever is sending.
 	mu sync.Mutex
@@ -169,15 +174,29 @@ func (w *writer) gather() bool {
 	return true
 }
 
-func (w *writer) write() error {
-	if len(w.parts) == 0 {
-		return nil
+// write sends the parts in steps, so that a slow client can be told from one that has stopped.
+func (w *writer) write() (err error) {
+	const step = 512 << 10
+	for rest := w.parts; len(rest) > 0 && err == nil; {
+		parts := 0
+		for size := 0; parts < len(rest) && size < step; parts++ {
+			size += len(rest[parts])
+		}
+		w.unsent, rest = rest[:parts], rest[parts:]
+		w.began.Store(time.Now().UnixMilli())
+		var n int64
+		n, err = w.unsent.WriteTo(w.c.conn)
+		w.began.Store(0)
+		w.c.bytesSent.Add(n)
 	}
-	w.unsent = w.parts
-	n, err := w.unsent.WriteTo(w.c.conn)
 	w.parts = w.parts[:0]
-	w.c.bytesSent.Add(n)
 	return err
+}
+
+// stuck reports whether the client has kept one step of a write waiting for that long.
+func (w *writer) stuck(patience time.Duration) bool {
+	began := w.began.Load()
+	return began != 0 && time.Since(time.UnixMilli(began)) >= patience
 }
 
 func (w *writer) finishCurrent() {
@@ -190,7 +209,7 @@ func (w *writer) finishCurrent() {
 }
 
 func (w *writer) dropCurrent() {
-	w.c.server.endSending(w.current.large)
+	w.c.endSending(w.current.large)
 	w.current.recycle()
 	w.current = nil
 }

@@ -26,6 +26,7 @@ type joinAnswer struct {
 var (
 	errStopping = errors.New("the node is stopping")
 	errNoGroup  = errors.New("the node is in no group yet")
+	errFounding = errors.New("the node is waiting to start the group")
 )
 
 func errOtherGroup(ours, theirs string) error {
@@ -35,6 +36,9 @@ func errOtherGroup(ours, theirs string) error {
 func (r *Replica) answerJoin(conn *peer.Conn, hello peer.Hello) {
 	view, _ := r.View()
 	switch {
+	case view.Group == "" && r.config.Bootstrap && r.config.Address < hello.Address:
+		conn.Refuse(errFounding) // of several that were told to start a group, only one does
+		return
 	case view.Group == "":
 		conn.Refuse(errNoGroup)
 		return

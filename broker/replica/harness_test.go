@@ -105,7 +105,7 @@ func startGroup(tb testing.TB, size int) (g testGroup) {
 		peers = append(peers, listener.Addr().String())
 		g = append(g, &testNode{fs: crashfs.New(), config: Config{
 			Store: store.Options{SegmentSize: 1 << 20}, Logger: slog.New(slog.NewTextHandler(tb.Output(), nil)).With("node", i),
-			Keys: keys, Address: peers[i], Bootstrap: i == 0,
+			Keys: keys, Address: peers[i], Bootstrap: true,
 		}})
 		go g[i].serve(listener)
 	}

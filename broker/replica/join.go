@@ -1,12 +1,14 @@
 package replica
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"net"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -52,7 +54,12 @@ func (r *Replica) runJoiner() {
 			r.fail(r.recoverNow())
 			continue
 		}
-		if err := r.join(view); err != nil && r.ctx.Err() == nil && err.Error() != complaint {
+		err := r.join(view)
+		if errors.Is(err, errNobodyInAGroup) && r.config.Bootstrap {
+			if err = r.bootstrap(r.config.Peers); !errors.Is(err, ErrHasData) {
+				r.fail(err)
+			}
+		} else if err != nil && r.ctx.Err() == nil && err.Error() != complaint {
 			complaint = err.Error()
 			r.config.Logger.Info("waiting for a place in a group with a leader", "reason", complaint)
 		}
@@ -60,14 +67,14 @@ func (r *Replica) runJoiner() {
 }
 
 func (r *Replica) join(self View) error {
-	found, err := r.findGroup(self)
-	if found.Leader == "" {
+	leader, err := r.findLeader(self)
+	if err != nil {
 		return err
 	}
-	answer, err := r.ask(r.ctx, found.Leader, self, joinRequest{Admit: true})
+	answer, err := r.ask(r.ctx, leader, self, joinRequest{Admit: true})
 	switch {
 	case err != nil:
-		return fmt.Errorf("%s: %w", found.Leader, err)
+		return fmt.Errorf("%s: %w", leader, err)
 	case answer.Refusal != "":
 		return answer.Refusal
 	case answer.ID != self.ID:
@@ -76,45 +83,60 @@ func (r *Replica) join(self View) error {
 	return nil
 }
 
-// findGroup asks every peer at once, and returns the first answer that names a
-// leader. Failing that, it returns any answer, and the best explanation.
-func (r *Replica) findGroup(self View) (best joinAnswer, reason error) {
+var (
+	errNoLeader = errors.New("the group has no leader")
+	// errNobodyInAGroup takes every peer's word. One that is silent may hold the only copy of a group.
+	errNobodyInAGroup = errors.New("no peer is in a group")
+)
+
+// findLeader asks every peer at once, and returns the first leader that is named, or else the best explanation.
+func (r *Replica) findLeader(self View) (leader string, reason error) {
 	ctx, cancel := context.WithTimeout(r.ctx, dialTimeout)
 	defer cancel()
-	reason = errors.New("no peer is in a group")
+	if self.Group != "" {
+		reason = errNoLeader
+	}
+	peers := r.peers()
+	silent := slices.Clone(peers)
 	var mu sync.Mutex
 	var calls sync.WaitGroup
-	ask := func(address string) {
+	ask := func(name, address string) {
 		answer, err := r.ask(ctx, address, self, joinRequest{})
 		refusal, refused := errors.AsType[peer.Refusal](err)
 		mu.Lock()
 		defer mu.Unlock()
 		switch {
-		case best.Leader != "":
 		case answer.Leader != "":
-			best, reason = answer, nil
+			leader = cmp.Or(leader, answer.Leader)
 			cancel()
-		case err == nil && answer.Group != self.Group:
-			best, reason = answer, errors.New("the group has no leader")
-		case refused && refusal.Error() != errNoGroup.Error(), errors.Is(err, peer.ErrWrongSecret):
+		case err == nil:
+			reason = cmp.Or(reason, errNoLeader)
+		case refusal.Error() == errNoGroup.Error():
+			silent = slices.DeleteFunc(silent, func(other string) bool { return other == name })
+		case refused, errors.Is(err, peer.ErrWrongSecret):
 			reason = fmt.Errorf("%s: %w", address, err)
 		}
 	}
-	if self.Group != "" {
-		reason = errors.New("the group has no leader")
-	}
-	for _, name := range r.peers() {
+	for _, name := range peers {
 		calls.Go(func() {
 			// One name may stand for many nodes, or for none as yet.
 			host, port, _ := net.SplitHostPort(name)
 			hosts, _ := net.DefaultResolver.LookupHost(ctx, host)
 			for _, host := range hosts {
-				calls.Go(func() { ask(net.JoinHostPort(host, port)) })
+				calls.Go(func() { ask(name, net.JoinHostPort(host, port)) })
 			}
 		})
 	}
 	calls.Wait()
-	return best, reason
+	switch {
+	case leader != "":
+		return leader, nil
+	case reason != nil:
+		return "", reason
+	case len(silent) > 0:
+		return "", fmt.Errorf("no answer from %s", strings.Join(silent, ", "))
+	}
+	return "", errNobodyInAGroup
 }
 
 // peers lists the configured peers and the last known members, less this node.

@@ -36,7 +36,7 @@ type Config struct {
 	// Address is where peers reach this node.
 	Address string
 	Peers   []string
-	// Bootstrap starts a group, with Peers as its roster, if the folder is empty and no peer is in one.
+	// Bootstrap starts a group, with Peers as its roster, once every one of them has said that it is in none.
 	Bootstrap bool
 }
 
@@ -93,12 +93,6 @@ func (r *Replica) start() error {
 		return r.resume()
 	case r.config.Keys == nil:
 		return r.found(nil)
-	case r.config.Bootstrap:
-		// The flag may have been left on after the disk was replaced.
-		if existing, _ := r.findGroup(View{}); existing.Group == "" {
-			return r.found(r.config.Peers)
-		}
-		r.config.Logger.Warn("a peer is already in a group; joining it instead of starting another")
 	}
 	return nil
 }
@@ -135,7 +129,9 @@ func (r *Replica) resume() error {
 }
 
 // Bootstrap starts a group of this node alone.
-func (r *Replica) Bootstrap() error {
+func (r *Replica) Bootstrap() error { return r.bootstrap(nil) }
+
+func (r *Replica) bootstrap(roster []string) error {
 	r.identityMu.Lock()
 	defer r.identityMu.Unlock()
 	if view, _ := r.View(); view.Group != "" {
@@ -143,7 +139,7 @@ func (r *Replica) Bootstrap() error {
 	} else if r.ctx.Err() != nil {
 		return errStopping
 	}
-	return r.found(nil)
+	return r.found(roster)
 }
 
 // Leaderships delivers each leadership, once the last has been released. Close closes it.

@@ -106,9 +106,8 @@ func startCluster(tb testing.TB, o options) *cluster {
 	c := newCluster(tb, o)
 	first := c.nodes[0]
 	first.Args = append(first.Args, "--cluster-bootstrap")
-	first.Restart(tb)
-	first.Args = append(first.Args[:len(first.Args)-1], "--cluster-peers", strings.Join(addresses(c.nodes[o.size:]), ","))
 	c.revive()
+	first.Args = append(first.Args[:len(first.Args)-1], "--cluster-peers", strings.Join(addresses(c.nodes[o.size:]), ","))
 	c.awaitHealthy()
 	return c
 }

@@ -32,7 +32,7 @@ func TestALostDiskComesBackAsANewMember(t *testing.T) {
 	w := startWorkload(c, 4*time.Millisecond, false)
 	group := c.awaitHealthy().ID
 	victim := c.nodes[0]
-	victim.Args = append(victim.Args, "--cluster-bootstrap") // left on by mistake
+	victim.Args = append(victim.Args, "--cluster-bootstrap") // left on
 	for name, lose := range map[string]func(){
 		"erased": func() { victim.erase(t) },
 		"damaged": func() {
@@ -52,6 +52,25 @@ func TestALostDiskComesBackAsANewMember(t *testing.T) {
 		_, _ = call(c.members, control.TransferLeadership, control.Transfer{To: victim.address}) // the answer may be cut off
 	}
 	w.verify(t)
+}
+
+func TestAnErasedFounderWaitsForEveryPeer(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, options{size: 3, direct: true})
+	group := c.awaitHealthy().ID
+	founder, empty, holder := c.nodes[0], c.nodes[1], c.nodes[2]
+	holder.Kill()
+	empty.erase(t)
+	founder.erase(t)
+	must(t, os.Remove(founder.Log))
+	founder.Args = append(founder.Args, "--cluster-bootstrap") // left on
+	must(t, errors.Join(founder.Start(), empty.Start()))
+	founder.awaitLog(t, `"no answer from `+holder.address+`"`) // so a majority has said that it is in no group
+	must(t, holder.Start())
+	founder.awaitLog(t, "the group has no leader")
+	if self, err := founder.describe(); err != nil || self.Group != "" {
+		t.Errorf("beside group %s, it says %+v, %v", group, self, err)
+	}
 }
 
 func TestAnErasedMemberCannotMakeAMajority(t *testing.T) {

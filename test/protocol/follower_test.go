@@ -24,7 +24,9 @@ func startFollower(t *testing.T) string {
 		if i == 0 {
 			flags = append(flags, "--cluster-bootstrap")
 		}
-		member = testbroker.StartProcess(t, append(flags, loginFlags(t)...)...)
+		member = testbroker.NewProcess(t, append(flags, loginFlags(t)...)...)
+		check(t, member.Start())
 	}
+	member.AwaitReady(t)
 	return member.AMQP
 }

@@ -72,7 +72,6 @@ func (w WarrenServer) start(ctx context.Context, broker *Broker, dir string, set
 		if err := node.Start(); err != nil {
 			return err
 		}
-		node.Args = slices.DeleteFunc(node.Args, func(arg string) bool { return arg == "--cluster-bootstrap" })
 	}
 	for _, node := range broker.Nodes {
 		if err := node.ready(ctx); err != nil {

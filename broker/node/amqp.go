@@ -59,40 +59,14 @@ func turnAway(conn net.Conn, reason error) {
 	if _, err := io.ReadFull(conn, make([]byte, len(wire.ProtocolHeader))); err != nil {
 		return
 	}
-	farewell := &wire.ConnectionClose{Code: wire.ConnectionForced, Text: "CONNECTION_FORCED - " + reason.Error()}
-	if _, err := conn.Write(wire.AppendMethod(nil, 0, farewell)); err == nil {
+	if sayFarewell(conn, reason.Error()) == nil {
 		_, _ = conn.Read(make([]byte, 64)) // its answer, so that closing does not reset the connection
 	}
 }
 
-// relay copies bytes between a client and the leader until either has gone.
-func (n *Node) relay(client net.Conn, to route) {
-	ctx, cancel := context.WithCancel(context.Background())
-	go func() {
-		defer cancel()
-		pipe(client, to.remote)
-	}()
-	go func() {
-		// The leader may still be reading what the client sent last, and closes when it is done.
-		pipe(to.remote, client)
-		_ = to.remote.CloseWrite()
-	}()
-	n.awaitDeposed(ctx, to.leader)
-	to.remote.Abort()
-	_ = client.Close()
-}
-
-// pipe copies until an error. Its buffer grows with the traffic, so that an idle client costs little.
-func pipe(to io.Writer, from io.Reader) {
-	for buffer := make([]byte, 2<<10); ; {
-		size, readErr := from.Read(buffer)
-		if _, err := to.Write(buffer[:size]); err != nil || readErr != nil {
-			return
-		}
-		if size == len(buffer) && size < 64<<10 {
-			buffer = make([]byte, 4*size)
-		}
-	}
+func sayFarewell(conn net.Conn, reason string) error {
+	_, err := conn.Write(wire.AppendMethod(nil, 0, &wire.ConnectionClose{Code: wire.ConnectionForced, Text: "CONNECTION_FORCED - " + reason}))
+	return err
 }
 
 // unblocking is a TLS connection whose Close does not wait for a peer that has stopped reading.

@@ -13,6 +13,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warren-mq/warren/broker/node"
+	"github.com/warren-mq/warren/internal/chans"
 	"github.com/warren-mq/warren/test/daemon"
 	"github.com/warren-mq/warren/test/testbroker"
 )
@@ -86,17 +87,54 @@ func startPair(t *testing.T, options ...func(*node.Config)) (leader, follower *t
 	secret := writeFile(t, t.TempDir(), "secret", "the secret of a pair of nodes")
 	peers := []string{daemon.Loopback(daemon.FreePort()), daemon.Loopback(daemon.FreePort())}
 	start := func(i int) *testbroker.Broker {
-		b := testbroker.Start(t, append(options, func(c *node.Config) {
+		return testbroker.Start(t, append(options, func(c *node.Config) {
 			c.ClusterListen, c.ClusterPeers, c.ClusterSecretFile, c.ClusterBootstrap = peers[i], peers, secret, i == 0
 		})...)
-		for deadline := time.Now().Add(time.Minute); b.Ready() != nil; time.Sleep(5 * time.Millisecond) {
-			if time.Now().After(deadline) {
-				t.Fatal(b.Ready())
-			}
-		}
-		return b
 	}
-	return start(0), start(1)
+	leader, follower = start(0), start(1)
+	ready := func() error { return errors.Join(leader.Ready(), follower.Ready()) }
+	for deadline := time.Now().Add(time.Minute); ready() != nil; time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal(ready())
+		}
+	}
+	return leader, follower
+}
+
+func TestAFollowerThatStopsTellsItsClients(t *testing.T) {
+	leader, follower := startPair(t)
+	addAda(t, leader)
+	var closes []chan *amqp.Error
+	var channel *amqp.Channel
+	for range 2 { // one is idle, and the other in the middle of large frames both ways
+		conn, err := amqp.Dial("amqp://ada:x@" + follower.AMQP)
+		must(t, err)
+		closes = append(closes, conn.NotifyClose(make(chan *amqp.Error, 1)))
+		channel, err = conn.Channel()
+		must(t, err)
+	}
+	queue, err := channel.QueueDeclare("", false, false, true, false, nil)
+	must(t, err)
+	deliveries, err := channel.Consume(queue.Name, "", true, false, false, false, nil)
+	must(t, err)
+	message := amqp.Publishing{Body: make([]byte, 300<<10)}
+	for range 8 {
+		must(t, channel.Publish("", queue.Name, false, false, message))
+	}
+	echoed := make(chan struct{}, 1)
+	go func() {
+		for range deliveries {
+			_ = channel.Publish("", queue.Name, false, false, message) // it fails once the connection is closed
+			chans.Signal(echoed)
+		}
+	}()
+	<-echoed
+	must(t, follower.Stop())
+	for _, closed := range closes {
+		if reason := <-closed; reason.Code != amqp.ConnectionForced || !strings.Contains(reason.Reason, "shutdown") {
+			t.Errorf("a client was told %v", reason)
+		}
+	}
 }
 
 func TestAPassedClientIsNeverLoopback(t *testing.T) {

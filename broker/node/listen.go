@@ -84,13 +84,13 @@ func (n *Node) serve() {
 		}
 		switch protocol {
 		case AMQP:
-			n.accept(listener, n.serveAMQP)
+			n.accept(listener, n.serveAMQP, n.workers.Go)
 		case AMQPS:
 			clientAuth := tls.VerifyClientCertIfGiven
 			if n.config.TLSRequireClientCert {
 				clientAuth = tls.RequireAndVerifyClientCert
 			}
-			n.accept(tls.NewListener(listener, n.certs.config(clientAuth)), n.serveAMQP)
+			n.accept(tls.NewListener(listener, n.certs.config(clientAuth)), n.serveAMQP, n.workers.Go)
 		case HTTP:
 			n.serveWeb(listener, n.publicHandler())
 		case HTTPS:
@@ -100,14 +100,14 @@ func (n *Node) serve() {
 		case Pprof:
 			n.serveWeb(listener, pprofHandler())
 		case Cluster:
-			n.accept(listener, n.servePeer)
+			n.accept(listener, n.servePeer, func(serve func()) { go serve() }) // a stop waits for no peer
 		}
 		n.logger.Info("listening", "protocol", string(protocol), "address", listener.Addr().String())
 	}
 }
 
-// accept runs admit for each connection, and then what admit returns, if anything.
-func (n *Node) accept(listener net.Listener, admit func(net.Conn) (serve func())) {
+// accept spawns a goroutine for each connection, which runs admit and then what admit returns, if anything.
+func (n *Node) accept(listener net.Listener, admit func(net.Conn) (serve func()), spawn func(func())) {
 	pending := make(chan struct{}, maxPending)
 	n.workers.Go(func() {
 		for {
@@ -120,13 +120,13 @@ func (n *Node) accept(listener net.Listener, admit func(net.Conn) (serve func())
 				continue
 			}
 			pending <- struct{}{}
-			go func() {
+			spawn(func() {
 				serve := admit(conn)
 				<-pending
 				if serve != nil {
 					serve()
 				}
-			}()
+			})
 		}
 	})
 }

@@ -2,25 +2,19 @@ package node
 
 import (
 	"context"
-	"crypto/tls"
 	"encoding/json"
 	"log/slog"
 	"net"
 	"net/http"
-	"net/http/httputil"
 	"net/http/pprof"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/warren-mq/warren/broker/console"
 	"github.com/warren-mq/warren/broker/metrics"
 	"github.com/warren-mq/warren/broker/peer"
 )
-
-// passedKey holds, in a request's context, the peer.Client that a follower passed on.
-type passedKey struct{}
 
 func (n *Node) serveWeb(listener net.Listener, handler http.Handler) {
 	server := &http.Server{
@@ -103,40 +97,6 @@ func (n *Node) serveReign(local *reign, w http.ResponseWriter, r *http.Request) 
 	local.api.ServeHTTP(w, r)
 }
 
-func (n *Node) passRequest(to route, w http.ResponseWriter, r *http.Request) {
-	go func() {
-		n.awaitDeposed(r.Context(), to.leader)
-		to.remote.Abort()
-	}()
-	proxy := httputil.ReverseProxy{
-		Rewrite: func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = "http", "leader" },
-		Transport: &http.Transport{
-			DialContext:        func(context.Context, string, string) (net.Conn, error) { return unblocking{to.remote.Conn}, nil },
-			DisableKeepAlives:  true,
-			DisableCompression: true,
-		},
-		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) { unavailable(w, errLeaderLost) },
-		ErrorLog:     slog.NewLogLogger(n.logger.Handler(), slog.LevelDebug),
-	}
-	proxy.ServeHTTP(w, r)
-}
-
-// passedHandler serves the requests that followers pass on.
-func (n *Node) passedHandler() http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		client := r.Context().Value(passedKey{}).(peer.Client)
-		r.RemoteAddr = client.Addr
-		if client.TLS {
-			r.TLS = new(tls.ConnectionState)
-		}
-		if local, _ := n.currentReign(); local != nil {
-			n.serveReign(local, w, r)
-			return
-		}
-		unavailable(w, errNoLeader)
-	})
-}
-
 func unavailable(w http.ResponseWriter, reason error) {
 	w.Header().Set("Retry-After", "1")
 	writeJSON(w, http.StatusServiceUnavailable, map[string]string{"error": "service_unavailable", "reason": reason.Error()})
@@ -147,45 +107,3 @@ func writeJSON[T any](w http.ResponseWriter, status int, body T) {
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(body) // a client that has gone needs no answer
 }
-
-// passedConn is a follower's connection, and the client that it stands for.
-type passedConn struct {
-	net.Conn
-	client peer.Client
-}
-
-// handoff is a listener for connections that were accepted elsewhere.
-type handoff struct {
-	addr   net.Addr
-	conns  chan net.Conn
-	closed chan struct{}
-	once   sync.Once
-}
-
-func newHandoff(addr net.Addr) *handoff {
-	return &handoff{addr: addr, conns: make(chan net.Conn), closed: make(chan struct{})}
-}
-
-func (h *handoff) offer(conn net.Conn) {
-	select {
-	case h.conns <- conn:
-	case <-h.closed:
-		_ = conn.Close()
-	}
-}
-
-func (h *handoff) Accept() (net.Conn, error) {
-	select {
-	case conn := <-h.conns:
-		return conn, nil
-	case <-h.closed:
-		return nil, net.ErrClosed
-	}
-}
-
-func (h *handoff) Close() error {
-	h.once.Do(func() { close(h.closed) })
-	return nil
-}
-
-func (h *handoff) Addr() net.Addr { return h.addr }

@@ -130,6 +130,21 @@ func TestWithoutAMajorityClientsAreToldAndNothingIsConfirmed(t *testing.T) {
 	}
 }
 
+func TestAFollowersClientsAreToldWhenTheLeaderIsLost(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, options{size: 3, direct: true})
+	for name, lose := range map[string]func(*node){"killed": (*node).Kill, "frozen": (*node).Freeze} {
+		leader := c.leader()
+		closed := connect(t, except(c.members, leader)...).conn.NotifyClose(make(chan *amqp.Error, 1))
+		lose(leader)
+		if reason := <-closed; reason.Code != amqp.ConnectionForced {
+			t.Errorf("with the leader %s, a client was told %v", name, reason)
+		}
+		c.revive()
+		c.awaitHealthy()
+	}
+}
+
 func TestClientsThatArriveDuringAnElectionWait(t *testing.T) {
 	t.Parallel()
 	c := startCluster(t, options{size: 3, direct: true})

@@ -1,0 +1,93 @@
+package node
+
+import (
+	"context"
+	"crypto/tls"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"sync"
+
+	"github.com/warren-mq/warren/broker/peer"
+)
+
+// passedKey holds, in a request's context, the peer.Client that a follower passed on.
+type passedKey struct{}
+
+// passRequest has the leader answer a request that came to a follower.
+func (n *Node) passRequest(to route, w http.ResponseWriter, r *http.Request) {
+	go func() {
+		n.awaitDeposed(r.Context(), to.leader)
+		to.remote.Abort()
+	}()
+	proxy := httputil.ReverseProxy{
+		Rewrite: func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = "http", "leader" },
+		Transport: &http.Transport{
+			DialContext:        func(context.Context, string, string) (net.Conn, error) { return unblocking{to.remote.Conn}, nil },
+			DisableKeepAlives:  true,
+			DisableCompression: true,
+		},
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) { unavailable(w, errLeaderLost) },
+		ErrorLog:     slog.NewLogLogger(n.logger.Handler(), slog.LevelDebug),
+	}
+	proxy.ServeHTTP(w, r)
+}
+
+// passedHandler serves the requests that followers pass on.
+func (n *Node) passedHandler() http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		client := r.Context().Value(passedKey{}).(peer.Client)
+		r.RemoteAddr = client.Addr
+		if client.TLS {
+			r.TLS = new(tls.ConnectionState)
+		}
+		if local, _ := n.currentReign(); local != nil {
+			n.serveReign(local, w, r)
+			return
+		}
+		unavailable(w, errNoLeader)
+	})
+}
+
+// passedConn is a follower's connection, and the client that it stands for.
+type passedConn struct {
+	net.Conn
+	client peer.Client
+}
+
+// handoff is a listener for connections that were accepted elsewhere.
+type handoff struct {
+	addr   net.Addr
+	conns  chan net.Conn
+	closed chan struct{}
+	once   sync.Once
+}
+
+func newHandoff(addr net.Addr) *handoff {
+	return &handoff{addr: addr, conns: make(chan net.Conn), closed: make(chan struct{})}
+}
+
+func (h *handoff) offer(conn net.Conn) {
+	select {
+	case h.conns <- conn:
+	case <-h.closed:
+		_ = conn.Close()
+	}
+}
+
+func (h *handoff) Accept() (net.Conn, error) {
+	select {
+	case conn := <-h.conns:
+		return conn, nil
+	case <-h.closed:
+		return nil, net.ErrClosed
+	}
+}
+
+func (h *handoff) Close() error {
+	h.once.Do(func() { close(h.closed) })
+	return nil
+}
+
+func (h *handoff) Addr() net.Addr { return h.addr }

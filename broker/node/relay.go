@@ -1,0 +1,103 @@
+package node
+
+import (
+	"context"
+	"io"
+	"math"
+	"net"
+	"time"
+
+	"github.com/warren-mq/warren/broker/wire"
+)
+
+// A relay's buffers grow with the traffic, so that an idle client costs little.
+const minRelayBuffer, maxRelayBuffer = 2 << 10, 128 << 10
+
+// relay carries a client's connection to the leader until either has gone, or
+// this node stops. If the leader has not closed it by then, the relay does.
+func (n *Node) relay(client net.Conn, to route) {
+	defer client.Close()
+	ctx, leaderEnded := context.WithCancel(context.Background())
+	clientEnded := make(chan struct{})
+	var open bool
+	go func() {
+		defer leaderEnded()
+		open = passFrames(client, to.remote)
+	}()
+	go func() {
+		defer close(clientEnded)
+		// The leader may still be reading what the client sent last, and closes when it is done.
+		passBytes(to.remote, client)
+		_ = to.remote.CloseWrite()
+		// Closing with input unread would reset the connection, and might take the farewell with it.
+		_, _ = io.Copy(io.Discard, client)
+	}()
+	n.awaitDeposed(ctx, to.leader)
+	to.remote.Abort()
+	_ = client.SetDeadline(time.Now().Add(lingerTimeout)) // a closed connection fails the next step too
+	<-ctx.Done()
+
+	reason := "this node has lost its connection to the leader"
+	if n.ctx.Err() != nil {
+		reason = "broker forced connection closure with reason 'shutdown'"
+	}
+	if open && sayFarewell(client, reason) == nil {
+		<-clientEnded
+	}
+}
+
+// passBytes copies until an error.
+func passBytes(to io.Writer, from io.Reader) {
+	for buffer := make([]byte, minRelayBuffer); ; {
+		size, readErr := from.Read(buffer)
+		if _, err := to.Write(buffer[:size]); err != nil || readErr != nil {
+			return
+		}
+		if size == len(buffer) && size < maxRelayBuffer {
+			buffer = make([]byte, 4*size)
+		}
+	}
+}
+
+// passFrames copies whole frames until an error, so that another frame can always
+// follow. It reports whether the client still takes its connection to be open.
+func passFrames(client io.Writer, leader io.Reader) (open bool) {
+	for buffer := make([]byte, 0, minRelayBuffer); ; {
+		size, readErr := leader.Read(buffer[len(buffer):cap(buffer)])
+		buffer = buffer[:len(buffer)+size]
+		var whole int
+		if whole, open = scanFrames(buffer, open); whole > 0 {
+			if _, err := client.Write(buffer[:whole]); err != nil {
+				return false
+			}
+		}
+		switch {
+		case readErr != nil:
+			return open
+		case len(buffer) == cap(buffer) && (whole == 0 || cap(buffer) < maxRelayBuffer):
+			buffer = append(make([]byte, 0, 4*cap(buffer)), buffer[whole:]...)
+		case whole > 0:
+			buffer = buffer[:copy(buffer, buffer[whole:])]
+		}
+	}
+}
+
+// scanFrames returns the size of the whole frames at the start of data, and whether the connection is open after them.
+func scanFrames(data []byte, wasOpen bool) (whole int, open bool) {
+	if string(data) == wire.ProtocolHeader { // the answer to a client of another protocol
+		return len(data), false
+	}
+	for open = wasOpen; ; {
+		frame, size, err := wire.ParseFrame(data[whole:], math.MaxInt32)
+		if err != nil {
+			return len(data), false // it is for the client to complain
+		} else if whole+size > len(data) {
+			return whole, open
+		}
+		whole += size
+		if frame.Type == wire.FrameMethod && frame.Channel == 0 {
+			id, _, _ := wire.ParseMethodID(frame.Payload)
+			open = id == wire.IDConnectionOpenOk || open && id != wire.IDConnectionClose && id != wire.IDConnectionCloseOk
+		}
+	}
+}

@@ -120,14 +120,7 @@ func (b *Broker) MemoryLimit() int64 { return b.config.MemoryLimit }
 // own, which must neither count as failed deliveries nor trigger auto-deletion.
 func (b *Broker) BeginStop() { b.stopping.Store(true) }
 
-func (b *Broker) isStopping() bool {
-	select {
-	case <-b.log.Done():
-		return true
-	default:
-		return b.stopping.Load()
-	}
-}
+func (b *Broker) isStopping() bool { return b.stopping.Load() || chans.Closed(b.log.Done()) }
 
 // Close ends background work, and commits what remains if the log is still open.
 func (b *Broker) Close() {

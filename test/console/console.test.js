@@ -198,6 +198,30 @@ scenario('a purge asks first, whatever the queue is called', async (user) => {
   assert.equal((await broker.api('GET', 'queues/%2F')).length, 8);
 });
 
+scenario('looking says how far it can reach', async (user) => {
+  await channel.assertQueue('large');
+  for (let i = 0; i < 3; i++) channel.sendToQueue('large', Buffer.alloc(5 << 20, 'x'));
+  await channel.waitForConfirms();
+  await user.open('queues/%2F/large');
+  await user.see('1–2 of 3');
+  await user.press('Next');
+  await user.see('only the first 8 MiB');
+  await user.dialog('Delete');
+  await user.see('The queue is deleted');
+});
+
+scenario('an exchange and a user are deleted from their pages', async (user, page) => {
+  await channel.assertExchange('spare', 'fanout');
+  await broker.api('PUT', 'users/spare', { password: 'secret', tags: '' });
+  for (const [address, list] of [['exchanges/%2F/spare', 'Exchanges'], ['users/spare', 'Users']]) {
+    await user.open(address);
+    await page.getByRole('heading', { level: 1, name: 'spare' }).waitFor();
+    await user.dialog('Delete');
+    await page.getByRole('heading', { level: 1, name: list }).waitFor();
+    await assert.rejects(broker.api('GET', address), /404/);
+  }
+});
+
 scenario('10,000 queues are searched, paged and drawn, by keyboard', async (user, page) => {
   await broker.api('POST', 'definitions', {
     vhosts: [{ name: 'many' }],
@@ -285,10 +309,14 @@ test('another site cannot act with a session or a remembered password', async (t
   assert.equal(await depth('strays'), 0);
 });
 
-scenario('an outage is shown over the last figures', async (user) => {
+scenario('an outage is shown over the last figures', async (user, page) => {
+  await user.menu('Queues');
+  await user.see('invoices');
   await broker.kill();
-  await user.see('The broker cannot be reached');
-  await user.see('What is backing up');
+  await user.see('These figures are old');
+  await user.see('invoices');
+  await user.press('Add queue');
+  await page.locator('.toast').getByText('The broker cannot be reached').waitFor();
   await broker.start();
   await user.see('Your session has ended');
 });

@@ -1,7 +1,7 @@
-import { session } from './lib/api.js';
+import { APIError, session } from './lib/api.js';
 import { h } from './lib/dom.js';
 import { icon } from './lib/icons.js';
-import { button, empty } from './lib/parts.js';
+import { button, empty, heading, toast } from './lib/parts.js';
 import { failure, View } from './lib/view.js';
 import { connectionPage, connectionsPage } from './pages/connections.js';
 import { definitionsPage } from './pages/definitions.js';
@@ -56,12 +56,21 @@ function leavePage() {
   document.querySelector('dialog')?.close();
 }
 
+/** nameIn undoes the escaping of path. An address that was typed may have a stray %. */
+function nameIn(segment) {
+  try {
+    return decodeURIComponent(segment.replace(/;$/, ''));
+  } catch {
+    return segment;
+  }
+}
+
 async function showPage() {
   const main = document.querySelector('main.stack');
   if (!main) return;
   leavePage();
   const [address, query] = location.hash.replace(/^#\/?/, '').split('?');
-  const [first, ...names] = address.split('/');
+  const [first, ...names] = address.split('/').map(nameIn);
   const section = sections.find((s) => s.path === first);
   const page = names.length > 0 ? section?.detail : section?.page;
   for (const link of document.querySelectorAll('nav a')) link.ariaCurrent = link.hash === `#/${first}` ? 'page' : null;
@@ -70,10 +79,10 @@ async function showPage() {
   let content;
   try {
     content = page
-      ? await page(mine, ...names.map((name) => decodeURIComponent(name.replace(/;$/, ''))))
-      : h('div.card', empty('search', 'There is no such page', 'Choose one from the menu.'));
+      ? await page(mine, ...names)
+      : [heading('Not found'), h('div.card', empty('search', 'There is no such page', 'Choose one from the menu.'))];
   } catch (error) {
-    content = failure(error);
+    content = [heading(names.length > 0 ? names.at(-1) : section.label, { parent: names.length > 0 && { href: `#/${first}`, label: section.label } }), failure(error)];
   }
   if (view !== mine) return;
   main.replaceChildren(...[content].flat().filter(Boolean));
@@ -89,6 +98,12 @@ function showLogin(reason) {
 
 addEventListener('hashchange', showPage);
 addEventListener('visibilitychange', () => document.hidden || view?.refresh());
+// A dialog that needs the broker in order to open has nowhere else to say why it cannot.
+addEventListener('unhandledrejection', (event) => {
+  if (!(event.reason instanceof APIError)) return;
+  event.preventDefault();
+  toast(event.reason.message, 'bad');
+});
 addEventListener('keydown', (event) => {
   const search = document.querySelector('input[type=search]');
   if (event.key !== '/' || !search || event.target.closest('input, textarea, select, dialog')) return;

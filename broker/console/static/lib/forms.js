@@ -1,4 +1,4 @@
-import { get } from './api.js';
+import { get, send } from './api.js';
 import { h, patch } from './dom.js';
 import { button, toast } from './parts.js';
 
@@ -58,5 +58,18 @@ export function ask({ title, body, action, danger, submit, done }) {
   document.body.append(dialog);
   dialog.showModal();
 }
+
+/** askToDelete deletes what is at url once the user agrees, and then leaves its page for the list. */
+export const askToDelete = ({ noun, name, consequences, url, list }) => ask({
+  title: `Delete this ${noun}?`,
+  action: 'Delete',
+  danger: true,
+  body: h('p', 'This deletes ', named(name), ` ${consequences}`),
+  async submit() {
+    await send('DELETE', url);
+    location.hash = list;
+    return `The ${noun} is deleted.`;
+  },
+});
 
 export const named = (name) => h('strong', h('bdi', name));

@@ -2,14 +2,13 @@ import { call, get, path, send } from '../lib/api.js';
 import { chart } from '../lib/chart.js';
 import { h } from '../lib/dom.js';
 import * as format from '../lib/format.js';
-import { ask, checkbox, field, input, named, pairsField, row, select, vhostNames } from '../lib/forms.js';
+import { ask, askToDelete, checkbox, field, input, pairsField, row, select, vhostNames } from '../lib/forms.js';
 import { icon } from '../lib/icons.js';
 import { list } from '../lib/list.js';
 import { badge, button, exchangeID, exchangeLink, figure, firstRows, heading, href, managedBadge, managedNotice, rateOf } from '../lib/parts.js';
 import { bindingsCard } from './bindings.js';
 import { publish } from './messages.js';
-import { settingsCard } from './queue.js';
-import { settingsOf } from './queues.js';
+import { settingsCard, settingsOf } from './settings.js';
 
 const isBuiltIn = (exchange) => exchange.name === '' || exchange.name.startsWith('amq.');
 
@@ -30,13 +29,13 @@ export const exchangesPage = (view) => [
       { title: 'Virtual host', sort: 'vhost', cell: (e) => e.vhost },
       { title: 'Type', sort: 'type', cell: (e) => e.type },
       { title: 'Features', cell: badges },
-      { title: 'In', sort: 'message_stats.publish_in_details.rate', number: true, cell: (e) => figure(rateOf(e, 'publish_in'), format.rate) },
+      { title: 'Published', sort: 'message_stats.publish_in_details.rate', number: true, cell: (e) => figure(rateOf(e, 'publish_in'), format.rate) },
     ],
   }),
 ];
 
 async function addExchange(chosen) {
-  const types = ['direct', 'topic', 'fanout', 'headers', 'x-consistent-hash', 'x-delayed-message'];
+  const types = (await get('overview')).exchange_types.map((type) => type.name);
   ask({
     title: 'Add an exchange',
     action: 'Add exchange',
@@ -57,20 +56,17 @@ export function exchangePage(view, vhost, id) {
   const url = path`exchanges/${vhost}/${id}`;
   const load = () => Promise.all([
     get(url),
-    ...['source', 'destination'].map((end) => id !== exchangeID('') && get(`${url}/bindings/${end}`, firstRows)),
+    ...[['source', 'destination'], ['destination', 'source']]
+      .map(([end, other]) => id !== exchangeID('') && get(`${url}/bindings/${end}`, { ...firstRows, sort: other })),
     call('history', { vhost, exchange: id }),
   ]);
 
-  const remove = () => ask({
-    title: 'Delete this exchange?',
-    action: 'Delete',
-    danger: true,
-    body: h('p', 'This deletes ', named(id), ' with its bindings and any messages that it is delaying. Publishing to it will fail.'),
-    async submit() {
-      await send('DELETE', url);
-      location.hash = '#/exchanges';
-      return 'The exchange is deleted.';
-    },
+  const remove = () => askToDelete({
+    noun: 'exchange',
+    name: id,
+    consequences: 'with its bindings and any messages that it is delaying. Publishing to it will fail.',
+    url,
+    list: '#/exchanges',
   });
 
   return view.live(load, ([exchange, outgoing, incoming, { samples }]) => [
@@ -84,7 +80,7 @@ export function exchangePage(view, vhost, id) {
       ],
     }),
     managedNotice(exchange.managed_by),
-    h('div.columns', chart('Messages a second', samples, format.rate, [['published', 'In']]), settingsCard(exchange)),
+    h('div.columns', chart('Messages a second', samples, format.rate, [['published', 'Published here']]), settingsCard(exchange)),
     exchange.name === ''
       ? h('p.notice', icon('exchange'), 'The default exchange sends each message to the queue that its routing key names. It takes no bindings.')
       : h('div.columns',

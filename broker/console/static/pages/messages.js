@@ -4,7 +4,7 @@ import { call, path, send } from '../lib/api.js';
 import { h, patch } from '../lib/dom.js';
 import * as format from '../lib/format.js';
 import { ask, checkbox, field, input, named, pairsField, row } from '../lib/forms.js';
-import { badge, button, card, empty, facts, muted } from '../lib/parts.js';
+import { badge, button, card, empty, facts, muted, toast } from '../lib/parts.js';
 
 const pageSize = 10;
 const maxBodyBytes = 64 * 1024;
@@ -16,13 +16,16 @@ export function messageBrowser(vhost, queue, onchange) {
   async function show(from) {
     try {
       const { messages, ready } = await call('peek', { vhost, queue, offset: from, count: pageSize, maxBodyBytes });
-      if (messages.length === 0 && from > 0) return await show(0);
+      if (messages.length === 0 && from > 0) {
+        // Either the queue has shrunk, or its messages are large.
+        return from >= ready ? await show(0) : toast('Looking reaches only the first 8 MiB of a queue.');
+      }
       offset = from;
       const turn = (label, to) => button(label, () => show(to), { disabled: to < 0 || to >= ready });
       patch(content, messages.length === 0 ? empty(null, 'No messages are ready', 'Those that a consumer holds, or that are delayed, are not listed.') : [
         messages.map((message, i) => messageRow(message, from + i + 1)),
         h('footer', muted(`${format.count(from + 1)}–${format.count(from + messages.length)} of ${format.count(ready)}. Looking consumes nothing and keeps the order.`),
-          ready > pageSize && h('div.actions', turn('Previous', from - pageSize), turn('Next', from + messages.length))),
+          ready > messages.length && h('div.actions', turn('Previous', from > 0 ? Math.max(0, from - pageSize) : -1), turn('Next', from + messages.length))),
       ]);
     } catch (error) {
       patch(content, empty('warning', 'The messages cannot be shown', error.message));
@@ -46,7 +49,7 @@ export function messageBrowser(vhost, queue, onchange) {
 
   show(0);
   const reload = () => show(offset);
-  return { reload, element: card('Messages', content, button('Refresh', reload, { icon: 'peek' }), button('Get one', take)) };
+  return { reload, element: card('Messages', content, button('Refresh', reload, { icon: 'refresh' }), button('Get one', take, { kind: 'danger' })) };
 }
 
 function messageRow({ exchange, routingKey, redelivered, properties, body, size }, position) {
@@ -74,7 +77,7 @@ function messageRow({ exchange, routingKey, redelivered, properties, body, size 
 
 const cause = (death) => `${format.value(death.reason)} in ${death.queue}`;
 
-const story = (death) => `${cause(death)}, ${format.plural(death.count, 'time')} since ${new Date(1000 * death.time).toLocaleString()}, ` +
+const story = (death) => `${cause(death)}, ${death.count === 1 ? 'at' : `${format.count(death.count)} times since`} ${new Date(1000 * death.time).toLocaleString()}, ` +
   `after coming through ${format.exchangeName(death.exchange)}`;
 
 function asText(bytes, cut) {

@@ -30,7 +30,7 @@ const totals = ({ counts, rates, objects }) => tiles(
 
 const backlog = (queues) => card('What is backing up',
   shortTable([
-    { title: 'Queue', cell: (q) => queueLink(q.vhost, q.name) },
+    { title: 'Queue', cell: (q) => [queueLink(q.vhost, q.name), q.vhost !== '/' && muted(` in ${q.vhost}`)] },
     { title: 'Messages', number: true, cell: (q) => format.count(q.messages) },
     { title: 'Outlook', cell: outlook },
   ], queues.filter((q) => q.messages > 0), empty('queue', 'Nothing is waiting', 'Every queue is empty.')),

@@ -1,13 +1,14 @@
-import { call, get, path, send } from '../lib/api.js';
+import { call, get, path } from '../lib/api.js';
 import { depthChart, rateChart } from '../lib/chart.js';
 import { h } from '../lib/dom.js';
 import * as format from '../lib/format.js';
-import { ask, named } from '../lib/forms.js';
-import { button, card, empty, exchangeLink, facts, firstRows, heading, href, managedNotice, shortTable, tiles } from '../lib/parts.js';
+import { ask, askToDelete, named } from '../lib/forms.js';
+import { button, card, empty, firstRows, heading, href, managedNotice, shortTable, tiles } from '../lib/parts.js';
 import { bindingsCard } from './bindings.js';
 import { consumerColumns } from './connections.js';
 import { messageBrowser, moveMessages, publish } from './messages.js';
-import { queueBadges, settingsOf } from './queues.js';
+import { queueBadges } from './queues.js';
+import { settingsCard } from './settings.js';
 
 export async function queuePage(view, vhost, name) {
   const url = path`queues/${vhost}/${name}`;
@@ -27,17 +28,13 @@ export async function queuePage(view, vhost, name) {
     done: changed,
   });
 
-  const remove = (queue) => ask({
-    title: 'Delete this queue?',
-    action: 'Delete',
-    danger: true,
-    body: h('p', 'This deletes ', named(name), ` with its bindings and ${format.plural(queue.messages, 'message')}. It cannot be undone.`),
-    async submit() {
-      // What was agreed to is an empty queue, so a message that has come since stops it.
-      await send('DELETE', queue.messages === 0 ? `${url}?if-empty=true` : url);
-      location.hash = '#/queues';
-      return 'The queue is deleted.';
-    },
+  const remove = (queue) => askToDelete({
+    noun: 'queue',
+    name,
+    consequences: `with its bindings and ${format.plural(queue.messages, 'message')}. It cannot be undone.`,
+    // What was agreed to is an empty queue, so a message that has come since stops it.
+    url: queue.messages === 0 ? `${url}?if-empty=true` : url,
+    list: '#/queues',
   });
 
   const summary = ([queue, { samples }]) => [
@@ -74,17 +71,4 @@ export async function queuePage(view, vhost, name) {
     browser.element,
     view.live(() => Promise.all([get(url), get(`${url}/bindings`, firstRows)]), details),
   ];
-}
-
-export function settingsCard(object, ...aside) {
-  const show = (name, value) => {
-    if (name.endsWith('-exchange') && typeof value === 'string') return exchangeLink(object.vhost, value);
-    if (/-(ttl|expires|timeout|window|retry-min|retry-max)$/.test(name) && typeof value === 'number') return format.duration(value);
-    return format.value(value);
-  };
-  return card('Settings', facts([
-    ['Durable', object.durable ? 'yes' : 'no'],
-    ...Object.entries(settingsOf(object)).map(([name, value]) => [name, show(name, value)]),
-    object.policy && ['Imported policy', object.policy],
-  ]), aside);
 }

@@ -4,9 +4,7 @@ import * as format from '../lib/format.js';
 import { ask, field, input, pairsField, row, select, vhostNames } from '../lib/forms.js';
 import { list } from '../lib/list.js';
 import { badge, button, figure, heading, href, managedBadge, queueLink, rateOf } from '../lib/parts.js';
-
-/** settingsOf gives the arguments in force, with those that came from an imported policy. */
-export const settingsOf = (object) => ({ ...object.arguments, ...object.policy_arguments });
+import { settingsOf } from './settings.js';
 
 const features = {
   'x-dead-letter-exchange': 'dead letters',

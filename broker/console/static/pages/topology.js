@@ -71,7 +71,7 @@ export async function topologyPage(view) {
         h('div.canvas', graph(topology, route) ?? nothing),
         h('footer',
           h('div.actions', h('span.key.binding', 'binding'), h('span.key.dead', 'dead letters'), h('span.key.alternate', 'alternate exchange')),
-          topology.omitted > 0 && muted(`${format.plural(topology.omitted, 'more queue')} not drawn. Search to find them.`))),
+          topology.omitted > 0 && muted(`${format.count(topology.omitted)} more not drawn. Search to find them.`))),
       route?.steps.length > 0 && reasons(vhost, route),
     ];
   }

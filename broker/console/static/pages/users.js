@@ -1,6 +1,6 @@
 import { get, path, send } from '../lib/api.js';
 import { h } from '../lib/dom.js';
-import { ask, field, input, named, row, select, vhostNames } from '../lib/forms.js';
+import { ask, askToDelete, field, input, named, row, select, vhostNames } from '../lib/forms.js';
 import { list } from '../lib/list.js';
 import { badge, button, card, empty, heading, href, link, managedBadge, managedNotice, muted, shortTable } from '../lib/parts.js';
 
@@ -58,17 +58,7 @@ export function userPage(view, name) {
     done: view.refresh,
   });
 
-  const remove = () => ask({
-    title: 'Delete this user?',
-    action: 'Delete',
-    danger: true,
-    body: h('p', 'This deletes ', named(name), ' and closes its connections.'),
-    async submit() {
-      await send('DELETE', url);
-      location.hash = '#/users';
-      return 'The user is deleted.';
-    },
-  });
+  const remove = () => askToDelete({ noun: 'user', name, consequences: 'and closes its connections.', url, list: '#/users' });
 
   const grant = async (current) => ask({
     title: current ? 'Edit access' : 'Grant access',

@@ -1,21 +1,15 @@
-// Package httpapi serves the management API in RabbitMQ's paths and shapes, and
-// the console beside it. It only translates: the operations, and the checks of
-// who may use them, are in package manage.
+// Package httpapi serves the management API in RabbitMQ's paths and shapes. It only
+// translates: the operations, and the checks of who may use them, are in package manage.
 package httpapi
 
 import (
 	"encoding/json"
-	"errors"
-	"fmt"
 	"log/slog"
 	"net/http"
 	"strings"
 	"time"
 
-	"github.com/warren-mq/warren/broker/console"
-	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/manage"
-	"github.com/warren-mq/warren/broker/wire"
 )
 
 // Config says where the API runs.
@@ -54,14 +48,9 @@ func New(manager *manage.Manager, config Config) *API {
 const transferTimeout = time.Minute
 
 func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	path, isAPI := strings.CutPrefix(r.URL.EscapedPath(), "/api/")
-	if !isAPI {
-		console.Serve(w, r)
-		return
-	}
 	req := &request{Request: r, api: a, writer: w}
 	defer req.release()
-	result, err := req.serve(path)
+	result, err := req.serve(strings.TrimPrefix(r.URL.EscapedPath(), "/api/"))
 	if err != nil {
 		result = req.refusal(err)
 	}
@@ -130,53 +119,4 @@ func respond(w http.ResponseWriter, result any) {
 	if err != nil {
 		panic(http.ErrAbortHandler) // so that a part of an answer cannot pass for the whole
 	}
-}
-
-// failure is a refusal, as a client gets it.
-type failure struct {
-	status int
-	Kind   string `json:"error"`
-	Reason string `json:"reason"`
-}
-
-func (f *failure) Error() string { return f.Reason }
-
-func badRequest(format string, args ...any) error {
-	return &failure{http.StatusBadRequest, "bad_request", fmt.Sprintf(format, args...)}
-}
-
-func notFound(format string, args ...any) error {
-	return &failure{http.StatusNotFound, "Object Not Found", fmt.Sprintf(format, args...)}
-}
-
-func failureOf(err error) *failure {
-	if f, ok := errors.AsType[*failure](err); ok {
-		return f
-	}
-	switch reason := wire.AsError(err); {
-	case errors.Is(err, journal.ErrClosed):
-		return &failure{http.StatusServiceUnavailable, "unavailable", "the leader has changed, and this may or may not have taken effect"}
-	case reason.Code == wire.ResourceError:
-		return &failure{http.StatusServiceUnavailable, "unavailable", reason.Detail}
-	case reason.Code == wire.AccessRefused:
-		return &failure{http.StatusForbidden, "not_authorised", reason.Detail}
-	case reason.Code == wire.NotFound:
-		return &failure{http.StatusNotFound, "Object Not Found", reason.Detail}
-	case reason.Code == wire.InternalError:
-		return &failure{http.StatusInternalServerError, "internal_error", reason.Detail}
-	default:
-		return &failure{http.StatusBadRequest, "bad_request", reason.Detail}
-	}
-}
-
-func (r *request) refusal(err error) reply {
-	f := failureOf(err)
-	switch {
-	case f.status == http.StatusForbidden || f.status == http.StatusInternalServerError:
-		r.log(slog.LevelWarn, "request refused", "reason", f.Reason)
-	case f.status == http.StatusUnauthorized && r.bearer() == "" && !strings.HasSuffix(r.URL.Path, "/session"):
-		// The console has a login page of its own, and must not get the browser's.
-		r.writer.Header().Set("WWW-Authenticate", `Basic realm="Warren", charset="UTF-8"`)
-	}
-	return reply{f.status, f}
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/queue"
-	"github.com/warren-mq/warren/broker/wire"
 )
 
 func (r *request) publish() (any, error) {
@@ -100,12 +99,5 @@ func (r *request) call() (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	var answer control.Reply[json.RawMessage]
-	if err := json.Unmarshal(r.caller.Invoke(r.name(), body), &answer); err != nil {
-		return nil, err
-	}
-	if refused := answer.Error; refused != nil {
-		return nil, &wire.Error{Code: wire.Code(refused.Code), Detail: refused.Reason}
-	}
-	return answer.Result, nil
+	return r.caller.Invoke(r.name(), body)
 }

@@ -11,7 +11,7 @@ import (
 // handler is a control call with its types erased.
 type handler struct {
 	name string
-	run  func(c *Caller, request []byte) []byte
+	run  func(c *Caller, request []byte) (json.RawMessage, error)
 }
 
 var handlers = []handler{
@@ -41,29 +41,40 @@ const MaxRequestSize = 256 << 10
 // maxCalls is how many calls run at once for all who are not administrators.
 const maxCalls = 16
 
-// Call answers a control call.
+// Call answers a control call that came over AMQP, with a control.Reply.
 func (m *Manager) Call(login *core.Login, name string, request []byte) []byte {
-	c := m.As(login)
+	result, err := m.As(login).Invoke(name, request)
+	reply := control.Reply[json.RawMessage]{Result: result}
+	if err != nil {
+		reason := wire.AsError(err)
+		reply.Error = &control.Error{Code: int(reason.Code), Reason: reason.Detail}
+	}
+	body, _ := json.Marshal(reply) // the result is JSON already
+	return body
+}
+
+// Invoke makes a control call, and returns its result.
+func (c *Caller) Invoke(name string, request []byte) (json.RawMessage, error) {
 	if err := c.MayManage(); err != nil {
-		return refusal(err)
+		return nil, err
 	}
 	if !c.is(administrator) {
-		m.calls <- struct{}{}
-		defer func() { <-m.calls }()
+		c.calls <- struct{}{}
+		defer func() { <-c.calls }()
 	}
 	if name == control.Publish.Name {
 		if err := CheckPublication(request); err != nil {
-			return refusal(err)
+			return nil, err
 		}
 	} else if len(request) > MaxRequestSize && !c.is(administrator) {
-		return refusal(invalid("the request is larger than %d bytes", MaxRequestSize))
+		return nil, invalid("the request is larger than %d bytes", MaxRequestSize)
 	}
 	for _, h := range handlers {
 		if h.name == name {
 			return h.run(c, request)
 		}
 	}
-	return refusal(wire.Errorf(wire.NotFound, "no control call '%s'", name))
+	return nil, wire.Errorf(wire.NotFound, "no control call '%s'", name)
 }
 
 // CheckPublication refuses JSON whose properties are too large to decode. Other faults are left for the decoding.
@@ -87,30 +98,20 @@ func (l *largest) UnmarshalJSON(data []byte) error {
 }
 
 func answer[Request, Response any](call control.Call[Request, Response], operation func(*Caller, Request) (Response, error)) handler {
-	return handler{call.Name, func(c *Caller, body []byte) []byte {
+	return handler{call.Name, func(c *Caller, body []byte) (json.RawMessage, error) {
 		var request Request
 		if err := json.Unmarshal(body, &request); err != nil && len(body) > 0 {
-			return refusal(wire.Errorf(wire.PreconditionFailed, "the request of '%s' is malformed: %v", call.Name, err))
+			return nil, invalid("the request of '%s' is malformed: %v", call.Name, err)
 		}
 		response, err := operation(c, request)
-		if err == nil {
-			body, err = json.Marshal(control.Reply[Response]{Result: response})
-		}
 		if err != nil {
-			return refusal(err)
+			return nil, err
 		}
-		return body
+		return json.Marshal(response)
 	}}
 }
 
 // obey is answer for an operation with no result.
 func obey[Request any](call control.Call[Request, control.None], operation func(*Caller, Request) error) handler {
 	return answer(call, func(c *Caller, request Request) (control.None, error) { return control.None{}, operation(c, request) })
-}
-
-// refusal leaves out the result, so that it reads as the reply to any call.
-func refusal(err error) []byte {
-	reason := wire.AsError(err)
-	body, _ := json.Marshal(control.Reply[*control.None]{Error: &control.Error{Code: int(reason.Code), Reason: reason.Detail}}) //nolint:errchkjson // a number and a string
-	return body
 }

@@ -4,13 +4,9 @@
 package manage
 
 import (
-	"slices"
-
-	"github.com/warren-mq/warren/broker/access"
 	"github.com/warren-mq/warren/broker/amqp"
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/core"
-	"github.com/warren-mq/warren/broker/wire"
 )
 
 // Group is the replication group that the broker leads.
@@ -41,45 +37,21 @@ func (m *Manager) Attach(server *amqp.Server) {
 	go m.sampler.run()
 }
 
-// Caller is a user of the operations. Their refusals are *wire.Error.
-type Caller struct {
-	*Manager
-	login *core.Login
-}
-
-// As returns the operations as one user may use them.
-func (m *Manager) As(login *core.Login) *Caller { return &Caller{m, login} }
-
-// role is a tag, and those that include it.
-type role []string
-
-var (
-	administrator = role{access.TagAdministrator}
-	monitor       = role{access.TagMonitoring, access.TagAdministrator}
-	management    = role{access.TagManagement, access.TagPolicymaker, access.TagMonitoring, access.TagAdministrator}
-)
-
-func (c *Caller) is(r role) bool { return slices.ContainsFunc(r, c.login.HasTag) }
-
-func (c *Caller) require(r role) error {
-	if !c.is(r) {
-		return wire.Errorf(wire.AccessRefused, "user '%s' lacks the tag %s", c.login.Name, r[0])
+// Alarms say why publishers are blocked. Every client is told these.
+func (m *Manager) Alarms() []string {
+	if alarm := m.broker.Alarm(); alarm != nil {
+		return alarm.Reasons
 	}
 	return nil
 }
 
-// administer makes a change that needs an administrator, and returns once it is committed.
-func (c *Caller) administer(apply func(change *core.Change) error) error {
-	if err := c.require(administrator); err != nil {
-		return err
-	}
-	standIn := c.login.StandsIn()
-	ticket, err := c.broker.Change(func(change *core.Change) error {
-		change.Operator, change.StandIn = c.login.Operator, standIn
-		return apply(change)
-	})
-	if err != nil {
-		return err
-	}
-	return c.broker.Log().Wait(ticket)
+// Identity is the version and the cluster's name, which every client is told.
+func (m *Manager) Identity() (version, clusterName string) {
+	config := m.server.Config()
+	return config.Version, config.ClusterName
+}
+
+// Limits are the largest message, and the memory that the process may use.
+func (m *Manager) Limits() (messageSize, memory int64) {
+	return int64(m.broker.MaxMessageSize()), m.broker.MemoryLimit()
 }

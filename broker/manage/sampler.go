@@ -1,7 +1,6 @@
 package manage
 
 import (
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -34,12 +33,6 @@ type meter struct {
 	id   uint64
 	past [rateSamples]reading
 	tick int
-}
-
-type history struct {
-	samples []control.Sample
-	used    time.Time
-	login   *core.Login // of a user's history
 }
 
 // sampler reads the counters that queues and exchanges keep anyway, so rates cost a message nothing.
@@ -189,36 +182,4 @@ func (p *pass) finish() {
 		}
 	}
 	p.rates.Store(&p.busy)
-}
-
-func (h *history) record(now time.Time, sample control.Sample) {
-	sample.Time = now.UnixMilli()
-	start := now.Add(-historySpan).UnixMilli()
-	h.samples = append(slices.DeleteFunc(h.samples, func(s control.Sample) bool { return s.Time < start }), sample)
-}
-
-// history returns a subject's samples, and keeps taking them for a while. The login is for a user's.
-func (s *sampler) history(of subject, login *core.Login) []control.Sample {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	h := s.histories[of]
-	if h == nil {
-		if len(s.histories) >= maxHistories {
-			s.dropStalest()
-		}
-		h = &history{login: login}
-		s.histories[of] = h
-	}
-	h.used = time.Now()
-	return append([]control.Sample{}, h.samples...)
-}
-
-func (s *sampler) dropStalest() {
-	var stalest subject
-	for of, h := range s.histories {
-		if of != (subject{}) && (stalest == subject{} || h.used.Before(s.histories[stalest].used)) {
-			stalest = of
-		}
-	}
-	delete(s.histories, stalest)
 }

@@ -4,48 +4,9 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/warren-mq/warren/broker/access"
 	"github.com/warren-mq/warren/broker/core"
 	"github.com/warren-mq/warren/broker/wire"
 )
-
-// Authenticate logs in a user of the HTTP API. The error is for the log, and not for the client.
-func (m *Manager) Authenticate(address, name, password string, loopback bool) (*Caller, error) {
-	login, err := m.broker.AuthenticateFrom(address, name, password, loopback)
-	if err != nil {
-		return nil, err
-	}
-	return m.As(login), nil
-}
-
-// Resume checks a session's password again. That is no guess, so others' guesses do not end it.
-func (m *Manager) Resume(name, password string, loopback bool) (*Caller, error) {
-	login, err := m.broker.Authenticate(name, password, loopback)
-	if err != nil {
-		return nil, err
-	}
-	return m.As(login), m.As(login).MayManage()
-}
-
-// Name is the caller's user name.
-func (c *Caller) Name() string { return c.login.Name }
-
-// Tags are the caller's tags.
-func (c *Caller) Tags() []string {
-	if user, stored := c.broker.User(c.Name()); stored {
-		return user.Tags
-	}
-	return slices.DeleteFunc([]string{access.TagAdministrator}, func(tag string) bool { return !c.login.HasTag(tag) })
-}
-
-// MayManage refuses a caller that has none of the tags for management.
-func (c *Caller) MayManage() error { return c.require(management) }
-
-// MayMonitor refuses a caller that may not see the whole broker.
-func (c *Caller) MayMonitor() error { return c.require(monitor) }
-
-// MayAdminister refuses a caller that is not an administrator.
-func (c *Caller) MayAdminister() error { return c.require(administrator) }
 
 // visibleVHosts are all of them for a monitor, and otherwise those that the caller has access to.
 func (c *Caller) visibleVHosts() []core.VHostInfo {
@@ -104,17 +65,18 @@ func (c *Caller) within(vhost string, act func(s *core.Session) error) error {
 	return session.Wait()
 }
 
-func missing(kind, name, vhost string) error {
-	return wire.Errorf(wire.NotFound, "no %s '%s' in vhost '%s'", kind, name, vhost)
+// administer makes a change that needs an administrator, and returns once it is committed.
+func (c *Caller) administer(apply func(change *core.Change) error) error {
+	if err := c.require(administrator); err != nil {
+		return err
+	}
+	standIn := c.login.StandsIn()
+	ticket, err := c.broker.Change(func(change *core.Change) error {
+		change.Operator, change.StandIn = c.login.Operator, standIn
+		return apply(change)
+	})
+	if err != nil {
+		return err
+	}
+	return c.broker.Log().Wait(ticket)
 }
-
-func invalid(format string, args ...any) error {
-	return wire.Errorf(wire.PreconditionFailed, format, args...)
-}
-
-func errManaged(kind, name, owner string) error {
-	return wire.Errorf(wire.AccessRefused, "cannot change %s '%s': it is managed by %s", kind, name, owner)
-}
-
-// Invoke makes a control call, and returns the body of its reply.
-func (c *Caller) Invoke(name string, request []byte) []byte { return c.Call(c.login, name, request) }

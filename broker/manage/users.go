@@ -7,7 +7,6 @@ import (
 	"github.com/warren-mq/warren/broker/access"
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/core"
-	"github.com/warren-mq/warren/broker/wire"
 )
 
 // These edit accounts a piece at a time, as RabbitMQ's HTTP API does.
@@ -31,8 +30,6 @@ func (c *Caller) User(name string) (access.User, error) {
 	}
 	return user, nil
 }
-
-func errNoUser(name string) error { return wire.Errorf(wire.NotFound, "no user '%s'", name) }
 
 // Credentials are a password, or RabbitMQ's base64 hash of one. With neither, the password stays as it is.
 type Credentials struct {

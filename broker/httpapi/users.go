@@ -2,69 +2,13 @@ package httpapi
 
 import (
 	"cmp"
-	"log/slog"
 	"slices"
 
 	"github.com/warren-mq/warren/broker/access"
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/definitions"
 	"github.com/warren-mq/warren/broker/manage"
-	"github.com/warren-mq/warren/broker/queue"
 )
-
-type vhostJSON struct {
-	Name             string            `json:"name"`
-	Description      string            `json:"description"`
-	Tags             definitions.Tags  `json:"tags"`
-	DefaultQueueType queue.Type        `json:"default_queue_type"`
-	Tracing          bool              `json:"tracing"`
-	State            map[string]string `json:"cluster_state"`
-	ManagedBy        string            `json:"managed_by,omitempty"`
-	Queues           int               `json:"queues"`
-	depth
-	Stats messageStats `json:"message_stats"`
-}
-
-var vhostListing = listing[manage.VirtualHost]{
-	name: func(v *manage.VirtualHost) string { return v.Name },
-	show: func(r *request, v *manage.VirtualHost) any {
-		return vhostJSON{
-			Name: v.Name, DefaultQueueType: queue.Classic, State: map[string]string{r.api.config.Node: "running"}, ManagedBy: v.ManagedBy,
-			Queues: v.Queues, depth: depthOf(v.Ready, v.Unacked, v.Delayed),
-			Stats: statsOf(queue.Totals{Published: v.Received, Delivered: v.Sent, Acknowledged: v.Acknowledged}, v.Rates),
-		}
-	},
-}
-
-func (r *request) listVHosts() (any, error) {
-	vhosts, err := r.caller.VirtualHosts("")
-	return vhostListing.ofSlice(r, vhosts, err)
-}
-
-func (r *request) getVHost() (any, error) {
-	vhosts, err := r.caller.VirtualHosts(r.vhost())
-	if len(vhosts) == 0 {
-		return nil, cmp.Or(err, notFound("vhost %s not found", r.vhost()))
-	}
-	return vhostListing.show(r, &vhosts[0]), nil
-}
-
-func (r *request) putVHost() (any, error) {
-	var v definitions.VHost
-	if err := r.decode(&v, smallBody); err != nil {
-		return nil, err
-	}
-	if !slices.Contains([]string{"", "undefined", string(queue.Classic)}, v.DefaultQueueType) {
-		return nil, badRequest("default_queue_type can only be classic: give each queue its x-queue-type")
-	}
-	result, err := r.caller.PutVirtualHost(control.VirtualHost{Name: r.vhost()})
-	return stored(result.Created, err)
-}
-
-func (r *request) deleteVHost() (any, error) {
-	_, absent := r.getVHost()
-	return done(cmp.Or(r.caller.DeleteVirtualHost(control.VirtualHostDeletion{Name: r.vhost()}), absent))
-}
 
 type userJSON struct {
 	definitions.User
@@ -159,27 +103,3 @@ func (r *request) putPermission() (any, error) {
 }
 
 func (r *request) deletePermission() (any, error) { return done(r.caller.Revoke(r.user(), r.vhost())) }
-
-func (r *request) exportDefinitions() (any, error) { return r.caller.Export(r.vhost()) }
-
-func (r *request) importDefinitions() (any, error) {
-	if err := r.caller.MayAdminister(); err != nil {
-		return nil, err
-	}
-	// A file takes many times its size to decode and apply.
-	_, memory := r.api.manager.Limits()
-	body, err := r.read(min(memory/32, 64<<20))
-	if err != nil {
-		return nil, err
-	}
-	result, err := r.caller.Import(body, r.vhost())
-	if err != nil {
-		return nil, err
-	}
-	// Most scripts look only at the status.
-	for _, omission := range result.Omitted[:min(len(result.Omitted), 100)] {
-		r.log(slog.LevelWarn, "not imported", "what", omission.String())
-	}
-	r.log(slog.LevelInfo, "definitions imported", "queues", result.Counts.Queues, "users", result.Counts.Users, "omitted", len(result.Omitted))
-	return result, nil
-}

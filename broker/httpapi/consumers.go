@@ -1,0 +1,68 @@
+package httpapi
+
+import (
+	"github.com/warren-mq/warren/broker/amqp"
+	"github.com/warren-mq/warren/broker/wire"
+)
+
+type consumerJSON struct {
+	Tag         string     `json:"consumer_tag"`
+	Active      bool       `json:"active"`
+	AckRequired bool       `json:"ack_required"`
+	Exclusive   bool       `json:"exclusive"`
+	Prefetch    int        `json:"prefetch_count"`
+	Timeout     int64      `json:"consumer_timeout"`
+	Arguments   wire.Table `json:"arguments"`
+	Queue       struct {
+		Name  string `json:"name"`
+		VHost string `json:"vhost"`
+	} `json:"queue"`
+	Channel consumerChannel `json:"channel_details"`
+}
+
+type consumerChannel struct {
+	Name       string `json:"name"`
+	Number     int    `json:"number"`
+	Connection string `json:"connection_name"`
+	Node       string `json:"node"`
+	User       string `json:"user"`
+	peerJSON
+}
+
+func (r *request) showConsumer(k *amqp.ConsumerInfo) consumerJSON {
+	c := k.Connection.Info()
+	shown := consumerJSON{
+		Tag: k.Tag, Active: k.Active, AckRequired: !k.NoAck, Exclusive: k.Exclusive, Prefetch: k.Prefetch, Arguments: k.Arguments,
+		Channel: consumerChannel{channelName(k.Connection, k.Channel), k.Channel, c.Name(), r.api.config.Node, c.User, showPeer(c.Addr)},
+	}
+	shown.Queue.Name, shown.Queue.VHost, shown.Timeout = k.Queue, c.VHost, k.Timeout
+	return shown
+}
+
+func (r *request) showConsumers(consumers []amqp.ConsumerInfo) []consumerJSON {
+	shown := make([]consumerJSON, len(consumers))
+	for i := range consumers {
+		shown[i] = r.showConsumer(&consumers[i])
+	}
+	return shown
+}
+
+var consumerListing = listing[amqp.ConsumerInfo]{
+	name:  func(k *amqp.ConsumerInfo) string { return k.Queue },
+	vhost: func(k *amqp.ConsumerInfo) string { return k.Connection.Info().VHost },
+	show:  func(r *request, k *amqp.ConsumerInfo) any { return r.showConsumer(k) },
+}
+
+func (r *request) listConsumers() (any, error) {
+	consumers, err := r.caller.Consumers(r.vhost())
+	return consumerListing.ofSlice(r, consumers, err)
+}
+
+func (r *request) consumersOfConnection() (any, error) {
+	connections, err := r.connections()
+	var consumers []amqp.ConsumerInfo
+	for _, ch := range channelsOf(connections...) {
+		consumers = append(consumers, ch.Consumers()...)
+	}
+	return consumerListing.ofSlice(r, consumers, err)
+}

@@ -1,0 +1,17 @@
+package manage
+
+import "github.com/warren-mq/warren/broker/wire"
+
+func missing(kind, name, vhost string) error {
+	return wire.Errorf(wire.NotFound, "no %s '%s' in vhost '%s'", kind, name, vhost)
+}
+
+func invalid(format string, args ...any) error {
+	return wire.Errorf(wire.PreconditionFailed, format, args...)
+}
+
+func errManaged(kind, name, owner string) error {
+	return wire.Errorf(wire.AccessRefused, "cannot change %s '%s': it is managed by %s", kind, name, owner)
+}
+
+func errNoUser(name string) error { return wire.Errorf(wire.NotFound, "no user '%s'", name) }

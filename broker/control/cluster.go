@@ -47,6 +47,9 @@ type Member struct {
 	Reachable bool `json:"reachable"`
 	// CaughtUp says that it is reachable and follows closely enough to take over.
 	CaughtUp bool `json:"caughtUp"`
+	// Damaged says that it has found some of its stored data unreadable. It is
+	// replaced as soon as the group can spare it and has a sound copy.
+	Damaged bool `json:"damaged,omitempty"`
 	// Lag is the number of committed log entries that it lacks.
 	Lag uint64 `json:"lag"`
 }

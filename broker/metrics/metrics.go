@@ -24,6 +24,7 @@ type Node struct {
 	DiskFree, DiskSize int64
 	// StoreBytes is the log's size on disk, of which LiveBytes are still needed.
 	StoreBytes, LiveBytes int64
+	DamagedSegments       int
 	// Manager is nil unless the node leads.
 	Manager *manage.Manager
 }
@@ -54,6 +55,7 @@ func (observe collector) Collect(out chan<- prometheus.Metric) {
 	s.gauge("disk_size_bytes", "The size of the data volume.")(node.DiskSize)
 	s.gauge("store_bytes", "The size of the log on disk.")(node.StoreBytes)
 	s.gauge("store_live_bytes", "The part of the log that is still needed.")(node.LiveBytes)
+	s.gauge("store_damaged_segments", "Files of the log in which damage has been found.")(int64(node.DamagedSegments))
 	if node.Manager != nil {
 		s.broker(node.Manager.Figures())
 	}

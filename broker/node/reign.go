@@ -117,6 +117,7 @@ func (n *Node) newMetrics() http.Handler {
 		node := metrics.Node{
 			Version: n.config.Version, Term: view.Term, Commit: figures.Commit, HasLeader: view.Leading || view.Leader != "",
 			DiskFree: figures.Space.Free, DiskSize: figures.Space.Total, StoreBytes: figures.Usage.DiskBytes, LiveBytes: figures.Usage.LiveBytes,
+			DamagedSegments: figures.Usage.Damaged,
 		}
 		if r, _ := n.currentReign(); r != nil {
 			node.Manager = r.manager

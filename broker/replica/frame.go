@@ -35,10 +35,12 @@ type pulse struct {
 	// RetainFrom and RetainBytes are the leader's arguments to store.Retain.
 	RetainFrom, RetainBytes uint64
 	DiskFree, DiskTotal     uint64
+	// Damaged counts the sender's damaged segments.
+	Damaged uint64
 }
 
 func (p *pulse) fields() []*uint64 {
-	return []*uint64{&p.Resigned, &p.Recent, &p.RetainFrom, &p.RetainBytes, &p.DiskFree, &p.DiskTotal}
+	return []*uint64{&p.Resigned, &p.Recent, &p.RetainFrom, &p.RetainBytes, &p.DiskFree, &p.DiskTotal, &p.Damaged}
 }
 
 // frame holds a message or, if that is nil, a pulse.

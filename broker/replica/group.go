@@ -43,7 +43,7 @@ func (r *Replica) Group() (group control.Group, err error) {
 		for _, s := range m.standings() {
 			group.Members = append(group.Members, control.Member{
 				ID: strconv.FormatUint(s.id, 10), Address: s.address, Leader: s.leader, Voter: s.voter,
-				Reachable: s.reachable, CaughtUp: s.caughtUp, Lag: commit - min(commit, s.match),
+				Reachable: s.reachable, CaughtUp: s.caughtUp, Damaged: s.damaged, Lag: commit - min(commit, s.match),
 			})
 		}
 		return nil
@@ -116,6 +116,11 @@ func (m *member) standings() []standing {
 			leader: id == m.id, voter: kind == raft.ProgressTypePeer, reachable: m.reachable(id),
 		}
 		s.caughtUp = s.leader || s.reachable && progress.State == tracker.StateReplicate && s.match >= m.recent
+		if s.leader {
+			s.damaged = m.store.Damaged() > 0
+		} else if s.reachable {
+			s.damaged = m.remotes[id].pulse.Damaged > 0
+		}
 		standings = append(standings, s)
 	})
 	return standings

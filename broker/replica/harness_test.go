@@ -132,7 +132,45 @@ func (g testGroup) leader(tb testing.TB) (leader *testNode, log *Leadership) {
 
 func (g testGroup) followers(tb testing.TB) testGroup {
 	leader, _ := g.leader(tb)
-	return slices.DeleteFunc(slices.Clone(g), func(n *testNode) bool { return n == leader })
+	return g.except(leader)
+}
+
+func (g testGroup) except(excluded *testNode) testGroup {
+	return slices.DeleteFunc(slices.Clone(g), func(n *testNode) bool { return n == excluded })
+}
+
+// handOver returns the log of a member, once it leads.
+func (g testGroup) handOver(tb testing.TB, to *testNode) (log *Leadership) {
+	tb.Helper()
+	eventually(tb, func() error {
+		var leader *testNode
+		if leader, log = g.leader(tb); leader == to {
+			return nil
+		}
+		return errors.Join(errors.New("another member leads"), leader.replica.Load().TransferLeadership(to.config.Address))
+	})
+	return log
+}
+
+// commit extends the stream to that length, through any elections that a busy machine causes.
+func (g testGroup) commit(tb testing.TB, length uint64) (log *Leadership) {
+	tb.Helper()
+	eventually(tb, func() error {
+		_, log = g.leader(tb)
+		var seq uint64
+		for _, info := range log.Streams() {
+			seq = info.Last
+		}
+		var ticket journal.Ticket
+		for seq++; seq <= length && !chans.Closed(log.Done()); seq++ {
+			ticket = put(log, seq)
+		}
+		if seq <= length {
+			return journal.ErrClosed
+		}
+		return log.Wait(ticket)
+	})
+	return log
 }
 
 func (g testGroup) awaitHealthy(tb testing.TB) {

@@ -50,7 +50,6 @@ type member struct {
 	voters   []uint64
 	remotes  map[uint64]*remote
 	view     View
-	damage   error // the first read that failed
 
 	writes       []write
 	unwritten    int       // the bytes of entries that are not yet on disk
@@ -71,7 +70,7 @@ func startMember(r *Replica, s *store.Store) (*member, error) {
 		applied: s.Applied(), remotes: map[uint64]*remote{},
 	}
 	m.progress.L = &m.mu
-	m.tail = tail{Storage: s, onError: m.readFailed}
+	m.tail = tail{Storage: s}
 	var err error
 	if m.state, _, err = s.InitialState(); err != nil {
 		return nil, err

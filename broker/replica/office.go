@@ -52,7 +52,7 @@ func (m *member) lendLeadership() {
 	if !m.leads() || m.lent != nil || m.applied < m.last || m.leaving || m.stopped() || m.transferring() {
 		return
 	}
-	leadership := newLeadership(watchedState{m.store, m}, m.wakeWrite)
+	leadership := newLeadership(m.store, m.wakeWrite)
 	leadership.release = sync.OnceFunc(func() {
 		m.mu.Lock()
 		defer m.mu.Unlock()
@@ -146,10 +146,6 @@ func (m *member) govern() {
 		m.logger.Error("the disk does not answer; giving way to another member")
 		m.retire(raft.None)
 		return
-	}
-	if m.damage != nil && dispensable(standings) {
-		m.replica.reportUnfit(m.damage)
-		m.damage = nil
 	}
 	if m.changing() {
 		return

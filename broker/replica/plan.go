@@ -14,11 +14,19 @@ type standing struct {
 	voter     bool
 	reachable bool
 	caughtUp  bool
+	damaged   bool // some of what it has stored cannot be read
 }
 
 // plan picks the next step towards the roster: a change, a handover, or neither.
 // No step leaves the group without a majority that is able to commit.
 func plan(members membership, standings []standing) (next *change, handOver bool) {
+	leaderDamaged := slices.ContainsFunc(standings, func(s standing) bool { return s.leader && s.damaged })
+	if leaderDamaged && slices.ContainsFunc(standings, func(s standing) bool { return s.voter && s.caughtUp && !s.damaged }) {
+		return nil, true
+	}
+	// A damaged member that is removed joins again as a new one. Its data may go
+	// only if the leader has a sound copy to give it.
+	replaceable := func(s standing) bool { return s.damaged && !leaderDamaged }
 	var voters, leaving []standing
 	for _, s := range standings {
 		switch {
@@ -28,11 +36,15 @@ func plan(members membership, standings []standing) (next *change, handOver bool
 			voters, leaving = append(voters, s), append(leaving, s)
 		case s.voter:
 			voters = append(voters, s)
-		case !members.wanted(s.id):
+		case !members.wanted(s.id), replaceable(s):
 			return new(members.without(s.id)), false
 		case s.caughtUp:
 			return new(members.withVoter(s.id)), false
 		}
+	}
+	// Damaged voters go one at a time: the next waits until the group is whole again.
+	if i := slices.IndexFunc(voters, replaceable); i >= 0 && len(voters) >= len(members.Roster) && dispensable(voters[i], voters) {
+		return new(members.without(voters[i].id)), false
 	}
 	// A voter leaves only once its replacement, if it has one, is a voter.
 	if len(leaving) == 0 || len(voters) <= len(members.Roster) {
@@ -41,19 +53,24 @@ func plan(members membership, standings []standing) (next *change, handOver bool
 	first := slices.MinFunc(leaving, func(a, b standing) int {
 		return cmp.Or(compareBools(a.leader, b.leader), compareBools(a.caughtUp, b.caughtUp), cmp.Compare(b.id, a.id))
 	})
-	able := 0
-	for _, s := range voters {
-		if s.caughtUp && s.id != first.id {
-			able++
-		}
-	}
 	switch {
-	case able <= (len(voters)-1)/2:
+	case !dispensable(first, voters):
 		return nil, false
 	case first.leader:
 		return nil, true
 	}
 	return new(members.without(first.id)), false
+}
+
+// dispensable says that a majority of the other voters has caught up.
+func dispensable(voter standing, voters []standing) bool {
+	able := 0
+	for _, s := range voters {
+		if s.caughtUp && s.id != voter.id {
+			able++
+		}
+	}
+	return able > (len(voters)-1)/2
 }
 
 // successor picks the voter best placed to lead next, or 0.
@@ -65,8 +82,8 @@ func successor(members membership, standings []standing) uint64 {
 		return 0
 	}
 	return slices.MaxFunc(candidates, func(a, b standing) int {
-		return cmp.Or(compareBools(a.caughtUp, b.caughtUp), compareBools(members.wanted(a.id), members.wanted(b.id)),
-			cmp.Compare(a.match, b.match), cmp.Compare(b.id, a.id))
+		return cmp.Or(compareBools(a.caughtUp, b.caughtUp), compareBools(b.damaged, a.damaged),
+			compareBools(members.wanted(a.id), members.wanted(b.id)), cmp.Compare(a.match, b.match), cmp.Compare(b.id, a.id))
 	}).id
 }
 

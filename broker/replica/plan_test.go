@@ -11,6 +11,7 @@ import (
 func TestPlan(t *testing.T) {
 	// Member i has the i-th letter as its address. It is the Leader, a Voter or
 	// a learner (N) that has caught up, or in lower case one that is down.
+	// X is a damaged leader, D a damaged voter and M a damaged learner.
 	for _, test := range []struct{ members, roster, want string }{
 		{"LVV", "abc", "nothing"},
 		{"L", "abc", "nothing"},
@@ -26,17 +27,38 @@ func TestPlan(t *testing.T) {
 		{"LVvV", "abd", "remove c"},
 		{"LvvVV", "abc", "nothing"},
 		{"LVV", "xyz", "nothing"},
+		{"X", "a", "nothing"},
+		{"XVV", "abc", "hand over"},
+		{"XVv", "abc", "hand over"},
+		{"XVn", "abc", "hand over"},
+		{"XDV", "abc", "hand over"},
+		{"XDD", "abc", "nothing"},
+		{"XDv", "abc", "nothing"},
+		{"XDM", "abc", "promote c"},
+		{"LDV", "abc", "remove b"},
+		{"LDD", "abc", "remove b"},
+		{"LDn", "abc", "nothing"},
+		{"LDv", "abc", "nothing"},
+		{"LVM", "abc", "remove c"},
+		{"LDVVn", "abcde", "nothing"},
+		{"LD", "b", "remove b"},
 	} {
 		members := membership{Addresses: map[uint64]string{}, Roster: strings.Split(test.roster, "")}
 		var standings []standing
 		for i, kind := range test.members {
-			up := kind < 'a'
-			s := standing{id: uint64(i + 1), address: string(rune('a' + i)), leader: kind == 'L', voter: kind != 'N' && kind != 'n', reachable: up, caughtUp: up}
+			up, is := kind < 'a', func(kinds string) bool { return strings.ContainsRune(kinds, kind) }
+			s := standing{
+				id: uint64(i + 1), address: string(rune('a' + i)),
+				leader: is("LX"), voter: !is("NnM"), damaged: is("XDM"), reachable: up, caughtUp: up,
+			}
 			members.Addresses[s.id], standings = s.address, append(standings, s)
 		}
 		got := "nothing"
 		if next, handOver := plan(members, standings); handOver {
 			got = "hand over"
+			if standings[successor(members, standings)-1].damaged {
+				got += " to a damaged member"
+			}
 		} else if next != nil {
 			verbs := map[raftpb.ConfChangeType]string{raftpb.ConfChangeAddNode: "promote", raftpb.ConfChangeRemoveNode: "remove"}
 			got = fmt.Sprint(verbs[next.kind], " ", members.Addresses[next.id])

@@ -99,7 +99,10 @@ func (r *remote) sendDeferred() {
 
 func (m *member) sendPulses() {
 	space := m.replica.space.Load()
-	p := pulse{Resigned: m.resigned, Recent: m.recent, DiskFree: uint64(space.Free), DiskTotal: uint64(space.Total)}
+	p := pulse{
+		Resigned: m.resigned, Recent: m.recent,
+		DiskFree: uint64(space.Free), DiskTotal: uint64(space.Total), Damaged: uint64(m.store.Damaged()),
+	}
 	if m.leads() {
 		p.RetainFrom, p.RetainBytes = retention(m.standings())
 		m.store.Retain(p.RetainFrom, int64(p.RetainBytes))

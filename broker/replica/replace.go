@@ -1,10 +1,8 @@
 package replica
 
 import (
-	"errors"
 	"time"
 
-	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/store"
 )
 
@@ -66,46 +64,4 @@ func (r *Replica) reportUnfit(cause error) {
 	case r.unfit <- cause:
 	default:
 	}
-}
-
-// watchedState notices damage in what the broker reads.
-type watchedState struct {
-	journal.State
-	member *member
-}
-
-func (s watchedState) Read(stream journal.StreamID, from, to uint64, visit func(uint64, []byte) bool) error {
-	err := s.State.Read(stream, from, to, visit)
-	s.member.noteReadError(err)
-	return err
-}
-
-func (m *member) noteReadError(err error) {
-	if errors.Is(err, store.ErrDamaged) {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		m.readFailed(err)
-	}
-}
-
-// readFailed marks the member for replacement, which the leader's routine begins once the others can do without it.
-func (m *member) readFailed(err error) {
-	if m.damage == nil {
-		m.logger.Error("reading the log failed", "error", err)
-		m.damage = err
-	}
-}
-
-// dispensable says that the other voters make a majority that holds everything.
-func dispensable(standings []standing) bool {
-	voters, able := 0, 0
-	for _, s := range standings {
-		if s.voter {
-			voters++
-		}
-		if s.voter && s.caughtUp && !s.leader {
-			able++
-		}
-	}
-	return able > voters/2
 }

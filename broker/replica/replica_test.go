@@ -96,15 +96,10 @@ func TestNothingCommitsUntilAFollowerHasSynced(t *testing.T) {
 func TestASlowFollowerHoldsNobodyUpAndCatchesUpIntact(t *testing.T) {
 	t.Parallel()
 	g := startGroup(t, 3)
-	leader, log := g.leader(t)
 	slow := g.followers(t)[0]
 	resume := stall(t, slow)
 	const count = 30_000 // 45 MB, more than every buffer on the way holds
-	var ticket journal.Ticket
-	for seq := range uint64(count) {
-		ticket = put(log, seq+1)
-	}
-	must(t, log.Wait(ticket))
+	g.except(slow).commit(t, count)
 	for _, n := range g {
 		m := n.replica.Load().member.Load()
 		m.mu.Lock()
@@ -114,9 +109,7 @@ func TestASlowFollowerHoldsNobodyUpAndCatchesUpIntact(t *testing.T) {
 		m.mu.Unlock()
 	}
 	resume()
-	eventually(t, func() error { return leader.replica.Load().TransferLeadership(slow.config.Address) })
-	_, log = testGroup{slow}.leader(t)
-	expectStream(t, log, count)
+	expectStream(t, g.handOver(t, slow), count)
 }
 
 func TestALeaderWhoseDiskHangsGivesWay(t *testing.T) {
@@ -159,44 +152,6 @@ func TestDiskSpaceIsThatOfTheFullestMember(t *testing.T) {
 		}
 		return nil
 	})
-}
-
-func TestALeaderThatReadsDamageIsReplaced(t *testing.T) {
-	t.Parallel()
-	g := startGroup(t, 3)
-	leader, log := g.leader(t)
-	former := leader.view().ID
-	const count = 2000
-	for seq := range uint64(count - 1) {
-		put(log, seq+1)
-	}
-	must(t, log.Wait(put(log, count)))
-	names, err := leader.fs.List()
-	must(t, err)
-	for _, name := range names {
-		file, err := leader.fs.Open(name)
-		must(t, err)
-		if size, _ := file.Size(); size > 512<<10 {
-			_, err = file.WriteAt(make([]byte, 64<<10), 256<<10)
-		}
-		must(t, errors.Join(err, file.Close()))
-	}
-	if log.Read(stream, 1, count, func(uint64, []byte) bool { return true }) == nil {
-		t.Fatal("the damage went unnoticed")
-	}
-	eventually(t, func() error {
-		if view := leader.view(); view.ID == former || !view.CaughtUp {
-			return fmt.Errorf("it is %+v", view)
-		}
-		return nil
-	})
-	g.awaitHealthy(t)
-	eventually(t, func() error {
-		current, _ := g.leader(t)
-		return current.replica.Load().TransferLeadership(leader.config.Address)
-	})
-	_, log = testGroup{leader}.leader(t)
-	expectStream(t, log, count)
 }
 
 func TestBadRostersAndSuccessorsAreRefused(t *testing.T) {

@@ -35,7 +35,6 @@ func (m *member) startSnapshot(r *remote, message *raftpb.Message) {
 		m.logger.Info("sending a snapshot", "to", r.address)
 		if err := m.sendSnapshot(ctx, r.address, message); err != nil {
 			m.logger.Warn("sending a snapshot failed", "to", r.address, "error", err)
-			m.noteReadError(err)
 			status = raft.SnapshotFailure
 			select {
 			case <-ctx.Done():

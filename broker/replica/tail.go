@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"errors"
 	"sync"
 
 	"go.etcd.io/raft/v3"
@@ -18,8 +19,6 @@ type tail struct {
 	entries []*raftpb.Entry
 	size    int
 	pins    pins
-	// onError hears of entries that cannot be read from the disk.
-	onError func(error)
 }
 
 // add appends entries, replacing any at or after the first one's index.
@@ -86,9 +85,8 @@ func (t *tail) Entries(lo, hi, maxSize uint64) ([]*raftpb.Entry, error) {
 
 func (t *tail) read(lo, hi, maxSize uint64) ([]*raftpb.Entry, error) {
 	entries, err := t.Storage.Entries(lo, hi, maxSize)
-	if err != nil && err != raft.ErrCompacted && err != raft.ErrUnavailable { //nolint:errorlint // Raft compares them so
-		t.onError(err)
-		return nil, raft.ErrCompacted // Raft panics at any other error
+	if err != nil && !errors.Is(err, raft.ErrUnavailable) {
+		return nil, raft.ErrCompacted // Raft panics at any other error, and the store has reported any damage
 	}
 	return entries, err
 }

@@ -3,12 +3,11 @@ package store
 import (
 	"time"
 
-	"github.com/warren-mq/warren/broker/store/segment"
 	"github.com/warren-mq/warren/internal/chans"
 )
 
 const (
-	// choreInterval is how long chores wait after a change. An idle store has no timer.
+	// choreInterval is how long chores wait after a change.
 	choreInterval = 250 * time.Millisecond
 	// A checkpoint is written when that saves this many times its own size, in
 	// log to replay or in room.
@@ -117,12 +116,14 @@ func (s *Store) survey() (survey, error) {
 		}
 		if live := s.index.LiveIn(id); live == 0 {
 			dead += max(file.Size(), s.segmentSize/8)
-		} else if !s.damaged[id] {
+			v.checkpointDue = v.checkpointDue || s.damaged.has(id) // removing it ends the alarm
+		} else if !s.damaged.has(id) {
 			v.candidates = append(v.candidates, candidate{id, file.Size(), live})
 		}
 	}
 	worthwhile := max(s.segmentSize, checkpointGain*v.checkpointCost)
-	v.checkpointDue = replayCost >= max(2*s.segmentSize, worthwhile) ||
+	v.checkpointDue = v.checkpointDue ||
+		replayCost >= max(2*s.segmentSize, worthwhile) ||
 		dead >= worthwhile ||
 		(v.short && dead > v.checkpointCost/2) ||
 		(replayCost > 0 && s.checkpointSize.Load() >= 2*worthwhile)
@@ -146,9 +147,8 @@ func (s *Store) compact(victims []candidate) error {
 		if m.out.Offset() >= s.segmentSize {
 			break
 		}
-		if err = m.empty(victim.id, refuse); segment.IsDamage(err) {
-			s.options.Logger.Error("a segment is damaged and cannot be compacted; run warren check", "error", err)
-			s.damaged[victim.id], err = true, nil
+		if err = s.noteDamage(victim.id, m.empty(victim.id, refuse)); isUnreadable(err) {
+			err = nil // it stays as it is, and is no candidate again
 		} else if err != nil {
 			break
 		}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io/fs"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -211,8 +212,8 @@ func TestDamageDoesNotStopCompactionElsewhere(t *testing.T) {
 	}
 	check(t, s.doChores())
 	wantCount(t, s, 1, sampleMessages/50)
-	if usage := s.Usage(); len(s.damaged) != 1 || usage.Segments > 4 {
-		t.Fatalf("%d segments are marked, and the usage is %+v", len(s.damaged), usage)
+	if usage := s.Usage(); usage.Damaged != 1 || usage.Segments > 4 {
+		t.Fatalf("the usage is %+v", usage)
 	}
 }
 
@@ -238,7 +239,7 @@ type badSectorFile struct {
 
 func (f badSectorFile) ReadAt(buffer []byte, offset int64) (int, error) {
 	if offset <= f.at && f.at < offset+int64(len(buffer)) {
-		return 0, syscall.EIO
+		return 0, &fs.PathError{Op: "read", Err: syscall.EIO}
 	}
 	return f.File.ReadAt(buffer, offset)
 }

@@ -152,11 +152,11 @@ func (s *shelf) readEntry(i uint64, p place) (*raftpb.Entry, error) {
 	offset := p.at.Offset()
 	frame, err := file.Frames(offset, offset+int64(p.size)).Next()
 	if err != nil {
-		return nil, err
+		return nil, s.noteDamage(p.at.Segment(), err)
 	}
 	entry, err := decodeEntry(frame.Body)
 	if err != nil || frame.Kind != kindEntry || entry.GetIndex() != i || entry.GetTerm() != p.term {
-		return nil, file.Damage(offset, fmt.Sprintf("entry %d is not there", i))
+		return nil, s.noteDamage(p.at.Segment(), file.Damage(offset, fmt.Sprintf("entry %d is not there", i)))
 	}
 	return entry, nil
 }

@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"io/fs"
+	"log/slog"
 	"maps"
 	"os"
 	"slices"
@@ -49,7 +50,7 @@ func openScratch(dir disk.Dir, makeDir func() error) (*Scratch, error) {
 			}
 		}
 	}
-	return &Scratch{shelf: shelf{dir: dir, index: new(index.Index), segments: map[uint32]*segment.File{}}, makeDir: makeDir}, nil
+	return &Scratch{shelf: newShelf(dir, 0, slog.New(slog.DiscardHandler)), makeDir: makeDir}, nil
 }
 
 // Apply implements journal.Scratch.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"sync"
 	"sync/atomic"
 
@@ -29,10 +30,15 @@ type shelf struct {
 	dir         disk.Dir
 	segmentSize int64
 	lastID      atomic.Uint32
+	damaged     *damageList
 
 	mu       sync.RWMutex
 	index    *index.Index
 	segments map[uint32]*segment.File
+}
+
+func newShelf(dir disk.Dir, segmentSize int64, logger *slog.Logger) shelf {
+	return shelf{dir: dir, segmentSize: segmentSize, damaged: newDamageList(logger), index: new(index.Index), segments: map[uint32]*segment.File{}}
 }
 
 // create makes a segment, which is not on the shelf until it is added.
@@ -54,6 +60,7 @@ func (s *shelf) remove(ids ...uint32) (err error) {
 		s.mu.Lock()
 		file := s.segments[id]
 		delete(s.segments, id)
+		s.damaged.remove(id)
 		s.mu.Unlock()
 		err = errors.Join(err, s.destroy(file))
 	}
@@ -120,12 +127,13 @@ func (s *shelf) Read(stream journal.StreamID, from, to uint64, visit func(seq ui
 		err := file.Fill(data, start.Offset())
 		file.Release()
 		if err != nil {
-			return err
+			return s.noteDamage(start.Segment(), err)
 		}
 		for _, m := range r.messages {
 			payload := data[m.At-start : m.End()-start : m.End()-start]
 			if segment.Sum(payload) != m.Sum {
-				return file.Damage(m.At.Offset(), fmt.Sprintf("message %d of stream %d fails its checksum", m.Seq, stream))
+				reason := fmt.Sprintf("message %d of stream %d fails its checksum", m.Seq, stream)
+				return s.noteDamage(start.Segment(), file.Damage(m.At.Offset(), reason))
 			}
 			if !visit(m.Seq, payload) {
 				return nil

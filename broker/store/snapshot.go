@@ -61,7 +61,7 @@ func (o *Outgoing) Send(w io.Writer) error {
 		for frames := o.files[0].Frames(segment.HeaderSize, entry.Size); frames.Offset() < entry.Size; {
 			frame, err := frames.Next()
 			if err != nil {
-				return err
+				return o.store.noteDamage(entry.ID, err)
 			}
 			if out.Add(frame.Kind, nil, frame.Body); out.Err() != nil {
 				return out.Err()

@@ -6,7 +6,9 @@
 // In the background (chores.go) a checkpoint records the index, segments with
 // nothing live are removed, and the few survivors of others are copied forward
 // (compact.go). Recovery loads the checkpoint and reads the log on from there
-// (recover.go). A snapshot is a checkpoint with its segments (snapshot.go).
+// (recover.go). A snapshot is a checkpoint with its segments (snapshot.go), and
+// takes the place of the whole state (replace.go). Old segments are slowly read
+// for damage (scrub.go).
 package store
 
 import (
@@ -21,7 +23,6 @@ import (
 	"go.etcd.io/raft/v3/raftpb"
 
 	"github.com/warren-mq/warren/broker/store/disk"
-	"github.com/warren-mq/warren/broker/store/index"
 	"github.com/warren-mq/warren/broker/store/segment"
 	"github.com/warren-mq/warren/internal/chans"
 )
@@ -65,7 +66,7 @@ type Membership struct {
 // Usage is what the store holds.
 type Usage struct {
 	DiskBytes, LiveBytes, Messages int64
-	Segments                       int
+	Segments, Damaged              int
 }
 
 // Store is safe for concurrent use: one goroutine may Append while another
@@ -79,7 +80,6 @@ type Store struct {
 	checkpointSize atomic.Int64
 
 	choreMu sync.Mutex
-	damaged map[uint32]bool // segments that compaction gave up on
 
 	appendMu sync.Mutex
 	tail     tail
@@ -117,6 +117,7 @@ func OpenDir(dir disk.Dir, options Options) (*Store, error) {
 	}
 	chans.Signal(s.changed)
 	s.background.Go(s.keepHouse)
+	s.background.Go(s.runScrub)
 	return s, nil
 }
 
@@ -153,11 +154,10 @@ func lock(dir disk.Dir, options Options) (*Store, error) {
 		options.DiskReserve = func(int64) int64 { return 0 }
 	}
 	return &Store{
-		shelf:    shelf{dir: dir, segmentSize: size, index: new(index.Index), segments: map[uint32]*segment.File{}},
+		shelf:    newShelf(dir, size, options.Logger),
 		options:  options,
 		lock:     held,
 		ballast:  ballast{dir: dir},
-		damaged:  map[uint32]bool{},
 		outgoing: map[*Outgoing]struct{}{},
 		changed:  make(chan struct{}, 1),
 		urgent:   make(chan struct{}, 1),
@@ -268,7 +268,7 @@ func (s *Store) Space() (disk.Space, error) {
 
 // Usage sums up what is stored.
 func (s *Store) Usage() Usage {
-	usage := Usage{DiskBytes: s.checkpointSize.Load() + s.ballast.held()}
+	usage := Usage{DiskBytes: s.checkpointSize.Load() + s.ballast.held(), Damaged: s.Damaged()}
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	usage.LiveBytes, usage.Messages, usage.Segments = s.index.LiveBytes(), s.index.Count(), len(s.segments)

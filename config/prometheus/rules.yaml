@@ -27,6 +27,13 @@ spec:
           annotations:
             summary: "Member {{ $labels.member }} of {{ $labels.namespace }}/{{ $labels.broker }} is unreachable or behind."
             description: "The broker has less redundancy than it should. Check that member's pod, disk and network."
+        - alert: WarrenDataDamaged
+          expr: warren_store_damaged_segments > 0
+          for: 5m
+          labels: {severity: critical}
+          annotations:
+            summary: "Stored data on {{ $labels.namespace }}/{{ $labels.pod }} is damaged, and no other member has made it good."
+            description: "Its log names the file. Bring back any missing members; a lone broker needs a backup or warren check."
         - alert: WarrenLeaderFlapping
           expr: max by (namespace, broker) (changes(warren_raft_term[15m])) > 6
           labels: {severity: warning}

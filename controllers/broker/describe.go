@@ -146,6 +146,10 @@ func (s *state) health() error {
 		return stalled("VolumeDeleting", "claim %s has been deleted, and its data goes when pod %s next stops; delete the pod once nothing is only there",
 			doomed.claim.Name, doomed.name)
 	}
+	if damaged := find(slots, func(slot *slot) bool { return slot.member != nil && slot.member.Damaged }); damaged != nil {
+		return stalled("VolumeDamaged", "pod %s has found damage in its data, and its log names the file; a group with a sound member replaces it once the others are in sync",
+			damaged.name)
+	}
 	if failing := find(slots, func(slot *slot) bool { return slot.failure() != "" }); failing != nil {
 		if s.broker.Status.Rollout == nil {
 			return stalled("PodFailing", "%s", s.problem(failing))

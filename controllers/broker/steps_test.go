@@ -94,6 +94,14 @@ func TestNextRolloutStep(t *testing.T) {
 	}
 }
 
+func TestDamageShowsInStatus(t *testing.T) {
+	s := sketch("new*")
+	s.slots[0].member.Damaged = true
+	if err := s.health(); err == nil || !strings.Contains(err.Error(), s.slots[0].name+" has found damage") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestACrashLoopIsReportedTheSameAtEachMoment(t *testing.T) {
 	slot := sketch("new!").slots[0]
 	ended := &corev1.ContainerStateTerminated{Reason: "Error", ExitCode: 1, Message: "listening\nwarren: segment 7 is damaged\n"}

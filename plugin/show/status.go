@@ -100,7 +100,11 @@ func (t table) members(status *remote.Status) {
 			} else if m.Voter {
 				role = v1alpha1.RoleFollower
 			}
-			members = append(members, v1alpha1.BrokerMember{Name: m.Address, Role: role, Ready: m.CaughtUp, Lag: int64(m.Lag)})
+			member := v1alpha1.BrokerMember{Name: m.Address, Role: role, Ready: m.CaughtUp, Lag: int64(m.Lag)}
+			if m.Damaged {
+				member.Problem = "its data is damaged"
+			}
+			members = append(members, member)
 		}
 	}
 	if len(members) > 0 {

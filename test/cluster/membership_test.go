@@ -54,6 +54,56 @@ func TestALostDiskComesBackAsANewMember(t *testing.T) {
 	w.verify(t)
 }
 
+func TestAMessageThatIsDamagedOnTheLeaderComesFromAnotherMember(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, options{size: 3, direct: true})
+	sound := c.leader()
+	damaged, absent := except(c.members, sound)[0], except(c.members, sound)[1]
+	id := c.idOf(damaged)
+	absent.Kill() // so the other two both hold the message, and neither can be spared
+	body := []byte("the body of an order")
+	client := connect(t, sound)
+	client.declare(t, "orders", nil)
+	must(t, client.confirmed("orders", amqp.Publishing{Body: body}))
+	logs, _ := filepath.Glob(filepath.Join(damaged.DataDir, "*.log"))
+	stored, err := os.ReadFile(logs[len(logs)-1])
+	must(t, err)
+	file, err := os.OpenFile(logs[len(logs)-1], os.O_WRONLY, 0)
+	must(t, err)
+	_, err = file.WriteAt([]byte("?"), int64(bytes.Index(stored, body)))
+	must(t, errors.Join(err, file.Close()))
+
+	// get gives up on a leader that cannot read the message, and leaves it in the queue.
+	get := func() error {
+		client, err := dial([]*node{sound})
+		if err != nil {
+			return err
+		}
+		defer client.drop()
+		defer time.AfterFunc(time.Second, client.drop).Stop()
+		if delivery, _, err := client.Get("orders", false); !bytes.Equal(delivery.Body, body) {
+			return fmt.Errorf("got %q (%w)", delivery.Body, err)
+		}
+		return nil
+	}
+	eventually(t, "the member has led, and counts the damage", func() error {
+		if metrics, err := fetch("http://" + damaged.Metrics + "/metrics"); strings.Contains(string(metrics), "warren_store_damaged_segments 1") {
+			return err
+		}
+		_, err := call([]*node{sound}, control.TransferLeadership, control.Transfer{To: damaged.address})
+		return errors.Join(errors.New("it does not"), err, get())
+	})
+	damaged.awaitLog(t, logs[len(logs)-1]+" is damaged at offset")
+	eventually(t, "the message is served", get)
+	c.revive()
+	eventually(t, "the member is replaced", func() error {
+		if c.idOf(damaged) == id {
+			return errors.New("it has its old id")
+		}
+		return nil
+	})
+}
+
 func TestAnErasedFounderWaitsForEveryPeer(t *testing.T) {
 	t.Parallel()
 	c := startCluster(t, options{size: 3, direct: true})

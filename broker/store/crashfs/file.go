@@ -150,6 +150,8 @@ func (f *file) ReadAt(buffer []byte, offset int64) (int, error) {
 	return n, nil
 }
 
+func (*file) Evict(_, _ int64) {}
+
 func (f *file) Size() (int64, error) {
 	f.fs.mu.Lock()
 	defer f.fs.mu.Unlock()

@@ -37,6 +37,8 @@ type File interface {
 	Allocate(offset, length int64) error
 	Truncate(size int64) error
 	Sync() error
+	// Evict advises the system to drop a range from its cache.
+	Evict(offset, length int64)
 }
 
 // Space describes a volume, in bytes.

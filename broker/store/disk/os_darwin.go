@@ -6,4 +6,6 @@ import "golang.org/x/sys/unix"
 
 func (f osFile) Allocate(offset, length int64) error { return f.grow(offset + length) }
 
+func (osFile) Evict(_, _ int64) {}
+
 func blockSize(stat *unix.Statfs_t) int64 { return int64(stat.Bsize) }

@@ -17,6 +17,10 @@ func (f osFile) Allocate(offset, length int64) error {
 	return err
 }
 
+func (f osFile) Evict(offset, length int64) {
+	_ = unix.Fadvise(int(f.Fd()), offset, length, unix.FADV_DONTNEED) // it is only advice
+}
+
 func (f osFile) call(op string, syscall func(fd int) error) error {
 	for {
 		err := syscall(int(f.Fd()))

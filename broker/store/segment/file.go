@@ -100,6 +100,24 @@ func (f *File) Frames(from, to int64) *Decoder {
 	return &Decoder{in: in, path: f.path, salt: f.salt, offset: from}
 }
 
+// Verify checks about size bytes from the start of a frame, or of the file, and
+// returns where it stopped. It reads the disk itself, and leaves nothing in the page cache.
+func (f *File) Verify(from, size int64) (end int64, err error) {
+	f.file.Evict(from, size)
+	defer f.file.Evict(from, size)
+	if end = from; from == 0 {
+		if _, err := NewDecoder(io.NewSectionReader(f.reader, 0, HeaderSize), f.path); err != nil {
+			return 0, err
+		}
+		end = HeaderSize
+	}
+	limit := f.Size()
+	for frames := f.Frames(end, limit); err == nil && end < min(from+size, limit); end = frames.Offset() {
+		_, err = frames.Next()
+	}
+	return end, err
+}
+
 // Resume finds the first valid frame head after offset, and what it says had
 // been synced. If there is none, next is the file's Size.
 func (f *File) Resume(offset int64) (next, synced int64, err error) {

@@ -9,6 +9,7 @@ tests:
       - {series: 'warren_raft_leader{pod="b"}', values: 0x30 1x29}
       - {series: warren_raft_term, values: 2x30 3x29}
       - {series: warren_raft_member_caught_up, values: 1x55 0x4}
+      - {series: warren_store_damaged_segments, values: 0x57 1x2}
       - {series: warren_alarm, values: 0x60}
       - {series: warren_disk_size_bytes, values: 1000x60}
       - {series: warren_disk_free_bytes, values: 900-1x60}
@@ -27,6 +28,7 @@ tests:
       - {series: warren_raft_leader, values: 0x60}
       - {series: warren_raft_term, values: 2+1x60}
       - {series: warren_raft_member_caught_up, values: 0x60}
+      - {series: warren_store_damaged_segments, values: 1x60}
       - {series: warren_alarm, values: 1x60}
       - {series: warren_disk_size_bytes, values: 1000x60}
       - {series: warren_disk_free_bytes, values: 600-5x60}
@@ -42,6 +44,7 @@ tests:
           - {labels: '{alertname="WarrenNoLeader"}', value: 1}
           - {labels: '{alertname="WarrenPodDown"}', value: 1}
           - {labels: '{alertname="WarrenMemberBehind"}', value: 1}
+          - {labels: '{alertname="WarrenDataDamaged"}', value: 1}
           - {labels: '{alertname="WarrenLeaderFlapping"}', value: 1}
           - {labels: '{alertname="WarrenPublishersBlocked"}', value: 1}
           - {labels: '{alertname="WarrenDiskFilling"}', value: 1}

@@ -1,0 +1,106 @@
+package replica
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/broker/store"
+)
+
+const storedMessages = 2000
+
+// startFilledGroup returns once every member has applied the messages.
+func startFilledGroup(t *testing.T, size int) testGroup {
+	g := startGroup(t, size)
+	g.commit(t, storedMessages)
+	for _, n := range g {
+		eventually(t, func() error {
+			if held := n.replica.Load().Figures().Usage.Messages; held < storedMessages {
+				return fmt.Errorf("a member holds %d messages", held)
+			}
+			return nil
+		})
+	}
+	return g
+}
+
+// spoil zeroes part of a member's large files, and has it read them.
+func (n *testNode) spoil(t *testing.T) {
+	names, err := n.fs.List()
+	must(t, err)
+	for _, name := range names {
+		if file, err := n.fs.Open(name); err == nil { // else it has just been removed
+			if size, _ := file.Size(); size > 512<<10 {
+				_, err = file.WriteAt(make([]byte, 64<<10), 256<<10)
+			}
+			must(t, errors.Join(err, file.Close()))
+		}
+	}
+	err = n.replica.Load().member.Load().store.Read(stream, 1, storedMessages, func(uint64, []byte) bool { return true })
+	if !errors.Is(err, store.ErrDamaged) {
+		t.Fatalf("reading gave %v", err)
+	}
+}
+
+func TestDamagedMembersAreReplacedWhileOneIsSound(t *testing.T) {
+	t.Parallel()
+	for name, pick := range map[string]func(leader *testNode, followers testGroup) testGroup{
+		"the leader": func(leader *testNode, _ testGroup) testGroup { return testGroup{leader} },
+		"a follower": func(_ *testNode, followers testGroup) testGroup { return followers[:1] },
+		"both":       func(leader *testNode, followers testGroup) testGroup { return testGroup{leader, followers[0]} },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			g := startFilledGroup(t, 3)
+			leader, _ := g.leader(t)
+			former := map[*testNode]uint64{}
+			for _, n := range pick(leader, g.except(leader)) {
+				former[n] = n.view().ID
+				n.spoil(t)
+			}
+			for n, id := range former {
+				eventually(t, func() error {
+					if view := n.view(); view.ID == id || !view.CaughtUp {
+						return fmt.Errorf("it is %+v", view)
+					}
+					return nil
+				})
+			}
+			for _, n := range g {
+				expectStream(t, g.handOver(t, n), storedMessages)
+			}
+		})
+	}
+}
+
+func TestADamagedLeaderHandsOverThoughItCannotBeSpared(t *testing.T) {
+	t.Parallel()
+	g := startFilledGroup(t, 3)
+	damaged, _ := g.leader(t)
+	sound, absent := g.except(damaged)[0], g.except(damaged)[1]
+	id := damaged.view().ID
+	absent.stop()
+	eventually(t, func() error {
+		leader, _ := g.except(absent).leader(t)
+		group, err := leader.replica.Load().Group()
+		if err == nil && !slices.ContainsFunc(group.Members, func(m control.Member) bool { return !m.Reachable }) {
+			return errors.New("the absent member is not missed yet")
+		}
+		return err
+	})
+	damaged.spoil(t)
+	eventually(t, func() error {
+		group, err := sound.replica.Load().Group()
+		if !slices.ContainsFunc(group.Members, func(m control.Member) bool { return m.Damaged && m.Address == damaged.config.Address }) {
+			return fmt.Errorf("the sound member knows of %+v (%w)", group, err)
+		}
+		return nil
+	})
+	expectStream(t, g.except(absent).commit(t, storedMessages+1), storedMessages+1)
+	if damaged.view().ID != id {
+		t.Error("it was replaced, though the majority needs it")
+	}
+}

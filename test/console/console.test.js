@@ -28,6 +28,7 @@ function scenario(name, steps, login = ['guest', 'guest']) {
     page.on('pageerror', (error) => faults.push(error.stack));
     page.on('console', (message) => /Content Security|Trusted/.test(message.text()) && faults.push(message.text()));
     page.on('request', (request) => request.url().includes(broker.url) || faults.push(`fetched ${request.url()}`));
+    await page.addInitScript(recordToasts);
     try {
       await page.goto(broker.url);
       if (login) {
@@ -43,6 +44,13 @@ function scenario(name, steps, login = ['guest', 'guest']) {
   });
 }
 
+// A toast soon goes, perhaps before a slow machine has looked.
+function recordToasts() {
+  window.toasts = [];
+  new MutationObserver(() => window.toasts.push(document.getElementById('toasts')?.textContent))
+    .observe(document, { childList: true, subtree: true });
+}
+
 const actionsOn = (page) => ({
   open: (address) => page.goto(`${broker.url}#/${address}`),
   menu: async (name) => {
@@ -55,6 +63,7 @@ const actionsOn = (page) => ({
   },
   press: (name) => page.getByRole('button', { name, exact: true }).last().click(),
   see: (text) => page.getByText(text).filter({ visible: true }).first().waitFor(),
+  told: (text) => eventually(async () => (await page.evaluate(() => window.toasts.join())).includes(text)),
   figure: (label, value) => page.locator(`[data-figure="${label}"]`).getByText(value, { exact: true }).waitFor(),
 
   /** dialog presses a button, fills in the dialog that opens, and submits it. */
@@ -154,7 +163,7 @@ scenario('dead letters go back to where each one died', async (user) => {
   await user.see('rejected in orders');
   await user.dialog('Move', { 'To the queue': 'nowhere' }, "no queue 'nowhere'");
   await user.dialog('Move');
-  await user.see('Moved 2,503 messages');
+  await user.told('Moved 2,503 messages');
   await user.figure('Ready', '0');
   for (const [queue, texts] of Object.entries(sent)) {
     assert.deepEqual((await drain(queue)).map((message) => String(message.content)), texts);
@@ -191,7 +200,7 @@ scenario('a purge asks first, whatever the queue is called', async (user) => {
     await user.press('Cancel');
     assert.equal(await depth(name), 1);
     await user.dialog('Purge');
-    await user.see('Purged 1 message');
+    await user.told('Purged 1 message');
     assert.equal(await depth(name), 0);
     await user.dialog('Delete');
   }
@@ -205,9 +214,9 @@ scenario('looking says how far it can reach', async (user) => {
   await user.open('queues/%2F/large');
   await user.see('1–2 of 3');
   await user.press('Next');
-  await user.see('only the first 8 MiB');
+  await user.told('only the first 8 MiB');
   await user.dialog('Delete');
-  await user.see('The queue is deleted');
+  await user.told('The queue is deleted');
 });
 
 scenario('an exchange and a user are deleted from their pages', async (user, page) => {
@@ -309,14 +318,14 @@ test('another site cannot act with a session or a remembered password', async (t
   assert.equal(await depth('strays'), 0);
 });
 
-scenario('an outage is shown over the last figures', async (user, page) => {
+scenario('an outage is shown over the last figures', async (user) => {
   await user.menu('Queues');
   await user.see('invoices');
   await broker.kill();
   await user.see('These figures are old');
   await user.see('invoices');
   await user.press('Add queue');
-  await page.locator('.toast').getByText('The broker cannot be reached').waitFor();
+  await user.told('The broker cannot be reached');
   await broker.start();
   await user.see('Your session has ended');
 });

@@ -1,30 +1,45 @@
 package daemon
 
 import (
+	"errors"
 	"math/rand/v2"
 	"net"
 	"strconv"
 	"sync"
+	"syscall"
 )
 
 // Linux gives outgoing connections ports from 32768 up. Below that, none can
 // take a server's port while the server restarts.
 const lowestPort, highestPort = 16000, 32767
 
-var handedOut sync.Map
+// claims keeps the sockets that reserve ports from being collected and closed.
+var claims sync.Map
 
-// FreePort finds a loopback port that nothing listens on, and never the same one twice.
+// FreePort finds a loopback port that nothing listens on, and reserves it until this process
+// ends: no other call returns it, here or in a test program that runs at the same time.
 func FreePort() int {
 	for {
 		port := lowestPort + rand.IntN(highestPort-lowestPort)
-		if _, taken := handedOut.LoadOrStore(port, true); taken {
+		// Like a port, an abstract socket's name belongs to the network namespace.
+		claim, err := net.ListenPacket("unixgram", "@warren-test-port-"+strconv.Itoa(port))
+		if errors.Is(err, syscall.EADDRINUSE) {
 			continue
+		} else if err != nil {
+			panic(err)
 		}
-		if listener, err := net.Listen("tcp", Loopback(port)); err == nil {
-			listener.Close()
+		if claims.Store(port, claim); canListen(port) {
 			return port
 		}
 	}
+}
+
+func canListen(port int) bool {
+	// A child that was forked meanwhile would hold the port until its exec.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	listener, err := net.Listen("tcp", Loopback(port))
+	return err == nil && listener.Close() == nil
 }
 
 // Loopback is the address of a port on this machine.

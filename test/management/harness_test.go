@@ -16,6 +16,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/broker/manage"
 	"github.com/warren-mq/warren/test/testbroker"
 )
 
@@ -54,6 +55,8 @@ func eventually(tb testing.TB, what string, condition func() bool) {
 		}
 	}
 }
+
+var web = &http.Client{Transport: &http.Transport{ExpectContinueTimeout: time.Minute}}
 
 // client is one user's way in to a broker.
 type client struct {
@@ -119,10 +122,16 @@ func (c client) send(line string, edits ...func(*http.Request)) (status int, bod
 	request := must(http.NewRequest(parts[0], "http://"+c.http+parts[1], strings.NewReader(parts[2])))
 	request.SetBasicAuth(c.user, c.password)
 	request.Header.Set("Content-Type", "application/json")
+	// Go then sends it again if the kept connection was to a process that has been killed.
+	request.Header["Idempotency-Key"] = nil
+	if len(parts[2]) > manage.MaxRequestSize {
+		// A refusal closes the connection, which must not cut into the sending of the body.
+		request.Header.Set("Expect", "100-continue")
+	}
 	for _, edit := range edits {
 		edit(request)
 	}
-	response, err := http.DefaultClient.Do(request)
+	response, err := web.Do(request)
 	check(err)
 	defer response.Body.Close()
 	return response.StatusCode, string(must(io.ReadAll(response.Body)))

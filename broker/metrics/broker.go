@@ -41,12 +41,12 @@ func (s scrape) broker(f manage.Figures) {
 	caughtUp := s.gauge("raft_member_caught_up", "1 if the member is reachable and could take over.", "member")
 	lag := s.gauge("raft_member_lag_entries", "Committed log entries that the member lacks.", "member")
 	seen := map[string]bool{}
-	// A member that is being replaced shares its address with its successor.
+	// A member that is being replaced shares its address with its successor. A lone broker may have none.
 	for _, member := range f.Members {
-		if !seen[member.Address] {
-			seen[member.Address] = true
-			caughtUp(oneIf(member.CaughtUp), member.Address)
-			lag(int64(member.Lag), member.Address)
+		if name := cmp.Or(member.Address, member.ID); !seen[name] {
+			seen[name] = true
+			caughtUp(oneIf(member.CaughtUp), name)
+			lag(int64(member.Lag), name)
 		}
 	}
 	s.objects(f)

@@ -27,7 +27,7 @@ spec:
       app.kubernetes.io/name: warren-operator
   podMetricsEndpoints:
     - port: metrics
-      interval: 30s
+      interval: 15s
       relabelings:
         - targetLabel: job
           replacement: warren-operator

@@ -3,15 +3,14 @@
 package management
 
 import (
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
+	amqp "github.com/rabbitmq/amqp091-go"
 	"sigs.k8s.io/yaml"
 
 	"github.com/warren-mq/warren/hack/localkube"
@@ -30,49 +29,30 @@ func promtool(t *testing.T, dir, input string, args ...string) {
 	}
 }
 
-type rule struct {
-	Alert  string `json:"alert,omitempty"`
-	Record string `json:"record,omitempty"`
-	Expr   string `json:"expr"`
+type alert struct {
+	Alert, Expr string
+	Annotations struct{ Summary, Description string }
 }
 
-type ruleGroup struct {
-	Name  string `json:"name"`
-	Rules []rule `json:"rules"`
-}
-
-type ruleFile struct {
-	Groups []ruleGroup `json:"groups"`
-}
-
-func alerts() []rule {
-	var resource struct{ Spec ruleFile }
+func alerts() []alert {
+	var resource struct {
+		Spec struct{ Groups []struct{ Rules []alert } }
+	}
 	check(yaml.Unmarshal([]byte(read("config/prometheus/rules.yaml")), &resource))
 	return resource.Spec.Groups[0].Rules
 }
 
-// panels are the dashboard's queries, as rules so that promtool can parse them.
-func panels() (rules []rule) {
-	for _, panel := range decode[struct{ Panels []struct{ Targets []rule } }](read("config/grafana/warren.json")).Panels {
-		for _, target := range panel.Targets {
-			rules = append(rules, rule{Record: "panel", Expr: strings.ReplaceAll(target.Expr, "$__rate_interval", "1m")})
-		}
-	}
-	return rules
-}
-
-func TestPromtoolAcceptsRulesAndDashboard(t *testing.T) {
+func TestPromtoolAcceptsTheRules(t *testing.T) {
 	dir := t.TempDir()
 	var resource struct{ Spec any }
 	check(yaml.Unmarshal([]byte(read("config/prometheus/rules.yaml")), &resource))
 	for name, content := range map[string][]byte{
 		"rules.yaml":  must(yaml.Marshal(resource.Spec)),
-		"panels.yaml": must(yaml.Marshal(ruleFile{[]ruleGroup{{"panels", panels()}}})),
 		"alerts.yaml": []byte(read("test/management/testdata/alerts.yaml")),
 	} {
 		check(os.WriteFile(filepath.Join(dir, name), content, 0o600))
 	}
-	promtool(t, dir, "", "check", "rules", "--lint=none", "rules.yaml", "panels.yaml")
+	promtool(t, dir, "", "check", "rules", "--lint=none", "rules.yaml")
 	promtool(t, dir, "", "test", "rules", "alerts.yaml")
 	for _, alert := range alerts() {
 		contains(t, read("test/management/testdata/alerts.yaml"), alert.Alert)
@@ -80,8 +60,8 @@ func TestPromtoolAcceptsRulesAndDashboard(t *testing.T) {
 	}
 }
 
-// startOperator runs the real operator against a real API server, and returns a way to scrape it.
-func startOperator(t *testing.T) (scrape func() string) {
+// startOperator runs the real operator against a real API server, and returns the address of its metrics.
+func startOperator(t *testing.T) string {
 	cluster := must(localkube.Start(localkube.Options{APIOnly: true}))
 	t.Cleanup(func() { check(cluster.Stop()) })
 	dir, address := t.TempDir(), daemon.Loopback(daemon.FreePort())
@@ -96,33 +76,98 @@ func startOperator(t *testing.T) (scrape func() string) {
 	if output, err := cluster.Kubectl(t.Context(), "apply", "-f", toolbox.Root("test/management/testdata/broker.yaml")).CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
-	return func() string { return client{tb: t, http: address}.do(http.MethodGet + " /metrics") }
+	return address
 }
 
-func TestEverySeriesThatIsNamedExists(t *testing.T) {
-	b := start(t)
-	must(b.channel("/").QueueDeclare(oddName, true, false, false, false, nil))
-	fromBroker, scrapeOperator := b.scrape(), startOperator(t)
-	eventually(t, "the operator to work", func() bool { return strings.Contains(scrapeOperator(), "\nworkqueue_depth{") })
-	promtool(t, "", fromBroker, "check", "metrics")
-	promtool(t, "", scrapeOperator(), "check", "metrics")
-
-	served := map[string]bool{}
-	for _, match := range regexp.MustCompile(`(?m)^\w+`).FindAllString(fromBroker+scrapeOperator(), -1) {
-		served[match] = true
+func TestSeriesInARealPrometheus(t *testing.T) {
+	b, operator := start(t), startOperator(t)
+	// Each message expires at once, so that the panel of dead ones has something to show.
+	must(b.channel("/").QueueDeclare(oddName, true, false, false, false, amqp.Table{"x-message-ttl": 0}))
+	p := startPrometheus(t, b.process.Metrics, operator)
+	await := func(query string) (found []series) {
+		t.Helper()
+		eventually(t, "a result of "+query, func() bool {
+			b.put(oddName, "body")
+			found = p.query(query)
+			return len(found) > 0
+		})
+		return found
 	}
-	// Without strings, label lists and functions, the words with an underscore are series.
-	notSeries, word := regexp.MustCompile(`\{[^}]*\}|by \([^)]*\)|\w+\(`), regexp.MustCompile(`\w+_\w+`)
-	for _, r := range slices.Concat(alerts(), panels()) {
-		for _, name := range word.FindAllString(notSeries.ReplaceAllString(r.Expr, " "), -1) {
-			if !served[name] {
-				t.Errorf("nothing serves %s, of %s", name, r.Expr)
-			}
+
+	checkDashboard(t, await)
+	for _, a := range alerts() {
+		// A healthy broker sets off no alert, so this looks at what each is made from.
+		p.query(a.Expr)
+		for _, selector := range selectors(a.Expr) {
+			requireLabels(t, a.Alert, await(selector), labelsIn(a.Expr+a.Annotations.Summary+a.Annotations.Description))
 		}
 	}
-	for name := range served {
-		if own, ok := strings.CutPrefix(name, "warren_"); ok && strings.Contains(fromBroker, name) {
-			contains(t, read("docs/monitoring.md"), "`"+own)
+
+	fromBroker := b.scrape()
+	promtool(t, "", fromBroker, "check", "metrics")
+	promtool(t, "", client{tb: t, http: operator}.do("GET /metrics"), "check", "metrics")
+	for _, match := range regexp.MustCompile(`(?m)^# TYPE warren_(\w+)`).FindAllStringSubmatch(fromBroker, -1) {
+		contains(t, read("docs/monitoring.md"), "`"+match[1])
+	}
+}
+
+// checkDashboard fills in the variables and asks the panels' queries, as Grafana would.
+func checkDashboard(t *testing.T, await func(query string) []series) {
+	dashboard := decode[struct {
+		Templating struct {
+			List []struct{ Name, Type, Query string }
+		}
+		Panels []struct {
+			Title, Type string
+			Targets     []struct{ Expr, LegendFormat string }
+		}
+	}](read("config/grafana/warren.json"))
+
+	variables := map[string]string{"__rate_interval": "5m"}
+	expand := func(query string) string {
+		return os.Expand(query, func(name string) string { return variables[name] })
+	}
+	for _, v := range dashboard.Templating.List {
+		if v.Type == "query" {
+			parts := regexp.MustCompile(`^label_values\((.+), (\w+)\)$`).FindStringSubmatch(expand(v.Query))
+			found := await(parts[1])
+			requireLabels(t, "the variable "+v.Name, found, parts[2:])
+			variables[v.Name] = found[0].Labels[parts[2]]
+		}
+	}
+	for _, panel := range dashboard.Panels {
+		equal(t, len(panel.Targets) == 0, panel.Type == "row")
+		for _, target := range panel.Targets {
+			requireLabels(t, "the panel "+panel.Title, await(expand(target.Expr)), labelsIn(target.Expr+target.LegendFormat))
+		}
+	}
+}
+
+// selectors are the series that a query names. A function's name has a parenthesis after it.
+func selectors(query string) (found []string) {
+	for _, match := range regexp.MustCompile(`(\b(?:up|\w+_\w+)\b(?:\{[^}]*\})?)(\(?)`).FindAllStringSubmatch(query, -1) {
+		if match[2] == "" {
+			found = append(found, match[1])
+		}
+	}
+	return found
+}
+
+// labelsIn finds the labels that a query groups by, and that an alert's text or a legend shows.
+func labelsIn(text string) (labels []string) {
+	for _, match := range regexp.MustCompile(`by \(([^)]+)\)|\$labels\.(\w+)|\{\{(\w+)\}\}`).FindAllStringSubmatch(text, -1) {
+		labels = append(labels, strings.Split(strings.Join(match[1:], ""), ", ")...)
+	}
+	return labels
+}
+
+func requireLabels(t *testing.T, user string, found []series, labels []string) {
+	t.Helper()
+	for _, s := range found {
+		for _, label := range labels {
+			if s.Labels[label] == "" {
+				t.Errorf("%s needs the label %s, which %v lacks", user, label, s.Labels)
+			}
 		}
 	}
 }

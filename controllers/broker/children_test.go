@@ -17,7 +17,7 @@ import (
 
 func TestAnEmptySpecGivesABrokerAndThenNoWrites(t *testing.T) {
 	s := newSite(t)
-	s.kubectl(`{apiVersion: messaging.warren.dev/v1alpha1, kind: Broker,
+	s.Kubectl(`{apiVersion: messaging.warren.dev/v1alpha1, kind: Broker,
 		metadata: {name: main, labels: {app.kubernetes.io/instance: shop}, annotations: {from: git}}}`, "apply", "--filename=-")
 	if b := get[v1alpha1.Broker](s, "main"); b.Status.ObservedGeneration != -1 {
 		t.Errorf("a Broker that no operator has seen has observedGeneration %d, and would pass for healthy", b.Status.ObservedGeneration)
@@ -43,7 +43,7 @@ func TestAnEmptySpecGivesABrokerAndThenNoWrites(t *testing.T) {
 		}
 	}
 
-	op.stop()
+	s.Must(op.Stop())
 	op = s.startOperator(firstImage)
 	s.awaitSurveys(op, 3)
 	if writes := op.writes.Load(); writes > 0 {
@@ -58,10 +58,10 @@ func TestEditedAndDeletedChildrenAreRestored(t *testing.T) {
 	s.awaitReady()
 	pods, login := s.pods(), get[corev1.Secret](s, "main-default-user")
 
-	s.kubectl("", "patch", "service", "main", "--patch", `{"metadata": {"annotations": {"theirs": "x"}}, "spec": {"selector": {"app": "other"}}}`)
-	s.kubectl("", "patch", "service", "main-nodes", "--patch", `{"metadata": {"labels": null}}`)
-	s.kubectl("", "set", "image", "statefulset/main", "broker=other")
-	s.kubectl("", "patch", "secret", "main-default-user", "--patch", `{"stringData": {"uri": "wrong"}}`)
+	s.Kubectl("", "patch", "service", "main", "--patch", `{"metadata": {"annotations": {"theirs": "x"}}, "spec": {"selector": {"app": "other"}}}`)
+	s.Kubectl("", "patch", "service", "main-nodes", "--patch", `{"metadata": {"labels": null}}`)
+	s.Kubectl("", "set", "image", "statefulset/main", "broker=other")
+	s.Kubectl("", "patch", "secret", "main-default-user", "--patch", `{"stringData": {"uri": "wrong"}}`)
 	await(s, "main", "to select the pods again", func(service *corev1.Service) bool {
 		return maps.Equal(service.Spec.Selector, map[string]string{v1alpha1.LabelBroker: "main"})
 	})
@@ -75,7 +75,7 @@ func TestEditedAndDeletedChildrenAreRestored(t *testing.T) {
 		return a["a"] == "1" && a["b"] == "" && a["theirs"] == "x" && service.Spec.Type == corev1.ServiceTypeClusterIP
 	})
 
-	s.kubectl("", "delete", "service/main", "service/main-nodes", "pdb/main", "secret/main-default-user", "secret/main-operator", "--wait=false")
+	s.Kubectl("", "delete", "service/main", "service/main-nodes", "pdb/main", "secret/main-default-user", "secret/main-operator", "--wait=false")
 	get[corev1.Service](s, "main-nodes")
 	get[policyv1.PodDisruptionBudget](s, "main")
 	if restored := get[corev1.Secret](s, "main-default-user"); !maps.EqualFunc(restored.Data, login.Data, bytes.Equal) {
@@ -84,7 +84,7 @@ func TestEditedAndDeletedChildrenAreRestored(t *testing.T) {
 	s.awaitLogin()
 
 	t.Log("editing the password changes the login")
-	s.kubectl("", "patch", "secret", "main-default-user", "--patch", `{"stringData": {"password": "new p@ss/word"}}`)
+	s.Kubectl("", "patch", "secret", "main-default-user", "--patch", `{"stringData": {"password": "new p@ss/word"}}`)
 	await(s, "main-default-user", "to have the password in its uri", func(secret *corev1.Secret) bool {
 		return bytes.Contains(secret.Data["uri"], []byte("new%20p%40ss%2Fword"))
 	})
@@ -97,9 +97,9 @@ func TestEditedAndDeletedChildrenAreRestored(t *testing.T) {
 func TestWhatOthersCreatedIsNeitherTakenOverNorCached(t *testing.T) {
 	s := newSite(t)
 	for i := range 20 {
-		s.must(api.Create(t.Context(), &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: fmt.Sprint("unrelated-", i)}}))
+		s.Must(api.Create(t.Context(), &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: fmt.Sprint("unrelated-", i)}}))
 	}
-	s.kubectl("", "create", "service", "clusterip", "main", "--tcp=80")
+	s.Kubectl("", "create", "service", "clusterip", "main", "--tcp=80")
 	theirs := get[corev1.Service](s, "main")
 	op := s.startOperator(firstImage)
 	s.apply("{}")
@@ -108,10 +108,10 @@ func TestWhatOthersCreatedIsNeitherTakenOverNorCached(t *testing.T) {
 		t.Error("the operator changed a Service that was not its own")
 	}
 
-	s.must(api.Delete(t.Context(), theirs))
+	s.Must(api.Delete(t.Context(), theirs))
 	s.awaitReady()
 	var cached corev1.SecretList
-	if s.must(op.GetCache().List(t.Context(), &cached)); len(cached.Items) != 2 {
+	if s.Must(op.GetCache().List(t.Context(), &cached)); len(cached.Items) != 2 {
 		t.Errorf("%d Secrets are cached, want the Broker's 2", len(cached.Items))
 	}
 }
@@ -135,19 +135,18 @@ func TestAnAlarmShowsInStatusAndEvents(t *testing.T) {
 	s.awaitReady()
 
 	// No disk has this much to spare. The pod's revision is unchanged, so the operator leaves it running.
-	op.stop()
-	s.kubectl("", "patch", "statefulset", "main", "--type=json", "--patch",
+	s.Must(op.Stop())
+	s.Kubectl("", "patch", "statefulset", "main", "--type=json", "--patch",
 		`[{"op": "add", "path": "/spec/template/spec/containers/0/args/-", "value": "--disk-reserve=1000000GiB"}]`)
 	await(s, "main", "to be seen", func(set *appsv1.StatefulSet) bool { return set.Status.ObservedGeneration == set.Generation })
-	s.kubectl("", "delete", "pod", "main-0")
-	get[corev1.Pod](s, "main-0")
+	s.replacePod("main-0")
 	s.startOperator(firstImage)
 	if b := s.awaitCondition(v1alpha1.ConditionReady, "PublishersBlocked", "low on disk"); !slices.Equal(b.Status.Alarms, []string{"low on disk"}) {
 		t.Errorf("alarms are %q", b.Status.Alarms)
 	}
-	s.awaitEvent("PublishersBlocked")
+	s.AwaitWarning("Broker/main", "PublishersBlocked")
 
-	s.kubectl("", "delete", "pod", "main-0")
+	s.replacePod("main-0")
 	if b := s.awaitReady(); len(b.Status.Alarms) > 0 {
 		t.Errorf("alarms are still %q", b.Status.Alarms)
 	}
@@ -158,13 +157,13 @@ func TestAnExternalBrokerRunsNothingAndFollowsItsSecret(t *testing.T) {
 	s.startOperator(firstImage)
 	s.apply("{external: {secretName: elsewhere-default-user}}")
 	s.awaitCondition(v1alpha1.ConditionReconciling, "SecretNotFound", "elsewhere-default-user")
-	s.kubectl(manifest("elsewhere", "{}"), "apply", "--filename=-")
+	s.Kubectl(manifest("elsewhere", "{}"), "apply", "--filename=-")
 	s.awaitCondition(v1alpha1.ConditionReady, "Connected", "")
 	if pods := s.pods(); len(pods) != 1 {
 		t.Errorf("pods are %v", pods)
 	}
 
-	s.kubectl("", "create", "secret", "generic", "wrong", "--from-literal=uri=amqp://nobody:hush@elsewhere."+s.namespace+".svc")
+	s.Kubectl("", "create", "secret", "generic", "wrong", "--from-literal=uri=amqp://nobody:hush@elsewhere."+s.Namespace+".svc")
 	s.apply("{external: {secretName: wrong}}")
 	if b := s.awaitCondition(v1alpha1.ConditionReconciling, "Unreachable", "refuses the login"); b.Available() {
 		t.Error("it is still Available")

@@ -14,17 +14,17 @@ import (
 
 func (s *site) hold(pod string) {
 	s.Helper()
-	s.kubectl("", "patch", "pod", pod, "--patch", `{"metadata": {"finalizers": ["test.warren.dev/hold"]}}`)
+	s.Kubectl("", "patch", "pod", pod, "--patch", `{"metadata": {"finalizers": ["test.warren.dev/hold"]}}`)
 }
 
 func (s *site) letGo(pod string) {
 	s.Helper()
-	s.kubectl("", "patch", "pod", pod, "--type=merge", "--patch", `{"metadata": {"finalizers": null}}`)
+	s.Kubectl("", "patch", "pod", pod, "--type=merge", "--patch", `{"metadata": {"finalizers": null}}`)
 }
 
 func (s *site) scale(replicas int) {
 	s.Helper()
-	s.kubectl("", "scale", "broker/main", fmt.Sprint("--replicas=", replicas))
+	s.Kubectl("", "scale", "broker/main", fmt.Sprint("--replicas=", replicas))
 	if b := s.awaitReady(); int(b.Status.ReadyReplicas) != replicas || int(b.Status.Replicas) != replicas || len(b.Status.Members) != replicas {
 		s.Fatalf("Ready at %d replicas with status %+v", replicas, b.Status)
 	}
@@ -39,7 +39,7 @@ func TestScalingLosesNothingAndRestartsNoPod(t *testing.T) {
 
 	s.scale(7)
 	s.scale(5)
-	op.stop()
+	s.Must(op.Stop())
 	s.startCrashingOperator(firstImage)
 	s.scale(1)
 	awaitGone[corev1.PersistentVolumeClaim](s, "warren-data-main-1")
@@ -76,7 +76,7 @@ func TestAMissingMemberIsNamedAndHoldsUpScalingDown(t *testing.T) {
 	load := traffic.Start(t, s.connect)
 
 	s.hold("main-0")
-	s.kubectl("", "delete", "pod", "main-0", "--wait=false")
+	s.Kubectl("", "delete", "pod", "main-0", "--wait=false")
 	await(s, "main", "to name the member", func(b *v1alpha1.Broker) bool {
 		return says(b, v1alpha1.ConditionReconciling, "MemberMissing", "pod main-0 is terminating") && b.Available() && b.Status.ReadyReplicas == 2
 	})
@@ -93,9 +93,9 @@ func TestAFrozenLeaderIsReplacedInStatus(t *testing.T) {
 	s.startOperator(firstImage)
 	s.apply("{replicas: 3}")
 	old := s.awaitReady().Status.Leader
-	s.must(cluster.Signal(s.namespace, old, syscall.SIGSTOP))
+	s.Must(cluster.Signal(s.Namespace, old, syscall.SIGSTOP))
 	await(s, "main", "to have another leader", func(b *v1alpha1.Broker) bool { return b.Available() && b.Status.Leader != old })
-	s.must(cluster.Signal(s.namespace, old, syscall.SIGCONT))
+	s.Must(cluster.Signal(s.Namespace, old, syscall.SIGCONT))
 	s.awaitReady()
 }
 
@@ -109,7 +109,7 @@ func TestAnEmptyFirstPodNeverStartsASecondGroup(t *testing.T) {
 	t.Log("the Broker and pod 0's volume are deleted, and the pods that have data cannot come back yet")
 	s.hold("main-1")
 	s.hold("main-2")
-	s.kubectl("", "delete", "broker/main", "pvc/warren-data-main-0")
+	s.Kubectl("", "delete", "broker/main", "pvc/warren-data-main-0")
 	awaitGone[appsv1.StatefulSet](s, "main")
 	s.apply("{}")
 	await(s, "main", "to have heard from pod 0", func(b *v1alpha1.Broker) bool {
@@ -133,7 +133,7 @@ func TestOneVolumeOfAGroupAsksToBeRecovered(t *testing.T) {
 	s.startOperator(firstImage)
 	s.apply("{replicas: 3}")
 	s.awaitReady()
-	s.kubectl("", "delete", "broker/main", "pvc/warren-data-main-1", "pvc/warren-data-main-2")
+	s.Kubectl("", "delete", "broker/main", "pvc/warren-data-main-1", "pvc/warren-data-main-2")
 	awaitGone[appsv1.StatefulSet](s, "main")
 	s.apply("{replicas: 3}")
 	s.awaitCondition(v1alpha1.ConditionReconciling, "Starting", "warren recover")
@@ -144,11 +144,11 @@ func TestALoneBrokerThatLosesItsVolumeStartsAgainAndSaysSo(t *testing.T) {
 	s.startOperator(firstImage)
 	s.apply("{}")
 	group := s.awaitReady().Status.Group
-	s.kubectl("", "delete", "pvc/warren-data-main-0", "--wait=false")
+	s.Kubectl("", "delete", "pvc/warren-data-main-0", "--wait=false")
 	s.awaitCondition(v1alpha1.ConditionStalled, "VolumeDeleting", "warren-data-main-0")
-	s.kubectl("", "delete", "pod/main-0", "--wait=false")
+	s.Kubectl("", "delete", "pod/main-0", "--wait=false")
 	await(s, "main", "to have a new group", func(b *v1alpha1.Broker) bool { return b.Status.Group != group })
-	s.awaitEvent("GroupReplaced")
+	s.AwaitWarning("Broker/main", "GroupReplaced")
 	s.awaitReady()
 }
 
@@ -158,7 +158,7 @@ func TestDeletingTheStatefulSetKeepsTheGroup(t *testing.T) {
 	s.apply("{replicas: 3, storage: {deletionPolicy: Delete}}")
 	s.awaitReady()
 	load, before := traffic.Start(t, s.connect), s.pods()
-	s.kubectl("", "delete", "statefulset", "main")
+	s.Kubectl("", "delete", "statefulset", "main")
 	for name, uid := range before {
 		await(s, name, "to be replaced", func(pod *corev1.Pod) bool { return pod.UID != uid })
 	}
@@ -166,7 +166,7 @@ func TestDeletingTheStatefulSetKeepsTheGroup(t *testing.T) {
 	load.Verify()
 
 	t.Log("deleting the Broker is what the policy is about")
-	s.kubectl("", "delete", "broker", "main")
+	s.Kubectl("", "delete", "broker", "main")
 	for name := range before {
 		awaitGone[corev1.PersistentVolumeClaim](s, "warren-data-"+name)
 	}

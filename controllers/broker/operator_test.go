@@ -9,35 +9,26 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"k8s.io/client-go/rest"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
-
 	"github.com/warren-mq/warren/controllers"
+	"github.com/warren-mq/warren/test/testoperator"
 )
 
 const firstImage = "warren:1"
 
 // operator is one run of the operator, serving one site.
 type operator struct {
-	manager.Manager
-	// stop returns when it has stopped, and ended is closed by then.
-	stop  func()
-	ended chan struct{}
+	*testoperator.Operator
 	// writes counts its requests that change something, and surveys its questions to pods.
 	writes, surveys atomic.Int64
 	// keepClaims makes its deletions of claims miss.
 	keepClaims atomic.Bool
 }
 
-type roundTripper func(*http.Request) (*http.Response, error)
-
-func (f roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
-
 func (s *site) startOperator(image string) *operator {
 	s.Helper()
-	op, err := s.launch(s.Context(), image, false)
-	s.must(err)
-	s.Cleanup(op.stop)
+	op, err := s.launch(s.Context(), image, nil)
+	s.Must(err)
+	s.Cleanup(func() { s.Must(op.Stop()) })
 	return op
 }
 
@@ -48,12 +39,15 @@ func (s *site) startCrashingOperator(image string) (stop func()) {
 	var running sync.WaitGroup
 	running.Go(func() {
 		for ctx.Err() == nil {
-			op, err := s.launch(ctx, image, true)
-			if err != nil {
+			life, die := context.WithCancel(ctx)
+			op, err := s.launch(life, image, die)
+			if err == nil {
+				err = op.Wait()
+			}
+			if die(); err != nil {
 				s.Error(err)
 				return
 			}
-			<-op.ended
 		}
 	})
 	stop = func() { cancel(); running.Wait() }
@@ -61,57 +55,38 @@ func (s *site) startCrashingOperator(image string) (stop func()) {
 	return stop
 }
 
-func (s *site) launch(ctx context.Context, image string, crash bool) (*operator, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	op := &operator{ended: make(chan struct{})}
-	op.stop = func() { cancel(); <-op.ended }
-
-	config := rest.CopyConfig(cluster.Config)
-	config.Impersonate.UserName = "system:serviceaccount:warren-system:warren-operator"
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
-		return roundTripper(func(request *http.Request) (*http.Response, error) {
-			if request.Method != http.MethodGet && !strings.Contains(request.URL.Path, "/events") {
-				if op.writes.Add(1) > 1 && crash {
+// launch calls die, unless that is nil, after the operator's first write.
+func (s *site) launch(ctx context.Context, image string, die func()) (op *operator, err error) {
+	op = &operator{}
+	dial := func(ctx context.Context, network, address string) (net.Conn, error) {
+		if strings.HasSuffix(address, ":15692") {
+			op.surveys.Add(1)
+		}
+		return cluster.Dial(ctx, network, address)
+	}
+	intercept := func(request *http.Request, next http.RoundTripper) (*http.Response, error) {
+		if request.Method != http.MethodGet && !strings.Contains(request.URL.Path, "/events") {
+			if writes := op.writes.Add(1); die != nil {
+				if writes > 1 {
 					return nil, errors.New("the operator is dead")
 				}
-				if crash {
-					defer cancel()
-				}
+				defer die()
 			}
-			if request.Method == http.MethodDelete && strings.Contains(request.URL.Path, "/persistentvolumeclaims/") && op.keepClaims.Load() {
-				request.URL.Path += "-spared"
-			}
-			return next.RoundTrip(request)
-		})
-	})
-	var err error
-	op.Manager, err = controllers.NewManager(config, controllers.Options{
-		Image: image, Namespaces: []string{s.namespace},
-		Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
-			if strings.HasSuffix(address, ":15692") {
-				op.surveys.Add(1)
-			}
-			return cluster.Dial(ctx, network, address)
-		},
-	})
-	if err != nil {
-		cancel()
-		return nil, err
-	}
-	go func() {
-		defer close(op.ended)
-		if err := op.Start(ctx); err != nil && ctx.Err() == nil {
-			s.Error(err)
 		}
-	}()
-	return op, nil
+		if request.Method == http.MethodDelete && strings.Contains(request.URL.Path, "/persistentvolumeclaims/") && op.keepClaims.Load() {
+			request.URL.Path += "-spared"
+		}
+		return next.RoundTrip(request)
+	}
+	op.Operator, err = cluster.StartOperator(ctx, controllers.Options{Image: image, Namespaces: []string{s.Namespace}, Dial: dial}, intercept)
+	return op, err
 }
 
 // awaitSurveys waits until the operator has asked pods that many more times.
 func (s *site) awaitSurveys(op *operator, count int64) {
 	s.Helper()
 	goal := op.surveys.Load() + count
-	s.eventually(func() error {
+	s.Eventually(func() error {
 		if op.surveys.Load() < goal {
 			return errors.New("the operator has stopped asking the pods")
 		}

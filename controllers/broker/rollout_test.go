@@ -21,8 +21,8 @@ import (
 // down at once. The function that it returns lists those that went down, in order.
 func (s *site) watchRestarts() (finish func() []string) {
 	s.Helper()
-	pods, err := localkube.Watch(s.Context(), api, &corev1.PodList{}, client.InNamespace(s.namespace))
-	s.must(err)
+	pods, err := localkube.Watch(s.Context(), api, &corev1.PodList{}, client.InNamespace(s.Namespace))
+	s.Must(err)
 	before := s.pods()
 	var order []string
 	var seen sync.Map // of UIDs
@@ -49,7 +49,7 @@ func (s *site) watchRestarts() (finish func() []string) {
 	})
 	s.Cleanup(watching.Wait)
 	return func() []string {
-		s.eventually(func() error {
+		s.Eventually(func() error {
 			for name, uid := range s.pods() {
 				if _, ok := seen.Load(uid); !ok && uid != before[name] {
 					return fmt.Errorf("the watch has not yet reported the new %s", name)
@@ -69,7 +69,7 @@ func TestARolloutTakesOnePodAtATimeThoughTheOperatorKeepsDying(t *testing.T) {
 	s.apply("{replicas: 3}")
 	s.awaitReady()
 	load := traffic.Start(t, s.connect)
-	op.stop()
+	s.Must(op.Stop())
 
 	restarts := s.watchRestarts()
 	s.startCrashingOperator(firstImage)
@@ -113,7 +113,7 @@ func TestBrokersFollowAnOperatorUpgradeInTurn(t *testing.T) {
 	names := []string{"a", "b", "c"}
 	op := s.startOperator(firstImage)
 	for _, name := range names {
-		s.kubectl(manifest(name, "{}"), "apply", "--filename=-")
+		s.Kubectl(manifest(name, "{}"), "apply", "--filename=-")
 	}
 	awaitAllRun := func(image string) {
 		t.Helper()
@@ -125,7 +125,7 @@ func TestBrokersFollowAnOperatorUpgradeInTurn(t *testing.T) {
 		}
 	}
 	awaitAllRun(firstImage)
-	op.stop()
+	s.Must(op.Stop())
 
 	restarts := s.watchRestarts()
 	stop := s.startCrashingOperator("warren:2")
@@ -148,7 +148,7 @@ func TestBrokersFollowAnOperatorUpgradeInTurn(t *testing.T) {
 			delete(before, name+"-0")
 		}
 	}
-	op.stop()
+	s.Must(op.Stop())
 	s.startOperator("warren:2")
 	awaitAllRun("warren:2")
 	after := s.pods()

@@ -14,13 +14,13 @@ func TestBadInputIsRefusedNamingTheField(t *testing.T) {
 	s := newSite(t)
 	apply := func(name, spec string, options ...client.ApplyOption) error {
 		broker := &unstructured.Unstructured{}
-		s.must(yaml.Unmarshal([]byte(manifest(name, spec)), broker))
-		broker.SetNamespace(s.namespace)
+		s.Must(yaml.Unmarshal([]byte(manifest(name, spec)), broker))
+		broker.SetNamespace(s.Namespace)
 		return api.Apply(t.Context(), client.ApplyConfigurationFromUnstructured(broker), append(options, client.FieldOwner("test"))...)
 	}
-	s.must(apply("plain", "{}"))
-	s.must(apply("classy", "{storage: {storageClassName: fast, size: 2000000000}, resources: {limits: {cpu: 2, memory: 64Mi}, requests: {cpu: '0.5'}}}"))
-	s.must(apply("nulls", "{image: '', storage: {storageClassName: null}, tls: {secretName: null}, external: {secretName: null}, allowedNamespaces: null}"))
+	s.Must(apply("plain", "{}"))
+	s.Must(apply("classy", "{storage: {storageClassName: fast, size: 2000000000}, resources: {limits: {cpu: 2, memory: 64Mi}, requests: {cpu: '0.5'}}}"))
+	s.Must(apply("nulls", "{image: '', storage: {storageClassName: null}, tls: {secretName: null}, external: {secretName: null}, allowedNamespaces: null}"))
 
 	const tooBig = "4294967296"
 	for _, c := range []struct{ name, spec, field string }{
@@ -58,7 +58,7 @@ func TestBadInputIsRefusedNamingTheField(t *testing.T) {
 			t.Errorf("%s %s: got %v, want a refusal that names %s", c.name, c.spec, err, c.field)
 		}
 	}
-	if out, err := s.try("", "scale", "broker/plain", "--replicas=4"); err == nil || !strings.Contains(out, "spec.replicas") {
-		t.Errorf("kubectl scale to 4: %s", out)
+	if _, err := s.Try("", "scale", "broker/plain", "--replicas=4"); err == nil || !strings.Contains(err.Error(), "spec.replicas") {
+		t.Errorf("kubectl scale to 4: %v", err)
 	}
 }

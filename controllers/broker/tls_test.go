@@ -19,12 +19,12 @@ import (
 func (s *site) issue() *tls.Config {
 	s.Helper()
 	certificate, key, err := cert.GenerateSelfSignedCertKey("mq.example.com", nil, nil)
-	s.must(err)
+	s.Must(err)
 	secret := &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: "tls"},
+		ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "tls"},
 		Data:       map[string][]byte{corev1.TLSCertKey: certificate, corev1.TLSPrivateKeyKey: key},
 	}
-	s.must(api.Update(s.Context(), secret))
+	s.Must(api.Update(s.Context(), secret))
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(certificate)
 	return &tls.Config{RootCAs: roots, ServerName: "mq.example.com", MinVersion: tls.VersionTLS12}
@@ -32,7 +32,7 @@ func (s *site) issue() *tls.Config {
 
 func (s *site) awaitTLSLogin(trust *tls.Config) {
 	s.Helper()
-	s.eventually(func() error {
+	s.Eventually(func() error {
 		conn, err := s.connectTLS(trust)
 		if err != nil {
 			return err
@@ -61,7 +61,7 @@ func TestTLSIsTurnedOnRenewedAndTurnedOff(t *testing.T) {
 
 	s.apply("{replicas: 3, tls: {secretName: tls, required: true}}")
 	s.awaitCondition(v1alpha1.ConditionReconciling, "SecretNotFound", "tls")
-	s.kubectl("", "create", "secret", "generic", "tls", "--from-literal=tls.crt=nonsense")
+	s.Kubectl("", "create", "secret", "generic", "tls", "--from-literal=tls.crt=nonsense")
 	s.awaitCondition(v1alpha1.ConditionStalled, "InvalidSecret", "tls.crt")
 	if s.awaitLogin(); !maps.Equal(pods, s.pods()) {
 		t.Error("a pod was replaced by one that cannot start")
@@ -74,7 +74,7 @@ func TestTLSIsTurnedOnRenewedAndTurnedOff(t *testing.T) {
 
 	pods = s.pods()
 	s.awaitTLSLogin(s.issue())
-	op.stop()
+	s.Must(op.Stop())
 	s.startOperator(firstImage)
 	if !maps.Equal(pods, s.pods()) {
 		t.Error("the renewal restarted a pod")

@@ -16,7 +16,7 @@ func TestVolumesGrowWithNoRestartThoughTheOperatorKeepsDying(t *testing.T) {
 	s.apply("{replicas: 3}")
 	s.awaitReady()
 	pods := s.pods()
-	op.stop()
+	s.Must(op.Stop())
 
 	s.startCrashingOperator(firstImage)
 	s.apply("{replicas: 3, storage: {size: 20Gi}}")
@@ -36,7 +36,7 @@ func TestVolumesGrowWithNoRestartThoughTheOperatorKeepsDying(t *testing.T) {
 
 func TestAGrowthThatTheClassRefusesCanBeTakenBack(t *testing.T) {
 	s := newSite(t)
-	s.kubectl("{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: rigid}, provisioner: kubernetes.io/no-provisioner}", "apply", "--filename=-")
+	s.Kubectl("{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: rigid}, provisioner: kubernetes.io/no-provisioner}", "apply", "--filename=-")
 	s.startOperator(firstImage)
 	s.apply("{storage: {storageClassName: rigid}}")
 	s.awaitReady()
@@ -51,9 +51,9 @@ func TestAChangeToRetainThatTheOperatorMissedStillKeepsTheVolume(t *testing.T) {
 	op := s.startOperator(firstImage)
 	s.apply("{storage: {deletionPolicy: Delete}}")
 	s.awaitReady()
-	op.stop()
+	s.Must(op.Stop())
 	s.apply("{storage: {deletionPolicy: Retain}}")
-	s.kubectl("", "delete", "broker", "main", "--wait=false")
+	s.Kubectl("", "delete", "broker", "main", "--wait=false")
 	s.startOperator(firstImage)
 	awaitGone[v1alpha1.Broker](s, "main")
 	if get[corev1.PersistentVolumeClaim](s, "warren-data-main-0").DeletionTimestamp != nil {

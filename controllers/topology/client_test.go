@@ -3,7 +3,6 @@ package topology_test
 import (
 	"errors"
 	"fmt"
-	"net"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -14,17 +13,7 @@ import (
 
 // connect dials as an application in the cluster would. An empty vhost is the URI's.
 func (s *space) connect(uri, vhost string) (*amqp.Connection, error) {
-	conn, err := amqp.DialConfig(uri, amqp.Config{Vhost: vhost, Dial: func(network, address string) (net.Conn, error) {
-		conn, err := cluster.Dial(s.Context(), network, address)
-		if err != nil {
-			return nil, err
-		}
-		return conn, conn.SetDeadline(time.Now().Add(10 * time.Second))
-	}})
-	if err == nil {
-		s.Cleanup(func() { _ = conn.CloseDeadline(time.Now().Add(time.Second)) })
-	}
-	return conn, err
+	return cluster.Connect(s.T, uri, amqp.Config{Vhost: vhost})
 }
 
 func (s *space) uri(secret string) string { return string(s.secret(secret).Data["uri"]) }
@@ -38,7 +27,7 @@ type app struct {
 
 func (s *space) login(uri, vhost string) (a app) {
 	s.Helper()
-	s.eventually(func() (err error) {
+	s.Eventually(func() (err error) {
 		a.conn, err = s.connect(uri, vhost)
 		return err
 	})
@@ -56,8 +45,8 @@ func (s *space) admin(vhost string) app {
 func (a app) another() app {
 	a.s.Helper()
 	channel, err := a.conn.Channel()
-	a.s.must(err)
-	a.s.must(channel.Confirm(false))
+	a.s.Must(err)
+	a.s.Must(channel.Confirm(false))
 	a.Channel = channel
 	return a
 }
@@ -82,14 +71,14 @@ func (a app) publish(exchange, key string, bodies ...string) {
 func (a app) publishMessage(exchange, key string, message amqp.Publishing) {
 	a.s.Helper()
 	taken, err := a.send(exchange, key, message)
-	a.s.must(errors.Join(err, differ("confirmed", taken, true)))
+	a.s.Must(errors.Join(err, differ("confirmed", taken, true)))
 }
 
 func (a app) drain(queue string) (bodies []string) {
 	a.s.Helper()
 	for {
 		delivery, ok, err := a.Get(queue, true)
-		if a.s.must(err); !ok {
+		if a.s.Must(err); !ok {
 			return bodies
 		}
 		bodies = append(bodies, string(delivery.Body))
@@ -99,13 +88,13 @@ func (a app) drain(queue string) (bodies []string) {
 // expect empties a queue, which must hold exactly these messages.
 func (a app) expect(queue string, bodies ...string) {
 	a.s.Helper()
-	a.s.must(differ(queue, fmt.Sprintf("%q", a.drain(queue)), fmt.Sprintf("%q", bodies)))
+	a.s.Must(differ(queue, fmt.Sprintf("%q", a.drain(queue)), fmt.Sprintf("%q", bodies)))
 }
 
 func (a app) consume(queue string, autoAck bool) <-chan amqp.Delivery {
 	a.s.Helper()
 	deliveries, err := a.Consume(queue, "", autoAck, false, false, false, nil)
-	a.s.must(err)
+	a.s.Must(err)
 	return deliveries
 }
 
@@ -124,7 +113,7 @@ func (a app) next(deliveries <-chan amqp.Delivery) (delivery amqp.Delivery) {
 func (a app) declareQueue(name string, arguments amqp.Table) {
 	a.s.Helper()
 	_, err := a.QueueDeclare(name, true, false, false, false, arguments)
-	a.s.must(err)
+	a.s.Must(err)
 }
 
 func (a app) hasQueue(name string) bool {
@@ -135,10 +124,10 @@ func (a app) hasQueue(name string) bool {
 func (a app) report() []control.Object {
 	a.s.Helper()
 	calls, err := client.New(a.conn)
-	a.s.must(err)
+	a.s.Must(err)
 	defer calls.Close()
 	report, err := client.Do(a.s.Context(), calls, control.GetReport, control.ReportRequest{})
-	a.s.must(err)
+	a.s.Must(err)
 	return report.Objects
 }
 
@@ -153,7 +142,7 @@ func (a app) awaitOwner(kind control.Kind, name, want string) {
 	if want != absent && want != released {
 		want = a.s.mark(want)
 	}
-	a.s.eventually(func() error {
+	a.s.Eventually(func() error {
 		got := absent
 		for _, object := range a.report() {
 			if object.Kind == kind && object.Name == name {
@@ -166,7 +155,7 @@ func (a app) awaitOwner(kind control.Kind, name, want string) {
 
 func (s *space) mark(name string) string {
 	object := s.blank(name)
-	return object.GetKind() + "/" + s.namespace + "/" + object.GetName()
+	return object.GetKind() + "/" + s.Namespace + "/" + object.GetName()
 }
 
 func (s *space) refused(err error, code int) {

@@ -30,7 +30,7 @@ func TestNoDefaultDeletesAMessage(t *testing.T) {
 		app.publish("", queue, "a")
 	}
 	held := app.next(app.consume("unacked", false))
-	s.must(app.next(app.consume("delayed", false)).Reject(true))
+	s.Must(app.next(app.consume("delayed", false)).Reject(true))
 	app.publishMessage("timer", "", amqp.Publishing{Headers: amqp.Table{"x-delay": 86_400_000}})
 	inner := s.admin("full")
 	inner.declareQueue("inner", nil)
@@ -57,10 +57,10 @@ func TestNoDefaultDeletesAMessage(t *testing.T) {
 		s.delete(c.resource)
 		app.awaitOwner(c.kind, c.name, c.want)
 		if c.want == released && c.name != "retained" {
-			s.awaitWarning(c.resource, topology.ReasonReleased)
+			s.AwaitWarning(c.resource, topology.ReasonReleased)
 		}
 	}
-	s.must(held.Ack(false))
+	s.Must(held.Ack(false))
 
 	s.ready("Queue/ready", "")
 	s.awaitCounts("Queue/ready", "1 0 0")
@@ -123,18 +123,18 @@ func TestVanishedResourceIsReleased(t *testing.T) {
 	s.ready("Queue/renamed", "deletionPolicy: Delete")
 	s.ready("Binding/gone", "source: amq.fanout, destination: gone")
 
-	s.must(operator.stop())
+	s.Must(operator.Stop())
 	for _, name := range []string{"Queue/gone", "Queue/renamed", "Binding/gone"} {
 		s.vanish(name)
 	}
 	s.apply("Queue/renamed", "name: another")
-	s.must(operator.start())
+	s.Must(operator.start())
 
 	app := s.admin("/")
 	app.awaitOwner(control.KindQueue, "gone", released)
 	app.awaitOwner(control.KindQueue, "renamed", released)
 	app.awaitOwner(control.KindQueue, "another", "Queue/renamed")
-	s.eventually(func() error { return differ("managed routes", len(app.routes()), 0) })
+	s.Eventually(func() error { return differ("managed routes", len(app.routes()), 0) })
 	app.publish("amq.fanout", "", "still routed")
 	app.expect("gone", "still routed")
 }
@@ -142,13 +142,13 @@ func TestVanishedResourceIsReleased(t *testing.T) {
 func TestDeletionEndsWithItsNamespace(t *testing.T) {
 	s := withBroker(t)
 	s.ready("Queue/orders", "")
-	s.must(cluster.Signal(s.namespace, "main-0", syscall.SIGSTOP))
-	t.Cleanup(func() { _ = cluster.Signal(s.namespace, "main-0", syscall.SIGKILL) })
+	s.Must(cluster.Signal(s.Namespace, "main-0", syscall.SIGSTOP))
+	t.Cleanup(func() { _ = cluster.Signal(s.Namespace, "main-0", syscall.SIGKILL) })
 
 	// A broker that is merely away is waited for.
-	s.must(api.Delete(t.Context(), s.blank("Queue/orders")))
+	s.Must(api.Delete(t.Context(), s.blank("Queue/orders")))
 	s.awaitWaiting("Queue/orders", topology.ReasonBrokerNotReady)
 
-	s.must(api.Delete(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.namespace}}))
+	s.Must(api.Delete(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.Namespace}}))
 	s.awaitGone("Queue/orders")
 }

@@ -49,9 +49,9 @@ func TestExternal(t *testing.T) {
 	worker := app.another()
 	deliveries := worker.consume("orders", false)
 	for range 25 {
-		s.must(worker.next(deliveries).Reject(true))
+		s.Must(worker.next(deliveries).Reject(true))
 	}
-	s.must(errors.Join(worker.next(deliveries).Ack(false), worker.Close()))
+	s.Must(errors.Join(worker.next(deliveries).Ack(false), worker.Close()))
 
 	t.Log("what cannot be done is said")
 	for name, fields := range map[string]string{"User/u": "", "VirtualHost/v": "", "Queue/retry": "retry: {minDelay: 1s}"} {
@@ -68,12 +68,12 @@ func TestExternal(t *testing.T) {
 	s.ready("Queue/legacy", "")
 	s.contains(s.await("Queue/legacy", "Ready", ""), "20 deliveries")
 	s.delete("Queue/legacy")
-	s.awaitWarning("Queue/legacy", topology.ReasonReleased)
+	s.AwaitWarning("Queue/legacy", topology.ReasonReleased)
 	app.expect("legacy", "a")
 	s.apply("Queue/classic", "deletionPolicy: Delete")
 	s.awaitStalled("Queue/classic", topology.ReasonRefused)
 	s.delete("Queue/classic")
-	s.must(differ("the classic queue exists", app.hasQueue("classic"), true))
+	s.Must(differ("the classic queue exists", app.hasQueue("classic"), true))
 
 	t.Log("conflict and handover")
 	s.apply("Queue/again", "name: orders, maxLength: 100, messageTTL: 7d, deletionPolicy: Delete")
@@ -93,10 +93,10 @@ func TestExternal(t *testing.T) {
 		return errors.Join(err, differ("routed", ok, true))
 	}
 	_, err := app.QueueDelete("orders", false, false, false)
-	s.must(err)
-	s.eventually(routed)
-	s.must(app.ExchangeDelete("orders", false, false))
-	s.eventually(routed)
+	s.Must(err)
+	s.Eventually(routed)
+	s.Must(app.ExchangeDelete("orders", false, false))
+	s.Eventually(routed)
 
 	t.Log("deletion")
 	s.delete("Binding/orders")
@@ -105,6 +105,6 @@ func TestExternal(t *testing.T) {
 	app.expect("orders")
 	s.delete("Exchange/orders")
 	s.delete("Queue/again")
-	s.must(differ("the queue exists", app.hasQueue("orders"), false))
+	s.Must(differ("the queue exists", app.hasQueue("orders"), false))
 	s.refused(app.another().ExchangeDeclarePassive("orders", "direct", false, false, false, false, nil), amqp.NotFound)
 }

@@ -51,32 +51,32 @@ func TestFlux(t *testing.T) {
 			if only == "" || only == change.ObjMetadata.GroupKind.Kind+"/"+change.ObjMetadata.Name {
 				want = action
 			}
-			s.must(differ(change.Subject, change.Action, want))
+			s.Must(differ(change.Subject, change.Action, want))
 		}
 		return flux.Wait(objects, wait)
 	}
 
-	s.must(sync(false, "", ssa.CreatedAction))
+	s.Must(sync(false, "", ssa.CreatedAction))
 	// Healthy means usable, with no further wait.
 	conn, err := s.connect(s.uri("shop-user"), "")
-	s.must(err)
+	s.Must(err)
 	app := app{conn: conn, s: s}.another()
 	app.publish("orders", "", "a")
-	s.must(sync(false, "", ssa.UnchangedAction))
+	s.Must(sync(false, "", ssa.UnchangedAction))
 
 	git["Queue/orders"] = "vhost: shop, type: classic, maxLength: 10"
-	s.must(sync(false, "Queue/orders", ssa.ConfiguredAction))
+	s.Must(sync(false, "Queue/orders", ssa.ConfiguredAction))
 
 	git["Queue/orders"] = "vhost: shop, type: quorum"
 	if sync(false, "", ssa.UnchangedAction) == nil {
 		t.Fatal("a queue's type was edited")
 	}
-	s.must(sync(true, "Queue/orders", ssa.CreatedAction))
+	s.Must(sync(true, "Queue/orders", ssa.CreatedAction))
 	app.publish("orders", "", "b")
 
 	pruned := []*unstructured.Unstructured{s.blank("Queue/orders"), s.blank("Exchange/orders"), s.blank("Binding/orders")}
 	_, err = flux.DeleteAll(t.Context(), pruned, ssa.DefaultDeleteOptions())
-	s.must(errors.Join(err, flux.WaitForTermination(pruned, wait)))
+	s.Must(errors.Join(err, flux.WaitForTermination(pruned, wait)))
 	s.admin("shop").awaitOwner(control.KindExchange, "orders", absent)
 	app.expect("orders", "a", "b")
 }
@@ -89,18 +89,18 @@ func TestHealthInEachState(t *testing.T) {
 	expect := func(name string, flux kstatus.Status, argo string) {
 		t.Helper()
 		object, err := s.get(name)
-		s.must(err)
+		s.Must(err)
 		result, err := kstatus.Compute(object)
-		s.must(err)
-		s.must(errors.Join(differ(name+" to kstatus", result.Status, flux), differ(name+" to Argo CD", s.argoHealth(object), argo)))
+		s.Must(err)
+		s.Must(errors.Join(differ(name+" to kstatus", result.Status, flux), differ(name+" to Argo CD", s.argoHealth(object), argo)))
 	}
 
-	s.must(operator.stop())
+	s.Must(operator.Stop())
 	for name, fields := range kinds {
 		s.apply(name, fields)
 		expect(name, kstatus.InProgressStatus, "Progressing")
 	}
-	s.must(operator.start())
+	s.Must(operator.start())
 	for name := range kinds {
 		s.awaitWaiting(name, topology.ReasonBrokerNotFound)
 		expect(name, kstatus.InProgressStatus, "Progressing")
@@ -119,8 +119,8 @@ func TestHealthInEachState(t *testing.T) {
 	}
 
 	// An edit that the operator has not seen is neither as healthy nor as failed as the last.
-	s.must(operator.stop())
-	defer func() { s.must(operator.start()) }()
+	s.Must(operator.Stop())
+	defer func() { s.Must(operator.start()) }()
 	s.apply("Queue/a", "maxLength: 1")
 	s.apply("Queue/a-again", "name: a, maxLength: 1")
 	expect("Queue/a", kstatus.InProgressStatus, "Progressing")
@@ -131,18 +131,18 @@ func TestHealthInEachState(t *testing.T) {
 func (s *space) argoHealth(object *unstructured.Unstructured) string {
 	s.Helper()
 	data, err := os.ReadFile(toolbox.Root("config", "argocd", "argocd-cm.yaml"))
-	s.must(err)
+	s.Must(err)
 	var settings corev1.ConfigMap
-	s.must(yaml.UnmarshalStrict(data, &settings))
+	s.Must(yaml.UnmarshalStrict(data, &settings))
 
 	state := lua.NewState(lua.Options{SkipOpenLibs: true})
 	defer state.Close()
 	lua.OpenBase(state)
 	lua.OpenTable(state)
 	state.SetGlobal("obj", toLua(state, object.Object))
-	s.must(state.DoString(settings.Data["resource.customizations.health.messaging.warren.dev_"+object.GetKind()]))
+	s.Must(state.DoString(settings.Data["resource.customizations.health.messaging.warren.dev_"+object.GetKind()]))
 	health := state.CheckTable(-1)
-	s.must(differ("type of the message", health.RawGetString("message").Type(), lua.LTString))
+	s.Must(differ("type of the message", health.RawGetString("message").Type(), lua.LTString))
 	return health.RawGetString("status").String()
 }
 

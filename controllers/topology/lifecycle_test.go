@@ -33,16 +33,15 @@ func TestAnyOrderConverges(t *testing.T) {
 
 	app := s.admin("shop")
 	app.publish("订单", "new", "a", "b", "c")
-	s.must(app.Qos(1, 0, false))
+	s.Must(app.Qos(1, 0, false))
 	app.next(app.consume("orders", false))
 	s.awaitCounts("Queue/orders", "2 1 1")
-	table, err := s.kubectl("get", "wq")
-	s.must(err)
+	table := s.Kubectl("", "get", "wq")
 	s.contains(strings.Join(strings.Fields(table), " "), "NAME BROKER READY STATUS MESSAGES UNACKED CONSUMERS AGE orders main True Applied 2 1 1")
-	table, err = s.kubectl("get", "warren", "--output=name")
-	s.must(errors.Join(err, differ("resources in the category", strings.Count(table, "\n"), 5)))
+	table = s.Kubectl("", "get", "warren", "--output=name")
+	s.Must(differ("resources in the category", strings.Count(table, "\n"), 5))
 
-	s.delete("Broker/main")
+	s.deleteBroker()
 	s.awaitCounts("Queue/orders", "- - -")
 	for _, name := range []string{"VirtualHost/shop", "Queue/orders", "Binding/orders", "Exchange/orders"} {
 		s.delete(name)
@@ -67,7 +66,7 @@ func TestEditsApplyInPlace(t *testing.T) {
 	full := func() {
 		t.Helper()
 		taken, err := app.send("", "orders", amqp.Publishing{})
-		s.must(errors.Join(err, differ("a full queue took a message", taken, false)))
+		s.Must(errors.Join(err, differ("a full queue took a message", taken, false)))
 	}
 	full()
 
@@ -88,7 +87,7 @@ func TestEditsApplyInPlace(t *testing.T) {
 		s.contains(s.awaitStalled("Queue/orders", reason), "x-")
 		full()
 	}
-	s.awaitWarning("Queue/orders", topology.ReasonRefused)
+	s.AwaitWarning("Queue/orders", topology.ReasonRefused)
 	s.awaitCounts("Queue/orders", "3 0 0")
 
 	s.ready("Queue/dead", "")
@@ -129,7 +128,7 @@ func TestBindingEditedUnderLoadLeavesNoGap(t *testing.T) {
 	s.apply("Binding/orders", "source: amq.topic, destination: missing")
 	s.awaitWaiting("Binding/orders", topology.ReasonDestinationNotFound)
 	stop.Store(true)
-	s.must(<-done)
+	s.Must(<-done)
 
 	app := s.admin("/")
 	if got := app.drain("orders"); !slices.Equal(got, sent) {
@@ -149,7 +148,7 @@ func TestWhatTheBrokerLosesIsDeclaredAgain(t *testing.T) {
 	s.ready("Binding/mine", "source: events, destination: mine")
 
 	_, err := app.QueueDelete("mine", false, false, false)
-	s.must(err)
+	s.Must(err)
 	s.awaitWaiting("Binding/mine", topology.ReasonDestinationNotFound)
 	app.declareQueue("mine", nil)
 	s.awaitReady("Binding/mine")
@@ -166,15 +165,12 @@ func TestWhatTheBrokerLosesIsDeclaredAgain(t *testing.T) {
 	s.ready("User/shop", "permissions: [{read: '.*'}]")
 	app.publish("events", "", "lost with the volume")
 	s.ready("Broker/main", "storage: {deletionPolicy: Delete}")
-	s.delete("Broker/main")
+	s.deleteBroker()
 	all := []string{"Exchange/events", "Queue/mine", "Binding/mine", "User/shop"}
 	for _, name := range all {
 		s.awaitWaiting(name, topology.ReasonBrokerNotFound)
 	}
-	s.eventually(func() error {
-		left, err := s.kubectl("get", "pods,pvc", "--output=name")
-		return errors.Join(err, differ("left of the Broker", left, ""))
-	})
+	s.Eventually(func() error { return differ("volumes", s.Kubectl("", "get", "pvc", "--output=name"), "") })
 	s.apply("Broker/main", "")
 	s.awaitReady(all...)
 	s.admin("/").publish("events", "", "b")
@@ -185,8 +181,8 @@ func TestUnreachableBrokerDelaysNoOther(t *testing.T) {
 	s := withBroker(t)
 	s.ready("Broker/frozen", "")
 	s.ready("Queue/first", "brokerRef: {name: frozen}")
-	s.must(cluster.Signal(s.namespace, "frozen-0", syscall.SIGSTOP))
-	thaw := func() error { return cluster.Signal(s.namespace, "frozen-0", syscall.SIGCONT) }
+	s.Must(cluster.Signal(s.Namespace, "frozen-0", syscall.SIGSTOP))
+	thaw := func() error { return cluster.Signal(s.Namespace, "frozen-0", syscall.SIGCONT) }
 	t.Cleanup(func() { _ = thaw() })
 
 	// More than there are workers, each of which would wait for the silent broker.
@@ -198,7 +194,7 @@ func TestUnreachableBrokerDelaysNoOther(t *testing.T) {
 
 	s.awaitWaiting("Queue/first", topology.ReasonBrokerNotReady)
 	s.awaitCounts("Queue/first", "- - -")
-	s.must(thaw())
+	s.Must(thaw())
 	for i := range stuck {
 		s.awaitReady(fmt.Sprint("Queue/stuck-", i))
 	}

@@ -54,11 +54,11 @@ func TestRandomTopologyConverges(t *testing.T) {
 	for step := 1; step <= *steps; step++ {
 		switch n := c.random.IntN(10); {
 		case step%100 == 30:
-			c.must(errors.Join(operator.stop(), operator.start()))
+			c.Must(errors.Join(operator.Stop(), operator.start()))
 		case step%100 == 60:
-			c.must(cluster.Signal(c.namespace, "main-0", syscall.SIGKILL))
+			c.Must(cluster.Signal(c.Namespace, "main-0", syscall.SIGKILL))
 		case step%50 == 0:
-			c.eventually(c.compare)
+			c.Eventually(c.compare)
 		case n < 6:
 			c.applyOne()
 		case n < 8:
@@ -67,7 +67,7 @@ func TestRandomTopologyConverges(t *testing.T) {
 			c.publishOne(step)
 		}
 	}
-	c.eventually(c.compare)
+	c.Eventually(c.compare)
 
 	if len(c.confirmed) == 0 {
 		t.Fatal("no message was confirmed")
@@ -122,9 +122,9 @@ func (c *chaos) deleteOne() {
 		name := c.pick(slices.Sorted(maps.Keys(c.wishes))...)
 		// With no precondition, the API server can overlook a finalizer that is added while it deletes.
 		// The resource then vanishes, and its object is rightly released and not deleted.
-		c.eventually(func() error {
+		c.Eventually(func() error {
 			resource := c.blank(name)
-			c.must(api.Get(c.Context(), client.ObjectKeyFromObject(resource), resource))
+			c.Must(api.Get(c.Context(), client.ObjectKeyFromObject(resource), resource))
 			return api.Delete(c.Context(), resource, client.Preconditions{ResourceVersion: new(resource.GetResourceVersion())})
 		})
 		delete(c.wishes, name)
@@ -184,7 +184,7 @@ func (c *chaos) compare() error {
 		}
 	}
 	for object, owner := range owners {
-		name := strings.Replace(owner, "/"+c.namespace, "", 1)
+		name := strings.Replace(owner, "/"+c.Namespace, "", 1)
 		// A Binding keeps its old route for as long as it cannot have the new one.
 		if _, wished := c.wishes[name]; wished && strings.HasPrefix(name, "Binding") && c.reason(name) != topology.ReasonApplied {
 			continue
@@ -209,7 +209,7 @@ func (c *chaos) leftovers() error {
 	for _, kind := range []string{"VirtualHost", "Exchange", "Queue", "Binding"} {
 		list := &unstructured.UnstructuredList{}
 		list.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(kind + "List"))
-		c.must(api.List(c.Context(), list, client.InNamespace(c.namespace)))
+		c.Must(api.List(c.Context(), list, client.InNamespace(c.Namespace)))
 		count += len(list.Items)
 	}
 	return differ("resources", count, len(c.wishes))
@@ -221,9 +221,9 @@ func (c *chaos) checkLimit(w wish) {
 	app.drain(parts[2])
 	for range w.maxLength + 1 {
 		ok, err := app.send("", parts[2], amqp.Publishing{})
-		if c.must(err); ok {
+		if c.Must(err); ok {
 			taken++
 		}
 	}
-	c.must(differ("room in "+w.object, taken, w.maxLength))
+	c.Must(differ("room in "+w.object, taken, w.maxLength))
 }

@@ -17,10 +17,7 @@ import (
 func TestSamples(t *testing.T) {
 	t.Parallel()
 	s := newSpace(t)
-	out, err := s.kubectl("apply", "--kustomize", toolbox.Root("config", "samples"), "--output=name")
-	if err != nil {
-		t.Fatal(err, out)
-	}
+	out := s.Kubectl("", "apply", "--kustomize", toolbox.Root("config", "samples"), "--output=name")
 	kinds := map[string]string{"broker": "Broker", "queue": "Queue", "exchange": "Exchange", "binding": "Binding", "virtualhost": "VirtualHost", "user": "User"}
 	for line := range strings.FieldsSeq(out) {
 		kind, name, _ := strings.Cut(line, ".messaging.warren.dev/")
@@ -35,7 +32,8 @@ func TestSamples(t *testing.T) {
 		{"headers", headers}, {"rpc", rpc}, {"spring", spring}, {"accounts", accounts}, {"retry", retry}, {"delayed", delayed}, {"durability", durability},
 	} {
 		t.Run(model.name, func(t *testing.T) {
-			s := &space{T: t, namespace: s.namespace, home: s.home}
+			s := &space{Space: s.Space, home: s.home}
+			s.T = t
 			model.run(s, s.admin("/"))
 		})
 	}
@@ -60,35 +58,38 @@ func workQueue(s *space, app app) {
 	workers := []<-chan amqp.Delivery{s.admin("/").consume("work", true), s.admin("/").consume("work", true)}
 	app.publish("", "work", numbers(20)...)
 	for i, body := range numbers(20) {
-		s.must(differ("job", string(app.next(workers[i%2]).Body), body))
+		s.Must(differ("job", string(app.next(workers[i%2]).Body), body))
 	}
 }
 
 func fairDispatch(s *space, app app) {
-	s.awaitCounts("Queue/work", "0 0 0")
+	s.Eventually(func() error {
+		queue, err := app.QueueDeclarePassive("work", false, false, false, false, nil)
+		return errors.Join(err, differ("workers left by the last model", queue.Consumers, 0))
+	})
 	slow, fast := s.admin("/"), s.admin("/")
-	s.must(errors.Join(slow.Qos(1, 0, false), fast.Qos(1, 0, false)))
+	s.Must(errors.Join(slow.Qos(1, 0, false), fast.Qos(1, 0, false)))
 	app.publish("", "work", numbers(100)...)
 	held := slow.next(slow.consume("work", false))
 	jobs := fast.consume("work", false)
 	for range 99 {
-		s.must(fast.next(jobs).Ack(false))
+		s.Must(fast.next(jobs).Ack(false))
 	}
-	s.must(slow.conn.Close())
+	s.Must(slow.conn.Close())
 	again := fast.next(jobs)
-	s.must(errors.Join(differ("job", string(again.Body), string(held.Body)), differ("redelivered", again.Redelivered, true)))
+	s.Must(errors.Join(differ("job", string(again.Body), string(held.Body)), differ("redelivered", again.Redelivered, true)))
 }
 
 func (a app) privateQueue() string {
 	queue, err := a.QueueDeclare("", false, true, true, false, nil)
-	a.s.must(err)
+	a.s.Must(err)
 	return queue.Name
 }
 
 func fanout(s *space, app app) {
 	queues := []string{app.privateQueue(), app.privateQueue(), app.privateQueue()}
 	for i, queue := range queues {
-		s.must(app.QueueBind(queue, strconv.Itoa(i), "news", false, nil))
+		s.Must(app.QueueBind(queue, strconv.Itoa(i), "news", false, nil))
 	}
 	app.publish("news", "any", "extra")
 	for _, queue := range append(queues, "news-archive") {
@@ -110,7 +111,7 @@ func topic(s *space, app app) {
 		app.publish("animals", key, key)
 	}
 	for queue, want := range map[string]int{"all": 27, "cats": 9, "white": 9, "grade-b": 9, "cats-a": 3, "cats-deep-a": 3, "white-cat-c": 1} {
-		s.must(differ(queue, len(app.drain("animals-"+queue)), want))
+		s.Must(differ(queue, len(app.drain("animals-"+queue)), want))
 	}
 	keys := []string{"user", "user.save", "user.save.ok"}
 	for _, key := range keys {
@@ -136,14 +137,14 @@ func rpc(s *space, caller app) {
 		caller.publishMessage("", "rpc", amqp.Publishing{ReplyTo: replyTo, CorrelationId: replyTo})
 		request := server.next(requests)
 		server.publishMessage("", request.ReplyTo, amqp.Publishing{CorrelationId: request.CorrelationId})
-		s.must(differ("correlation id", caller.next(replies).CorrelationId, replyTo))
+		s.Must(differ("correlation id", caller.next(replies).CorrelationId, replyTo))
 	}
 }
 
 func spring(s *space, app app) {
-	s.must(app.ExchangeDeclare("amq.topic", amqp.ExchangeTopic, true, false, false, false, nil))
+	s.Must(app.ExchangeDeclare("amq.topic", amqp.ExchangeTopic, true, false, false, false, nil))
 	app.declareQueue("com-events", nil)
-	s.must(app.QueueBind("com-events", "com.#", "amq.topic", false, nil))
+	s.Must(app.QueueBind("com-events", "com.#", "amq.topic", false, nil))
 	s.refused(app.another().QueueBind("com-events", "", "mistake", false, nil), amqp.NotFound)
 	app.publish("amq.topic", "com.a", "a")
 	app.expect("com-events", "a")
@@ -153,7 +154,7 @@ func accounts(s *space, _ app) {
 	ems := s.login(s.uri("ems-user"), "")
 	ems.publish("", "inbox", "a")
 	ems.expect("inbox", "a")
-	s.must(differ("the inbox is in /order too", s.admin("/order").hasQueue("inbox"), false))
+	s.Must(differ("the inbox is in /order too", s.admin("/order").hasQueue("inbox"), false))
 }
 
 func retry(s *space, app app) {
@@ -161,27 +162,27 @@ func retry(s *space, app app) {
 		app.publishMessage("", "payments", amqp.Publishing{MessageId: "once", Body: []byte("pay")})
 	}
 	payments := app.consume("payments", false)
-	s.must(app.next(payments).Reject(true))
+	s.Must(app.next(payments).Reject(true))
 	again := app.next(payments)
-	s.must(errors.Join(differ("redelivered", again.Redelivered, true), again.Reject(false)))
-	s.must(differ("parked", string(app.next(app.consume("payments-failed", true)).Body), "pay"))
+	s.Must(errors.Join(differ("redelivered", again.Redelivered, true), again.Reject(false)))
+	s.Must(differ("parked", string(app.next(app.consume("payments-failed", true)).Body), "pay"))
 }
 
 func delayed(s *space, app app) {
 	app.publishMessage("reminders", "", amqp.Publishing{Body: []byte("tomorrow"), Headers: amqp.Table{"x-delay": 86_400_000}})
 	app.publishMessage("reminders", "", amqp.Publishing{Body: []byte("soon"), Headers: amqp.Table{"x-delay": 10}})
-	s.must(differ("first reminder", string(app.next(app.consume("reminders", true)).Body), "soon"))
+	s.Must(differ("first reminder", string(app.next(app.consume("reminders", true)).Body), "soon"))
 }
 
 func durability(s *space, app app) {
 	app.publish("", "ledger", "a", "b")
 	app.publish("", "scratch", "a")
 	closed := app.conn.NotifyClose(make(chan *amqp.Error, 1))
-	s.must(cluster.Signal(s.namespace, "main-0", syscall.SIGKILL))
+	s.Must(cluster.Signal(s.Namespace, "main-0", syscall.SIGKILL))
 	<-closed
 
 	app = s.admin("/")
 	app.expect("ledger", "a", "b")
-	s.eventually(func() error { return differ("scratch is declared again", app.hasQueue("scratch"), true) })
+	s.Eventually(func() error { return differ("scratch is declared again", app.hasQueue("scratch"), true) })
 	app.expect("scratch")
 }

@@ -123,9 +123,9 @@ func TestWhatTheSchemaAcceptsDecodes(t *testing.T) {
 				}
 				accepted = append(accepted, name)
 				object, err := s.get(name)
-				s.must(err)
+				s.Must(err)
 				typed, err := api.Scheme().New(object.GroupVersionKind())
-				s.must(err)
+				s.Must(err)
 				data, err := json.Marshal(object)
 				if err = errors.Join(err, json.Unmarshal(data, typed)); err != nil {
 					t.Errorf("%s with %.40s: %v", field, value, err)
@@ -134,7 +134,7 @@ func TestWhatTheSchemaAcceptsDecodes(t *testing.T) {
 		}
 	}
 	for _, name := range accepted {
-		s.eventually(func() error {
+		s.Eventually(func() error {
 			status, _ := s.status(name)
 			if !meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionReady) && !meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionStalled) {
 				return errors.New(name + " is neither Ready nor Stalled")

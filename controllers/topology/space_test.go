@@ -1,15 +1,12 @@
 package topology_test
 
 import (
-	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	eventsv1 "k8s.io/api/events/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,6 +17,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/warren-mq/warren/api/v1alpha1"
+	"github.com/warren-mq/warren/test/testoperator"
 )
 
 // patience is shorter than the reconciler's own recheck, so a wake-up that is missed fails its test.
@@ -27,26 +25,15 @@ const patience = 45 * time.Second
 
 // space is a test's namespace. Resources are named as kubectl names them, "Queue/orders".
 type space struct {
-	*testing.T
-	namespace string
+	testoperator.Space
 	// home is the namespace of the Broker, which is named main.
 	home string
 }
 
 func newSpace(t *testing.T) *space {
 	t.Helper()
-	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "test-"}}
-	s := &space{T: t}
-	s.must(api.Create(t.Context(), namespace))
-	s.namespace, s.home = namespace.Name, namespace.Name
-	t.Cleanup(func() {
-		if t.Failed() {
-			state, _ := s.kubectl("get", "warren", "--output=wide")
-			t.Logf("%s\n%s", state, cluster.Logs(s.namespace))
-		}
-		s.must(api.DeleteAllOf(context.Background(), &v1alpha1.Broker{}, client.InNamespace(s.namespace)))
-	})
-	return s
+	own := cluster.NewSpace(t, patience)
+	return &space{Space: own, home: own.Namespace}
 }
 
 // withBroker is a namespace with a running Broker, for a parallel test.
@@ -58,18 +45,6 @@ func withBroker(t *testing.T) *space {
 	return s
 }
 
-func (s *space) must(err error) {
-	s.Helper()
-	if err != nil {
-		s.Fatal(err)
-	}
-}
-
-func (s *space) kubectl(args ...string) (string, error) {
-	out, err := cluster.Kubectl(context.Background(), append(args, "--namespace", s.namespace)...).CombinedOutput()
-	return string(out), err
-}
-
 func (s *space) blank(name string) *unstructured.Unstructured {
 	kind, name, _ := strings.Cut(name, "/")
 	object := &unstructured.Unstructured{}
@@ -77,7 +52,7 @@ func (s *space) blank(name string) *unstructured.Unstructured {
 	if kind == "Secret" {
 		object.SetAPIVersion("v1")
 	}
-	object.SetNamespace(s.namespace)
+	object.SetNamespace(s.Namespace)
 	object.SetName(name)
 	return object
 }
@@ -87,8 +62,8 @@ func (s *space) manifest(name, fields string) *unstructured.Unstructured {
 	s.Helper()
 	object, spec := s.blank(name), &unstructured.Unstructured{}
 	data, err := yaml.YAMLToJSON([]byte("{kind: X, spec: {" + fields + "}}"))
-	s.must(err)
-	s.must(spec.UnmarshalJSON(data))
+	s.Must(err)
+	s.Must(spec.UnmarshalJSON(data))
 	values := spec.Object["spec"].(map[string]any)
 	if object.GetKind() != "Broker" && values["brokerRef"] == nil {
 		values["brokerRef"] = map[string]any{"name": "main", "namespace": s.home}
@@ -105,7 +80,7 @@ func (s *space) tryApply(name, fields string, options ...client.ApplyOption) err
 
 func (s *space) apply(name, fields string) {
 	s.Helper()
-	s.must(s.tryApply(name, fields))
+	s.Must(s.tryApply(name, fields))
 }
 
 // ready applies a resource and waits until it is Ready.
@@ -123,20 +98,29 @@ func (s *space) get(name string) (*unstructured.Unstructured, error) {
 // delete deletes a resource and waits until it is gone.
 func (s *space) delete(name string) {
 	s.Helper()
-	s.must(api.Delete(s.Context(), s.blank(name)))
+	s.Must(api.Delete(s.Context(), s.blank(name)))
 	s.awaitGone(name)
+}
+
+// deleteBroker also waits for the pod, which a new Broker would otherwise find running and then lose.
+func (s *space) deleteBroker() {
+	s.Helper()
+	s.delete("Broker/main")
+	s.Eventually(func() error {
+		return differ("left of the Broker", s.Kubectl("", "get", "statefulsets,pods", "--output=name"), "")
+	})
 }
 
 // vanish deletes a resource with its finalizer taken off.
 func (s *space) vanish(name string) {
 	s.Helper()
-	s.must(api.Patch(s.Context(), s.blank(name), client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`))))
+	s.Must(api.Patch(s.Context(), s.blank(name), client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`))))
 	s.delete(name)
 }
 
 func (s *space) awaitGone(name string) {
 	s.Helper()
-	s.eventually(func() error {
+	s.Eventually(func() error {
 		if _, err := s.get(name); !apierrors.IsNotFound(err) {
 			return fmt.Errorf("%s is still there", name)
 		}
@@ -144,31 +128,20 @@ func (s *space) awaitGone(name string) {
 	})
 }
 
-func (s *space) eventually(check func() error) {
-	s.Helper()
-	deadline := time.Now().Add(patience)
-	for err := check(); err != nil; err = check() {
-		if time.Now().After(deadline) {
-			s.Fatal(err)
-		}
-		time.Sleep(50 * time.Millisecond)
-	}
-}
-
 // status reads any kind's status as a Queue's, which has the most.
 func (s *space) status(name string) (status v1alpha1.QueueStatus, generation int64) {
 	s.Helper()
 	object, err := s.get(name)
-	s.must(err)
+	s.Must(err)
 	fields, _ := object.Object["status"].(map[string]any)
-	s.must(runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &status))
+	s.Must(runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &status))
 	return status, object.GetGeneration()
 }
 
 // await waits until a condition is true of the current generation, with that reason unless it is empty.
 func (s *space) await(name, kind, reason string) (message string) {
 	s.Helper()
-	s.eventually(func() error {
+	s.Eventually(func() error {
 		status, generation := s.status(name)
 		condition := meta.FindStatusCondition(status.Conditions, kind)
 		if status.ObservedGeneration != generation || condition == nil || condition.Status != metav1.ConditionTrue || reason != "" && condition.Reason != reason {
@@ -200,7 +173,7 @@ func (s *space) awaitStalled(name, reason string) string {
 // awaitCounts waits for a Queue's status to show "messages unacked consumers", with - for none.
 func (s *space) awaitCounts(name, want string) {
 	s.Helper()
-	s.eventually(func() error {
+	s.Eventually(func() error {
 		status, _ := s.status(name)
 		var got []string
 		for _, count := range []*int64{status.Messages, status.Unacked, status.Consumers} {
@@ -212,32 +185,18 @@ func (s *space) awaitCounts(name, want string) {
 	})
 }
 
-func (s *space) awaitWarning(name, reason string) {
-	s.Helper()
-	s.eventually(func() error {
-		var events eventsv1.EventList
-		s.must(api.List(s.Context(), &events, client.InNamespace(s.namespace)))
-		if !slices.ContainsFunc(events.Items, func(e eventsv1.Event) bool {
-			return e.Type == corev1.EventTypeWarning && e.Reason == reason && e.Regarding.Kind+"/"+e.Regarding.Name == name
-		}) {
-			return fmt.Errorf("%s has no warning %s", name, reason)
-		}
-		return nil
-	})
-}
-
 func (s *space) putSecret(name, key, value string) {
 	s.Helper()
 	secret := s.blank("Secret/" + name)
 	secret.Object["stringData"] = map[string]any{key: value}
-	s.must(api.Apply(s.Context(), client.ApplyConfigurationFromUnstructured(secret), client.FieldOwner("test"), client.ForceOwnership))
+	s.Must(api.Apply(s.Context(), client.ApplyConfigurationFromUnstructured(secret), client.FieldOwner("test"), client.ForceOwnership))
 }
 
 func (s *space) secret(name string) *corev1.Secret {
 	s.Helper()
 	secret := &corev1.Secret{}
-	s.eventually(func() error {
-		return api.Get(s.Context(), client.ObjectKey{Namespace: s.namespace, Name: name}, secret)
+	s.Eventually(func() error {
+		return api.Get(s.Context(), s.Key(name), secret)
 	})
 	return secret
 }

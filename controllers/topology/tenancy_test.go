@@ -11,14 +11,13 @@ import (
 
 func (s *space) tenant() *space {
 	tenant := newSpace(s.T)
-	tenant.home = s.namespace
+	tenant.home = s.Namespace
 	return tenant
 }
 
 func (s *space) label(label string) {
 	s.Helper()
-	_, err := s.kubectl("label", "namespace", s.namespace, label)
-	s.must(err)
+	s.Kubectl("", "label", "namespace", s.Namespace, label)
 }
 
 func TestNamespacesAreWalls(t *testing.T) {
@@ -92,9 +91,9 @@ func TestATenantsVanishedUserLosesItsRights(t *testing.T) {
 	red.ready("User/red", "permissions: [{vhost: red, "+everything+"}]")
 	uri := red.uri("red-user")
 
-	red.must(operator.stop())
+	red.Must(operator.Stop())
 	red.vanish("User/red")
-	red.must(operator.start())
+	red.Must(operator.start())
 	home.admin("/").awaitOwner(control.KindUser, "red", released)
 	_, err := red.connect(uri, "")
 	red.refused(err, amqp.NotAllowed)

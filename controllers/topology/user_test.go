@@ -36,7 +36,7 @@ func TestAccounts(t *testing.T) {
 	}
 	s.awaitReady("User/ems")
 
-	s.must(s.tryLogin("ems", "123", "/ems"))
+	s.Must(s.tryLogin("ems", "123", "/ems"))
 	s.refused(s.tryLogin("ems", "123", "/order"), amqp.NotAllowed)
 	s.login(s.uri("ems-user"), "").expect("inbox", "/ems")
 	s.admin("/order").expect("inbox", "/order")
@@ -44,12 +44,12 @@ func TestAccounts(t *testing.T) {
 
 	user, err := s.get("User/ems")
 	name, _, _ := unstructured.NestedString(user.Object, "status", "binding", "name")
-	s.must(errors.Join(err, differ("status.binding", name, "ems-user")))
+	s.Must(errors.Join(err, differ("status.binding", name, "ems-user")))
 	for key, want := range map[string]string{
-		"type": "rabbitmq", "provider": "warren", "host": "main." + s.namespace + ".svc", "port": "5672",
+		"type": "rabbitmq", "provider": "warren", "host": "main." + s.Namespace + ".svc", "port": "5672",
 		"username": "ems", "password": "123", "virtual-host": "/ems",
 	} {
-		s.must(differ(key, string(s.secret(name).Data[key]), want))
+		s.Must(differ(key, string(s.secret(name).Data[key]), want))
 	}
 
 	// A bad pattern leaves the last good permissions in force.
@@ -78,7 +78,7 @@ func TestPasswordsRotate(t *testing.T) {
 	rotated := func(want string) {
 		t.Helper()
 		old := password
-		s.eventually(func() error {
+		s.Eventually(func() error {
 			password = string(s.secret("shop-user").Data["password"])
 			if password == old || want != "" && password != want {
 				return errors.New("the Secret has the old password")
@@ -89,7 +89,7 @@ func TestPasswordsRotate(t *testing.T) {
 		s.refused(s.tryLogin("shop", old, "/"), amqp.AccessRefused)
 	}
 
-	s.must(api.Delete(t.Context(), s.blank("Secret/shop-user")))
+	s.Must(api.Delete(t.Context(), s.blank("Secret/shop-user")))
 	rotated("")
 	s.putSecret("one", "password", "p@ss/w:rd 密码")
 	s.apply("User/shop", rights+", passwordSecretRef: {name: one}")
@@ -101,7 +101,7 @@ func TestPasswordsRotate(t *testing.T) {
 	rotated("third")
 	s.putSecret("two", "token", "")
 	s.awaitStalled("User/shop", topology.ReasonInvalidPassword)
-	s.must(s.tryLogin("shop", "third", "/"))
+	s.Must(s.tryLogin("shop", "third", "/"))
 	s.apply("User/shop", rights)
 	rotated("")
 
@@ -119,8 +119,8 @@ func TestUserTakesOverNothing(t *testing.T) {
 	s.putSecret("shop-user", "mine", "keep")
 	s.apply("User/shop", "")
 	s.awaitStalled("User/shop", topology.ReasonSecretConflict)
-	s.must(differ("keys in the stranger's Secret", len(s.secret("shop-user").Data), 1))
-	s.must(api.Delete(t.Context(), s.blank("Secret/shop-user")))
+	s.Must(differ("keys in the stranger's Secret", len(s.secret("shop-user").Data), 1))
+	s.Must(api.Delete(t.Context(), s.blank("Secret/shop-user")))
 	s.awaitReady("User/shop")
 
 	s.apply("User/main-default", "")
@@ -129,8 +129,7 @@ func TestUserTakesOverNothing(t *testing.T) {
 	s.awaitStalled("User/admin", topology.ReasonRefused)
 
 	// The Secret gets none of the User's labels, which a GitOps tool would take for its own.
-	_, err := s.kubectl("label", "wuser/shop", "app.kubernetes.io/instance=shop")
-	s.must(err)
+	s.Kubectl("", "label", "wuser/shop", "app.kubernetes.io/instance=shop")
 	s.ready("User/shop", "tags: [management]")
-	s.must(differ("labels", fmt.Sprint(s.secret("shop-user").Labels), "map[app.kubernetes.io/managed-by:warren-operator]"))
+	s.Must(differ("labels", fmt.Sprint(s.secret("shop-user").Labels), "map[app.kubernetes.io/managed-by:warren-operator]"))
 }

@@ -23,7 +23,7 @@ func TestNoWritesAtRestOrAfterARestart(t *testing.T) {
 	s.apply("Queue/rival", "vhost: shop, name: orders")
 	s.apply("Queue/lost", "brokerRef: {name: mian}")
 	s.apply("Binding/early", "source: amq.topic, destination: later")
-	s.awaitWarning("Queue/rival", topology.ReasonConflict)
+	s.AwaitWarning("Queue/rival", topology.ReasonConflict)
 	s.awaitWaiting("Queue/lost", topology.ReasonBrokerNotFound)
 	s.awaitWaiting("Binding/early", topology.ReasonDestinationNotFound)
 
@@ -36,17 +36,17 @@ func TestNoWritesAtRestOrAfterARestart(t *testing.T) {
 		s.awaitCounts("Queue/clock", fmt.Sprint(ticks, " 0 0"))
 	}
 	writes := func() []string {
-		return slices.DeleteFunc(operator.writes("/"+s.namespace+"/"), func(write string) bool { return strings.Contains(write, "/queues/clock/status") })
+		return slices.DeleteFunc(operator.writes("/"+s.Namespace+"/"), func(write string) bool { return strings.Contains(write, "/queues/clock/status") })
 	}
 	tick()
 	for _, path := range []string{"virtualhosts/shop", "exchanges/orders", "queues/orders", "bindings/orders", "users/shop"} {
-		s.must(differ("writes to "+path, len(operator.writes(s.namespace+"/"+path)), 2))
+		s.Must(differ("writes to "+path, len(operator.writes(s.Namespace+"/"+path)), 2))
 	}
 
 	before := len(writes())
 	tick()
-	s.must(operator.stop())
-	s.must(operator.start())
+	s.Must(operator.Stop())
+	s.Must(operator.start())
 	tick()
 	tick()
 	if extra := writes()[before:]; len(extra) > 0 {
@@ -63,7 +63,7 @@ func TestBusyQueuesShareAWriteBudget(t *testing.T) {
 	}
 	for i := range queues {
 		s.awaitReady(fmt.Sprint("Queue/q", i))
-		s.must(app.QueueBind(fmt.Sprint("q", i), "", "amq.fanout", false, nil))
+		s.Must(app.QueueBind(fmt.Sprint("q", i), "", "amq.fanout", false, nil))
 	}
 
 	// All change at once, and all are written in the end. A slow machine only makes that take longer.
@@ -75,5 +75,5 @@ func TestBusyQueuesShareAWriteBudget(t *testing.T) {
 	if took, least := time.Since(start), queues/perRound*round; took < least {
 		t.Fatalf("%d counts were written in %v, and the budget allows that in %v", queues, took, least)
 	}
-	s.must(differ("writes", len(operator.writes(s.namespace+"/queues/")), 3*queues))
+	s.Must(differ("writes", len(operator.writes(s.Namespace+"/queues/")), 3*queues))
 }

@@ -100,7 +100,7 @@ func TestAStatefulSetRunsAsLocalProcesses(t *testing.T) {
 	kubectl("scale statefulset app --replicas 2")
 	await("app-1 new + peers=2", second)
 	await("2,1", output("get statefulset app -o jsonpath={.status.readyReplicas},{.status.updatedReplicas}"))
-	kubectl("delete pod app-0")
+	kubectl("delete pod app-0 --wait=false")
 	await("app-0 new +++ peers=2", first)
 
 	t.Log("orphaned pods are adopted without a restart, and the spare one is scaled away")

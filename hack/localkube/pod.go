@@ -30,8 +30,8 @@ type pod struct {
 	dns       net.Addr
 	container atomic.Pointer[container] // nil between runs
 
-	status             corev1.ContainerStatus
-	refreshAt, startAt time.Time
+	status                         corev1.ContainerStatus
+	refreshAt, startAt, readyUntil time.Time
 }
 
 func (p *pod) run(ctx context.Context) error {
@@ -78,13 +78,25 @@ func (p *pod) step(ctx context.Context) {
 		p.status.LastTerminationState.Terminated = &corev1.ContainerStateTerminated{Reason: "Error", ExitCode: int32(running.cmd.ProcessState.ExitCode())}
 		p.wait("CrashLoopBackOff", running.cmd.ProcessState.String())
 	default:
-		p.status.Ready = running.probe(ctx, p.spec())
+		if running.probe(ctx, p.spec()) {
+			p.status.Ready, p.readyUntil = true, time.Now().Add(tolerance(p.spec().ReadinessProbe))
+		} else if time.Now().After(p.readyUntil) {
+			p.status.Ready = false
+		}
 		if time.Now().After(p.refreshAt) {
 			p.refreshAt = time.Now().Add(refreshPeriod)
 			_, err := p.mountVolumes(ctx)
 			report(ctx, err)
 		}
 	}
+}
+
+// tolerance is how long a real kubelet lets a probe fail before the pod stops being ready.
+func tolerance(probe *corev1.Probe) time.Duration {
+	if probe == nil {
+		return 0
+	}
+	return time.Duration(probe.PeriodSeconds*probe.FailureThreshold) * time.Second
 }
 
 func (p *pod) start(ctx context.Context) {

@@ -68,7 +68,7 @@ func NewManager(config *rest.Config, options Options) (manager.Manager, error) {
 	return mgr, errors.Join(
 		mgr.Add(pool),
 		broker.Setup(mgr, pool, options.Image),
-		topology.Setup(mgr, pool),
+		topology.Setup(mgr, pool, options.Namespaces),
 	)
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 
@@ -83,11 +84,7 @@ func (v *View) Owned(mark string) []Object {
 func (v *View) Marks() []string {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
-	marks := make([]string, 0, len(v.owned))
-	for mark := range v.owned {
-		marks = append(marks, mark)
-	}
-	return marks
+	return slices.Collect(maps.Keys(v.owned))
 }
 
 // Expect has an object that was just declared reported as changed, should the

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -32,11 +33,11 @@ type counter struct {
 	client client.Reader
 	pool   *links.Pool
 
+	// unchecked are the Queues whose status may be behind, and unread those on external brokers.
+	unchecked, unread line
+
 	mu sync.Mutex
-	// unchecked are the Queues whose status may be behind.
-	unchecked line
-	// unread are the Queues on external brokers, and readings what those last said.
-	unread   line
+	// readings are what external brokers last said.
 	readings map[types.NamespacedName]v1alpha1.QueueCounts
 	granted  map[types.NamespacedName]v1alpha1.QueueCounts
 }
@@ -44,6 +45,7 @@ type counter struct {
 func newCounter(client client.Reader, pool *links.Pool) *counter {
 	return &counter{
 		client: client, pool: pool,
+		unchecked: workqueue.NewTyped[types.NamespacedName](), unread: workqueue.NewTyped[types.NamespacedName](),
 		readings: map[types.NamespacedName]v1alpha1.QueueCounts{}, granted: map[types.NamespacedName]v1alpha1.QueueCounts{},
 	}
 }
@@ -65,12 +67,10 @@ func (c *counter) start(ctx context.Context, work workQueue) error {
 
 // follow has a Queue's counts looked at in its turn.
 func (c *counter) follow(key types.NamespacedName, external bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
 	if external {
-		c.unread.join(key)
+		c.unread.Add(key)
 	} else {
-		c.unchecked.join(key)
+		c.unchecked.Add(key)
 	}
 }
 
@@ -94,7 +94,7 @@ func (c *counter) grant(ctx context.Context, work workQueue) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for budget := writesPerRound; budget > 0; {
-		key, ok := c.unchecked.next()
+		key, ok := next(c.unchecked)
 		if !ok {
 			return
 		}
@@ -118,10 +118,8 @@ func (c *counter) grant(ctx context.Context, work workQueue) {
 
 // readExternal does not wait for the answers, which count from the next round.
 func (c *counter) readExternal(ctx context.Context) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for range readsPerRound {
-		key, ok := c.unread.next()
+	for range min(readsPerRound, c.unread.Len()) {
+		key, ok := next(c.unread)
 		if !ok {
 			return
 		}
@@ -144,14 +142,14 @@ func (c *counter) read(ctx context.Context, session *links.Session, queue *v1alp
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	key := client.ObjectKeyFromObject(queue)
-	c.unread.join(key)
+	c.unread.Add(key)
 	switch {
 	case err == nil:
 		c.readings[key] = declaredCounts(found)
 	case !errors.Is(err, links.ErrBusy):
 		c.readings[key] = v1alpha1.QueueCounts{}
 	}
-	c.unchecked.join(key)
+	c.unchecked.Add(key)
 }
 
 // find returns a Queue and its session, if it owns a queue that can be reached.
@@ -172,25 +170,14 @@ func declaredCounts(found amqp.Queue) v1alpha1.QueueCounts {
 }
 
 // line is a queue in which each key stands once.
-type line struct {
-	keys    []types.NamespacedName
-	present map[types.NamespacedName]bool
-}
+type line = *workqueue.Typed[types.NamespacedName]
 
-func (l *line) join(key types.NamespacedName) {
-	if l.present == nil {
-		l.present = map[types.NamespacedName]bool{}
-	}
-	if !l.present[key] {
-		l.present[key], l.keys = true, append(l.keys, key)
-	}
-}
-
-func (l *line) next() (key types.NamespacedName, ok bool) {
-	if len(l.keys) == 0 {
+// next is a Get that does not wait, for the line's only reader.
+func next(l line) (key types.NamespacedName, ok bool) {
+	if l.Len() == 0 {
 		return key, false
 	}
-	key, l.keys = l.keys[0], l.keys[1:]
-	delete(l.present, key)
+	key, _ = l.Get()
+	l.Done(key)
 	return key, true
 }

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
@@ -37,7 +36,7 @@ func (r *reconciler[R]) finalize(ctx context.Context, at site, resource R, unrea
 }
 
 // mayAbandon says whether a deletion that failed should end anyway, because the
-// broker may never answer. Should it return, releaseOrphans tidies up.
+// broker may never answer. Should it return, sweep tidies up.
 func (r *reconciler[R]) mayAbandon(ctx context.Context, resource R, err error) bool {
 	var known *status.Error
 	if !errors.As(err, &known) {
@@ -55,7 +54,7 @@ func (r *reconciler[R]) mayAbandon(ctx context.Context, resource R, err error) b
 
 func (r *reconciler[R]) retireAll(ctx context.Context, at site, resource R) error {
 	// A handover to this resource that is under way must show in the refresh. A later one sees the deletion.
-	unlock, err := r.lock(at, r.adapter.identify(resource))
+	unlock, err := r.lock(at.key(), r.adapter.identify(resource))
 	if err != nil {
 		return err
 	}
@@ -93,12 +92,7 @@ func (r *reconciler[R]) retireFormer(ctx context.Context, at site, resource R) e
 // retire ends a resource's hold on an object: it is handed over if another
 // resource names it, and otherwise removed or released.
 func (r *reconciler[R]) retire(ctx context.Context, at site, resource R, object links.Object) error {
-	id := r.adapter.identify(resource)
-	if object.ID != id && (id.Kind != control.KindBinding || id.VHost != object.ID.VHost) {
-		// No edit leads here, so the object is that of a namesake which vanished.
-		return r.releaseOrphan(ctx, at.Session, at.key(), object)
-	}
-	unlock, err := r.lock(at, object.ID)
+	unlock, err := r.lock(at.key(), object.ID)
 	if err != nil {
 		return err
 	}
@@ -115,7 +109,7 @@ func (r *reconciler[R]) retire(ctx context.Context, at site, resource R, object 
 		}
 		if why != keptByPolicy {
 			r.reporter.Warn(resource, ReasonReleased, fmt.Sprintf(
-				"The %s %q stays on the broker, because %s. Apply the %s again to adopt it.", id.Kind, id.Name, why, r.kind))
+				"The %s %q stays on the broker, because %s. Apply the %s again to adopt it.", object.ID.Kind, object.ID.Name, why, r.kind))
 		}
 		return nil
 	case err == nil && at.External():
@@ -157,32 +151,6 @@ func (r *reconciler[R]) handOver(ctx context.Context, at site, owner R, object l
 		return false, nil
 	}
 	return true, release(ctx, at.Session, object)
-}
-
-// releaseOrphans frees the objects that bear a resource's mark on every broker but its own, if it has one.
-// They are left by a resource that vanished without its finalizer running, so nothing is deleted.
-func (r *reconciler[R]) releaseOrphans(ctx context.Context, key, ownBroker types.NamespacedName) error {
-	for broker, session := range r.pool.Sessions() {
-		if broker == ownBroker {
-			continue
-		}
-		for _, object := range session.Owned(markOf(r.kind, key)) {
-			if err := r.releaseOrphan(ctx, session, broker, object); err != nil {
-				return interpret(ctx, site{Session: session}, err)
-			}
-		}
-	}
-	return nil
-}
-
-// releaseOrphan first takes a tenant's rights away, for nothing could later, when its namespace is shut out.
-func (r *reconciler[R]) releaseOrphan(ctx context.Context, session *links.Session, broker types.NamespacedName, object links.Object) error {
-	if namespaceOf(object.ManagedBy) != broker.Namespace {
-		if err := r.adapter.evict(ctx, site{Session: session}, object); err != nil {
-			return err
-		}
-	}
-	return release(ctx, session, object)
 }
 
 // removal reads a broker's answer to a delete. What it will not delete is kept, so that the deletion ends.

@@ -122,21 +122,45 @@ func TestVanishedResourceIsReleased(t *testing.T) {
 	s.ready("Queue/gone", "deletionPolicy: Delete")
 	s.ready("Queue/renamed", "deletionPolicy: Delete")
 	s.ready("Binding/gone", "source: amq.fanout, destination: gone")
+	s.ready("Queue/moved", "deletionPolicy: Delete")
+	s.ready("User/gone", "")
+	s.ready("User/renamed", "")
 
-	s.Must(operator.Stop())
-	for _, name := range []string{"Queue/gone", "Queue/renamed", "Binding/gone"} {
-		s.vanish(name)
-	}
-	s.apply("Queue/renamed", "name: another")
-	s.Must(operator.start())
+	// Namesakes take the places of three, and two of those cannot be applied.
+	s.restartOperator(func() {
+		for _, name := range []string{"Queue/gone", "Queue/renamed", "Queue/moved", "Binding/gone", "User/gone", "User/renamed"} {
+			s.vanish(name)
+		}
+		s.apply("Queue/renamed", "name: another")
+		s.apply("Queue/moved", "brokerRef: {name: missing}")
+		s.apply("User/renamed", "name: another, passwordSecretRef: {name: missing}")
+	})
 
 	app := s.admin("/")
-	app.awaitOwner(control.KindQueue, "gone", released)
-	app.awaitOwner(control.KindQueue, "renamed", released)
+	for _, queue := range []string{"gone", "renamed", "moved"} {
+		app.awaitOwner(control.KindQueue, queue, released)
+	}
 	app.awaitOwner(control.KindQueue, "another", "Queue/renamed")
+	app.awaitOwner(control.KindUser, "gone", absent)
+	app.awaitOwner(control.KindUser, "renamed", absent)
 	s.Eventually(func() error { return differ("managed routes", len(app.routes()), 0) })
 	app.publish("amq.fanout", "", "still routed")
 	app.expect("gone", "still routed")
+}
+
+func TestAUserDeletedWhileItsBrokerIsGoneLosesItsLogin(t *testing.T) {
+	s := withBroker(t)
+	s.putSecret("shared", "password", "123")
+	for _, name := range []string{"User/leaver", "User/stayer"} {
+		s.ready(name, "passwordSecretRef: {name: shared}, permissions: [{"+everything+"}]")
+	}
+	s.deleteBroker()
+	s.delete("User/leaver")
+
+	s.ready("Broker/main", "")
+	s.admin("/").awaitOwner(control.KindUser, "leaver", absent)
+	s.refused(s.tryLogin("leaver", "123", "/"), amqp.AccessRefused)
+	s.Must(s.tryLogin("stayer", "123", "/"))
 }
 
 func TestDeletionEndsWithItsNamespace(t *testing.T) {

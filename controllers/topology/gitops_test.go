@@ -95,12 +95,12 @@ func TestHealthInEachState(t *testing.T) {
 		s.Must(errors.Join(differ(name+" to kstatus", result.Status, flux), differ(name+" to Argo CD", s.argoHealth(object), argo)))
 	}
 
-	s.Must(operator.Stop())
-	for name, fields := range kinds {
-		s.apply(name, fields)
-		expect(name, kstatus.InProgressStatus, "Progressing")
-	}
-	s.Must(operator.start())
+	s.restartOperator(func() {
+		for name, fields := range kinds {
+			s.apply(name, fields)
+			expect(name, kstatus.InProgressStatus, "Progressing")
+		}
+	})
 	for name := range kinds {
 		s.awaitWaiting(name, topology.ReasonBrokerNotFound)
 		expect(name, kstatus.InProgressStatus, "Progressing")
@@ -119,12 +119,12 @@ func TestHealthInEachState(t *testing.T) {
 	}
 
 	// An edit that the operator has not seen is neither as healthy nor as failed as the last.
-	s.Must(operator.Stop())
-	defer func() { s.Must(operator.start()) }()
-	s.apply("Queue/a", "maxLength: 1")
-	s.apply("Queue/a-again", "name: a, maxLength: 1")
-	expect("Queue/a", kstatus.InProgressStatus, "Progressing")
-	expect("Queue/a-again", kstatus.InProgressStatus, "Progressing")
+	s.restartOperator(func() {
+		s.apply("Queue/a", "maxLength: 1")
+		s.apply("Queue/a-again", "name: a, maxLength: 1")
+		expect("Queue/a", kstatus.InProgressStatus, "Progressing")
+		expect("Queue/a-again", kstatus.InProgressStatus, "Progressing")
+	})
 }
 
 // argoHealth runs the shipped check as Argo CD does: with obj set, and only the base and table libraries.

@@ -36,8 +36,8 @@ func (r *reconciler[R]) mark(resource R) string {
 
 // lock keeps the resources that name one object from working on it at once. It
 // does not wait, so that no worker queues behind a silent broker.
-func (r *reconciler[R]) lock(at site, id control.ObjectID) (unlock func(), err error) {
-	key := concernObject(at.key(), id)
+func (r *reconciler[R]) lock(broker types.NamespacedName, id control.ObjectID) (unlock func(), err error) {
+	key := concernObject(broker, id)
 	if _, taken := r.working.LoadOrStore(key, nil); taken {
 		return nil, status.Postponed(50 * time.Millisecond)
 	}
@@ -47,7 +47,7 @@ func (r *reconciler[R]) lock(at site, id control.ObjectID) (unlock func(), err e
 // held lists the objects that a resource owns now.
 func (r *reconciler[R]) held(at site, resource R) []links.Object {
 	if !at.External() {
-		return at.Owned(r.mark(resource))
+		return slices.DeleteFunc(at.Owned(r.mark(resource)), func(object links.Object) bool { return !r.mayHold(resource, object.ID) })
 	}
 	if !resource.TopologyStatus().Declared {
 		return nil

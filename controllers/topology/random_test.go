@@ -54,7 +54,7 @@ func TestRandomTopologyConverges(t *testing.T) {
 	for step := 1; step <= *steps; step++ {
 		switch n := c.random.IntN(10); {
 		case step%100 == 30:
-			c.Must(errors.Join(operator.Stop(), operator.start()))
+			c.restartOperator(func() {})
 		case step%100 == 60:
 			c.Must(cluster.Signal(c.Namespace, "main-0", syscall.SIGKILL))
 		case step%50 == 0:

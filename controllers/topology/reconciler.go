@@ -1,8 +1,10 @@
 package topology
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -11,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/controllers/links"
 	"github.com/warren-mq/warren/controllers/status"
 )
@@ -32,19 +35,25 @@ type reconciler[R resource] struct {
 	live      client.Reader
 	reporter  *status.Reporter
 	pool      *links.Pool
+	// namespaces are those that the operator serves. Empty is all.
+	namespaces []string
 	// working holds the objects that a reconcile is deciding on or changing.
 	working sync.Map
 }
 
 func (r *reconciler[R]) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	resource := r.empty.DeepCopyObject().(R)
-	if err := r.reporter.Get(ctx, request.NamespacedName, resource); apierrors.IsNotFound(err) {
-		r.adapter.forget(request.NamespacedName)
-		return status.Result(r.releaseOrphans(ctx, request.NamespacedName, types.NamespacedName{}))
-	} else if err != nil {
+	key, resource := request.NamespacedName, r.empty.DeepCopyObject().(R)
+	switch err := r.reporter.Get(ctx, key, resource); {
+	case apierrors.IsNotFound(err), !r.serves(key.Namespace):
+		r.adapter.forget(key)
+		return status.Result(r.sweep(ctx, key, ownsNothing))
+	case err != nil:
 		return status.Result(err)
 	}
 	before := resource.DeepCopyObject().(R)
+	sweepErr := r.sweep(ctx, key, func(broker types.NamespacedName, id control.ObjectID) bool {
+		return broker == brokerOf(resource) && r.mayHold(resource, id)
+	})
 
 	var ready status.Ready
 	at, err := r.reach(ctx, resource)
@@ -54,19 +63,20 @@ func (r *reconciler[R]) Reconcile(ctx context.Context, request reconcile.Request
 	case err == nil:
 		ready, err = r.converge(ctx, at, resource)
 	}
-	if err == nil {
-		err = r.releaseOrphans(ctx, request.NamespacedName, brokerOf(resource))
-	}
 	err = interpret(ctx, at, err)
 	r.adapter.observe(at, resource, err == nil)
-	return r.reporter.Finish(ctx, before, resource, ready, err)
+	return r.reporter.Finish(ctx, before, resource, ready, cmp.Or(sweepErr, err))
+}
+
+func (r *reconciler[R]) serves(namespace string) bool {
+	return len(r.namespaces) == 0 || slices.Contains(r.namespaces, namespace)
 }
 
 // converge makes the broker hold what the resource describes.
 func (r *reconciler[R]) converge(ctx context.Context, at site, resource R) (status.Ready, error) {
 	if err := r.checkNamespace(ctx, at, resource.GetNamespace()); err != nil {
-		for _, object := range at.Owned(r.mark(resource)) {
-			if errors.As(err, new(*status.Error)) {
+		if errors.As(err, new(*status.Error)) {
+			for _, object := range r.held(at, resource) {
 				if err := r.adapter.evict(ctx, at, object); err != nil {
 					return status.Ready{}, err
 				}
@@ -91,7 +101,7 @@ func (r *reconciler[R]) converge(ctx context.Context, at site, resource R) (stat
 
 func (r *reconciler[R]) declareAsOwner(ctx context.Context, at site, resource R) (caveat string, err error) {
 	id := r.adapter.identify(resource)
-	unlock, err := r.lock(at, id)
+	unlock, err := r.lock(at.key(), id)
 	if err != nil {
 		return "", err
 	}

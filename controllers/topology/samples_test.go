@@ -32,8 +32,7 @@ func TestSamples(t *testing.T) {
 		{"headers", headers}, {"rpc", rpc}, {"spring", spring}, {"accounts", accounts}, {"retry", retry}, {"delayed", delayed}, {"durability", durability},
 	} {
 		t.Run(model.name, func(t *testing.T) {
-			s := &space{Space: s.Space, home: s.home}
-			s.T = t
+			s := s.within(t)
 			model.run(s, s.admin("/"))
 		})
 	}

@@ -2,9 +2,9 @@
 //
 // One generic reconciler holds the rules that all kinds share: who may reach a
 // broker (tenancy.go), who owns an object (ownership.go), what a deletion does
-// (deletion.go) and what wakes a resource (wake.go). An adapter for each kind
-// says it to the broker. The reconciler remembers nothing: it declares on every
-// run, and the marks on the broker's objects are the record of what it owns.
+// (deletion.go, orphans.go) and what wakes a resource (wake.go). An adapter for
+// each kind says it to the broker. The reconciler remembers nothing: it declares on
+// every run, and the marks on the broker's objects are the record of what it owns.
 package topology
 
 import (
@@ -39,7 +39,8 @@ import (
 const workers = 8 * links.Concurrency
 
 // Setup adds a controller for each kind to the manager. The links are kept by the Broker controller.
-func Setup(mgr manager.Manager, pool *links.Pool) error {
+// The namespaces are those that the manager's cache covers, and empty is all.
+func Setup(mgr manager.Manager, pool *links.Pool, namespaces []string) error {
 	watcher, err := secrets.NewWatcher(mgr)
 	if err != nil {
 		return err
@@ -47,17 +48,20 @@ func Setup(mgr manager.Manager, pool *links.Pool) error {
 	logins := users{client: mgr.GetClient(), live: mgr.GetAPIReader(), secrets: watcher}
 	counts := newCounter(mgr.GetClient(), pool)
 	return errors.Join(
-		add(mgr, pool, "VirtualHost", &v1alpha1.VirtualHost{}, &v1alpha1.VirtualHostList{}, virtualHosts{}),
-		add(mgr, pool, "Exchange", &v1alpha1.Exchange{}, &v1alpha1.ExchangeList{}, exchanges{}),
-		add(mgr, pool, queueKind, &v1alpha1.Queue{}, &v1alpha1.QueueList{}, queues{counts: counts}, source.Func(counts.start)),
-		add(mgr, pool, "Binding", &v1alpha1.Binding{}, &v1alpha1.BindingList{}, bindings{}),
-		add(mgr, pool, "User", &v1alpha1.User{}, &v1alpha1.UserList{}, logins, watcher, userSecrets(mgr)),
+		add(mgr, pool, namespaces, "VirtualHost", &v1alpha1.VirtualHost{}, &v1alpha1.VirtualHostList{}, virtualHosts{}),
+		add(mgr, pool, namespaces, "Exchange", &v1alpha1.Exchange{}, &v1alpha1.ExchangeList{}, exchanges{}),
+		add(mgr, pool, namespaces, queueKind, &v1alpha1.Queue{}, &v1alpha1.QueueList{}, queues{counts: counts}, source.Func(counts.start)),
+		add(mgr, pool, namespaces, "Binding", &v1alpha1.Binding{}, &v1alpha1.BindingList{}, bindings{}),
+		add(mgr, pool, namespaces, "User", &v1alpha1.User{}, &v1alpha1.UserList{}, logins, watcher, userSecrets(mgr)),
 	)
 }
 
-func add[R resource](mgr manager.Manager, pool *links.Pool, kind string, empty R, list client.ObjectList, adapter adapter[R], sources ...source.Source) error {
+func add[R resource](
+	mgr manager.Manager, pool *links.Pool, namespaces []string,
+	kind string, empty R, list client.ObjectList, adapter adapter[R], sources ...source.Source,
+) error {
 	r := &reconciler[R]{
-		kind: kind, empty: empty, emptyList: list, adapter: adapter, client: mgr.GetClient(), live: mgr.GetAPIReader(), pool: pool,
+		kind: kind, empty: empty, emptyList: list, adapter: adapter, client: mgr.GetClient(), live: mgr.GetAPIReader(), pool: pool, namespaces: namespaces,
 		reporter: &status.Reporter{Client: mgr.GetClient(), Events: mgr.GetEventRecorder(v1alpha1.ManagedByOperator)},
 	}
 	if err := mgr.GetFieldIndexer().IndexField(context.Background(), empty, concernsIndex, r.concerns); err != nil {

@@ -32,11 +32,12 @@ func brokerOf(resource resource) types.NamespacedName {
 func (r *reconciler[R]) reach(ctx context.Context, resource R) (site, error) {
 	key, broker := brokerOf(resource), &v1alpha1.Broker{}
 	switch err := r.client.Get(ctx, key, broker); {
+	case !r.serves(key.Namespace):
+		return site{}, status.Waiting(ReasonBrokerNotFound, "The operator does not serve the namespace of Broker %s. Check spec.brokerRef, or add that namespace to the operator's.", key)
 	case apierrors.IsNotFound(err):
 		return site{}, status.Waiting(ReasonBrokerNotFound, "Waiting for Broker %s. Create it, or check spec.brokerRef.", key)
 	case err != nil:
-		// A cache that is running fails only for a namespace that it does not cover.
-		return site{}, status.Waiting(ReasonBrokerNotFound, "Broker %s cannot be read: %v. Check spec.brokerRef, and that the operator serves that namespace.", key, err)
+		return site{}, err
 	case broker.DeletionTimestamp != nil:
 		return site{}, status.Waiting(ReasonBrokerNotFound, "Broker %s is being deleted.", key)
 	}

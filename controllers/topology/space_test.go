@@ -36,6 +36,21 @@ func newSpace(t *testing.T) *space {
 	return &space{Space: own, home: own.Namespace}
 }
 
+// within is the same namespace for a subtest.
+func (s *space) within(t *testing.T) *space {
+	inner := *s
+	inner.T = t
+	return &inner
+}
+
+// restartOperator runs meanwhile with no operator, then starts one for those namespaces, or all. It is not for parallel tests.
+func (s *space) restartOperator(meanwhile func(), namespaces ...string) {
+	s.Helper()
+	s.Must(operator.Stop())
+	defer func() { s.Must(operator.start(namespaces...)) }()
+	meanwhile()
+}
+
 // withBroker is a namespace with a running Broker, for a parallel test.
 func withBroker(t *testing.T) *space {
 	t.Helper()

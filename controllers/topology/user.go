@@ -75,7 +75,11 @@ func (u users) apply(ctx context.Context, at site, user *v1alpha1.User, mark str
 }
 
 func (users) remove(ctx context.Context, at site, _ *v1alpha1.User, object links.Object) error {
-	_, err := links.Call(ctx, at.Session, control.DeleteUser, control.UserDeletion{Name: object.ID.Name})
+	return deleteLogin(ctx, at.Session, object)
+}
+
+func deleteLogin(ctx context.Context, session *links.Session, object links.Object) error {
+	_, err := links.Call(ctx, session, control.DeleteUser, control.UserDeletion{Name: object.ID.Name})
 	return err
 }
 

@@ -40,11 +40,8 @@ func userSecrets(mgr manager.Manager) source.Source {
 func (u users) credentials(ctx context.Context, user *v1alpha1.User) (*corev1.Secret, string, error) {
 	key, ref := client.ObjectKeyFromObject(user), user.Spec.PasswordSecretRef
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: user.Namespace, Name: user.SecretName()}, Type: v1alpha1.BindingSecretType}
-	err := u.client.Get(ctx, client.ObjectKeyFromObject(secret), secret)
-	if apierrors.IsNotFound(err) {
-		// The cache holds only our own Secrets, and may not have seen the newest.
-		err = u.live.Get(ctx, client.ObjectKeyFromObject(secret), secret)
-	}
+	// A cache that is behind would have a second password generated, and for a moment lock out the first.
+	err := u.live.Get(ctx, client.ObjectKeyFromObject(secret), secret)
 	if client.IgnoreNotFound(err) != nil {
 		return nil, "", err
 	}

@@ -45,8 +45,7 @@ func TestNoWritesAtRestOrAfterARestart(t *testing.T) {
 
 	before := len(writes())
 	tick()
-	s.Must(operator.Stop())
-	s.Must(operator.start())
+	s.restartOperator(func() {})
 	tick()
 	tick()
 	if extra := writes()[before:]; len(extra) > 0 {

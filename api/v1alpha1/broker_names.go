@@ -34,6 +34,9 @@ const (
 	KeyClusterSecret    = "cluster-secret"
 )
 
+// KeyCA is the key under which a Secret holds certificate authorities.
+const KeyCA = "ca.crt"
+
 // BindingSecretType is the type of the Secrets that hold BindingData.
 const BindingSecretType corev1.SecretType = "servicebinding.io/rabbitmq"
 
@@ -82,7 +85,7 @@ func (b *Broker) BindingData(username, password, vhost string) map[string][]byte
 		Scheme: scheme, User: url.UserPassword(username, password), Host: address,
 		Path: "/" + vhost, RawPath: "/" + url.PathEscape(vhost),
 	}
-	return map[string][]byte{
+	data := map[string][]byte{
 		"type":         []byte("rabbitmq"),
 		"provider":     []byte("warren"),
 		"host":         []byte(b.ServiceHost()),
@@ -94,4 +97,13 @@ func (b *Broker) BindingData(username, password, vhost string) map[string][]byte
 		// Spring learns of TLS only from the scheme of this one.
 		"addresses": []byte(scheme + "://" + address),
 	}
+	if b.Status.TLSSecretName != "" {
+		// KEDA takes this switch only from a Secret.
+		data["tls"] = []byte("enable")
+	}
+	// Not under "certificates", which the specification keeps for a client's own chain.
+	if b.Status.CACertificates != "" {
+		data[KeyCA] = []byte(b.Status.CACertificates)
+	}
+	return data
 }

@@ -24,7 +24,7 @@ import (
 // +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:validation:XValidation:rule="self.metadata.name.matches('^[a-z]([-a-z0-9]{0,50}[a-z0-9])?$')",message="metadata.name also names a Service and a StatefulSet: use at most 52 lowercase letters, digits and dashes, starting with a letter"
-// +kubebuilder:validation:XValidation:rule="!quantity(string(self.spec.storage.size)).isLessThan(quantity(string(oldSelf.spec.storage.size))) || (has(oldSelf.status) && has(oldSelf.status.storageSize) && !quantity(string(self.spec.storage.size)).isLessThan(quantity(string(oldSelf.status.storageSize))))",message="volumes cannot shrink",fieldPath=".spec.storage.size"
+// +kubebuilder:validation:XValidation:rule="!isQuantity(string(self.spec.storage.size)) || !quantity(string(self.spec.storage.size)).isLessThan(quantity(string(oldSelf.spec.storage.size))) || (has(oldSelf.status) && has(oldSelf.status.storageSize) && !quantity(string(self.spec.storage.size)).isLessThan(quantity(string(oldSelf.status.storageSize))))",message="volumes cannot shrink",fieldPath=".spec.storage.size"
 type Broker struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
@@ -47,7 +47,7 @@ type BrokerSpec struct {
 
 	// Image is the broker's container image. Unset is the operator's own.
 	// +kubebuilder:validation:MaxLength=512
-	// +kubebuilder:validation:Pattern=`^[!-~]*$`
+	// +kubebuilder:validation:XValidation:rule="self.matches('^[!-~]*$')",message="must be an image's name, with no spaces"
 	Image string `json:"image,omitempty"`
 
 	// Resources are those of each member. Unset, it requests 100m of CPU and
@@ -79,9 +79,9 @@ type BrokerSpec struct {
 
 // BrokerResources are a container's requests and limits.
 //
-// +kubebuilder:validation:XValidation:rule="!has(self.limits) || !has(self.limits.memory) || !quantity(string(self.limits.memory)).isLessThan(quantity('64Mi'))",message="must be at least 64Mi",fieldPath=".limits.memory"
-// +kubebuilder:validation:XValidation:rule="!has(self.limits) || !has(self.limits.memory) || !has(self.requests) || !has(self.requests.memory) || !quantity(string(self.limits.memory)).isLessThan(quantity(string(self.requests.memory)))",message="must not exceed limits.memory",fieldPath=".requests.memory"
-// +kubebuilder:validation:XValidation:rule="!has(self.limits) || !has(self.limits.cpu) || !has(self.requests) || !has(self.requests.cpu) || !quantity(string(self.limits.cpu)).isLessThan(quantity(string(self.requests.cpu)))",message="must not exceed limits.cpu",fieldPath=".requests.cpu"
+// +kubebuilder:validation:XValidation:rule="!has(self.limits) || !has(self.limits.memory) || !isQuantity(string(self.limits.memory)) || !quantity(string(self.limits.memory)).isLessThan(quantity('64Mi'))",message="must be at least 64Mi",fieldPath=".limits.memory"
+// +kubebuilder:validation:XValidation:rule="!has(self.limits) || !has(self.limits.memory) || !has(self.requests) || !has(self.requests.memory) || !isQuantity(string(self.limits.memory)) || !isQuantity(string(self.requests.memory)) || !quantity(string(self.limits.memory)).isLessThan(quantity(string(self.requests.memory)))",message="must not exceed limits.memory",fieldPath=".requests.memory"
+// +kubebuilder:validation:XValidation:rule="!has(self.limits) || !has(self.limits.cpu) || !has(self.requests) || !has(self.requests.cpu) || !isQuantity(string(self.limits.cpu)) || !isQuantity(string(self.requests.cpu)) || !quantity(string(self.limits.cpu)).isLessThan(quantity(string(self.requests.cpu)))",message="must not exceed limits.cpu",fieldPath=".requests.cpu"
 type BrokerResources struct {
 	// Requests are what the scheduler reserves.
 	Requests ResourceAmounts `json:"requests,omitzero"`
@@ -89,22 +89,28 @@ type BrokerResources struct {
 	Limits ResourceAmounts `json:"limits,omitzero"`
 }
 
-// The patterns below are narrower than a Quantity's own, which lets through
-// values such as 1e1.5 that do not decode.
+// The rules below take the place of a Quantity's own pattern, which lets through values
+// such as 1e1.5 that do not decode, and whose refusal is a regular expression.
 
 // ResourceAmounts are amounts of a node's resources.
 type ResourceAmounts struct {
 	// CPU is a number of cores, such as 2 or 500m.
 	// +kubebuilder:validation:XIntOrString
-	// +kubebuilder:validation:Pattern=`^[0-9]{1,6}(\.[0-9]{1,3})?m?$`
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:MaxLength=24
+	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 : self.matches('^[0-9]{1,6}([.][0-9]{1,3})?m?$')",message="must be a number of cores, such as 2 or 500m"
 	CPU *resource.Quantity `json:"cpu,omitempty"`
 	// Memory is a size, such as 512Mi.
 	// +kubebuilder:validation:XIntOrString
-	// +kubebuilder:validation:Pattern=`^[0-9]{1,15}(\.[0-9]{1,3})?([KMGT]i|[kMGT])?$`
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:MaxLength=24
+	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 : self.matches('^[0-9]{1,15}([.][0-9]{1,3})?([KMGT]i|[kMGT])?$')",message="must be a size, such as 512Mi or 10Gi"
 	Memory *resource.Quantity `json:"memory,omitempty"`
 	// EphemeralStorage is a size. The broker writes only to its volume, so this covers its logs.
 	// +kubebuilder:validation:XIntOrString
-	// +kubebuilder:validation:Pattern=`^[0-9]{1,15}(\.[0-9]{1,3})?([KMGT]i|[kMGT])?$`
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:MaxLength=24
+	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 : self.matches('^[0-9]{1,15}([.][0-9]{1,3})?([KMGT]i|[kMGT])?$')",message="must be a size, such as 512Mi or 10Gi"
 	EphemeralStorage *resource.Quantity `json:"ephemeral-storage,omitempty"`
 }
 
@@ -115,13 +121,15 @@ type BrokerStorage struct {
 	// Size may grow, with no restart, if the storage class allows expansion.
 	// +kubebuilder:default="10Gi"
 	// +kubebuilder:validation:XIntOrString
-	// +kubebuilder:validation:Pattern=`^[0-9]{1,15}(\.[0-9]{1,3})?([KMGT]i|[kMGT])?$`
-	// +kubebuilder:validation:XValidation:rule="!quantity(string(self)).isLessThan(quantity('1G'))",message="must be at least 1G"
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:MaxLength=24
+	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 : self.matches('^[0-9]{1,15}([.][0-9]{1,3})?([KMGT]i|[kMGT])?$')",message="must be a size, such as 512Mi or 10Gi"
+	// +kubebuilder:validation:XValidation:rule="!isQuantity(string(self)) || !quantity(string(self)).isLessThan(quantity('1G'))",message="must be at least 1G"
 	Size *resource.Quantity `json:"size,omitempty"`
 
 	// StorageClassName is immutable. Unset is the cluster's default class.
 	// +kubebuilder:validation:MaxLength=253
-	// +kubebuilder:validation:Pattern=`^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$`
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$')",message="must be a Kubernetes name: lowercase letters, digits, dashes and dots"
 	// +nullable
 	StorageClassName *string `json:"storageClassName,omitempty"`
 
@@ -159,13 +167,13 @@ type BrokerService struct {
 type BrokerTLS struct {
 	// SecretName names a kubernetes.io/tls Secret. Renewals apply with no restart.
 	// +kubebuilder:validation:MaxLength=253
-	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$`
+	// +kubebuilder:validation:XValidation:rule="self.matches('^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')",message="must be a Kubernetes name: lowercase letters, digits, dashes and dots"
 	// +nullable
 	SecretName string `json:"secretName,omitempty"`
 
 	// ClientCASecretName names a Secret whose ca.crt signs the certificates that clients may log in with.
 	// +kubebuilder:validation:MaxLength=253
-	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$`
+	// +kubebuilder:validation:XValidation:rule="self.matches('^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')",message="must be a Kubernetes name: lowercase letters, digits, dashes and dots"
 	ClientCASecretName string `json:"clientCASecretName,omitempty"`
 
 	// Required closes the plain ports, 5672 and 15672.
@@ -218,7 +226,7 @@ type ExternalBroker struct {
 	// SecretName names a Secret whose uri is an amqp:// or amqps:// address with
 	// credentials. Its ca.crt, if it has one, is trusted.
 	// +kubebuilder:validation:MaxLength=253
-	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$`
+	// +kubebuilder:validation:XValidation:rule="self.matches('^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')",message="must be a Kubernetes name: lowercase letters, digits, dashes and dots"
 	// +nullable
 	SecretName string `json:"secretName,omitempty"`
 }
@@ -261,6 +269,8 @@ type BrokerStatus struct {
 	StorageSize *resource.Quantity `json:"storageSize,omitempty"`
 	// TLSSecretName is the Secret that the members serve TLS with, once they all do.
 	TLSSecretName string `json:"tlsSecretName,omitempty"`
+	// CACertificates is the PEM of the authorities by which clients can check the members' certificate, if its Secret has them.
+	CACertificates string `json:"caCertificates,omitempty"`
 }
 
 // MemberRole is a pod's part in the group.

@@ -6,12 +6,12 @@ import "k8s.io/apimachinery/pkg/types"
 type BrokerRef struct {
 	// Name is the Broker's name.
 	// +kubebuilder:validation:MaxLength=253
-	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
+	// +kubebuilder:validation:XValidation:rule="self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')",message="must be a Kubernetes name: lowercase letters, digits, dashes and dots"
 	Name string `json:"name"`
 
 	// Namespace is the Broker's namespace. Unset is the resource's own.
 	// +kubebuilder:validation:MaxLength=63
-	// +kubebuilder:validation:Pattern=`^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$`
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$')",message="must be a namespace's name: lowercase letters, digits and dashes"
 	// +optional
 	Namespace string `json:"namespace,omitempty"`
 }

@@ -12,9 +12,8 @@ import (
 
 // Duration is a span of time such as 7d, 1h30m, 90s or 500ms. It stays text, so
 // that it always decodes and is never respelled.
-// +kubebuilder:validation:MinLength=2
 // +kubebuilder:validation:MaxLength=40
-// +kubebuilder:validation:Pattern=`^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?([0-9]{1,12}ms)?$`
+// +kubebuilder:validation:XValidation:rule="size(self) > 0 && self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?([0-9]{1,12}ms)?$')",message="must be a duration such as 7d, 1h30m, 90s or 500ms: whole numbers, largest unit first, and no part over about 10 years"
 type Duration string
 
 // Milliseconds is the span as AMQP arguments give it.
@@ -38,8 +37,7 @@ func (d Duration) Milliseconds() (int64, error) {
 // +kubebuilder:validation:XIntOrString
 // +kubebuilder:validation:Type=""
 // +kubebuilder:validation:MaxLength=20
-// +kubebuilder:validation:Pattern=`^([0-9]{1,18}|[0-9]{1,6}(\.[0-9]{1,3})?(k|M|G|T|Ki|Mi|Gi|Ti))$`
-// +kubebuilder:validation:XValidation:rule="type(self) == string || self >= 0",message="must not be negative"
+// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 : self.matches('^([0-9]{1,18}|[0-9]{1,6}([.][0-9]{1,3})?(k|M|G|T|Ki|Mi|Gi|Ti))$')",message="must be a number of bytes, such as 1048576, 512Mi or 1.5G"
 type ByteSize string
 
 // UnmarshalJSON takes a number or a string.

@@ -9,7 +9,6 @@ package broker
 import (
 	"cmp"
 	"context"
-	"errors"
 	"net/http"
 	"time"
 
@@ -166,12 +165,12 @@ func (r *reconciler) run(ctx context.Context, b *v1alpha1.Broker) (status.Ready,
 	if err != nil {
 		return status.Ready{}, err
 	}
-	b.Status.TLSSecretName = s.servedTLS()
+	supplied, tlsErr := r.readTLSSecrets(ctx, s)
+	s.describeTLS(supplied, tlsErr == nil)
 	generated, err := r.applySecrets(ctx, b)
 	if err != nil {
 		return status.Ready{}, err
 	}
-	supplied, tlsErr := r.readTLSSecrets(ctx, s)
 	r.link(s, generated.operator, supplied)
 	serviceErr := r.applyServices(ctx, b)
 	if err := r.survey(ctx, s); err != nil {
@@ -211,48 +210,6 @@ func (r *reconciler) applyServices(ctx context.Context, b *v1alpha1.Broker) erro
 		applyChild(ctx, r, children.Service(b)),
 		applyChild(ctx, r, children.DisruptionBudget(b)),
 	)
-}
-
-func (r *reconciler) applyStatefulSet(ctx context.Context, s *state) error {
-	set := children.StatefulSet(s.broker, s.template, s.size())
-	if s.set != nil {
-		// These cannot be edited: see growVolumes.
-		set.Spec.VolumeClaimTemplates = s.set.DeepCopy().Spec.VolumeClaimTemplates
-	}
-	return r.apply(ctx, set, orNil(s.set))
-}
-
-// waiting is a wait that is expected to end soon.
-func waiting(reason, format string, args ...any) error {
-	return status.Waiting(reason, format, args...).After(busyPoll)
-}
-
-// stalled asks a person to act. The Broker goes on being watched meanwhile.
-func stalled(reason, format string, args ...any) error {
-	return status.Stalled(reason, format, args...).After(restPoll)
-}
-
-// gravest picks the error to report: a failure before a stall before a wait, and among equals the first.
-func gravest(errs ...error) (worst error) {
-	gravity := func(err error) int {
-		var known *status.Error
-		switch {
-		case err == nil:
-			return 0
-		case !errors.As(err, &known):
-			return 3
-		case known.Stalled:
-			return 2
-		default:
-			return 1
-		}
-	}
-	for _, err := range errs {
-		if gravity(err) > gravity(worst) {
-			worst = err
-		}
-	}
-	return worst
 }
 
 // announce records a Normal event.

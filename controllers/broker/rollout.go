@@ -8,7 +8,6 @@ import (
 
 	"github.com/warren-mq/warren/api/v1alpha1"
 	"github.com/warren-mq/warren/broker/control"
-	"github.com/warren-mq/warren/controllers/broker/children"
 	"github.com/warren-mq/warren/controllers/links"
 	"github.com/warren-mq/warren/controllers/status"
 )
@@ -27,7 +26,7 @@ type rolloutStep struct {
 // while all members are healthy. So a bad template stops at its first pod.
 func (s *state) nextRolloutStep() rolloutStep {
 	slots := s.active()
-	if down := find(slots, func(slot *slot) bool { return s.outdated(slot) && !slot.podReady() && !slot.leads() }); down != nil && s.templateTrusted() {
+	if down := find(slots, s.needsRepair); down != nil && s.templateTrusted() {
 		return rolloutStep{repair: down}
 	}
 	if len(slots) == 1 && s.outdated(slots[0]) {
@@ -47,6 +46,15 @@ func (s *state) nextRolloutStep() rolloutStep {
 		return rolloutStep{successor: slots[0]}
 	}
 	return rolloutStep{}
+}
+
+// needsRepair says that an outdated pod serves nobody. A repair waits for no turn, so in
+// an upgrade of the operator a pod that is merely starting on a good template needs none.
+func (s *state) needsRepair(slot *slot) bool {
+	if !s.outdated(slot) || slot.podReady() || slot.leads() {
+		return false
+	}
+	return !s.onlyOperatorChanged() || revisionOf(slot.pod.ObjectMeta) != s.broker.Status.Revision || slot.failure() != ""
 }
 
 // templateTrusted says that the new template has worked before, or that no pod
@@ -87,9 +95,6 @@ func (r *reconciler) rollOut(ctx context.Context, s *state, settled bool) error 
 	}
 
 	switch {
-	case !s.templateInForce():
-		// The event of the StatefulSet's change follows at once.
-		return status.Postponed(busyPoll)
 	case step.repair != nil:
 		return gravest(r.replacePod(ctx, s, step.repair), progress("replacing pod %s, which is down", step.repair.name))
 	case step.blocker != nil:
@@ -110,16 +115,8 @@ func (r *reconciler) rollOut(ctx context.Context, s *state, settled bool) error 
 	}
 }
 
-// templateInForce says that a pod deleted now comes back with the wanted template.
-func (s *state) templateInForce() bool {
-	return s.set != nil && s.set.Spec.Template.Annotations[children.AnnotationRevision] == s.revision() &&
-		s.set.Status.ObservedGeneration >= s.set.Generation
-}
-
 func (s *state) onlyOperatorChanged() bool {
-	return find(s.active(), func(slot *slot) bool {
-		return s.outdated(slot) && slot.pod.Annotations[children.AnnotationSpec] != s.template.Annotations[children.AnnotationSpec]
-	}) == nil
+	return find(s.active(), func(slot *slot) bool { return s.outdated(slot) && !s.sameSpec(slot.pod.ObjectMeta) }) == nil
 }
 
 // handOver ignores the answer, which the handover itself may cut off. The next reconcile sees who leads.
@@ -132,6 +129,10 @@ func (r *reconciler) handOver(ctx context.Context, s *state, successor *slot) {
 
 // replacePod first checks that the cache is not hiding a pod that has just gone.
 func (r *reconciler) replacePod(ctx context.Context, s *state, target *slot) error {
+	if !s.templateInForce() {
+		// The event of the StatefulSet's change follows at once.
+		return status.Postponed(busyPoll)
+	}
 	pods, err := listPods(ctx, r.live, s.broker)
 	if err != nil {
 		return err

@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -81,7 +80,7 @@ func TestARolloutTakesOnePodAtATimeThoughTheOperatorKeepsDying(t *testing.T) {
 		t.Errorf("restarted %v, and the rollout is %+v", order, b.Status.Rollout)
 	}
 	for name := range s.pods() {
-		if image := get[corev1.Pod](s, name).Spec.Containers[0].Image; image != "warren:2" {
+		if image := imageOf(get[corev1.Pod](s, name)); image != "warren:2" {
 			t.Errorf("%s runs %s", name, image)
 		}
 	}
@@ -108,6 +107,41 @@ func TestABadImageStopsAfterOnePodAndRollsBack(t *testing.T) {
 	}
 }
 
+func TestAPodDeletedDuringAStalledRolloutComesBackOnTheLastGoodImage(t *testing.T) {
+	s := newSite(t)
+	op := s.startOperator(firstImage)
+	s.apply("{replicas: 3}")
+	s.awaitReady()
+	load := traffic.Start(t, s.connect)
+	s.apply("{replicas: 3, image: 'warren:bad'}")
+	s.awaitCondition(v1alpha1.ConditionStalled, "RolloutStalled", "warren:bad")
+
+	s.Must(op.Stop())
+	s.startOperator(firstImage)
+	good := slices.DeleteFunc(slices.Sorted(maps.Keys(s.pods())), func(name string) bool { return imageOf(get[corev1.Pod](s, name)) != firstImage })
+	if len(good) != 2 {
+		t.Fatalf("the good image is on %v", good)
+	}
+	for _, name := range good {
+		if image := imageOf(s.replacePod(name)); image != firstImage {
+			t.Fatalf("%s came back with %s", name, image)
+		}
+		load.AwaitConfirms()
+	}
+
+	t.Log("a corrected image rolls on from there")
+	s.apply("{replicas: 3, image: 'warren:2'}")
+	s.awaitReady()
+	load.Verify()
+	for name := range s.pods() {
+		if image := imageOf(get[corev1.Pod](s, name)); image != "warren:2" {
+			t.Errorf("%s runs %s", name, image)
+		}
+	}
+}
+
+func imageOf(pod *corev1.Pod) string { return pod.Spec.Containers[0].Image }
+
 func TestBrokersFollowAnOperatorUpgradeInTurn(t *testing.T) {
 	s := newSite(t)
 	names := []string{"a", "b", "c"}
@@ -118,7 +152,7 @@ func TestBrokersFollowAnOperatorUpgradeInTurn(t *testing.T) {
 	awaitAllRun := func(image string) {
 		t.Helper()
 		for _, name := range names {
-			await(s, name+"-0", "to run "+image, func(pod *corev1.Pod) bool { return pod.Spec.Containers[0].Image == image })
+			await(s, name+"-0", "to run "+image, func(pod *corev1.Pod) bool { return imageOf(pod) == image })
 			await(s, name, "to be Ready", func(b *v1alpha1.Broker) bool {
 				return says(b, v1alpha1.ConditionReady, "Running", "") && b.Status.Rollout == nil
 			})
@@ -136,24 +170,29 @@ func TestBrokersFollowAnOperatorUpgradeInTurn(t *testing.T) {
 	}
 
 	t.Log("a bad release reaches one Broker, and going back repairs it")
-	before, restarts := s.pods(), s.watchRestarts()
 	op = s.startOperator("warren:bad")
-	stalled := 0
+	var queued []string
 	for _, name := range names {
 		b := await(s, name, "to stall or wait", func(b *v1alpha1.Broker) bool {
 			return says(b, v1alpha1.ConditionStalled, "RolloutStalled", "") || says(b, v1alpha1.ConditionReady, "UpgradePending", "")
 		})
-		if !b.Available() {
-			stalled++
-			delete(before, name+"-0")
+		if b.Available() {
+			queued = append(queued, name+"-0")
 		}
 	}
+	if len(queued) != len(names)-1 {
+		t.Fatalf("only %v wait for their turn", queued)
+	}
+	if image := imageOf(s.replacePod(queued[0])); image != "warren:2" {
+		t.Errorf("a pod that was deleted out of turn came back with %s", image)
+	}
+	before := s.pods()
 	s.Must(op.Stop())
 	s.startOperator("warren:2")
 	awaitAllRun("warren:2")
-	after := s.pods()
-	maps.DeleteFunc(after, func(name string, _ types.UID) bool { return before[name] == "" })
-	if order := restarts(); stalled != 1 || !maps.Equal(before, after) {
-		t.Errorf("%d Brokers stalled, and %v restarted", stalled, order)
+	for _, name := range queued {
+		if s.pods()[name] != before[name] {
+			t.Errorf("%s was restarted", name)
+		}
 	}
 }

@@ -35,6 +35,12 @@ func TestBadInputIsRefusedNamingTheField(t *testing.T) {
 		{spec: "{resources: {limits: {memory: 1Mi}}}", field: "spec.resources.limits.memory"},
 		{spec: "{resources: {limits: {memory: 1Gi}, requests: {memory: 2Gi}}}", field: "spec.resources.requests.memory"},
 		{spec: "{resources: {limits: {cpu: 1}, requests: {cpu: 1500m}}}", field: "spec.resources.requests.cpu"},
+		{spec: "{resources: {limits: {memory: 1GB}, requests: {memory: 1GB}}}", field: "spec.resources.limits.memory"},
+		{spec: "{resources: {limits: {cpu: two}, requests: {cpu: 1}}}", field: "spec.resources.limits.cpu"},
+		{spec: "{resources: {requests: {cpu: -1}}}", field: "spec.resources.requests.cpu"},
+		{spec: "{resources: {requests: {ephemeral-storage: {a: 1}}}}", field: "spec.resources.requests.ephemeral-storage"},
+		{spec: "{storage: {storageClassName: Fast}}", field: "spec.storage.storageClassName"},
+		{name: "plain", spec: "{storage: {size: 20GB}}", field: "spec.storage.size"},
 		{spec: "{service: {type: ExternalName}}", field: "spec.service.type"},
 		{spec: "{tls: {required: true}}", field: "spec.tls.secretName"},
 		{spec: "{tls: {secretName: Not/A/Name}}", field: "spec.tls.secretName"},
@@ -54,8 +60,8 @@ func TestBadInputIsRefusedNamingTheField(t *testing.T) {
 		{name: "plain", spec: "{storage: {size: 9Gi}}", field: "spec.storage.size"},
 		{name: "plain", spec: "{external: {secretName: rabbit}}", field: "spec.external"},
 	} {
-		if err := apply(cmp.Or(c.name, "new"), c.spec, client.DryRunAll); err == nil || !strings.Contains(err.Error(), c.field) {
-			t.Errorf("%s %s: got %v, want a refusal that names %s", c.name, c.spec, err, c.field)
+		if err := apply(cmp.Or(c.name, "new"), c.spec, client.DryRunAll); err == nil || !strings.Contains(err.Error(), c.field) || strings.Contains(err.Error(), "^") {
+			t.Errorf("%s %s: got %v, want a refusal that names %s and quotes no regular expression", c.name, c.spec, err, c.field)
 		}
 	}
 	if _, err := s.Try("", "scale", "broker/plain", "--replicas=4"); err == nil || !strings.Contains(err.Error(), "spec.replicas") {

@@ -21,6 +21,8 @@ type state struct {
 	broker *v1alpha1.Broker
 	// template is the pod that the spec asks for.
 	template corev1.PodTemplateSpec
+	// lastGood is the one that all members last ran in good health, or nil.
+	lastGood *corev1.PodTemplateSpec
 	// set is nil if there is no StatefulSet.
 	set   *appsv1.StatefulSet
 	slots [maxMembers]*slot
@@ -52,6 +54,7 @@ func (r *reconciler) observe(ctx context.Context, b *v1alpha1.Broker) (*state, e
 	if s.set, err = readChild[appsv1.StatefulSet](ctx, r, b.Name, client.ObjectKeyFromObject(b)); err != nil {
 		return nil, err
 	}
+	s.lastGood = lastGoodTemplate(s.set)
 	pods, err := listPods(ctx, r.client, b)
 	if err != nil {
 		return nil, err
@@ -118,11 +121,11 @@ func (s *state) leader() *slot {
 	})
 }
 
-func (s *state) revision() string { return s.template.Annotations[children.AnnotationRevision] }
+func (s *state) revision() string { return revisionOf(s.template.ObjectMeta) }
 
 // outdated says that the slot has a pod, and of another template.
 func (s *state) outdated(slot *slot) bool {
-	return slot.hasPod() && slot.pod.Annotations[children.AnnotationRevision] != s.revision()
+	return slot.hasPod() && revisionOf(slot.pod.ObjectMeta) != s.revision()
 }
 
 func (s *slot) hasPod() bool { return s.pod != nil && s.pod.DeletionTimestamp == nil }

@@ -13,13 +13,14 @@ import (
 	"github.com/warren-mq/warren/controllers/broker/children"
 )
 
+func revised(revision string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Annotations: map[string]string{children.AnnotationRevision: revision}}
+}
+
 // sketch makes a state from a word for each pod: "old" or "new" for its template, then any of
 // * (it leads), ~ (it lags), ? (it runs but is not ready), ! (it cannot run) and - (it is terminating).
 func sketch(pods string) *state {
 	b := &v1alpha1.Broker{ObjectMeta: metav1.ObjectMeta{Name: "main"}}
-	revised := func(revision string) metav1.ObjectMeta {
-		return metav1.ObjectMeta{Annotations: map[string]string{children.AnnotationRevision: revision}}
-	}
 	words := strings.Fields(pods)
 	s := &state{broker: b, template: corev1.PodTemplateSpec{ObjectMeta: revised("new")}}
 	s.set = &appsv1.StatefulSet{Spec: appsv1.StatefulSetSpec{Replicas: new(int32(len(words)))}}
@@ -91,6 +92,36 @@ func TestNextRolloutStep(t *testing.T) {
 	rollback.broker.Status.Revision = "new"
 	if got := rollback.nextRolloutStep().String(); got != "repair main-4" {
 		t.Errorf("going back to a template that has worked, with another pod down: got %q", got)
+	}
+}
+
+func TestWhichTemplateAPodComesBackWith(t *testing.T) {
+	const spec, operator = "the spec changed", "the operator changed"
+	for _, c := range []struct{ change, pods, before, want string }{
+		{spec, "old* old old", "old", "new"},
+		{spec, "old* old old-", "new", "new"},
+		{spec, "old* old new!", "new", "old"},
+		{spec, "old* old new?", "new", "old"},
+		{spec, "old* old- new!", "old", "old"},
+		{spec, "old* old- new-", "old", "old"},
+		{spec, "old* old new", "old", "new"},
+		{spec, "old* new? new", "new", "new"},
+		// The old template is what fails here.
+		{spec, "old! old! new?", "old", "new"},
+		{spec, "old! old- new?", "new", "new"},
+		{operator, "old*", "old", "old"},
+		{operator, "old* old old?", "old", "old"},
+	} {
+		s := sketch(c.pods)
+		s.broker.Status.Revision, s.broker.Status.Rollout = "old", &v1alpha1.BrokerRollout{Revision: "new"}
+		s.lastGood = &corev1.PodTemplateSpec{ObjectMeta: revised("old")}
+		s.set.Spec.Template.ObjectMeta = revised(c.before)
+		if c.change == spec {
+			s.template.Annotations[children.AnnotationSpec] = "edited"
+		}
+		if s.holdsBack() != (c.want == "old") {
+			t.Errorf("%s, the pods are %q and the StatefulSet has %s: want %s", c.change, c.pods, c.before, c.want)
+		}
 	}
 }
 

@@ -125,7 +125,8 @@ func (r *reconciler) growVolumes(ctx context.Context, s *state) error {
 		}
 	}
 
-	if s.set == nil || s.set.Spec.VolumeClaimTemplates[0].Spec.Resources.Requests.Storage().Equal(size) || unbound != nil {
+	// The last good template would go with the StatefulSet, so a rollout ends first.
+	if s.set == nil || s.set.Spec.VolumeClaimTemplates[0].Spec.Resources.Requests.Storage().Equal(size) || unbound != nil || s.hasFallback() {
 		return cmp.Or(unbound, resizing)
 	}
 	err := r.client.Delete(ctx, s.set, client.Preconditions{UID: &s.set.UID}, client.PropagationPolicy(metav1.DeletePropagationOrphan))

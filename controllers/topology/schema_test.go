@@ -15,8 +15,8 @@ import (
 
 func (s *space) expectRefusal(name, fields, field string) {
 	s.Helper()
-	if err := s.tryApply(name, fields, client.DryRunAll); err == nil || !strings.Contains(err.Error(), field) {
-		s.Errorf("%s {%.60s}: got %v, want a refusal that names %s", name, fields, err, field)
+	if err := s.tryApply(name, fields, client.DryRunAll); err == nil || !strings.Contains(err.Error(), field) || strings.Contains(err.Error(), "^") {
+		s.Errorf("%s {%.60s}: got %v, want a refusal that names %s and quotes no regular expression", name, fields, err, field)
 	}
 }
 
@@ -27,6 +27,7 @@ func TestInvalidManifestsAreRefusedByField(t *testing.T) {
 	for _, c := range [][3]string{
 		{"Queue/q", "brokerRef: {}", "spec.brokerRef.name"},
 		{"Queue/q", "brokerRef: {name: a/b}", "spec.brokerRef.name"},
+		{"Queue/q", "brokerRef: {name: a, namespace: a.b}", "spec.brokerRef.namespace"},
 		{"Queue/q", "vhost: ''", "spec.vhost"},
 		{"Queue/q", "name: " + long, "spec.name"},
 		{"Queue/q", "name: amq.mine", "spec.name"},
@@ -37,6 +38,8 @@ func TestInvalidManifestsAreRefusedByField(t *testing.T) {
 		{"Queue/q", "messageTTL: 5000", "spec.messageTTL"},
 		{"Queue/q", "messageTTL: ''", "spec.messageTTL"},
 		{"Queue/q", "messageTTL: 1 week", "spec.messageTTL"},
+		{"Queue/q", "messageTTL: 1.5h", "must be a duration such as 7d"},
+		{"Queue/q", "retry: {minDelay: 5sec}", "must be a duration such as 7d"},
 		{"Queue/q", "messageTTL: -1s", "spec.messageTTL"},
 		{"Queue/q", "messageTTL: 99999999999999999999h", "spec.messageTTL"},
 		{"Queue/q", "maxLength: -1", "spec.maxLength"},
@@ -65,6 +68,7 @@ func TestInvalidManifestsAreRefusedByField(t *testing.T) {
 		{"User/" + strings.Repeat("u", 249), "", "metadata.name"},
 		{"User/u", "tags: [root]", "spec.tags"},
 		{"User/u", "passwordSecretRef: {name: other/secret}", "spec.passwordSecretRef.name"},
+		{"User/u", "passwordSecretRef: {name: a, key: 'a b'}", "spec.passwordSecretRef.key"},
 		{"User/u", "permissions: [{vhost: a}, {vhost: a}]", "spec.permissions"},
 	} {
 		s.expectRefusal(c[0], c[1], c[2])

@@ -87,7 +87,8 @@ var intentChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 // brokerChanged passes what a resource reads of its Broker. Whether it answers is the link's news.
 var brokerChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 	old, now := e.ObjectOld.(*v1alpha1.Broker), e.ObjectNew.(*v1alpha1.Broker)
-	return old.Generation != now.Generation || old.UID != now.UID || old.Status.TLSSecretName != now.Status.TLSSecretName
+	return old.Generation != now.Generation || old.UID != now.UID ||
+		old.Status.TLSSecretName != now.Status.TLSSecretName || old.Status.CACertificates != now.Status.CACertificates
 }}
 
 // withRivals wakes a resource and the others that name its object.

@@ -134,15 +134,20 @@ spec:
                       credentials. Its ca.crt, if it has one, is trusted.
                     maxLength: 253
                     nullable: true
-                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                     type: string
+                    x-kubernetes-validations:
+                    - message: 'must be a Kubernetes name: lowercase letters, digits,
+                        dashes and dots'
+                      rule: self.matches('^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')
                 type: object
               image:
                 description: Image is the broker's container image. Unset is the operator's
                   own.
                 maxLength: 512
-                pattern: ^[!-~]*$
                 type: string
+                x-kubernetes-validations:
+                - message: must be an image's name, with no spaces
+                  rule: self.matches('^[!-~]*$')
               pod:
                 description: Pod labels and places the pods. A change restarts them
                   one at a time.
@@ -1370,79 +1375,70 @@ spec:
                     description: Limits are what the member may use at most.
                     properties:
                       cpu:
-                        allOf:
-                        - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
-                        - pattern: ^[0-9]{1,6}(\.[0-9]{1,3})?m?$
-                        anyOf:
-                        - type: integer
-                        - type: string
                         description: CPU is a number of cores, such as 2 or 500m.
+                        maxLength: 24
                         x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: must be a number of cores, such as 2 or 500m
+                          rule: 'type(self) == int ? self >= 0 : self.matches(''^[0-9]{1,6}([.][0-9]{1,3})?m?$'')'
                       ephemeral-storage:
-                        allOf:
-                        - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
-                        - pattern: ^[0-9]{1,15}(\.[0-9]{1,3})?([KMGT]i|[kMGT])?$
-                        anyOf:
-                        - type: integer
-                        - type: string
                         description: EphemeralStorage is a size. The broker writes
                           only to its volume, so this covers its logs.
+                        maxLength: 24
                         x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: must be a size, such as 512Mi or 10Gi
+                          rule: 'type(self) == int ? self >= 0 : self.matches(''^[0-9]{1,15}([.][0-9]{1,3})?([KMGT]i|[kMGT])?$'')'
                       memory:
-                        allOf:
-                        - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
-                        - pattern: ^[0-9]{1,15}(\.[0-9]{1,3})?([KMGT]i|[kMGT])?$
-                        anyOf:
-                        - type: integer
-                        - type: string
                         description: Memory is a size, such as 512Mi.
+                        maxLength: 24
                         x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: must be a size, such as 512Mi or 10Gi
+                          rule: 'type(self) == int ? self >= 0 : self.matches(''^[0-9]{1,15}([.][0-9]{1,3})?([KMGT]i|[kMGT])?$'')'
                     type: object
                   requests:
                     description: Requests are what the scheduler reserves.
                     properties:
                       cpu:
-                        allOf:
-                        - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
-                        - pattern: ^[0-9]{1,6}(\.[0-9]{1,3})?m?$
-                        anyOf:
-                        - type: integer
-                        - type: string
                         description: CPU is a number of cores, such as 2 or 500m.
+                        maxLength: 24
                         x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: must be a number of cores, such as 2 or 500m
+                          rule: 'type(self) == int ? self >= 0 : self.matches(''^[0-9]{1,6}([.][0-9]{1,3})?m?$'')'
                       ephemeral-storage:
-                        allOf:
-                        - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
-                        - pattern: ^[0-9]{1,15}(\.[0-9]{1,3})?([KMGT]i|[kMGT])?$
-                        anyOf:
-                        - type: integer
-                        - type: string
                         description: EphemeralStorage is a size. The broker writes
                           only to its volume, so this covers its logs.
+                        maxLength: 24
                         x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: must be a size, such as 512Mi or 10Gi
+                          rule: 'type(self) == int ? self >= 0 : self.matches(''^[0-9]{1,15}([.][0-9]{1,3})?([KMGT]i|[kMGT])?$'')'
                       memory:
-                        allOf:
-                        - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
-                        - pattern: ^[0-9]{1,15}(\.[0-9]{1,3})?([KMGT]i|[kMGT])?$
-                        anyOf:
-                        - type: integer
-                        - type: string
                         description: Memory is a size, such as 512Mi.
+                        maxLength: 24
                         x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: must be a size, such as 512Mi or 10Gi
+                          rule: 'type(self) == int ? self >= 0 : self.matches(''^[0-9]{1,15}([.][0-9]{1,3})?([KMGT]i|[kMGT])?$'')'
                     type: object
                 type: object
                 x-kubernetes-validations:
                 - fieldPath: .limits.memory
                   message: must be at least 64Mi
-                  rule: '!has(self.limits) || !has(self.limits.memory) || !quantity(string(self.limits.memory)).isLessThan(quantity(''64Mi''))'
+                  rule: '!has(self.limits) || !has(self.limits.memory) || !isQuantity(string(self.limits.memory))
+                    || !quantity(string(self.limits.memory)).isLessThan(quantity(''64Mi''))'
                 - fieldPath: .requests.memory
                   message: must not exceed limits.memory
                   rule: '!has(self.limits) || !has(self.limits.memory) || !has(self.requests)
-                    || !has(self.requests.memory) || !quantity(string(self.limits.memory)).isLessThan(quantity(string(self.requests.memory)))'
+                    || !has(self.requests.memory) || !isQuantity(string(self.limits.memory))
+                    || !isQuantity(string(self.requests.memory)) || !quantity(string(self.limits.memory)).isLessThan(quantity(string(self.requests.memory)))'
                 - fieldPath: .requests.cpu
                   message: must not exceed limits.cpu
                   rule: '!has(self.limits) || !has(self.limits.cpu) || !has(self.requests)
-                    || !has(self.requests.cpu) || !quantity(string(self.limits.cpu)).isLessThan(quantity(string(self.requests.cpu)))'
+                    || !has(self.requests.cpu) || !isQuantity(string(self.limits.cpu))
+                    || !isQuantity(string(self.requests.cpu)) || !quantity(string(self.limits.cpu)).isLessThan(quantity(string(self.requests.cpu)))'
               service:
                 default: {}
                 description: Service is the Service that clients connect to.
@@ -1476,26 +1472,26 @@ spec:
                     - Delete
                     type: string
                   size:
-                    allOf:
-                    - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
-                    - pattern: ^[0-9]{1,15}(\.[0-9]{1,3})?([KMGT]i|[kMGT])?$
-                    anyOf:
-                    - type: integer
-                    - type: string
                     default: 10Gi
                     description: Size may grow, with no restart, if the storage class
                       allows expansion.
+                    maxLength: 24
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
+                    - message: must be a size, such as 512Mi or 10Gi
+                      rule: 'type(self) == int ? self >= 0 : self.matches(''^[0-9]{1,15}([.][0-9]{1,3})?([KMGT]i|[kMGT])?$'')'
                     - message: must be at least 1G
-                      rule: '!quantity(string(self)).isLessThan(quantity(''1G''))'
+                      rule: '!isQuantity(string(self)) || !quantity(string(self)).isLessThan(quantity(''1G''))'
                   storageClassName:
                     description: StorageClassName is immutable. Unset is the cluster's
                       default class.
                     maxLength: 253
                     nullable: true
-                    pattern: ^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$
                     type: string
+                    x-kubernetes-validations:
+                    - message: 'must be a Kubernetes name: lowercase letters, digits,
+                        dashes and dots'
+                      rule: self.matches('^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$')
                 type: object
                 x-kubernetes-validations:
                 - fieldPath: .storageClassName
@@ -1509,8 +1505,11 @@ spec:
                     description: ClientCASecretName names a Secret whose ca.crt signs
                       the certificates that clients may log in with.
                     maxLength: 253
-                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                     type: string
+                    x-kubernetes-validations:
+                    - message: 'must be a Kubernetes name: lowercase letters, digits,
+                        dashes and dots'
+                      rule: self.matches('^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')
                   required:
                     description: Required closes the plain ports, 5672 and 15672.
                     type: boolean
@@ -1519,8 +1518,11 @@ spec:
                       apply with no restart.
                     maxLength: 253
                     nullable: true
-                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                     type: string
+                    x-kubernetes-validations:
+                    - message: 'must be a Kubernetes name: lowercase letters, digits,
+                        dashes and dots'
+                      rule: self.matches('^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')
                 type: object
                 x-kubernetes-validations:
                 - fieldPath: .secretName
@@ -1554,6 +1556,10 @@ spec:
                 required:
                 - name
                 type: object
+              caCertificates:
+                description: CACertificates is the PEM of the authorities by which
+                  clients can check the members' certificate, if its Secret has them.
+                type: string
               conditions:
                 description: Conditions are Ready, and Reconciling or Stalled while
                   it is false.
@@ -1715,7 +1721,7 @@ spec:
           rule: self.metadata.name.matches('^[a-z]([-a-z0-9]{0,50}[a-z0-9])?$')
         - fieldPath: .spec.storage.size
           message: volumes cannot shrink
-          rule: '!quantity(string(self.spec.storage.size)).isLessThan(quantity(string(oldSelf.spec.storage.size)))
+          rule: '!isQuantity(string(self.spec.storage.size)) || !quantity(string(self.spec.storage.size)).isLessThan(quantity(string(oldSelf.spec.storage.size)))
             || (has(oldSelf.status) && has(oldSelf.status.storageSize) && !quantity(string(self.spec.storage.size)).isLessThan(quantity(string(oldSelf.status.storageSize))))'
     served: true
     storage: true

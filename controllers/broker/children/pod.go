@@ -3,11 +3,11 @@ package children
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/warren-mq/warren/api/v1alpha1"
@@ -35,9 +35,6 @@ const (
 	clientCA    = "client-ca"
 )
 
-// KeyCA is the key of a Secret that holds certificate authorities.
-const KeyCA = "ca.crt"
-
 // PodTemplate is a member's pod. It does not depend on the number of members,
 // so scaling restarts none.
 func PodTemplate(b *v1alpha1.Broker, defaultImage string) corev1.PodTemplateSpec {
@@ -45,8 +42,8 @@ func PodTemplate(b *v1alpha1.Broker, defaultImage string) corev1.PodTemplateSpec
 	volumes := secretVolumes(b)
 	template := corev1.PodTemplateSpec{
 		ObjectMeta: metav1.ObjectMeta{
-			Labels: merged(settings.Labels, Labels(b)),
-			Annotations: merged(settings.Annotations, map[string]string{
+			Labels: labels.Merge(settings.Labels, Labels(b)),
+			Annotations: labels.Merge(settings.Annotations, map[string]string{
 				AnnotationSpec: Digest(v1alpha1.BrokerSpec{Image: b.Spec.Image, Resources: b.Spec.Resources, TLS: b.Spec.TLS, Pod: b.Spec.Pod}),
 			}),
 		},
@@ -135,7 +132,7 @@ func arguments(b *v1alpha1.Broker, memoryLimit int64) []string {
 		args = append(args, "--amqp-listen=", "--http-listen=")
 	}
 	if b.Spec.TLS.ClientCASecretName != "" {
-		args = append(args, "--tls-client-ca-file="+secretFile(clientCA, KeyCA))
+		args = append(args, "--tls-client-ca-file="+secretFile(clientCA, v1alpha1.KeyCA))
 	}
 	return args
 }
@@ -147,7 +144,7 @@ func secretVolumes(b *v1alpha1.Broker) []corev1.Volume {
 		secretVolume(operator, b.OperatorSecretName(), v1alpha1.KeyOperatorPassword, v1alpha1.KeyClusterSecret),
 		secretVolume(defaultUser, b.DefaultUserSecretName(), corev1.BasicAuthUsernameKey, corev1.BasicAuthPasswordKey),
 		secretVolume(serverTLS, b.Spec.TLS.SecretName, corev1.TLSCertKey, corev1.TLSPrivateKeyKey),
-		secretVolume(clientCA, b.Spec.TLS.ClientCASecretName, KeyCA),
+		secretVolume(clientCA, b.Spec.TLS.ClientCASecretName, v1alpha1.KeyCA),
 	}
 	return slices.DeleteFunc(volumes, func(v corev1.Volume) bool { return v.Secret.SecretName == "" })
 }
@@ -178,11 +175,4 @@ func probe(path string, periodSeconds, failures int32) *corev1.Probe {
 		TimeoutSeconds:   3,
 		FailureThreshold: failures,
 	}
-}
-
-func merged(theirs, ours map[string]string) map[string]string {
-	all := map[string]string{}
-	maps.Copy(all, theirs)
-	maps.Copy(all, ours)
-	return all
 }

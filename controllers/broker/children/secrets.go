@@ -1,6 +1,7 @@
 package children
 
 import (
+	"cmp"
 	"crypto/rand"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,24 +14,17 @@ import (
 // know each other. It keeps the values in previous and generates those it lacks.
 func OperatorSecret(b *v1alpha1.Broker, previous map[string][]byte) *corev1.Secret {
 	return secret(b, b.OperatorSecretName(), corev1.SecretTypeOpaque, map[string][]byte{
-		v1alpha1.KeyOperatorPassword: []byte(valueOr(previous[v1alpha1.KeyOperatorPassword], rand.Text())),
-		v1alpha1.KeyClusterSecret:    []byte(valueOr(previous[v1alpha1.KeyClusterSecret], rand.Text()+rand.Text())),
+		v1alpha1.KeyOperatorPassword: []byte(cmp.Or(string(previous[v1alpha1.KeyOperatorPassword]), rand.Text())),
+		v1alpha1.KeyClusterSecret:    []byte(cmp.Or(string(previous[v1alpha1.KeyClusterSecret]), rand.Text()+rand.Text())),
 	})
 }
 
 // DefaultUserSecret holds the first administrator's login. It keeps the name and
 // password in previous, so editing those in the Secret changes the login.
 func DefaultUserSecret(b *v1alpha1.Broker, previous map[string][]byte) *corev1.Secret {
-	username := valueOr(previous[corev1.BasicAuthUsernameKey], "default-user")
-	password := valueOr(previous[corev1.BasicAuthPasswordKey], rand.Text())
+	username := cmp.Or(string(previous[corev1.BasicAuthUsernameKey]), "default-user")
+	password := cmp.Or(string(previous[corev1.BasicAuthPasswordKey]), rand.Text())
 	return secret(b, b.DefaultUserSecretName(), v1alpha1.BindingSecretType, b.BindingData(username, password, "/"))
-}
-
-func valueOr(value []byte, fallback string) string {
-	if len(value) == 0 {
-		return fallback
-	}
-	return string(value)
 }
 
 func secret(b *v1alpha1.Broker, name string, kind corev1.SecretType, data map[string][]byte) *corev1.Secret {

@@ -88,14 +88,20 @@ spec:
                   name:
                     description: Name is the Broker's name.
                     maxLength: 253
-                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                     type: string
+                    x-kubernetes-validations:
+                    - message: 'must be a Kubernetes name: lowercase letters, digits,
+                        dashes and dots'
+                      rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
                   namespace:
                     description: Namespace is the Broker's namespace. Unset is the
                       resource's own.
                     maxLength: 63
-                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
                     type: string
+                    x-kubernetes-validations:
+                    - message: 'must be a namespace''s name: lowercase letters, digits
+                        and dashes'
+                      rule: self.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$')
                 required:
                 - name
                 type: object
@@ -133,12 +139,13 @@ spec:
                 description: DeduplicationWindow is how long a message id is remembered.
                   A message that repeats one is confirmed and not queued.
                 maxLength: 40
-                minLength: 2
-                pattern: ^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?([0-9]{1,12}ms)?$
                 type: string
                 x-kubernetes-validations:
                 - message: must be longer than zero
                   rule: self.matches('[1-9]')
+                - message: 'must be a duration such as 7d, 1h30m, 90s or 500ms: whole
+                    numbers, largest unit first, and no part over about 10 years'
+                  rule: size(self) > 0 && self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?([0-9]{1,12}ms)?$')
               deletionPolicy:
                 default: IfEmpty
                 description: DeletionPolicy says what deleting the resource does.
@@ -169,11 +176,10 @@ spec:
                 description: MaxBytes is the most that the bodies of the ready messages
                   may total, such as 1Gi.
                 maxLength: 20
-                pattern: ^([0-9]{1,18}|[0-9]{1,6}(\.[0-9]{1,3})?(k|M|G|T|Ki|Mi|Gi|Ti))$
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
-                - message: must not be negative
-                  rule: type(self) == string || self >= 0
+                - message: must be a number of bytes, such as 1048576, 512Mi or 1.5G
+                  rule: 'type(self) == int ? self >= 0 : self.matches(''^([0-9]{1,18}|[0-9]{1,6}([.][0-9]{1,3})?(k|M|G|T|Ki|Mi|Gi|Ti))$'')'
               maxLength:
                 description: MaxLength is the most messages that may be ready.
                 format: int64
@@ -191,9 +197,11 @@ spec:
                 description: MessageTTL is how long a message may wait, such as 7d,
                   1h30m, 90s or 500ms.
                 maxLength: 40
-                minLength: 2
-                pattern: ^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?([0-9]{1,12}ms)?$
                 type: string
+                x-kubernetes-validations:
+                - message: 'must be a duration such as 7d, 1h30m, 90s or 500ms: whole
+                    numbers, largest unit first, and no part over about 10 years'
+                  rule: size(self) > 0 && self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?([0-9]{1,12}ms)?$')
               name:
                 description: Name is the queue's name on the broker, in any script.
                   Unset is metadata.name.
@@ -218,21 +226,25 @@ spec:
                   maxDelay:
                     description: MaxDelay is the longest delay. Unset is minDelay.
                     maxLength: 40
-                    minLength: 2
-                    pattern: ^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?([0-9]{1,12}ms)?$
                     type: string
                     x-kubernetes-validations:
                     - message: must be longer than zero
                       rule: self.matches('[1-9]')
+                    - message: 'must be a duration such as 7d, 1h30m, 90s or 500ms:
+                        whole numbers, largest unit first, and no part over about
+                        10 years'
+                      rule: size(self) > 0 && self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?([0-9]{1,12}ms)?$')
                   minDelay:
                     description: MinDelay is the first delay.
                     maxLength: 40
-                    minLength: 2
-                    pattern: ^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?([0-9]{1,12}ms)?$
                     type: string
                     x-kubernetes-validations:
                     - message: must be longer than zero
                       rule: self.matches('[1-9]')
+                    - message: 'must be a duration such as 7d, 1h30m, 90s or 500ms:
+                        whole numbers, largest unit first, and no part over about
+                        10 years'
+                      rule: size(self) > 0 && self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?([0-9]{1,12}ms)?$')
                 required:
                 - minDelay
                 type: object

@@ -70,14 +70,20 @@ spec:
                   name:
                     description: Name is the Broker's name.
                     maxLength: 253
-                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                     type: string
+                    x-kubernetes-validations:
+                    - message: 'must be a Kubernetes name: lowercase letters, digits,
+                        dashes and dots'
+                      rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
                   namespace:
                     description: Namespace is the Broker's namespace. Unset is the
                       resource's own.
                     maxLength: 63
-                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
                     type: string
+                    x-kubernetes-validations:
+                    - message: 'must be a namespace''s name: lowercase letters, digits
+                        and dashes'
+                      rule: self.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$')
                 required:
                 - name
                 type: object
@@ -103,13 +109,19 @@ spec:
                     default: password
                     description: Key is the key that holds the password.
                     maxLength: 253
-                    pattern: ^[-._a-zA-Z0-9]+$
                     type: string
+                    x-kubernetes-validations:
+                    - message: 'must be a key of a Secret: letters, digits, dashes,
+                        dots and underscores'
+                      rule: self.matches('^[-._a-zA-Z0-9]+$')
                   name:
                     description: Name is the Secret's name.
                     maxLength: 253
-                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                     type: string
+                    x-kubernetes-validations:
+                    - message: 'must be a Kubernetes name: lowercase letters, digits,
+                        dashes and dots'
+                      rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
                 required:
                 - name
                 type: object

@@ -78,24 +78,9 @@ func startMember(r *Replica, s *store.Store) (*member, error) {
 	if m.last, err = s.LastIndex(); err != nil {
 		return nil, err
 	}
-	m.raft, err = raft.NewRawNode(&raft.Config{
-		ID:                        m.id,
-		Storage:                   &m.tail,
-		Applied:                   m.applied,
-		AsyncStorageWrites:        true,
-		ElectionTick:              int(electionTimeout / tickInterval),
-		HeartbeatTick:             int(heartbeatInterval / tickInterval),
-		PreVote:                   true,
-		CheckQuorum:               true,
-		StepDownOnRemoval:         true,
-		DisableProposalForwarding: true,
-		MaxSizePerMsg:             1 << 20,
-		MaxInflightMsgs:           32,
-		MaxInflightBytes:          6 << 20,
-		MaxCommittedSizePerReady:  maxUncommittedSize,
-		Logger:                    &raft.DefaultLogger{Logger: slog.NewLogLogger(m.logger.Handler(), slog.LevelDebug)},
-	})
-	if err != nil {
+	config := raftConfig(m.id, &m.tail, m.applied)
+	config.Logger = &raft.DefaultLogger{Logger: slog.NewLogLogger(m.logger.Handler(), slog.LevelDebug)}
+	if m.raft, err = raft.NewRawNode(config); err != nil {
 		return nil, err
 	}
 	m.ctx, m.cancel = context.WithCancel(context.Background())
@@ -111,6 +96,25 @@ func startMember(r *Replica, s *store.Store) (*member, error) {
 	m.campaignIfAlone()
 	m.publishView()
 	return m, nil
+}
+
+func raftConfig(id uint64, storage raft.Storage, applied uint64) *raft.Config {
+	return &raft.Config{
+		ID:                        id,
+		Storage:                   storage,
+		Applied:                   applied,
+		AsyncStorageWrites:        true,
+		ElectionTick:              int(electionTimeout / tickInterval),
+		HeartbeatTick:             int(heartbeatInterval / tickInterval),
+		PreVote:                   true,
+		CheckQuorum:               true,
+		StepDownOnRemoval:         true,
+		DisableProposalForwarding: true,
+		MaxSizePerMsg:             1 << 20,
+		MaxInflightMsgs:           32,
+		MaxInflightBytes:          6 << 20,
+		MaxCommittedSizePerReady:  maxUncommittedSize,
+	}
 }
 
 // stop ends the member's work. It returns once nothing uses the store.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"go.etcd.io/raft/v3"
 	"go.etcd.io/raft/v3/raftpb"
 
 	"github.com/warren-mq/warren/broker/store"
@@ -88,20 +89,31 @@ func (m *member) writeOnce() error {
 }
 
 // propose makes a batch the log's next entry.
-//
-// Raft would copy the data into fresh memory, so it is given an empty entry and
-// the data is put in before anything has seen it: Ready and the messages in it
-// share the entry with Raft's log.
 func (m *member) propose(batch []byte) {
-	if err := m.raft.Propose(nil); err != nil {
+	ready, entry, err := proposeInPlace(m.raft, batch)
+	if err != nil {
 		m.endLeadership()
 		return
 	}
-	ready := m.raft.Ready()
-	entry := ready.Entries[len(ready.Entries)-1]
-	entry.Data = batch
 	m.proposed = append(m.proposed, entry.GetIndex())
 	m.dispatch(ready)
+}
+
+// proposeInPlace is Propose and then Ready, without the copy that would make
+// garbage of every byte logged. Raft is given an empty entry, and the data is put
+// in before anything has seen it: Ready and its messages share the entry with
+// Raft's log. Raft does not promise that, so a test pins it.
+//
+// The entry counts as empty against MaxInflightBytes, which leaves a slow
+// follower's link to be bounded by MaxInflightMsgs and maxQueuedSize.
+func proposeInPlace(node *raft.RawNode, data []byte) (raft.Ready, *raftpb.Entry, error) {
+	if err := node.Propose(nil); err != nil {
+		return raft.Ready{}, nil, err
+	}
+	ready := node.Ready()
+	entry := ready.Entries[len(ready.Entries)-1]
+	entry.Data = data
+	return ready, entry, nil
 }
 
 // persist stores the writes with as few syncs as it can.

@@ -136,7 +136,7 @@ func TestCheckerCatchesABrokerThatConfirmsBeforeReplicating(t *testing.T) {
 
 // buildHastyBroker builds a broker that takes a batch for committed as soon as it is proposed.
 func buildHastyBroker(t *testing.T) string {
-	const sound, hasty = "m.proposed = append(m.proposed, entry.GetIndex())", "m.leadership.Load().commit(len(batch))"
+	const sound, hasty = "m.proposed = append(m.proposed, entry.GetIndex())", "m.leadership.Load().commit(len(entry.Data))"
 	original := toolbox.Root("broker", "replica", "writer.go")
 	source, err := os.ReadFile(original)
 	must(t, err)

@@ -2,6 +2,7 @@ package store
 
 import (
 	"errors"
+	"io/fs"
 	"sync"
 	"syscall"
 
@@ -79,9 +80,11 @@ func (b *ballast) resize(size int64) error {
 		open = b.dir.Create
 	}
 	file, err := open(ballastName)
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
 		b.size = 0 // someone deleted it
 		return errors.Join(syscall.ENOSPC, err)
+	} else if err != nil {
+		return err
 	}
 	if size < b.size {
 		err = file.Truncate(size)

@@ -39,12 +39,19 @@ func (d OS) Lock() (io.Closer, error) {
 		return nil, err
 	}
 	if err = unix.Flock(int(folder.Fd()), unix.LOCK_EX|unix.LOCK_NB); err == nil {
-		return folder, nil
+		return lockedFolder{folder}, nil
 	}
 	if errors.Is(err, unix.EWOULDBLOCK) {
 		err = ErrLocked
 	}
 	return nil, errors.Join(&fs.PathError{Op: "lock", Path: string(d), Err: err}, folder.Close())
+}
+
+type lockedFolder struct{ *os.File }
+
+// Close unlocks first, as a child process that is being started would keep the lock a moment longer.
+func (f lockedFolder) Close() error {
+	return errors.Join(unix.Flock(int(f.Fd()), unix.LOCK_UN), f.File.Close())
 }
 
 // List implements Dir.

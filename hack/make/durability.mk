@@ -13,8 +13,8 @@ test-power-cuts: ## Cut the power to the store 10,000 ways, and to a whole broke
 test-kills: ## Kill a broker under load 100 times
 	go test ./test/durability -run Killed -v -timeout 1h -kills 100
 
-test-small-disk: ## Fill and drain real small file systems (needs root)
-	go test -tags smalldisk ./test/durability -run RealFileSystem -v
+test-small-disk: ## Fill and drain real small file systems (needs root; VOLUME_MIB=128)
+	go test -tags smalldisk ./test/durability -count 1 -run RealFileSystem -v -volume $(or $(VOLUME_MIB),128)
 
 fuzz-store: ## Fuzz recovery, check and salvage for five minutes
 	go test ./broker/store -run '^$$' -fuzz FuzzFolder -fuzztime 5m -fuzzminimizetime 1s

@@ -8,12 +8,14 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/warren-mq/warren/test/testbroker"
 )
 
 func TestCheckFindsDamageAndSalvageKeepsTheRest(t *testing.T) {
 	t.Parallel()
 	dir, salvaged := t.TempDir(), filepath.Join(t.TempDir(), "new")
-	p := newProcess(t, dir)
+	p := testbroker.NewProcess(t, "--data-dir", dir)
 	warren := func(wantStatus int, want []string, args ...string) {
 		t.Helper()
 		command := exec.CommandContext(t.Context(), p.Args[0], args...)
@@ -27,8 +29,8 @@ func TestCheckFindsDamageAndSalvageKeepsTheRest(t *testing.T) {
 	warren(1, []string{"holds no Warren data"}, "check", "--data-dir", dir)
 
 	// The large messages push the first hundred behind a checkpoint.
-	p.start(t)
-	_, ch := connect(t, p.url)
+	p.Restart(t)
+	_, ch := connect(t, p.URL())
 	declare(t, ch, "orders", nil)
 	declare(t, ch, "bulk", nil)
 	publishAll(t, ch, "orders", 1, 100)
@@ -60,9 +62,9 @@ func TestCheckFindsDamageAndSalvageKeepsTheRest(t *testing.T) {
 	check(t, os.Remove(logs[0]))
 	warren(1, []string{logs[0], "missing", "warren check"}, serveArgs...)
 
-	p.Args[slices.Index(p.Args, dir)] = salvaged
-	p.start(t)
-	_, ch = connect(t, p.url)
+	p.Args = append(p.Args, "--data-dir", salvaged)
+	p.Restart(t)
+	_, ch = connect(t, p.URL())
 	deliveries := subscribe(t, ch, "orders")
 	for id := 1; id <= 100; id++ {
 		if id != 7 {

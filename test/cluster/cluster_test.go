@@ -160,6 +160,13 @@ func (c *cluster) awaitHealthy() (group control.Group) {
 		}) {
 			return fmt.Errorf("it is %+v", group)
 		}
+		// A leader that has just been thawed does not know yet that it was deposed.
+		leader := group.Members[slices.IndexFunc(group.Members, func(m control.Member) bool { return m.Leader })].Address
+		for _, n := range c.members {
+			if self, err := n.describe(); self.Leader != leader {
+				return errors.Join(fmt.Errorf("%s follows %q, not %s", n.address, self.Leader, leader), err)
+			}
+		}
 		return nil
 	})
 	return group
@@ -200,17 +207,22 @@ func (c *cluster) resize(members ...*node) {
 }
 
 // handOver moves the leadership, and returns the new leader.
-func (c *cluster) handOver() (leader *node) {
+func (c *cluster) handOver() *node {
 	c.tb.Helper()
-	former := c.leader()
-	eventually(c.tb, "the leader has changed", func() (err error) {
-		if leader = c.leader(); leader != former {
+	return c.handOverTo(c.follower())
+}
+
+// handOverTo names the successor, as a call that is repeated may reach the new leader, and must not move it again.
+func (c *cluster) handOverTo(successor *node) *node {
+	c.tb.Helper()
+	eventually(c.tb, "the leader has changed", func() error {
+		if c.leader() == successor {
 			return nil
 		}
-		_, err = call([]*node{former}, control.TransferLeadership, control.Transfer{})
-		return errors.Join(errors.New("the same member leads"), err)
+		_, err := call(c.members, control.TransferLeadership, control.Transfer{To: successor.address})
+		return errors.Join(errors.New("another member leads"), err)
 	})
-	return leader
+	return successor
 }
 
 func (n *node) erase(tb testing.TB) {

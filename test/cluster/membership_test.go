@@ -48,9 +48,7 @@ func TestALostDiskComesBackAsANewMember(t *testing.T) {
 			t.Errorf("once %s, it came back as its old self or in a new group", name)
 		}
 	}
-	for c.leader() != victim {
-		_, _ = call(c.members, control.TransferLeadership, control.Transfer{To: victim.address}) // the answer may be cut off
-	}
+	c.handOverTo(victim)
 	w.verify(t)
 }
 

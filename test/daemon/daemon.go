@@ -10,6 +10,8 @@ import (
 	"os/exec"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // Daemon is a command that may be started more than once.
@@ -93,7 +95,13 @@ func (d *Daemon) Kill() {
 }
 
 // Freeze stops it with SIGSTOP, so that its sockets stay open and silent.
-func (d *Daemon) Freeze() { d.signal(syscall.SIGSTOP) }
+// It waits until every thread has stopped, which takes a while on a busy machine.
+func (d *Daemon) Freeze() {
+	d.signal(syscall.SIGSTOP)
+	for err := error(unix.EINTR); d.Running() && errors.Is(err, unix.EINTR); {
+		err = unix.Waitid(unix.P_PID, d.PID(), new(unix.Siginfo), unix.WSTOPPED|unix.WEXITED|unix.WNOWAIT, nil)
+	}
+}
 
 // Thaw lets a frozen process go on.
 func (d *Daemon) Thaw() { d.signal(syscall.SIGCONT) }

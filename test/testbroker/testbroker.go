@@ -3,8 +3,11 @@
 package testbroker
 
 import (
+	"errors"
 	"log/slog"
+	"syscall"
 	"testing"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -76,6 +79,11 @@ func (b *Broker) Restart(tb testing.TB) {
 func (b *Broker) start(tb testing.TB) {
 	tb.Helper()
 	started, err := node.Start(tb.Context(), b.Config)
+	// A child that another test is starting holds the old listeners for a moment.
+	for deadline := time.Now().Add(patience); errors.Is(err, syscall.EADDRINUSE) && time.Now().Before(deadline); {
+		time.Sleep(time.Millisecond)
+		started, err = node.Start(tb.Context(), b.Config)
+	}
 	if err != nil {
 		tb.Fatal(err)
 	}

@@ -1,6 +1,13 @@
-.PHONY: e2e
-e2e: $(if $(E2E_CONTEXT),,image-archive) ## Test the image and installer on a real kubelet (as root), or on your cluster with E2E_CONTEXT= IMG=
+# The rolling upgrade goes from IMG to NEXT_IMG, a broker of another version.
+NEXT_IMG ?= $(IMG)-next
+
+.PHONY: e2e next-image-archive
+e2e: $(if $(E2E_CONTEXT),,image-archive next-image-archive) ## Test the image and installer on a real kubelet (as root), or on your cluster with E2E_CONTEXT= IMG=
 	@hack/toolbox/get kubectl kustomize helm >/dev/null
 	$(release-build) -o bin/ ./cmd/...
 	CGO_ENABLED=0 go test -trimpath -tags e2e -c -o bin/e2e.test ./test/e2e
-	IMG='$(IMG)' VERSION=$(VERSION) hack/cluster/e2e bin/e2e.test -test.v -test.parallel 4 -test.timeout 15m -test.run '$(RUN)'
+	IMG='$(IMG)' NEXT_IMG='$(NEXT_IMG)' VERSION=$(VERSION) hack/cluster/e2e bin/e2e.test -test.v -test.parallel 4 -test.timeout 15m -test.run '$(RUN)'
+
+next-image-archive:
+	GOOS=linux GOARCH=$(ARCH) $(subst version=$(VERSION),version=$(VERSION)-next,$(release-build)) -o bin/next/ ./cmd/warren
+	go -C hack/tools run ./image -name '$(NEXT_IMG)' -arch $(ARCH) -root '$(CURDIR)/bin/next' -out '$(CURDIR)/bin/next-image.tar'

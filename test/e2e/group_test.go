@@ -45,6 +45,14 @@ func (ns *namespace) awaitReplaced(pod, oldUID string) {
 	})
 }
 
+// replacePod deletes a pod, with those flags, and waits until the next of its name is ready.
+func (ns *namespace) replacePod(pod string, flags ...string) {
+	ns.t.Helper()
+	old := ns.podUID(pod)
+	ns.kubectl(append([]string{"delete", "pod/" + pod, "--wait=false"}, flags...)...)
+	ns.awaitReplaced(pod, old)
+}
+
 func TestScalingUpAndDownUnderLoad(t *testing.T) {
 	t.Parallel()
 	ns, load := startGroup(t, "replicas: 1")
@@ -66,26 +74,54 @@ func TestScalingUpAndDownUnderLoad(t *testing.T) {
 func TestABadImageARollbackAndARollingUpgradeUnderLoad(t *testing.T) {
 	t.Parallel()
 	ns, load := startGroup(t, "replicas: 3")
-	leader := ns.get("broker/main", "{.status.leader}")
-	leaderUID := ns.podUID(leader)
+	version := ns.get("broker/main", "{.status.version}")
 
 	// The kubelet refuses this name without asking a registry.
 	ns.applyBroker("replicas: 3, image: 'warren:no/such:tag'")
 	ns.await("broker/main", readyReason+" {.status.rollout.updated} {.status.readyReplicas}", "RolloutStalled 1 2")
 	load.AwaitConfirms()
-	ns.applyBroker("replicas: 3")
-	ns.awaitReady("broker/main")
-	if ns.podUID(leader) != leaderUID {
-		t.Error("the bad image reached the leader")
+	good := ns.podsRunning(image)
+	if len(good) != 2 {
+		t.Fatalf("the good image is on %v", good)
 	}
 
-	ns.applyBroker("replicas: 3, pod: {labels: {release: next}}")
+	t.Log("a pod that is deleted meanwhile comes back with the good image")
+	ns.replacePod(good[0])
+	load.AwaitConfirms()
+	spared := ns.podUID(good[0]) + ns.podUID(good[1])
+	ns.applyBroker("replicas: 3")
 	ns.awaitReady("broker/main")
-	load.Verify()
-	order := strings.Fields(ns.kubectl("get", "pods", "--selector=release=next", "--sort-by=.metadata.creationTimestamp", "--output=jsonpath={.items[*].metadata.name}"))
-	if len(order) != 3 || order[2] != leader {
-		t.Errorf("the pods were replaced in the order %v, and %s was leading", order, leader)
+	if ns.podUID(good[0])+ns.podUID(good[1]) != spared {
+		t.Error("going back restarted a pod that was well")
 	}
+
+	rollTo := func(image string) (leaderLast bool) {
+		leader := ns.get("broker/main", "{.status.leader}")
+		ns.applyBroker("replicas: 3, image: '" + image + "'")
+		ns.awaitReady("broker/main")
+		order := ns.podsRunning(image)
+		if len(order) != 3 {
+			t.Fatalf("only %v run %s", order, image)
+		}
+		t.Logf("the pods went to %s in the order %v, and %s was leading", image, order, leader)
+		return order[2] == leader
+	}
+	leaderLast := rollTo(nextImage)
+	if now := ns.get("broker/main", "{.status.version}"); now == version {
+		t.Errorf("the version is still %s", now)
+	}
+	// A starved node may hold an election midway, and then the first leader need not be last.
+	if !leaderLast && !rollTo(image) {
+		t.Error("the leader was not replaced last")
+	}
+	load.Verify()
+}
+
+// podsRunning lists the pods that have an image, the oldest first.
+func (ns *namespace) podsRunning(image string) []string {
+	ns.t.Helper()
+	return strings.Fields(ns.kubectl("get", "pods", "--sort-by=.metadata.creationTimestamp",
+		fmt.Sprintf("--output=jsonpath={.items[?(@.spec.containers[0].image==%q)].metadata.name}", image)))
 }
 
 func TestVolumesAreLostGrownAndKeptUnderLoad(t *testing.T) {
@@ -135,10 +171,7 @@ func TestFailoverNeedsNoOperator(t *testing.T) {
 	scaleOperator(0)
 	mustRun(t, "kubectl", "wait", "pods", "--namespace=warren-system", "--selector=app.kubernetes.io/name=warren-operator", "--for=delete", "--timeout=2m")
 
-	old := ns.podUID(leader)
-	ns.kubectl("delete", "pod", leader)
-	load.AwaitConfirms()
-	ns.awaitReplaced(leader, old)
+	ns.replacePod(leader)
 	load.Verify()
 }
 

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -22,13 +23,27 @@ func TestTheChartInstallsAndAdoptsWhatUndeployLeft(t *testing.T) {
 	if len(charts) != 1 {
 		t.Fatalf("charts in dist: %v (%v)", charts, err)
 	}
-	helm := toolbox.Path(t, "helm")
-	mustRun(t, helm, "install", "warren", charts[0], "--namespace=warren-system", "--create-namespace", "--wait")
-	t.Cleanup(func() { mustRun(t, helm, "uninstall", "warren", "--namespace=warren-system", "--wait") })
+	// As a user has it: the archive alone, in a folder of its own.
+	chart := filepath.Join(t.TempDir(), "warren.tgz")
+	mustRun(t, "cp", charts[0], chart)
+	helm := func(args ...string) {
+		t.Helper()
+		cmd := exec.Command(toolbox.Path(t, "helm"), append(args, "--namespace=warren-system", "--wait")...)
+		cmd.Dir = filepath.Dir(chart)
+		if out, err := cmd.CombinedOutput(); err != nil {
+			t.Fatalf("helm %v: %v\n%s", args, err, out)
+		}
+	}
+	helm("install", "warren", chart, "--create-namespace")
+	t.Cleanup(func() { helm("uninstall", "warren") })
 
 	ns.apply(shopTopology + "---" + defaultBroker)
-	ns.awaitReady("broker/main", "queue/orders")
-	consume(t, ns.channel("main"), "orders", 100)
+	ns.awaitReady("broker/main", "exchange/shop", "queue/orders", "bindings.messaging.warren.dev/orders")
+	channel := ns.channel("main")
+	consume(t, channel, "orders", 100)
+	publish(t, channel, "shop", "order.paid", 7)
+	ns.awaitQueueRow(7, 0, 0)
+	consume(t, channel, "orders", 7)
 	ns.await("pod/main-0", "{.spec.containers[0].image}", image)
 }
 

@@ -63,17 +63,8 @@ func TestAppliedTopologyCarriesMessagesAndOutlivesItsPod(t *testing.T) {
 	publish(t, ns.channel("main"), "shop", "order.created", 1000)
 	ns.awaitQueueRow(1000, 0, 0)
 
-	for _, deletion := range [][]string{{"--wait"}, {"--grace-period=0", "--force"}} {
-		old := ns.get("pod/main-0", "{.metadata.uid}")
-		ns.kubectl(append([]string{"delete", "pod", "main-0"}, deletion...)...)
-		eventually(t, func() error {
-			pod, err := ns.try("", "get", "pod/main-0", `--output=jsonpath={.metadata.uid} {.status.conditions[?(@.type=="Ready")].status}`)
-			if err == nil && (strings.HasPrefix(pod, old) || !strings.HasSuffix(pod, " True")) {
-				err = fmt.Errorf("no new pod is ready: %s", pod)
-			}
-			return err
-		})
-	}
+	ns.replacePod("main-0")
+	ns.replacePod("main-0", "--grace-period=0", "--force")
 
 	channel := ns.channel("main")
 	consume(t, channel, "orders", 1000)

@@ -25,8 +25,8 @@ import (
 const patience = 4 * time.Minute
 
 var (
-	// image is what the operator runs.
-	image = os.Getenv("IMG")
+	// image is what the operator runs, and nextImage has a broker of another version.
+	image, nextImage = os.Getenv("IMG"), os.Getenv("NEXT_IMG")
 	// local is true on the cluster of hack/cluster, where pod and Service IPs can be dialled.
 	local = os.Getenv("E2E_LOCAL") != ""
 )

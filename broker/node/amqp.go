@@ -74,5 +74,6 @@ type unblocking struct{ *tls.Conn }
 
 func (c unblocking) Close() error {
 	defer time.AfterFunc(50*time.Millisecond, func() { _ = c.NetConn().Close() }).Stop()
+	_ = c.CloseWrite() // Close alone gives no notice while a write is under way
 	return c.Conn.Close()
 }

@@ -41,7 +41,7 @@ func (n *Node) relay(client net.Conn, to route) {
 	if n.ctx.Err() != nil {
 		reason = "broker forced connection closure with reason 'shutdown'"
 	}
-	if open && sayFarewell(client, reason) == nil {
+	if open && to.remote.WasCut() && sayFarewell(client, reason) == nil {
 		<-clientEnded
 	}
 }

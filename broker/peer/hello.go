@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"sync/atomic"
 	"time"
 )
 
@@ -68,6 +69,23 @@ type verdict struct {
 // Conn is an authenticated, encrypted connection to another node.
 type Conn struct{ *tls.Conn }
 
+// watchedSocket remembers a failed read, since TLS reports a bare end of file as it does an orderly one.
+type watchedSocket struct {
+	net.Conn
+	cut atomic.Bool
+}
+
+func (s *watchedSocket) Read(p []byte) (int, error) {
+	n, err := s.Conn.Read(p)
+	if err != nil {
+		s.cut.Store(true)
+	}
+	return n, err
+}
+
+// WasCut reports whether reading ended by an Abort, a fault or the other node's death, and not by its Close.
+func (c *Conn) WasCut() bool { return c.NetConn().(*watchedSocket).cut.Load() }
+
 // Dial connects to a node and returns once it has accepted the hello.
 func (k *Keyring) Dial(ctx context.Context, address string, hello Hello) (*Conn, error) {
 	socket, err := new(net.Dialer).DialContext(ctx, "tcp", address)
@@ -75,7 +93,7 @@ func (k *Keyring) Dial(ctx context.Context, address string, hello Hello) (*Conn,
 		return nil, err
 	}
 	_, config := k.current()
-	conn := &Conn{tls.Client(socket, config)}
+	conn := &Conn{tls.Client(&watchedSocket{Conn: socket}, config)}
 	stopWatching := context.AfterFunc(ctx, conn.Abort)
 	err = conn.greet(hello)
 	if !stopWatching() {
@@ -107,7 +125,7 @@ func (c *Conn) greet(hello Hello) error {
 // caller must Accept or Refuse. It closes the socket if it fails.
 func (k *Keyring) Receive(socket net.Conn) (*Conn, Hello, error) {
 	_, config := k.current()
-	conn := &Conn{tls.Server(socket, config)}
+	conn := &Conn{tls.Server(&watchedSocket{Conn: socket}, config)}
 	timeout := time.AfterFunc(handshakeTimeout, conn.Abort)
 	defer timeout.Stop()
 	hello, err := ReadNote[Hello](conn)

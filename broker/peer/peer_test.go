@@ -93,6 +93,30 @@ func TestNodesWithOneSecretTalkInPrivate(t *testing.T) {
 	}
 }
 
+func TestACloseIsToldFromACut(t *testing.T) {
+	keys := keyring(t, secret)
+	for _, cut := range []bool{false, true} {
+		address, _ := listen(t, func(socket net.Conn) error {
+			conn, _, err := keys.Receive(socket)
+			if err != nil {
+				return err
+			}
+			if err := conn.Accept(); err != nil || cut {
+				return err
+			}
+			return conn.Close()
+		})
+		conn, err := keys.Dial(t.Context(), address, Hello{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _, err := io.ReadAll(conn); conn.WasCut() != cut {
+			t.Errorf("WasCut is %t after %v", !cut, err)
+		}
+		conn.Abort()
+	}
+}
+
 func receiveOnly(keys *Keyring) func(net.Conn) error {
 	return func(socket net.Conn) error {
 		_, _, err := keys.Receive(socket)

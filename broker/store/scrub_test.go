@@ -26,7 +26,7 @@ func TestDamageThatNobodyReadsIsFoundAndReportedWhileItIsStored(t *testing.T) {
 			s, err := OpenDir(spoil(dir, name, at), Options{SegmentSize: testSegment, Logger: slog.New(slog.NewTextHandler(&log, nil))})
 			check(t, err)
 			defer s.Close()
-			check(t, s.applyRest(func(_ uint64, err error) error { return err }))
+			check(t, s.Found(Identity{}, voters(1)))
 			time.Sleep(time.Hour) // many rounds
 			if synctest.Wait(); s.Damaged() != 1 || strings.Count(log.String(), "stored data is damaged") != 1 {
 				t.Fatalf("%s: %d segments are damaged, and the log is %q", kind, s.Damaged(), &log)

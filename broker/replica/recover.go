@@ -21,7 +21,7 @@ const (
 // The old group's other members are refused from then on. A node that is
 // running does this itself, unless it can reach a majority.
 func Recover(dir disk.Dir) (err error) {
-	s, err := store.OpenDir(dir, store.Options{})
+	s, err := store.Open(dir, store.Options{})
 	if errors.Is(err, disk.ErrLocked) {
 		return requestRecovery(dir)
 	} else if err != nil {

@@ -98,7 +98,7 @@ func (r *Replica) start() error {
 }
 
 func (r *Replica) openStore() error {
-	s, err := store.OpenDir(r.config.Dir, r.config.Store)
+	s, err := store.Open(r.config.Dir, r.config.Store)
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/warren-mq/warren/broker/journal"
+	"github.com/warren-mq/warren/broker/store/disk"
 )
 
 // fill commits count messages to stream 1, settling them as it goes unless they are to be kept.
@@ -29,7 +30,7 @@ func fill(b *testing.B, s *Store, count, size, perBatch int, keep bool) {
 func BenchmarkCommit(b *testing.B) {
 	for _, shape := range []struct{ size, perBatch int }{{16, 4000}, {1024, 500}, {1024, 1}} {
 		b.Run(fmt.Sprintf("%dB/%d_a_sync", shape.size, shape.perBatch), func(b *testing.B) {
-			s, err := Open(b.TempDir(), Options{})
+			s, err := Open(disk.OS(b.TempDir()), Options{})
 			check(b, err)
 			defer s.Close()
 			b.ReportAllocs()
@@ -59,7 +60,7 @@ func BenchmarkBacklog(b *testing.B) {
 	path, before := b.TempDir(), heapBytes()
 	reopen := func() {
 		var err error
-		s, err = Open(path, Options{})
+		s, err = Open(disk.OS(path), Options{})
 		check(b, err)
 		check(b, s.applyRest(func(_ uint64, err error) error { return err }))
 	}
@@ -83,10 +84,10 @@ func BenchmarkBacklog(b *testing.B) {
 
 // BenchmarkSnapshot sends b.N messages of 1 KiB to a follower. Run it with -benchtime 2000000x.
 func BenchmarkSnapshot(b *testing.B) {
-	leader, err := Open(b.TempDir(), Options{})
+	leader, err := Open(disk.OS(b.TempDir()), Options{})
 	check(b, err)
 	defer leader.Close()
-	follower, err := Open(b.TempDir(), Options{})
+	follower, err := Open(disk.OS(b.TempDir()), Options{})
 	check(b, err)
 	defer follower.Close()
 	fill(b, leader, b.N, 1024, 500, true)

@@ -167,7 +167,7 @@ func TestMissingOrShortFileStopsTheStart(t *testing.T) {
 				continue // this is what a torn tail looks like
 			}
 			before := dir.Used()
-			_, err := OpenDir(dir, Options{})
+			_, err := Open(dir, Options{})
 			if !errors.Is(err, ErrDamaged) || !strings.Contains(err.Error(), name) || !strings.Contains(err.Error(), "warren check") || dir.Used() != before {
 				t.Errorf("%s: got %v", name, err)
 			}

@@ -23,7 +23,7 @@ func TestDamageThatNobodyReadsIsFoundAndReportedWhileItIsStored(t *testing.T) {
 			dir := sampleFolder(t)
 			name, at := find(t, dir, body(1, 50))
 			var log bytes.Buffer
-			s, err := OpenDir(spoil(dir, name, at), Options{SegmentSize: testSegment, Logger: slog.New(slog.NewTextHandler(&log, nil))})
+			s, err := Open(spoil(dir, name, at), Options{SegmentSize: testSegment, Logger: slog.New(slog.NewTextHandler(&log, nil))})
 			check(t, err)
 			defer s.Close()
 			check(t, s.Found(Identity{}, voters(1)))

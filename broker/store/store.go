@@ -99,18 +99,9 @@ type Store struct {
 	background      sync.WaitGroup
 }
 
-// Open locks and recovers a folder, creating it if need be. The state is that of
-// the last checkpoint: give Applied to raft.Config, and Raft hands back the rest.
-func Open(path string, options Options) (*Store, error) {
-	dir, err := disk.Make(path)
-	if err != nil {
-		return nil, err
-	}
-	return OpenDir(dir, options)
-}
-
-// OpenDir is Open on any file system.
-func OpenDir(dir disk.Dir, options Options) (*Store, error) {
+// Open locks and recovers a folder. The state is that of the last checkpoint:
+// give Applied to raft.Config, and Raft hands back the rest.
+func Open(dir disk.Dir, options Options) (*Store, error) {
 	s, err := open(dir, options)
 	if err != nil {
 		return nil, err
@@ -121,7 +112,7 @@ func OpenDir(dir disk.Dir, options Options) (*Store, error) {
 	return s, nil
 }
 
-// open is OpenDir without the background chores.
+// open is Open without the background chores.
 func open(dir disk.Dir, options Options) (*Store, error) {
 	s, err := lock(dir, options)
 	if err != nil {

@@ -101,14 +101,16 @@ func wantCount(t testing.TB, reader journal.Reader, stream journal.StreamID, wan
 
 func TestRealFolderIsLockedAndReopens(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "a", "b")
-	s, err := Open(path, Options{})
+	dir, err := disk.Make(path)
+	check(t, err)
+	s, err := Open(dir, Options{})
 	check(t, err)
 	check(t, os.Mkdir(filepath.Join(path, "scratch"), 0o700))
 	check(t, s.Found(Identity{"group", 7}, voters(7)))
 	huge := journal.Batch{}
 	huge.Put(make([]byte, 2*maxRunBytes), 1, journal.Placement{Stream: 2, Seq: 1})
 	check(t, commit(s, append(put(1, 1, 100), huge.Data...)))
-	if _, err := Open(path, Options{}); !errors.Is(err, disk.ErrLocked) {
+	if _, err := Open(disk.OS(path), Options{}); !errors.Is(err, disk.ErrLocked) {
 		t.Fatalf("a second open gave %v", err)
 	}
 	check(t, s.Close())
@@ -137,7 +139,7 @@ func TestNewerFormatIsRefused(t *testing.T) {
 		binary.LittleEndian.PutUint16(data[6:], segment.Version+1)
 		binary.LittleEndian.PutUint32(data[12:], segment.Sum(data[:12]))
 	})
-	_, openErr := OpenDir(dir, Options{})
+	_, openErr := Open(dir, Options{})
 	_, checkErr := Check(dir)
 	for _, err := range []error{openErr, checkErr} {
 		if !errors.Is(err, segment.ErrNewer) || errors.Is(err, ErrDamaged) {
@@ -384,7 +386,7 @@ func transfer(leader, follower *Store) error {
 // Readers, snapshots and backups all race with the real background chores.
 func TestEverythingAtOnce(t *testing.T) {
 	dir := crashfs.New()
-	s, err := OpenDir(dir, Options{SegmentSize: testSegment})
+	s, err := Open(dir, Options{SegmentSize: testSegment})
 	check(t, err)
 	defer s.Close()
 	var kept atomic.Int64

@@ -85,7 +85,7 @@ func TestAMessageThatIsDamagedOnTheLeaderComesFromAnotherMember(t *testing.T) {
 		return nil
 	}
 	eventually(t, "the member has led, and counts the damage", func() error {
-		if metrics, err := fetch("http://" + damaged.Metrics + "/metrics"); strings.Contains(string(metrics), "warren_store_damaged_segments 1") {
+		if metrics, err := fetch("http://" + damaged.Metrics + "/metrics"); strings.Contains(metrics, "warren_store_damaged_segments 1") {
 			return err
 		}
 		_, err := call([]*node{sound}, control.TransferLeadership, control.Transfer{To: damaged.address})

@@ -59,6 +59,19 @@ func TestCheckFindsDamageAndSalvageKeepsTheRest(t *testing.T) {
 	warren(1, report, "check", "--data-dir", dir)
 	warren(0, report, "check", "--data-dir", dir, "--salvage-to", salvaged)
 	warren(1, []string{"is not empty"}, "check", "--data-dir", dir, "--salvage-to", salvaged)
+
+	// The damaged folder still starts, and a purge gets its queue going again.
+	p.Restart(t)
+	waiting, ch := connect(t, p.URL())
+	subscribe(t, ch, "orders")
+	eventually(t, "the damage is logged", func() bool { return strings.Contains(p.Tail(), logs[0]+" is damaged at offset") })
+	check(t, waiting.Close())
+	_, ch = connect(t, p.URL())
+	_, err = ch.QueuePurge("orders", false)
+	check(t, err)
+	publishAll(t, ch, "orders", 101, 101)
+	expect(t, subscribe(t, ch, "orders"), 101)
+	p.Kill()
 	check(t, os.Remove(logs[0]))
 	warren(1, []string{logs[0], "missing", "warren check"}, serveArgs...)
 

@@ -125,7 +125,7 @@ func makeFixture(t *testing.T, path string) {
 // checkpointUnappliedEntries leaves a checkpoint that lists entries, as a follower's does.
 func checkpointUnappliedEntries(t *testing.T, fs *crashfs.FS) {
 	before := files(t, fs)["checkpoint"]
-	s, err := store.OpenDir(fs, store.Options{SegmentSize: 8 << 10})
+	s, err := store.Open(fs, store.Options{SegmentSize: 8 << 10})
 	check(t, err)
 	last, _ := s.LastIndex()
 	term, _ := s.Term(last)
@@ -221,7 +221,7 @@ func TestFixtureIsSoundAndHasEveryKindOfThing(t *testing.T) {
 		t.Errorf("the kinds of frame are %v", slices.Sorted(maps.Keys(frames)))
 	}
 
-	s, err := store.OpenDir(dir, store.Options{})
+	s, err := store.Open(dir, store.Options{})
 	check(t, err)
 	defer s.Close()
 	last, _ := s.LastIndex()

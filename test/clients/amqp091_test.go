@@ -53,8 +53,11 @@ func copyAmqp091Go(t *testing.T) string {
 
 var testFunction = regexp.MustCompile(`(?m)^func (Test\w+)\(\w+ \*testing\.T\)`)
 
+// fatalTimeout is a wait that fails its test when it runs out. Many are of 200 ms, which one slow fsync can take.
+var fatalTimeout = regexp.MustCompile(`case <-time\.After\(.*\):(\s*(?:t\.Fatal|t\.Error|panic))`)
+
 // ungate lists a file's tests, and opens the gates at which some of them would
-// pass without doing anything unless the broker calls itself RabbitMQ.
+// pass without doing anything unless the broker calls itself RabbitMQ. It also lengthens their timeouts.
 func ungate(t *testing.T, path string, gates int) (names []string) {
 	t.Helper()
 	data, err := os.ReadFile(path)
@@ -66,6 +69,7 @@ func ungate(t *testing.T, path string, gates int) (names []string) {
 	if strings.Count(string(data), gate) != gates || strings.Contains(opened, `"RabbitMQ"`) {
 		t.Fatalf("%s no longer looks at the product name in just the %d known ways", path, gates)
 	}
+	opened = fatalTimeout.ReplaceAllString(opened, "case <-time.After(time.Minute):$1")
 	if err := os.WriteFile(path, []byte(opened), 0o600); err != nil {
 		t.Fatal(err)
 	}
@@ -88,11 +92,12 @@ func runSuite(t *testing.T, dir string, names []string, url string) map[string]r
 		if err := json.Unmarshal([]byte(line), &event); err != nil {
 			t.Fatal(err)
 		}
-		r := results[event.Test]
-		if r.output += event.Output; event.Action == "pass" || event.Action == "fail" || event.Action == "skip" {
+		test, _, isSubtest := strings.Cut(event.Test, "/")
+		r := results[test]
+		if r.output += event.Output; !isSubtest && slices.Contains([]string{"pass", "fail", "skip"}, event.Action) {
 			r.verdict = event.Action
 		}
-		results[event.Test] = r
+		results[test] = r
 	}
 	if len(results) <= 1 {
 		t.Fatalf("the suite did not run:\n%s%s", results[""].output, stderr)

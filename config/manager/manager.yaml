@@ -29,6 +29,9 @@ spec:
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
             - name: POD_NAMESPACE
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+            # The heap is mostly the cache, which lasts, so there is little to gain by letting it double.
+            - name: GOGC
+              value: "40"
             - name: GOMEMLIMIT
               valueFrom: {resourceFieldRef: {resource: limits.memory}}
           ports:

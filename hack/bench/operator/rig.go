@@ -66,6 +66,7 @@ func (r *rig) startOperator(ctx context.Context) error {
 		return err
 	}
 	r.operator.Args = []string{self, "-serve", r.cluster.Kubeconfig}
+	r.operator.Env = []string{"GOGC=40"} // as in config/manager/manager.yaml
 	r.operator.Log = filepath.Join(filepath.Dir(r.cluster.Kubeconfig), "operator.log")
 	if err := r.operator.Start(); err != nil {
 		return err

@@ -170,6 +170,7 @@ func TestDeletionEndsWithItsNamespace(t *testing.T) {
 	t.Cleanup(func() { _ = cluster.Signal(s.Namespace, "main-0", syscall.SIGKILL) })
 
 	// A broker that is merely away is waited for.
+	s.awaitWaiting("Queue/orders", topology.ReasonBrokerNotReady)
 	s.Must(api.Delete(t.Context(), s.blank("Queue/orders")))
 	s.awaitWaiting("Queue/orders", topology.ReasonBrokerNotReady)
 

@@ -8,6 +8,7 @@ package definitions
 import (
 	"encoding/json"
 
+	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/wire"
 )
 
@@ -128,12 +129,12 @@ type Exchange struct {
 // Settings returns the arguments in force: the exchange's own, under those from policies.
 func (e Exchange) Settings() wire.Table { return overlay(e.Arguments, e.Overrides) }
 
-// Binding is a binding. DestinationType is "queue" or "exchange".
+// Binding is a binding. DestinationType is a queue or an exchange.
 type Binding struct {
-	VHost           string     `json:"vhost,omitempty"`
-	Source          string     `json:"source"`
-	Destination     string     `json:"destination"`
-	DestinationType string     `json:"destination_type"`
-	RoutingKey      string     `json:"routing_key"`
-	Arguments       wire.Table `json:"arguments"`
+	VHost           string       `json:"vhost,omitempty"`
+	Source          string       `json:"source"`
+	Destination     string       `json:"destination"`
+	DestinationType control.Kind `json:"destination_type"`
+	RoutingKey      string       `json:"routing_key"`
+	Arguments       wire.Table   `json:"arguments"`
 }

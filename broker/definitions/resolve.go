@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+
+	"github.com/warren-mq/warren/broker/control"
 )
 
 // Plan is what a file means on Warren. Every object in it names its virtual host.
@@ -58,7 +60,10 @@ type resolver struct {
 	left        map[object]bool // queues and exchanges that were left out
 }
 
-type object struct{ kind, vhost, name string }
+type object struct {
+	kind        control.Kind
+	vhost, name string
+}
 
 func (r *resolver) vhost(named string) string { return cmp.Or(r.only, named, "/") }
 
@@ -68,7 +73,7 @@ func (r *resolver) omit(kind, vhost, name, reason string, args ...any) {
 
 func (r *resolver) leaveOut(o object, reason string, args ...any) {
 	r.left[o] = true
-	r.omit(o.kind, o.vhost, o.name, reason, args...)
+	r.omit(string(o.kind), o.vhost, o.name, reason, args...)
 }
 
 func missing(section string, index int, field string) error {

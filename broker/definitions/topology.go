@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/routing"
 	"github.com/warren-mq/warren/broker/wire"
 )
@@ -19,7 +20,7 @@ func (r *resolver) exchanges() error {
 		case e.Name == "" || strings.HasPrefix(e.Name, "amq."):
 			// Built in, as in RabbitMQ.
 		case !slices.Contains(routing.Types, e.Type):
-			r.leaveOut(object{"exchange", e.VHost, e.Name}, "there is no exchange type %q", e.Type)
+			r.leaveOut(object{control.KindExchange, e.VHost, e.Name}, "there is no exchange type %q", e.Type)
 		default:
 			e.Folded = r.fold(e.VHost, e.Name, "exchange", e.Arguments)
 			r.Exchanges = append(r.Exchanges, e)
@@ -38,7 +39,7 @@ func (r *resolver) queues() error {
 		argument, _ := q.Arguments.Get("x-queue-type")
 		declared := string(argument.Data)
 		q.Type = cmp.Or(queueType(declared), queueType(q.Type), r.defaultType[q.VHost], "classic")
-		id := object{"queue", q.VHost, q.Name}
+		id := object{control.KindQueue, q.VHost, q.Name}
 		if q.Type != "classic" && q.Type != "quorum" {
 			r.leaveOut(id, "there is no queue type %q", q.Type)
 			continue
@@ -90,11 +91,11 @@ func (r *resolver) bindings() error {
 		switch {
 		case b.Destination == "":
 			return missing("bindings", i, "destination")
-		case b.DestinationType != "queue" && b.DestinationType != "exchange":
+		case b.DestinationType != control.KindQueue && b.DestinationType != control.KindExchange:
 			return fmt.Errorf("bindings[%d].destination_type: must be queue or exchange, not %q", i, b.DestinationType)
 		case b.Source == "":
 			// Every queue is bound to the default exchange already.
-		case r.left[object{"exchange", b.VHost, b.Source}] || r.left[object{b.DestinationType, b.VHost, b.Destination}]:
+		case r.left[object{control.KindExchange, b.VHost, b.Source}] || r.left[object{b.DestinationType, b.VHost, b.Destination}]:
 			r.omit("binding", b.VHost, b.Source+" to "+b.Destination, "one of its ends is left out")
 		case strings.HasPrefix(b.Source, "amq.rabbitmq."):
 			r.omit("binding", b.VHost, b.Source+" to "+b.Destination, "there is no exchange %s", b.Source)

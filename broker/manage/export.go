@@ -8,6 +8,7 @@ import (
 
 	"github.com/warren-mq/warren/broker/access"
 	"github.com/warren-mq/warren/broker/amqp"
+	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/core"
 	"github.com/warren-mq/warren/broker/definitions"
 )
@@ -56,9 +57,9 @@ func ExportedPermissions(user *access.User) []definitions.Permission {
 
 // ExportedBinding is a binding as RabbitMQ writes it.
 func ExportedBinding(b *core.BindingInfo) definitions.Binding {
-	exported := definitions.Binding{VHost: b.VHost, Source: b.Source, Destination: b.Destination, DestinationType: "queue", RoutingKey: b.Key, Arguments: b.Arguments}
+	exported := definitions.Binding{VHost: b.VHost, Source: b.Source, Destination: b.Destination, DestinationType: control.KindQueue, RoutingKey: b.Key, Arguments: b.Arguments}
 	if b.ToExchange {
-		exported.DestinationType = "exchange"
+		exported.DestinationType = control.KindExchange
 	}
 	return exported
 }

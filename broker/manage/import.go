@@ -172,7 +172,7 @@ func (im *importer) bindings() error {
 		v, err := im.change.VHost(b.VHost)
 		if err == nil {
 			err = im.change.Bind(v, core.BindingSpec{
-				Source: b.Source, Destination: b.Destination, ToExchange: b.DestinationType == "exchange", Key: b.RoutingKey, Arguments: b.Arguments,
+				Source: b.Source, Destination: b.Destination, ToExchange: b.DestinationType == control.KindExchange, Key: b.RoutingKey, Arguments: b.Arguments,
 			})
 		}
 		if err != nil {

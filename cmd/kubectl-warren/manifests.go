@@ -29,6 +29,9 @@ The manifests go to standard output, and all that they do not carry over to stan
 	format, files := addFormat(cmd, "yaml"), addFiles(cmd, t)
 	strict := cmd.Flags().Bool("strict", false, "exit with 1 if anything is not carried over")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		if !files.given() && len(args) == 0 {
+			return errors.New("name a file or a folder, or - for standard input")
+		}
 		read, err := manifest.ReadFiles(append(files.paths, args...), cmd.InOrStdin())
 		if err != nil {
 			return err

@@ -152,6 +152,7 @@ func TestImportKeepsTheMeaningAndPassesLint(t *testing.T) {
 	plugin(t, `{"queues": [{"name": "q", "durable": "sometimes"}]}`, "import", "-").want(2, "<stdin>", "queues[0]")
 	plugin(t, strings.Replace(read(t, "testdata/operator.yaml"), "durable: true", "durable: 1", 1), "import", "-").want(2, "<stdin>:27: Queue/orders-queue: spec.durable")
 	plugin(t, `{"queues": [{"name": "q"}]}`, "import", "-", "--vhost", "shop", "-b", "other", "-n", "apps").want(0, "kind: VirtualHost", "vhost: shop", "name: other", "namespace: apps")
+	plugin(t, "", "import").want(2, "name a file")
 	plugin(t, "", "import", shop).want(2, "neither")
 }
 

@@ -37,6 +37,7 @@ func TestFilesAndTheBrokerAgree(t *testing.T) {
 	}
 	plugin(t, "", "graph").want(0, "order.cn.# ─▶ 订单 中国 (classic queue, 0 ready")
 	plugin(t, "", "lint").want(0)
+	plugin(t, "", "lint", "-A").want(2, "needs a Broker in Kubernetes")
 	_, err := broker.Channel(t).QueueDeclare("stray", true, false, false, false, amqp.Table{"x-dead-letter-exchange": "gone"})
 	check(t, err)
 	plugin(t, "", "lint").want(1, `queue "stray" in virtual host "/": there is no exchange "gone"`)

@@ -125,7 +125,7 @@ func lintCommand(t *target) *cobra.Command {
 				return nil, err
 			}
 			return lint.Manifests(state, t.broker, options)
-		case t.address() != "":
+		case t.address() != "" && !*everywhere:
 			err = t.with(cmd, func(session *remote.Session) error {
 				problems, err = lint.Session(cmd.Context(), session, options)
 				return err

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/warren-mq/warren/api/v1alpha1"
+	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/definitions"
 )
 
@@ -15,7 +16,7 @@ func (c *converter) addVHost(name string) {
 	if name == v1alpha1.DefaultVHost {
 		return
 	}
-	id := identity{"vhost", "", name}
+	id := identity{control.KindVirtualHost, "", name}
 	resource := &v1alpha1.VirtualHost{ObjectMeta: c.metadata(id, name)}
 	resource.Spec = v1alpha1.VirtualHostSpec{BrokerRef: c.broker, Name: unless(name, resource.Name), DeletionPolicy: c.originals[id].deletion}
 	c.add(id, "VirtualHost", resource)
@@ -38,7 +39,7 @@ func (c *converter) addUsers(plan *definitions.Plan) {
 }
 
 func (c *converter) addUser(user definitions.User, permissions []v1alpha1.Permission) {
-	id := identity{"user", "", user.Name}
+	id := identity{control.KindUser, "", user.Name}
 	original, fromResource := c.originals[id]
 	if user.Name == "guest" && !fromResource {
 		c.leaveOut(id, "there is no guest under the operator")

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/warren-mq/warren/api/v1alpha1"
+	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/definitions"
 	"github.com/warren-mq/warren/plugin/desired"
 	"github.com/warren-mq/warren/plugin/manifest"
@@ -93,7 +94,10 @@ type source struct {
 }
 
 // identity is that of an object on a broker. A binding's name is all of its route.
-type identity struct{ kind, vhost, name string }
+type identity struct {
+	kind        control.Kind
+	vhost, name string
+}
 
 // original is what a resource says that a definition cannot.
 type original struct {
@@ -110,7 +114,7 @@ type converter struct {
 }
 
 func (r *Result) note(id identity, format string, args ...any) {
-	r.Notes = append(r.Notes, definitions.Omission{Kind: id.kind, VHost: id.vhost, Name: id.name, Reason: fmt.Sprintf(format, args...)})
+	r.Notes = append(r.Notes, definitions.Omission{Kind: string(id.kind), VHost: id.vhost, Name: id.name, Reason: fmt.Sprintf(format, args...)})
 }
 
 func (c *converter) leaveOut(id identity, reason string) {
@@ -178,7 +182,7 @@ func (c *converter) metadata(id identity, readable string) metav1.ObjectMeta {
 	slug := strings.Trim(unfit.ReplaceAllString(strings.ToLower(id.vhost+" "+readable), "-"), "-")
 	slug = strings.TrimRight(slug[:min(len(slug), longest-11)], "-")
 	digest := sha256.Sum256(fmt.Appendf(nil, "%q %q", id.vhost, id.name))
-	return metav1.ObjectMeta{Name: fmt.Sprintf("%s-%x", cmp.Or(slug, id.kind), digest[:5]), Namespace: c.namespace}
+	return metav1.ObjectMeta{Name: fmt.Sprintf("%s-%x", cmp.Or(slug, string(id.kind)), digest[:5]), Namespace: c.namespace}
 }
 
 // unless is a value, or nothing where it goes without saying.

@@ -14,6 +14,7 @@ import (
 	strictjson "sigs.k8s.io/json"
 
 	"github.com/warren-mq/warren/api/v1alpha1"
+	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/definitions"
 	"github.com/warren-mq/warren/broker/wire"
 	"github.com/warren-mq/warren/plugin/manifest"
@@ -39,10 +40,10 @@ type operatorSpec struct {
 	DefaultQueueType string     `json:"defaultQueueType"`
 
 	// Bindings.
-	Source          string `json:"source"`
-	Destination     string `json:"destination"`
-	DestinationType string `json:"destinationType"`
-	RoutingKey      string `json:"routingKey"`
+	Source          string       `json:"source"`
+	Destination     string       `json:"destination"`
+	DestinationType control.Kind `json:"destinationType"`
+	RoutingKey      string       `json:"routingKey"`
 
 	// Policies.
 	Pattern    string     `json:"pattern"`
@@ -96,7 +97,9 @@ var operatorKinds = map[string]func(*operatorReader, *source, *manifest.Document
 	"Policy": (*operatorReader).policy, "OperatorPolicy": (*operatorReader).policy,
 }
 
-func resourceIdentity(d *manifest.Document) identity { return identity{d.GetKind(), "", d.GetName()} }
+func resourceIdentity(d *manifest.Document) identity {
+	return identity{control.Kind(d.GetKind()), "", d.GetName()}
+}
 
 func (r *operatorReader) read(d *manifest.Document) error {
 	read, known := operatorKinds[d.GetKind()]
@@ -170,7 +173,7 @@ func (spec operatorSpec) deletion() original {
 
 func (r *operatorReader) vhost(s *source, d *manifest.Document, spec operatorSpec) error {
 	s.file.VHosts = append(s.file.VHosts, definitions.VHost{Name: spec.Name, DefaultQueueType: spec.DefaultQueueType})
-	s.remember(identity{"vhost", "", spec.Name}, d, spec.deletion())
+	s.remember(identity{control.KindVirtualHost, "", spec.Name}, d, spec.deletion())
 	return nil
 }
 
@@ -179,7 +182,7 @@ func (r *operatorReader) exchange(s *source, d *manifest.Document, spec operator
 		VHost: spec.VHost, Name: spec.Name, Type: cmp.Or(spec.Type, "direct"),
 		Durable: definitions.Durable{Transient: !spec.Durable}, AutoDelete: spec.AutoDelete, Arguments: spec.Arguments,
 	})
-	s.remember(identity{"exchange", spec.VHost, spec.Name}, d, original{})
+	s.remember(identity{control.KindExchange, spec.VHost, spec.Name}, d, original{})
 	return nil
 }
 
@@ -191,7 +194,7 @@ func (r *operatorReader) queue(s *source, d *manifest.Document, spec operatorSpe
 		VHost: spec.VHost, Name: spec.Name, Type: spec.Type,
 		Durable: definitions.Durable{Transient: !spec.Durable}, AutoDelete: spec.AutoDelete, Arguments: spec.Arguments,
 	})
-	s.remember(identity{"queue", spec.VHost, spec.Name}, d, spec.deletion())
+	s.remember(identity{control.KindQueue, spec.VHost, spec.Name}, d, spec.deletion())
 	return nil
 }
 
@@ -199,7 +202,7 @@ func (r *operatorReader) binding(s *source, d *manifest.Document, spec operatorS
 	if spec.Destination == "" {
 		return d.Problem(manifest.Invalid, "spec.destination", "is required")
 	}
-	if spec.DestinationType != "queue" && spec.DestinationType != "exchange" {
+	if spec.DestinationType != control.KindQueue && spec.DestinationType != control.KindExchange {
 		return d.Problem(manifest.Invalid, "spec.destinationType", "must be queue or exchange")
 	}
 	binding := definitions.Binding{
@@ -241,7 +244,7 @@ func (r *operatorReader) user(s *source, d *manifest.Document, spec operatorSpec
 	name = cmp.Or(name, d.GetName())
 	r.logins[types.NamespacedName{Namespace: d.GetNamespace(), Name: d.GetName()}] = name
 	s.file.Users = append(s.file.Users, definitions.User{Name: name, Tags: spec.Tags})
-	s.remember(identity{"user", "", name}, d, kept)
+	s.remember(identity{control.KindUser, "", name}, d, kept)
 	return nil
 }
 

@@ -7,12 +7,13 @@ import (
 	"strings"
 
 	"github.com/warren-mq/warren/api/v1alpha1"
+	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/definitions"
 	"github.com/warren-mq/warren/broker/routing"
 )
 
 func (c *converter) addExchange(x definitions.Exchange) {
-	id := identity{"exchange", x.VHost, x.Name}
+	id := identity{control.KindExchange, x.VHost, x.Name}
 	arguments := arguments{x.Settings()}
 	exchange := &v1alpha1.Exchange{ObjectMeta: c.metadata(id, x.Name)}
 	exchange.Spec = v1alpha1.ExchangeSpec{
@@ -31,7 +32,7 @@ func (c *converter) addExchange(x definitions.Exchange) {
 }
 
 func (c *converter) addQueue(q definitions.Queue) {
-	id := identity{"queue", q.VHost, q.Name}
+	id := identity{control.KindQueue, q.VHost, q.Name}
 	original, fromResource := c.originals[id]
 	if q.AutoDelete && !fromResource {
 		c.leaveOut(id, "it is auto-delete, so its client declares it, and a Queue would go on filling without that client")
@@ -59,19 +60,19 @@ func bindingIdentity(b definitions.Binding) identity {
 	if raw := (&arguments{b.Arguments}).rest(); raw != nil {
 		name += " " + string(raw.Raw)
 	}
-	return identity{"binding", b.VHost, name}
+	return identity{control.KindBinding, b.VHost, name}
 }
 
 func (c *converter) addBinding(b definitions.Binding) {
 	id := bindingIdentity(b)
-	if c.left[identity{"exchange", b.VHost, b.Source}] || c.left[identity{b.DestinationType, b.VHost, b.Destination}] {
+	if c.left[identity{control.KindExchange, b.VHost, b.Source}] || c.left[identity{b.DestinationType, b.VHost, b.Destination}] {
 		c.leaveOut(id, "so is one of its ends")
 		return
 	}
 	binding := &v1alpha1.Binding{ObjectMeta: c.metadata(id, b.Source+" to "+b.Destination)}
 	binding.Spec = v1alpha1.BindingSpec{BrokerRef: c.broker, VHost: unless(b.VHost, v1alpha1.DefaultVHost), Route: v1alpha1.Route{
 		Source: v1alpha1.ShortString(b.Source), Destination: v1alpha1.ShortString(b.Destination),
-		DestinationType: v1alpha1.DestinationType(unless(b.DestinationType, string(v1alpha1.DestinationQueue))),
+		DestinationType: v1alpha1.DestinationType(unless(string(b.DestinationType), string(v1alpha1.DestinationQueue))),
 		RoutingKey:      v1alpha1.ShortString(b.RoutingKey), Arguments: (&arguments{b.Arguments}).rest(),
 	}}
 	c.add(id, "Binding", binding)

@@ -48,6 +48,7 @@ function outlook(queue) {
 function cluster({ group, memory, disk }) {
   const state = (member) => {
     if (!member.reachable) return badge('unreachable', 'bad');
+    if (member.damaged) return badge('data damaged', 'bad');
     return member.caughtUp ? badge('in sync', 'good') : badge('catching up', 'warn');
   };
   const gauge = (label, { used, limit }) => limit > 0 && h('label.gauge',

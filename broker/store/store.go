@@ -242,12 +242,10 @@ func (s *Store) failUnlessFull(err error) error {
 }
 
 func (s *Store) usable() error {
-	select {
-	case <-s.closing:
+	if chans.Closed(s.closing) {
 		return ErrClosed
-	default:
-		return s.Err()
 	}
+	return s.Err()
 }
 
 // Space is the room left on the volume. It costs one system call.

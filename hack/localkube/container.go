@@ -14,6 +14,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/warren-mq/warren/internal/chans"
 )
 
 // A container is one run of a pod's process.
@@ -75,14 +77,7 @@ func (p *pod) startContainer(ctx context.Context) (*container, error) {
 	return c, nil
 }
 
-func (c *container) hasExited() bool {
-	select {
-	case <-c.exited:
-		return true
-	default:
-		return false
-	}
-}
+func (c *container) hasExited() bool { return chans.Closed(c.exited) }
 
 // address returns where a port of the container, given by name or number, listens.
 func (c *container) address(spec *corev1.Container, port intstr.IntOrString) (string, bool) {

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/warren-mq/warren/internal/chans"
 )
 
 // Daemon is a command that may be started more than once.
@@ -75,15 +77,7 @@ func (d *Daemon) PID() int { return d.process.Pid }
 
 // Running says whether it has been started and has not ended.
 func (d *Daemon) Running() bool {
-	if d.process == nil {
-		return false
-	}
-	select {
-	case <-d.exited:
-		return false
-	default:
-		return true
-	}
+	return d.process != nil && !chans.Closed(d.exited)
 }
 
 // Kill sends SIGKILL, if it is running, and waits for its end.

@@ -39,6 +39,9 @@ TAGS = $(shell grep -rhE --include '*.go' '^//go:build [a-z0-9]+$$' . | cut -d '
 	grep -vxE "ignore|race|unix|$$(go tool dist list | tr '/\n' '||')" | paste -sd , -)
 
 .PHONY: lint
+# The linter finds cached results by a file's content, but they hold its path. Results from another
+# checkout would be filtered by that one's files, so each folder has a cache of its own.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/lint-cache-$(firstword $(shell pwd | cksum))
 lint: ## Run golangci-lint and go vet on all code, tests included
 	$(call tool,golangci-lint) run --build-tags '$(TAGS)' ./...
 	go vet -tags '$(TAGS)' ./...

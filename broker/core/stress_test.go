@@ -21,6 +21,7 @@ import (
 	"github.com/warren-mq/warren/broker/queue"
 	"github.com/warren-mq/warren/broker/routing"
 	"github.com/warren-mq/warren/test/heldlog"
+	"github.com/warren-mq/warren/test/poll"
 )
 
 var stressSeeds = flag.Uint64("stress-seeds", 1, "how many seeds the stress test runs")
@@ -54,15 +55,6 @@ func check(t *testing.T, err error) {
 	if err != nil {
 		t.Error(err)
 		runtime.Goexit()
-	}
-}
-
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(2 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
 	}
 }
 
@@ -224,7 +216,7 @@ func (s *stress) run(seed uint64, log *heldlog.Log) {
 // drain empties the kept queues, once all that is delayed has come back.
 func (s *stress) drain(broker *core.Broker) {
 	s.session(false, func(ch *amqp091.Channel) {
-		eventually(s.t, "all is at rest", func() bool {
+		poll.Until(s.t, "all is at rest", func() bool {
 			x, _ := broker.Exchange("/", "all")
 			classic, _ := broker.Queue("/", "classic")
 			quorum, _ := broker.Queue("/", "quorum")
@@ -281,7 +273,7 @@ func stressOnce(t *testing.T, seed uint64) {
 		}
 	})
 	s.run(seed, log)
-	eventually(t, "the connections have ended", func() bool { churn := server.Churn(); return churn.ConnectionsOpened == churn.ConnectionsClosed })
+	poll.Until(t, "the connections have ended", func() bool { churn := server.Churn(); return churn.ConnectionsOpened == churn.ConnectionsClosed })
 	s.drain(broker)
 	for queue := range kept {
 		for id := range publishers * perPublisher {
@@ -290,7 +282,7 @@ func stressOnce(t *testing.T, seed uint64) {
 			}
 		}
 	}
-	eventually(t, "no byte is resident", func() bool { return broker.Resident() == 0 })
+	poll.Until(t, "no byte is resident", func() bool { return broker.Resident() == 0 })
 	for id := range uint64(1000) { // more than the test makes objects
 		for priority := range uint8(4) {
 			for _, source := range []journal.Reader{log, scratch} {
@@ -301,7 +293,7 @@ func stressOnce(t *testing.T, seed uint64) {
 			}
 		}
 	}
-	eventually(t, "no connection or queue has a goroutine", func() bool {
+	poll.Until(t, "no connection or queue has a goroutine", func() bool {
 		stacks := make([]byte, 1<<20)
 		stacks = stacks[:runtime.Stack(stacks, true)]
 		return !bytes.Contains(stacks, []byte("amqp.(*connection)")) && !bytes.Contains(stacks, []byte("core.(*Queue)"))

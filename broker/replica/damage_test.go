@@ -8,6 +8,7 @@ import (
 
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/store"
+	"github.com/warren-mq/warren/test/poll"
 )
 
 const storedMessages = 2000
@@ -17,7 +18,7 @@ func startFilledGroup(t *testing.T, size int) testGroup {
 	g := startGroup(t, size)
 	g.commit(t, storedMessages)
 	for _, n := range g {
-		eventually(t, func() error {
+		poll.Within(t, poll.Patience, func() error {
 			if held := n.replica.Load().Figures().Usage.Messages; held < storedMessages {
 				return fmt.Errorf("a member holds %d messages", held)
 			}
@@ -62,7 +63,7 @@ func TestDamagedMembersAreReplacedWhileOneIsSound(t *testing.T) {
 				n.spoil(t)
 			}
 			for n, id := range former {
-				eventually(t, func() error {
+				poll.Within(t, poll.Patience, func() error {
 					if view := n.view(); view.ID == id || !view.CaughtUp {
 						return fmt.Errorf("it is %+v", view)
 					}
@@ -83,7 +84,7 @@ func TestADamagedLeaderHandsOverThoughItCannotBeSpared(t *testing.T) {
 	sound, absent := g.except(damaged)[0], g.except(damaged)[1]
 	id := damaged.view().ID
 	absent.stop()
-	eventually(t, func() error {
+	poll.Within(t, poll.Patience, func() error {
 		leader, _ := g.except(absent).leader(t)
 		group, err := leader.replica.Load().Group()
 		if err == nil && !slices.ContainsFunc(group.Members, func(m control.Member) bool { return !m.Reachable }) {
@@ -92,7 +93,7 @@ func TestADamagedLeaderHandsOverThoughItCannotBeSpared(t *testing.T) {
 		return err
 	})
 	damaged.spoil(t)
-	eventually(t, func() error {
+	poll.Within(t, poll.Patience, func() error {
 		group, err := sound.replica.Load().Group()
 		if !slices.ContainsFunc(group.Members, func(m control.Member) bool { return m.Damaged && m.Address == damaged.config.Address }) {
 			return fmt.Errorf("the sound member knows of %+v (%w)", group, err)

@@ -13,7 +13,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/journal"
@@ -21,6 +20,7 @@ import (
 	"github.com/warren-mq/warren/broker/store"
 	"github.com/warren-mq/warren/broker/store/crashfs"
 	"github.com/warren-mq/warren/internal/chans"
+	"github.com/warren-mq/warren/test/poll"
 )
 
 const stream = journal.StreamID(1)
@@ -29,17 +29,6 @@ func must(tb testing.TB, err error) {
 	tb.Helper()
 	if err != nil {
 		tb.Fatal(err)
-	}
-}
-
-func eventually(tb testing.TB, check func() error) {
-	tb.Helper()
-	deadline := time.Now().Add(time.Minute)
-	for err := check(); err != nil; err = check() {
-		if time.Now().After(deadline) {
-			tb.Fatal(err)
-		}
-		time.Sleep(5 * time.Millisecond)
 	}
 }
 
@@ -119,7 +108,7 @@ func startGroup(tb testing.TB, size int) (g testGroup) {
 
 func (g testGroup) leader(tb testing.TB) (leader *testNode, log *Leadership) {
 	tb.Helper()
-	eventually(tb, func() error {
+	poll.Within(tb, poll.Patience, func() error {
 		for _, leader = range g {
 			if log = leader.leadership.Load(); log != nil && !chans.Closed(log.Retiring()) {
 				return nil
@@ -142,7 +131,7 @@ func (g testGroup) except(excluded *testNode) testGroup {
 // handOver returns the log of a member, once it leads.
 func (g testGroup) handOver(tb testing.TB, to *testNode) (log *Leadership) {
 	tb.Helper()
-	eventually(tb, func() error {
+	poll.Within(tb, poll.Patience, func() error {
 		var leader *testNode
 		if leader, log = g.leader(tb); leader == to {
 			return nil
@@ -155,7 +144,7 @@ func (g testGroup) handOver(tb testing.TB, to *testNode) (log *Leadership) {
 // commit extends the stream to that length, through any elections that a busy machine causes.
 func (g testGroup) commit(tb testing.TB, length uint64) (log *Leadership) {
 	tb.Helper()
-	eventually(tb, func() error {
+	poll.Within(tb, poll.Patience, func() error {
 		_, log = g.leader(tb)
 		var seq uint64
 		for _, info := range log.Streams() {
@@ -175,7 +164,7 @@ func (g testGroup) commit(tb testing.TB, length uint64) (log *Leadership) {
 
 func (g testGroup) awaitHealthy(tb testing.TB) {
 	tb.Helper()
-	eventually(tb, func() error {
+	poll.Within(tb, poll.Patience, func() error {
 		leader, _ := g.leader(tb)
 		group, err := leader.replica.Load().Group()
 		if len(group.Members) != len(g) || slices.ContainsFunc(group.Members, func(m control.Member) bool { return !m.Voter || !m.CaughtUp }) {

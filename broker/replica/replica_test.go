@@ -14,6 +14,7 @@ import (
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/store/crashfs"
 	"github.com/warren-mq/warren/internal/chans"
+	"github.com/warren-mq/warren/test/poll"
 )
 
 func TestCommittedRecordsOutliveAPowerCut(t *testing.T) {
@@ -37,7 +38,7 @@ func TestCommittedRecordsOutliveAPowerCut(t *testing.T) {
 						}
 					}
 				})
-				eventually(t, func() error {
+				poll.Within(t, poll.Patience, func() error {
 					if committed.Load() < enough && !chans.Closed(log.Done()) {
 						return errors.New("too little is committed")
 					}
@@ -146,7 +147,7 @@ func TestDiskSpaceIsThatOfTheFullestMember(t *testing.T) {
 	leader, _ := g.leader(t)
 	const small = 64 << 20
 	g.followers(t)[0].fs.SetCapacity(small)
-	eventually(t, func() error {
+	poll.Within(t, poll.Patience, func() error {
 		if free, total := leader.replica.Load().DiskSpace(); free > small || total != small {
 			return fmt.Errorf("%d of %d bytes are free", free, total)
 		}

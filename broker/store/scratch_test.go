@@ -11,6 +11,7 @@ import (
 
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/store/crashfs"
+	"github.com/warren-mq/warren/test/poll"
 )
 
 func TestScratchAgreesWithTheModel(t *testing.T) {
@@ -55,10 +56,10 @@ func TestScratchDiskUseFollowsWhatIsLive(t *testing.T) {
 		s.Apply(&journal.Batch{Data: append(put(1, 1, 20), put(2, round, round)...)})
 		s.Apply(&journal.Batch{Data: settle(1, 1, 20)})
 	}
-	eventually(t, "the waste is gone", func() bool { return dir.Used() < 5*testSegment })
+	poll.Until(t, "the waste is gone", func() bool { return dir.Used() < 5*testSegment })
 	wantCount(t, s, 2, 200)
 	s.Apply(&journal.Batch{Data: settle(2, 1, 200)})
-	eventually(t, "the files are gone", func() bool { return dir.Used() < testSegment/16 })
+	poll.Until(t, "the files are gone", func() bool { return dir.Used() < testSegment/16 })
 }
 
 func TestScratchMakesNothingUntilUsedAndStartsEmpty(t *testing.T) {

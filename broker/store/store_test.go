@@ -14,7 +14,6 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
-	"time"
 
 	"go.etcd.io/raft/v3"
 	"go.etcd.io/raft/v3/raftpb"
@@ -23,6 +22,7 @@ import (
 	"github.com/warren-mq/warren/broker/store/crashfs"
 	"github.com/warren-mq/warren/broker/store/disk"
 	"github.com/warren-mq/warren/broker/store/segment"
+	"github.com/warren-mq/warren/test/poll"
 )
 
 const testSegment = 64 << 10
@@ -31,15 +31,6 @@ func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
-	}
-}
-
-func eventually(t testing.TB, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("timed out waiting until " + what)
-		}
 	}
 }
 
@@ -430,7 +421,7 @@ func TestEverythingAtOnce(t *testing.T) {
 		check(t, commit(s, settle(1, 1, 20)))
 		kept.Add(1)
 		if round%50 == 0 {
-			eventually(t, "the waste is gone", func() bool { u := s.Usage(); return u.DiskBytes < 8*testSegment+2*u.LiveBytes })
+			poll.Until(t, "the waste is gone", func() bool { u := s.Usage(); return u.DiskBytes < 8*testSegment+2*u.LiveBytes })
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package links_test
 
 import (
-	"context"
 	"errors"
 	"net/url"
 	"os"
@@ -10,16 +9,15 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/cert"
 
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/node"
 	"github.com/warren-mq/warren/controllers/links"
+	"github.com/warren-mq/warren/test/poll"
 	"github.com/warren-mq/warren/test/testbroker"
 )
 
@@ -29,14 +27,6 @@ func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
-	}
-}
-
-func eventually(t *testing.T, what string, check func() bool) {
-	t.Helper()
-	err := wait.PollUntilContextTimeout(t.Context(), 10*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) { return check(), nil })
-	if err != nil {
-		t.Fatalf("waiting for %s: %v", what, err)
 	}
 }
 
@@ -53,7 +43,7 @@ func connect(t *testing.T, pool *links.Pool, target links.Target) (session *link
 	t.Helper()
 	pool.Drop(key)
 	pool.Ensure(key, target)
-	eventually(t, "the first dial", func() bool {
+	poll.Until(t, "the first dial ends", func() bool {
 		session, err = pool.Session(key)
 		return !errors.Is(err, links.ErrConnecting)
 	})
@@ -73,7 +63,7 @@ func TestSessionFollowsTheBroker(t *testing.T) {
 	})
 	awaitChange := func(id control.ObjectID) {
 		t.Helper()
-		eventually(t, "news of "+id.Name, func() bool {
+		poll.Until(t, "there is news of "+id.Name, func() bool {
 			mu.Lock()
 			defer mu.Unlock()
 			return slices.Contains(changed, id)
@@ -98,7 +88,7 @@ func TestSessionFollowsTheBroker(t *testing.T) {
 	}
 
 	broker.Restart(t)
-	eventually(t, "a new session", func() bool {
+	poll.Until(t, "there is a new session", func() bool {
 		next, err := pool.Session(key)
 		if err != nil || next == session {
 			return false

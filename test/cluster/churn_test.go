@@ -9,6 +9,8 @@ import (
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warren-mq/warren/test/poll"
 )
 
 // startChurn adds clients that come and go, and takes away whatever else the workload would pile up.
@@ -131,7 +133,7 @@ func (p *postponed) receive(c *client, _ int) {
 }
 
 func (p *postponed) verify(tb testing.TB) {
-	eventually(tb, "the postponed messages arrive", func() (err error) {
+	poll.UntilOK(tb, "the postponed messages arrive", func() (err error) {
 		p.record(func() {
 			if p.quiet = true; len(p.owed) > 0 || p.confirms == 0 {
 				err = fmt.Errorf("of %d, these have not: %v", p.confirms, p.owed)

@@ -19,6 +19,7 @@ import (
 
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/test/daemon"
+	"github.com/warren-mq/warren/test/poll"
 	"github.com/warren-mq/warren/test/testbroker"
 )
 
@@ -54,17 +55,6 @@ func must(tb testing.TB, err error) {
 	tb.Helper()
 	if err != nil {
 		tb.Fatal(err)
-	}
-}
-
-func eventually(tb testing.TB, what string, check func() error) {
-	tb.Helper()
-	deadline := time.Now().Add(patience)
-	for err := check(); err != nil; err = check() {
-		if time.Now().After(deadline) {
-			tb.Fatalf("waiting until %s: %v", what, err)
-		}
-		time.Sleep(20 * time.Millisecond)
 	}
 }
 
@@ -143,7 +133,7 @@ func (c *cluster) isolate(n *node) {
 // awaitHealthy waits until the group is its roster, all voters that have caught up.
 func (c *cluster) awaitHealthy() (group control.Group) {
 	c.tb.Helper()
-	eventually(c.tb, "the group is healthy", func() (err error) {
+	poll.UntilOK(c.tb, "the group is healthy", func() (err error) {
 		for _, n := range c.members {
 			if !n.Running() {
 				c.tb.Fatalf("%s has ended by itself", n.address)
@@ -175,7 +165,7 @@ func (c *cluster) awaitHealthy() (group control.Group) {
 // leader waits for a member that says it leads.
 func (c *cluster) leader() (leader *node) {
 	c.tb.Helper()
-	eventually(c.tb, "there is a leader", func() error {
+	poll.UntilOK(c.tb, "there is a leader", func() error {
 		for _, leader = range c.members {
 			if self, err := leader.describe(); err == nil && self.Leader == leader.address {
 				return nil
@@ -192,7 +182,7 @@ func (c *cluster) follower() *node { return except(c.members, c.leader())[0] }
 func (c *cluster) resize(members ...*node) {
 	c.tb.Helper()
 	former := c.members
-	eventually(c.tb, "the roster is set", func() error {
+	poll.UntilOK(c.tb, "the roster is set", func() error {
 		_, err := call(former, control.SetRoster, control.Roster{Addresses: addresses(members)})
 		return err
 	})
@@ -215,7 +205,7 @@ func (c *cluster) handOver() *node {
 // handOverTo names the successor, as a call that is repeated may reach the new leader, and must not move it again.
 func (c *cluster) handOverTo(successor *node) *node {
 	c.tb.Helper()
-	eventually(c.tb, "the leader has changed", func() error {
+	poll.UntilOK(c.tb, "the leader has changed", func() error {
 		if c.leader() == successor {
 			return nil
 		}
@@ -243,7 +233,7 @@ func (n *node) describe() (self control.Node, err error) {
 
 func (n *node) awaitLog(tb testing.TB, text string) {
 	tb.Helper()
-	eventually(tb, "the log has the line", func() error {
+	poll.UntilOK(tb, "the log has the line", func() error {
 		log, err := os.ReadFile(n.Log)
 		if err == nil && !strings.Contains(string(log), text) {
 			return fmt.Errorf("%s has not logged %q", n.address, text)
@@ -285,7 +275,7 @@ func dial(nodes []*node) (*client, error) {
 // connect dials until it succeeds.
 func connect(tb testing.TB, nodes ...*node) (c *client) {
 	tb.Helper()
-	eventually(tb, "a client connects", func() (err error) {
+	poll.UntilOK(tb, "a client connects", func() (err error) {
 		c, err = dial(nodes)
 		return err
 	})

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/warren-mq/warren/hack/toolbox"
+	"github.com/warren-mq/warren/test/poll"
 )
 
 var (
@@ -105,7 +106,7 @@ func TestFaults(t *testing.T) {
 		}
 		length := time.Duration(random.Int64N(int64(2 * time.Second)))
 		t.Logf("%s %d: %s, %s (%s), for %s", time.Now().Format("15:04:05.000"), i+1, round[0].name, role, victim.address, length.Round(time.Millisecond))
-		eventually(t, "the victim is up", func() error { _, err := victim.describe(); return err })
+		poll.UntilOK(t, "the victim is up", func() error { _, err := victim.describe(); return err })
 		round[0].strike(c, victim, random)
 		time.Sleep(length)
 		c.revive()
@@ -127,7 +128,7 @@ func TestCheckerCatchesABrokerThatConfirmsBeforeReplicating(t *testing.T) {
 	w := startWorkload(c, 4*time.Millisecond, true)
 	former := c.leader()
 	c.isolate(former)
-	eventually(t, "the others elect a leader", func() error { return expectLeaderOtherThan(except(c.members, former)[0], former) })
+	poll.UntilOK(t, "the others elect a leader", func() error { return expectLeaderOtherThan(except(c.members, former)[0], former) })
 	violations := w.finish()
 	if !slices.ContainsFunc(violations, func(v string) bool { return strings.HasPrefix(v, "lost") }) {
 		t.Errorf("no loss was found: %q", violations)

@@ -18,6 +18,7 @@ import (
 
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/test/daemon"
+	"github.com/warren-mq/warren/test/poll"
 	"github.com/warren-mq/warren/test/testbroker"
 )
 
@@ -84,7 +85,7 @@ func TestAMessageThatIsDamagedOnTheLeaderComesFromAnotherMember(t *testing.T) {
 		}
 		return nil
 	}
-	eventually(t, "the member has led, and counts the damage", func() error {
+	poll.UntilOK(t, "the member has led, and counts the damage", func() error {
 		if metrics, err := fetch("http://" + damaged.Metrics + "/metrics"); strings.Contains(metrics, "warren_store_damaged_segments 1") {
 			return err
 		}
@@ -92,9 +93,9 @@ func TestAMessageThatIsDamagedOnTheLeaderComesFromAnotherMember(t *testing.T) {
 		return errors.Join(errors.New("it does not"), err, get())
 	})
 	damaged.awaitLog(t, logs[len(logs)-1]+" is damaged at offset")
-	eventually(t, "the message is served", get)
+	poll.UntilOK(t, "the message is served", get)
 	c.revive()
-	eventually(t, "the member is replaced", func() error {
+	poll.UntilOK(t, "the member is replaced", func() error {
 		if c.idOf(damaged) == id {
 			return errors.New("it has its old id")
 		}
@@ -249,7 +250,7 @@ func TestAMemberMayMoveToAnotherAddress(t *testing.T) {
 	moved.address = daemon.Loopback(daemon.FreePort())
 	moved.Args = append(moved.Args, "--cluster-listen", moved.address, "--cluster-advertise", moved.address)
 	c.revive()
-	eventually(t, "the roster has the new address", func() error {
+	poll.UntilOK(t, "the roster has the new address", func() error {
 		if roster := c.awaitHealthy().Roster; !slices.Contains(roster, moved.address) {
 			return fmt.Errorf("it is %q", roster)
 		}

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warren-mq/warren/test/poll"
 )
 
 func TestTheMajorityConfirmsWhileAFollowerIsFrozen(t *testing.T) {
@@ -72,7 +74,7 @@ func TestDroppingTwentyThousandConsumersCausesNoElection(t *testing.T) {
 		}
 	}
 	awaitConsumers := func(want int) {
-		eventually(t, "the consumers are counted", func() error {
+		poll.UntilOK(t, "the consumers are counted", func() error {
 			must(t, other.confirmed("orders", amqp.Publishing{}))
 			if got := other.declare(t, "crowded", nil).Consumers; got != want {
 				return fmt.Errorf("there are %d, not %d", got, want)
@@ -116,7 +118,7 @@ func TestWithoutAMajorityClientsAreToldAndNothingIsConfirmed(t *testing.T) {
 	if reason := <-closed; reason.Code != amqp.ConnectionForced {
 		t.Errorf("its client was told %v", reason)
 	}
-	eventually(t, "a new client is told why", func() error {
+	poll.UntilOK(t, "a new client is told why", func() error {
 		if _, err := dial([]*node{leader}); err == nil || !strings.Contains(err.Error(), "cannot reach a majority") {
 			return fmt.Errorf("it was told %q", fmt.Sprint(err))
 		}
@@ -208,7 +210,7 @@ func TestUsersDelaysAndRetriesOutliveTheLeader(t *testing.T) {
 
 func (c *client) awaitMessage(tb testing.TB, queue string) (delivery amqp.Delivery) {
 	tb.Helper()
-	eventually(tb, queue+" has a message", func() (err error) {
+	poll.UntilOK(tb, queue+" has a message", func() (err error) {
 		var ok bool
 		if delivery, ok, err = c.Get(queue, false); err == nil && !ok {
 			return errors.New("it is empty")

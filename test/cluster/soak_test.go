@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/test/poll"
 )
 
 var soakLength = flag.Duration("soak", 30*time.Minute, "how long BenchmarkSoak runs")
@@ -89,7 +90,7 @@ func strikeAround(w *workload, survivor *node, victimLeads bool, random *rand.Ra
 }
 
 func (c *cluster) makeLeader(n *node) {
-	eventually(c.tb, n.address+" leads", func() error {
+	poll.UntilOK(c.tb, n.address+" leads", func() error {
 		if c.leader() == n {
 			return nil
 		}

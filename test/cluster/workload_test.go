@@ -11,6 +11,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/test/poll"
 )
 
 const (
@@ -171,7 +172,7 @@ func (w *workload) awaitProgress() {
 		return confirms
 	}
 	wanted := count() + len(w.sent)*window + 1
-	eventually(w.cluster.tb, "messages are confirmed", func() error {
+	poll.UntilOK(w.cluster.tb, "messages are confirmed", func() error {
 		if count() < wanted {
 			return errors.New("too few were")
 		}
@@ -192,7 +193,7 @@ func (w *workload) finish() []string {
 	w.stop()
 	last := []byte("last")
 	for queue := range w.delivered {
-		eventually(c.tb, queue+" is drained", func() error {
+		poll.UntilOK(c.tb, queue+" is drained", func() error {
 			client := connect(c.tb, c.members...)
 			defer client.drop()
 			if err := client.confirmed(queue, amqp.Publishing{Body: last}); err != nil || w.consume(client, queue, last) {
@@ -201,7 +202,7 @@ func (w *workload) finish() []string {
 			return errors.New("the consumer was refused or cut off")
 		})
 	}
-	eventually(c.tb, "the topology is listed", func() error {
+	poll.UntilOK(c.tb, "the topology is listed", func() error {
 		report, err := call(c.members, control.GetReport, control.ReportRequest{})
 		for _, object := range report.Objects {
 			w.found[object.Name] = true

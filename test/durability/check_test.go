@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/warren-mq/warren/test/poll"
 	"github.com/warren-mq/warren/test/testbroker"
 )
 
@@ -41,7 +42,7 @@ func TestCheckFindsDamageAndSalvageKeepsTheRest(t *testing.T) {
 	for range 70 {
 		publish(t, ch, "", "bulk", large)
 	}
-	eventually(t, "there is a checkpoint", func() bool {
+	poll.Until(t, "there is a checkpoint", func() bool {
 		now, _ := os.ReadFile(filepath.Join(dir, "checkpoint"))
 		return !bytes.Equal(now, before)
 	})
@@ -64,7 +65,7 @@ func TestCheckFindsDamageAndSalvageKeepsTheRest(t *testing.T) {
 	p.Restart(t)
 	waiting, ch := connect(t, p.URL())
 	subscribe(t, ch, "orders")
-	eventually(t, "the damage is logged", func() bool { return strings.Contains(p.Tail(), logs[0]+" is damaged at offset") })
+	poll.Until(t, "the damage is logged", func() bool { return strings.Contains(p.Tail(), logs[0]+" is damaged at offset") })
 	check(t, waiting.Close())
 	_, ch = connect(t, p.URL())
 	_, err = ch.QueuePurge("orders", false)

@@ -19,6 +19,7 @@ import (
 	"github.com/warren-mq/warren/broker/store/crashfs"
 	"github.com/warren-mq/warren/broker/store/disk"
 	"github.com/warren-mq/warren/broker/store/segment"
+	"github.com/warren-mq/warren/test/poll"
 )
 
 // The fixture stands for the folders that users already have. If a change breaks
@@ -37,7 +38,7 @@ func member(t *testing.T, config node.Config) node.Config {
 func get(t *testing.T, ch *amqp.Channel, queue string, id int) amqp.Delivery {
 	t.Helper()
 	var d amqp.Delivery
-	eventually(t, "there is a message in "+queue, func() (ok bool) {
+	poll.Until(t, "there is a message in "+queue, func() (ok bool) {
 		var err error
 		d, ok, err = ch.Get(queue, false)
 		check(t, err)
@@ -92,7 +93,7 @@ func makeFixture(t *testing.T, path string) {
 	// The rest stays in the log after the last checkpoint, since segments are now large.
 	config.SegmentSize = 0
 	s = mustServe(t, member(t, config))
-	eventually(t, "the member has recorded its address", func() bool {
+	poll.Until(t, "the member has recorded its address", func() bool {
 		return slices.ContainsFunc(slices.Collect(maps.Values(files(t, fs))), func(data []byte) bool {
 			return bytes.Contains(data, []byte(s.Addr(node.Cluster)))
 		})
@@ -134,7 +135,7 @@ func checkpointUnappliedEntries(t *testing.T, fs *crashfs.FS) {
 		entries = append(entries, &raftpb.Entry{Index: new(last + 1 + i), Term: &term})
 	}
 	check(t, s.Append(nil, entries))
-	eventually(t, "there is a checkpoint", func() bool { return len(files(t, fs)["checkpoint"]) > len(before)+len(entries)*10 })
+	poll.Until(t, "there is a checkpoint", func() bool { return len(files(t, fs)["checkpoint"]) > len(before)+len(entries)*10 })
 	check(t, s.Close())
 }
 

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"github.com/warren-mq/warren/test/poll"
 	"github.com/warren-mq/warren/test/testbroker"
 )
 
@@ -17,7 +18,7 @@ func TestKilledProcessLosesNothing(t *testing.T) {
 	declareTopology(t, p.URL())
 	for kill := range *kills {
 		wait, goal := l.drive(p.URL()), l.confirms()+1+random.IntN(10_000)
-		eventually(t, "enough is confirmed", func() bool { return l.confirms() >= goal || !p.Running() })
+		poll.Until(t, "enough is confirmed", func() bool { return l.confirms() >= goal || !p.Running() })
 		if !p.Running() {
 			t.Fatalf("the broker ended by itself:\n%s", p.Tail())
 		}

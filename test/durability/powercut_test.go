@@ -14,6 +14,7 @@ import (
 
 	"github.com/warren-mq/warren/broker/node"
 	"github.com/warren-mq/warren/broker/store/crashfs"
+	"github.com/warren-mq/warren/test/poll"
 )
 
 var seeds = flag.Uint64("seeds", 25, "how many brokers to cut the power to, four times each")
@@ -92,7 +93,7 @@ func outages(t *testing.T, seed uint64, skipSync bool) (confirms int, err error)
 		}
 		tr.set(fs, random, []int64{400, 400, 20, 8}[round])
 		wait := l.drive(s.url)
-		eventually(t, "the broker ends", func() bool { return len(s.ended) > 0 })
+		poll.Until(t, "the broker ends", func() bool { return len(s.ended) > 0 })
 		if err := wait(); err != nil {
 			return 0, err
 		}
@@ -153,7 +154,7 @@ func TestAuditNoticesALoss(t *testing.T) {
 	s := mustServe(t, node.Config{DataDir: t.TempDir(), Dir: fs})
 	declareTopology(t, s.url)
 	early, wait := fs.Copy(), l.drive(s.url)
-	eventually(t, "enough is confirmed", func() bool { return l.confirms() > 200 })
+	poll.Until(t, "enough is confirmed", func() bool { return l.confirms() > 200 })
 	check(t, errors.Join(s.Stop(), wait()))
 	if err := l.audit(mustServe(t, node.Config{DataDir: t.TempDir(), Dir: early}).url); err == nil || !strings.Contains(err.Error(), "is missing") {
 		t.Fatalf("the audit of an old copy gave %v", err)

@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/warren-mq/warren/test/poll"
 	"github.com/warren-mq/warren/test/testbroker"
 )
 
@@ -64,7 +65,7 @@ func TestRealFileSystemFillsDrainsAndResumes(t *testing.T) {
 			for id := 1; id <= backlog; id++ {
 				check(t, expect(t, deliveries, id).Ack(false))
 			}
-			eventually(t, "room is freed", func() bool {
+			poll.Until(t, "room is freed", func() bool {
 				var stat syscall.Statfs_t
 				return syscall.Statfs(dir, &stat) == nil && int64(stat.Bavail)*stat.Bsize > int64(volume/16)
 			})

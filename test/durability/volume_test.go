@@ -12,6 +12,7 @@ import (
 
 	"github.com/warren-mq/warren/broker/node"
 	"github.com/warren-mq/warren/broker/store/crashfs"
+	"github.com/warren-mq/warren/test/poll"
 )
 
 func publishAll(t *testing.T, ch *amqp.Channel, queue string, first, last int) {
@@ -90,7 +91,7 @@ func startFlood(t *testing.T, url, queue string, total int) *flood {
 func fillAndDrain(t *testing.T, url string, volume int, whileFull func()) {
 	total := volume / 500 // messages average 750 bytes
 	f := startFlood(t, url, "flood", total)
-	eventually(t, "the publisher is blocked", f.blocked.Load)
+	poll.Until(t, "the publisher is blocked", f.blocked.Load)
 	t.Logf("blocked at %d of %d messages", f.confirmed.Load(), total)
 	whileFull()
 	_, ch := connect(t, url)
@@ -98,7 +99,7 @@ func fillAndDrain(t *testing.T, url string, volume int, whileFull func()) {
 	for id := 1; id <= total; id++ {
 		check(t, expect(t, deliveries, id).Ack(false))
 	}
-	eventually(t, "all is confirmed and the block is lifted", func() bool { return f.confirmed.Load() == int64(total) && !f.blocked.Load() })
+	poll.Until(t, "all is confirmed and the block is lifted", func() bool { return f.confirmed.Load() == int64(total) && !f.blocked.Load() })
 }
 
 func TestSmallVolumeBlocksDrainsAndResumes(t *testing.T) {
@@ -120,7 +121,7 @@ func TestSmallVolumeBlocksDrainsAndResumes(t *testing.T) {
 			t.Errorf("looking for the queue that was refused gave %v", err)
 		}
 	}
-	eventually(t, "the room is given back", func() bool { return fs.Used() < volume/8 })
+	poll.Until(t, "the room is given back", func() bool { return fs.Used() < volume/8 })
 }
 
 func TestMessageRequeuedForEverPinsNothing(t *testing.T) {
@@ -142,7 +143,7 @@ func TestMessageRequeuedForEverPinsNothing(t *testing.T) {
 			check(t, expect(t, traffic, id).Ack(false))
 		}
 	}
-	eventually(t, "the room is given back", func() bool { return fs.Used() < 8*segment })
+	poll.Until(t, "the room is given back", func() bool { return fs.Used() < 8*segment })
 
 	config.Dir, config.DataDir = fs.Copy(), t.TempDir() // and a copy of a running broker's volume is a backup
 	_, ch = connect(t, mustServe(t, config).url)

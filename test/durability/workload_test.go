@@ -20,15 +20,6 @@ func check(t *testing.T, err error) {
 	}
 }
 
-func eventually(t *testing.T, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("timed out waiting until " + what)
-		}
-	}
-}
-
 // connect opens a channel in confirm mode, on a connection of its own.
 func connect(t *testing.T, url string) (*amqp.Connection, *amqp.Channel) {
 	t.Helper()

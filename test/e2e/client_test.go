@@ -13,6 +13,8 @@ import (
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warren-mq/warren/test/poll"
 )
 
 // dialService connects to a port of a Service: by its cluster IP where that can be reached, else by port-forward.
@@ -61,7 +63,7 @@ func (ns *namespace) channel(broker string) *amqp.Channel {
 	ns.t.Helper()
 	connect := ns.connector(broker)
 	var conn *amqp.Connection
-	eventually(ns.t, func() (err error) {
+	poll.Within(ns.t, patience, func() (err error) {
 		conn, err = connect()
 		return err
 	})

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/warren-mq/warren/test/poll"
 	"github.com/warren-mq/warren/test/traffic"
 )
 
@@ -36,7 +37,7 @@ func (ns *namespace) podUID(pod string) string {
 // awaitReplaced waits until the pod of that name is another, and ready.
 func (ns *namespace) awaitReplaced(pod, oldUID string) {
 	ns.t.Helper()
-	eventually(ns.t, func() error {
+	poll.Within(ns.t, patience, func() error {
 		state, err := ns.try("", "get", "pod/"+pod, `--output=jsonpath={.metadata.uid} {.status.conditions[?(@.type=="Ready")].status}`)
 		if err == nil && (strings.HasPrefix(state, oldUID) || !strings.HasSuffix(state, " True")) {
 			err = fmt.Errorf("no new pod %s is ready: %s", pod, state)

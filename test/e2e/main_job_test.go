@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/warren-mq/warren/test/poll"
 )
 
 // shopTopology lists each object ahead of what it needs.
@@ -49,7 +51,7 @@ func openShop(t *testing.T) *namespace {
 func (ns *namespace) awaitQueueRow(messages, unacked, consumers int) {
 	ns.t.Helper()
 	row := regexp.MustCompile(fmt.Sprintf(`(?m)^orders +main +True +Applied +%d +%d +%d +\w+$`, messages, unacked, consumers))
-	eventually(ns.t, func() error {
+	poll.Within(ns.t, patience, func() error {
 		if table := ns.kubectl("get", "queues"); !row.MatchString(table) {
 			return fmt.Errorf("no row matches %s:\n%s", row, table)
 		}

@@ -96,18 +96,6 @@ func mustRun(t *testing.T, program string, args ...string) string {
 	return out
 }
 
-// eventually waits until check returns nil.
-func eventually(t *testing.T, check func() error) {
-	t.Helper()
-	deadline := time.Now().Add(patience)
-	for err := check(); err != nil; err = check() {
-		if time.Now().After(deadline) {
-			t.Fatalf("still after %v: %v", patience, err)
-		}
-		time.Sleep(500 * time.Millisecond)
-	}
-}
-
 func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {

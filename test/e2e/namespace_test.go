@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/warren-mq/warren/test/poll"
 )
 
 // A namespace belongs to one test. It admits only pods that meet the restricted Pod Security level.
@@ -59,7 +61,7 @@ func (ns *namespace) get(object, path string) string {
 // await waits until get returns want.
 func (ns *namespace) await(object, path, want string) {
 	ns.t.Helper()
-	eventually(ns.t, func() error {
+	poll.Within(ns.t, patience, func() error {
 		got, err := ns.try("", "get", object, "--output=jsonpath="+path)
 		if err == nil && got != want {
 			err = fmt.Errorf("%s of %s is %q, want %q", path, object, got, want)

@@ -5,6 +5,8 @@ package e2e
 import (
 	"fmt"
 	"testing"
+
+	"github.com/warren-mq/warren/test/poll"
 )
 
 func TestKubernetesOwnRolesCoverWarrensKinds(t *testing.T) {
@@ -20,7 +22,7 @@ func TestKubernetesOwnRolesCoverWarrensKinds(t *testing.T) {
 		{"edit", "patch", "brokers", "scale", "yes"},
 		{"edit", "patch", "brokers", "status", "no"},
 	} {
-		eventually(t, func() error {
+		poll.Within(t, patience, func() error {
 			// can-i also exits with an error when it says no.
 			if got, _ := ns.try("", "auth", "can-i", c.verb, c.kind+".messaging.warren.dev", "--subresource="+c.subresource, "--as="+c.user); got != c.want {
 				return fmt.Errorf("%+v: kubectl says %q", c, got)

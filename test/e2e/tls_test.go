@@ -12,6 +12,8 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 	"k8s.io/client-go/util/cert"
+
+	"github.com/warren-mq/warren/test/poll"
 )
 
 // issueCertificate returns the settings of a client that trusts only the new certificate.
@@ -30,7 +32,7 @@ func (ns *namespace) issueCertificate() *tls.Config {
 func (ns *namespace) awaitTLSLogin(trust *tls.Config) {
 	ns.t.Helper()
 	uri := ns.secret("main-default-user", "uri")
-	eventually(ns.t, func() error {
+	poll.Within(ns.t, patience, func() error {
 		conn, err := amqp.DialConfig(uri, amqp.Config{TLSClientConfig: trust, Dial: func(string, string) (net.Conn, error) {
 			return ns.dialService("main", 5671)
 		}})

@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warren-mq/warren/test/poll"
 )
 
 const shop = `{
@@ -57,7 +59,7 @@ func TestImportedPoliciesLastAndStayOutOfDeclares(t *testing.T) {
 		channel := b.as("ann", "secret").channel("shop")
 		check(channel.ExchangeDeclare("events", "topic", true, false, false, false, nil))
 		check(channel.Publish("events", "unbound", false, false, amqp.Publishing{}))
-		eventually(t, "the alternate exchange to route", func() bool {
+		poll.Until(t, "the alternate exchange routes", func() bool {
 			return must(channel.QueueDeclarePassive("orders", true, false, false, false, nil)).Messages == 1
 		})
 	}

@@ -47,15 +47,6 @@ func contains(tb testing.TB, text string, parts ...string) {
 	}
 }
 
-func eventually(tb testing.TB, what string, condition func() bool) {
-	tb.Helper()
-	for deadline := time.Now().Add(time.Minute); !condition(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			tb.Fatal("timed out waiting for " + what)
-		}
-	}
-}
-
 var web = &http.Client{Transport: &http.Transport{ExpectContinueTimeout: time.Minute}}
 
 // client is one user's way in to a broker.

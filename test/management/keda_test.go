@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warren-mq/warren/test/poll"
 )
 
 // kedaQueue is what KEDA's scaler reads.
@@ -28,10 +30,10 @@ func TestKEDA(t *testing.T) {
 	_, _, err := channel.Get("hello world", false)
 	check(err)
 
-	poll := func(name string) kedaQueue { return decode[kedaQueue](b.do("GET queues/%2F/" + url.QueryEscape(name))) }
-	q := poll("hello world")
+	ask := func(name string) kedaQueue { return decode[kedaQueue](b.do("GET queues/%2F/" + url.QueryEscape(name))) }
+	q := ask("hello world")
 	equal(t, []int{q.Messages, q.Ready, q.Unacked}, []int{3, 2, 1})
-	equal(t, poll("a+b").Name, "a+b")
+	equal(t, ask("a+b").Name, "a+b")
 	b.expect("GET queues/%2F/missing", 404)
 
 	page := decode[struct {
@@ -41,12 +43,12 @@ func TestKEDA(t *testing.T) {
 	equal(t, []int{page.Pages, len(page.Items), page.Items[1].Messages}, []int{1, 2, 3})
 
 	must(channel.Consume("busy", "", true, false, false, false, nil))
-	eventually(t, "rates to rise", func() bool {
+	poll.Until(t, "rates rise", func() bool {
 		check(channel.Publish("", "busy", false, false, amqp.Publishing{}))
-		q := poll("busy")
+		q := ask("busy")
 		// The loop publishes at most 50 a second.
 		return q.Stats.Publish.Rate > 0 && q.Stats.Publish.Rate < 60 && q.Stats.Deliver.Rate > 0
 	})
 	contains(t, b.do(`POST calls/history {"vhost": "/", "queue": "busy"}`), `"consumers":1`)
-	eventually(t, "rates to fall", func() bool { return poll("busy").Stats.Publish.Rate == 0 })
+	poll.Until(t, "rates fall", func() bool { return ask("busy").Stats.Publish.Rate == 0 })
 }

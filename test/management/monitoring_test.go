@@ -16,6 +16,7 @@ import (
 	"github.com/warren-mq/warren/hack/localkube"
 	"github.com/warren-mq/warren/hack/toolbox"
 	"github.com/warren-mq/warren/test/daemon"
+	"github.com/warren-mq/warren/test/poll"
 )
 
 func read(path ...string) string { return string(must(os.ReadFile(toolbox.Root(path...)))) }
@@ -86,7 +87,7 @@ func TestSeriesInARealPrometheus(t *testing.T) {
 	p := startPrometheus(t, b.process.Metrics, operator)
 	await := func(query string) (found []series) {
 		t.Helper()
-		eventually(t, "a result of "+query, func() bool {
+		poll.Until(t, "there is a result of "+query, func() bool {
 			b.put(oddName, "body")
 			found = p.query(query)
 			return len(found) > 0

@@ -17,6 +17,7 @@ import (
 	"github.com/warren-mq/warren/api/v1alpha1"
 	"github.com/warren-mq/warren/hack/toolbox"
 	"github.com/warren-mq/warren/test/daemon"
+	"github.com/warren-mq/warren/test/poll"
 )
 
 type prometheus struct{ client }
@@ -64,7 +65,7 @@ func startPrometheus(t *testing.T, broker, operator string) prometheus {
 	t.Cleanup(server.Kill)
 	check(server.Await(t.Context(), func() error { return daemon.Listening(address) }))
 	p := prometheus{client{tb: t, http: address}}
-	eventually(t, "Prometheus to be ready", func() bool {
+	poll.Until(t, "Prometheus is ready", func() bool {
 		status, _ := p.send("GET /-/ready")
 		return status == http.StatusOK
 	})

@@ -10,6 +10,8 @@ import (
 
 	hole "github.com/michaelklishin/rabbit-hole/v3"
 	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warren-mq/warren/test/poll"
 )
 
 func (c client) hole() *hole.Client {
@@ -110,7 +112,7 @@ func tourTopology(t *testing.T, api *hole.Client, vhost string) {
 	equal(t, len(must(api.ListExchangeBindingsWithSource(vhost, "events"))), 6)
 	message := hole.PublishOptions{RoutingKey: "order.new", Payload: "hi", PayloadEncoding: "string", Properties: map[string]any{"delivery_mode": 2}}
 	equal(t, must(api.PublishToExchange(vhost, "events", message)).Routed, true)
-	eventually(t, "the message to be counted", func() bool { return must(api.GetQueue(vhost, queue)).MessagesReady == 1 })
+	poll.Until(t, "the message is counted", func() bool { return must(api.GetQueue(vhost, queue)).MessagesReady == 1 })
 	equal(t, status(api.PurgeQueue(vhost, queue)), 204)
 	for _, listed := range must(api.ListQueueBindingsBetween(vhost, "events", queue)) {
 		equal(t, status(api.DeleteBinding(vhost, listed)), 204)
@@ -125,7 +127,7 @@ func tourClients(t *testing.T, c client, vhost string) {
 	channel := must(connection.Channel())
 	check(channel.Qos(7, 0, false))
 	must(channel.Consume("other", "worker", false, false, false, false, nil))
-	eventually(t, "the consumer to be listed", func() bool {
+	poll.Until(t, "the consumer is listed", func() bool {
 		connections, channels := must(api.ListConnections()), must(api.ListChannels())
 		return len(must(api.ListConsumersIn(vhost))) == 1 && len(connections) == 1 && connections[0].Channels == 1 &&
 			len(channels) == 1 && channels[0].ConsumerCount == 1

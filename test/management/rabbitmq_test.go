@@ -8,6 +8,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/warren-mq/warren/test/poll"
 	"github.com/warren-mq/warren/test/rabbitmq"
 )
 
@@ -53,7 +54,7 @@ func moveDefinitions(t *testing.T, rabbit, warren client) {
 		depth := func(name string) int {
 			return must(channel.QueueDeclarePassive(name, true, false, false, false, nil)).Messages
 		}
-		eventually(t, "the messages to settle", func() bool { return depth("orders") == 2 && depth("dead") == 3 })
+		poll.Until(t, "the messages settle", func() bool { return depth("orders") == 2 && depth("dead") == 3 })
 	}
 	exercise(rabbit)
 

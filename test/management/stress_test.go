@@ -11,6 +11,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/warren-mq/warren/test/poll"
 	"github.com/warren-mq/warren/test/testbroker"
 )
 
@@ -38,7 +39,7 @@ func TestWatchingWhileClientsComeAndGo(t *testing.T) {
 			check(connection.Close())
 		}
 	})
-	eventually(t, "a user's own history to show traffic", func() bool {
+	poll.Until(t, "a user's own history shows traffic", func() bool {
 		c.do("GET overview", "GET queues", "GET exchanges", "GET bindings", "GET connections", "GET channels", "GET consumers",
 			"GET vhosts", "GET definitions", "GET /metrics", `POST calls/topology {"vhost": "/", "search": "amq"}`,
 			`POST calls/route {"vhost": "/", "exchange": "amq.topic"}`, `POST calls/peek {"vhost": "/", "queue": "shared", "count": 5}`,

@@ -8,6 +8,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warren-mq/warren/broker/wire"
+	"github.com/warren-mq/warren/test/poll"
 	"github.com/warren-mq/warren/test/rawclient"
 )
 
@@ -220,7 +221,7 @@ func TestHeartbeatsFindASilentClient(t *testing.T) {
 	for frame := range slices.Chunk(silent.AwaitHangup(), wire.FrameOverhead) {
 		equal(t, "a frame before the hangup", wire.FrameType(frame[0]), wire.FrameHeartbeat)
 	}
-	eventually(t, func() error { return declare(again.conn.plainChannel()) })
+	poll.Within(t, patience, func() error { return declare(again.conn.plainChannel()) })
 }
 
 func TestLargeHeadersReachASmallFrameConsumer(t *testing.T) {

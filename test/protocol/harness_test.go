@@ -12,6 +12,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/test/poll"
 	"github.com/warren-mq/warren/test/rawclient"
 )
 
@@ -188,7 +189,7 @@ func (ch *channel) inspect(queue string) amqp.Queue {
 
 func (ch *channel) awaitReady(queue string, count int) {
 	ch.t.Helper()
-	eventually(ch.t, func() error {
+	poll.Within(ch.t, patience, func() error {
 		if got := ch.inspect(queue).Messages; got != count {
 			return fmt.Errorf("%s has %d messages ready, want %d", queue, got, count)
 		}
@@ -199,7 +200,7 @@ func (ch *channel) awaitReady(queue string, count int) {
 // get waits for a message and leaves it unacknowledged.
 func (ch *channel) get(queue string) (d amqp.Delivery) {
 	ch.t.Helper()
-	eventually(ch.t, func() (err error) {
+	poll.Within(ch.t, patience, func() (err error) {
 		var ok bool
 		d, ok, err = ch.Get(queue, false)
 		if check(ch.t, err); !ok {
@@ -304,22 +305,9 @@ func equal[T any](t *testing.T, what string, got, want T) {
 	}
 }
 
-func eventually(t *testing.T, condition func() error) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); ; time.Sleep(5 * time.Millisecond) {
-		err := condition()
-		if err == nil {
-			return
-		}
-		if time.Now().After(deadline) {
-			t.Fatal(err)
-		}
-	}
-}
-
 func awaitGone(t *testing.T, name string, exists func(string) bool) {
 	t.Helper()
-	eventually(t, func() error {
+	poll.Within(t, patience, func() error {
 		if exists(name) {
 			return fmt.Errorf("%s is still there", name)
 		}

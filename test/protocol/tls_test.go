@@ -18,6 +18,7 @@ import (
 
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/test/daemon"
+	"github.com/warren-mq/warren/test/poll"
 )
 
 // issue makes a certificate for loopback. With no issuer it makes an authority.
@@ -99,7 +100,7 @@ func TestWarrenSpeaksTLS(t *testing.T) {
 	}
 
 	save(t, issue(t, "renewed", authority), server)
-	eventually(t, func() error {
+	poll.Within(t, patience, func() error {
 		conn, err := dial(password, app)
 		if check(t, err); conn.ConnectionState().PeerCertificates[0].Subject.CommonName != "renewed" {
 			return errors.Join(errors.New("the old certificate is still served"), conn.Close())

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/warren-mq/warren/api/v1alpha1"
+	"github.com/warren-mq/warren/test/poll"
 )
 
 // Space is a namespace that belongs to one test. It admits only pods that meet the restricted Pod Security level.
@@ -56,13 +57,7 @@ func (s Space) Must(err error) {
 // Eventually waits until check returns nil.
 func (s Space) Eventually(check func() error) {
 	s.Helper()
-	deadline := time.Now().Add(s.patience)
-	for err := check(); err != nil; err = check() {
-		if time.Now().After(deadline) {
-			s.Fatal(err)
-		}
-		time.Sleep(50 * time.Millisecond)
-	}
+	poll.Within(s.T, s.patience, check)
 }
 
 // Key names an object in the namespace.

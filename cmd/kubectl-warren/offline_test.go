@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -218,4 +219,57 @@ func TestWhatCannotBeSeenInAFileIsNamed(t *testing.T) {
 	plugin(t, "kind: Queue\nspec:\n\tname: q\n", "lint", "-f", "-").want(1, "<stdin>:3:", "not tabs")
 	plugin(t, "apiVersion:\u00a0v1\nkind: Queue\n", "lint", "-f", "-").want(1, "no-break spaces")
 	plugin(t, "{\"queues\": [\n{\"name\": \"caf\xe9\"}]}", "import", "-").want(2, "line 2", "UTF-8")
+}
+
+func TestLintFollowsDeadLettersThroughWideExchanges(t *testing.T) {
+	queue := func(name, fields, source, key string) string {
+		return resource("Queue", name, fields) + resource("Binding", name, "source: "+source+", destination: "+name+", routingKey: '"+key+"'")
+	}
+	const toFanout, toTopic = "deadLetter: {exchange: amq.fanout}", "deadLetter: {exchange: amq.topic}"
+	for name, test := range map[string]struct {
+		manifests string
+		want      []string
+	}{
+		"each gets its own back": {
+			queue("a", toFanout, "amq.fanout", "1") + queue("b", toFanout, "amq.fanout", "2") + queue("c", "", "amq.fanout", "3"),
+			[]string{`Queue/a "a" → "a"`, `Queue/b "b" → "b"`},
+		},
+		"there and back": {
+			queue("a", toTopic, "amq.fanout", "") + queue("b", toFanout, "amq.topic", "#") + queue("c", "", "amq.topic", "#"),
+			[]string{`Queue/b "a" → "b" → "a"`},
+		},
+		"entered from outside": {
+			resource("Queue", "a", toFanout) + queue("b", toTopic, "amq.fanout", "") + queue("c", toFanout, "amq.topic", "#"),
+			[]string{`Queue/c "b" → "c" → "b"`},
+		},
+		"a retry":     {queue("a", toTopic, "amq.fanout", "") + queue("b", toFanout+", messageTTL: 1s", "amq.topic", "#"), nil},
+		"another key": {queue("a", toTopic, "amq.fanout", "x") + queue("b", toFanout, "amq.topic", "y") + queue("c", "", "amq.topic", "x"), nil},
+	} {
+		var got []string
+		for _, p := range decode[[]manifest.Problem](plugin(t, test.manifests, "lint", "-f", "-", "-o", "json").want(min(len(test.want), 1))) {
+			_, cycle, _ := strings.Cut(p.Message, ":")
+			got = append(got, p.Resource+cycle)
+		}
+		if !slices.Equal(got, test.want) {
+			t.Errorf("%s: got %q, want %q", name, got, test.want)
+		}
+	}
+}
+
+// BenchmarkLintOfAWideFanout should take ten times as long for ten times the queues.
+func BenchmarkLintOfAWideFanout(b *testing.B) {
+	for _, queues := range []int{1000, 10_000} {
+		var manifests strings.Builder
+		for i := range queues {
+			name := fmt.Sprint("q", i)
+			manifests.WriteString(resource("Queue", name, "deadLetter: {exchange: amq.fanout}") + resource("Binding", name, "source: amq.fanout, destination: "+name))
+		}
+		b.Run(fmt.Sprint(queues), func(b *testing.B) {
+			for b.Loop() {
+				if status := run(b.Context(), []string{"lint", "-f", "-"}, strings.NewReader(manifests.String()), io.Discard, io.Discard); status != 1 {
+					b.Fatalf("lint exits with %d, want 1", status)
+				}
+			}
+		})
+	}
 }

@@ -1,6 +1,7 @@
 package lint
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -40,7 +41,9 @@ func (v *vhost) reportCycles() {
 	}
 }
 
-func (v *vhost) reportCycle(closing edge, cycle []*node) {
+func (v *vhost) reportCycle(closing edge, path []*node) {
+	cycle := slices.DeleteFunc(slices.Clone(path), func(n *node) bool { return n.isJunction })
+	last := cycle[len(cycle)-1]
 	var route strings.Builder
 	for _, n := range cycle {
 		route.WriteString(strconv.Quote(n.text) + " → ")
@@ -50,8 +53,8 @@ func (v *vhost) reportCycle(closing edge, cycle []*node) {
 	case cycle[0].isExchange:
 		v.report(closing.blame, ExchangeCycle, closing.field, "exchanges form a cycle: %s", &route)
 	case cycle[0].expires:
-		v.report(closing.blame, DeadLetterCycle, closing.field, "messages expire round a cycle: %s", &route)
+		v.report(last.object, DeadLetterCycle, "spec.deadLetter", "messages expire round a cycle: %s", &route)
 	default:
-		v.report(closing.blame, DeadLetterCycle, closing.field, "dead letters go round a cycle with no delay: %s", &route)
+		v.report(last.object, DeadLetterCycle, "spec.deadLetter", "dead letters go round a cycle with no delay: %s", &route)
 	}
 }

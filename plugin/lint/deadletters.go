@@ -25,7 +25,7 @@ func (v *vhost) addDeadLetters() {
 			reach.atOnce = []*node{from} // No longer cycle says more, and a fanout to all would have very many.
 		}
 		for _, to := range reach.atOnce {
-			from.next = append(from.next, edge{to, from.object, "spec.deadLetter"})
+			from.next = append(from.next, edge{to: to})
 		}
 		switch {
 		case exchange.text == "" && key != nil:
@@ -41,7 +41,8 @@ func (v *vhost) addDeadLetters() {
 // reach is where a queue's dead letters can get to.
 type reach struct {
 	from *node
-	// atOnce are the queues that they surely reach, by no delayed exchange, and that could carry them round a cycle.
+	// atOnce are the queues that they surely reach, by no delayed exchange, and that could carry them
+	// round a cycle. A junction stands for several.
 	atOnce []*node
 	// returns says that from is one of those.
 	returns bool
@@ -73,10 +74,20 @@ func (v *vhost) follow(n *node, keys []string, delayed bool, r *reach) {
 		}
 		matches := n.router.Match(&message, &v.scratch, nil)
 		if len(matches) == 0 && !n.opaque {
-			matches = []*node{n.alternate}
+			v.follow(n.alternate, keys, delayed || n.delayed, r)
 		}
-		for _, to := range matches {
-			v.follow(to, keys, delayed || n.delayed, r)
+		for _, b := range matches {
+			v.followBundle(b, keys, delayed || n.delayed, r)
 		}
+	}
+}
+
+func (v *vhost) followBundle(b *bundle, keys []string, delayed bool, r *reach) {
+	r.possible = r.possible || b.hasQueues
+	if junction := b.junctions[r.from.expires]; junction != nil && !delayed {
+		r.atOnce, r.returns = append(r.atOnce, junction), r.returns || v.joined[[2]*node{junction, r.from}]
+	}
+	for _, to := range b.exchanges {
+		v.follow(to, keys, delayed, r)
 	}
 }

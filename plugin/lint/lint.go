@@ -91,7 +91,7 @@ func (l *linter) report(on object, rule, field, format string, args ...any) {
 }
 
 func (l *linter) check(topology control.Topology, vhostExists bool) {
-	v := &vhost{linter: l, Topology: topology, nodes: map[name]*node{}}
+	v := &vhost{linter: l, Topology: topology, nodes: map[name]*node{}, bundles: map[bundleKey]*bundle{}, joined: map[[2]*node]bool{}}
 	v.addNodes()
 	if !vhostExists {
 		v.reportMissingVHost()

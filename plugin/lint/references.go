@@ -15,6 +15,9 @@ type vhost struct {
 	nodes map[name]*node
 	// ordered holds the exchanges and then the queues.
 	ordered []*node
+	bundles map[bundleKey]*bundle
+	// joined holds each junction with each queue that it leads to.
+	joined  map[[2]*node]bool
 	scratch routing.Scratch
 }
 
@@ -35,8 +38,11 @@ type node struct {
 	object object
 	// next are an exchange's ways to other exchanges, or a queue's to those that get its dead letters.
 	next []edge
+	// isJunction says that it only stands for the queues in next, which many others then need no edge to.
+	isJunction bool
 
-	router    routing.Router[*node]
+	routesAs  string
+	router    routing.Router[*bundle]
 	alternate *node
 	bound     bool
 	// opaque says that a key is not enough to tell where an exchange sends a message.
@@ -53,12 +59,11 @@ type node struct {
 }
 
 type edge struct {
-	to    *node
+	to *node
+	// blame and field are for an edge between exchanges.
 	blame object
 	field string
 }
-
-func (n *node) String() string { return routing.DestinationName(n.text, n.isExchange) }
 
 func (v *vhost) addNodes() {
 	add := func(name name, owner string) *node {
@@ -69,8 +74,8 @@ func (v *vhost) addNodes() {
 	for _, x := range v.Exchanges {
 		n := add(name{x.Name, true}, x.ManagedBy)
 		// The exchange has passed this check already, here or on the broker.
-		kind, router, _ := core.Router[*node](core.ExchangeSpec{Name: x.Name, Type: x.Type, Arguments: x.Arguments})
-		n.router, n.delayed = router, x.Type == routing.Delayed
+		kind, router, _ := core.Router[*bundle](core.ExchangeSpec{Name: x.Name, Type: x.Type, Arguments: x.Arguments})
+		n.routesAs, n.router, n.delayed = kind, router, x.Type == routing.Delayed
 		n.opaque = router == nil || kind == routing.Headers || kind == routing.ConsistentHash
 	}
 	for _, q := range v.Queues {
@@ -122,7 +127,7 @@ func (v *vhost) addBindings() {
 			from.opaque = true
 			continue
 		}
-		if err := from.router.Bind(b.RoutingKey, b.Arguments, to); err != nil {
+		if err := v.bind(from, b, to); err != nil {
 			field := "spec.routingKey"
 			if len(b.Arguments) > 0 {
 				field = "spec.arguments"
@@ -130,8 +135,6 @@ func (v *vhost) addBindings() {
 			v.report(binding, manifest.Invalid, field, "%s", wire.AsError(err).Detail)
 		} else if to.isExchange {
 			from.next = append(from.next, edge{to, binding, "spec.destination"})
-		} else {
-			to.keys = append(to.keys, b.RoutingKey)
 		}
 	}
 }

@@ -106,7 +106,7 @@ type Queue struct {
 	Name       string     `json:"name"`
 	Type       string     `json:"type,omitempty"`
 	Durable    Durable    `json:"durable"`
-	AutoDelete bool       `json:"auto_delete"`
+	AutoDelete Flag       `json:"auto_delete"`
 	Arguments  wire.Table `json:"arguments"`
 	Folded
 }
@@ -120,8 +120,8 @@ type Exchange struct {
 	Name       string     `json:"name"`
 	Type       string     `json:"type"`
 	Durable    Durable    `json:"durable"`
-	AutoDelete bool       `json:"auto_delete"`
-	Internal   bool       `json:"internal"`
+	AutoDelete Flag       `json:"auto_delete"`
+	Internal   Flag       `json:"internal"`
 	Arguments  wire.Table `json:"arguments"`
 	Folded
 }

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
+	"reflect"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
@@ -88,7 +90,7 @@ func list[T any](p *parser, name string, into *[]T) {
 		var entry T
 		err := decoder.Decode(&entry)
 		if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && mismatch.Field != "" {
-			p.err = fmt.Errorf("%s[%d].%s: must be of type %s, not %s", name, i, mismatch.Field, mismatch.Type, mismatch.Value)
+			p.err = fmt.Errorf("%s[%d].%s: %s", name, i, mismatch.Field, Expected(mismatch))
 		} else if ok {
 			p.err = fmt.Errorf("%s[%d]: must be an object", name, i)
 		} else if err != nil {
@@ -100,6 +102,24 @@ func list[T any](p *parser, name string, into *[]T) {
 			return
 		}
 		*into = append(*into, entry)
+	}
+}
+
+// Expected says what a field must be, in the words of JSON and not of Go.
+func Expected(mismatch *json.UnmarshalTypeError) string {
+	switch zero := reflect.Zero(mismatch.Type); {
+	case zero.Kind() == reflect.Bool:
+		return "must be true or false"
+	case zero.CanUint():
+		return fmt.Sprintf("must be a whole number from 0 to %d", uint64(math.MaxUint64)>>(64-mismatch.Type.Bits()))
+	case zero.CanInt() || mismatch.Type == reflect.TypeFor[json.Number]():
+		return "must be a whole number"
+	case zero.Kind() == reflect.String || mismatch.Type == reflect.TypeFor[[]byte]():
+		return "must be a string"
+	case zero.Kind() == reflect.Slice:
+		return "must be a list"
+	default:
+		return "must be an object"
 	}
 }
 

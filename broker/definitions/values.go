@@ -40,17 +40,26 @@ func (t *Tags) UnmarshalJSON(data []byte) error {
 // MarshalJSON writes no tags as [].
 func (t Tags) MarshalJSON() ([]byte, error) { return json.Marshal(append([]string{}, t...)) }
 
-// Durable is a durability flag that is true when it is left out, as in RabbitMQ.
+// Flag is a boolean that may also come as text, which is how rabbitmqadmin sends it.
+type Flag bool
+
+// UnmarshalJSON takes either form.
+func (f *Flag) UnmarshalJSON(data []byte) error {
+	if text := string(data); text == `"true"` || text == `"false"` {
+		data = data[1 : len(data)-1]
+	}
+	return json.Unmarshal(data, (*bool)(f))
+}
+
+// Durable is a durability flag that is true when it is left out.
 type Durable struct{ Transient bool }
 
-// UnmarshalJSON reads a boolean.
+// UnmarshalJSON reads a Flag.
 func (d *Durable) UnmarshalJSON(data []byte) error {
-	durable := true
-	if json.Unmarshal(data, &durable) != nil {
-		return errors.New("durable must be true or false")
-	}
-	d.Transient = !durable
-	return nil
+	durable := Flag(true)
+	err := durable.UnmarshalJSON(data)
+	d.Transient = !bool(durable)
+	return err
 }
 
 // MarshalJSON writes a boolean.

@@ -3,7 +3,6 @@ package httpapi
 import (
 	"crypto/sha256"
 	"encoding/base64"
-	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -19,7 +18,7 @@ type bindingJSON struct {
 	ManagedBy     string `json:"managed_by,omitempty"`
 }
 
-var bindingListing = listing[core.BindingInfo]{
+var bindingListing = listing[core.BindingInfo, *bindingJSON]{
 	name:  func(b *core.BindingInfo) string { return b.Source },
 	vhost: func(b *core.BindingInfo) string { return b.VHost },
 	orders: map[string]order[core.BindingInfo]{
@@ -27,8 +26,8 @@ var bindingListing = listing[core.BindingInfo]{
 		"destination": by(func(b *core.BindingInfo) string { return b.Destination }),
 		"routing_key": by(func(b *core.BindingInfo) string { return b.Key }),
 	},
-	show: func(_ *request, b *core.BindingInfo) any {
-		return bindingJSON{manage.ExportedBinding(b), propertiesKey(&b.BindingSpec), b.ManagedBy}
+	show: func(_ *request, b *core.BindingInfo) *bindingJSON {
+		return &bindingJSON{manage.ExportedBinding(b), propertiesKey(&b.BindingSpec), b.ManagedBy}
 	},
 }
 
@@ -45,21 +44,18 @@ func propertiesKey(b *core.BindingSpec) string {
 	return key
 }
 
-func (r *request) listBindings() (any, error) {
-	bindings, err := r.caller.Bindings(r.vhost())
-	return bindingListing.ofSlice(r, bindings, err)
+func (r *request) bindings() ([]core.BindingInfo, error) { return r.caller.Bindings(r.vhost()) }
+
+func (r *request) bindingsFrom() ([]core.BindingInfo, error) {
+	return r.caller.BindingsFrom(r.vhost(), r.exchange())
 }
 
-func (r *request) bindingsFrom() (any, error) {
-	bindings, err := r.caller.BindingsFrom(r.vhost(), r.exchange())
-	return bindingListing.ofSlice(r, bindings, err)
+func (r *request) bindingsToQueue() ([]core.BindingInfo, error) {
+	return r.caller.BindingsTo(r.vhost(), r.name(), false)
 }
 
-func bindingsTo(isExchange bool) handler {
-	return func(r *request) (any, error) {
-		bindings, err := r.caller.BindingsTo(r.vhost(), manage.ExchangeName(r.name()), isExchange)
-		return bindingListing.ofSlice(r, bindings, err)
-	}
+func (r *request) bindingsToExchange() ([]core.BindingInfo, error) {
+	return r.caller.BindingsTo(r.vhost(), r.exchange(), true)
 }
 
 // ends are those that the path names.
@@ -71,7 +67,7 @@ func (r *request) ends() (core.BindingSpec, error) {
 	return core.BindingSpec{Source: manage.ExchangeName(r.PathValue("source")), Destination: manage.ExchangeName(r.name()), ToExchange: kind == "e"}, nil
 }
 
-func (r *request) between() ([]core.BindingInfo, error) {
+func (r *request) bindingsBetween() ([]core.BindingInfo, error) {
 	ends, err := r.ends()
 	if err != nil {
 		return nil, err
@@ -80,21 +76,20 @@ func (r *request) between() ([]core.BindingInfo, error) {
 	return slices.DeleteFunc(bindings, func(b core.BindingInfo) bool { return b.Source != ends.Source }), err
 }
 
-func (r *request) bindingsBetween() (any, error) {
-	bindings, err := r.between()
-	return bindingListing.ofSlice(r, bindings, err)
-}
-
 // binding finds the one that the path names. Scripts give a plain routing key as often as a properties key.
 func (r *request) binding() (*core.BindingInfo, error) {
-	bindings, err := r.between()
+	bindings, err := r.bindingsBetween()
 	if err != nil {
 		return nil, err
 	}
 	key := r.PathValue("key")
 	i := slices.IndexFunc(bindings, func(b core.BindingInfo) bool { return propertiesKey(&b.BindingSpec) == key })
 	if i < 0 {
-		i = slices.IndexFunc(bindings, func(b core.BindingInfo) bool { return b.Key == key && len(b.Arguments) == 0 })
+		// A script may have escaped the key in its own way, or not at all.
+		unescaped, err := url.QueryUnescape(key)
+		i = slices.IndexFunc(bindings, func(b core.BindingInfo) bool {
+			return len(b.Arguments) == 0 && (b.Key == key || err == nil && b.Key == unescaped)
+		})
 	}
 	if i < 0 {
 		return nil, notFound("there is no such binding")
@@ -102,7 +97,7 @@ func (r *request) binding() (*core.BindingInfo, error) {
 	return &bindings[i], nil
 }
 
-func (r *request) getBinding() (any, error) {
+func (r *request) getBinding() (*bindingJSON, error) {
 	b, err := r.binding()
 	if err != nil {
 		return nil, err
@@ -110,27 +105,27 @@ func (r *request) getBinding() (any, error) {
 	return bindingListing.show(r, b), nil
 }
 
-func (r *request) deleteBinding() (any, error) {
+func (r *request) deleteBinding() error {
 	b, err := r.binding()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return done(r.caller.RemoveBinding(r.vhost(), b.BindingSpec))
+	return r.caller.RemoveBinding(r.vhost(), b.BindingSpec)
 }
 
-func (r *request) postBinding() (any, error) {
+func (r *request) postBinding() (created bool, err error) {
 	spec, err := r.ends()
 	if err != nil {
-		return nil, err
+		return false, err
 	}
 	var b definitions.Binding
 	if err := r.decode(&b, smallBody); err != nil {
-		return nil, err
+		return false, err
 	}
 	spec.Key, spec.Arguments = b.RoutingKey, b.Arguments
 	if err := r.caller.AddBinding(r.vhost(), spec); err != nil {
-		return nil, err
+		return false, err
 	}
 	r.writer.Header().Set("Location", url.PathEscape(r.name())+"/"+url.PathEscape(propertiesKey(&spec)))
-	return reply{status: http.StatusCreated}, nil
+	return true, nil
 }

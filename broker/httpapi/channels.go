@@ -41,15 +41,15 @@ type namedChannel struct {
 	name string
 }
 
-var channelListing = listing[namedChannel]{
+var channelListing = listing[namedChannel, *channelJSON]{
 	name: func(ch *namedChannel) string { return ch.name },
 	orders: map[string]order[namedChannel]{
 		"consumer_count":          by((*namedChannel).ConsumerCount),
 		"messages_unacknowledged": by(func(ch *namedChannel) int { return ch.Unacked }),
 	},
-	show: func(r *request, ch *namedChannel) any {
+	show: func(r *request, ch *namedChannel) *channelJSON {
 		c := ch.Connection.Info()
-		shown := channelJSON{
+		shown := &channelJSON{
 			Name: ch.name, Number: ch.Number, Node: r.api.config.Node, User: c.User, VHost: c.VHost, State: stateOf(&c),
 			Confirm: ch.Confirming, Transactional: ch.Transactional, Consumers: ch.ConsumerCount(),
 			Prefetch: ch.Prefetch, GlobalPrefetch: ch.SharedPrefetch, Unacknowledged: ch.Unacked,
@@ -69,12 +69,12 @@ func channelsOf(connections ...amqp.Connection) (channels []namedChannel) {
 	return channels
 }
 
-func (r *request) listChannels() (any, error) {
+func (r *request) channels() ([]namedChannel, error) {
 	connections, err := r.connections()
-	return channelListing.ofSlice(r, channelsOf(connections...), err)
+	return channelsOf(connections...), err
 }
 
-func (r *request) getChannel() (any, error) {
+func (r *request) getChannel() (*channelJSON, error) {
 	name, _, _ := strings.Cut(r.name(), " (")
 	connection, err := r.caller.Connection(name)
 	if err != nil {

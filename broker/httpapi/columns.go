@@ -5,43 +5,58 @@ import (
 	"strings"
 )
 
-// onlyColumns trims what is shown to a list of fields, such as "name,message_stats.publish".
-func onlyColumns[T any](columns string, show func(*T) any) func(*T) any {
-	if columns == "" {
-		return show
-	}
-	wanted := selection{}
-	for column := range strings.SplitSeq(columns, ",") {
-		level := wanted
-		for field := range strings.SplitSeq(column, ".") {
-			if level[field] == nil {
-				level[field] = selection{}
-			}
-			level = level[field]
-		}
-	}
-	return func(item *T) any {
-		whole, err := json.Marshal(show(item))
-		if err != nil {
-			return show(item) // which fails again where errors are dealt with
-		}
-		return wanted.of(whole)
-	}
-}
-
-// selection is a tree of field names. An empty one selects everything.
+// selection is a tree of field names. Nil selects everything.
 type selection map[string]selection
 
-func (s selection) of(value json.RawMessage) any {
+// columns are the fields that the query asks for, such as "name,message_stats.publish".
+func (r *request) columns() (wanted selection) {
+	for column := range strings.FieldsFuncSeq(r.URL.Query().Get("columns"), func(c rune) bool { return c == ',' }) {
+		wanted = wanted.with(strings.SplitN(column, ".", maxFieldDepth))
+	}
+	return wanted
+}
+
+// maxFieldDepth is how deep a column or a sort may reach.
+const maxFieldDepth = 16
+
+func (s selection) with(path []string) selection {
+	if len(path) == 0 {
+		return nil
+	}
+	if s == nil {
+		s = selection{}
+	}
+	if below, chosen := s[path[0]]; !chosen || below != nil {
+		s[path[0]] = below.with(path[1:])
+	}
+	return s
+}
+
+// encode returns the wanted fields of a value, or of each value in a list.
+func encode[T any](value T, wanted selection) (json.RawMessage, error) {
+	whole, err := json.Marshal(value)
+	return wanted.of(whole), err
+}
+
+func (s selection) of(value json.RawMessage) json.RawMessage {
 	var fields map[string]json.RawMessage
-	if len(s) == 0 || json.Unmarshal(value, &fields) != nil {
-		return value
-	}
-	chosen := map[string]any{}
-	for name, field := range fields {
-		if below, ok := s[name]; ok {
-			chosen[name] = below.of(field)
+	var items []json.RawMessage
+	switch {
+	case s == nil:
+	case json.Unmarshal(value, &fields) == nil:
+		for name, field := range fields {
+			if below, chosen := s[name]; chosen {
+				fields[name] = below.of(field)
+			} else {
+				delete(fields, name)
+			}
 		}
+		value, _ = json.Marshal(fields) // they are JSON already
+	case json.Unmarshal(value, &items) == nil:
+		for i, item := range items {
+			items[i] = s.of(item)
+		}
+		value, _ = json.Marshal(items)
 	}
-	return chosen
+	return value
 }

@@ -3,6 +3,7 @@ package httpapi
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"net/netip"
 	"slices"
 	"strings"
@@ -62,7 +63,7 @@ func stateOf(c *amqp.ConnectionInfo) string {
 	return "running"
 }
 
-var connectionListing = listing[amqp.ConnectionInfo]{
+var connectionListing = listing[amqp.ConnectionInfo, *connectionJSON]{
 	// A search finds the name that the client gave, too.
 	name:  func(c *amqp.ConnectionInfo) string { return strings.TrimPrefix(givenName(c)+" "+c.Name(), " ") },
 	vhost: func(c *amqp.ConnectionInfo) string { return c.VHost },
@@ -74,9 +75,9 @@ var connectionListing = listing[amqp.ConnectionInfo]{
 		"recv_oct":     by(func(c *amqp.ConnectionInfo) int64 { return c.BytesReceived }),
 		"send_oct":     by(func(c *amqp.ConnectionInfo) int64 { return c.BytesSent }),
 	},
-	show: func(r *request, c *amqp.ConnectionInfo) any {
+	show: func(r *request, c *amqp.ConnectionInfo) *connectionJSON {
 		local := showPeer(c.LocalAddr)
-		return connectionJSON{
+		return &connectionJSON{
 			Name: c.Name(), GivenName: givenName(c), Node: r.api.config.Node, Type: "network", Protocol: "AMQP 0-9-1", State: stateOf(c),
 			User: c.User, VHost: c.VHost, Mechanism: c.Mechanism, peerJSON: showPeer(c.Addr), Host: local.PeerHost, Port: local.PeerPort, TLS: c.TLS,
 			Channels: c.Channels, ChannelMax: c.ChannelMax, FrameMax: c.FrameMax, Heartbeat: int(c.Heartbeat.Seconds()),
@@ -99,22 +100,19 @@ func (r *request) connections() ([]amqp.Connection, error) {
 	return slices.DeleteFunc(all, func(c amqp.Connection) bool { return user != "" && c.Info().User != user }), err
 }
 
-func (r *request) listConnections() (any, error) {
+func (r *request) connectionInfos() (iter.Seq[*amqp.ConnectionInfo], error) {
 	connections, err := r.connections()
-	if err != nil {
-		return nil, err
-	}
-	return connectionListing.serve(r, func(yield func(*amqp.ConnectionInfo) bool) {
+	return func(yield func(*amqp.ConnectionInfo) bool) {
 		var info amqp.ConnectionInfo
 		for _, connection := range connections {
 			if info = connection.Info(); !yield(&info) {
 				return
 			}
 		}
-	})
+	}, err
 }
 
-func (r *request) getConnection() (any, error) {
+func (r *request) getConnection() (*connectionJSON, error) {
 	connection, err := r.caller.Connection(r.name())
 	if err != nil {
 		return nil, err
@@ -122,11 +120,11 @@ func (r *request) getConnection() (any, error) {
 	return connectionListing.show(r, new(connection.Info())), nil
 }
 
-func (r *request) closeConnections() (any, error) {
+func (r *request) closeConnections() error {
 	connections, err := r.connections()
 	reason := cmp.Or(r.Header.Get("X-Reason"), r.URL.Query().Get("reason"), fmt.Sprintf("closed by user '%s'", r.caller.Name()))
 	for _, connection := range connections {
 		err = cmp.Or(err, r.caller.CloseConnection(connection, reason))
 	}
-	return done(err)
+	return err
 }

@@ -47,22 +47,18 @@ func (r *request) showConsumers(consumers []amqp.ConsumerInfo) []consumerJSON {
 	return shown
 }
 
-var consumerListing = listing[amqp.ConsumerInfo]{
+var consumerListing = listing[amqp.ConsumerInfo, consumerJSON]{
 	name:  func(k *amqp.ConsumerInfo) string { return k.Queue },
 	vhost: func(k *amqp.ConsumerInfo) string { return k.Connection.Info().VHost },
-	show:  func(r *request, k *amqp.ConsumerInfo) any { return r.showConsumer(k) },
+	show:  (*request).showConsumer,
 }
 
-func (r *request) listConsumers() (any, error) {
-	consumers, err := r.caller.Consumers(r.vhost())
-	return consumerListing.ofSlice(r, consumers, err)
-}
+func (r *request) consumers() ([]amqp.ConsumerInfo, error) { return r.caller.Consumers(r.vhost()) }
 
-func (r *request) consumersOfConnection() (any, error) {
-	connections, err := r.connections()
-	var consumers []amqp.ConsumerInfo
-	for _, ch := range channelsOf(connections...) {
+func (r *request) consumersOfConnection() (consumers []amqp.ConsumerInfo, err error) {
+	channels, err := r.channels()
+	for _, ch := range channels {
 		consumers = append(consumers, ch.Consumers()...)
 	}
-	return consumerListing.ofSlice(r, consumers, err)
+	return consumers, err
 }

@@ -1,10 +1,15 @@
 package httpapi
 
-import "log/slog"
+import (
+	"log/slog"
 
-func (r *request) exportDefinitions() (any, error) { return r.caller.Export(r.vhost()) }
+	"github.com/warren-mq/warren/broker/definitions"
+	"github.com/warren-mq/warren/broker/manage"
+)
 
-func (r *request) importDefinitions() (any, error) {
+func (r *request) exportDefinitions() (*definitions.File, error) { return r.caller.Export(r.vhost()) }
+
+func (r *request) importDefinitions() (*manage.Imported, error) {
 	if err := r.caller.MayAdminister(); err != nil {
 		return nil, err
 	}

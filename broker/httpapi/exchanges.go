@@ -1,6 +1,8 @@
 package httpapi
 
 import (
+	"iter"
+
 	"github.com/warren-mq/warren/broker/core"
 	"github.com/warren-mq/warren/broker/definitions"
 	"github.com/warren-mq/warren/broker/manage"
@@ -27,7 +29,7 @@ type exchangeStats struct {
 	OutDetails details `json:"publish_out_details"`
 }
 
-var exchangeListing = listing[manage.Exchange]{
+var exchangeListing = listing[manage.Exchange, *exchangeJSON]{
 	name:  func(x *manage.Exchange) string { return x.Name },
 	vhost: func(x *manage.Exchange) string { return x.VHost },
 	orders: map[string]order[manage.Exchange]{
@@ -35,8 +37,8 @@ var exchangeListing = listing[manage.Exchange]{
 		"message_stats.publish_in_details.rate":  by(func(x *manage.Exchange) float64 { return x.Rates.Published }),
 		"message_stats.publish_out_details.rate": by(func(x *manage.Exchange) float64 { return x.Rates.Delivered }),
 	},
-	show: func(_ *request, x *manage.Exchange) any {
-		return exchangeJSON{
+	show: func(_ *request, x *manage.Exchange) *exchangeJSON {
+		return &exchangeJSON{
 			x.Name, x.VHost, x.Type, x.Durable, x.AutoDelete, x.Internal, x.Arguments, origin{x.Policy.Name, x.Policy.Arguments, x.ManagedBy},
 			x.Delayed, exchangeStats{x.In, perSecond(x.Rates.Published), x.Out, perSecond(x.Rates.Delivered)},
 		}
@@ -45,15 +47,11 @@ var exchangeListing = listing[manage.Exchange]{
 
 func (r *request) exchange() string { return manage.ExchangeName(r.name()) }
 
-func (r *request) listExchanges() (any, error) {
-	exchanges, err := r.caller.Exchanges(r.vhost())
-	if err != nil {
-		return nil, err
-	}
-	return exchangeListing.serve(r, exchanges)
+func (r *request) exchanges() (iter.Seq[*manage.Exchange], error) {
+	return r.caller.Exchanges(r.vhost())
 }
 
-func (r *request) getExchange() (any, error) {
+func (r *request) getExchange() (*exchangeJSON, error) {
 	x, err := r.caller.Exchange(r.vhost(), r.exchange())
 	if err != nil {
 		return nil, err
@@ -61,19 +59,19 @@ func (r *request) getExchange() (any, error) {
 	return exchangeListing.show(r, x), nil
 }
 
-func (r *request) putExchange() (any, error) {
+func (r *request) putExchange() (created bool, err error) {
 	var x definitions.Exchange
 	if err := r.decode(&x, smallBody); err != nil {
-		return nil, err
+		return false, err
 	}
 	if x.Type == "" {
-		return nil, badRequest("type is required")
+		return false, badRequest("type is required")
 	}
-	return stored(r.caller.DeclareExchange(r.vhost(), core.ExchangeSpec{
-		Name: r.exchange(), Type: x.Type, Durable: !x.Durable.Transient, AutoDelete: x.AutoDelete, Internal: x.Internal, Arguments: x.Arguments,
-	}))
+	return r.caller.DeclareExchange(r.vhost(), core.ExchangeSpec{
+		Name: r.exchange(), Type: x.Type, Durable: !x.Durable.Transient, AutoDelete: bool(x.AutoDelete), Internal: bool(x.Internal), Arguments: x.Arguments,
+	})
 }
 
-func (r *request) deleteExchange() (any, error) {
-	return done(r.caller.DeleteExchange(r.vhost(), r.exchange(), r.flag("if-unused")))
+func (r *request) deleteExchange() error {
+	return r.caller.DeleteExchange(r.vhost(), r.exchange(), r.flag("if-unused"))
 }

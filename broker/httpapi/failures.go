@@ -57,7 +57,7 @@ func (r *request) refusal(err error) reply {
 		// The console has a login page of its own, and must not get the browser's.
 		r.writer.Header().Set("WWW-Authenticate", `Basic realm="Warren", charset="UTF-8"`)
 	}
-	return reply{f.status, f}
+	return jsonReply(f.status, f)
 }
 
 func unauthorized(reason string) error {

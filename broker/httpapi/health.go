@@ -21,11 +21,22 @@ type alarm struct {
 
 var healthy = health{Status: "ok"}
 
-func unhealthy(reason string, alarms ...alarm) (any, error) {
-	return reply{http.StatusServiceUnavailable, health{Status: "failed", Reason: reason, Alarms: alarms}}, nil
+func unhealthy(reason string, alarms ...alarm) (health, error) {
+	return health{Status: "failed", Reason: reason, Alarms: alarms}, nil
 }
 
-func (r *request) checkAlarms() (any, error) {
+// checks answers a health check, with 503 if it has failed.
+func checks(check func(*request) (health, error)) handler {
+	return func(r *request) (reply, error) {
+		result, err := check(r)
+		if result.Status != healthy.Status {
+			return jsonReply(http.StatusServiceUnavailable, result), err
+		}
+		return jsonReply(http.StatusOK, result), err
+	}
+}
+
+func (r *request) checkAlarms() (health, error) {
 	var alarms []alarm
 	for _, reason := range r.api.manager.Alarms() {
 		alarms = append(alarms, alarm{r.api.config.Node, strings.TrimPrefix(reason, "low on ")})
@@ -36,15 +47,18 @@ func (r *request) checkAlarms() (any, error) {
 	return healthy, nil
 }
 
-func (r *request) checkPort() (any, error) {
-	port, _ := strconv.Atoi(r.name())
+func (r *request) checkPort() (health, error) {
+	port, err := strconv.Atoi(r.name())
+	if err != nil {
+		return health{}, badRequest("the port must be a number")
+	}
 	if !slices.ContainsFunc(r.api.config.Listeners, func(l Listener) bool { return l.Port == port }) {
 		return unhealthy("nothing listens on that port")
 	}
 	return health{Status: "ok", Port: port}, nil
 }
 
-func (r *request) checkProtocol() (any, error) {
+func (r *request) checkProtocol() (health, error) {
 	protocol := strings.Replace(strings.ToLower(r.name()), "amqp091", "amqp", 1)
 	if !slices.ContainsFunc(r.api.config.Listeners, func(l Listener) bool { return l.Protocol == protocol }) {
 		return unhealthy("nothing listens for that protocol")
@@ -52,7 +66,7 @@ func (r *request) checkProtocol() (any, error) {
 	return healthy, nil
 }
 
-func (r *request) checkQuorum() (any, error) {
+func (r *request) checkQuorum() (health, error) {
 	critical, err := r.api.manager.QuorumCritical()
 	if critical {
 		return unhealthy("the loss of one more member would end the majority")
@@ -60,4 +74,4 @@ func (r *request) checkQuorum() (any, error) {
 	return healthy, err
 }
 
-func (r *request) checkServing() (any, error) { return healthy, r.caller.Ping(r.vhost()) }
+func (r *request) checkServing() (health, error) { return healthy, r.caller.Ping(r.vhost()) }

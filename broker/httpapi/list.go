@@ -3,16 +3,15 @@ package httpapi
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
+	"io"
 	"iter"
-	"maps"
 	"net/http"
 	"net/url"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/warren-mq/warren/broker/access"
-	"github.com/warren-mq/warren/broker/internal/top"
 )
 
 const (
@@ -21,87 +20,100 @@ const (
 	maxFilterLength = 1024
 )
 
-// order compares two items.
-type order[T any] func(a, b *T) int
-
-func by[T any, K cmp.Ordered](key func(*T) K) order[T] {
-	return func(a, b *T) int { return cmp.Compare(key(a), key(b)) }
-}
-
 // listing says how to filter, sort and show one kind of item.
-type listing[T any] struct {
+type listing[T, Shown any] struct {
 	name func(*T) string
 	// vhost is nil if items are in none.
 	vhost func(*T) string
-	// orders are those other than by name and virtual host, under RabbitMQ's names of the fields.
+	// orders make the common sorts quick. They are under RabbitMQ's names of the fields.
 	orders map[string]order[T]
-	show   func(*request, *T) any
+	show   func(*request, *T) Shown
 }
 
 type page struct {
-	Items         []any `json:"items"`
-	Page          int   `json:"page"`
-	PageSize      int   `json:"page_size"`
-	PageCount     int   `json:"page_count"`
-	ItemCount     int   `json:"item_count"`
-	FilteredCount int   `json:"filtered_count"`
-	TotalCount    int   `json:"total_count"`
+	Items         []json.RawMessage `json:"items"`
+	Page          int               `json:"page"`
+	PageSize      int               `json:"page_size"`
+	PageCount     int               `json:"page_count"`
+	ItemCount     int               `json:"item_count"`
+	FilteredCount int               `json:"filtered_count"`
+	TotalCount    int               `json:"total_count"`
 }
 
-// ofSlice is serve for a slice, or for the refusal to give one.
-func (l *listing[T]) ofSlice(r *request, items []T, err error) (any, error) {
-	if err != nil {
-		return nil, err
-	}
-	return l.serve(r, func(yield func(*T) bool) {
-		for i := range items {
-			if !yield(&items[i]) {
-				return
+// of is stream for an operation that returns a slice.
+func (l *listing[T, Shown]) of(operation func(*request) ([]T, error)) handler {
+	return l.stream(func(r *request) (iter.Seq[*T], error) {
+		items, err := operation(r)
+		return func(yield func(*T) bool) {
+			for i := range items {
+				if !yield(&items[i]) {
+					return
+				}
 			}
-		}
+		}, err
 	})
 }
 
-// serve answers with an array or, if the query names a page, with that page.
-func (l *listing[T]) serve(r *request, items iter.Seq[*T]) (any, error) {
-	query := r.URL.Query()
-	wanted, err1 := nameFilter(query)
-	compare, err2 := l.order(query)
-	number, err3 := wholeNumber(query, "page", 0, 1<<20)
-	size, err4 := wholeNumber(query, "page_size", defaultPageSize, maxPageSize)
-	if err := cmp.Or(err1, err2, err3, err4); err != nil {
-		return nil, err
-	}
-
-	result := page{Page: number, PageSize: size, Items: []any{}}
-	first := top.New(number*size, compare)
-	for item := range items {
-		if result.TotalCount++; wanted(l.name(item)) {
-			result.FilteredCount++
-			first.Offer(item)
+// stream answers with an array or, if the query names a page, with that page.
+func (l *listing[T, Shown]) stream(operation func(*request) (iter.Seq[*T], error)) handler {
+	return func(r *request) (reply, error) {
+		query := r.URL.Query()
+		items, err1 := operation(r)
+		wanted, err2 := nameFilter(query)
+		result, err3 := pageOf(query)
+		if err := cmp.Or(err1, err2, err3); err != nil {
+			return reply{}, err
 		}
+		sorted := l.first(r, func(yield func(*T) bool) {
+			for item := range items {
+				if result.TotalCount++; wanted(l.name(item)) {
+					if result.FilteredCount++; !yield(item) {
+						return
+					}
+				}
+			}
+		}, result.Page*result.PageSize)
+		columns := r.columns()
+		show := func(item *T) (json.RawMessage, error) { return encode(l.show(r, item), columns) }
+		if result.Page == 0 {
+			return arrayReply(sorted, show), nil
+		}
+		return pageReply(result, sorted, show)
 	}
-	sorted := first.Sorted()
-	show := onlyColumns(query.Get("columns"), func(item *T) any { return l.show(r, item) })
-	if number == 0 {
-		return array(sorted, show), nil
-	}
-	result.PageCount = (result.FilteredCount + size - 1) / size
-	if number > max(result.PageCount, 1) {
-		return nil, badRequest("page_out_of_range: there are %d pages", result.PageCount)
-	}
-	for _, item := range sorted[min((number-1)*size, len(sorted)):] {
-		result.Items = append(result.Items, show(item))
-	}
-	result.ItemCount = len(result.Items)
-	return result, nil
 }
 
-func array[T any](items []*T, show func(*T) any) stream {
-	return func(w http.ResponseWriter) error {
+// pageOf returns the page that a query asks for, still empty. Its number is 0 if there is none.
+func pageOf(query url.Values) (page, error) {
+	if !query.Has("page") {
+		return page{}, nil
+	}
+	number, err1 := wholeNumber(query, "page", 1, 1<<20)
+	size, err2 := wholeNumber(query, "page_size", defaultPageSize, maxPageSize)
+	return page{Page: number, PageSize: size, Items: []json.RawMessage{}}, cmp.Or(err1, err2)
+}
+
+// pageReply fills a page from all items up to its end.
+func pageReply[T any](p page, items []*T, show func(*T) (json.RawMessage, error)) (reply, error) {
+	p.PageCount = (p.FilteredCount + p.PageSize - 1) / p.PageSize
+	if last := max(p.PageCount, 1); p.Page > last {
+		return reply{}, &failure{http.StatusBadRequest, "page_out_of_range", fmt.Sprintf("the last page is %d", last)}
+	}
+	for _, item := range items[(p.Page-1)*p.PageSize:] {
+		shown, err := show(item)
+		if err != nil {
+			return reply{}, err
+		}
+		p.Items = append(p.Items, shown)
+	}
+	p.ItemCount = len(p.Items)
+	return jsonReply(http.StatusOK, p), nil
+}
+
+func arrayReply[T any](items []*T, show func(*T) (json.RawMessage, error)) reply {
+	return reply{http.StatusOK, func(w io.Writer) error {
 		separator := []byte("[")
 		for _, item := range items {
-			encoded, err := json.Marshal(show(item))
+			encoded, err := show(item)
 			if err == nil {
 				_, err = w.Write(append(separator, encoded...))
 			}
@@ -113,31 +125,9 @@ func array[T any](items []*T, show func(*T) any) stream {
 		if len(items) == 0 {
 			closing = "[]\n"
 		}
-		_, err := w.Write([]byte(closing))
+		_, err := io.WriteString(w, closing)
 		return err
-	}
-}
-
-func (l *listing[T]) order(query url.Values) (order[T], error) {
-	orders := map[string]order[T]{"name": by(l.name), "vhost": func(*T, *T) int { return 0 }}
-	if maps.Copy(orders, l.orders); l.vhost != nil {
-		orders["vhost"] = by(l.vhost)
-	}
-	field := cmp.Or(query.Get("sort"), "vhost")
-	chosen, byVHost, byName := orders[field], orders["vhost"], orders["name"]
-	if chosen == nil {
-		return nil, badRequest("cannot sort by %.80q, only by %s", field, strings.Join(slices.Sorted(maps.Keys(orders)), ", "))
-	}
-	direction := 1
-	if query.Get("sort_reverse") == "true" {
-		direction = -1
-	}
-	return func(a, b *T) int {
-		if c := chosen(a, b); c != 0 {
-			return direction * c
-		}
-		return cmp.Or(byVHost(a, b), byName(a, b))
-	}, nil
+	}}
 }
 
 func nameFilter(query url.Values) (func(name string) bool, error) {

@@ -63,7 +63,11 @@ func isLocalName(hostAndPort string) bool {
 	return err == nil || host == "localhost" || strings.HasSuffix(host, ".localhost")
 }
 
-func (r *request) logIn() (any, error) {
+type sessionJSON struct {
+	Token string `json:"token"`
+}
+
+func (r *request) logIn() (*sessionJSON, error) {
 	var c credentials
 	if err := r.decode(&c, 8<<10); err != nil {
 		return nil, err
@@ -71,21 +75,21 @@ func (r *request) logIn() (any, error) {
 	if _, err := r.check(c); err != nil {
 		return nil, err
 	}
-	return struct {
-		Token string `json:"token"`
-	}{r.api.sessions.start(c)}, nil
+	return &sessionJSON{r.api.sessions.start(c)}, nil
 }
 
-func (r *request) logOut() (any, error) {
+func (r *request) logOut() error {
 	r.api.sessions.end(r.bearer())
-	return noContent, nil
+	return nil
 }
 
-func (r *request) whoami() (any, error) {
-	return struct {
-		Name string           `json:"name"`
-		Tags definitions.Tags `json:"tags"`
-	}{r.caller.Name(), r.caller.Tags()}, nil
+type identityJSON struct {
+	Name string           `json:"name"`
+	Tags definitions.Tags `json:"tags"`
+}
+
+func (r *request) whoami() (identityJSON, error) {
+	return identityJSON{r.caller.Name(), r.caller.Tags()}, nil
 }
 
 // ForMonitors lets only users with the monitoring tag through to a handler.
@@ -97,7 +101,7 @@ func (a *API) ForMonitors(next http.Handler) http.Handler {
 			err = req.caller.MayMonitor()
 		}
 		if err != nil {
-			respond(w, req.refusal(err))
+			req.refusal(err).send(w)
 			return
 		}
 		next.ServeHTTP(w, r)

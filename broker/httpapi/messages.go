@@ -1,15 +1,17 @@
 package httpapi
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/queue"
 )
 
-func (r *request) publish() (any, error) {
+func (r *request) publish() (control.Published, error) {
 	var body struct {
 		RoutingKey string             `json:"routing_key"`
 		Properties control.Properties `json:"properties"`
@@ -20,16 +22,16 @@ func (r *request) publish() (any, error) {
 	p := control.Publication{VHost: r.vhost(), Exchange: r.exchange(), RoutingKey: body.RoutingKey, Properties: body.Properties}
 	switch {
 	case err != nil:
-		return nil, err
+		return control.Published{}, err
 	case body.Payload == nil:
-		return nil, badRequest("payload is required")
+		return control.Published{}, badRequest("payload is required")
 	case body.Encoding == "string" || body.Encoding == "":
 		p.Body = []byte(*body.Payload)
 	case body.Encoding != "base64":
-		return nil, badRequest("payload_encoding must be string or base64")
+		return control.Published{}, badRequest("payload_encoding must be string or base64")
 	default:
 		if p.Body, err = base64.StdEncoding.DecodeString(*body.Payload); err != nil {
-			return nil, badRequest("payload: %v", err)
+			return control.Published{}, badRequest("payload: %v", err)
 		}
 	}
 	return r.caller.Publish(p)
@@ -46,7 +48,7 @@ type messageJSON struct {
 	Left        int64              `json:"message_count"`
 }
 
-func (r *request) getMessages() (any, error) {
+func (r *request) getMessages() ([]messageJSON, error) {
 	var body struct {
 		// RabbitMQ's own tools send these numbers as strings.
 		Count    json.Number `json:"count"`
@@ -61,7 +63,13 @@ func (r *request) getMessages() (any, error) {
 	if err != nil || count < 1 {
 		return nil, badRequest("count must be a whole number of at least 1")
 	}
-	truncate, _ := body.Truncate.Int64()
+	truncate, err := cmp.Or(body.Truncate, "0").Int64()
+	if err != nil || truncate < 0 {
+		return nil, badRequest("truncate must be a whole number of bytes")
+	}
+	if !slices.Contains([]string{"", "auto", "base64"}, body.Encoding) {
+		return nil, badRequest("encoding must be auto or base64")
+	}
 	got, err := r.fetch(body.AckMode, control.PeekRequest{VHost: r.vhost(), Queue: r.name(), Count: int(count), MaxBodyBytes: int(truncate)})
 	messages := make([]messageJSON, len(got.Messages))
 	for i, m := range got.Messages {
@@ -90,7 +98,7 @@ func (r *request) fetch(mode string, what control.PeekRequest) (control.Peeked, 
 }
 
 // call makes a control call, and answers with its result.
-func (r *request) call() (any, error) {
+func (r *request) call() (json.RawMessage, error) {
 	limit := int64(smallBody)
 	if r.name() == control.Publish.Name {
 		limit = r.messageLimit()

@@ -42,12 +42,10 @@ func (r *request) nodes() (nodes []nodeJSON, err error) {
 	return nodes, nil
 }
 
-func (r *request) listNodes() (any, error) { return r.nodes() }
-
-func (r *request) getNode() (any, error) {
+func (r *request) getNode() (*nodeJSON, error) {
 	nodes, err := r.nodes()
 	if i := slices.IndexFunc(nodes, func(n nodeJSON) bool { return n.Name == r.name() }); i >= 0 {
-		return nodes[i], nil
+		return &nodes[i], nil
 	}
 	return nil, cmp.Or(err, notFound("no node '%s'", r.name()))
 }

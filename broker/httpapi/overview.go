@@ -49,7 +49,7 @@ type listenerJSON struct {
 	Listener
 }
 
-func (r *request) overview() (any, error) {
+func (r *request) overview() (*overviewJSON, error) {
 	overview, err1 := r.caller.Overview(control.None{})
 	totals, churn, err2 := r.caller.Totals()
 	if err := cmp.Or(err1, err2); err != nil {
@@ -57,7 +57,7 @@ func (r *request) overview() (any, error) {
 	}
 	version, clusterName := r.api.manager.Identity()
 	totals.Published = totals.Received
-	shown := overviewJSON{
+	shown := &overviewJSON{
 		ClusterName: clusterName, Node: r.api.config.Node, ProductName: definitions.Product, ProductVersion: version,
 		RabbitMQVersion: amqp.CompatibleVersion, ManagementVersion: amqp.CompatibleVersion,
 		Depth: depthOf(overview.Counts.Ready, overview.Counts.Unacked, overview.Counts.Delayed), Stats: statsOf(totals.Totals, overview.Rates),
@@ -73,7 +73,7 @@ func (r *request) overview() (any, error) {
 	return shown, nil
 }
 
-func (r *request) clusterName() (any, error) {
+func (r *request) clusterName() (named, error) {
 	_, name := r.api.manager.Identity()
 	return named{name}, nil
 }

@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"iter"
 	"net/url"
 	"strings"
 
@@ -54,10 +55,10 @@ func (r *request) showQueue(q *manage.Queue) *queueJSON {
 	return shown
 }
 
-var queueListing = listing[manage.Queue]{
+var queueListing = listing[manage.Queue, *queueJSON]{
 	name:  func(q *manage.Queue) string { return q.Name },
 	vhost: func(q *manage.Queue) string { return q.VHost },
-	show:  func(r *request, q *manage.Queue) any { return r.showQueue(q) },
+	show:  (*request).showQueue,
 	orders: map[string]order[manage.Queue]{
 		"type":                                   by(func(q *manage.Queue) queue.Type { return q.Type }),
 		"messages":                               by(func(q *manage.Queue) int64 { return q.Counts.Held() }),
@@ -72,15 +73,9 @@ var queueListing = listing[manage.Queue]{
 	},
 }
 
-func (r *request) listQueues() (any, error) {
-	queues, err := r.caller.Queues(r.vhost())
-	if err != nil {
-		return nil, err
-	}
-	return queueListing.serve(r, queues)
-}
+func (r *request) queues() (iter.Seq[*manage.Queue], error) { return r.caller.Queues(r.vhost()) }
 
-func (r *request) getQueue() (any, error) {
+func (r *request) getQueue() (*queueJSON, error) {
 	q, err := r.caller.Queue(r.vhost(), r.name())
 	if path := r.URL.EscapedPath(); err != nil && strings.Contains(path, "+") {
 		// KEDA escapes names as if for a query, so a space comes as a plus.
@@ -94,25 +89,25 @@ func (r *request) getQueue() (any, error) {
 	}
 	shown := r.showQueue(q)
 	shown.ConsumerDetails = r.showConsumers(r.caller.ConsumersOf(q))
-	return onlyColumns(r.URL.Query().Get("columns"), func(q *queueJSON) any { return q })(shown), nil
+	return shown, nil
 }
 
-func (r *request) putQueue() (any, error) {
+func (r *request) putQueue() (created bool, err error) {
 	var q definitions.Queue
 	if err := r.decode(&q, smallBody); err != nil {
-		return nil, err
+		return false, err
 	}
 	if _, set := q.Arguments.Get("x-queue-type"); !set && q.Type != "" {
 		q.Arguments = q.Arguments.With("x-queue-type", wire.String(q.Type))
 	}
-	return stored(r.caller.DeclareQueue(r.vhost(), core.QueueSpec{Name: r.name(), Durable: !q.Durable.Transient, AutoDelete: q.AutoDelete, Arguments: q.Arguments}))
+	return r.caller.DeclareQueue(r.vhost(), core.QueueSpec{Name: r.name(), Durable: !q.Durable.Transient, AutoDelete: bool(q.AutoDelete), Arguments: q.Arguments})
 }
 
-func (r *request) deleteQueue() (any, error) {
-	return done(r.caller.DeleteQueue(r.vhost(), r.name(), r.flag("if-unused"), r.flag("if-empty")))
+func (r *request) deleteQueue() error {
+	return r.caller.DeleteQueue(r.vhost(), r.name(), r.flag("if-unused"), r.flag("if-empty"))
 }
 
-func (r *request) purge() (any, error) {
+func (r *request) purge() error {
 	_, err := r.caller.Purge(control.PurgeRequest{VHost: r.vhost(), Queue: r.name()})
-	return done(err)
+	return err
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/warren-mq/warren/broker/definitions"
 	"github.com/warren-mq/warren/broker/manage"
 )
 
@@ -84,7 +85,7 @@ func (r *request) decode(into any, limit int64) error {
 	}
 	err = json.Unmarshal(body, into)
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && mismatch.Field != "" {
-		return badRequest("%s must be of type %s, not %s", mismatch.Field, mismatch.Type, mismatch.Value)
+		return badRequest("%s %s", mismatch.Field, definitions.Expected(mismatch))
 	} else if ok {
 		return badRequest("the request's body must be a JSON object")
 	} else if err != nil {

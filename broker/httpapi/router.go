@@ -6,13 +6,13 @@ import (
 	"strings"
 )
 
-// handler returns a reply, a stream, or else a body to send as JSON.
-type handler func(*request) (any, error)
-
 // route finds the handler, and sets the path's values. http.ServeMux will not
 // do, since it takes the segment %2F, the default virtual host, for a final slash.
 func (r *request) route(path string) (handler, error) {
 	segments := strings.Split(strings.TrimSuffix(path, "/"), "/")
+	if kind, isAbsent := absent[segments[0]]; isAbsent {
+		return kind.handler(len(segments)), nil
+	}
 	var allowed []string
 	for _, route := range routes {
 		method, pattern, _ := strings.Cut(route.pattern, " ")
@@ -40,7 +40,7 @@ func (r *request) route(path string) (handler, error) {
 func matches(pattern string, segments []string) bool {
 	i := 0
 	for part := range strings.SplitSeq(pattern, "/") {
-		if i == len(segments) || segments[i] == "" || part != segments[i] && part[0] != ':' {
+		if i == len(segments) || part != segments[i] && (segments[i] == "" || !strings.HasPrefix(part, ":")) {
 			return false
 		}
 		i++

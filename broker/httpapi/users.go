@@ -16,9 +16,9 @@ type userJSON struct {
 	ManagedBy string   `json:"managed_by,omitempty"`
 }
 
-var userListing = listing[access.User]{
+var userListing = listing[access.User, userJSON]{
 	name: func(u *access.User) string { return u.Name },
-	show: func(_ *request, u *access.User) any {
+	show: func(_ *request, u *access.User) userJSON {
 		shown := userJSON{manage.ExportedUser(u), []string{}, u.ManagedBy}
 		for _, p := range u.Permissions {
 			shown.VHosts = append(shown.VHosts, p.VHost)
@@ -29,22 +29,19 @@ var userListing = listing[access.User]{
 
 func (r *request) user() string { return r.PathValue("user") }
 
-func (r *request) listUsers() (any, error) {
+func (r *request) users() ([]access.User, error) { return r.caller.Users() }
+
+func (r *request) usersWithoutPermissions() ([]access.User, error) {
 	users, err := r.caller.Users()
-	return userListing.ofSlice(r, users, err)
+	return slices.DeleteFunc(users, func(u access.User) bool { return len(u.Permissions) > 0 }), err
 }
 
-func (r *request) listUsersWithoutPermissions() (any, error) {
-	users, err := r.caller.Users()
-	return userListing.ofSlice(r, slices.DeleteFunc(users, func(u access.User) bool { return len(u.Permissions) > 0 }), err)
-}
-
-func (r *request) getUser() (any, error) {
+func (r *request) getUser() (userJSON, error) {
 	user, err := r.caller.User(r.user())
 	return userListing.show(r, &user), err
 }
 
-func (r *request) putUser() (any, error) {
+func (r *request) putUser() (created bool, err error) {
 	var body struct {
 		Password  *string           `json:"password"`
 		Hash      *string           `json:"password_hash"`
@@ -52,19 +49,22 @@ func (r *request) putUser() (any, error) {
 		Tags      *definitions.Tags `json:"tags"`
 	}
 	if err := r.decode(&body, smallBody); err != nil {
-		return nil, err
+		return false, err
 	}
 	if body.Tags == nil {
-		return nil, badRequest(`tags is required, if only as ""`)
+		return false, badRequest(`tags is required, if only as ""`)
 	}
-	return stored(r.caller.SetUser(r.user(), manage.Credentials{Password: body.Password, Hash: body.Hash, Algorithm: body.Algorithm}, *body.Tags))
+	if body.Password != nil && body.Hash != nil && *body.Hash != "" {
+		return false, badRequest("give password or password_hash, not both")
+	}
+	return r.caller.SetUser(r.user(), manage.Credentials{Password: body.Password, Hash: body.Hash, Algorithm: body.Algorithm}, *body.Tags)
 }
 
-func (r *request) deleteUser() (any, error) {
+func (r *request) deleteUser() error {
 	if _, err := r.caller.User(r.user()); err != nil {
-		return nil, err
+		return err
 	}
-	return done(r.caller.DeleteUser(control.UserDeletion{Name: r.user()}))
+	return r.caller.DeleteUser(control.UserDeletion{Name: r.user()})
 }
 
 // permissions are those of the user and the virtual host that the path names, where it names them.
@@ -74,6 +74,9 @@ func (r *request) permissions() ([]definitions.Permission, error) {
 		users = make([]access.User, 1)
 		users[0], err = r.caller.User(r.user())
 	}
+	if err == nil && r.vhost() != "" {
+		_, err = r.getVHost()
+	}
 	permissions := []definitions.Permission{}
 	for i := range users {
 		permissions = append(permissions, manage.ExportedPermissions(&users[i])...)
@@ -81,25 +84,23 @@ func (r *request) permissions() ([]definitions.Permission, error) {
 	return slices.DeleteFunc(permissions, func(p definitions.Permission) bool { return r.vhost() != "" && p.VHost != r.vhost() }), err
 }
 
-func (r *request) listPermissions() (any, error) { return r.permissions() }
-
-func (r *request) getPermission() (any, error) {
+func (r *request) getPermission() (*definitions.Permission, error) {
 	permissions, err := r.permissions()
 	if len(permissions) == 0 {
 		return nil, cmp.Or(err, notFound("user '%s' has no permission on vhost '%s'", r.user(), r.vhost()))
 	}
-	return permissions[0], nil
+	return &permissions[0], nil
 }
 
-func (r *request) putPermission() (any, error) {
+func (r *request) putPermission() (created bool, err error) {
 	var body struct{ Configure, Write, Read *string }
 	if err := r.decode(&body, smallBody); err != nil {
-		return nil, err
+		return false, err
 	}
 	if body.Configure == nil || body.Write == nil || body.Read == nil {
-		return nil, badRequest("configure, write and read are required")
+		return false, badRequest("configure, write and read are required")
 	}
-	return stored(r.caller.Grant(r.user(), control.Permission{VHost: r.vhost(), Configure: *body.Configure, Write: *body.Write, Read: *body.Read}))
+	return r.caller.Grant(r.user(), control.Permission{VHost: r.vhost(), Configure: *body.Configure, Write: *body.Write, Read: *body.Read})
 }
 
-func (r *request) deletePermission() (any, error) { return done(r.caller.Revoke(r.user(), r.vhost())) }
+func (r *request) deletePermission() error { return r.caller.Revoke(r.user(), r.vhost()) }

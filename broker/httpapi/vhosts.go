@@ -23,10 +23,10 @@ type vhostJSON struct {
 	Stats messageStats `json:"message_stats"`
 }
 
-var vhostListing = listing[manage.VirtualHost]{
+var vhostListing = listing[manage.VirtualHost, *vhostJSON]{
 	name: func(v *manage.VirtualHost) string { return v.Name },
-	show: func(r *request, v *manage.VirtualHost) any {
-		return vhostJSON{
+	show: func(r *request, v *manage.VirtualHost) *vhostJSON {
+		return &vhostJSON{
 			Name: v.Name, DefaultQueueType: queue.Classic, State: map[string]string{r.api.config.Node: "running"}, ManagedBy: v.ManagedBy,
 			Queues: v.Queues, depth: depthOf(v.Ready, v.Unacked, v.Delayed),
 			Stats: statsOf(queue.Totals{Published: v.Received, Delivered: v.Sent, Acknowledged: v.Acknowledged}, v.Rates),
@@ -34,12 +34,9 @@ var vhostListing = listing[manage.VirtualHost]{
 	},
 }
 
-func (r *request) listVHosts() (any, error) {
-	vhosts, err := r.caller.VirtualHosts("")
-	return vhostListing.ofSlice(r, vhosts, err)
-}
+func (r *request) vhosts() ([]manage.VirtualHost, error) { return r.caller.VirtualHosts("") }
 
-func (r *request) getVHost() (any, error) {
+func (r *request) getVHost() (*vhostJSON, error) {
 	vhosts, err := r.caller.VirtualHosts(r.vhost())
 	if len(vhosts) == 0 {
 		return nil, cmp.Or(err, notFound("vhost %s not found", r.vhost()))
@@ -47,19 +44,19 @@ func (r *request) getVHost() (any, error) {
 	return vhostListing.show(r, &vhosts[0]), nil
 }
 
-func (r *request) putVHost() (any, error) {
+func (r *request) putVHost() (created bool, err error) {
 	var v definitions.VHost
 	if err := r.decode(&v, smallBody); err != nil {
-		return nil, err
+		return false, err
 	}
-	if !slices.Contains([]string{"", "undefined", string(queue.Classic)}, v.DefaultQueueType) {
-		return nil, badRequest("default_queue_type can only be classic: give each queue its x-queue-type")
+	if !slices.Contains([]string{"", "undefined", string(queue.Classic)}, cmp.Or(v.DefaultQueueType, v.Metadata.DefaultQueueType)) {
+		return false, badRequest("default_queue_type can only be classic: give each queue its x-queue-type")
 	}
 	result, err := r.caller.PutVirtualHost(control.VirtualHost{Name: r.vhost()})
-	return stored(result.Created, err)
+	return result.Created, err
 }
 
-func (r *request) deleteVHost() (any, error) {
+func (r *request) deleteVHost() error {
 	_, absent := r.getVHost()
-	return done(cmp.Or(r.caller.DeleteVirtualHost(control.VirtualHostDeletion{Name: r.vhost()}), absent))
+	return cmp.Or(r.caller.DeleteVirtualHost(control.VirtualHostDeletion{Name: r.vhost()}), absent)
 }

@@ -1,10 +1,13 @@
 package manage
 
 import (
+	"cmp"
 	"encoding/json"
+	"errors"
 
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/core"
+	"github.com/warren-mq/warren/broker/definitions"
 	"github.com/warren-mq/warren/broker/wire"
 )
 
@@ -100,7 +103,10 @@ func (l *largest) UnmarshalJSON(data []byte) error {
 func answer[Request, Response any](call control.Call[Request, Response], operation func(*Caller, Request) (Response, error)) handler {
 	return handler{call.Name, func(c *Caller, body []byte) (json.RawMessage, error) {
 		var request Request
-		if err := json.Unmarshal(body, &request); err != nil && len(body) > 0 {
+		err := json.Unmarshal(body, &request)
+		if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+			return nil, invalid("the request of '%s' is malformed: %s %s", call.Name, cmp.Or(mismatch.Field, "it"), definitions.Expected(mismatch))
+		} else if err != nil && len(body) > 0 {
 			return nil, invalid("the request of '%s' is malformed: %v", call.Name, err)
 		}
 		response, err := operation(c, request)

@@ -81,8 +81,8 @@ func (c *Caller) exportTopology(file *definitions.File, vhost, label string) {
 	for x := range c.broker.Exchanges(vhost) {
 		if exported[vertex{x.Name, true}] = true; x.Name != "" && !strings.HasPrefix(x.Name, "amq.") {
 			file.Exchanges = append(file.Exchanges, definitions.Exchange{
-				VHost: label, Name: x.Name, Type: x.Type, Durable: definitions.Durable{Transient: !x.Durable}, AutoDelete: x.AutoDelete,
-				Internal: x.Internal, Arguments: x.Arguments, Folded: definitions.Folded{Policy: x.Policy.Name, Overrides: x.Policy.Arguments},
+				VHost: label, Name: x.Name, Type: x.Type, Durable: definitions.Durable{Transient: !x.Durable}, AutoDelete: definitions.Flag(x.AutoDelete),
+				Internal: definitions.Flag(x.Internal), Arguments: x.Arguments, Folded: definitions.Folded{Policy: x.Policy.Name, Overrides: x.Policy.Arguments},
 			})
 		}
 	}
@@ -90,7 +90,7 @@ func (c *Caller) exportTopology(file *definitions.File, vhost, label string) {
 		if !q.Exclusive && !strings.HasPrefix(q.Name, "amq.") {
 			exported[vertex{q.Name, false}] = true
 			file.Queues = append(file.Queues, definitions.Queue{
-				VHost: label, Name: q.Name, Type: string(q.Type), Durable: definitions.Durable{Transient: !q.Durable}, AutoDelete: q.AutoDelete,
+				VHost: label, Name: q.Name, Type: string(q.Type), Durable: definitions.Durable{Transient: !q.Durable}, AutoDelete: definitions.Flag(q.AutoDelete),
 				Arguments: q.Arguments, Folded: definitions.Folded{Policy: q.Policy.Name, Overrides: q.Policy.Arguments},
 			})
 		}

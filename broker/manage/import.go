@@ -137,7 +137,7 @@ func (im *importer) exchanges() error {
 		v, err := im.change.VHost(x.VHost)
 		if err == nil {
 			owner, err = im.change.ImportExchange(v, core.ExchangeSpec{
-				Name: x.Name, Type: x.Type, Durable: !x.Durable.Transient, AutoDelete: x.AutoDelete, Internal: x.Internal,
+				Name: x.Name, Type: x.Type, Durable: !x.Durable.Transient, AutoDelete: bool(x.AutoDelete), Internal: bool(x.Internal),
 				Arguments: x.Arguments, Policy: core.Policy{Name: x.Policy, Arguments: x.Overrides},
 			})
 		}
@@ -155,7 +155,7 @@ func (im *importer) queues() error {
 		v, err := im.change.VHost(q.VHost)
 		if err == nil {
 			owner, err = im.change.ImportQueue(v, core.QueueSpec{
-				Name: q.Name, Durable: !q.Durable.Transient, AutoDelete: q.AutoDelete,
+				Name: q.Name, Durable: !q.Durable.Transient, AutoDelete: bool(q.AutoDelete),
 				Arguments: q.Arguments, Policy: core.Policy{Name: q.Policy, Arguments: q.Overrides},
 			})
 		}

@@ -138,7 +138,7 @@ func (r *operatorReader) decode(d *manifest.Document) (spec operatorSpec, err er
 	}
 	unknown, err := strictjson.UnmarshalStrict(data, &spec, strictjson.DisallowUnknownFields)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return spec, d.Problem(manifest.Invalid, strings.TrimSuffix("spec."+wrong.Field, "."), "must not be a %s", wrong.Value)
+		return spec, d.Problem(manifest.Invalid, strings.TrimSuffix("spec."+wrong.Field, "."), "%s", definitions.Expected(wrong))
 	} else if err != nil {
 		return spec, d.Problem(manifest.Invalid, "spec", "%v", err)
 	}
@@ -180,7 +180,7 @@ func (r *operatorReader) vhost(s *source, d *manifest.Document, spec operatorSpe
 func (r *operatorReader) exchange(s *source, d *manifest.Document, spec operatorSpec) error {
 	s.file.Exchanges = append(s.file.Exchanges, definitions.Exchange{
 		VHost: spec.VHost, Name: spec.Name, Type: cmp.Or(spec.Type, "direct"),
-		Durable: definitions.Durable{Transient: !spec.Durable}, AutoDelete: spec.AutoDelete, Arguments: spec.Arguments,
+		Durable: definitions.Durable{Transient: !spec.Durable}, AutoDelete: definitions.Flag(spec.AutoDelete), Arguments: spec.Arguments,
 	})
 	s.remember(identity{control.KindExchange, spec.VHost, spec.Name}, d, original{})
 	return nil
@@ -192,7 +192,7 @@ func (r *operatorReader) queue(s *source, d *manifest.Document, spec operatorSpe
 	}
 	s.file.Queues = append(s.file.Queues, definitions.Queue{
 		VHost: spec.VHost, Name: spec.Name, Type: spec.Type,
-		Durable: definitions.Durable{Transient: !spec.Durable}, AutoDelete: spec.AutoDelete, Arguments: spec.Arguments,
+		Durable: definitions.Durable{Transient: !spec.Durable}, AutoDelete: definitions.Flag(spec.AutoDelete), Arguments: spec.Arguments,
 	})
 	s.remember(identity{control.KindQueue, spec.VHost, spec.Name}, d, spec.deletion())
 	return nil

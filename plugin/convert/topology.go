@@ -18,7 +18,7 @@ func (c *converter) addExchange(x definitions.Exchange) {
 	exchange := &v1alpha1.Exchange{ObjectMeta: c.metadata(id, x.Name)}
 	exchange.Spec = v1alpha1.ExchangeSpec{
 		BrokerRef: c.broker, VHost: unless(x.VHost, v1alpha1.DefaultVHost), Name: unless(x.Name, exchange.Name),
-		Durable: durable(x.Durable), Internal: x.Internal, Delayed: x.Type == routing.Delayed,
+		Durable: durable(x.Durable), Internal: bool(x.Internal), Delayed: x.Type == routing.Delayed,
 	}
 	if exchange.Spec.Delayed {
 		x.Type, _ = arguments.text(routing.DelayedType)
@@ -26,7 +26,7 @@ func (c *converter) addExchange(x definitions.Exchange) {
 	exchange.Spec.Type = v1alpha1.ExchangeType(strings.TrimPrefix(x.Type, "x-"))
 	alternate, _ := arguments.text("alternate-exchange")
 	exchange.Spec.AlternateExchange, exchange.Spec.Arguments = v1alpha1.ShortString(alternate), arguments.rest()
-	if c.add(id, "Exchange", exchange) && x.AutoDelete {
+	if c.add(id, "Exchange", exchange) && bool(x.AutoDelete) {
 		c.note(id, "it no longer deletes itself with its last binding")
 	}
 }
@@ -34,12 +34,12 @@ func (c *converter) addExchange(x definitions.Exchange) {
 func (c *converter) addQueue(q definitions.Queue) {
 	id := identity{control.KindQueue, q.VHost, q.Name}
 	original, fromResource := c.originals[id]
-	if q.AutoDelete && !fromResource {
+	if bool(q.AutoDelete) && !fromResource {
 		c.leaveOut(id, "it is auto-delete, so its client declares it, and a Queue would go on filling without that client")
 		return
 	}
 	arguments := arguments{q.Settings().Without("x-queue-type")}
-	if _, expires := arguments.number("x-expires", math.MinInt64, math.MaxInt64); expires || q.AutoDelete {
+	if _, expires := arguments.number("x-expires", math.MinInt64, math.MaxInt64); expires || bool(q.AutoDelete) {
 		c.note(id, "it no longer deletes itself when it is unused")
 	}
 	queue := &v1alpha1.Queue{ObjectMeta: c.metadata(id, q.Name)}

@@ -20,6 +20,9 @@ func TestWithRabbitMQ(t *testing.T) {
 	t.Run("the rabbit-hole tour expects what RabbitMQ does", func(t *testing.T) {
 		rabbitHoleTour(t, client{t, mq.AMQP, mq.HTTP, "guest", "guest"})
 	})
+	t.Run("the script tour expects what RabbitMQ does", func(t *testing.T) {
+		scriptTour(t, client{t, mq.AMQP, mq.HTTP, "guest", "guest"})
+	})
 	t.Run("definitions move both ways", func(t *testing.T) {
 		moveDefinitions(t, client{t, mq.AMQP, mq.HTTP, "guest", "guest"}, start(t).client)
 	})

@@ -2,18 +2,24 @@ package topology
 
 import (
 	"context"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/controllers/links"
+	"github.com/warren-mq/warren/controllers/status"
 )
 
 // An orphan bears the mark of a resource that went without its finalizer running,
 // or while its Broker was gone. A namesake may have taken that resource's place.
 
+// claim says whether an object on a broker can be a resource's.
+type claim func(broker types.NamespacedName, id control.ObjectID) bool
+
 // sweep settles, on every broker, the objects that bear a resource's mark and are not its own.
-func (r *reconciler[R]) sweep(ctx context.Context, key types.NamespacedName, own func(broker types.NamespacedName, id control.ObjectID) bool) error {
+func (r *reconciler[R]) sweep(ctx context.Context, key types.NamespacedName, own claim) error {
 	for broker, session := range r.pool.Sessions() {
 		for _, object := range session.Owned(markOf(r.kind, key)) {
 			if own(broker, object.ID) {
@@ -28,6 +34,12 @@ func (r *reconciler[R]) sweep(ctx context.Context, key types.NamespacedName, own
 }
 
 func ownsNothing(types.NamespacedName, control.ObjectID) bool { return false }
+
+func (r *reconciler[R]) ownedBy(resource R) claim {
+	return func(broker types.NamespacedName, id control.ObjectID) bool {
+		return broker == brokerOf(resource) && r.mayHold(resource, id)
+	}
+}
 
 // mayHold says whether an object can be a resource's, now or before an edit. Only a Binding's route can be edited.
 func (r *reconciler[R]) mayHold(resource R, id control.ObjectID) bool {
@@ -53,5 +65,23 @@ func (r *reconciler[R]) settleOrphan(ctx context.Context, broker types.Namespace
 	if current, _ := session.Lookup(object.ID); current.ManagedBy != object.ManagedBy {
 		return nil
 	}
+	if err := r.confirmOrphan(ctx, broker, object); err != nil {
+		return err
+	}
 	return deleteLogin(ctx, session, object)
+}
+
+// confirmOrphan asks the API server itself, for the cache of an operator that has
+// just taken over may lack a resource that the last one applied.
+func (r *reconciler[R]) confirmOrphan(ctx context.Context, broker types.NamespacedName, object links.Object) error {
+	_, key := parseMark(object.ManagedBy)
+	if r.serves(key.Namespace) {
+		resource := r.empty.DeepCopyObject().(R)
+		if err := r.live.Get(ctx, key, resource); err != nil || !r.ownedBy(resource)(broker, object.ID) {
+			return client.IgnoreNotFound(err)
+		}
+	} else if err := r.live.Get(ctx, client.ObjectKey{Name: key.Namespace}, emptyNamespace()); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	return status.Postponed(time.Second)
 }

@@ -79,6 +79,9 @@ func (r *reconciler[R]) checkOwner(ctx context.Context, at site, resource R) err
 	if err := at.checkObject(namespace, id); err != nil {
 		return err
 	}
+	if err := r.checkUnservedOwner(ctx, at, id); err != nil {
+		return err
+	}
 	if rivals, err = r.entitled(ctx, at, rivals, id); err != nil {
 		return err
 	}

@@ -3,17 +3,13 @@ package topology
 import (
 	"cmp"
 	"context"
-	"errors"
-	"slices"
 	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/controllers/links"
 	"github.com/warren-mq/warren/controllers/status"
 )
@@ -43,17 +39,18 @@ type reconciler[R resource] struct {
 
 func (r *reconciler[R]) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	key, resource := request.NamespacedName, r.empty.DeepCopyObject().(R)
+	if !r.serves(key.Namespace) {
+		return status.Result(r.tendUnserved(ctx, key))
+	}
 	switch err := r.reporter.Get(ctx, key, resource); {
-	case apierrors.IsNotFound(err), !r.serves(key.Namespace):
+	case apierrors.IsNotFound(err):
 		r.adapter.forget(key)
 		return status.Result(r.sweep(ctx, key, ownsNothing))
 	case err != nil:
 		return status.Result(err)
 	}
 	before := resource.DeepCopyObject().(R)
-	sweepErr := r.sweep(ctx, key, func(broker types.NamespacedName, id control.ObjectID) bool {
-		return broker == brokerOf(resource) && r.mayHold(resource, id)
-	})
+	sweepErr := r.sweep(ctx, key, r.ownedBy(resource))
 
 	var ready status.Ready
 	at, err := r.reach(ctx, resource)
@@ -68,20 +65,9 @@ func (r *reconciler[R]) Reconcile(ctx context.Context, request reconcile.Request
 	return r.reporter.Finish(ctx, before, resource, ready, cmp.Or(sweepErr, err))
 }
 
-func (r *reconciler[R]) serves(namespace string) bool {
-	return len(r.namespaces) == 0 || slices.Contains(r.namespaces, namespace)
-}
-
 // converge makes the broker hold what the resource describes.
 func (r *reconciler[R]) converge(ctx context.Context, at site, resource R) (status.Ready, error) {
-	if err := r.checkNamespace(ctx, at, resource.GetNamespace()); err != nil {
-		if errors.As(err, new(*status.Error)) {
-			for _, object := range r.held(at, resource) {
-				if err := r.adapter.evict(ctx, at, object); err != nil {
-					return status.Ready{}, err
-				}
-			}
-		}
+	if err := r.admit(ctx, at, resource.GetNamespace(), r.held(at, resource)); err != nil {
 		return status.Ready{}, err
 	}
 	if err := r.reporter.SetFinalizer(ctx, resource, Finalizer, true); err != nil {

@@ -2,8 +2,8 @@
 //
 // One generic reconciler holds the rules that all kinds share: who may reach a
 // broker (tenancy.go), who owns an object (ownership.go), what a deletion does
-// (deletion.go, orphans.go) and what wakes a resource (wake.go). An adapter for
-// each kind says it to the broker. The reconciler remembers nothing: it declares on
+// (deletion.go, orphans.go, unserved.go) and what wakes a resource (wake.go). An adapter
+// for each kind says it to the broker. The reconciler remembers nothing: it declares on
 // every run, and the marks on the broker's objects are the record of what it owns.
 package topology
 

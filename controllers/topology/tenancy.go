@@ -2,6 +2,7 @@ package topology
 
 import (
 	"context"
+	"errors"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/warren-mq/warren/api/v1alpha1"
 	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/controllers/links"
 	"github.com/warren-mq/warren/controllers/status"
 )
 
@@ -43,6 +45,19 @@ func (r *reconciler[R]) checkNamespace(ctx context.Context, at site, name string
 		return status.Stalled(ReasonUnsupported, "Broker %s is external and cannot keep namespaces apart. Give this namespace an external Broker of its own.", at.key())
 	}
 	return nil
+}
+
+// admit is checkNamespace for a resource that holds objects. One that is shut out loses what they gave it.
+func (r *reconciler[R]) admit(ctx context.Context, at site, namespace string, held []links.Object) error {
+	refusal := r.checkNamespace(ctx, at, namespace)
+	if errors.As(refusal, new(*status.Error)) {
+		for _, object := range held {
+			if err := r.adapter.evict(ctx, at, object); err != nil {
+				return err
+			}
+		}
+	}
+	return refusal
 }
 
 // checkObject says whether a namespace may claim an object, as far as the View knows.

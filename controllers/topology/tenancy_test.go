@@ -81,32 +81,3 @@ func TestNamespacesAreWalls(t *testing.T) {
 	_, err = red.connect(red.uri("red-user"), "")
 	red.refused(err, amqp.NotAllowed)
 }
-
-// The operator cannot see such a resource, so nothing would ever remove its mark.
-func TestANamespaceThatIsNoLongerServedKeepsNoHold(t *testing.T) {
-	home := newSpace(t)
-	home.ready("Broker/main", "allowedNamespaces: {}")
-	red := home.tenant()
-	red.ready("VirtualHost/red", "deletionPolicy: Delete")
-	red.ready("Queue/orders", "vhost: red, deletionPolicy: Delete")
-	red.ready("User/red", "permissions: [{vhost: red, "+everything+"}]")
-	red.login(red.uri("red-user"), "").publish("", "orders", "a")
-
-	t.Run("while only the Broker's namespace is served", func(t *testing.T) {
-		home := home.within(t)
-		home.restartOperator(func() {}, home.Namespace)
-		admin := home.admin("/")
-		admin.awaitOwner(control.KindQueue, "orders", released)
-		admin.awaitOwner(control.KindVirtualHost, "red", released)
-		admin.awaitOwner(control.KindUser, "red", absent)
-		home.apply("Queue/abroad", "brokerRef: {name: main, namespace: "+red.Namespace+"}")
-		home.contains(home.awaitWaiting("Queue/abroad", topology.ReasonBrokerNotFound), "does not serve")
-	})
-
-	home.restartOperator(func() {})
-	red.Eventually(func() error {
-		_, err := red.connect(red.uri("red-user"), "")
-		return err
-	})
-	home.admin("red").expect("orders", "a")
-}

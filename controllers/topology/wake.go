@@ -100,7 +100,8 @@ func (r *reconciler[R]) withRivals(ctx context.Context, object client.Object) []
 // wakeAll wakes every resource that a Broker or a namespace concerns.
 func (r *reconciler[R]) wakeAll(concern func(types.NamespacedName) string) handler.EventHandler {
 	wake := func(ctx context.Context, object client.Object, queue workQueue) {
-		wakeInBulk(queue, r.requests(ctx, concern(client.ObjectKeyFromObject(object)))...)
+		concern := concern(client.ObjectKeyFromObject(object))
+		wakeInBulk(queue, append(r.requests(ctx, concern), r.unservedRequests(concern)...)...)
 	}
 	return handler.Funcs{
 		CreateFunc: func(ctx context.Context, e event.CreateEvent, queue workQueue) {

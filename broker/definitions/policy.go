@@ -107,6 +107,14 @@ func (r *resolver) loadPolicies() error {
 		}
 	}
 	slices.SortStableFunc(r.policies, func(a, b *policy) int { return cmp.Compare(b.Priority, a.Priority) })
+	for _, p := range r.policies {
+		for _, class := range appliesTo[p.ApplyTo] {
+			if r.file.ProductName == Product || !slices.ContainsFunc(foreignKeys[class], func(key string) bool { return has(p.Definition, key) }) {
+				s := scope{p.VHost, class, p.operator}
+				r.candidates[s] = append(r.candidates[s], p)
+			}
+		}
+	}
 	return nil
 }
 
@@ -127,15 +135,16 @@ func (r *resolver) addPolicy(p *policy) (err error) {
 	return nil
 }
 
-// match finds the one policy that governs an object. Class is "exchange" or a queue type.
-func (r *resolver) match(vhost, name, class string, operator bool) *policy {
-	for _, p := range r.policies {
-		if p.operator != operator || p.VHost != vhost || !slices.Contains(appliesTo[p.ApplyTo], class) {
-			continue
-		}
-		foreign := r.file.ProductName != Product &&
-			slices.ContainsFunc(foreignKeys[class], func(key string) bool { return has(p.Definition, key) })
-		if !foreign && p.pattern.Match(name) {
+// scope is the objects for which some policies compete. Class is "exchange" or a queue type.
+type scope struct {
+	vhost, class string
+	operator     bool
+}
+
+// match finds the one policy that governs an object.
+func (r *resolver) match(s scope, name string) *policy {
+	for _, p := range r.candidates[s] {
+		if p.pattern.Match(name) {
 			p.matched++
 			return p
 		}
@@ -147,7 +156,7 @@ func (r *resolver) fold(vhost, name, class string, own wire.Table) Folded {
 	var folded Folded
 	definition := map[string]wire.Value{}
 	for _, operator := range []bool{false, true} {
-		p := r.match(vhost, name, class, operator)
+		p := r.match(scope{vhost, class, operator}, name)
 		if p == nil {
 			continue
 		}

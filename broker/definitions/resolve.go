@@ -40,7 +40,7 @@ func (o Omission) String() string {
 // topology goes there whatever it names, and accounts are left out. Otherwise
 // objects that name no virtual host go to "/".
 func Resolve(file *File, vhost string) (*Plan, error) {
-	r := resolver{file: file, only: vhost, left: map[object]bool{}, defaultType: map[string]string{}}
+	r := resolver{file: file, only: vhost, left: map[object]bool{}, defaultType: map[string]string{}, candidates: map[scope][]*policy{}}
 	for _, step := range []func() error{r.accounts, r.loadPolicies, r.exchanges, r.queues, r.bindings} {
 		if err := step(); err != nil {
 			return nil, err
@@ -57,7 +57,8 @@ type resolver struct {
 	only        string
 	defaultType map[string]string
 	policies    []*policy
-	left        map[object]bool // queues and exchanges that were left out
+	candidates  map[scope][]*policy // in order of priority
+	left        map[object]bool     // queues and exchanges that were left out
 }
 
 type object struct {

@@ -1,6 +1,8 @@
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
+import { join } from 'node:path';
 import { after, before, test } from 'node:test';
 import { eventually, logIn, startBroker, startBrowser } from './harness.js';
 import { declareShop } from './shop.js';
@@ -258,6 +260,31 @@ scenario('10,000 queues are searched, paged and drawn, by keyboard', async (user
   await user.see('Not found');
 });
 
+scenario('long names keep to the page, and none can pass for another', async (user, page) => {
+  const [long, reversed] = ['LongName'.repeat(30), 'invoice\u202efdp.exe'];
+  await broker.api('POST', 'definitions', {
+    vhosts: [{ name: long }],
+    permissions: [{ user: 'guest', vhost: long, configure: '.*', write: '.*', read: '.*' }],
+    exchanges: [{ vhost: long, name: long, type: 'fanout' }],
+    queues: [long, reversed].map((name) => ({ vhost: long, name })),
+    bindings: [long, reversed].map((name) => ({ vhost: long, source: long, destination: name, destination_type: 'queue', routing_key: long })),
+  });
+  const overflowing = (selector) => page.locator(selector).evaluateAll((all) => all.filter((e) => e.scrollWidth > e.clientWidth).length);
+  for (const [address, text] of [
+    [`queues?vhost=${long}`, String.raw`invoice\u202efdp.exe`],
+    [`exchanges/${long}/${long}`, 'Unbind'],
+    [`topology?vhost=${long}&exchange=${long}`, 'Reaches 2 queues'],
+  ]) {
+    await page.setViewportSize({ width: 1400, height: 900 });
+    await user.open(address);
+    await user.see(text);
+    assert.equal(await overflowing('html, .scroll'), 0, `${text}: something scrolls sideways`);
+    await page.setViewportSize({ width: 400, height: 900 });
+    assert.equal(await overflowing('html'), 0, `${text}: the page is wider than a phone`);
+  }
+  await broker.api('DELETE', `vhosts/${long}`);
+});
+
 scenario('login and tags are enforced', async (user, page) => {
   await broker.api('PUT', 'users/app', { password: 'secret', tags: '' });
   await broker.api('PUT', 'users/viewer', { password: 'secret', tags: 'management' });
@@ -316,6 +343,33 @@ test('another site cannot act with a session or a remembered password', async (t
   ]);
   assert.equal(response.status(), 403);
   assert.equal(await depth('strays'), 0);
+});
+
+test('a member whose data is damaged says so', async (t) => {
+  const [sick, page] = await Promise.all([startBroker(), browser.newPage()]);
+  t.after(() => Promise.all([page.close(), sick.kill()]));
+  const publisher = await sick.channel();
+  await publisher.assertQueue('kept');
+  publisher.sendToQueue('kept', Buffer.from('to be spoilt'), { persistent: true });
+  await publisher.waitForConfirms();
+
+  // Damage stops a start unless it lies behind a checkpoint, where the large messages push the first.
+  const checkpoint = () => readFileSync(join(sick.dir, 'checkpoint'));
+  const first = checkpoint();
+  for (let i = 0; i < 70; i++) publisher.sendToQueue('kept', Buffer.alloc(1 << 20), { persistent: true });
+  await publisher.waitForConfirms();
+  await eventually(() => !checkpoint().equals(first));
+  await sick.kill();
+  const segment = join(sick.dir, readdirSync(sick.dir).filter((name) => name.endsWith('.log')).sort()[0]);
+  const bytes = readFileSync(segment);
+  bytes[bytes.indexOf('to be spoilt')]++;
+  writeFileSync(segment, bytes);
+
+  await sick.start();
+  await assert.rejects(sick.api('POST', 'calls/peek', { vhost: '/', queue: 'kept', count: 1 }), /damaged/);
+  await page.goto(sick.url);
+  await logIn(page, 'guest', 'guest');
+  await page.getByRole('region', { name: 'Members' }).getByText('data damaged').waitFor({ timeout: 60_000 });
 });
 
 scenario('an outage is shown over the last figures', async (user) => {

@@ -15,6 +15,7 @@ export async function startBroker() {
   let child;
 
   const broker = {
+    dir,
     get url() { return `http://${address.http}/`; },
 
     async start() {

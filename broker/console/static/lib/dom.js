@@ -25,7 +25,10 @@ function build(namespace, spec, rest) {
 const present = (value) => value !== undefined && value !== null && value !== false;
 
 const nodes = (children) => children.flat(Infinity).filter(present)
-  .map((child) => (child instanceof Node ? child : document.createTextNode(child)));
+  .map((child) => (child instanceof Node ? child : document.createTextNode(unmasked(child))));
+
+// These characters are invisible and reorder what follows, so that one name could pass for another.
+const unmasked = (text) => String(text).replace(/[\u202a-\u202e\u2066-\u2069]/g, (c) => `\\u${c.charCodeAt(0).toString(16)}`);
 
 /** patch makes parent's content match children in place, so that focus and selection outlive a refresh. */
 export function patch(parent, ...children) {

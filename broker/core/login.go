@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/warren-mq/warren/broker/access"
@@ -147,5 +146,5 @@ func readSecret(path string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("reading a login: %w", err)
 	}
-	return strings.TrimSpace(strings.TrimPrefix(string(content), "\ufeff")), nil
+	return control.TrimSecret(content), nil
 }

@@ -92,6 +92,16 @@ func TestEditedAndDeletedChildrenAreRestored(t *testing.T) {
 	if s.awaitReady(); !maps.Equal(pods, s.pods()) {
 		t.Error("the pod was restarted")
 	}
+
+	t.Log("a newline, as from echo, locks out nobody, nor does the operator's name")
+	s.Kubectl("", "patch", "secret", "main-operator", "--patch", `{"stringData": {"operator-password": "echoed\n"}}`)
+	s.Kubectl("", "patch", "secret", "main-default-user", "--patch", `{"stringData": {"username": "warren-operator", "password": "echoed\r\n"}}`)
+	await(s, "main-operator", "to lose the newline", func(secret *corev1.Secret) bool { return string(secret.Data["operator-password"]) == "echoed" })
+	await(s, "main-default-user", "to have a usable login", func(secret *corev1.Secret) bool {
+		return bytes.Contains(secret.Data["uri"], []byte("//default-user:echoed@"))
+	})
+	s.awaitLogin()
+	s.awaitReady()
 }
 
 func TestWhatOthersCreatedIsNeitherTakenOverNorCached(t *testing.T) {
@@ -119,8 +129,8 @@ func TestWhatOthersCreatedIsNeitherTakenOverNorCached(t *testing.T) {
 func TestPodSettingsThatKubernetesRefusesStall(t *testing.T) {
 	s := newSite(t)
 	s.startOperator(firstImage)
-	s.apply(`{pod: {labels: {team: "not a label"}}}`)
-	s.awaitCondition(v1alpha1.ConditionStalled, "InvalidSpec", "not a label")
+	s.apply(`{pod: {tolerations: [{key: dedicated, operator: Perhaps}]}}`)
+	s.awaitCondition(v1alpha1.ConditionStalled, "InvalidSpec", "Perhaps")
 	s.apply(`{pod: {labels: {team: shop}, tolerations: [{key: dedicated, operator: Exists}]}}`)
 	s.awaitReady()
 	if pod := get[corev1.Pod](s, "main-0"); pod.Labels["team"] != "shop" || pod.Spec.Tolerations[0].Key != "dedicated" {

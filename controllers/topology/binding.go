@@ -35,11 +35,12 @@ func (bindings) previous(binding *v1alpha1.Binding) (id control.ObjectID, ok boo
 }
 
 func (bindings) needs(binding *v1alpha1.Binding) []control.ObjectID {
-	destination := control.ObjectID{Kind: control.KindQueue, VHost: binding.VHost(), Name: string(binding.Spec.Destination)}
-	if binding.Spec.DestinationType == v1alpha1.DestinationExchange {
-		destination.Kind = control.KindExchange
+	end := func(kind control.Kind, name v1alpha1.ShortString) control.ObjectID {
+		return control.ObjectID{Kind: kind, VHost: binding.VHost(), Name: string(name)}
 	}
-	return []control.ObjectID{{Kind: control.KindExchange, VHost: binding.VHost(), Name: string(binding.Spec.Source)}, destination}
+	// Both kinds of destination, since the status points out a namesake of the other.
+	route := binding.Spec.Route
+	return []control.ObjectID{end(control.KindExchange, route.Source), end(control.KindQueue, route.Destination), end(control.KindExchange, route.Destination)}
 }
 
 func (bindings) apply(ctx context.Context, at site, binding *v1alpha1.Binding, mark string) (string, error) {
@@ -75,6 +76,9 @@ func missingEnd(ctx context.Context, at site, d declare.Binding) error {
 		kind = control.KindExchange
 	}
 	waiting := status.Waiting(reason, "Waiting for the %s %q in the virtual host %q. Declare it, or correct the name.", kind, name, d.VHost)
+	if _, namesake := at.Lookup(control.ObjectID{Kind: control.KindExchange, VHost: d.VHost, Name: name}); namesake && kind == control.KindQueue {
+		waiting.Message += " For the exchange of that name, set spec.destinationType to exchange."
+	}
 	if at.External() {
 		return waiting.After(unannounced)
 	}

@@ -148,7 +148,9 @@ func (r *reconciler[R]) handOver(ctx context.Context, at site, owner R, object l
 	}
 	// The heir is not fit to take it. Messages wait for it; a login must not.
 	if object.ID.Kind == control.KindUser {
-		return false, nil
+		// A User that waits for one of its virtual hosts has taken the login all the same.
+		err := at.Refresh(ctx)
+		return r.holds(at, heir, object.ID), err
 	}
 	return true, release(ctx, at.Session, object)
 }

@@ -74,3 +74,19 @@ func TestAnHeirDeletedDuringTheHandoverStillRemovesTheObject(t *testing.T) {
 	s.awaitGone("Exchange/heir")
 	s.admin("/").awaitOwner(control.KindExchange, "events", absent)
 }
+
+func TestALoginIsHandedToAUserThatWaitsForAVirtualHost(t *testing.T) {
+	s := withBroker(t)
+	s.putSecret("shared", "password", "123")
+	const login = "name: shop, passwordSecretRef: {name: shared}, "
+	s.ready("Queue/orders", "")
+	s.ready("User/owner", login+"permissions: [{"+everything+"}]")
+	app := s.login(s.uri("owner-user"), "")
+	s.apply("User/heir", login+"permissions: [{"+everything+"}, {vhost: missing}]")
+	s.awaitStalled("User/heir", topology.ReasonConflict)
+
+	s.delete("User/owner")
+	s.awaitWaiting("User/heir", topology.ReasonVirtualHostNotFound)
+	// Deleting the login would have closed this connection.
+	app.publish("", "orders", "a")
+}

@@ -199,3 +199,14 @@ func TestUnreachableBrokerDelaysNoOther(t *testing.T) {
 		s.awaitReady(fmt.Sprint("Queue/stuck-", i))
 	}
 }
+
+func TestABindingToAnExchangeSaysThatItLacksItsType(t *testing.T) {
+	s := withBroker(t)
+	s.apply("Binding/audit", "source: amq.topic, destination: audit")
+	s.awaitWaiting("Binding/audit", topology.ReasonDestinationNotFound)
+	s.apply("Exchange/audit", "")
+	s.Eventually(func() error {
+		message := s.awaitWaiting("Binding/audit", topology.ReasonDestinationNotFound)
+		return differ(message, strings.Contains(message, "spec.destinationType"), true)
+	})
+}

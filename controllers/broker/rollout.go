@@ -147,6 +147,10 @@ func (r *reconciler) replacePod(ctx context.Context, s *state, target *slot) err
 	if err != nil && !apierrors.IsNotFound(err) {
 		return err
 	}
-	r.announce(s.broker, target.pod, "ReplacingPod", "Replacing pod %s with revision %s", target.name, s.revision())
+	leader := "no pod"
+	if slot := s.leader(); slot != nil {
+		leader = slot.name
+	}
+	r.announce(s.broker, target.pod, "ReplacingPod", "Replacing pod %s with revision %s, while %s leads", target.name, s.revision(), leader)
 	return nil
 }

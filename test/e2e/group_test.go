@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -96,32 +97,48 @@ func TestABadImageARollbackAndARollingUpgradeUnderLoad(t *testing.T) {
 		t.Error("going back restarted a pod that was well")
 	}
 
-	rollTo := func(image string) (leaderLast bool) {
-		leader := ns.get("broker/main", "{.status.leader}")
-		ns.applyBroker("replicas: 3, image: '" + image + "'")
-		ns.awaitReady("broker/main")
-		order := ns.podsRunning(image)
-		if len(order) != 3 {
-			t.Fatalf("only %v run %s", order, image)
-		}
-		t.Logf("the pods went to %s in the order %v, and %s was leading", image, order, leader)
-		return order[2] == leader
+	ns.applyBroker("replicas: 3, image: '" + nextImage + "'")
+	ns.awaitReady("broker/main")
+	if pods := ns.podsRunning(nextImage); len(pods) != 3 {
+		t.Fatalf("only %v run %s", pods, nextImage)
 	}
-	leaderLast := rollTo(nextImage)
 	if now := ns.get("broker/main", "{.status.version}"); now == version {
 		t.Errorf("the version is still %s", now)
 	}
-	// A starved node may hold an election midway, and then the first leader need not be last.
-	if !leaderLast && !rollTo(image) {
-		t.Error("the leader was not replaced last")
-	}
+	ns.checkLeaderRolledLast(ns.get("broker/main", "{.status.revision}"))
 	load.Verify()
 }
 
-// podsRunning lists the pods that have an image, the oldest first.
+// checkLeaderRolledLast judges each step by who led at that step, since a starved node may hold an election midway.
+func (ns *namespace) checkLeaderRolledLast(revision string) {
+	ns.t.Helper()
+	replacing := regexp.MustCompile(`^Replacing pod (\S+) with revision ` + revision + `, while (.+) leads$`)
+	poll.Within(ns.t, patience, func() error {
+		notes := ns.kubectl("get", "events.events.k8s.io", "--sort-by=.eventTime", "--field-selector=regarding.kind=Broker",
+			`--output=jsonpath={range .items[*]}{.note}{"\n"}{end}`)
+		replaced := map[string]bool{}
+		for note := range strings.SplitSeq(notes, "\n") {
+			switch step := replacing.FindStringSubmatch(note); {
+			case step != nil && step[1] == step[2]:
+				ns.t.Fatalf("the leader was replaced:\n%s", notes)
+			case step != nil:
+				replaced[step[1]] = true
+			case strings.HasPrefix(note, "Handing leadership") && len(replaced) < 2:
+				return fmt.Errorf("the leader handed over before its followers were replaced:\n%s", notes)
+			}
+		}
+		if len(replaced) != 3 {
+			return fmt.Errorf("not every pod's replacement is recorded:\n%s", notes)
+		}
+		ns.t.Log(notes)
+		return nil
+	})
+}
+
+// podsRunning lists the pods that have an image.
 func (ns *namespace) podsRunning(image string) []string {
 	ns.t.Helper()
-	return strings.Fields(ns.kubectl("get", "pods", "--sort-by=.metadata.creationTimestamp",
+	return strings.Fields(ns.kubectl("get", "pods",
 		fmt.Sprintf("--output=jsonpath={.items[?(@.spec.containers[0].image==%q)].metadata.name}", image)))
 }
 

@@ -52,10 +52,12 @@ type BindingSpec struct {
 type Route struct {
 	// Source is the exchange's name on the broker. It needs no resource of its own.
 	// +kubebuilder:validation:XValidation:rule="self != ''",message="must not be empty: the default exchange takes no bindings"
+	// +kubebuilder:validation:XValidation:rule="!(self in ['amq.default', 'amq.warren.control'])",message="this exchange takes no bindings"
 	Source ShortString `json:"source"`
 
 	// Destination is the name on the broker of the queue or exchange. It needs no resource of its own.
 	// +kubebuilder:validation:XValidation:rule="self != ''",message="must not be empty"
+	// +kubebuilder:validation:XValidation:rule="!(self in ['amq.default', 'amq.warren.control'])",message="this exchange takes no bindings"
 	Destination ShortString `json:"destination"`
 
 	// DestinationType says which of the two the destination is.

@@ -71,7 +71,7 @@ type BrokerSpec struct {
 	// AllowedNamespaces selects the other namespaces whose resources may use this
 	// Broker. Unset admits none, and {} admits all.
 	// +nullable
-	AllowedNamespaces *metav1.LabelSelector `json:"allowedNamespaces,omitempty"`
+	AllowedNamespaces *LabelSelector `json:"allowedNamespaces,omitempty"`
 
 	// External runs nothing, and applies topology to an existing RabbitMQ.
 	External ExternalBroker `json:"external,omitzero"`
@@ -186,16 +186,14 @@ type BrokerTLS struct {
 // BrokerPod is what may be set on a Broker's pods.
 type BrokerPod struct {
 	// Labels are added to the pods. The operator's own labels win.
-	// +kubebuilder:validation:MaxProperties=64
-	Labels map[string]string `json:"labels,omitempty"`
+	Labels Labels `json:"labels,omitempty"`
 
 	// Annotations are added to the pods. Change one to restart the broker.
 	// +kubebuilder:validation:MaxProperties=64
 	Annotations map[string]string `json:"annotations,omitempty"`
 
 	// NodeSelector is the pod's.
-	// +kubebuilder:validation:MaxProperties=64
-	NodeSelector map[string]string `json:"nodeSelector,omitempty"`
+	NodeSelector Labels `json:"nodeSelector,omitempty"`
 
 	// Affinity is the pod's. Without a podAntiAffinity, members prefer separate nodes.
 	// +kubebuilder:validation:XValidation:rule="!has(self.nodeAffinity) || !has(self.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution) || self.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution.all(term, term.weight >= 1 && term.weight <= 100)",message="each weight must be from 1 to 100",fieldPath=".nodeAffinity"
@@ -218,6 +216,8 @@ type BrokerPod struct {
 
 	// ImagePullSecrets are the pod's.
 	// +kubebuilder:validation:MaxItems=16
+	// +listType=map
+	// +listMapKey=name
 	ImagePullSecrets []corev1.LocalObjectReference `json:"imagePullSecrets,omitempty"`
 }
 

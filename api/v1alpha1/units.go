@@ -13,7 +13,7 @@ import (
 // Duration is a span of time such as 7d, 1h30m, 90s or 500ms. It stays text, so
 // that it always decodes and is never respelled.
 // +kubebuilder:validation:MaxLength=40
-// +kubebuilder:validation:XValidation:rule="size(self) > 0 && self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?([0-9]{1,12}ms)?$')",message="must be a duration such as 7d, 1h30m, 90s or 500ms: whole numbers, largest unit first, and no part over about 10 years"
+// +kubebuilder:validation:XValidation:rule="size(self) > 0 && self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?([0-9]{1,12}ms)?$') && (self.contains('d') ? int(self.split('d')[0]) : 0) * 86400 + duration('0s' + self.substring(self.indexOf('d') + 1)).getSeconds() <= 315360000",message="must be a duration such as 7d, 1h30m, 90s or 500ms: whole numbers, largest unit first, and at most 3650d in all"
 type Duration string
 
 // Milliseconds is the span as AMQP arguments give it.

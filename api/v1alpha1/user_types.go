@@ -21,6 +21,7 @@ import (
 // +kubebuilder:validation:XValidation:rule="(has(self.spec.name) && size(self.spec.name) > 0 ? self.spec.name : self.metadata.name) == (has(oldSelf.spec.name) && size(oldSelf.spec.name) > 0 ? oldSelf.spec.name : oldSelf.metadata.name)",message="cannot be changed: another name is another object on the broker, so add a new resource",fieldPath=".spec.name"
 // +kubebuilder:validation:XValidation:rule="(has(self.spec.name) && size(self.spec.name) > 0 ? self.spec.name : self.metadata.name) != 'warren-operator'",message="warren-operator is the operator's own login",fieldPath=".spec.name"
 // +kubebuilder:validation:XValidation:rule="size(self.metadata.name) <= 248",message="metadata.name must be at most 248 characters long, to leave room for its Secret's suffix"
+// +kubebuilder:validation:XValidation:rule="!has(self.spec.passwordSecretRef) || self.spec.passwordSecretRef.name != self.metadata.name + '-user'",message="is the Secret that the operator writes for this User; keep the password in one of another name",fieldPath=".spec.passwordSecretRef.name"
 type User struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`

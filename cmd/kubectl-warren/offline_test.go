@@ -182,7 +182,7 @@ func TestLintKeepsTenantsWithinTheirWalls(t *testing.T) {
 		"not the label":       {byLabel + labelled(""), shutOut},
 		"its name":            {broker("allowedNamespaces: {matchLabels: {kubernetes.io/metadata.name: shop}}") + labelled(""), nil},
 		"another name":        {broker("allowedNamespaces: {matchLabels: {kubernetes.io/metadata.name: bank}}"), shutOut},
-		"a bad selector":      {broker("allowedNamespaces: {matchExpressions: [{key: a, operator: Is}]}"), []string{"invalid Broker/main spec.allowedNamespaces"}},
+		"a bad selector":      {broker("allowedNamespaces: {matchExpressions: [{key: a, operator: Is}]}"), []string{"invalid Broker/main spec.allowedNamespaces.matchExpressions[0].operator"}},
 		"an external broker":  {broker("allowedNamespaces: {}, external: {secretName: rabbit}"), shutOut},
 		"the default vhost":   {in("shop", "Exchange", "x", ""), []string{"forbidden Exchange/x spec.vhost"}},
 		"another's vhost":     {in("bank", "Queue", "q", "vhost: shop"), []string{"forbidden Queue/q spec.vhost"}},

@@ -21,6 +21,7 @@ func TestBadInputIsRefusedNamingTheField(t *testing.T) {
 	s.Must(apply("plain", "{}"))
 	s.Must(apply("classy", "{storage: {storageClassName: fast, size: 2000000000}, resources: {limits: {cpu: 2, memory: 64Mi}, requests: {cpu: '0.5'}}}"))
 	s.Must(apply("nulls", "{image: '', storage: {storageClassName: null}, tls: {secretName: null}, external: {secretName: null}, allowedNamespaces: null}"))
+	s.Must(apply("choosy", "{allowedNamespaces: {matchLabels: {a: ''}, matchExpressions: [{key: kubernetes.io/metadata.name, operator: In, values: [shop, A_b.c]}]}}"))
 
 	const tooBig = "4294967296"
 	for _, c := range []struct{ name, spec, field string }{
@@ -44,6 +45,17 @@ func TestBadInputIsRefusedNamingTheField(t *testing.T) {
 		{spec: "{service: {type: ExternalName}}", field: "spec.service.type"},
 		{spec: "{tls: {required: true}}", field: "spec.tls.secretName"},
 		{spec: "{tls: {secretName: Not/A/Name}}", field: "spec.tls.secretName"},
+		{spec: "{pod: {labels: {team: 'not a label'}}}", field: "spec.pod.labels"},
+		{spec: "{pod: {nodeSelector: {'not a key': a}}}", field: "spec.pod.nodeSelector"},
+		{spec: "{pod: {imagePullSecrets: [{name: a}, {name: a}]}}", field: "spec.pod.imagePullSecrets"},
+		// Each of these would shut every tenant out.
+		{spec: "{allowedNamespaces: {matchLabels: {team: '*'}}}", field: "spec.allowedNamespaces.matchLabels"},
+		{spec: "{allowedNamespaces: {matchLabels: {a/b/c: d}}}", field: "spec.allowedNamespaces.matchLabels"},
+		{spec: "{allowedNamespaces: {matchExpressions: [{key: a, operator: in, values: [b]}]}}", field: "matchExpressions[0].operator"},
+		{spec: "{allowedNamespaces: {matchExpressions: [{key: a, operator: In}]}}", field: "matchExpressions[0].values"},
+		{spec: "{allowedNamespaces: {matchExpressions: [{key: a, operator: Exists, values: [b]}]}}", field: "matchExpressions[0].values"},
+		{spec: "{allowedNamespaces: {matchExpressions: [{key: a, operator: In, values: ['team-*']}]}}", field: "matchExpressions[0].values"},
+		{spec: "{allowedNamespaces: {matchExpressions: [{key: '', operator: Exists}]}}", field: "matchExpressions[0].key"},
 		// Each of these would fail to decode, and stop the operator's informer.
 		{spec: "{pod: {topologySpreadConstraints: [{maxSkew: " + tooBig + ", topologyKey: a, whenUnsatisfiable: DoNotSchedule}]}}", field: "spec.pod.topologySpreadConstraints"},
 		{spec: "{pod: {topologySpreadConstraints: [{maxSkew: 1, minDomains: -" + tooBig + ", topologyKey: a, whenUnsatisfiable: DoNotSchedule}]}}", field: "spec.pod.topologySpreadConstraints"},

@@ -42,6 +42,8 @@ func TestInvalidManifestsAreRefusedByField(t *testing.T) {
 		{"Queue/q", "retry: {minDelay: 5sec}", "must be a duration such as 7d"},
 		{"Queue/q", "messageTTL: -1s", "spec.messageTTL"},
 		{"Queue/q", "messageTTL: 99999999999999999999h", "spec.messageTTL"},
+		{"Queue/q", "messageTTL: 3650d1s", "at most 3650d"},
+		{"Queue/q", "retry: {minDelay: 87601h}", "spec.retry.minDelay"},
 		{"Queue/q", "maxLength: -1", "spec.maxLength"},
 		{"Queue/q", "maxLength: 1e30", "spec.maxLength"},
 		{"Queue/q", "maxBytes: -1", "spec.maxBytes"},
@@ -63,16 +65,20 @@ func TestInvalidManifestsAreRefusedByField(t *testing.T) {
 		{"Binding/b", "source: '', destination: q", "spec.source"},
 		{"Binding/b", "source: x, destination: q, routingKey: " + long, "spec.routingKey"},
 		{"Binding/b", "source: x, destination: q, destinationType: topic", "spec.destinationType"},
+		{"Binding/b", "source: amq.default, destination: q", "spec.source"},
+		{"Binding/b", "source: x, destination: amq.warren.control, destinationType: exchange", "spec.destination"},
 		{"VirtualHost/v", "name: " + long, "spec.name"},
 		{"User/warren-operator", "", "spec.name"},
 		{"User/" + strings.Repeat("u", 249), "", "metadata.name"},
 		{"User/u", "tags: [root]", "spec.tags"},
 		{"User/u", "passwordSecretRef: {name: other/secret}", "spec.passwordSecretRef.name"},
 		{"User/u", "passwordSecretRef: {name: a, key: 'a b'}", "spec.passwordSecretRef.key"},
+		{"User/u", "passwordSecretRef: {name: u-user}", "spec.passwordSecretRef.name"},
 		{"User/u", "permissions: [{vhost: a}, {vhost: a}]", "spec.permissions"},
 	} {
 		s.expectRefusal(c[0], c[1], c[2])
 	}
+	s.apply("Queue/q", "messageTTL: 3650d, deduplicationWindow: 87600h, retry: {minDelay: 1ms, maxDelay: 1d2h3m4s5ms}")
 }
 
 func TestOnlyIdentityIsImmutable(t *testing.T) {
@@ -109,7 +115,7 @@ func TestWhatTheSchemaAcceptsDecodes(t *testing.T) {
 	s := withBroker(t)
 	values := []string{
 		"0", "2147483648", "1000000000000", "9223372036854775807", "1e3", "1e18", "1e19", "5.0", "null", "'0'", "0ms", "'999999999999999999'", "999999.999Ti",
-		"9999d99999h9999999m999999999s999999999999ms", `"a\0\n\u202e"`, strings.Repeat("订", 85),
+		"9999d99999h9999999m999999999s999999999999ms", "3649d23h59m59s1000ms", `"a\0\n\u202e"`, strings.Repeat("订", 85),
 		"{a: 1e300, b: 18446744073709551616, c: null, d: [[], {}], '': -0.0}", "{" + strings.Repeat("k", 256) + ": 1}",
 		"{a: " + strings.Repeat("[", 50) + strings.Repeat("]", 50) + "}", "{a: " + strings.Repeat("v", 200_000) + "}", "{x-queue-type: {a: 1}}",
 	}

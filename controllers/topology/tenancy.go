@@ -34,7 +34,7 @@ func (r *reconciler[R]) checkNamespace(ctx context.Context, at site, name string
 	if err := r.client.Get(ctx, client.ObjectKey{Name: name}, namespace); err != nil {
 		return err
 	}
-	selector, err := metav1.LabelSelectorAsSelector(at.broker.Spec.AllowedNamespaces)
+	selector, err := at.broker.Spec.AllowedNamespaces.Selector()
 	if err != nil {
 		return status.Stalled(ReasonNamespaceNotAllowed, "The spec.allowedNamespaces of Broker %s is invalid: %v.", at.key(), err)
 	}

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	amqp "github.com/rabbitmq/amqp091-go"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -62,7 +61,7 @@ func (s *State) addBroker(d *manifest.Document) error {
 // AddBroker notes whom a Broker admits.
 func (s *State) AddBroker(resource *v1alpha1.Broker) error {
 	b := s.Broker(types.NamespacedName{Namespace: resource.Namespace, Name: resource.Name})
-	selector, err := metav1.LabelSelectorAsSelector(resource.Spec.AllowedNamespaces)
+	selector, err := resource.Spec.AllowedNamespaces.Selector()
 	if err != nil {
 		return fmt.Errorf("spec.allowedNamespaces: %w", err)
 	}

@@ -116,6 +116,8 @@ spec:
                 x-kubernetes-validations:
                 - message: must not be empty
                   rule: self != ''
+                - message: this exchange takes no bindings
+                  rule: '!(self in [''amq.default'', ''amq.warren.control''])'
                 - message: must be at most 255 bytes long
                   rule: size(bytes(self)) <= 255
               destinationType:
@@ -142,6 +144,8 @@ spec:
                 x-kubernetes-validations:
                 - message: 'must not be empty: the default exchange takes no bindings'
                   rule: self != ''
+                - message: this exchange takes no bindings
+                  rule: '!(self in [''amq.default'', ''amq.warren.control''])'
                 - message: must be at most 255 bytes long
                   rule: size(bytes(self)) <= 255
               vhost:
@@ -184,6 +188,8 @@ spec:
                     x-kubernetes-validations:
                     - message: must not be empty
                       rule: self != ''
+                    - message: this exchange takes no bindings
+                      rule: '!(self in [''amq.default'', ''amq.warren.control''])'
                     - message: must be at most 255 bytes long
                       rule: size(bytes(self)) <= 255
                   destinationType:
@@ -210,6 +216,8 @@ spec:
                     x-kubernetes-validations:
                     - message: 'must not be empty: the default exchange takes no bindings'
                       rule: self != ''
+                    - message: this exchange takes no bindings
+                      rule: '!(self in [''amq.default'', ''amq.warren.control''])'
                     - message: must be at most 255 bytes long
                       rule: size(bytes(self)) <= 255
                 required:

@@ -144,8 +144,11 @@ spec:
                 - message: must be longer than zero
                   rule: self.matches('[1-9]')
                 - message: 'must be a duration such as 7d, 1h30m, 90s or 500ms: whole
-                    numbers, largest unit first, and no part over about 10 years'
-                  rule: size(self) > 0 && self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?([0-9]{1,12}ms)?$')
+                    numbers, largest unit first, and at most 3650d in all'
+                  rule: 'size(self) > 0 && self.matches(''^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?([0-9]{1,12}ms)?$'')
+                    && (self.contains(''d'') ? int(self.split(''d'')[0]) : 0) * 86400
+                    + duration(''0s'' + self.substring(self.indexOf(''d'') + 1)).getSeconds()
+                    <= 315360000'
               deletionPolicy:
                 default: IfEmpty
                 description: DeletionPolicy says what deleting the resource does.
@@ -200,8 +203,11 @@ spec:
                 type: string
                 x-kubernetes-validations:
                 - message: 'must be a duration such as 7d, 1h30m, 90s or 500ms: whole
-                    numbers, largest unit first, and no part over about 10 years'
-                  rule: size(self) > 0 && self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?([0-9]{1,12}ms)?$')
+                    numbers, largest unit first, and at most 3650d in all'
+                  rule: 'size(self) > 0 && self.matches(''^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?([0-9]{1,12}ms)?$'')
+                    && (self.contains(''d'') ? int(self.split(''d'')[0]) : 0) * 86400
+                    + duration(''0s'' + self.substring(self.indexOf(''d'') + 1)).getSeconds()
+                    <= 315360000'
               name:
                 description: Name is the queue's name on the broker, in any script.
                   Unset is metadata.name.
@@ -231,9 +237,11 @@ spec:
                     - message: must be longer than zero
                       rule: self.matches('[1-9]')
                     - message: 'must be a duration such as 7d, 1h30m, 90s or 500ms:
-                        whole numbers, largest unit first, and no part over about
-                        10 years'
-                      rule: size(self) > 0 && self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?([0-9]{1,12}ms)?$')
+                        whole numbers, largest unit first, and at most 3650d in all'
+                      rule: 'size(self) > 0 && self.matches(''^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?([0-9]{1,12}ms)?$'')
+                        && (self.contains(''d'') ? int(self.split(''d'')[0]) : 0)
+                        * 86400 + duration(''0s'' + self.substring(self.indexOf(''d'')
+                        + 1)).getSeconds() <= 315360000'
                   minDelay:
                     description: MinDelay is the first delay.
                     maxLength: 40
@@ -242,9 +250,11 @@ spec:
                     - message: must be longer than zero
                       rule: self.matches('[1-9]')
                     - message: 'must be a duration such as 7d, 1h30m, 90s or 500ms:
-                        whole numbers, largest unit first, and no part over about
-                        10 years'
-                      rule: size(self) > 0 && self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?([0-9]{1,12}ms)?$')
+                        whole numbers, largest unit first, and at most 3650d in all'
+                      rule: 'size(self) > 0 && self.matches(''^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?([0-9]{1,12}ms)?$'')
+                        && (self.contains(''d'') ? int(self.split(''d'')[0]) : 0)
+                        * 86400 + duration(''0s'' + self.substring(self.indexOf(''d'')
+                        + 1)).getSeconds() <= 315360000'
                 required:
                 - minDelay
                 type: object

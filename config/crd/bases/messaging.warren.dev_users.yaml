@@ -281,6 +281,11 @@ spec:
         - message: metadata.name must be at most 248 characters long, to leave room
             for its Secret's suffix
           rule: size(self.metadata.name) <= 248
+        - fieldPath: .spec.passwordSecretRef.name
+          message: is the Secret that the operator writes for this User; keep the
+            password in one of another name
+          rule: '!has(self.spec.passwordSecretRef) || self.spec.passwordSecretRef.name
+            != self.metadata.name + ''-user'''
     selectableFields:
     - jsonPath: .spec.brokerRef.name
     served: true

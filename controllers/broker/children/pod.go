@@ -42,7 +42,7 @@ func PodTemplate(b *v1alpha1.Broker, defaultImage string) corev1.PodTemplateSpec
 	volumes := secretVolumes(b)
 	template := corev1.PodTemplateSpec{
 		ObjectMeta: metav1.ObjectMeta{
-			Labels: labels.Merge(settings.Labels, Labels(b)),
+			Labels: labels.Merge(settings.Labels.Set(), Labels(b)),
 			Annotations: labels.Merge(settings.Annotations, map[string]string{
 				AnnotationSpec: Digest(v1alpha1.BrokerSpec{Image: b.Spec.Image, Resources: b.Spec.Resources, TLS: b.Spec.TLS, Pod: b.Spec.Pod}),
 			}),
@@ -61,7 +61,7 @@ func PodTemplate(b *v1alpha1.Broker, defaultImage string) corev1.PodTemplateSpec
 				FSGroupChangePolicy: new(corev1.FSGroupChangeOnRootMismatch),
 				SeccompProfile:      &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
 			},
-			NodeSelector:              settings.NodeSelector,
+			NodeSelector:              settings.NodeSelector.Set(),
 			Affinity:                  affinity(b, settings.Affinity),
 			TopologySpreadConstraints: spread(b, settings.TopologySpreadConstraints),
 			Tolerations:               settings.Tolerations,

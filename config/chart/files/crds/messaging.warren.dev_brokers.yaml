@@ -82,46 +82,68 @@ spec:
                 nullable: true
                 properties:
                   matchExpressions:
-                    description: matchExpressions is a list of label selector requirements.
-                      The requirements are ANDed.
+                    description: MatchExpressions must all hold.
                     items:
-                      description: |-
-                        A label selector requirement is a selector that contains values, a key, and an operator that
-                        relates the key and values.
+                      description: LabelRequirement is a condition on one label.
                       properties:
                         key:
-                          description: key is the label key that the selector applies
-                            to.
+                          description: Key is the label's key.
+                          maxLength: 317
                           type: string
+                          x-kubernetes-validations:
+                          - message: must be a label's key, such as team or example.com/team
+                            rule: self.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                              && self.indexOf('/') <= 253
                         operator:
-                          description: |-
-                            operator represents a key's relationship to a set of values.
-                            Valid operators are In, NotIn, Exists and DoesNotExist.
+                          description: Operator is what is asked of the label.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
                           type: string
                         values:
-                          description: |-
-                            values is an array of string values. If the operator is In or NotIn,
-                            the values array must be non-empty. If the operator is Exists or DoesNotExist,
-                            the values array must be empty. This array is replaced during a strategic
-                            merge patch.
+                          description: Values are those for In and NotIn.
                           items:
+                            description: LabelValue is the value of a label.
+                            maxLength: 63
                             type: string
+                            x-kubernetes-validations:
+                            - message: 'must be a label''s value: letters and digits,
+                                with dashes, dots and underscores between them'
+                              rule: self.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$')
+                          maxItems: 1024
                           type: array
                           x-kubernetes-list-type: atomic
                       required:
                       - key
                       - operator
                       type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .values
+                        message: In and NotIn need values, and Exists and DoesNotExist
+                          take none
+                        rule: (self.operator in ['In', 'NotIn']) == (has(self.values)
+                          && size(self.values) > 0)
+                    maxItems: 16
                     type: array
                     x-kubernetes-list-type: atomic
                   matchLabels:
                     additionalProperties:
+                      description: LabelValue is the value of a label.
+                      maxLength: 63
                       type: string
-                    description: |-
-                      matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
-                      map is equivalent to an element of matchExpressions, whose key field is "key", the
-                      operator is "In", and the values array contains only "value". The requirements are ANDed.
+                      x-kubernetes-validations:
+                      - message: 'must be a label''s value: letters and digits, with
+                          dashes, dots and underscores between them'
+                        rule: self.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$')
+                    description: MatchLabels must all be present, with these values.
+                    maxProperties: 64
                     type: object
+                    x-kubernetes-validations:
+                    - message: each key must be a label's key, such as team or example.com/team
+                      rule: self.all(key, key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                        && key.indexOf('/') <= 253)
                 type: object
                 x-kubernetes-map-type: atomic
               external:
@@ -1115,19 +1137,42 @@ spec:
                       x-kubernetes-map-type: atomic
                     maxItems: 16
                     type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
                   labels:
                     additionalProperties:
+                      description: LabelValue is the value of a label.
+                      maxLength: 63
                       type: string
+                      x-kubernetes-validations:
+                      - message: 'must be a label''s value: letters and digits, with
+                          dashes, dots and underscores between them'
+                        rule: self.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$')
                     description: Labels are added to the pods. The operator's own
                       labels win.
                     maxProperties: 64
                     type: object
+                    x-kubernetes-validations:
+                    - message: each key must be a label's key, such as team or example.com/team
+                      rule: self.all(key, key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                        && key.indexOf('/') <= 253)
                   nodeSelector:
                     additionalProperties:
+                      description: LabelValue is the value of a label.
+                      maxLength: 63
                       type: string
+                      x-kubernetes-validations:
+                      - message: 'must be a label''s value: letters and digits, with
+                          dashes, dots and underscores between them'
+                        rule: self.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$')
                     description: NodeSelector is the pod's.
                     maxProperties: 64
                     type: object
+                    x-kubernetes-validations:
+                    - message: each key must be a label's key, such as team or example.com/team
+                      rule: self.all(key, key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                        && key.indexOf('/') <= 253)
                   priorityClassName:
                     description: PriorityClassName is the pod's.
                     maxLength: 253

@@ -15,6 +15,7 @@ import (
 	"github.com/warren-mq/warren/broker/node"
 	"github.com/warren-mq/warren/internal/chans"
 	"github.com/warren-mq/warren/test/daemon"
+	"github.com/warren-mq/warren/test/poll"
 	"github.com/warren-mq/warren/test/testbroker"
 )
 
@@ -82,26 +83,27 @@ func TestCertificatesReloadWithoutDroppingClients(t *testing.T) {
 	must(t, earlier.Close())
 }
 
-// startPair starts a leader and a follower.
+// startPair starts a leader and a follower, which keep those roles however busy the machine is.
 func startPair(t *testing.T, options ...func(*node.Config)) (leader, follower *testbroker.Broker) {
 	secret := writeFile(t, t.TempDir(), "secret", "the secret of a pair of nodes")
 	peers := []string{daemon.Loopback(daemon.FreePort()), daemon.Loopback(daemon.FreePort())}
 	start := func(i int) *testbroker.Broker {
 		return testbroker.Start(t, append(options, func(c *node.Config) {
 			c.ClusterListen, c.ClusterPeers, c.ClusterSecretFile, c.ClusterBootstrap = peers[i], peers, secret, i == 0
+			c.Leeway = time.Hour
 		})...)
 	}
 	leader, follower = start(0), start(1)
-	ready := func() error { return errors.Join(leader.Ready(), follower.Ready()) }
-	for deadline := time.Now().Add(time.Minute); ready() != nil; time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal(ready())
-		}
-	}
+	poll.UntilOK(t, "both are ready", func() error { return errors.Join(leader.Ready(), follower.Ready()) })
 	return leader, follower
 }
 
 func TestAFollowerThatStopsTellsItsClients(t *testing.T) {
+	poll.UntilOK(t, "a follower stops in the time that its clients have", func() error { return stopFollowerUnderClients(t) })
+}
+
+// stopFollowerUnderClients returns an error for a client that was not told only if a stall can be to blame.
+func stopFollowerUnderClients(t *testing.T) error {
 	leader, follower := startPair(t)
 	addAda(t, leader)
 	var closes []chan *amqp.Error
@@ -129,12 +131,19 @@ func TestAFollowerThatStopsTellsItsClients(t *testing.T) {
 		}
 	}()
 	<-echoed
+	began := time.Now()
 	must(t, follower.Stop())
 	for _, closed := range closes {
-		if reason := <-closed; reason.Code != amqp.ConnectionForced || !strings.Contains(reason.Reason, "shutdown") {
-			t.Errorf("a client was told %v", reason)
+		reason := <-closed
+		if reason.Code == amqp.ConnectionForced && strings.Contains(reason.Reason, "shutdown") {
+			continue
 		}
+		if time.Since(began) >= node.LingerTimeout {
+			return reason
+		}
+		t.Errorf("a client was told %v", reason)
 	}
+	return nil
 }
 
 func TestAPassedClientIsNeverLoopback(t *testing.T) {

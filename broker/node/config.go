@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"time"
 
 	"github.com/warren-mq/warren/broker/replica"
 	"github.com/warren-mq/warren/broker/store/disk"
@@ -19,6 +20,8 @@ type Config struct {
 	Dir disk.Dir
 	// SegmentSize, if set, overrides the size of the log's files.
 	SegmentSize int64
+	// Leeway, if set, is added to the silence after which a peer is given up.
+	Leeway time.Duration
 
 	AMQPListen, AMQPSListen    string
 	HTTPListen, HTTPSListen    string

@@ -119,11 +119,6 @@ func (g testGroup) leader(tb testing.TB) (leader *testNode, log *Leadership) {
 	return leader, log
 }
 
-func (g testGroup) followers(tb testing.TB) testGroup {
-	leader, _ := g.leader(tb)
-	return g.except(leader)
-}
-
 func (g testGroup) except(excluded *testNode) testGroup {
 	return slices.DeleteFunc(slices.Clone(g), func(n *testNode) bool { return n == excluded })
 }
@@ -141,15 +136,19 @@ func (g testGroup) handOver(tb testing.TB, to *testNode) (log *Leadership) {
 	return log
 }
 
+func lastStored(log *Leadership) (seq uint64) {
+	for _, info := range log.Streams() {
+		seq = info.Last
+	}
+	return seq
+}
+
 // commit extends the stream to that length, through any elections that a busy machine causes.
 func (g testGroup) commit(tb testing.TB, length uint64) (log *Leadership) {
 	tb.Helper()
 	poll.Within(tb, poll.Patience, func() error {
 		_, log = g.leader(tb)
-		var seq uint64
-		for _, info := range log.Streams() {
-			seq = info.Last
-		}
+		seq := lastStored(log)
 		var ticket journal.Ticket
 		for seq++; seq <= length && !chans.Closed(log.Done()); seq++ {
 			ticket = put(log, seq)

@@ -104,7 +104,7 @@ func keepAlive(ctx context.Context, conn *peer.Conn) {
 }
 
 func (m *member) receiveFrames(conn *peer.Conn, from uint64, r *remote) error {
-	frames := frameReader{Reader: bufio.NewReaderSize(impatient{conn, linkTimeout}, bufferSize)}
+	frames := frameReader{Reader: bufio.NewReaderSize(impatient{conn, linkTimeout + m.replica.config.Leeway}, bufferSize)}
 	for {
 		f, err := frames.frame()
 		if err != nil {

@@ -27,17 +27,18 @@ const (
 // link sends frames to one peer, in order, and redials for as long as it lives.
 // What is queued when a connection fails is lost, as Raft allows.
 type link struct {
-	pins   *pins
-	wake   chan struct{}
-	redial chan struct{}
+	pins    *pins
+	timeout time.Duration
+	wake    chan struct{}
+	redial  chan struct{}
 
 	mu     sync.Mutex
 	queue  []frame
 	queued int
 }
 
-func newLink(pins *pins) *link {
-	return &link{pins: pins, wake: make(chan struct{}, 1), redial: make(chan struct{}, 1)}
+func newLink(pins *pins, timeout time.Duration) *link {
+	return &link{pins: pins, timeout: timeout, wake: make(chan struct{}, 1), redial: make(chan struct{}, 1)}
 }
 
 // send queues a frame without waiting, and reports whether there was room.
@@ -96,7 +97,7 @@ func (l *link) pump(ctx context.Context, conn *peer.Conn) error {
 	context.AfterFunc(ctx, conn.Abort)
 	// The receiver sends a byte now and then. TCP alone would take minutes to notice its absence.
 	go func() {
-		_, err := io.CopyBuffer(struct{ io.Writer }{io.Discard}, impatient{conn, linkTimeout}, make([]byte, 16))
+		_, err := io.CopyBuffer(struct{ io.Writer }{io.Discard}, impatient{conn, l.timeout}, make([]byte, 16))
 		cancel(errors.Join(errors.New("the connection was lost"), err))
 	}()
 	w := bufio.NewWriterSize(conn, bufferSize)

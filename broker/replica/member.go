@@ -79,6 +79,7 @@ func startMember(r *Replica, s *store.Store) (*member, error) {
 		return nil, err
 	}
 	config := raftConfig(m.id, &m.tail, m.applied)
+	config.ElectionTick += int(r.config.Leeway / tickInterval)
 	config.Logger = &raft.DefaultLogger{Logger: slog.NewLogLogger(m.logger.Handler(), slog.LevelDebug)}
 	if m.raft, err = raft.NewRawNode(config); err != nil {
 		return nil, err

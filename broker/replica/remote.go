@@ -40,7 +40,8 @@ func (m *member) connect(id uint64, address string) *remote {
 	if old := m.remotes[id]; old != nil {
 		old.disconnect()
 	}
-	r := &remote{address: address, control: newLink(&m.tail.pins), entries: newLink(&m.tail.pins)}
+	timeout := linkTimeout + m.replica.config.Leeway
+	r := &remote{address: address, control: newLink(&m.tail.pins, timeout), entries: newLink(&m.tail.pins, timeout)}
 	r.ctx, r.disconnect = context.WithCancel(m.ctx)
 	r.present, r.vanish = context.WithCancel(r.ctx)
 	m.remotes[id] = r

@@ -16,6 +16,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/warren-mq/warren/broker/peer"
 	"github.com/warren-mq/warren/broker/store"
@@ -38,6 +39,8 @@ type Config struct {
 	Peers   []string
 	// Bootstrap starts a group, with Peers as its roster, once every one of them has said that it is in none.
 	Bootstrap bool
+	// Leeway is added to the silence after which a peer is given up.
+	Leeway time.Duration
 }
 
 // Replica is one node's copy of the log.

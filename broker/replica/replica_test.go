@@ -78,26 +78,29 @@ func stall(t *testing.T, n *testNode) (resume func()) {
 func TestNothingCommitsUntilAFollowerHasSynced(t *testing.T) {
 	t.Parallel()
 	g := startGroup(t, 3)
-	_, log := g.leader(t)
-	followers := g.followers(t)
-	resume := stall(t, followers[0])
-	stall(t, followers[1])
-	ticket := put(log, 1)
-	wake := make(chan struct{}, 1)
-	log.Notify(ticket, wake)
-	select {
-	case <-wake:
-		t.Fatal("a record was committed that only the leader has synced")
-	case <-time.After(300 * time.Millisecond):
-	}
-	resume()
-	must(t, log.Wait(ticket))
+	poll.UntilOK(t, "one leadership sees it through", func() error {
+		leader, log := g.leader(t)
+		followers := g.except(leader)
+		resume := stall(t, followers[0])
+		defer stall(t, followers[1])()
+		ticket := put(log, lastStored(log)+1)
+		wake := make(chan struct{}, 1)
+		log.Notify(ticket, wake)
+		select {
+		case <-wake:
+			t.Fatal("a record was committed that only the leader has synced")
+		case <-time.After(300 * time.Millisecond):
+		}
+		resume()
+		return log.Wait(ticket)
+	})
 }
 
 func TestASlowFollowerHoldsNobodyUpAndCatchesUpIntact(t *testing.T) {
 	t.Parallel()
 	g := startGroup(t, 3)
-	slow := g.followers(t)[0]
+	leader, _ := g.leader(t)
+	slow := g.except(leader)[0]
 	resume := stall(t, slow)
 	const count = 30_000 // 45 MB, more than every buffer on the way holds
 	g.except(slow).commit(t, count)
@@ -117,13 +120,11 @@ func TestALeaderWhoseDiskHangsGivesWay(t *testing.T) {
 	t.Parallel()
 	g := startGroup(t, 3)
 	leader, log := g.leader(t)
-	others := g.followers(t)
 	stall(t, leader)
 	if err := log.Wait(put(log, 1)); !errors.Is(err, journal.ErrClosed) {
 		t.Fatalf("got %v", err)
 	}
-	_, log = others.leader(t)
-	must(t, log.Wait(put(log, 2)))
+	g.except(leader).commit(t, 2)
 }
 
 func TestAFailedSyncIsFatalAndCommitsNothing(t *testing.T) {
@@ -146,7 +147,7 @@ func TestDiskSpaceIsThatOfTheFullestMember(t *testing.T) {
 	g := startGroup(t, 3)
 	leader, _ := g.leader(t)
 	const small = 64 << 20
-	g.followers(t)[0].fs.SetCapacity(small)
+	g.except(leader)[0].fs.SetCapacity(small)
 	poll.Within(t, poll.Patience, func() error {
 		if free, total := leader.replica.Load().DiskSpace(); free > small || total != small {
 			return fmt.Errorf("%d of %d bytes are free", free, total)

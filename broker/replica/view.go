@@ -68,7 +68,7 @@ func (m *member) addressOf(id uint64) string {
 
 func (m *member) reachable(id uint64) bool {
 	remote := m.remotes[id]
-	return id == m.id || remote != nil && time.Since(remote.heard) < electionTimeout
+	return id == m.id || remote != nil && time.Since(remote.heard) < electionTimeout+m.replica.config.Leeway
 }
 
 func (m *member) quorate() bool {

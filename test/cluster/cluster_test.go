@@ -1,12 +1,9 @@
 package cluster
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math/rand/v2"
-	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -14,8 +11,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/test/daemon"
@@ -151,7 +146,7 @@ func (c *cluster) awaitHealthy() (group control.Group) {
 			return fmt.Errorf("it is %+v", group)
 		}
 		// A leader that has just been thawed does not know yet that it was deposed.
-		leader := group.Members[slices.IndexFunc(group.Members, func(m control.Member) bool { return m.Leader })].Address
+		leader := leaderIn(group)
 		for _, n := range c.members {
 			if self, err := n.describe(); self.Leader != leader {
 				return errors.Join(fmt.Errorf("%s follows %q, not %s", n.address, self.Leader, leader), err)
@@ -162,7 +157,22 @@ func (c *cluster) awaitHealthy() (group control.Group) {
 	return group
 }
 
-// leader waits for a member that says it leads.
+// undisturbed repeats a scenario, on a healthy group, until it returns nil. It is for what is promised only while
+// no process stalls, which a busy machine cannot ensure. What must hold regardless should fail the test at once.
+func (c *cluster) undisturbed(scenario func() error) {
+	c.tb.Helper()
+	poll.UntilOK(c.tb, "the scenario goes as planned", func() error {
+		c.revive()
+		c.awaitHealthy()
+		err := scenario()
+		if err != nil {
+			c.tb.Logf("trying again: %v", err)
+		}
+		return err
+	})
+}
+
+// leader waits for a member that says it leads. It may be deposed at any time.
 func (c *cluster) leader() (leader *node) {
 	c.tb.Helper()
 	poll.UntilOK(c.tb, "there is a leader", func() error {
@@ -178,14 +188,19 @@ func (c *cluster) leader() (leader *node) {
 
 func (c *cluster) follower() *node { return except(c.members, c.leader())[0] }
 
+func (c *cluster) setRoster(members ...*node) {
+	c.tb.Helper()
+	poll.UntilOK(c.tb, "the roster is set", func() error {
+		_, err := call(c.members, control.SetRoster, control.Roster{Addresses: addresses(members)})
+		return err
+	})
+}
+
 // resize sets the roster, waits until the group has followed, and kills the nodes that left. Their data stays.
 func (c *cluster) resize(members ...*node) {
 	c.tb.Helper()
 	former := c.members
-	poll.UntilOK(c.tb, "the roster is set", func() error {
-		_, err := call(former, control.SetRoster, control.Roster{Addresses: addresses(members)})
-		return err
-	})
+	c.setRoster(members...)
 	c.members = slices.Clone(members)
 	c.revive()
 	c.awaitHealthy()
@@ -231,107 +246,23 @@ func (n *node) describe() (self control.Node, err error) {
 	return self, err
 }
 
+func (n *node) awaitDescription(tb testing.TB) (self control.Node) {
+	tb.Helper()
+	poll.UntilOK(tb, "the node answers", func() (err error) {
+		self, err = n.describe()
+		return err
+	})
+	return self
+}
+
+func (n *node) hasLogged(text string) bool {
+	log, _ := os.ReadFile(n.Log) // it is missing until the node starts
+	return strings.Contains(string(log), text)
+}
+
 func (n *node) awaitLog(tb testing.TB, text string) {
 	tb.Helper()
-	poll.UntilOK(tb, "the log has the line", func() error {
-		log, err := os.ReadFile(n.Log)
-		if err == nil && !strings.Contains(string(log), text) {
-			return fmt.Errorf("%s has not logged %q", n.address, text)
-		}
-		return err
-	})
-}
-
-// client is a connection with one channel.
-type client struct {
-	*amqp.Channel
-	conn   *amqp.Connection
-	socket net.Conn
-}
-
-// drop ends the connection with no farewell.
-func (c *client) drop() { _ = c.socket.Close() }
-
-// dial connects to one of the nodes at random.
-func dial(nodes []*node) (*client, error) {
-	c := new(client)
-	var err error
-	c.conn, err = amqp.DialConfig("amqp://"+nodes[rand.IntN(len(nodes))].AMQP, amqp.Config{
-		SASL: []amqp.Authentication{&amqp.PlainAuth{Username: username, Password: password}},
-		Dial: func(network, address string) (_ net.Conn, err error) {
-			c.socket, err = amqp.DefaultDial(5*time.Second)(network, address)
-			return c.socket, err
-		},
-	})
-	if err == nil {
-		c.Channel, err = c.conn.Channel()
-	}
-	if err != nil && c.socket != nil {
-		c.drop()
-	}
-	return c, err
-}
-
-// connect dials until it succeeds.
-func connect(tb testing.TB, nodes ...*node) (c *client) {
-	tb.Helper()
-	poll.UntilOK(tb, "a client connects", func() (err error) {
-		c, err = dial(nodes)
-		return err
-	})
-	tb.Cleanup(c.drop)
-	return c
-}
-
-// confirmed publishes a persistent message and waits for its confirm.
-func (c *client) confirmed(queue string, message amqp.Publishing) error {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
-	defer cancel()
-	if err := c.Confirm(false); err != nil {
-		return err
-	}
-	message.DeliveryMode = amqp.Persistent
-	confirm, err := c.PublishWithDeferredConfirm("", queue, false, false, message)
-	if err != nil {
-		return err
-	}
-	if acked, err := confirm.WaitContext(ctx); !acked {
-		return errors.Join(errors.New("the message was not confirmed"), err)
-	}
-	return nil
-}
-
-func (c *client) declare(tb testing.TB, queue string, arguments amqp.Table) amqp.Queue {
-	tb.Helper()
-	declared, err := c.QueueDeclare(queue, true, false, false, false, arguments)
-	must(tb, err)
-	return declared
-}
-
-func call[Request, Response any](nodes []*node, call control.Call[Request, Response], request Request) (Response, error) {
-	var reply control.Reply[Response]
-	c, err := dial(nodes)
-	if err != nil {
-		return reply.Result, err
-	}
-	defer c.drop()
-	defer time.AfterFunc(10*time.Second, c.drop).Stop()
-	answers, err := c.Consume(control.ReplyQueue, "", true, false, false, false, nil)
-	if err != nil {
-		return reply.Result, err
-	}
-	body, _ := json.Marshal(request)
-	if err := c.Publish(control.Exchange, call.Name, false, false, amqp.Publishing{ReplyTo: control.ReplyQueue, Body: body}); err != nil {
-		return reply.Result, err
-	}
-	answer, ok := <-answers
-	if !ok {
-		return reply.Result, amqp.ErrClosed
-	}
-	if err := json.Unmarshal(answer.Body, &reply); err != nil || reply.Error == nil {
-		return reply.Result, err
-	}
-	return reply.Result, reply.Error
+	poll.Until(tb, fmt.Sprintf("%s has logged %q", n.address, text), func() bool { return n.hasLogged(text) })
 }
 
 func expectLeaderOtherThan(asked, former *node) error {

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"encoding/json"
+	"errors"
 	"flag"
 	"math/rand/v2"
 	"os"
@@ -106,7 +107,7 @@ func TestFaults(t *testing.T) {
 		}
 		length := time.Duration(random.Int64N(int64(2 * time.Second)))
 		t.Logf("%s %d: %s, %s (%s), for %s", time.Now().Format("15:04:05.000"), i+1, round[0].name, role, victim.address, length.Round(time.Millisecond))
-		poll.UntilOK(t, "the victim is up", func() error { _, err := victim.describe(); return err })
+		victim.awaitDescription(t)
 		round[0].strike(c, victim, random)
 		time.Sleep(length)
 		c.revive()
@@ -126,9 +127,20 @@ func TestCheckerCatchesABrokerThatConfirmsBeforeReplicating(t *testing.T) {
 	t.Parallel()
 	c := startCluster(t, options{size: 3, program: buildHastyBroker(t)})
 	w := startWorkload(c, 4*time.Millisecond, true)
-	former := c.leader()
-	c.isolate(former)
-	poll.UntilOK(t, "the others elect a leader", func() error { return expectLeaderOtherThan(except(c.members, former)[0], former) })
+	c.undisturbed(func() (err error) {
+		w.awaitProgress()
+		former := c.leader()
+		c.isolate(former)
+		publisher, before := slices.Index(c.nodes, former), 0
+		w.record(func() { before = len(w.sent[publisher]) })
+		poll.UntilOK(t, "the others elect a leader", func() error { return expectLeaderOtherThan(except(c.members, former)[0], former) })
+		w.record(func() {
+			if !slices.ContainsFunc(w.sent[publisher][before:], func(s sent) bool { return s.confirmed }) {
+				err = errors.New("the leader confirmed nothing while it was cut off")
+			}
+		})
+		return err
+	})
 	violations := w.finish()
 	if !slices.ContainsFunc(violations, func(v string) bool { return strings.HasPrefix(v, "lost") }) {
 		t.Errorf("no loss was found: %q", violations)

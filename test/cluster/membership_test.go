@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"bytes"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,8 +14,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/test/daemon"
@@ -60,10 +59,12 @@ func TestAMessageThatIsDamagedOnTheLeaderComesFromAnotherMember(t *testing.T) {
 	damaged, absent := except(c.members, sound)[0], except(c.members, sound)[1]
 	id := c.idOf(damaged)
 	absent.Kill() // so the other two both hold the message, and neither can be spared
-	body := []byte("the body of an order")
-	client := connect(t, sound)
-	client.declare(t, "orders", nil)
-	must(t, client.confirmed("orders", amqp.Publishing{Body: body}))
+	var body []byte
+	session(t, []*node{sound}, func(client *client) error {
+		body = []byte("the body of order " + rand.Text()) // unlike that of an earlier session
+		return client.storeOnly("orders", body)
+	})
+	c.handOverTo(sound) // a leader has the message in memory
 	logs, _ := filepath.Glob(filepath.Join(damaged.DataDir, "*.log"))
 	stored, err := os.ReadFile(logs[len(logs)-1])
 	must(t, err)
@@ -117,8 +118,8 @@ func TestAnErasedFounderWaitsForEveryPeer(t *testing.T) {
 	founder.awaitLog(t, `"no answer from `+holder.address+`"`) // so a majority has said that it is in no group
 	must(t, holder.Start())
 	founder.awaitLog(t, "the group has no leader")
-	if self, err := founder.describe(); err != nil || self.Group != "" {
-		t.Errorf("beside group %s, it says %+v, %v", group, self, err)
+	if self := founder.awaitDescription(t); self.Group != "" {
+		t.Errorf("beside group %s, it says %+v", group, self)
 	}
 }
 
@@ -128,19 +129,17 @@ func TestAnErasedMemberCannotMakeAMajority(t *testing.T) {
 	holder := c.leader()
 	erased, behind := except(c.members, holder)[0], except(c.members, holder)[1]
 	behind.Kill()
-	client := connect(t, holder)
-	client.declare(t, "orders", nil)
-	must(t, client.confirmed("orders", amqp.Publishing{}))
+	session(t, []*node{holder}, func(client *client) error { return client.storeOnly("orders", nil) })
 	holder.Kill()
 	erased.erase(t)
-	must(t, errors.Join(behind.Start(), erased.Start()))
+	must(t, errors.Join(os.Remove(erased.Log), behind.Start(), erased.Start()))
 	erased.awaitLog(t, "the group has no leader")
 	if _, err := dial([]*node{behind}); err == nil {
 		t.Fatal("a leader was elected that lacks a confirmed message")
 	}
 	c.revive()
 	c.awaitHealthy()
-	connect(t, c.members...).awaitMessage(t, "orders")
+	awaitMessage(t, c.members, "orders")
 }
 
 func TestRecoveryFromOneSurvivingVolume(t *testing.T) {
@@ -151,9 +150,9 @@ func TestRecoveryFromOneSurvivingVolume(t *testing.T) {
 			w := startWorkload(c, 4*time.Millisecond, false)
 			survivor := c.leader()
 			lost := except(c.members, survivor)
-			for _, n := range lost {
-				n.Kill()
-			}
+			lost[0].Kill()
+			w.awaitProgress() // whichever of the two leads, the survivor now holds all that is confirmed
+			lost[1].Kill()
 			if state == "stopped" {
 				survivor.Kill()
 			}
@@ -186,8 +185,8 @@ func TestStrangersAreRefused(t *testing.T) {
 	otherSecret := filepath.Join(t.TempDir(), "secret")
 	must(t, os.WriteFile(otherSecret, []byte("another "+secret), 0o600))
 	foreign.Args = append(foreign.Args, "--cluster-secret-file", otherSecret, "--cluster-advertise", foreign.address)
-	_, err := call(c.members, control.SetRoster, control.Roster{Addresses: []string{c.nodes[0].address, foreign.address}})
-	must(t, errors.Join(err, uninvited.Start(), foreign.Start()))
+	c.setRoster(c.nodes[0], foreign)
+	must(t, errors.Join(uninvited.Start(), foreign.Start()))
 	uninvited.awaitLog(t, "is not on the roster")
 	foreign.awaitLog(t, "another cluster secret")
 	c.awaitHealthy()
@@ -199,9 +198,9 @@ func TestBootstrapNeedsAGrantAndHappensOnce(t *testing.T) {
 	c.revive()
 	n := c.nodes[0]
 	n.awaitLog(t, "no peer is in a group")
-	self, err := n.describe()
-	if err != nil || self.Group != "" || n.CheckReady() == nil {
-		t.Fatalf("an empty node says %+v, %v", self, err)
+	self := n.awaitDescription(t)
+	if self.Group != "" || n.CheckReady() == nil {
+		t.Fatalf("an empty node says %+v", self)
 	}
 	grant := control.BootstrapGrant([]byte(secret), self.Nonce)
 	for _, step := range []struct {
@@ -226,16 +225,14 @@ func TestALoneBrokerGrowsIntoACluster(t *testing.T) {
 	c := newCluster(t, options{size: 3, direct: true})
 	first := c.nodes[0]
 	lone := testbroker.StartProcess(t, "--data-dir", first.DataDir, "--default-user-dir", filepath.Dir(c.secretFile))
-	client := connect(t, &node{Process: lone})
-	client.declare(t, "orders", nil)
-	must(t, client.confirmed("orders", amqp.Publishing{}))
+	must(t, connect(t, &node{Process: lone}).storeOnly("orders", nil))
 	lone.Terminate(t)
 
 	c.members = c.nodes[:1]
 	c.revive()
 	c.resize(c.nodes...)
 	first.Kill()
-	connect(t, c.nodes[1:]...).awaitMessage(t, "orders")
+	awaitMessage(t, c.nodes[1:], "orders")
 
 	must(t, lone.Start())
 	(&node{Process: lone}).awaitLog(t, "belongs to a cluster")

@@ -45,16 +45,16 @@ func startWorkload(c *cluster, interval time.Duration, pinned bool) *workload {
 	}}
 	w.ctx, w.cancel = context.WithCancel(context.Background())
 	c.tb.Cleanup(w.stop)
-	setup := connect(c.tb, c.members...)
-	defer setup.drop()
-	must(c.tb, setup.ExchangeDeclare(exchange, amqp.ExchangeFanout, true, false, false, false, nil))
 	for queue := range liveQueues {
 		w.delivered[queue] = nil
 	}
-	for queue := range w.delivered {
-		setup.declare(c.tb, queue, liveQueues[queue])
-		must(c.tb, setup.QueueBind(queue, "", exchange, false, nil))
-	}
+	session(c.tb, c.members, func(setup *client) error {
+		err := setup.ExchangeDeclare(exchange, amqp.ExchangeFanout, true, false, false, false, nil)
+		for queue := range w.delivered {
+			err = errors.Join(err, setup.declareEmpty(queue, liveQueues[queue]), setup.QueueBind(queue, "", exchange, false, nil))
+		}
+		return err
+	}).drop()
 	for publisher := range len(w.sent) {
 		nodes := c.nodes
 		if pinned {

@@ -18,7 +18,9 @@ const lingerTimeout = time.Second
 
 func (n *Node) serveAMQP(conn net.Conn) (serve func()) {
 	client := peer.Client{Addr: conn.RemoteAddr().String(), LocalAddr: conn.LocalAddr().String()}
+	socket := conn
 	if secure, ok := conn.(*tls.Conn); ok {
+		socket = secure.NetConn()
 		ctx, cancel := context.WithTimeout(n.ctx, handshakeTimeout)
 		defer cancel()
 		conn = unblocking{secure}
@@ -31,6 +33,10 @@ func (n *Node) serveAMQP(conn net.Conn) (serve func()) {
 		if chains := secure.ConnectionState().VerifiedChains; len(chains) > 0 {
 			client.CertificateName = chains[0][0].Subject.CommonName
 		}
+	}
+	if err := checkFilesLeft(socket); err != nil {
+		turnAway(conn, err)
+		return nil
 	}
 	switch route, err := n.findBroker(context.Background(), peer.AMQP, client); {
 	case err != nil:

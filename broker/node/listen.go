@@ -137,6 +137,11 @@ func (n *Node) servePeer(socket net.Conn) (serve func()) {
 		n.logger.Debug("refused a peer", "from", socket.RemoteAddr().String(), "error", err)
 		return nil
 	}
+	if err := checkFilesLeft(socket); err != nil && hello.Purpose == peer.AMQP {
+		_ = conn.Accept() // the reason is for the client, and a failure shows in the next step
+		turnAway(unblocking{conn.Conn}, err)
+		return nil
+	}
 	if hello.Purpose == peer.AMQP || hello.Purpose == peer.HTTP {
 		return func() { n.servePassed(conn, hello) }
 	}

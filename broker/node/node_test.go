@@ -1,9 +1,11 @@
 package node_test
 
 import (
+	"strings"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+	"golang.org/x/sys/unix"
 
 	"github.com/warren-mq/warren/test/testbroker"
 )
@@ -53,4 +55,23 @@ func TestAConfirmedMessageOutlivesAKill(t *testing.T) {
 	process.Restart(t)
 	expectMessage(t, process.Channel(t), "orders", "kept")
 	process.Terminate(t)
+}
+
+func TestClientsCannotTakeTheFilesThatTheStoreNeeds(t *testing.T) {
+	process := testbroker.StartProcess(t)
+	channel := process.Channel(t)
+	must(t, unix.Prlimit(process.PID(), unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: 64, Max: 64}, nil))
+	for {
+		conn, err := amqp.Dial(process.URL())
+		if err != nil {
+			if !strings.Contains(err.Error(), "limit of 64 open files") {
+				t.Fatalf("a client was told %v", err)
+			}
+			break
+		}
+		t.Cleanup(func() { _ = conn.Close() })
+	}
+	for range 5 { // more than a segment
+		publishConfirmed(t, channel, "orders", strings.Repeat("x", 8<<20))
+	}
 }

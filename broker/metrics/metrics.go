@@ -55,7 +55,7 @@ func (observe collector) Collect(out chan<- prometheus.Metric) {
 	s.gauge("disk_size_bytes", "The size of the data volume.")(node.DiskSize)
 	s.gauge("store_bytes", "The size of the log on disk.")(node.StoreBytes)
 	s.gauge("store_live_bytes", "The part of the log that is still needed.")(node.LiveBytes)
-	s.gauge("store_damaged_segments", "Files of the log in which damage has been found.")(int64(node.DamagedSegments))
+	s.gauge("store_damaged_segments", "Data files in which damage has been found.")(int64(node.DamagedSegments))
 	if node.Manager != nil {
 		s.broker(node.Manager.Figures())
 	}

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/warren-mq/warren/broker/replica"
@@ -56,19 +57,35 @@ func (c Config) validate() error {
 		return errors.New("--amqps-listen, --https-listen and --tls-client-ca-file need --tls-cert-file and --tls-key-file")
 	case c.TLSRequireClientCert && c.TLSClientCAFile == "":
 		return errors.New("--tls-require-client-cert needs --tls-client-ca-file")
+	case c.MemoryLimit > 0 && int64(c.MaxMessageSize) > c.MemoryLimit/2:
+		return errors.New("--max-message-size may be at most half of the memory limit")
 	case c.ClusterListen != "" && c.ClusterSecretFile == "":
 		return errors.New("--cluster-listen needs --cluster-secret-file")
 	case c.ClusterListen == "" && (c.ClusterAdvertise != "" || len(c.ClusterPeers) > 0 || c.ClusterSecretFile != "" || c.ClusterBootstrap):
 		return errors.New("the other --cluster flags need --cluster-listen")
 	}
-	for flag, path := range map[string]string{"--operator-password-file": c.OperatorPasswordFile, "--default-user-dir": c.DefaultUserDir} {
-		if _, err := os.Stat(path); path != "" && err != nil {
-			return fmt.Errorf("%s: %w", flag, err)
-		}
+	if err := errors.Join(
+		checkReadable("--operator-password-file", c.OperatorPasswordFile, ""),
+		checkReadable("--default-user-dir", c.DefaultUserDir, "username", "password"),
+	); err != nil {
+		return err
 	}
 	if len(c.ClusterPeers) > 0 {
 		if err := replica.CheckRoster(c.ClusterPeers); err != nil {
 			return fmt.Errorf("--cluster-peers: %w", err)
+		}
+	}
+	return nil
+}
+
+// checkReadable tries the named files under a flag's path, if it is set.
+func checkReadable(flag, path string, names ...string) error {
+	if path == "" {
+		return nil
+	}
+	for _, name := range names {
+		if _, err := os.ReadFile(filepath.Join(path, name)); err != nil { //nolint:gosec // the path is a flag's
+			return fmt.Errorf("%s: %w", flag, err)
 		}
 	}
 	return nil

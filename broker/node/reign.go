@@ -43,10 +43,12 @@ func (n *Node) lead() {
 
 func (n *Node) rule(leadership *replica.Leadership) error {
 	c := n.config
-	scratch, err := store.OpenScratch(filepath.Join(c.DataDir, "scratch"))
+	scratch, err := store.OpenScratch(filepath.Join(c.DataDir, "scratch"), n.logger)
 	if err != nil {
 		return err
 	}
+	n.replica.WatchScratch(scratch)
+	defer n.replica.WatchScratch(nil)
 	broker, err := core.Open(core.Config{
 		Log: leadership, Scratch: scratch, Logger: n.logger,
 		MemoryLimit: c.MemoryLimit, MaxMessageSize: c.MaxMessageSize, DiskReserve: c.DiskReserve, DiskSpace: n.replica.DiskSpace,

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/warren-mq/warren/broker/peer"
@@ -36,6 +37,10 @@ func errOtherGroup(ours, theirs string) error {
 func (r *Replica) answerJoin(conn *peer.Conn, hello peer.Hello) {
 	view, _ := r.View()
 	switch {
+	case view.Group == "" && r.config.Bootstrap && r.config.Address == hello.Address:
+		// Its peers would be on the roster under names that they do not give either.
+		conn.Refuse(fmt.Errorf("that node calls itself %s, as this one does; --cluster-peers must list each node as its --cluster-advertise has it", hello.Address))
+		return
 	case view.Group == "" && r.config.Bootstrap && r.config.Address < hello.Address:
 		conn.Refuse(errFounding) // of several that were told to start a group, only one does
 		return
@@ -83,12 +88,16 @@ func (m *member) admit(id uint64, address string) (uint64, error) {
 		case id != 0 && !m.members.removed(id):
 			return 0, fmt.Errorf("the leader has not heard of member %d", id)
 		case !slices.Contains(m.members.Roster, address):
-			return 0, fmt.Errorf("%s is not on the roster", address)
+			return 0, fmt.Errorf("%s is not on the roster of the group that %s leads, which is %s; change the roster, or --cluster-advertise",
+				address, m.replica.config.Address, strings.Join(m.members.Roster, ","))
 		case former == 0:
 			learner := m.members.withLearner(address)
 			return learner.id, m.commitChange(learner)
 		case m.reachable(former):
 			return 0, fmt.Errorf("a running member has the address %s", address)
+		case !removable(former, m.standings()):
+			// It may only have moved, and be the very member that the majority needs.
+			return 0, fmt.Errorf("the member that had the address %s cannot be replaced until a majority of the others has caught up", address)
 		}
 		if err := m.commitChange(m.members.without(former)); err != nil {
 			return 0, err

@@ -8,14 +8,20 @@ import (
 
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/store"
+	"github.com/warren-mq/warren/internal/chans"
 	"github.com/warren-mq/warren/test/poll"
 )
 
 const storedMessages = 2000
 
-// startFilledGroup returns once every member has applied the messages.
 func startFilledGroup(t *testing.T, size int) testGroup {
 	g := startGroup(t, size)
+	g.fill(t)
+	return g
+}
+
+// fill returns once every member has applied the messages.
+func (g testGroup) fill(t *testing.T) {
 	g.commit(t, storedMessages)
 	for _, n := range g {
 		poll.Within(t, poll.Patience, func() error {
@@ -25,7 +31,6 @@ func startFilledGroup(t *testing.T, size int) testGroup {
 			return nil
 		})
 	}
-	return g
 }
 
 // spoil zeroes part of a member's large files, and has it read them.
@@ -104,4 +109,27 @@ func TestADamagedLeaderHandsOverThoughItCannotBeSpared(t *testing.T) {
 	if damaged.view().ID != id {
 		t.Error("it was replaced, though the majority needs it")
 	}
+}
+
+func TestAMemberThatHasLostWritesIsReplaced(t *testing.T) {
+	t.Parallel()
+	// Only the leader that it made its promises to can tell, so an election means another try.
+	poll.Until(t, "one leader sees it through", func() bool {
+		g := startGroup(t, 3)
+		leader, log := g.leader(t)
+		forgetful := g.except(leader)[0]
+		id, old := forgetful.view().ID, forgetful.fs.Copy()
+		g.fill(t)
+		poll.Until(t, "the leader knows what it holds", func() bool {
+			group, _ := leader.replica.Load().Group()
+			return !slices.ContainsFunc(group.Members, func(m control.Member) bool { return m.Lag > 0 })
+		})
+		forgetful.stop()
+		forgetful.fs = old
+		forgetful.start(t)
+		replaced := func() bool { return !slices.Contains([]uint64{0, id}, forgetful.view().ID) }
+		poll.Until(t, "it is replaced", func() bool { return replaced() || chans.Closed(log.Done()) })
+		expectStream(t, g.handOver(t, forgetful), storedMessages)
+		return replaced()
+	})
 }

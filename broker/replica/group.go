@@ -5,6 +5,8 @@ import (
 	"net"
 	"slices"
 	"strconv"
+	"strings"
+	"unicode"
 
 	"go.etcd.io/raft/v3"
 	"go.etcd.io/raft/v3/raftpb"
@@ -74,7 +76,7 @@ func CheckRoster(roster []string) error {
 	}
 	for i, address := range roster {
 		host, port, _ := net.SplitHostPort(address)
-		if number, err := strconv.ParseUint(port, 10, 16); err != nil || number == 0 || host == "" || len(host) > 255 {
+		if number, err := strconv.ParseUint(port, 10, 16); err != nil || number == 0 || host == "" || len(host) > 255 || strings.ContainsFunc(host, unicode.IsSpace) {
 			return fmt.Errorf("%.300q is not a HOST:PORT address", address)
 		}
 		if slices.Contains(roster[:i], address) {
@@ -117,7 +119,7 @@ func (m *member) standings() []standing {
 		}
 		s.caughtUp = s.leader || s.reachable && progress.State == tracker.StateReplicate && s.match >= m.recent
 		if s.leader {
-			s.damaged = m.store.Damaged() > 0
+			s.damaged = m.store.Damaged()+m.replica.damagedScratch() > 0
 		} else if s.reachable {
 			s.damaged = m.remotes[id].pulse.Damaged > 0
 		}

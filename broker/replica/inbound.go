@@ -134,6 +134,11 @@ func (m *member) receive(f frame, from uint64, r *remote) error {
 		return nil
 	}
 	kind := f.message.GetType()
+	// A heartbeat commits only what this member has vouched for, and Raft panics if that is gone.
+	if commit := f.message.GetCommit(); kind == raftpb.MsgHeartbeat && commit > m.last {
+		m.replica.reportUnfit(fmt.Errorf("its log ends at entry %d, though it once held entry %d: it is an old copy, or its disk has lost writes", m.last, commit))
+		f.message.Commit = nil
+	}
 	m.step(f.message)
 	m.advance()
 	if kind != raftpb.MsgApp && kind != raftpb.MsgAppResp {

@@ -86,7 +86,7 @@ func (r *Replica) join(self View) error {
 var (
 	errNoLeader = errors.New("the group has no leader")
 	// errNobodyInAGroup takes every peer's word. One that is silent may hold the only copy of a group.
-	errNobodyInAGroup = errors.New("no peer is in a group")
+	errNobodyInAGroup = errors.New("no peer is in a group, and only --cluster-bootstrap or the operator starts one")
 )
 
 // findLeader asks every peer at once, and returns the first leader that is named, or else the best explanation.

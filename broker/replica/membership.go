@@ -101,9 +101,12 @@ func (m membership) withRoster(roster []string) change {
 	return change{raftpb.ConfChangeUpdateNode, 0, m}
 }
 
-// withAddress moves a member, and its place on the roster.
+// withAddress moves a member, and its place on the roster. If another member had that address, they trade places.
 func (m membership) withAddress(id uint64, address string) change {
-	if place := slices.Index(m.Roster, m.Addresses[id]); place >= 0 {
+	m.Addresses = maps.Clone(m.Addresses)
+	if other := m.at(address); other != 0 {
+		m.Addresses[other] = m.Addresses[id]
+	} else if place := slices.Index(m.Roster, m.Addresses[id]); place >= 0 {
 		m.Roster = slices.Clone(m.Roster)
 		if slices.Contains(m.Roster, address) {
 			m.Roster = slices.Delete(m.Roster, place, place+1)
@@ -111,7 +114,6 @@ func (m membership) withAddress(id uint64, address string) change {
 			m.Roster[place] = address
 		}
 	}
-	m.Addresses = maps.Clone(m.Addresses)
 	m.Addresses[id] = address
 	return change{raftpb.ConfChangeUpdateNode, id, m}
 }

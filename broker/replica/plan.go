@@ -29,8 +29,9 @@ func plan(members membership, standings []standing) (next *change, handOver bool
 	replaceable := func(s standing) bool { return s.damaged && !leaderDamaged }
 	var voters, leaving []standing
 	for _, s := range standings {
+		claimed := func(other standing) bool { return other.reachable && other.id != s.id && other.address == s.address }
 		switch {
-		case s.reachable && s.address != members.Addresses[s.id] && members.at(s.address) == 0:
+		case s.reachable && s.address != members.Addresses[s.id] && !slices.ContainsFunc(standings, claimed):
 			return new(members.withAddress(s.id, s.address)), false
 		case s.voter && !members.wanted(s.id):
 			voters, leaving = append(voters, s), append(leaving, s)
@@ -71,6 +72,13 @@ func dispensable(voter standing, voters []standing) bool {
 		}
 	}
 	return able > (len(voters)-1)/2
+}
+
+// removable says that a member is a learner, or a voter that is dispensable.
+func removable(id uint64, standings []standing) bool {
+	voters := slices.DeleteFunc(slices.Clone(standings), func(s standing) bool { return !s.voter })
+	i := slices.IndexFunc(voters, func(s standing) bool { return s.id == id })
+	return i < 0 || dispensable(voters[i], voters)
 }
 
 // successor picks the voter best placed to lead next, or 0.

@@ -21,6 +21,9 @@ const (
 // The old group's other members are refused from then on. A node that is
 // running does this itself, unless it can reach a majority.
 func Recover(dir disk.Dir) (err error) {
+	if err := store.Expect(dir); err != nil {
+		return err
+	}
 	s, err := store.Open(dir, store.Options{})
 	if errors.Is(err, disk.ErrLocked) {
 		return requestRecovery(dir)

@@ -42,6 +42,10 @@ func (r *Replica) replaceSelf(cause error) error {
 		old.leave()
 		old.stop()
 	}
+	select {
+	case <-r.unfit: // a repeated report must not count against the new self
+	default:
+	}
 	view, _ := r.View()
 	self := View{Group: view.Group}
 	r.setView(self)

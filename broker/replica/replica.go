@@ -53,6 +53,7 @@ type Replica struct {
 	failed      chan error
 	unfit       chan error
 	space       atomic.Pointer[disk.Space]
+	scratch     atomic.Pointer[store.Scratch] // the leadership's, while it has one
 
 	// identityMu is held while the node takes on an identity. It guards store.
 	identityMu sync.Mutex
@@ -110,6 +111,7 @@ func (r *Replica) openStore() error {
 		select {
 		case <-s.Failed():
 			r.fail(s.Err())
+		case <-s.Closing():
 		case <-r.ctx.Done():
 		}
 	})

@@ -164,6 +164,7 @@ func TestBadRostersAndSuccessorsAreRefused(t *testing.T) {
 		"1 to 9":          r.SetRoster(nil),
 		"not 10":          r.SetRoster(make([]string, 10)),
 		"HOST:PORT":       r.SetRoster([]string{"no-port"}),
+		`" b:1" is not`:   r.SetRoster([]string{"a:1", " b:1"}),
 		"twice":           r.SetRoster([]string{"a:1", "a:1"}),
 		"no other member": r.TransferLeadership(""),
 		"not a member":    r.TransferLeadership("a:1"),

@@ -21,10 +21,21 @@ func (r *Replica) Figures() Figures {
 		return Figures{}
 	}
 	figures := Figures{Space: r.measureSpace(m.store), Usage: m.store.Usage()}
+	figures.Usage.Damaged += r.damagedScratch()
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	figures.Commit = m.state.GetCommit()
 	return figures
+}
+
+// WatchScratch counts damage to a leadership's scratch files as this member's. Nil ends that.
+func (r *Replica) WatchScratch(scratch *store.Scratch) { r.scratch.Store(scratch) }
+
+func (r *Replica) damagedScratch() int {
+	if scratch := r.scratch.Load(); scratch != nil {
+		return scratch.Damaged()
+	}
+	return 0
 }
 
 // DiskSpace describes the volume with the least room among the members that are

@@ -2,7 +2,6 @@ package store
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -110,7 +109,7 @@ func (in *inspection) load() error {
 		return err
 	}
 	if in.isNew() {
-		return fmt.Errorf("%s holds no Warren data", in.dir.Path(""))
+		return errNoData(in.dir)
 	}
 	segments, err := in.loadCheckpoint()
 	if err != nil {

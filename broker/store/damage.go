@@ -45,7 +45,7 @@ func (d *damageList) remove(id uint32) {
 
 // Damaged counts the segments in which damage has been found since the store was
 // opened. One ceases to count when it is removed, with nothing live in it.
-func (s *Store) Damaged() int {
+func (s *shelf) Damaged() int {
 	s.damaged.mu.Lock()
 	defer s.damaged.mu.Unlock()
 	return len(s.damaged.ids)

@@ -2,6 +2,7 @@ package store
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -55,6 +56,9 @@ func (s *Store) recover() error {
 	if err := r.removeStrays(); err != nil {
 		return err
 	}
+	if err := checkWritable(s.dir); err != nil && !isFull(err) {
+		return err
+	}
 	for _, id := range slices.Sorted(maps.Keys(r.unsure)) {
 		w, err := segment.Reopen(s.segments[id], r.unsure[id])
 		if err != nil {
@@ -66,6 +70,15 @@ func (s *Store) recover() error {
 		return err
 	}
 	return nil
+}
+
+// checkWritable finds out now, and not when the first segment is full, whether files can be made.
+func checkWritable(dir disk.Dir) error {
+	file, err := dir.Create(checkpointTemp)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Close(), dir.Remove(checkpointTemp))
 }
 
 func (r *recovery) survey() (err error) {
@@ -98,6 +111,11 @@ func storedSegment(name string) (uint32, bool) {
 	return segmentID(name, dataSuffix)
 }
 
+func isStoredSegment(name string) bool {
+	_, ok := storedSegment(name)
+	return ok
+}
+
 func fileSize(dir disk.Dir, name string) (int64, error) {
 	file, err := dir.Open(name)
 	if err != nil {
@@ -128,7 +146,10 @@ func (r *recovery) writtenLogAfter(id uint32) (first uint32) {
 // loadCheckpoint tolerates nothing: see rebuild.
 func (r *recovery) loadCheckpoint() ([]listed, error) {
 	file, err := segment.Open(r.dir, checkpointName)
-	if err != nil {
+	if segment.IsDamage(err) && !slices.ContainsFunc(r.names, isStoredSegment) {
+		// Taken for damage, someone else's file would be erased.
+		return nil, fmt.Errorf("%w, and has a file named %s of its own; choose another folder", errNoData(r.dir), checkpointName)
+	} else if err != nil {
 		return nil, err
 	}
 	defer file.Release()

@@ -34,11 +34,11 @@ type Scratch struct {
 }
 
 // OpenScratch empties a folder of scratch files. It creates nothing until used.
-func OpenScratch(path string) (*Scratch, error) {
-	return openScratch(disk.OS(path), func() error { return os.MkdirAll(path, 0o770) })
+func OpenScratch(path string, logger *slog.Logger) (*Scratch, error) {
+	return openScratch(disk.OS(path), logger, func() error { return os.MkdirAll(path, 0o770) })
 }
 
-func openScratch(dir disk.Dir, makeDir func() error) (*Scratch, error) {
+func openScratch(dir disk.Dir, logger *slog.Logger, makeDir func() error) (*Scratch, error) {
 	names, err := dir.List()
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
@@ -50,7 +50,7 @@ func openScratch(dir disk.Dir, makeDir func() error) (*Scratch, error) {
 			}
 		}
 	}
-	return &Scratch{shelf: newShelf(dir, 0, slog.New(slog.DiscardHandler)), makeDir: makeDir}, nil
+	return &Scratch{shelf: newShelf(dir, 0, logger), makeDir: makeDir}, nil
 }
 
 // Apply implements journal.Scratch.
@@ -93,7 +93,7 @@ func (s *Scratch) Apply(batch *journal.Batch) {
 }
 
 func (s *Scratch) due(live int64) bool {
-	return s.unreviewed > s.segmentSize/8 || (live == 0 && s.unreviewed > 0)
+	return s.unreviewed > s.segmentSize/8 || (s.unreviewed > 0 && (live == 0 || s.Damaged() > 0))
 }
 
 func (s *Scratch) hasPuts(batch []byte) bool {
@@ -162,11 +162,11 @@ func (s *Scratch) review(skipCompaction bool) (dead []uint32, victims []candidat
 	for id, file := range s.segments {
 		live, current := s.index.LiveIn(id), s.current != nil && id == s.currentID
 		switch {
-		case live == 0 && (!current || file.Size() > s.segmentSize/32):
+		case live == 0 && (!current || file.Size() > s.segmentSize/32 || s.damaged.has(id)):
 			if dead = append(dead, id); current {
 				s.current = nil
 			}
-		case !current && file.Name != "" && !skipCompaction:
+		case !current && file.Name != "" && !skipCompaction && !s.damaged.has(id):
 			candidates = append(candidates, candidate{id, file.Size(), live})
 		}
 	}
@@ -178,7 +178,7 @@ func (s *Scratch) review(skipCompaction bool) (dead []uint32, victims []candidat
 func (s *Scratch) compact(victims []candidate) error {
 	m, err := s.newMover(scratchSuffix)
 	for i := 0; err == nil && i < len(victims) && m.out.Offset() < s.segmentSize; i++ {
-		err = m.empty(victims[i].id, refuse)
+		err = s.noteDamage(victims[i].id, m.empty(victims[i].id, refuse))
 	}
 	return err
 }

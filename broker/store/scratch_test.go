@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"io"
+	"log/slog"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -13,6 +14,8 @@ import (
 	"github.com/warren-mq/warren/broker/store/crashfs"
 	"github.com/warren-mq/warren/test/poll"
 )
+
+var silent = slog.New(slog.DiscardHandler)
 
 func TestScratchAgreesWithTheModel(t *testing.T) {
 	for seed := range uint64(20) {
@@ -27,7 +30,7 @@ func TestScratchAgreesWithTheModel(t *testing.T) {
 			}
 			return nil
 		})
-		s, err := openScratch(dir, func() error { return nil })
+		s, err := openScratch(dir, silent, func() error { return nil })
 		check(t, err)
 		w, m := workload{Rand: rand.New(rand.NewPCG(seed, 2))}, newModel()
 		for step := range 600 {
@@ -49,7 +52,7 @@ func TestScratchAgreesWithTheModel(t *testing.T) {
 func TestScratchDiskUseFollowsWhatIsLive(t *testing.T) {
 	dir := crashfs.New()
 	dir.SetCapacity(64 * testSegment)
-	s, err := openScratch(dir, func() error { return nil })
+	s, err := openScratch(dir, silent, func() error { return nil })
 	check(t, err)
 	defer s.Close()
 	for round := uint64(1); round <= 200; round++ {
@@ -64,7 +67,7 @@ func TestScratchDiskUseFollowsWhatIsLive(t *testing.T) {
 
 func TestScratchMakesNothingUntilUsedAndStartsEmpty(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "scratch")
-	first, err := OpenScratch(path)
+	first, err := OpenScratch(path, silent)
 	check(t, err)
 	defer first.Close()
 	first.Apply(&journal.Batch{Data: settle(1, 1, 1)})
@@ -73,7 +76,7 @@ func TestScratchMakesNothingUntilUsedAndStartsEmpty(t *testing.T) {
 	}
 	first.Apply(&journal.Batch{Data: put(1, 1, 3)})
 	wantCount(t, first, 1, 3)
-	second, err := OpenScratch(path)
+	second, err := OpenScratch(path, silent)
 	check(t, err)
 	if names, _ := os.ReadDir(path); len(names) > 0 {
 		t.Fatalf("%v is left", names)

@@ -165,6 +165,17 @@ func pickSegmentSize(dir disk.Dir, chosen int64) (int64, error) {
 	return min(max(space.Total/segmentsPerVolume, minSegmentSize), maxSegmentSize), err
 }
 
+// Expect fails unless a folder holds a store, open or not. Unlike Open, it starts none.
+func Expect(dir disk.Dir) error {
+	names, err := dir.List()
+	if err == nil && !slices.Contains(names, checkpointName) && !slices.ContainsFunc(names, isStoredSegment) {
+		return errNoData(dir)
+	}
+	return err
+}
+
+func errNoData(dir disk.Dir) error { return fmt.Errorf("%s holds no Warren data", dir.Path("")) }
+
 // Erase deletes a store that is not open, damaged or not. If it is cut short,
 // the folder is as it was, or new, or reported as damaged.
 func Erase(dir disk.Dir) (err error) {
@@ -183,7 +194,7 @@ func Erase(dir disk.Dir) (err error) {
 		}
 	}
 	for _, name := range names {
-		if _, ok := storedSegment(name); ok {
+		if isStoredSegment(name) {
 			err = errors.Join(err, dir.Remove(name))
 		}
 	}
@@ -208,6 +219,9 @@ func (s *Store) release() error {
 	s.releaseAll()
 	return s.lock.Close()
 }
+
+// Closing is closed by Close.
+func (s *Store) Closing() <-chan struct{} { return s.closing }
 
 // Failed is closed when a write or sync has failed. The process must then end:
 // what the disk holds is unknown until it is recovered.

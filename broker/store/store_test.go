@@ -439,3 +439,19 @@ func TestLoneSmallFileIsNotCopiedForEver(t *testing.T) {
 		t.Fatalf("picked %v, want the two small files", victims)
 	}
 }
+
+func TestAFolderThatTakesNoNewFilesIsRefusedAtTheStart(t *testing.T) {
+	dir := crashfs.New()
+	s, err := open(dir, Options{})
+	check(t, err)
+	check(t, s.Close())
+	dir.SetHook(func(op crashfs.Op, _ string) error {
+		if op == crashfs.Create {
+			return syscall.EACCES
+		}
+		return nil
+	})
+	if _, err := open(dir, Options{}); !errors.Is(err, syscall.EACCES) {
+		t.Errorf("got %v", err)
+	}
+}

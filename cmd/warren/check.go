@@ -22,7 +22,7 @@ func newCheckCommand() *cobra.Command {
 		Long: "Check reads the whole data folder of a broker that is not running, and changes nothing in it.\n" +
 			"It lists any damage and what that has cost, and then exits with status 1.\n" +
 			"With --salvage-to it also writes all that is sound to a new folder, which starts as a broker of its own.",
-		Args: cobra.NoArgs,
+		Args: noArguments,
 		RunE: func(command *cobra.Command, _ []string) error {
 			return check(command.OutOrStdout(), dataDir, salvageTo)
 		},
@@ -35,6 +35,9 @@ func newCheckCommand() *cobra.Command {
 
 func check(out io.Writer, dataDir, salvageTo string) error {
 	from := disk.ReadOnly{OS: disk.OS(dataDir)}
+	if err := store.Expect(from); err != nil {
+		return err
+	}
 	if salvageTo == "" {
 		report, err := store.Check(from)
 		if err != nil {

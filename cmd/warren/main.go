@@ -23,6 +23,13 @@ func main() {
 	}
 }
 
+func noArguments(command *cobra.Command, arguments []string) error {
+	if len(arguments) > 0 {
+		return fmt.Errorf("%q is not a flag; the usage is: warren %s", arguments[0], command.Use)
+	}
+	return nil
+}
+
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "warren",

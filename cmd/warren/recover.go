@@ -20,7 +20,7 @@ func newRecoverCommand() *cobra.Command {
 
 The node may be stopped, or running without a majority. Whatever it had not received
 is lost, and the old group's other members are refused until their data is erased.`,
-		Args: cobra.NoArgs,
+		Args: noArguments,
 		RunE: func(command *cobra.Command, _ []string) error {
 			if !confirmed {
 				return errors.New("this cuts the member off from its group for good; add --others-are-lost if that is what you want")

@@ -26,7 +26,7 @@ func newServeCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "serve --data-dir DIR",
 		Short: "Run a broker, alone or as one node of a cluster",
-		Args:  cobra.NoArgs,
+		Args:  noArguments,
 		RunE: func(command *cobra.Command, _ []string) (err error) {
 			if config.Logger, err = newLogger(command.ErrOrStderr(), logFormat, logLevel); err != nil {
 				return err

@@ -2,6 +2,7 @@ package main
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -12,19 +13,45 @@ import (
 
 func TestBadArgumentsAreRefusedWithTheCause(t *testing.T) {
 	for arguments, want := range map[string]string{
-		"serve":                                               "--data-dir is required",
-		"serve --memory-limit 512":                            "from 32 MiB",
-		"serve --max-message-size 1GiB":                       "to 512 MiB",
-		"serve --disk-reserve plenty":                         "--disk-reserve",
-		"serve --log-format xml":                              "text or json",
-		"serve --log-level loud":                              "--log-level",
-		"recover --data-dir somewhere":                        "--others-are-lost",
-		"recover --others-are-lost --data-dir " + t.TempDir(): "no data to recover",
+		"serve":                         "--data-dir is required",
+		"serve --memory-limit 512":      "from 32 MiB",
+		"serve --max-message-size 1GiB": "to 512 MiB",
+		"serve --disk-reserve plenty":   "--disk-reserve",
+		"serve --log-format xml":        "text or json",
+		"serve --log-level loud":        "--log-level",
+		"recover --data-dir somewhere":  "--others-are-lost",
+		"serve somewhere":               "warren serve --data-dir DIR",
+		"check --data-dir nowhere":      "open nowhere: no such file",
 	} {
 		command := newRootCommand()
 		command.SetArgs(strings.Fields(arguments))
 		if err := command.Execute(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("warren %s: got %v, want %q", arguments, err, want)
+		}
+	}
+}
+
+func TestAFolderWithNoStoreIsLeftAsItIs(t *testing.T) {
+	empty, foreign := t.TempDir(), t.TempDir()
+	if err := os.WriteFile(filepath.Join(foreign, "checkpoint"), []byte("the checkpoint of another program"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for _, arguments := range []string{
+		"recover --others-are-lost --data-dir " + empty,
+		"check --salvage-to " + filepath.Join(empty, "new") + " --data-dir " + empty,
+		"recover --others-are-lost --data-dir " + foreign,
+		"check --data-dir " + foreign,
+		"serve --amqp-listen= --http-listen= --data-dir " + foreign,
+	} {
+		command := newRootCommand()
+		command.SetArgs(strings.Fields(arguments))
+		if err := command.Execute(); err == nil || !strings.Contains(err.Error(), "holds no Warren data") {
+			t.Errorf("warren %s: got %v", arguments, err)
+		}
+	}
+	for folder, want := range map[string]int{empty: 0, foreign: 1} {
+		if files, _ := os.ReadDir(folder); len(files) != want {
+			t.Errorf("a folder of %d files now has %v", want, files)
 		}
 	}
 }

@@ -15,6 +15,8 @@ import (
 	"testing"
 	"time"
 
+	amqp "github.com/rabbitmq/amqp091-go"
+
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/test/daemon"
 	"github.com/warren-mq/warren/test/poll"
@@ -256,4 +258,56 @@ func TestAMemberMayMoveToAnotherAddress(t *testing.T) {
 	if c.idOf(moved) != id {
 		t.Error("it was replaced")
 	}
+}
+
+func TestAMemberMayTakeTheAddressOfALostOne(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, options{size: 3, direct: true})
+	followers := except(c.members, c.leader())
+	from, to := followers[0], followers[1]
+	id := c.idOf(from)
+	from.Kill()
+	to.erase(t)
+	must(t, errors.Join(os.Rename(from.DataDir, to.DataDir), os.Remove(from.Log), from.Start()))
+	from.awaitLog(t, "waiting for a place") // the empty node must not oust the member that had its address
+	c.revive()
+	if c.idOf(to) != id {
+		t.Error("it was replaced")
+	}
+}
+
+func TestNoGroupIsStartedOnPeersThatGoByOtherNames(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, options{size: 1, direct: true})
+	n := c.nodes[0]
+	n.Args = append(n.Args, "--cluster-bootstrap", "--cluster-advertise", strings.Replace(n.address, "127.0.0.1", "localhost", 1))
+	c.revive()
+	n.awaitLog(t, "--cluster-peers must list each node as its --cluster-advertise has it")
+}
+
+func TestDamagedScratchFilesAreReportedUntilTheyAreGone(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, options{size: 1, direct: true})
+	n := c.nodes[0]
+	client := connect(t, n)
+	must(t, client.declareEmpty("orders", nil))
+	for range 64 { // far more than a queue with no consumer keeps in memory
+		must(t, client.Publish("", "orders", false, false, amqp.Publishing{Body: make([]byte, 64<<10)}))
+	}
+	client.declare(t, "orders", nil)
+	files, _ := filepath.Glob(filepath.Join(n.DataDir, "scratch", "*"))
+	must(t, os.Truncate(files[0], 1<<20))
+	_, err := client.Consume("orders", "", true, false, false, false, nil)
+	must(t, err)
+	awaitDamaged := func(count int) {
+		poll.Until(t, fmt.Sprint(count, " files are damaged"), func() bool {
+			metrics, _ := fetch("http://" + n.Metrics + "/metrics")
+			return strings.Contains(metrics, fmt.Sprint("warren_store_damaged_segments ", count)) && c.awaitHealthy().Members[0].Damaged == (count > 0)
+		})
+	}
+	awaitDamaged(1)
+	n.awaitLog(t, files[0]+" is damaged at offset")
+	_, err = client.QueuePurge("orders", false)
+	must(t, err)
+	awaitDamaged(0)
 }

@@ -2,6 +2,7 @@
 package heldlog
 
 import (
+	"log/slog"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -29,7 +30,7 @@ func New(tb testing.TB) *Log { return &Log{Scratch: NewScratch(tb), done: make(c
 
 // NewScratch returns scratch files that last as long as the test.
 func NewScratch(tb testing.TB) *store.Scratch {
-	scratch, err := store.OpenScratch(tb.TempDir())
+	scratch, err := store.OpenScratch(tb.TempDir(), slog.New(slog.DiscardHandler))
 	if err != nil {
 		tb.Fatal(err)
 	}

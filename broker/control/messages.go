@@ -105,3 +105,11 @@ type Moved struct {
 	// Remaining is how many are still ready in the queue.
 	Remaining int64 `json:"remaining"`
 }
+
+// ExchangeName undoes the alias that the default exchange goes by where a name cannot be empty.
+func ExchangeName(name string) string {
+	if name == "amq.default" {
+		return ""
+	}
+	return name
+}

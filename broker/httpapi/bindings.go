@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/core"
 	"github.com/warren-mq/warren/broker/definitions"
 	"github.com/warren-mq/warren/broker/manage"
@@ -64,7 +65,7 @@ func (r *request) ends() (core.BindingSpec, error) {
 	if kind != "q" && kind != "e" {
 		return core.BindingSpec{}, notFound("a binding ends at q, a queue, or e, an exchange")
 	}
-	return core.BindingSpec{Source: manage.ExchangeName(r.PathValue("source")), Destination: manage.ExchangeName(r.name()), ToExchange: kind == "e"}, nil
+	return core.BindingSpec{Source: control.ExchangeName(r.PathValue("source")), Destination: control.ExchangeName(r.name()), ToExchange: kind == "e"}, nil
 }
 
 func (r *request) bindingsBetween() ([]core.BindingInfo, error) {

@@ -3,6 +3,7 @@ package httpapi
 import (
 	"iter"
 
+	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/core"
 	"github.com/warren-mq/warren/broker/definitions"
 	"github.com/warren-mq/warren/broker/manage"
@@ -45,7 +46,7 @@ var exchangeListing = listing[manage.Exchange, *exchangeJSON]{
 	},
 }
 
-func (r *request) exchange() string { return manage.ExchangeName(r.name()) }
+func (r *request) exchange() string { return control.ExchangeName(r.name()) }
 
 func (r *request) exchanges() (iter.Seq[*manage.Exchange], error) {
 	return r.caller.Exchanges(r.vhost())

@@ -20,7 +20,7 @@ func (c *Caller) History(request control.HistoryRequest) (control.History, error
 		of = subject{control.KindQueue, request.VHost, request.Queue}
 		_, err = c.Queue(of.vhost, of.name)
 	case request.Exchange != "":
-		of = subject{control.KindExchange, request.VHost, ExchangeName(request.Exchange)}
+		of = subject{control.KindExchange, request.VHost, control.ExchangeName(request.Exchange)}
 		_, err = c.Exchange(of.vhost, of.name)
 	case !c.is(monitor):
 		of, login, err = subject{control.KindUser, "", c.Name()}, c.login, c.require(management)

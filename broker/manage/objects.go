@@ -118,11 +118,3 @@ func (c *Caller) DeleteExchange(vhost, name string, ifUnused bool) error {
 	_, absent := c.Exchange(vhost, name)
 	return cmp.Or(c.within(vhost, func(s *core.Session) error { return s.DeleteExchange(name, ifUnused) }), absent)
 }
-
-// ExchangeName undoes the alias that the default exchange goes by where a name cannot be empty.
-func ExchangeName(name string) string {
-	if name == "amq.default" {
-		return ""
-	}
-	return name
-}

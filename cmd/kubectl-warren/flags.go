@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bufio"
 	"cmp"
 	"errors"
 	"fmt"
@@ -46,8 +47,10 @@ func (f *format) print(cmd *cobra.Command, value any, text func(out io.Writer)) 
 	if f.chosen == "json" {
 		return show.JSON(cmd.OutOrStdout(), value)
 	}
-	text(cmd.OutOrStdout())
-	return nil
+	// The buffer also remembers a failed write, so that a part of the output cannot pass for the whole.
+	out := bufio.NewWriter(cmd.OutOrStdout())
+	text(out)
+	return out.Flush()
 }
 
 // files is the flag -f.
@@ -62,6 +65,14 @@ func addFiles(cmd *cobra.Command, t *target) *files {
 	cmd.Flags().BoolP("recursive", "R", true, "")
 	cobra.CheckErr(cmd.Flags().MarkHidden("recursive")) // It is taken for the sake of habit.
 	return f
+}
+
+// onlyFlags refuses a file that is named without -f.
+func onlyFlags(_ *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("%q is not a flag: name a file or a folder with -f", args[0])
+	}
+	return nil
 }
 
 func (f *files) given() bool { return len(f.paths) > 0 }

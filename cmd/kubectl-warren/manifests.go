@@ -55,7 +55,7 @@ The manifests go to standard output, and all that they do not carry over to stan
 func applyCommand(t *target) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "apply -f FILE --uri URI", Short: "Put manifests on a broker that runs with no Kubernetes",
-		Example: "  kubectl warren apply -f manifests/ --uri amqp://guest:guest@localhost", Args: cobra.NoArgs,
+		Example: "  kubectl warren apply -f manifests/ --uri amqp://guest:guest@localhost", Args: onlyFlags,
 	}
 	format, files := addFormat(cmd, "text"), addFiles(cmd, t)
 	cobra.CheckErr(cmd.MarkFlagRequired("filename"))

@@ -59,7 +59,7 @@ func publishCommand(t *target) *cobra.Command {
 		}
 		return t.with(cmd, func(session *remote.Session) error {
 			published, err := client.Do(cmd.Context(), session.Client, control.Publish, control.Publication{
-				VHost: t.oneVHost(), Exchange: args[0], RoutingKey: args[1], Properties: properties, Body: body,
+				VHost: t.oneVHost(), Exchange: control.ExchangeName(args[0]), RoutingKey: args[1], Properties: properties, Body: body,
 			})
 			if err != nil {
 				return err

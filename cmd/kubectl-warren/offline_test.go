@@ -43,6 +43,7 @@ func TestRoute(t *testing.T) {
 		{[]string{"orders", "order.cn.created"}, []string{"billing", "订单 中国"}},
 		{[]string{"orders", "refund"}, []string{"parked"}},
 		{[]string{"", "billing"}, []string{"billing"}},
+		{[]string{"amq.default", "billing"}, []string{"billing"}},
 		{[]string{"amq.headers", "-H", "year:=2027"}, []string{"billing"}},
 	} {
 		got := decode[control.Trace](plugin(t, "", append([]string{"route", "-f", shop, "-o", "json"}, test.args...)...).want(0))
@@ -219,6 +220,38 @@ func TestWhatCannotBeSeenInAFileIsNamed(t *testing.T) {
 	plugin(t, "kind: Queue\nspec:\n\tname: q\n", "lint", "-f", "-").want(1, "<stdin>:3:", "not tabs")
 	plugin(t, "apiVersion:\u00a0v1\nkind: Queue\n", "lint", "-f", "-").want(1, "no-break spaces")
 	plugin(t, "{\"queues\": [\n{\"name\": \"caf\xe9\"}]}", "import", "-").want(2, "line 2", "UTF-8")
+}
+
+func TestYAMLsTrapsAreNamed(t *testing.T) {
+	const binding = "apiVersion: messaging.warren.dev/v1alpha1\nkind: Binding\nmetadata: {name: b}\nspec:\n" +
+		"  brokerRef: {name: main}\n  source: amq.topic\n  destination: q\n  routingKey: "
+	lint := func(key string) result { return plugin(t, binding+key+"\n", "lint", "-f", "-", "--assume", "q") }
+	for key, want := range map[string]string{
+		"#":                 "<stdin>:8: Binding/b: spec.routingKey: it is empty, because # starts a comment",
+		"#.created # all":   "# starts a comment",
+		"*.created":         "starts with * in quotes",
+		"*created":          "starts with * in quotes",
+		"no":                "must be of type string, not boolean: put it in quotes",
+		"{{ .Values.key }}": "is a template",
+	} {
+		lint(key).want(1, want)
+	}
+	for _, key := range []string{`"#"`, "a.#", "", "# none"} {
+		lint(key).want(0)
+	}
+}
+
+func TestFilesAreNamedWithAFlagAndReadOnce(t *testing.T) {
+	plugin(t, "", "lint", shop).want(2, "with -f")
+	plugin(t, "", "lint", "-f", shop, "-f", toolbox.Root("cmd", "kubectl-warren", shop)).want(0)
+}
+
+func TestOutputThatIsLostIsAFailure(t *testing.T) {
+	reader, closed := io.Pipe()
+	check(t, reader.Close())
+	if status := run(t.Context(), []string{"import", "testdata/definitions.json"}, nil, closed, io.Discard); status != 2 {
+		t.Errorf("import exits with %d, want 2", status)
+	}
 }
 
 func TestLintFollowsDeadLettersThroughWideExchanges(t *testing.T) {

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"io"
+	"net"
 	"strconv"
 	"strings"
 	"testing"
@@ -191,4 +193,31 @@ func TestPeekSaysWhenItCanReachNoFurther(t *testing.T) {
 		plugin(t, strings.Repeat("x", 5<<20), "publish", "", "parked").want(0)
 	}
 	plugin(t, "", "peek", "parked").want(0, "2 of 3", "first 8 MiB")
+}
+
+func TestApplyMovesBetweenVirtualHosts(t *testing.T) {
+	openShop(t)
+	manifests := resource("VirtualHost", "a", "") + resource("VirtualHost", "b", "")
+	for i, vhost := range []string{"a", "b", "absent", "a", "b"} {
+		manifests += resource("Queue", "q"+strconv.Itoa(i), "vhost: "+vhost)
+	}
+	plugin(t, manifests, "apply", "-f", "-").want(1, "Queue/q2: spec:")
+	plugin(t, "", "graph", "--vhost", "a").want(0, "q0", "q3")
+	plugin(t, "", "graph", "--vhost", "b").want(0, "q1", "q4")
+}
+
+func TestAWrongAddressIsExplained(t *testing.T) {
+	web, err := net.Listen("tcp", "127.0.0.1:0")
+	check(t, err)
+	defer web.Close()
+	go func() {
+		if conn, err := web.Accept(); err == nil {
+			defer conn.Close()
+			_, _ = io.CopyN(io.Discard, conn, 8) // the protocol header
+			_, _ = io.WriteString(conn, "HTTP/1.1 400 Bad Request\r\n\r\n")
+		}
+	}()
+	address := web.Addr().String()
+	plugin(t, "", "status", "--uri", "amqp://"+address).want(2, "check the port")
+	plugin(t, "", "status", "--uri", address).want(2, "amqp://USER")
 }

@@ -20,7 +20,7 @@ import (
 )
 
 func graphCommand(t *target) *cobra.Command {
-	cmd := &cobra.Command{Use: "graph", Short: "Draw the exchanges, the queues and the ways between them", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "graph", Short: "Draw the exchanges, the queues and the ways between them", Args: onlyFlags}
 	format, files := addFormat(cmd, "tree", "mermaid"), addFiles(cmd, t)
 	subjects := func() (subjects []graph.Subject, err error) {
 		if !files.given() {
@@ -95,7 +95,7 @@ func routeCommand(t *target) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		route, err := follow(control.RouteRequest{Exchange: args[0], RoutingKey: cmp.Or(args[1:]...), Headers: table})
+		route, err := follow(control.RouteRequest{Exchange: control.ExchangeName(args[0]), RoutingKey: cmp.Or(args[1:]...), Headers: table})
 		if err != nil {
 			return err
 		}
@@ -109,7 +109,7 @@ func lintCommand(t *target) *cobra.Command {
 		Use: "lint", Short: "Find invalid resources, bindings to nothing, missing dead-letter targets, cycles and duplicates",
 		Example: `  kubectl warren lint -f manifests/
   kustomize build overlays/prod | kubectl warren lint -f -`,
-		Args: cobra.NoArgs,
+		Args: onlyFlags,
 	}
 	format, files := addFormat(cmd, "text"), addFiles(cmd, t)
 	var options lint.Options

@@ -2,6 +2,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -14,6 +15,7 @@ import (
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/control/client"
 	"github.com/warren-mq/warren/broker/wire"
+	"github.com/warren-mq/warren/controllers/topology/declare"
 	"github.com/warren-mq/warren/plugin/desired"
 	"github.com/warren-mq/warren/plugin/manifest"
 	"github.com/warren-mq/warren/plugin/remote"
@@ -29,10 +31,11 @@ type Outcome struct {
 }
 
 type applier struct {
-	ctx      context.Context
-	session  *remote.Session
-	conns    map[string]*amqp.Connection
-	channels map[string]*amqp.Channel
+	ctx     context.Context
+	session *remote.Session
+	// conn is to one virtual host at a time, since there may be more than a broker takes connections.
+	conn     *amqp.Connection
+	channel  *amqp.Channel
 	outcomes []Outcome
 	// err ends the work. A refusal does not.
 	err error
@@ -45,24 +48,20 @@ func Apply(ctx context.Context, session *remote.Session, broker *desired.Broker,
 	if err != nil {
 		return nil, err
 	}
-	a := &applier{ctx: ctx, session: session, conns: map[string]*amqp.Connection{}, channels: map[string]*amqp.Channel{}, outcomes: []Outcome{}}
-	defer func() {
-		for _, conn := range a.conns {
-			conn.Close()
-		}
-	}()
+	a := &applier{ctx: ctx, session: session, outcomes: []Outcome{}}
+	defer a.disconnect()
 	for _, vhost := range broker.VHosts {
 		a.step(vhost.Source, func(*Outcome) error {
 			_, err := client.Do(ctx, session.Client, control.PutVirtualHost, control.VirtualHost{Name: vhost.Spec, ManagedBy: desired.Owner(vhost.Source)})
 			return err
 		})
 	}
-	for _, x := range broker.Exchanges {
+	for _, x := range byVHost(broker.Exchanges, func(x declare.Exchange) string { return x.VHost }) {
 		a.declare(x.Source, x.Spec.VHost, x.Spec.Arguments, func(ch *amqp.Channel, arguments amqp.Table) error {
 			return ch.ExchangeDeclare(x.Spec.Name, x.Spec.Type, x.Spec.Durable, false, x.Spec.Internal, false, arguments)
 		})
 	}
-	for _, q := range broker.Queues {
+	for _, q := range byVHost(broker.Queues, func(q declare.Queue) string { return q.VHost }) {
 		a.declare(q.Source, q.Spec.VHost, q.Spec.Arguments, func(ch *amqp.Channel, arguments amqp.Table) error {
 			_, err := ch.QueueDeclare(q.Spec.Name, q.Spec.Durable, false, false, false, arguments)
 			return err
@@ -97,29 +96,46 @@ func refusal(err error) (reason string, refused bool) {
 		return call.Reason, true
 	}
 	if method, ok := errors.AsType[*amqp.Error](err); ok && (method.Server || method == amqp.ErrVhost) {
-		return err.Error(), true
+		return method.Reason, true
 	}
 	return "", false
 }
 
 // declare calls a method with the resource's mark, which makes it create or edit.
 func (a *applier) declare(source *manifest.Document, vhost string, arguments amqp.Table, method func(*amqp.Channel, amqp.Table) error) {
-	a.step(source, func(*Outcome) (err error) {
-		if conn := a.conns[vhost]; conn == nil || conn.IsClosed() {
-			if conn, err = a.session.Connect(vhost); err != nil {
-				return err
-			}
-			a.conns[vhost] = conn
-		}
-		if ch := a.channels[vhost]; ch == nil || ch.IsClosed() {
-			if a.channels[vhost], err = a.conns[vhost].Channel(); err != nil {
-				return err
-			}
+	a.step(source, func(*Outcome) error {
+		if err := a.enter(vhost); err != nil {
+			return err
 		}
 		marked := maps.Clone(arguments)
 		marked[control.ManagedBy] = desired.Owner(source)
-		return method(a.channels[vhost], marked)
+		return method(a.channel, marked)
 	})
+}
+
+// enter leaves an open channel to a virtual host.
+func (a *applier) enter(vhost string) (err error) {
+	if a.conn == nil || a.conn.IsClosed() || a.conn.Config.Vhost != vhost {
+		a.disconnect()
+		if a.conn, err = a.session.Connect(vhost); err != nil {
+			return err
+		}
+	}
+	if a.channel == nil || a.channel.IsClosed() {
+		a.channel, err = a.conn.Channel()
+	}
+	return err
+}
+
+func (a *applier) disconnect() {
+	if a.conn != nil {
+		a.conn.Close()
+	}
+	a.conn, a.channel = nil, nil
+}
+
+func byVHost[T any](all []desired.Declared[T], vhost func(T) string) []desired.Declared[T] {
+	return slices.SortedStableFunc(slices.Values(all), func(a, b desired.Declared[T]) int { return cmp.Compare(vhost(a.Spec), vhost(b.Spec)) })
 }
 
 // bind makes each binding, and then drops the route that its resource had before an edit.
@@ -139,7 +155,7 @@ func (a *applier) bind(broker *desired.Broker) {
 		}
 	}
 	var stale []control.Object
-	for _, b := range broker.Bindings {
+	for _, b := range byVHost(broker.Bindings, func(b declare.Binding) string { return b.VHost }) {
 		a.declare(b.Source, b.Spec.VHost, b.Spec.Arguments, func(ch *amqp.Channel, arguments amqp.Table) error {
 			bind := ch.QueueBind
 			if b.Spec.ToExchange {

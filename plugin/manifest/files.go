@@ -33,10 +33,14 @@ func ReadFiles(paths []string, stdin io.Reader) ([]File, error) {
 			return nil, err
 		}
 		for _, name := range names {
-			if seen[filepath.Clean(name)] {
+			absolute, err := filepath.Abs(name)
+			if err != nil {
+				return nil, err
+			}
+			if seen[absolute] {
 				continue
 			}
-			seen[filepath.Clean(name)] = true
+			seen[absolute] = true
 			file, err := readFile(name, stdin)
 			if err != nil {
 				return nil, err

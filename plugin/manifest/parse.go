@@ -115,19 +115,28 @@ func (p *part) syntaxProblem(err error) Problem {
 	problem := Problem{Rule: Invalid, File: p.file, Line: p.line, Message: strings.TrimPrefix(err.Error(), "yaml: ")}
 	if match := errorLine.FindStringSubmatch(err.Error()); match != nil {
 		line, _ := strconv.Atoi(match[1])
-		problem.Line, problem.Message = p.line+line-1, match[2]+invisibleCause(p.text, line)
+		problem.Line, problem.Message = p.line+line-1, match[2]+likelyCause(p.text, line)
+	} else if strings.Contains(err.Error(), "invalid map key") && bytes.Contains(p.text, []byte("{{")) {
+		problem.Message = "this document is a template: render it first, as with helm template"
+	} else if strings.Contains(err.Error(), "unknown anchor") {
+		problem.Message += quoteStars
 	}
 	return problem
 }
 
-// invisibleCause names a character that looks like a space, on a line or the one before it.
-func invisibleCause(text []byte, line int) string {
+// quoteStars is for topic patterns, which YAML takes for aliases.
+const quoteStars = ": put a value that starts with * in quotes"
+
+// likelyCause names what the parser's message does not, on a line or the one before it.
+func likelyCause(text []byte, line int) string {
 	lines := strings.Split(string(text), "\n")
 	for _, suspect := range lines[min(max(line-2, 0), len(lines)):min(line, len(lines))] {
 		if strings.HasPrefix(strings.TrimLeft(suspect, " "), "\t") {
 			return ": indent with spaces, not tabs"
 		} else if strings.Contains(suspect, "\u00a0") {
 			return ": replace the no-break spaces (U+00A0) with plain ones"
+		} else if strings.Contains(suspect, ": *") {
+			return quoteStars
 		}
 	}
 	return ""

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -35,7 +36,7 @@ func (d *Document) IsWarren() bool {
 	return strings.Contains(version, "warren") || refersToBroker && !strings.Contains(version, ".")
 }
 
-// Admit fills in the defaults of a Warren resource, and returns what the API server would refuse it for.
+// Admit fills in the defaults of a Warren resource, and returns what the API server would refuse it for or misread.
 func (d *Document) Admit() []Problem {
 	if want := v1alpha1.GroupVersion.String(); d.GetAPIVersion() != want {
 		return []Problem{d.Problem(Invalid, "apiVersion", "must be %s", want)}
@@ -45,17 +46,40 @@ func (d *Document) Admit() []Problem {
 		return []Problem{d.Problem(Invalid, "kind", "must be one of %s", strings.Join(slices.Sorted(maps.Keys(schemas())), ", "))}
 	}
 	var problems []Problem
+	if d.losesKeyToComment() {
+		problems = append(problems, d.Problem(Invalid, "spec.routingKey", "it is empty, because # starts a comment: put the key in quotes"))
+	}
 	unknown, errs := load().admit(d.Object)
 	for _, path := range unknown {
 		problems = append(problems, d.Problem(Invalid, path, "there is no such field"))
 	}
 	for _, err := range errs {
-		// The path is said once: the schema's messages repeat it.
-		message := strings.Replace(err.ErrorBody(), err.Field+" in body ", "", 1)
-		problems = append(problems, d.Problem(Invalid, strings.TrimSuffix(err.Field, "<nil>"), "%s", message))
+		problems = append(problems, d.Problem(Invalid, strings.TrimSuffix(err.Field, "<nil>"), "%s", describe(err)))
 	}
 	slices.SortStableFunc(problems, func(a, b Problem) int { return a.Line - b.Line })
 	return problems
+}
+
+var commentedKey = regexp.MustCompile(`(?m)^[ \t]*routingKey:[ \t]+#(\.\S*)?([ \t]+#.*|[ \t]*)$`)
+
+// losesKeyToComment finds a topic pattern that the API server would take, as no key at all.
+func (d *Document) losesKeyToComment() bool {
+	key, given, _ := unstructured.NestedFieldNoCopy(d.Object, "spec", "routingKey")
+	return given && key == nil && d.part != nil && commentedKey.Match(d.part.text)
+}
+
+var wrongType = regexp.MustCompile(`must be of type (\w+): "(\w+)"$`)
+
+// describe says the path and the value once, where the schema's messages repeat them.
+func describe(err *field.Error) string {
+	switch types := wrongType.FindStringSubmatch(err.Detail); {
+	case types == nil:
+		return strings.Replace(err.ErrorBody(), err.Field+" in body ", "", 1)
+	case types[1] == "string" && types[2] != "object" && types[2] != "array":
+		return fmt.Sprintf("must be of type string, not %s: put it in quotes", types[2])
+	default:
+		return fmt.Sprintf("must be of type %s, not %s", types[1], types[2])
+	}
 }
 
 // kindSchema is one CRD, made ready for the API server's own algorithms.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -36,7 +37,9 @@ func Dial(uri string) (*Session, error) { return dial(uri, nil) }
 
 func dial(uri string, tls *tls.Config) (*Session, error) {
 	parsed, err := amqp.ParseURI(uri)
-	if _, quotesIt := errors.AsType[*url.Error](err); quotesIt {
+	if !strings.Contains(uri, "://") {
+		err = errors.New("write it as amqp://USER:PASSWORD@HOST:PORT")
+	} else if _, quotesIt := errors.AsType[*url.Error](err); quotesIt {
 		err = errors.New("it is not a URL; escape any special characters in the password")
 	}
 	if err != nil {
@@ -63,6 +66,9 @@ func (s *Session) Connect(vhost string) (*amqp.Connection, error) {
 	properties := amqp.NewConnectionProperties()
 	properties.SetClientConnectionName("kubectl warren")
 	conn, err := amqp.DialConfig(s.uri, amqp.Config{Vhost: vhost, TLSClientConfig: s.tls, Properties: properties, Locale: "en_US"})
+	if garbled, ok := errors.AsType[*amqp.Error](err); ok && garbled.Code == amqp.FrameError {
+		return nil, fmt.Errorf("no answer in AMQP from %s; check the port, and whether it needs amqps://: %w", s.Name, err)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("connecting to virtual host %q: %w", vhost, err)
 	}

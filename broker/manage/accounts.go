@@ -1,6 +1,7 @@
 package manage
 
 import (
+	"github.com/warren-mq/warren/broker/access"
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/core"
 )
@@ -13,6 +14,9 @@ func (c *Caller) PutVirtualHost(vhost control.VirtualHost) (result control.Creat
 			return err
 		}
 		if user, stored := change.User(c.Name()); stored && user.ManagedBy == "" {
+			if len(user.Permissions) >= access.MaxPermissions {
+				return invalid("user '%s' would get access to the new virtual host, but has the most permissions that a user may, %d", user.Name, access.MaxPermissions)
+			}
 			user.Permissions = append(withoutPermission(user, vhost.Name), control.Permission{VHost: vhost.Name, Configure: ".*", Write: ".*", Read: ".*"})
 			_, err = change.PutUser(user)
 		}

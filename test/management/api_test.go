@@ -6,6 +6,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/warren-mq/warren/broker/access"
 )
 
 type gotMessage struct {
@@ -125,6 +127,19 @@ func TestMistakesNameTheirCause(t *testing.T) {
 		b.expect(c.request, c.status, c.reason)
 	}
 	equal(t, len(b.get("q", "ack_requeue_false", 5)), 1)
+}
+
+func TestTheCreatorOfTooManyVirtualHostsIsToldWhy(t *testing.T) {
+	t.Parallel()
+	b := start(t)
+	var vhosts, permissions []string
+	for i := range access.MaxPermissions - 1 {
+		vhosts = append(vhosts, fmt.Sprintf(`{"name": "v%d"}`, i))
+		permissions = append(permissions, fmt.Sprintf(`{"user": "guest", "vhost": "v%d"}`, i))
+	}
+	b.do(fmt.Sprintf(`POST definitions {"vhosts": [%s], "permissions": [%s]}`, strings.Join(vhosts, ","), strings.Join(permissions, ",")))
+	b.expect("PUT vhosts/more", 400, "user 'guest' would get access")
+	b.expect("GET vhosts/more", 404)
 }
 
 func TestManyRequestsAtOnceTakeTurns(t *testing.T) {

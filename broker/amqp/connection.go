@@ -163,7 +163,9 @@ func (c *connection) handleFrames() error {
 		if !ok {
 			break
 		}
-		c.handle(frame)
+		if c.handle(frame); c.intake.batch != nil && c.intake.batch.Full() {
+			c.makeWay()
+		}
 	}
 	c.flush()
 	c.awaitListener()
@@ -333,7 +335,7 @@ func (c *connection) RightsChanged() {
 		for _, ch := range c.channels {
 			for _, consumer := range ch.listConsumers() {
 				if !c.session.Readable(consumer.core) {
-					consumer.core.Cancel()
+					c.server.broker.Cancel(consumer.core)
 					consumer.Cancelled()
 				}
 			}

@@ -237,7 +237,7 @@ func (ch *channel) listConsumers() []*consumer {
 
 func (ch *channel) cancel(m *wire.BasicCancel) {
 	if k := ch.removeConsumer(m.ConsumerTag); k != nil {
-		k.core.Cancel()
+		ch.c.server.broker.Cancel(k.core)
 	}
 	ch.reply(m.NoWait, &wire.BasicCancelOk{ConsumerTag: m.ConsumerTag})
 }
@@ -249,10 +249,12 @@ func (ch *channel) haltConsumers() {
 }
 
 func (ch *channel) cancelConsumers() {
+	var cancelled []*core.Consumer
 	for _, k := range ch.listConsumers() {
 		ch.removeConsumer(k.tag)
-		k.core.Cancel()
+		cancelled = append(cancelled, k.core)
 	}
+	ch.c.server.broker.Cancel(cancelled...)
 }
 
 func (ch *channel) get(m *wire.BasicGet) error {

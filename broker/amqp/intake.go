@@ -7,9 +7,6 @@ import (
 	"github.com/warren-mq/warren/broker/wire"
 )
 
-// maxBatchSize ends a batch early, which matters with large messages or a wide fanout.
-const maxBatchSize = 2 << 20
-
 // intake is the publishes and settlements that have been read and not yet applied.
 type intake struct {
 	batch *core.Batch
@@ -58,6 +55,20 @@ func (c *connection) flush() {
 		in.freed[i] = nil
 	}
 	in.freed = in.freed[:0]
+}
+
+// makeWay applies a full batch, and lets others act on the connection and the broker before the next.
+func (c *connection) makeWay() {
+	wide := c.intake.batch.Wide()
+	c.flush()
+	c.mu.Unlock()
+	c.writer.start(false)
+	var next *core.Batch
+	if wide {
+		next = c.server.broker.AwaitTurn()
+	}
+	c.mu.Lock()
+	c.intake.batch = next
 }
 
 // confirm answers the batch's publishes with as few frames as it can.

@@ -213,9 +213,6 @@ func (ch *channel) accept(m *message.Message, mandatory bool) error {
 	} else {
 		c.intake.runs = append(runs, publishRun{ch, 1})
 	}
-	if batch.Size() > maxBatchSize {
-		c.flush()
-	}
 	return nil
 }
 

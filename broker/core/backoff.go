@@ -43,7 +43,12 @@ func (b *Batch) Backoff() Backoff {
 	if len(b.publications) == 0 {
 		return Backoff{}
 	}
-	if len(b.placements) > 0 {
+	switch {
+	case len(b.placements) == 0:
+	case b.hasTurn && b.bytes > maxBatchSize:
+		// Copies take little room in the log but long to apply, and every confirm would wait behind them.
+		_ = b.broker.log.Wait(b.publications[0].message.Ticket)
+	default:
 		b.broker.log.Throttle()
 	}
 	if b.broker.pressure.spend(b.bytes); b.broker.pressure.slow.Load() {

@@ -26,6 +26,9 @@ type Batch struct {
 	settlements  []queue.Settlement
 	runs         []settlementRun
 	bytes        int64
+	// copies is the number of queues that the messages go to, added up.
+	copies  int
+	hasTurn bool
 	// blocked is the outcome of a source whose message finds no room.
 	blocked queue.Outcome
 
@@ -95,6 +98,7 @@ func (b *Batch) involve(queues ...*Queue) {
 func (b *Batch) add(p publication) {
 	b.publications = append(b.publications, p)
 	const perCopy = 48 // an entry and a placement
+	b.copies += int(p.to - p.from)
 	b.bytes += p.message.Footprint() + int64(p.to-p.from)*perCopy
 }
 
@@ -292,6 +296,7 @@ func (b *Batch) log(w *work) {
 // it must then have no settlements.
 func (b *Batch) Close() {
 	b.Pause()
+	b.endTurn()
 	for i := range b.publications {
 		b.publications[i].message.Release()
 	}
@@ -305,7 +310,7 @@ func (b *Batch) Close() {
 	clear(b.queues)
 	b.publications, b.targets, b.placements = b.publications[:0], b.targets[:0], b.placements[:0]
 	b.settlements, b.runs, b.queues = b.settlements[:0], b.runs[:0], b.queues[:0]
-	b.broker, b.bytes = nil, 0
+	b.broker, b.bytes, b.copies = nil, 0, 0
 	// A busy pool is never emptied, so it must not keep the largest batch there ever was.
 	const largest = 1 << 15
 	if cap(b.publications) <= largest && cap(b.settlements) <= largest && cap(b.targets) <= 4*largest {

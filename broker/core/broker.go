@@ -10,6 +10,7 @@ package core
 import (
 	"crypto/rand"
 	"log/slog"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -56,6 +57,8 @@ type Broker struct {
 	pressure pressure
 	totals   totals
 	guesses  guesses
+	// turns holds a token for each wide batch under way.
+	turns chan struct{}
 
 	mu      sync.RWMutex
 	vhosts  map[string]*VHost
@@ -95,6 +98,7 @@ func Open(config Config) (*Broker, error) {
 		users:    map[string]*user{},
 		sessions: map[*Session]struct{}{},
 		closed:   make(chan struct{}),
+		turns:    make(chan struct{}, runtime.GOMAXPROCS(0)),
 	}
 	b.history.epoch = rand.Text()
 	b.history.clock.Store(1)

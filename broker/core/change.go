@@ -21,8 +21,8 @@ type Change struct {
 	work   *work
 	// Operator lets the change mark, edit and delete managed objects, and go on during an alarm.
 	Operator bool
-	// StandIn lets it mark, edit and delete them too, but alarms apply.
-	StandIn bool
+	// standIn lets it mark, edit and delete them too, but alarms apply.
+	standIn bool
 	undo    []func()
 	// after runs once the records are in the log.
 	after []func()
@@ -140,7 +140,7 @@ func (c *Change) setMark(m *mark, owner string) {
 
 // guard refuses to let anyone but the operator touch a managed object.
 func (c *Change) guard(m *mark, verb string, what fmt.Stringer) error {
-	if m.managed() && !c.Operator && !c.StandIn {
+	if m.managed() && !c.Operator && !c.standIn {
 		return wire.Errorf(wire.AccessRefused, "cannot %s %s: it is managed by %s", verb, what, m.ManagedBy)
 	}
 	return nil

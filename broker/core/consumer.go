@@ -135,23 +135,31 @@ func (c *Consumer) Halt() {
 	c.queue.with(func(*work) { c.queue.state.Halt(c.state) })
 }
 
-// Cancel stops the consumer. Its deliveries can still be settled.
-func (c *Consumer) Cancel() {
-	q, unused := c.queue, false
-	q.with(func(w *work) {
-		if q.ended || !q.state.RemoveConsumer(c.state) {
-			return
-		}
-		q.exclusiveConsumer, q.lastUsed = false, w.step.Now
-		if q.consumers--; q.consumers == 0 {
-			q.shrinkHorizon(w)
-			unused = q.autoDelete
-		}
-	})
-	if unused && !q.vhost.broker.isStopping() {
-		q.deleteIf(func() bool { return q.autoDelete && q.consumers == 0 })
+// Cancel stops consumers. Their deliveries can still be settled.
+func (b *Broker) Cancel(consumers ...*Consumer) {
+	var unused []*Queue
+	for _, c := range consumers {
+		q := c.queue
+		q.with(func(w *work) {
+			if q.ended || !q.state.RemoveConsumer(c.state) {
+				return
+			}
+			q.exclusiveConsumer, q.lastUsed = false, w.step.Now
+			if q.consumers--; q.consumers == 0 {
+				q.shrinkHorizon(w)
+			}
+			if q.abandoned() {
+				unused = append(unused, q)
+			}
+		})
+	}
+	if !b.isStopping() {
+		b.deleteIf((*Queue).abandoned, unused...)
 	}
 }
+
+// abandoned reports, after a consumer has left the locked queue, whether it is to delete itself.
+func (q *Queue) abandoned() bool { return q.autoDelete && q.consumers == 0 }
 
 // Readable reports whether a session may still read the consumer's queue.
 func (s *Session) Readable(c *Consumer) bool {

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 	"errors"
+	"slices"
 
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/queue"
@@ -206,20 +207,26 @@ func (c *Change) deleteQueue(q *Queue, ifUnused, ifEmpty bool) (int64, error) {
 	return counts.Ready, nil
 }
 
-// deleteIf deletes a queue of the broker's own accord, if the condition holds with the queue locked.
-func (q *Queue) deleteIf(condition func() bool) {
-	_, _ = q.vhost.broker.Change(func(c *Change) error { // which fails only once the broker has closed
-		q.mu.Lock()
-		doomed := !q.ended && condition()
-		if doomed {
-			c.destroy(q)
-		}
-		q.mu.Unlock()
-		if doomed {
-			c.removeQueue(q)
-		}
-		return nil
-	})
+// deleteIf deletes, of the broker's own accord, the queues for which the condition holds while they are locked.
+func (b *Broker) deleteIf(condition func(q *Queue) bool, queues ...*Queue) {
+	// Each Change waits for the publishers' batches, and then makes them wait.
+	const together = 1024
+	for some := range slices.Chunk(queues, together) {
+		_, _ = b.Change(func(c *Change) error { // which fails only once the broker has closed
+			for _, q := range some {
+				q.mu.Lock()
+				doomed := !q.ended && condition(q)
+				if doomed {
+					c.destroy(q)
+				}
+				q.mu.Unlock()
+				if doomed {
+					c.removeQueue(q)
+				}
+			}
+			return nil
+		})
+	}
 }
 
 // destroy ends a locked queue's messages and consumers.

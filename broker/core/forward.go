@@ -43,10 +43,9 @@ func (p *parking) sweepDue(parked int, topology uint64, now int64) bool {
 // their exchange sends them. Each is in one place or the other, even after a
 // crash. It reports whether any left.
 func (q *Queue) forward(w *work, take func(*queue.Queue, int) []queue.Entry) bool {
-	broker := w.broker
 	q.forwardMu.Lock()
 	defer q.forwardMu.Unlock()
-	broker.log.Throttle()
+	w.broker.log.Throttle()
 
 	q.mu.Lock()
 	entries, ticket := take(q.state, moveBatch), q.ticket
@@ -58,21 +57,34 @@ func (q *Queue) forward(w *work, take func(*queue.Queue, int) []queue.Entry) boo
 	loaded := q.fetch(entries, ticket)
 	defer releaseFetched(entries, loaded)
 
-	b := broker.NewBatch()
+	anyLeft := false
+	for done := 0; done < len(entries); {
+		tried, left := q.forwardSome(w, entries[done:], loaded[done:])
+		done, anyLeft = done+tried, anyLeft || left
+	}
+	return anyLeft
+}
+
+// forwardSome moves as many of the entries as fit in one batch, which are few if their exchange has many queues.
+func (q *Queue) forwardSome(w *work, entries, loaded []queue.Entry) (tried int, anyLeft bool) {
+	b := w.broker.NewBatch()
 	defer b.Close()
 	b.blocked = queue.Stuck
 	b.holdTopology()
 	w.step.Now = now()
-	for i, e := range entries {
-		b.settle(q, queue.Settlement{Entry: e, Outcome: queue.Forwarded})
-		if m := loaded[i].Message; m == nil || !q.reroute(b, m, e.Reason(), w.step.Now) {
+	for i := 0; i < len(entries) && b.bytes <= maxBatchSize; i++ {
+		b.settle(q, queue.Settlement{Entry: entries[i], Outcome: queue.Forwarded})
+		if m := loaded[i].Message; m == nil || !q.reroute(b, m, entries[i].Reason(), w.step.Now) {
 			b.settlements[i].Outcome = queue.Stuck
 		}
 	}
 	b.move(w, q)
 	w.send()
-	broker.pressure.spend(b.bytes)
-	return slices.ContainsFunc(b.settlements, func(s queue.Settlement) bool { return s.Outcome == queue.Forwarded })
+	w.broker.pressure.spend(b.bytes)
+	if tried = len(b.settlements); tried < len(entries) {
+		w.broker.log.Throttle()
+	}
+	return tried, slices.ContainsFunc(b.settlements, func(s queue.Settlement) bool { return s.Outcome == queue.Forwarded })
 }
 
 // fetch returns a copy of the entries with their messages, as far as they can be read.

@@ -2,6 +2,7 @@ package core
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -111,4 +112,21 @@ func TestReleasedObjectsKeepMessagesThatHaveNowhereToGo(t *testing.T) {
 		f.drain("target", "expired")
 		f.drain("other", "delayed")
 	})
+}
+
+func TestDeadLettersCrossAWideFanoutInSeveralBatches(t *testing.T) {
+	const queues, messages = 100, 1000
+	f := newFixture(t)
+	for n := range queues {
+		f.declare(strconv.Itoa(n), "amq.fanout")
+	}
+	f.declare("source", "", number("x-max-length", 0), text("x-dead-letter-exchange", "amq.fanout"))
+	bodies := make([]string, messages)
+	for i := range bodies {
+		bodies[i] = strconv.Itoa(i)
+	}
+	f.publish("", "source", wire.NoProperties, bodies...)
+	f.holds("source", 0)
+	f.drain("0", bodies...)
+	f.drain(strconv.Itoa(queues-1), bodies...)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/warren-mq/warren/broker/access"
 	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/broker/journal"
 )
 
 const guest = "guest"
@@ -57,6 +58,15 @@ func (l *Login) HasTag(tag string) bool {
 // administrators do on a broker that has none. That is how manifests are applied there.
 func (l *Login) StandsIn() bool {
 	return l.broker.config.OperatorPasswordFile == "" && l.HasTag(access.TagAdministrator)
+}
+
+// Change is Broker.Change with the user's rights over managed objects.
+func (l *Login) Change(apply func(c *Change) error) (journal.Ticket, error) {
+	standIn := l.StandsIn()
+	return l.broker.Change(func(c *Change) error {
+		c.Operator, c.standIn = l.Operator, standIn
+		return apply(c)
+	})
 }
 
 // CanAccess reports whether the user has permissions on a virtual host now.

@@ -132,7 +132,7 @@ func (q *Queue) tick() {
 		}
 	})
 	if expired {
-		q.deleteIf(func() bool { return q.expiry() <= now() })
+		q.vhost.broker.deleteIf(func(q *Queue) bool { return q.expiry() <= now() }, q)
 	} else if retry {
 		q.retryParked()
 	}

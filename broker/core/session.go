@@ -2,6 +2,8 @@ package core
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -61,14 +63,9 @@ func (s *Session) Close() {
 	delete(b.sessions, s)
 	b.sessionsMu.Unlock()
 	b.mu.RLock()
-	var owned []*Queue
-	for q := range s.exclusive {
-		owned = append(owned, q)
-	}
+	owned := slices.Collect(maps.Keys(s.exclusive))
 	b.mu.RUnlock()
-	for _, q := range owned {
-		q.deleteIf(func() bool { return true })
-	}
+	b.deleteIf(func(*Queue) bool { return true }, owned...)
 }
 
 // Login is who the session belongs to.
@@ -118,12 +115,10 @@ func (s *Session) change(refusal error, apply func(c *Change) error) error {
 	if refusal != nil {
 		return refusal
 	}
-	standIn := s.login.StandsIn()
-	_, err := s.broker.Change(func(c *Change) error {
+	_, err := s.login.Change(func(c *Change) error {
 		if s.vhost.deleted {
 			return errVHostDeleted(s.vhost)
 		}
-		c.Operator, c.StandIn = s.login.Operator, standIn
 		return apply(c)
 	})
 	return err

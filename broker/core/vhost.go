@@ -117,7 +117,7 @@ func (c *Change) markVHost(v *VHost, owner string) {
 }
 
 func (c *Change) mayMark(marks bool) error {
-	if marks && !c.Operator && !c.StandIn {
+	if marks && !c.Operator && !c.standIn {
 		return wire.Errorf(wire.AccessRefused, "only the operator may set %s", control.ManagedBy)
 	}
 	return nil

@@ -70,11 +70,7 @@ func (c *Caller) administer(apply func(change *core.Change) error) error {
 	if err := c.require(administrator); err != nil {
 		return err
 	}
-	standIn := c.login.StandsIn()
-	ticket, err := c.broker.Change(func(change *core.Change) error {
-		change.Operator, change.StandIn = c.login.Operator, standIn
-		return apply(change)
-	})
+	ticket, err := c.login.Change(apply)
 	if err != nil {
 		return err
 	}

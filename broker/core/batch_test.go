@@ -3,6 +3,7 @@ package core
 import (
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -89,5 +90,31 @@ func TestAManagedExchangeCannotBeLeftToAutoDeletion(t *testing.T) {
 	_, err := f.DeclareExchange(ExchangeSpec{Name: "x", Type: "direct", AutoDelete: true, Arguments: wire.Table{text(control.ManagedBy, "owner")}})
 	if err == nil || wire.AsError(err).Code != wire.PreconditionFailed {
 		t.Fatalf("got %v", err)
+	}
+}
+
+func TestManyKeysDoNotMultiplyTheMatches(t *testing.T) {
+	const queues, keys = 50, 2000
+	f := newFixture(t)
+	for n := range queues {
+		name := strconv.Itoa(n)
+		f.declare(name, "")
+		for _, exchange := range []string{"amq.direct", "amq.topic"} {
+			if err := f.Bind(BindingSpec{Source: exchange, Destination: name, Key: "#"}); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+	var cc []wire.Value
+	for n := range keys {
+		cc = append(cc, wire.String("#"), wire.String(strconv.Itoa(n)))
+	}
+	properties := wire.NoProperties.With(wire.Headers, wire.Table{{Name: "CC", Value: wire.Array(cc...)}}.Raw())
+	for _, exchange := range []string{"amq.direct", "amq.topic"} {
+		b := f.route(exchange, "", properties, "m")
+		if len(b.router.matches) != queues || len(b.targets) != queues {
+			t.Errorf("%s: %d matches for %d queues", exchange, len(b.router.matches), len(b.targets))
+		}
+		b.Close()
 	}
 }

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"bytes"
 	"cmp"
 	"math"
 	"slices"
@@ -36,6 +37,10 @@ func (r *router) addKeys(m *message.Message) {
 			}
 		}
 	}
+	// Each repeat of a key would list all its queues again.
+	others := r.message.Keys[1:]
+	slices.SortFunc(others, bytes.Compare)
+	r.message.Keys = r.message.Keys[:1+len(slices.CompactFunc(others, bytes.Equal))]
 }
 
 // route appends the queues that the message reaches from x, each once.

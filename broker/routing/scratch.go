@@ -9,6 +9,7 @@ type Scratch struct {
 
 	// For topic exchanges: see (*topic).walk.
 	here, next, hashes []*topicNode
+	collected          marks
 
 	// For headers exchanges: the bound names that the message has, and their values by id.
 	names  []int32

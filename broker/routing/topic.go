@@ -113,17 +113,19 @@ func (r *topic[D]) unbind(n *topicNode, words []string, to D) {
 }
 
 func (r *topic[D]) Match(m *Message, s *Scratch, out []D) []D {
+	s.collected.reset(len(r.bound.values))
 	for _, key := range m.Keys {
 		r.walk(key, s)
-		out = r.collect(s.here, out)
-		out = r.collect(s.hashes, out)
+		out = r.collect(s.here, s, out)
+		out = r.collect(s.hashes, s, out)
 	}
 	return out
 }
 
-func (r *topic[D]) collect(nodes []*topicNode, out []D) []D {
+// collect lists a pattern's destinations once, however many of the message's keys match it.
+func (r *topic[D]) collect(nodes []*topicNode, s *Scratch, out []D) []D {
 	for _, n := range nodes {
-		if n.boundID != none {
+		if n.boundID != none && s.collected.add(n.boundID) {
 			out = append(out, r.bound.values[n.boundID].items...)
 		}
 	}

@@ -50,10 +50,10 @@ type publication struct {
 	unrouted, refused bool
 }
 
-// settlementRun says that the settlements up to end, from the last run on, are one queue's.
+// settlementRun says that settlements[start:end] are one queue's.
 type settlementRun struct {
-	queue *Queue
-	end   int
+	queue      *Queue
+	start, end int
 }
 
 var batchPool = sync.Pool{New: func() any { return new(Batch) }}
@@ -116,11 +116,11 @@ func (b *Batch) settle(q *Queue, settlement queue.Settlement) {
 		b.runs[last].end++
 		return
 	}
-	b.runs = append(b.runs, settlementRun{q, len(b.settlements)})
+	b.runs = append(b.runs, settlementRun{q, len(b.settlements) - 1, len(b.settlements)})
 	b.involve(q)
 }
 
-// Refused reports, after Commit, whether a full queue refused the nth message.
+// Refused reports, after Commit, whether a queue refused the nth message.
 func (b *Batch) Refused(n int) bool { return b.publications[n].refused }
 
 // Unrouted returns, after CommitAll, the nth message if no queue matched it, and otherwise nil.
@@ -138,11 +138,15 @@ func (b *Batch) Len() int { return len(b.publications) }
 func (b *Batch) Commit() journal.Ticket {
 	w := b.broker.newWork()
 	b.lock(w)
-	b.apply(w)
-	return b.finish(w)
+	return b.commitLocked(w)
 }
 
-func (b *Batch) finish(w *work) journal.Ticket {
+func (b *Batch) commitLocked(w *work) journal.Ticket {
+	// Publishes are applied before settlements, but a client may end a message and then send its id again.
+	for _, run := range b.runs {
+		run.queue.state.FreeIDs(&w.step, b.settlements[run.start:run.end])
+	}
+	b.apply(w)
 	if len(b.publications) == 0 {
 		return w.finish()
 	}
@@ -164,8 +168,7 @@ func (b *Batch) CommitAll() (journal.Ticket, error) {
 			b.settlements[i].Outcome = queue.Failed
 		}
 	}
-	b.apply(w)
-	return b.finish(w), err
+	return b.commitLocked(w), err
 }
 
 func (b *Batch) cancelPublications() {
@@ -220,14 +223,12 @@ func (b *Batch) apply(w *work) {
 	for i := range b.publications {
 		b.enqueue(w, &b.publications[i])
 	}
-	start := 0
 	for _, run := range b.runs {
-		if settlements := b.settlements[start:run.end]; run.queue.ended {
+		if settlements := b.settlements[run.start:run.end]; run.queue.ended {
 			run.queue.state.Abandon(settlements)
 		} else {
 			run.queue.state.Settle(&w.step, settlements)
 		}
-		start = run.end
 	}
 	if len(b.placements) > 0 {
 		b.log(w)
@@ -252,6 +253,8 @@ func (b *Batch) enqueue(w *work, p *publication) {
 		case p.fresh && q.state.Duplicate(step, m):
 			// Its confirm vouches for the original, which may not be committed yet.
 			w.ticket = max(w.ticket, q.ticket)
+		case p.fresh && q.state.Claimed(m):
+			p.refused, placement = true, q.state.TurnAway(step, m)
 		case !q.state.HasRoom(step, 1, size):
 			p.refused = true
 			b.broker.totals.refused.Add(1)

@@ -71,7 +71,14 @@ func (b *Broker) restore() error {
 	if err != nil {
 		return err
 	}
-	return b.restoreMessages(streams, byPrefix[horizonPrefix], byPrefix[queue.SeenPrefix])
+	queues := map[uint64]*Queue{}
+	for _, q := range b.allQueues() {
+		queues[q.id] = q
+	}
+	if err := b.restoreMessages(queues, streams, byPrefix[horizonPrefix]); err != nil {
+		return err
+	}
+	return restoreIDs(queues, byPrefix[queue.SeenPrefix], byPrefix[queue.ClaimPrefix])
 }
 
 // seed gives a new broker its virtual host and, if no other login is configured, guest.
@@ -89,11 +96,7 @@ func (c *Change) seed(first bool) error {
 	return err
 }
 
-func (b *Broker) restoreMessages(streams map[uint64][]journal.StreamInfo, horizons, seen []rawDefinition) error {
-	queues := map[uint64]*Queue{}
-	for _, q := range b.allQueues() {
-		queues[q.id] = q
-	}
+func (b *Broker) restoreMessages(queues map[uint64]*Queue, streams map[uint64][]journal.StreamInfo, horizons []rawDefinition) error {
 	for _, raw := range horizons {
 		if q := queues[raw.id]; q != nil && len(raw.value) == 8 {
 			q.horizon.seq = binary.BigEndian.Uint64(raw.value)
@@ -117,6 +120,20 @@ func (b *Broker) restoreMessages(streams map[uint64][]journal.StreamInfo, horizo
 			return err
 		}); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// restoreIDs gives the queues the message ids that they deduplicate by.
+func restoreIDs(queues map[uint64]*Queue, seen, claimed []rawDefinition) error {
+	for _, raw := range claimed {
+		claim, err := queue.ParseClaim(raw.key, raw.value)
+		if err != nil {
+			return err
+		}
+		if q := queues[claim.Queue]; q != nil {
+			q.state.Reclaim(claim)
 		}
 	}
 	sightings := make([]queue.Sighting, len(seen))

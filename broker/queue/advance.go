@@ -12,17 +12,20 @@ func (q *Queue) Advance(s *Step) int64 {
 	q.dispatch(s)
 	for _, l := range q.lanes {
 		// After the dispatch, so that a time to live of 0 reaches a waiting consumer.
-		q.expire(s, l, s.Now)
+		q.expire(s, l)
 	}
 	for q.mustDrop() {
 		l := q.front()
 		q.kill(s, q.pop(l), MaxLength)
-		q.expire(s, l, s.Now)
+		q.expire(s, l)
 	}
 	for _, l := range q.lanes {
 		if e := l.first(); e != nil {
 			wake = min(wake, e.deadline)
 		}
+	}
+	if q.claims != nil && q.Counts().Held() == 0 {
+		q.unclaimIf(s, anyClaim) // those of messages that a salvage lost
 	}
 	return min(wake, q.forget(s, s.Now))
 }
@@ -34,9 +37,9 @@ func (q *Queue) mustDrop() bool {
 		!slices.ContainsFunc(q.lanes, func(l *lane) bool { return !l.empty() && l.first() == nil })
 }
 
-// expire kills the messages at the head of a lane whose deadline is at or before limit.
-func (q *Queue) expire(s *Step, l *lane, limit int64) {
-	for e := l.first(); e != nil && e.deadline <= limit; e = l.first() {
+// expire kills the messages at the head of a lane whose deadline has come.
+func (q *Queue) expire(s *Step, l *lane) {
+	for e := l.first(); e != nil && e.deadline <= s.Now; e = l.first() {
 		q.kill(s, q.pop(l), Expired)
 	}
 }
@@ -45,9 +48,8 @@ func (q *Queue) expire(s *Step, l *lane, limit int64) {
 func (q *Queue) next(s *Step) *lane {
 	for _, l := range q.inTurn() {
 		e := l.first()
-		if e != nil && e.deadline < s.Now {
-			q.expire(s, l, s.Now-1)
-			e = l.first()
+		for ; e != nil && e.missed(s.Now); e = l.first() {
+			q.kill(s, q.pop(l), Expired)
 		}
 		if e != nil && e.Message != nil {
 			return l

@@ -43,19 +43,31 @@ type sighted struct {
 
 var sightingPool ring.Pool[Sighting]
 
-func (s Sighting) key() string {
-	return SeenPrefix + strconv.FormatUint(s.Queue, 10) + "/" + base64.RawURLEncoding.EncodeToString(s.digest[:])
+func (s Sighting) key() string { return s.digest.key(SeenPrefix, s.Queue) }
+
+func (d digest) key(prefix string, queue uint64) string {
+	return prefix + strconv.FormatUint(queue, 10) + "/" + base64.RawURLEncoding.EncodeToString(d[:])
+}
+
+// parseDigestDefinition undoes digest.key, and checks the size of the value.
+func parseDigestDefinition(key string, value []byte, size int) (queue uint64, id digest, err error) {
+	_, rest, _ := strings.Cut(key, "/")
+	number, encoded, _ := strings.Cut(rest, "/")
+	queue, numberErr := strconv.ParseUint(number, 10, 64)
+	sum, err := base64.RawURLEncoding.DecodeString(encoded)
+	if numberErr != nil || err != nil || len(sum) != len(id) || len(value) != size {
+		return 0, id, fmt.Errorf("definition %q is malformed", key)
+	}
+	return queue, digest(sum), nil
 }
 
 // ParseSighting reads a definition whose key starts with SeenPrefix.
 func ParseSighting(key string, value []byte) (Sighting, error) {
-	id, encoded, _ := strings.Cut(strings.TrimPrefix(key, SeenPrefix), "/")
-	queue, idErr := strconv.ParseUint(id, 10, 64)
-	sum, err := base64.RawURLEncoding.DecodeString(encoded)
-	if idErr != nil || err != nil || len(sum) != len(digest{}) || len(value) != 8 {
-		return Sighting{}, fmt.Errorf("definition %q is malformed", key)
+	queue, id, err := parseDigestDefinition(key, value, 8)
+	if err != nil {
+		return Sighting{}, err
 	}
-	return Sighting{queue, int64(binary.BigEndian.Uint64(value)), digest(sum)}, nil
+	return Sighting{queue, int64(binary.BigEndian.Uint64(value)), id}, nil
 }
 
 // Recall restores a sighting. They must come oldest first.
@@ -69,11 +81,11 @@ func (q *Queue) sight(sighting Sighting, logged bool) {
 	q.seen.order.PushBack(&sightingPool, sighting)
 }
 
-func (q *Queue) identify(m *message.Message) (digest, bool) {
+func identify(m *message.Message, orMessageID bool) (digest, bool) {
 	var id []byte
 	if header, ok := m.Properties().Headers().Get(DeduplicationHeader); ok {
 		id = []byte(header.String())
-	} else if q.settings.CacheSize == 0 {
+	} else if orMessageID {
 		id = m.Properties().Get(wire.MessageID)
 	}
 	sum := sha256.Sum256(id)
@@ -85,7 +97,7 @@ func (q *Queue) Duplicate(s *Step, m *message.Message) bool {
 	if q.seen == nil || q.settings.DeduplicationWindow == 0 {
 		return false
 	}
-	id, ok := q.identify(m)
+	id, ok := identify(m, q.settings.CacheSize == 0)
 	earlier := q.seen.ids[id]
 	// A transient original cannot stand in for a persistent copy.
 	if !ok || earlier.until <= s.Now || q.logs(m) && !earlier.logged {
@@ -101,7 +113,7 @@ func (q *Queue) Remember(s *Step, m *message.Message) {
 	if q.settings.DeduplicationWindow == 0 {
 		return
 	}
-	if id, ok := q.identify(m); ok {
+	if id, ok := identify(m, q.settings.CacheSize == 0); ok {
 		sighting := Sighting{q.id, s.Now + q.settings.DeduplicationWindow, id}
 		if size := q.settings.CacheSize; size > 0 {
 			own, _ := m.Properties().Headers().Get("x-cache-ttl")

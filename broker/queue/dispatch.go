@@ -38,14 +38,13 @@ func (q *Queue) handOut(s *Step, l *lane, noAck bool) Entry {
 	if e.Redelivered() {
 		q.totals.Redelivered++
 	}
-	home := e.Home()
-	if home == InLog {
+	if e.Home() == InLog {
 		q.lastDelivered = max(q.lastDelivered, e.Seq)
 	}
-	if !noAck {
+	if noAck {
+		q.erase(s, &e)
+	} else {
 		q.unacked++
-	} else if home != InMemory {
-		s.settle(home, Stream(q.id, e.Priority), e.Seq, e.Size)
 	}
 	return e
 }

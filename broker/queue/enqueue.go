@@ -41,6 +41,9 @@ func (q *Queue) Enqueue(s *Step, m *message.Message) journal.Placement {
 		q.spill(s, &e, m)
 		l.tail.add(&e)
 	}
+	if q.settings.UniqueIDs {
+		q.claim(s, &e, m)
+	}
 	return q.placement(&e)
 }
 
@@ -54,7 +57,15 @@ func (q *Queue) EnqueueDelayed(s *Step, m *message.Message, due int64) journal.P
 
 // Refuse deals with a message that there was no room for.
 func (q *Queue) Refuse(s *Step, m *message.Message) journal.Placement {
-	if q.settings.Overflow != RejectPublishDLX || q.settings.DeadLetter == nil {
+	if q.settings.Overflow != RejectPublishDLX {
+		return journal.Placement{}
+	}
+	return q.TurnAway(s, m)
+}
+
+// TurnAway sends a message that is not to be queued to the dead-letter exchange, if there is one.
+func (q *Queue) TurnAway(s *Step, m *message.Message) journal.Placement {
+	if q.settings.DeadLetter == nil {
 		return journal.Placement{}
 	}
 	e := q.newEntry(m, q.logs(m))

@@ -62,6 +62,12 @@ func (e *Entry) Home() Home { return Home(e.flags & homeMask) }
 // Redelivered reports whether the message may have been delivered before.
 func (e *Entry) Redelivered() bool { return e.flags&redelivered != 0 }
 
+// missed reports whether it is too late to deliver the message. At its deadline it has one chance,
+// which is all that a time to live of 0 gives.
+func (e *Entry) missed(now int64) bool {
+	return e.deadline <= now && (e.deadline < now || e.Redelivered())
+}
+
 // Reason is set on the entries that TakeLeaving and TakeParked return.
 func (e *Entry) Reason() Reason { return Reason(e.flags >> reasonShift) }
 

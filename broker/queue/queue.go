@@ -25,6 +25,7 @@ type Queue struct {
 	leaving Entries // on their way to an exchange
 	parked  Entries // could not leave, sorted
 	seen    *window
+	claims  *claims // nil while there are none
 
 	// taken counts the messages that have left the lanes, and swapped is room for inTurn.
 	taken   uint64
@@ -139,10 +140,18 @@ func (q *Queue) shed(e *Entry) {
 
 // remove ends an entry that is in no list.
 func (q *Queue) remove(s *Step, e *Entry) {
+	q.erase(s, e)
+	q.letGo(e)
+}
+
+// erase takes an entry's message out of storage, and frees its id.
+func (q *Queue) erase(s *Step, e *Entry) {
 	if home := e.Home(); home != InMemory {
 		s.settle(home, Stream(q.id, e.Priority), e.Seq, e.Size)
 	}
-	q.letGo(e)
+	if q.claims != nil {
+		q.unclaim(s, e.Seq)
+	}
 }
 
 // unknownDeadline is the deadline of an entry whose message has to be read to find it.
@@ -170,6 +179,7 @@ func (q *Queue) deadline(m *message.Message) int64 {
 // Purge removes every message that is not with a consumer, and returns their number.
 func (q *Queue) Purge(s *Step) int64 {
 	before := q.Counts().Held()
+	q.unclaimIf(s, q.inTail)
 	for _, l := range q.lanes {
 		q.removeAll(s, l.wholeHead())
 		l.tail.settle(s, Stream(q.id, l.priority))
@@ -191,6 +201,7 @@ func (q *Queue) removeAll(s *Step, entries *Entries) {
 // Destroy removes all that the queue has stored. Deliveries that are still out
 // must be settled with Abandon.
 func (q *Queue) Destroy(s *Step) {
+	q.unclaimIf(s, anyClaim)
 	q.Purge(new(Step))
 	for _, l := range q.lanes {
 		if q.durable {

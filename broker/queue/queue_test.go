@@ -113,6 +113,16 @@ func TestAnEditedTimeToLiveAppliesToWaitingMessages(t *testing.T) {
 	}
 }
 
+func TestATimeToLiveOfZeroGivesOneDelivery(t *testing.T) {
+	h := newHarness(t, settingsOf(t, wire.Table{{Name: "x-message-ttl", Value: wire.Int(0)}}), 1<<20)
+	k := h.consume(Consumer{})
+	h.publishIDs(1)
+	h.answer(k, 0, Returned)
+	if h.settle(); h.q.Counts().Held() != 0 || h.q.Totals().Delivered != 1 {
+		t.Fatalf("a requeue in the same millisecond left %+v, after %+v", h.q.Counts(), h.q.Totals())
+	}
+}
+
 func TestDelayedMessagesLeaveInOrderAfterARestart(t *testing.T) {
 	h := newHarness(t, settingsOf(t, nil), 1<<20)
 	for id, delay := range []int64{300, 100, 100, 200} {

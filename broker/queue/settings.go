@@ -42,6 +42,8 @@ type Settings struct {
 	DeliveryLimit       int64
 	Retry               Retry
 	DeduplicationWindow int64 // 0 is off
+	// UniqueIDs refuses a message while another with its id is in the queue.
+	UniqueIDs bool
 	// CacheSize, if set, bounds the remembered ids, which are then only those in headers.
 	CacheSize            int64
 	MaxPriority          uint8 // 0 is no priorities
@@ -97,11 +99,9 @@ func ParseSettings(arguments wire.Table) (Settings, error) {
 		DeliveryLimit:        p.integer("x-delivery-limit", math.MinInt64, Unlimited, Unlimited),
 		Retry:                p.retry(),
 		DeduplicationWindow:  p.integer("x-deduplication-window", 1, message.MaxTTL, 0),
+		UniqueIDs:            p.boolean("x-message-deduplication"),
 		SingleActiveConsumer: p.boolean("x-single-active-consumer"),
 		ConsumerTimeout:      p.integer("x-consumer-timeout", 0, Unlimited, DefaultConsumerTimeout),
-	}
-	if p.boolean("x-message-deduplication") {
-		p.fail("x-message-deduplication", "not supported on a queue; use x-deduplication-window")
 	}
 	if s.DeliveryLimit < 0 {
 		s.DeliveryLimit = Unlimited

@@ -57,6 +57,13 @@ func publish(t *testing.T, ch *amqp.Channel, exchange, key string, m amqp.Publis
 	}
 }
 
+// job is a message with the same id as every other job.
+func job(id int) amqp.Publishing {
+	m := message(id)
+	m.Headers = amqp.Table{"x-deduplication-header": "job"}
+	return m
+}
+
 func makeFixture(t *testing.T, path string) {
 	fs := crashfs.New()
 	config := node.Config{DataDir: t.TempDir(), Dir: fs, SegmentSize: 8 << 10}
@@ -65,6 +72,7 @@ func makeFixture(t *testing.T, path string) {
 	declare(t, ch, "orders", amqp.Table{"x-queue-type": "quorum", "x-dead-letter-exchange": "", "x-dead-letter-routing-key": "dead"})
 	declare(t, ch, "urgent", amqp.Table{"x-max-priority": 5})
 	declare(t, ch, "once", amqp.Table{"x-deduplication-window": 3_600_000})
+	declare(t, ch, "jobs", amqp.Table{"x-message-deduplication": true})
 	for _, queue := range []string{"audit", "dead", "due", "churn"} {
 		declare(t, ch, queue, nil)
 	}
@@ -108,6 +116,7 @@ func makeFixture(t *testing.T, path string) {
 		publish(t, ch, "", "urgent", m)
 	}
 	publishAll(t, ch, "once", 6, 6)
+	publish(t, ch, "", "jobs", job(9))
 	publishAll(t, ch, "churn", 1, 1)
 	_, err := ch.QueueDelete("churn", false, false, false)
 	check(t, err)
@@ -168,6 +177,7 @@ func TestFixtureOpensWhole(t *testing.T) {
 	_, ch := connect(t, mustServe(t, member(t, node.Config{DataDir: dir})).url)
 
 	publish(t, ch, "events", "order.late", message(8)) // through both kinds of binding
+	check(t, ch.Publish("", "jobs", false, false, job(10)))
 	if d := get(t, ch, "orders", 3); !d.Redelivered || d.Headers["x-delivery-count"] != int64(1) {
 		t.Errorf("the order that came back has %v, and redelivered is %v", d.Headers, d.Redelivered)
 	}
@@ -177,7 +187,7 @@ func TestFixtureOpensWhole(t *testing.T) {
 	if d := get(t, ch, "audit", 1); d.Exchange != "events" || d.RoutingKey != "order.new" || d.ContentType != "text/plain" || d.Headers["région"] != "東京" {
 		t.Errorf("the first order is %+v", d)
 	}
-	for queue, ids := range map[string][]int{"orders": {4, 5, 8}, "audit": {2, 3, 4, 5, 8}, "urgent": {1, 0}, "once": {6}, "due": {7}, "dead": nil} {
+	for queue, ids := range map[string][]int{"orders": {4, 5, 8}, "audit": {2, 3, 4, 5, 8}, "urgent": {1, 0}, "once": {6}, "jobs": {9}, "due": {7}, "dead": nil} {
 		for _, id := range ids {
 			get(t, ch, queue, id)
 		}
@@ -203,7 +213,7 @@ func TestFixtureIsSoundAndHasEveryKindOfThing(t *testing.T) {
 		kind, _, _ := strings.Cut(key, "/")
 		definitions[kind] = true
 	}
-	if got := strings.Join(slices.Sorted(maps.Keys(definitions)), " "); got != "binding exchange horizon queue seen user vhost" {
+	if got := strings.Join(slices.Sorted(maps.Keys(definitions)), " "); got != "binding claim exchange horizon queue seen user vhost" {
 		t.Errorf("the kinds of definition are %s", got)
 	}
 

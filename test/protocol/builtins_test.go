@@ -144,13 +144,66 @@ func TestWarrenLetsADeadLetterBackPastDeduplication(t *testing.T) {
 	equal(t, "deaths", len(deaths(t, ch.get("work"))), 2)
 }
 
+func unique(id string) amqp.Publishing { return withHeaders(id, table{"x-deduplication-header": id}) }
+
+func TestWarrenRefusesAnIDThatIsStillInTheQueue(t *testing.T) {
+	ch := start(t).channel()
+	ch.queue("dead", nil)
+	ch.queue("q", dyingInto("dead", table{"x-message-deduplication": true}))
+	ch.publish("", "q", unique("a"))
+	equal(t, "confirmed while waiting", ch.offer("", "q", unique("a")), false)
+	equal(t, "reason", ch.get("dead").Headers["x-first-death-reason"], any("maxlen"))
+	first := ch.get("q")
+	equal(t, "confirmed while unacknowledged", ch.offer("", "q", unique("a")), false)
+	check(t, first.Reject(true))
+	equal(t, "confirmed after a requeue", ch.offer("", "q", unique("a")), false)
+	check(t, ch.get("q").Ack(false))
+	ch.publish("", "q", unique("a"))
+	ch.publish("", "q", identified("no header", "1"))
+	ch.publish("", "q", identified("no header", "1"))
+	ch.holds("q", "a", "no header", "no header")
+}
+
+func TestWarrenLetsATransactionReplaceAMessageWithItsOwnID(t *testing.T) {
+	b := start(t)
+	ch, tx := b.channel(), b.dial().plainChannel()
+	ch.queue("q", table{"x-message-deduplication": true})
+	ch.publish("", "q", unique("a"))
+	check(t, tx.Tx())
+	old := tx.get("q")
+	check(t, tx.Publish("", "q", false, false, unique("a")))
+	check(t, old.Ack(false))
+	check(t, tx.TxCommit())
+	ch.holds("q", "a")
+}
+
+func TestWarrenFreesAnIDHoweverItsMessageLeaves(t *testing.T) {
+	for name, leave := range map[string]func(ch *channel){
+		"auto-ack": func(ch *channel) { delivered(ch.t, ch.consumeAutoAck("q"), "a") },
+		"reject":   func(ch *channel) { check(ch.t, ch.get("q").Reject(false)) },
+		"overflow": func(ch *channel) { ch.send("q", "pushes it out") },
+		"purge":    func(ch *channel) { check(ch.t, drop(ch.QueuePurge("q", false))) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			ch := start(t).channel()
+			ch.queue("q", table{"x-message-deduplication": true, "x-max-length": 1})
+			ch.publish("", "q", unique("out"))
+			ch.get("q")
+			ch.publish("", "q", unique("a"))
+			leave(ch)
+			equal(t, "the id that left is free", ch.offer("", "q", unique("a")), true)
+			equal(t, "the unacknowledged id is free", ch.offer("", "q", unique("out")), false)
+		})
+	}
+}
+
 func TestWarrenHasTheDeduplicatingExchange(t *testing.T) {
 	ch := start(t).channel()
 	ch.exchange("once", "x-message-deduplication", table{"x-cache-size": 100})
 	ch.bound("a", "once", "ignored")
 	ch.bound("b", "once", "")
 	for _, id := range []string{"1", "2", "1"} {
-		ch.publish("once", "", withHeaders(id, table{"x-deduplication-header": id}))
+		ch.publish("once", "", unique(id))
 	}
 	ch.awaitReady("a", 2)
 	ch.route("once", "no id", "no id")
@@ -161,7 +214,7 @@ func TestWarrenHasTheDeduplicatingExchange(t *testing.T) {
 func TestWarrenRefusesWhatItCannotDo(t *testing.T) {
 	checkRefusals(start(t), (*broker).dial, []refusal{
 		invalidArgument("x-queue-type", "stream", "streams are not supported…"),
-		invalidArgument("x-message-deduplication", true, "…"),
+		invalidArgument("x-message-deduplication", "yes", "{unacceptable_type,longstr}"),
 		invalidArgument("x-deduplication-window", 0, "{value_zero,0}"),
 		invalidArgument("x-delayed-retry-type", "sometimes", "…"),
 		{declareExchange("x", "x-delayed-message", nil), 406, "Invalid argument, 'x-delayed-type' must be…"},

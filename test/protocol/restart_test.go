@@ -77,6 +77,35 @@ func TestWarrenKeepsDelaysRetriesAndSeenIDsThroughKills(t *testing.T) {
 	})
 }
 
+func TestWarrenKeepsIDsForAsLongAsTheirMessagesThroughAKill(t *testing.T) {
+	w := startProcess(t)
+	ch := w.channel()
+	ch.queue("q", table{"x-message-deduplication": true})
+	transient := unique("transient")
+	transient.DeliveryMode = amqp.Transient
+	for _, m := range []amqp.Publishing{unique("acknowledged"), unique("out"), transient} {
+		ch.publish("", "q", m)
+	}
+	check(t, ch.get("q").Ack(false))
+	for _, id := range numbers(200) { // more than a first read brings in
+		ch.publish("", "q", unique(id))
+	}
+	expect := func(free map[string]bool) {
+		t.Helper()
+		for id, want := range free {
+			equal(t, id+" is free", ch.offer("", "q", unique(id)), want)
+		}
+	}
+	w.killAndRestart()
+	ch = w.channel()
+	expect(map[string]bool{"acknowledged": true, "transient": true, "out": false, "199": false})
+	ch.get("q")
+	check(t, drop(ch.QueuePurge("q", false)))
+	w.killAndRestart()
+	ch = w.channel()
+	expect(map[string]bool{"acknowledged": true, "out": false, "199": true})
+}
+
 func TestWarrenKeepsDeadlinesDeathsAndPrioritiesThroughAKill(t *testing.T) {
 	w := startProcess(t)
 	ch := w.channel()

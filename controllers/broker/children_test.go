@@ -129,8 +129,8 @@ func TestWhatOthersCreatedIsNeitherTakenOverNorCached(t *testing.T) {
 func TestPodSettingsThatKubernetesRefusesStall(t *testing.T) {
 	s := newSite(t)
 	s.startOperator(firstImage)
-	s.apply(`{pod: {tolerations: [{key: dedicated, operator: Perhaps}]}}`)
-	s.awaitCondition(v1alpha1.ConditionStalled, "InvalidSpec", "Perhaps")
+	s.apply(`{pod: {annotations: {"not a key": a}}}`)
+	s.awaitCondition(v1alpha1.ConditionStalled, "InvalidSpec", "not a key")
 	s.apply(`{pod: {labels: {team: shop}, tolerations: [{key: dedicated, operator: Exists}]}}`)
 	s.awaitReady()
 	if pod := get[corev1.Pod](s, "main-0"); pod.Labels["team"] != "shop" || pod.Spec.Tolerations[0].Key != "dedicated" {

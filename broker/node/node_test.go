@@ -7,6 +7,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 	"golang.org/x/sys/unix"
 
+	"github.com/warren-mq/warren/test/poll"
 	"github.com/warren-mq/warren/test/testbroker"
 )
 
@@ -61,16 +62,13 @@ func TestClientsCannotTakeTheFilesThatTheStoreNeeds(t *testing.T) {
 	process := testbroker.StartProcess(t)
 	channel := process.Channel(t)
 	must(t, unix.Prlimit(process.PID(), unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: 64, Max: 64}, nil))
-	for {
+	poll.Until(t, "a client is told of the limit", func() bool {
 		conn, err := amqp.Dial(process.URL())
-		if err != nil {
-			if !strings.Contains(err.Error(), "limit of 64 open files") {
-				t.Fatalf("a client was told %v", err)
-			}
-			break
+		if err == nil {
+			t.Cleanup(func() { _ = conn.Close() })
 		}
-		t.Cleanup(func() { _ = conn.Close() })
-	}
+		return err != nil && strings.Contains(err.Error(), "limit of 64 open files")
+	})
 	for range 5 { // more than a segment
 		publishConfirmed(t, channel, "orders", strings.Repeat("x", 8<<20))
 	}

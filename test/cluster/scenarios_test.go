@@ -9,6 +9,7 @@ import (
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+	"golang.org/x/sys/unix"
 
 	"github.com/warren-mq/warren/test/poll"
 )
@@ -238,4 +239,23 @@ func TestUsersDelaysAndRetriesOutliveTheLeader(t *testing.T) {
 		return errors.Join(err, failure)
 	})
 	c.leader().request(t, "GET", "/api/users/ada", "")
+}
+
+func TestAPassedClientIsToldWhenTheLeaderIsShortOfFiles(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, options{size: 3, direct: true})
+	c.undisturbed(func() error {
+		leader := c.leader()
+		defer leader.Kill() // which lifts the limit
+		must(t, unix.Prlimit(leader.PID(), unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: 64, Max: 64}, nil))
+		for range 64 {
+			client, err := dial(except(c.members, leader))
+			if err == nil {
+				t.Cleanup(client.drop)
+			} else if strings.Contains(err.Error(), "limit of 64 open files") {
+				return nil
+			}
+		}
+		return errors.New("no client was told of the limit")
+	})
 }

@@ -27,7 +27,7 @@ type phase uint8
 const (
 	greeting phase = iota
 	serving
-	closing // connection.close has been sent
+	closing // one side has sent connection.close
 	closed
 )
 
@@ -243,10 +243,11 @@ func (c *connection) handle(frame wire.Frame) {
 }
 
 func (c *connection) handleWhileClosing(frame wire.Frame, id wire.MethodID) {
-	if frame.Channel == 0 && id == wire.IDConnectionClose {
+	switch {
+	case frame.Channel != 0:
+	case id == wire.IDConnectionClose:
 		c.out.send(0, 0, &wire.ConnectionCloseOk{})
-	}
-	if frame.Channel == 0 && (id == wire.IDConnectionClose || id == wire.IDConnectionCloseOk) {
+	case id == wire.IDConnectionCloseOk:
 		c.phase = closed
 	}
 }
@@ -260,10 +261,11 @@ func (c *connection) handleOwn(frame wire.Frame, id wire.MethodID) error {
 	case id == wire.IDConnectionClose:
 		c.logger.Debug("connection closed by the client")
 		c.release()
-		c.phase = closed
 		// Once the client has this, its publishes and acknowledgements are on disk.
 		c.out.send(0, c.session.Ticket(), &wire.ConnectionCloseOk{})
-		_ = c.conn.SetWriteDeadline(time.Now().Add(handshakeTimeout))
+		// The client hangs up first. Some take an end of input for a failure, even just after close-ok.
+		c.phase = closing
+		_ = c.conn.SetDeadline(time.Now().Add(handshakeTimeout))
 	case id == wire.IDConnectionUpdateSecret:
 		c.out.send(0, 0, &wire.ConnectionUpdateSecretOk{})
 	default:
@@ -320,11 +322,14 @@ func (c *connection) Evicted(reason error) {
 	go func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if c.phase == greeting {
+		switch c.phase {
+		case greeting:
 			c.phase = closed
 			c.drop()
-		} else {
+		case serving:
 			c.fail(reason, 0)
+		default:
+			_ = c.conn.SetReadDeadline(time.Now().Add(closeTimeout))
 		}
 	}()
 }

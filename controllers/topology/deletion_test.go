@@ -163,6 +163,23 @@ func TestAUserDeletedWhileItsBrokerIsGoneLosesItsLogin(t *testing.T) {
 	s.Must(s.tryLogin("stayer", "123", "/"))
 }
 
+func TestDeletionEndsWithItsBroker(t *testing.T) {
+	s := withBroker(t)
+	resources := map[string]string{
+		"VirtualHost/shop": "", "Exchange/orders": "", "Queue/orders": "", "User/shop": "", "Binding/orders": "source: orders, destination: orders",
+	}
+	for name, fields := range resources {
+		s.apply(name, fields)
+	}
+	for name := range resources {
+		s.awaitReady(name)
+	}
+	s.deleteBroker()
+	for name := range resources {
+		s.delete(name)
+	}
+}
+
 func TestDeletionEndsWithItsNamespace(t *testing.T) {
 	s := withBroker(t)
 	s.ready("Queue/orders", "")

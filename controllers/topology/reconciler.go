@@ -61,7 +61,7 @@ func (r *reconciler[R]) Reconcile(ctx context.Context, request reconcile.Request
 		ready, err = r.converge(ctx, at, resource)
 	}
 	err = interpret(ctx, at, err)
-	r.adapter.observe(at, resource, err == nil)
+	r.adapter.observe(at, resource, err == nil && resource.GetDeletionTimestamp() == nil)
 	return r.reporter.Finish(ctx, before, resource, ready, cmp.Or(sweepErr, err))
 }
 

@@ -38,6 +38,8 @@ func (c *Cluster) StartOperator(ctx context.Context, options controllers.Options
 	if options.Dial == nil {
 		options.Dial = c.Dial
 	}
+	// A reconcile that panics is otherwise retried, and the test passes.
+	options.Manager.Controller.RecoverPanic = new(false)
 	mgr, err := controllers.NewManager(config, options)
 	if err != nil {
 		return nil, err

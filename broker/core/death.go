@@ -50,7 +50,7 @@ func afterDeath(m *message.Message, from string, reason queue.Reason, target *qu
 		death = history[i].Table().Table()
 		value, _ := death.Get("count")
 		count, _ := value.Int()
-		death = death.With("count", wire.Int(count+1)).Sorted()
+		death = slices.Insert(death.Without("count"), 0, wire.Field{Name: "count", Value: wire.Int(count + 1)})
 		history = slices.Delete(history, i, i+1)
 	} else {
 		death = firstDeath(envelope, from, reason, now)
@@ -93,16 +93,17 @@ func firstDeath(envelope message.Envelope, from string, reason queue.Reason, now
 			keys = append(keys, key)
 		}
 	}
+	// In RabbitMQ's order, which clients with ordered tables show.
 	death := wire.Table{
 		{Name: "count", Value: wire.Int(1)},
-		{Name: "exchange", Value: wire.String(string(envelope.Address.Exchange()))},
-		{Name: "queue", Value: wire.String(from)},
 		{Name: "reason", Value: wire.String(reason.String())},
-		{Name: "routing-keys", Value: wire.Array(keys...)},
+		{Name: "queue", Value: wire.String(from)},
 		{Name: "time", Value: wire.Timestamp(now / 1000)},
+		{Name: "exchange", Value: wire.String(string(envelope.Address.Exchange()))},
+		{Name: "routing-keys", Value: wire.Array(keys...)},
 	}
 	if envelope.Properties.Has(wire.Expiration) {
-		death = death.With("original-expiration", wire.String(string(envelope.Properties.Get(wire.Expiration)))).Sorted()
+		death = death.With("original-expiration", wire.String(string(envelope.Properties.Get(wire.Expiration))))
 	}
 	return death
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/broker/message"
 	"github.com/warren-mq/warren/broker/queue"
 	"github.com/warren-mq/warren/broker/routing"
 	"github.com/warren-mq/warren/broker/wire"
@@ -129,4 +130,19 @@ func TestDeadLettersCrossAWideFanoutInSeveralBatches(t *testing.T) {
 	f.holds("source", 0)
 	f.drain("0", bodies...)
 	f.drain(strconv.Itoa(queues-1), bodies...)
+}
+
+func TestADeathHasItsFieldsInRabbitMQsOrder(t *testing.T) {
+	m := message.Of(message.Envelope{Address: wire.NewAddress("", "q"), Properties: wire.NoProperties}, nil)
+	for range 2 {
+		var history deaths
+		m, history = afterDeath(m, "q", queue.Rejected, &queue.DeadLetter{}, 0)
+		var names []string
+		for name := range history[0].Table().All() {
+			names = append(names, string(name))
+		}
+		if got := strings.Join(names, " "); got != "count reason queue time exchange routing-keys" {
+			t.Errorf("the fields are %s", got)
+		}
+	}
 }

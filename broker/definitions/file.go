@@ -30,6 +30,8 @@ type File struct {
 	Queues           []Queue           `json:"queues,omitzero"`
 	Exchanges        []Exchange        `json:"exchanges,omitzero"`
 	Bindings         []Binding         `json:"bindings,omitzero"`
+
+	unknownLists []string
 }
 
 // User has a password hash, as in an export, or a password, as in a file

@@ -5,8 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"reflect"
+	"slices"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
@@ -57,6 +59,12 @@ func Parse(data []byte) (*File, error) {
 	if p.lists == 0 {
 		return nil, errors.New("this is not a definitions file: it has no queues, exchanges, bindings, users or vhosts")
 	}
+	for _, name := range slices.Sorted(maps.Keys(sections)) {
+		// Exports also describe themselves, in fields that are not lists.
+		if raw := sections[name]; raw[0] == '[' && hasEntries(raw) {
+			file.unknownLists = append(file.unknownLists, name)
+		}
+	}
 	return &file, nil
 }
 
@@ -64,7 +72,7 @@ func lineAt(data []byte, offset int) int { return 1 + bytes.Count(data[:offset],
 
 // parser decodes entry by entry, so that an error can say which one is wrong.
 type parser struct {
-	sections map[string]json.RawMessage
+	sections map[string]json.RawMessage // less the lists that have been read
 	lists    int
 	err      error
 }
@@ -81,6 +89,7 @@ func list[T any](p *parser, name string, into *[]T) {
 		return
 	}
 	p.lists++
+	delete(p.sections, name)
 	decoder := json.NewDecoder(bytes.NewReader(raw))
 	if opening, _ := decoder.Token(); opening != json.Delim('[') && opening != nil {
 		p.err = fmt.Errorf("%s: must be a list", name)

@@ -48,6 +48,9 @@ func Resolve(file *File, vhost string) (*Plan, error) {
 	}
 	r.reportPolicies()
 	r.reportParameters()
+	for _, name := range file.unknownLists {
+		r.omit("section", "", name, "a definitions file has no such list")
+	}
 	return &r.Plan, nil
 }
 

@@ -157,19 +157,21 @@ func (c *cluster) awaitHealthy() (group control.Group) {
 	return group
 }
 
-// undisturbed repeats a scenario, on a healthy group, until it returns nil. It is for what is promised only while
-// no process stalls, which a busy machine cannot ensure. What must hold regardless should fail the test at once.
+// undisturbed gives a scenario a few tries, each on a healthy group. It is for what is promised only while no
+// process stalls, which a busy machine cannot ensure. What must hold regardless should fail the test at once.
 func (c *cluster) undisturbed(scenario func() error) {
 	c.tb.Helper()
-	poll.UntilOK(c.tb, "the scenario goes as planned", func() error {
+	const tries = 4
+	for range tries {
 		c.revive()
 		c.awaitHealthy()
 		err := scenario()
-		if err != nil {
-			c.tb.Logf("trying again: %v", err)
+		if err == nil {
+			return
 		}
-		return err
-	})
+		c.tb.Logf("a try failed: %v", err)
+	}
+	c.tb.Fatalf("all %d tries failed", tries)
 }
 
 // leader waits for a member that says it leads. It may be deposed at any time.

@@ -186,7 +186,7 @@ func TestLeavingOutATopicPermissionWidensNoRight(t *testing.T) {
 }
 
 func TestAMisspeltListIsNamed(t *testing.T) {
-	plan := resolve(t, `{"queues": [], "binding": [{}], "limits": [], "description": "x", "metadata": {"tags": []}}`)
+	plan := resolve(t, `{"queues": [], "binding": [{"source": "a"}], "limits": [], "description": "x", "metadata": {"tags": []}}`)
 	if got, want := fmt.Sprint(plan.Omissions), `[section "binding": a definitions file has no such list]`; got != want {
 		t.Errorf("the omissions are %s", got)
 	}

@@ -140,9 +140,6 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	default:
 		ready, err = r.run(ctx, b)
 	}
-	if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
-		return reconcile.Result{}, nil
-	}
 	return r.reporter.Finish(ctx, before, b, ready, err)
 }
 

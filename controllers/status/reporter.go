@@ -86,7 +86,8 @@ func (r *Reporter) Finish(ctx context.Context, before, obj Object, ready Ready, 
 	if errors.As(err, new(Postponed)) || apierrors.IsConflict(err) || ctx.Err() != nil {
 		return Result(err)
 	}
-	if obj.GetDeletionTimestamp() != nil && err == nil {
+	// A namespace that refuses new objects is about to delete this one.
+	if obj.GetDeletionTimestamp() != nil && err == nil || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
 		return reconcile.Result{}, nil
 	}
 	setConditions(obj, ready, err)

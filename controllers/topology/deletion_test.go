@@ -1,12 +1,16 @@
 package topology_test
 
 import (
+	"net/http"
+	"strings"
 	"syscall"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/controllers/topology"
@@ -193,4 +197,32 @@ func TestDeletionEndsWithItsNamespace(t *testing.T) {
 
 	s.Must(api.Delete(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.Namespace}}))
 	s.awaitGone("Queue/orders")
+}
+
+func TestAUserDoesNotRetryItsSecretInANamespaceThatIsGoing(t *testing.T) {
+	s := withBroker(t)
+	s.ready("User/shop", "")
+	s.Must(api.Delete(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.Namespace}}))
+	s.Eventually(func() error {
+		err := s.tryApply("Queue/late", "", client.DryRunAll)
+		return differ("the namespace refuses new objects", apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause), true)
+	})
+
+	// One resource has one reconcile at a time, so the second attempt shows that the first has ended.
+	creates, statuses := "/namespaces/"+s.Namespace+"/secrets?", "/namespaces/"+s.Namespace+"/users/shop/status"
+	attempts := func() int {
+		return len(operator.made(func(r *http.Request) bool {
+			return r.Method == http.MethodPost && strings.Contains(r.URL.RequestURI(), creates)
+		}))
+	}
+	written := len(operator.writes(statuses))
+	for _, provoke := range []func(){
+		func() { s.Must(api.Delete(t.Context(), s.blank("Secret/shop-user"))) },
+		func() { s.apply("User/shop", "tags: [management]") },
+	} {
+		before := attempts()
+		provoke()
+		s.Eventually(func() error { return differ("tried to create the Secret", attempts() > before, true) })
+	}
+	s.Must(differ("writes of its status", len(operator.writes(statuses)), written))
 }

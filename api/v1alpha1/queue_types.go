@@ -159,6 +159,7 @@ type DeadLetter struct {
 }
 
 // Retry is the backoff before a requeued message returns: minDelay times its failed deliveries, up to maxDelay.
+// +kubebuilder:validation:XValidation:rule="!has(self.maxDelay) || !self.minDelay.matches('^([0-9]{1,4}d)?([0-9]{1,12}(h|m|s|ms))*$') || !self.maxDelay.matches('^([0-9]{1,4}d)?([0-9]{1,12}(h|m|s|ms))*$') || timestamp((self.minDelay.contains('d') ? int(self.minDelay.split('d')[0]) : 0) * 86400) + duration('0s' + self.minDelay.substring(self.minDelay.indexOf('d') + 1)) <= timestamp((self.maxDelay.contains('d') ? int(self.maxDelay.split('d')[0]) : 0) * 86400) + duration('0s' + self.maxDelay.substring(self.maxDelay.indexOf('d') + 1))",message="must not be shorter than minDelay",fieldPath=".maxDelay"
 type Retry struct {
 	// MinDelay is the first delay.
 	// +kubebuilder:validation:XValidation:rule="self.matches('[1-9]')",message="must be longer than zero"

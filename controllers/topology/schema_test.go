@@ -54,6 +54,8 @@ func TestInvalidManifestsAreRefusedByField(t *testing.T) {
 		{"Queue/q", "deadLetter: {routingKey: a}", "spec.deadLetter.exchange"},
 		{"Queue/q", "deliveryLimit: 3000000000", "spec.deliveryLimit"},
 		{"Queue/q", "retry: {minDelay: 0s}", "spec.retry.minDelay"},
+		{"Queue/q", "retry: {minDelay: 1d, maxDelay: 23h59m59s999ms}", "spec.retry.maxDelay"},
+		{"Queue/q", "retry: {minDelay: 1s, maxDelay: soon}", "must be a duration such as 7d"},
 		{"Queue/q", "deduplicationWindow: 0ms", "spec.deduplicationWindow"},
 		{"Queue/q", "maxPriority: 256", "spec.maxPriority"},
 		{"Queue/q", "arguments: [a]", "spec.arguments"},
@@ -79,6 +81,7 @@ func TestInvalidManifestsAreRefusedByField(t *testing.T) {
 		s.expectRefusal(c[0], c[1], c[2])
 	}
 	s.apply("Queue/q", "messageTTL: 3650d, deduplicationWindow: 87600h, retry: {minDelay: 1ms, maxDelay: 1d2h3m4s5ms}")
+	s.apply("Queue/q", "retry: {minDelay: 1d, maxDelay: 24h}")
 }
 
 func TestOnlyIdentityIsImmutable(t *testing.T) {

@@ -95,14 +95,13 @@ func (a *arguments) set(name, field string, value any) {
 	a.table[name] = value
 }
 
-func (a *arguments) setDuration(name, field string, span v1alpha1.Duration) (milliseconds int64) {
+func (a *arguments) setDuration(name, field string, span v1alpha1.Duration) {
 	if span == "" {
-		return 0
+		return
 	}
 	milliseconds, err := span.Milliseconds()
 	if err != nil {
 		a.fail(fmt.Errorf("spec.%s: %w", field, err))
 	}
 	a.set(name, field, milliseconds)
-	return milliseconds
 }

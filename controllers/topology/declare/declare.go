@@ -78,11 +78,8 @@ func ForQueue(resource *v1alpha1.Queue) (Queue, error) {
 		if !args.has("x-delayed-retry-type") {
 			args.set("x-delayed-retry-type", "retry", "all")
 		}
-		shortest := args.setDuration("x-delayed-retry-min", "retry.minDelay", spec.Retry.MinDelay)
-		longest := args.setDuration("x-delayed-retry-max", "retry.maxDelay", spec.Retry.MaxDelay)
-		if spec.Retry.MaxDelay != "" && longest < shortest {
-			args.fail(fmt.Errorf("spec.retry.maxDelay: %s is shorter than minDelay", spec.Retry.MaxDelay))
-		}
+		args.setDuration("x-delayed-retry-min", "retry.minDelay", spec.Retry.MinDelay)
+		args.setDuration("x-delayed-retry-max", "retry.maxDelay", spec.Retry.MaxDelay)
 	}
 	if spec.MaxPriority != nil {
 		args.set("x-max-priority", "maxPriority", int64(*spec.MaxPriority))

@@ -55,10 +55,9 @@ func TestQueueErrorsNameTheField(t *testing.T) {
 	for fields, want := range map[string]string{
 		"arguments: {x-queue-type: classic}":                        "spec.type",
 		"overflow: drop-head, arguments: {x-overflow: [drop-head]}": "spec.overflow",
-		"retry: {minDelay: 1m, maxDelay: 1s}":                       "spec.retry.maxDelay",
-		"messageTTL: soon":                                          "spec.messageTTL",
-		"maxBytes: lots":                                            "spec.maxBytes",
-		"arguments: {a: [[[[[[[[1]]]]]]]]}":                         "deep",
+		"messageTTL: soon":                  "spec.messageTTL",
+		"maxBytes: lots":                    "spec.maxBytes",
+		"arguments: {a: [[[[[[[[1]]]]]]]]}": "deep",
 	} {
 		if _, err := declare.ForQueue(parse[v1alpha1.Queue](t, fields)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("{%s}: got %v, want %q in it", fields, err, want)

@@ -258,6 +258,16 @@ spec:
                 required:
                 - minDelay
                 type: object
+                x-kubernetes-validations:
+                - fieldPath: .maxDelay
+                  message: must not be shorter than minDelay
+                  rule: '!has(self.maxDelay) || !self.minDelay.matches(''^([0-9]{1,4}d)?([0-9]{1,12}(h|m|s|ms))*$'')
+                    || !self.maxDelay.matches(''^([0-9]{1,4}d)?([0-9]{1,12}(h|m|s|ms))*$'')
+                    || timestamp((self.minDelay.contains(''d'') ? int(self.minDelay.split(''d'')[0])
+                    : 0) * 86400) + duration(''0s'' + self.minDelay.substring(self.minDelay.indexOf(''d'')
+                    + 1)) <= timestamp((self.maxDelay.contains(''d'') ? int(self.maxDelay.split(''d'')[0])
+                    : 0) * 86400) + duration(''0s'' + self.maxDelay.substring(self.maxDelay.indexOf(''d'')
+                    + 1))'
               singleActiveConsumer:
                 default: false
                 description: SingleActiveConsumer delivers to one consumer at a time,

@@ -26,6 +26,13 @@ type claims struct {
 	bySeq map[uint64]Claim
 }
 
+func (c *claims) has(id digest) (taken bool) {
+	if c != nil {
+		_, taken = c.ids[id]
+	}
+	return taken
+}
+
 func (c Claim) key() string { return c.digest.key(ClaimPrefix, c.Queue) }
 
 // ParseClaim reads a definition whose key starts with ClaimPrefix.
@@ -50,8 +57,7 @@ func (q *Queue) Claimed(m *message.Message) bool {
 	if q.claims == nil || !q.settings.UniqueIDs {
 		return false
 	}
-	id, ok := identify(m, false)
-	if _, taken := q.claims.ids[id]; !ok || !taken {
+	if id, ok := identify(m, false); !ok || !q.claims.has(id) {
 		return false
 	}
 	q.totals.Duplicates++
@@ -61,13 +67,8 @@ func (q *Queue) Claimed(m *message.Message) bool {
 // claim gives an entry its message's id, unless another has it: a dead letter enters regardless.
 func (q *Queue) claim(s *Step, e *Entry, m *message.Message) {
 	id, ok := identify(m, false)
-	if !ok {
+	if !ok || q.claims.has(id) {
 		return
-	}
-	if q.claims != nil {
-		if _, taken := q.claims.ids[id]; taken {
-			return
-		}
 	}
 	c := Claim{q.id, id, e.Seq, e.Priority, e.Home() == InLog}
 	if q.Reclaim(c); c.logged {

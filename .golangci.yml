@@ -93,13 +93,13 @@ linters:
         below-http:
           files: ["${config-path}/broker/{manage,amqp,core}/**", "!$test", "!**/*test/**"]
           deny:
-            - {pkg: github.com/warren-mq/warren/broker/httpapi, desc: HTTP is a way in}
-            - {pkg: github.com/warren-mq/warren/broker/metrics, desc: HTTP is a way in}
-            - {pkg: github.com/warren-mq/warren/broker/console, desc: HTTP is a way in}
+            - {pkg: github.com/warren-mq/warren/broker/admin/httpapi, desc: HTTP is a way in}
+            - {pkg: github.com/warren-mq/warren/broker/admin/metrics, desc: HTTP is a way in}
+            - {pkg: github.com/warren-mq/warren/broker/admin/console, desc: HTTP is a way in}
         below-manage:
           files: ["${config-path}/broker/{amqp,core}/**", "!$test", "!**/*test/**"]
           deny:
-            - {pkg: github.com/warren-mq/warren/broker/manage, desc: imports point down from manage}
+            - {pkg: github.com/warren-mq/warren/broker/admin/manage, desc: imports point down from manage}
         below-amqp:
           files: ["${config-path}/broker/core/**", "!$test", "!**/*test/**"]
           deny:
@@ -109,7 +109,7 @@ linters:
           list-mode: lax
           deny: [{pkg: github.com/warren-mq/warren/broker, desc: pure logic knows only messages and the contracts}]
           allow:
-            - github.com/warren-mq/warren/broker/access
+            - github.com/warren-mq/warren/broker/auth
             - github.com/warren-mq/warren/broker/control
             - github.com/warren-mq/warren/broker/internal
             - github.com/warren-mq/warren/broker/journal

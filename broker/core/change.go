@@ -28,7 +28,7 @@ type Change struct {
 	after []func()
 	// restoring says that the records are there already, with these streams by owner.
 	restoring bool
-	streams   map[uint64][]journal.StreamInfo
+	streams   map[uint64][]journal.LaneInfo
 }
 
 // Change runs apply with the topology locked. If it fails, nothing has changed;
@@ -109,11 +109,11 @@ func (c *Change) newID(restored uint64) uint64 {
 func (c *Change) define(key string, stored definition) {
 	if !c.restoring {
 		value, _ := json.Marshal(stored) //nolint:errchkjson // definitions hold only strings, bytes and booleans
-		c.work.records().Define(key, value)
+		c.work.records().Set(key, value)
 	}
 }
 
-func (c *Change) undefine(key string) { c.work.records().Undefine(key) }
+func (c *Change) undefine(key string) { c.work.records().Unset(key) }
 
 // mark says which Kubernetes resource manages an object.
 type mark struct {

@@ -1,7 +1,7 @@
 package core
 
 import (
-	"github.com/warren-mq/warren/broker/access"
+	"github.com/warren-mq/warren/broker/auth"
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/queue"
@@ -163,7 +163,7 @@ func (q *Queue) abandoned() bool { return q.autoDelete && q.consumers == 0 }
 
 // Readable reports whether a session may still read the consumer's queue.
 func (s *Session) Readable(c *Consumer) bool {
-	return c.queue.role == replies || s.permit(access.Read, queueKind, c.queue.name) == nil
+	return c.queue.role == replies || s.permit(auth.Read, queueKind, c.queue.name) == nil
 }
 
 // Getter receives the message of a Get, as Sink.Deliver does, and the number left.

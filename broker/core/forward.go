@@ -4,7 +4,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/warren-mq/warren/broker/access"
+	"github.com/warren-mq/warren/broker/auth"
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/message"
 	"github.com/warren-mq/warren/broker/queue"
@@ -186,7 +186,7 @@ func (s *Session) Move(from, to string, limit int) (int, error) {
 		return 0, err
 	}
 	// It is a publish through the default exchange.
-	if err := s.permit(access.Write, exchangeKind, ""); err != nil {
+	if err := s.permit(auth.Write, exchangeKind, ""); err != nil {
 		return 0, err
 	}
 	var entries []queue.Entry

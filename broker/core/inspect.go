@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/warren-mq/warren/broker/access"
+	"github.com/warren-mq/warren/broker/auth"
 	"github.com/warren-mq/warren/broker/queue"
 )
 
@@ -39,23 +39,23 @@ func (b *Broker) HasVHost(name string) bool {
 }
 
 // Users returns the stored users, in order of name.
-func (b *Broker) Users() []access.User {
+func (b *Broker) Users() []auth.User {
 	b.mu.RLock()
-	all := make([]access.User, 0, len(b.users))
+	all := make([]auth.User, 0, len(b.users))
 	for _, u := range b.users {
 		all = append(all, u.User)
 	}
 	b.mu.RUnlock()
-	slices.SortFunc(all, func(a, b access.User) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortFunc(all, func(a, b auth.User) int { return cmp.Compare(a.Name, b.Name) })
 	return all
 }
 
 // User returns a stored user.
-func (b *Broker) User(name string) (access.User, bool) {
+func (b *Broker) User(name string) (auth.User, bool) {
 	if u := b.user(name); u != nil {
 		return *u, true
 	}
-	return access.User{}, false
+	return auth.User{}, false
 }
 
 // QueueInfo describes a queue.

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/warren-mq/warren/broker/access"
+	"github.com/warren-mq/warren/broker/auth"
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/journal"
 )
@@ -28,18 +28,18 @@ type Login struct {
 
 // grant is what a login may do in one virtual host.
 type grant struct {
-	rights       *access.Rights // nil if it has no access
+	rights       *auth.Rights // nil if it has no access
 	impersonator bool
 }
 
 // grant needs Broker.mu.
 func (l *Login) grant(vhost string) *grant {
 	if l.configured {
-		return &grant{rights: access.AllRights}
+		return &grant{rights: auth.AllRights}
 	}
 	if u := l.broker.users[l.Name]; u != nil {
 		if rights, ok := u.Rights(vhost); ok {
-			return &grant{rights, u.HasTag(access.TagImpersonator)}
+			return &grant{rights, u.HasTag(auth.TagImpersonator)}
 		}
 	}
 	return &grant{}
@@ -48,7 +48,7 @@ func (l *Login) grant(vhost string) *grant {
 // HasTag reports whether the user has a tag now.
 func (l *Login) HasTag(tag string) bool {
 	if l.configured {
-		return tag == access.TagAdministrator
+		return tag == auth.TagAdministrator
 	}
 	u := l.broker.user(l.Name)
 	return u != nil && u.HasTag(tag)
@@ -57,7 +57,7 @@ func (l *Login) HasTag(tag string) bool {
 // StandsIn reports whether the user takes the operator's place in owning objects, as
 // administrators do on a broker that has none. That is how manifests are applied there.
 func (l *Login) StandsIn() bool {
-	return l.broker.config.OperatorPasswordFile == "" && l.HasTag(access.TagAdministrator)
+	return l.broker.config.OperatorPasswordFile == "" && l.HasTag(auth.TagAdministrator)
 }
 
 // Change is Broker.Change with the user's rights over managed objects.

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"slices"
 
-	"github.com/warren-mq/warren/broker/access"
+	"github.com/warren-mq/warren/broker/auth"
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/message"
 	"github.com/warren-mq/warren/broker/wire"
@@ -142,12 +142,12 @@ func (s *Session) CheckPublish(exchange []byte) error {
 func (s *Session) writableExchange(name []byte) (*Exchange, error) {
 	x := s.vhost.exchanges[string(name)]
 	if x == nil {
-		if err := s.permit(access.Write, exchangeKind, string(name)); err != nil {
+		if err := s.permit(auth.Write, exchangeKind, string(name)); err != nil {
 			return nil, err
 		}
 		return nil, notFound(exchangeKind, string(name), s.vhost)
 	}
-	if err := s.permit(access.Write, exchangeKind, x.spec.Name); err != nil {
+	if err := s.permit(auth.Write, exchangeKind, x.spec.Name); err != nil {
 		return nil, err
 	}
 	if x.spec.Internal {

@@ -192,7 +192,7 @@ func (q *Queue) shrinkHorizon(w *work) {
 
 func (q *Queue) setHorizon(w *work, seq uint64) {
 	q.horizon = horizon{seq, q.horizon.ticket, min(q.horizon.seq, seq), q.horizon.ticket}
-	w.records().Define(idKey(horizonPrefix, q.id), binary.BigEndian.AppendUint64(nil, seq))
+	w.records().Set(idKey(horizonPrefix, q.id), binary.BigEndian.AppendUint64(nil, seq))
 }
 
 // fence is the ticket that must be committed before a consumer sees the entry.

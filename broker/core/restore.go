@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/warren-mq/warren/broker/access"
+	"github.com/warren-mq/warren/broker/auth"
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/queue"
@@ -37,7 +37,7 @@ type rawDefinition struct {
 // restore builds the topology and the queues from the log.
 func (b *Broker) restore() error {
 	byPrefix := map[string][]rawDefinition{}
-	b.log.Definitions(func(key string, value []byte) {
+	b.log.Metadata(func(key string, value []byte) {
 		prefix, id := key[:strings.IndexByte(key, '/')+1], uint64(0)
 		if prefix != vhostPrefix && prefix != userPrefix {
 			id, _ = strconv.ParseUint(key[len(prefix):], 10, 64)
@@ -45,8 +45,8 @@ func (b *Broker) restore() error {
 		}
 		byPrefix[prefix] = append(byPrefix[prefix], rawDefinition{key, id, value})
 	})
-	streams := map[uint64][]journal.StreamInfo{}
-	for _, stream := range b.log.Streams() {
+	streams := map[uint64][]journal.LaneInfo{}
+	for _, stream := range b.log.Lanes() {
 		id := queue.Owner(stream.ID)
 		streams[id], b.lastID = append(streams[id], stream), max(b.lastID, id)
 	}
@@ -89,14 +89,14 @@ func (c *Change) seed(first bool) error {
 	if config := &c.broker.config; !first || config.OperatorPasswordFile != "" || config.DefaultUserDir != "" {
 		return nil
 	}
-	user := access.User{Name: guest, Tags: []string{access.TagAdministrator}}
+	user := auth.User{Name: guest, Tags: []string{auth.TagAdministrator}}
 	user.Permissions = []control.Permission{{VHost: DefaultVHost, Configure: ".*", Write: ".*", Read: ".*"}}
 	user.SetPassword(guest)
 	_, err := c.PutUser(user)
 	return err
 }
 
-func (b *Broker) restoreMessages(queues map[uint64]*Queue, streams map[uint64][]journal.StreamInfo, horizons []rawDefinition) error {
+func (b *Broker) restoreMessages(queues map[uint64]*Queue, streams map[uint64][]journal.LaneInfo, horizons []rawDefinition) error {
 	for _, raw := range horizons {
 		if q := queues[raw.id]; q != nil && len(raw.value) == 8 {
 			q.horizon.seq = binary.BigEndian.Uint64(raw.value)
@@ -115,7 +115,7 @@ func (b *Broker) restoreMessages(queues map[uint64]*Queue, streams map[uint64][]
 			c.Operator = true
 			q, err := c.createQueue(b.vhosts[DefaultVHost], QueueSpec{Name: name, Durable: true}, id, nil)
 			if err == nil {
-				q.state.Restore(b.log, orphans, slices.MaxFunc(orphans, func(a, b journal.StreamInfo) int { return cmp.Compare(a.Last, b.Last) }).Last)
+				q.state.Restore(b.log, orphans, slices.MaxFunc(orphans, func(a, b journal.LaneInfo) int { return cmp.Compare(a.Last, b.Last) }).Last)
 			}
 			return err
 		}); err != nil {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/warren-mq/warren/broker/access"
+	"github.com/warren-mq/warren/broker/auth"
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/queue"
@@ -88,7 +88,7 @@ func (s *Session) Wait() error {
 	return s.broker.log.Wait(s.Ticket())
 }
 
-func (s *Session) permit(op access.Operation, kind, name string) error {
+func (s *Session) permit(op auth.Operation, kind, name string) error {
 	if name == "" && kind == exchangeKind {
 		name = "amq.default"
 	}
@@ -107,7 +107,7 @@ func (s *Session) permitForwarding(kind, name string, arguments wire.Table, argu
 	if target.Kind != wire.KindString {
 		return wire.Errorf(wire.PreconditionFailed, "invalid type '%s' for arg '%s' in %s", target.Kind, argument, describe(kind, name, s.vhost))
 	}
-	return cmp.Or(s.permit(access.Read, kind, name), s.permit(access.Write, exchangeKind, string(target.Data)))
+	return cmp.Or(s.permit(auth.Read, kind, name), s.permit(auth.Write, exchangeKind, string(target.Data)))
 }
 
 // change makes a Change, unless it was refused already.
@@ -128,7 +128,7 @@ func errVHostDeleted(v *VHost) error { return wire.Errorf(wire.ConnectionForced,
 
 // DeclareExchange is exchange.declare.
 func (s *Session) DeclareExchange(spec ExchangeSpec) (created bool, err error) {
-	err = s.change(s.permit(access.Configure, exchangeKind, spec.Name), func(c *Change) (err error) {
+	err = s.change(s.permit(auth.Configure, exchangeKind, spec.Name), func(c *Change) (err error) {
 		if s.vhost.exchanges[spec.Name] == nil {
 			if err := s.permitForwarding(exchangeKind, spec.Name, spec.Arguments, alternateArgument); err != nil {
 				return err
@@ -155,7 +155,7 @@ func (s *Session) CheckExchange(name string) error {
 
 // DeleteExchange is exchange.delete.
 func (s *Session) DeleteExchange(name string, ifUnused bool) error {
-	return s.change(s.permit(access.Configure, exchangeKind, name), func(c *Change) error {
+	return s.change(s.permit(auth.Configure, exchangeKind, name), func(c *Change) error {
 		return c.DeleteExchange(s.vhost, name, ifUnused)
 	})
 }
@@ -183,7 +183,7 @@ func (s *Session) DeclareQueue(spec QueueSpec) (DeclaredQueue, error) {
 		spec.Name = RandomName("amq.gen-")
 	}
 	answer := DeclaredQueue{Name: spec.Name}
-	err := s.change(s.permit(access.Configure, queueKind, spec.Name), func(c *Change) (err error) {
+	err := s.change(s.permit(auth.Configure, queueKind, spec.Name), func(c *Change) (err error) {
 		existing := s.vhost.queues[spec.Name]
 		if existing == nil {
 			if err := s.permitForwarding(queueKind, spec.Name, spec.Arguments, "x-dead-letter-exchange"); err != nil {
@@ -231,7 +231,7 @@ func (s *Session) queue(name string) (*Queue, error) {
 }
 
 func (s *Session) readableQueue(name string) (*Queue, error) {
-	if err := s.permit(access.Read, queueKind, name); err != nil {
+	if err := s.permit(auth.Read, queueKind, name); err != nil {
 		return nil, err
 	}
 	q, err := s.queue(name)
@@ -255,7 +255,7 @@ func (s *Session) declareReplyQueue() (q *Queue, err error) {
 
 // DeleteQueue is queue.delete. It returns how many messages were ready.
 func (s *Session) DeleteQueue(name string, ifUnused, ifEmpty bool) (ready int64, err error) {
-	err = s.change(s.permit(access.Configure, queueKind, name), func(c *Change) (err error) {
+	err = s.change(s.permit(auth.Configure, queueKind, name), func(c *Change) (err error) {
 		switch q := s.vhost.queues[name]; {
 		case q == nil:
 		case !q.usableBy(s):
@@ -275,7 +275,7 @@ func (s *Session) Bind(spec BindingSpec) error { return s.changeBinding(spec, tr
 func (s *Session) Unbind(spec BindingSpec) error { return s.changeBinding(spec, false) }
 
 func (s *Session) changeBinding(spec BindingSpec, binding bool) error {
-	refusal := cmp.Or(s.permit(access.Write, spec.destinationKind(), spec.Destination), s.permit(access.Read, exchangeKind, spec.Source))
+	refusal := cmp.Or(s.permit(auth.Write, spec.destinationKind(), spec.Destination), s.permit(auth.Read, exchangeKind, spec.Source))
 	if refusal == nil && !spec.ToExchange && isReplyQueue(spec.Destination) {
 		refusal = wire.Errorf(wire.AccessRefused, "cannot bind to %s", describe(queueKind, spec.Destination, s.vhost))
 	}

@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"strconv"
 
-	"github.com/warren-mq/warren/broker/access"
+	"github.com/warren-mq/warren/broker/auth"
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/queue"
 	"github.com/warren-mq/warren/broker/wire"
@@ -36,7 +36,7 @@ type storedVHost struct {
 }
 
 type storedUser struct {
-	access.User
+	auth.User
 	ReleasedBy string `json:"releasedBy,omitempty"`
 }
 
@@ -93,7 +93,7 @@ func (p Policy) Over(arguments wire.Table) wire.Table {
 
 // StoredQueueName says which queue a stream belongs to, for tools that read a
 // log with no broker running.
-func StoredQueueName(definitions map[string][]byte, stream journal.StreamID) (vhost, name string, ok bool) {
+func StoredQueueName(definitions map[string][]byte, stream journal.LaneID) (vhost, name string, ok bool) {
 	var q storedQueue
 	err := json.Unmarshal(definitions[idKey(queuePrefix, queue.Owner(stream))], &q)
 	return q.VHost, q.Name, err == nil

@@ -286,7 +286,7 @@ func stressOnce(t *testing.T, seed uint64) {
 	for id := range uint64(1000) { // more than the test makes objects
 		for priority := range uint8(4) {
 			for _, source := range []journal.Reader{log, scratch} {
-				check(t, source.Read(queue.Stream(id, priority), 0, 1<<32, func(seq uint64, _ []byte) bool {
+				check(t, source.Read(queue.Lane(id, priority), 0, 1<<32, func(seq uint64, _ []byte) bool {
 					t.Errorf("message %d of queue %d is still stored", seq, id)
 					return false
 				}))

@@ -5,21 +5,21 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/warren-mq/warren/broker/access"
+	"github.com/warren-mq/warren/broker/auth"
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/wire"
 )
 
 // user is never changed, only replaced.
 type user struct {
-	access.User
+	auth.User
 	mark mark
 }
 
 func (u *user) String() string { return "user '" + u.Name + "'" }
 
 // user returns a stored user, or nil.
-func (b *Broker) user(name string) *access.User {
+func (b *Broker) user(name string) *auth.User {
 	b.mu.RLock()
 	defer b.mu.RUnlock()
 	if u := b.users[name]; u != nil {
@@ -29,15 +29,15 @@ func (b *Broker) user(name string) *access.User {
 }
 
 // User returns a stored user, whose slices must not be changed.
-func (c *Change) User(name string) (access.User, bool) {
+func (c *Change) User(name string) (auth.User, bool) {
 	if u := c.broker.users[name]; u != nil {
 		return u.User, true
 	}
-	return access.User{Name: name}, false
+	return auth.User{Name: name}, false
 }
 
 // PutUser creates or replaces a user. Open connections follow at once.
-func (c *Change) PutUser(account access.User) (created bool, err error) {
+func (c *Change) PutUser(account auth.User) (created bool, err error) {
 	next, old := &user{User: account}, c.broker.users[account.Name]
 	if err := account.Validate(); err != nil {
 		return false, wire.Errorf(wire.PreconditionFailed, "%v", err)
@@ -56,7 +56,7 @@ func (c *Change) PutUser(account access.User) (created bool, err error) {
 	return old == nil, err
 }
 
-func (c *Change) storeUser(account access.User) {
+func (c *Change) storeUser(account auth.User) {
 	users, next := c.broker.users, &user{User: account}
 	if old := users[account.Name]; old != nil {
 		next.mark = old.mark

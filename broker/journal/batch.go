@@ -10,24 +10,24 @@ type Batch struct {
 
 // The kinds of record. The numbers are part of the on-disk format.
 const (
-	KindDefine   = 1 // key, value
-	KindUndefine = 2 // key
+	KindSet      = 1 // key, value
+	KindUnset    = 2 // key
 	KindPut      = 3 // weight, count, count × (stream, seq), payload
 	KindSettle   = 4 // stream, from, to - from, weight
 	KindAnnotate = 5 // stream, seq, due, attempts, weight
 	KindDrop     = 6 // stream
 )
 
-// Define sets the value of a key.
-func (b *Batch) Define(key string, value []byte) {
-	b.add(KindDefine, uint64(len(key)))
+// Set sets the value of a key.
+func (b *Batch) Set(key string, value []byte) {
+	b.add(KindSet, uint64(len(key)))
 	b.Data = append(b.Data, key...)
 	b.Data = append(binary.AppendUvarint(b.Data, uint64(len(value))), value...)
 }
 
-// Undefine removes a key, if it is there.
-func (b *Batch) Undefine(key string) {
-	b.add(KindUndefine, uint64(len(key)))
+// Unset removes a key, if it is there.
+func (b *Batch) Unset(key string) {
+	b.add(KindUnset, uint64(len(key)))
 	b.Data = append(b.Data, key...)
 }
 
@@ -35,23 +35,23 @@ func (b *Batch) Undefine(key string) {
 func (b *Batch) Put(payload []byte, weight uint32, placements ...Placement) {
 	b.add(KindPut, uint64(weight), uint64(len(placements)))
 	for _, p := range placements {
-		b.Data = binary.AppendUvarint(binary.AppendUvarint(b.Data, uint64(p.Stream)), p.Seq)
+		b.Data = binary.AppendUvarint(binary.AppendUvarint(b.Data, uint64(p.Lane)), p.Seq)
 	}
 	b.Data = append(binary.AppendUvarint(b.Data, uint64(len(payload))), payload...)
 }
 
 // Settle removes whatever messages have from <= seq <= to, and their notes.
-func (b *Batch) Settle(stream StreamID, from, to uint64, weight int64) {
+func (b *Batch) Settle(stream LaneID, from, to uint64, weight int64) {
 	b.add(KindSettle, uint64(stream), from, to-from, uint64(weight))
 }
 
 // Annotate replaces the note on a message, if the message is there.
-func (b *Batch) Annotate(stream StreamID, seq uint64, note Note) {
+func (b *Batch) Annotate(stream LaneID, seq uint64, note Note) {
 	b.add(KindAnnotate, uint64(stream), seq, uint64(note.Due), uint64(note.Attempts), uint64(note.Weight))
 }
 
 // Drop removes a whole stream.
-func (b *Batch) Drop(stream StreamID) {
+func (b *Batch) Drop(stream LaneID) {
 	b.add(KindDrop, uint64(stream))
 }
 

@@ -9,10 +9,10 @@ import (
 // Record is one decoded record. Only the fields of its kind are meaningful.
 type Record struct {
 	Kind       byte
-	Key        []byte      // Define, Undefine
-	Value      []byte      // Define's value, or Put's payload
+	Key        []byte      // Set, Unset
+	Value      []byte      // Set's value, or Put's payload
 	Placements []Placement // Put
-	Stream     StreamID    // Settle, Annotate, Drop
+	Lane       LaneID      // Settle, Annotate, Drop
 	From, To   uint64      // Settle; both are the seq of an Annotate
 	Weight     int64       // Put, Settle
 	Note       Note        // Annotate
@@ -40,28 +40,28 @@ func (d *Decoder) Next() bool {
 	d.Kind = d.data[d.offset]
 	d.offset++
 	switch d.Kind {
-	case KindDefine:
+	case KindSet:
 		d.Key = d.bytes()
 		d.Value = d.bytes()
-	case KindUndefine:
+	case KindUnset:
 		d.Key = d.bytes()
 	case KindPut:
 		d.Weight = int64(d.number())
 		d.Placements = d.Placements[:0]
 		for n := d.number(); n > 0 && d.err == nil; n-- {
-			d.Placements = append(d.Placements, Placement{StreamID(d.number()), d.number()})
+			d.Placements = append(d.Placements, Placement{LaneID(d.number()), d.number()})
 		}
 		d.Value = d.bytes()
 	case KindSettle:
-		d.Stream, d.From = StreamID(d.number()), d.number()
+		d.Lane, d.From = LaneID(d.number()), d.number()
 		d.To = d.From + d.number() // wraps back to the value given, even one below From
 		d.Weight = int64(d.number())
 	case KindAnnotate:
-		d.Stream, d.From = StreamID(d.number()), d.number()
+		d.Lane, d.From = LaneID(d.number()), d.number()
 		d.To = d.From
 		d.Note = Note{Due: int64(d.number()), Attempts: d.number32(), Weight: d.number32()}
 	case KindDrop:
-		d.Stream = StreamID(d.number())
+		d.Lane = LaneID(d.number())
 	default:
 		d.fail("is of an unknown kind")
 	}

@@ -11,21 +11,21 @@ func encodeAgain(t *testing.T, data []byte) ([]byte, error) {
 	var d Decoder
 	for d.Reset(data); d.Next(); {
 		switch d.Kind {
-		case KindDefine:
-			b.Define(string(d.Key), d.Value)
-		case KindUndefine:
-			b.Undefine(string(d.Key))
+		case KindSet:
+			b.Set(string(d.Key), d.Value)
+		case KindUnset:
+			b.Unset(string(d.Key))
 		case KindPut:
 			b.Put(d.Value, uint32(d.Weight), d.Placements...)
 			if !bytes.HasPrefix(data[d.ValueOffset():], d.Value) {
 				t.Errorf("the payload is not at %d", d.ValueOffset())
 			}
 		case KindSettle:
-			b.Settle(d.Stream, d.From, d.To, d.Weight)
+			b.Settle(d.Lane, d.From, d.To, d.Weight)
 		case KindAnnotate:
-			b.Annotate(d.Stream, d.From, d.Note)
+			b.Annotate(d.Lane, d.From, d.Note)
 		case KindDrop:
-			b.Drop(d.Stream)
+			b.Drop(d.Lane)
 		}
 	}
 	return b.Data, d.Err()
@@ -33,8 +33,8 @@ func encodeAgain(t *testing.T, data []byte) ([]byte, error) {
 
 func everyKind() []byte {
 	var b Batch
-	b.Define("key", []byte("value"))
-	b.Undefine("ключ")
+	b.Set("key", []byte("value"))
+	b.Unset("ключ")
 	b.Settle(1, 2, 1<<64-1, -4)
 	b.Annotate(5, 6, Note{Due: 1 << 41, Attempts: 7, Weight: 8})
 	b.Drop(9)

@@ -2,7 +2,7 @@
 // that the leader appends, and the state that they add up to.
 //
 // That state is small in kind. Definitions are opaque values under string keys
-// (topology, users). Streams are sets of messages ordered by sequence number
+// (topology, users). Lanes are sets of messages ordered by sequence number
 // (one per queue and priority). Replaying records needs no clock and no routing,
 // so recovery and followers run the same code.
 package journal
@@ -12,8 +12,8 @@ import "errors"
 // ErrClosed reports that the leadership behind a Log has ended.
 var ErrClosed = errors.New("this node no longer leads")
 
-// StreamID names a stream. A stream exists while it holds a message.
-type StreamID uint64
+// LaneID names a stream. A stream exists while it holds a message.
+type LaneID uint64
 
 // Ticket is a place in one leadership's appends. Tickets never fall, and the
 // zero Ticket is always committed.
@@ -22,8 +22,8 @@ type Ticket uint64
 // Placement puts a message in a stream. Seq is at least 1, and above that of
 // every message in the stream; gaps are allowed.
 type Placement struct {
-	Stream StreamID
-	Seq    uint64
+	Lane LaneID
+	Seq  uint64
 }
 
 // Note is what is remembered of a message that was delayed or has come back.
@@ -33,9 +33,9 @@ type Note struct {
 	Weight   uint32 // as given to Put
 }
 
-// StreamInfo sums up the messages in a stream.
-type StreamInfo struct {
-	ID          StreamID
+// LaneInfo sums up the messages in a stream.
+type LaneInfo struct {
+	ID          LaneID
 	Count       int64
 	Weight      int64 // the weights put, less the weights settled
 	First, Last uint64
@@ -45,17 +45,17 @@ type StreamInfo struct {
 type Reader interface {
 	// Read visits the messages with from <= seq <= to in order, until visit
 	// returns false. The payload is valid only during the visit.
-	Read(stream StreamID, from, to uint64, visit func(seq uint64, payload []byte) bool) error
+	Read(stream LaneID, from, to uint64, visit func(seq uint64, payload []byte) bool) error
 }
 
 // State is what the committed records add up to. Visitors must not call back into it.
 type State interface {
 	Reader
 	// Definitions visits every definition, in no set order. Values are never modified.
-	Definitions(visit func(key string, value []byte))
-	Streams() []StreamInfo
+	Metadata(visit func(key string, value []byte))
+	Lanes() []LaneInfo
 	// Notes visits the annotated messages of a stream in order.
-	Notes(stream StreamID, visit func(seq uint64, note Note))
+	Notes(stream LaneID, visit func(seq uint64, note Note))
 }
 
 // Log is one leadership's handle on the replicated log. When it is handed out,

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/warren-mq/warren/broker/console"
-	"github.com/warren-mq/warren/broker/metrics"
+	"github.com/warren-mq/warren/broker/admin/console"
+	"github.com/warren-mq/warren/broker/admin/metrics"
 	"github.com/warren-mq/warren/broker/peer"
 )
 

@@ -72,7 +72,7 @@ func (q *Queue) claim(s *Step, e *Entry, m *message.Message) {
 	}
 	c := Claim{q.id, id, e.Seq, e.Priority, e.Home() == InLog}
 	if q.Reclaim(c); c.logged {
-		s.log.Define(c.key(), append(binary.BigEndian.AppendUint64(nil, c.seq), c.priority))
+		s.log.Set(c.key(), append(binary.BigEndian.AppendUint64(nil, c.seq), c.priority))
 	}
 }
 
@@ -92,7 +92,7 @@ func (q *Queue) unclaim(s *Step, seq uint64) {
 		return
 	}
 	if c.logged {
-		s.log.Undefine(c.key())
+		s.log.Unset(c.key())
 	}
 	delete(q.claims.ids, c.digest)
 	if delete(q.claims.bySeq, seq); len(q.claims.bySeq) == 0 {

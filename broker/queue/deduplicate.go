@@ -125,7 +125,7 @@ func (q *Queue) Remember(s *Step, m *message.Message) {
 			}
 		}
 		if q.sight(sighting, q.logs(m)); q.logs(m) {
-			s.log.Define(sighting.key(), binary.BigEndian.AppendUint64(nil, uint64(sighting.Until)))
+			s.log.Set(sighting.key(), binary.BigEndian.AppendUint64(nil, uint64(sighting.Until)))
 		}
 	}
 }
@@ -150,7 +150,7 @@ func (q *Queue) forgetOldest(s *Step) {
 	sighting := q.seen.order.PopFront()
 	if latest := q.seen.ids[sighting.digest]; latest.until == sighting.Until {
 		if delete(q.seen.ids, sighting.digest); q.durable {
-			s.log.Undefine(sighting.key())
+			s.log.Unset(sighting.key())
 		}
 	}
 }

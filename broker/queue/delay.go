@@ -11,7 +11,7 @@ func (q *Queue) delay(s *Step, e Entry, due int64) {
 
 func (q *Queue) annotate(s *Step, e *Entry, due int64) {
 	if e.Home() == InLog {
-		s.log.Annotate(Stream(q.id, e.Priority), e.Seq, journal.Note{Due: due, Attempts: uint32(e.Attempts), Weight: e.Size})
+		s.log.Annotate(Lane(q.id, e.Priority), e.Seq, journal.Note{Due: due, Attempts: uint32(e.Attempts), Weight: e.Size})
 	}
 }
 

@@ -104,7 +104,7 @@ func (q *Queue) spill(s *Step, e *Entry, m *message.Message) {
 	if e.Home() == InMemory {
 		e.flags |= uint8(InScratch)
 		q.lane(e.Priority).tail.everSpilled = true
-		s.spill(m, journal.Placement{Stream: Stream(q.id, e.Priority), Seq: e.Seq})
+		s.spill(m, journal.Placement{Lane: Lane(q.id, e.Priority), Seq: e.Seq})
 	}
 }
 
@@ -112,5 +112,5 @@ func (q *Queue) placement(e *Entry) journal.Placement {
 	if e.Home() != InLog {
 		return journal.Placement{}
 	}
-	return journal.Placement{Stream: Stream(q.id, e.Priority), Seq: e.Seq}
+	return journal.Placement{Lane: Lane(q.id, e.Priority), Seq: e.Seq}
 }

@@ -15,7 +15,7 @@ import (
 // shelf is a journal.State in maps.
 type shelf struct {
 	messages    map[journal.Placement]*shelved
-	weights     map[journal.StreamID]int64
+	weights     map[journal.LaneID]int64
 	definitions map[string][]byte
 }
 
@@ -25,7 +25,7 @@ type shelved struct {
 }
 
 func newShelf() *shelf {
-	return &shelf{map[journal.Placement]*shelved{}, map[journal.StreamID]int64{}, map[string][]byte{}}
+	return &shelf{map[journal.Placement]*shelved{}, map[journal.LaneID]int64{}, map[string][]byte{}}
 }
 
 func (s *shelf) apply(batch *journal.Batch) error {
@@ -34,17 +34,17 @@ func (s *shelf) apply(batch *journal.Batch) error {
 		switch d.Kind {
 		case journal.KindPut:
 			s.messages[d.Placements[0]] = &shelved{payload: slices.Clone(d.Value)}
-			s.weights[d.Placements[0].Stream] += d.Weight
+			s.weights[d.Placements[0].Lane] += d.Weight
 		case journal.KindSettle, journal.KindDrop:
 			maps.DeleteFunc(s.messages, func(p journal.Placement, _ *shelved) bool {
-				return p.Stream == d.Stream && (d.Kind == journal.KindDrop || d.From <= p.Seq && p.Seq <= d.To)
+				return p.Lane == d.Lane && (d.Kind == journal.KindDrop || d.From <= p.Seq && p.Seq <= d.To)
 			})
-			s.weights[d.Stream] -= d.Weight
+			s.weights[d.Lane] -= d.Weight
 		case journal.KindAnnotate:
-			s.messages[journal.Placement{Stream: d.Stream, Seq: d.From}].note = new(d.Note)
-		case journal.KindDefine:
+			s.messages[journal.Placement{Lane: d.Lane, Seq: d.From}].note = new(d.Note)
+		case journal.KindSet:
 			s.definitions[string(d.Key)] = slices.Clone(d.Value)
-		case journal.KindUndefine:
+		case journal.KindUnset:
 			delete(s.definitions, string(d.Key))
 		}
 	}
@@ -52,10 +52,10 @@ func (s *shelf) apply(batch *journal.Batch) error {
 	return d.Err()
 }
 
-func (s *shelf) seqs(stream journal.StreamID) []uint64 {
+func (s *shelf) seqs(stream journal.LaneID) []uint64 {
 	var seqs []uint64
 	for p := range s.messages {
-		if p.Stream == stream {
+		if p.Lane == stream {
 			seqs = append(seqs, p.Seq)
 		}
 	}
@@ -63,33 +63,33 @@ func (s *shelf) seqs(stream journal.StreamID) []uint64 {
 	return seqs
 }
 
-func (s *shelf) Read(stream journal.StreamID, from, to uint64, visit func(uint64, []byte) bool) error {
+func (s *shelf) Read(stream journal.LaneID, from, to uint64, visit func(uint64, []byte) bool) error {
 	for _, seq := range s.seqs(stream) {
-		if from <= seq && seq <= to && !visit(seq, s.messages[journal.Placement{Stream: stream, Seq: seq}].payload) {
+		if from <= seq && seq <= to && !visit(seq, s.messages[journal.Placement{Lane: stream, Seq: seq}].payload) {
 			break
 		}
 	}
 	return nil
 }
 
-func (s *shelf) Definitions(visit func(string, []byte)) {
+func (s *shelf) Metadata(visit func(string, []byte)) {
 	for key, value := range s.definitions {
 		visit(key, value)
 	}
 }
 
-func (s *shelf) Streams() (streams []journal.StreamInfo) {
+func (s *shelf) Lanes() (streams []journal.LaneInfo) {
 	for id, weight := range s.weights {
 		if seqs := s.seqs(id); len(seqs) > 0 {
-			streams = append(streams, journal.StreamInfo{ID: id, Count: int64(len(seqs)), Weight: weight, First: seqs[0], Last: seqs[len(seqs)-1]})
+			streams = append(streams, journal.LaneInfo{ID: id, Count: int64(len(seqs)), Weight: weight, First: seqs[0], Last: seqs[len(seqs)-1]})
 		}
 	}
 	return streams
 }
 
-func (s *shelf) Notes(stream journal.StreamID, visit func(uint64, journal.Note)) {
+func (s *shelf) Notes(stream journal.LaneID, visit func(uint64, journal.Note)) {
 	for _, seq := range s.seqs(stream) {
-		if note := s.messages[journal.Placement{Stream: stream, Seq: seq}].note; note != nil {
+		if note := s.messages[journal.Placement{Lane: stream, Seq: seq}].note; note != nil {
 			visit(seq, *note)
 		}
 	}
@@ -217,8 +217,8 @@ func (h *harness) restart() {
 	old := h.q
 	h.q, h.scratch = New(1, true, old.settings), newShelf()
 	h.q.Allowance = old.Allowance
-	h.q.Restore(h.log, h.log.Streams(), old.LastDelivered())
-	h.log.Definitions(func(key string, value []byte) {
+	h.q.Restore(h.log, h.log.Lanes(), old.LastDelivered())
+	h.log.Metadata(func(key string, value []byte) {
 		sighting, err := ParseSighting(key, value)
 		h.must(err)
 		h.q.Recall(sighting)

@@ -102,7 +102,7 @@ func (l *Load) Read(from Sources) (bool, error) {
 			continue
 		}
 		left := l.budget
-		err := read(from, home, Stream(l.id, l.priority), l.tail.from, end, l.tail.has, func(seq uint64, m *message.Message) bool {
+		err := read(from, home, Lane(l.id, l.priority), l.tail.from, end, l.tail.has, func(seq uint64, m *message.Message) bool {
 			l.Entries = append(l.Entries, Entry{Seq: seq, Message: m, Size: uint32(len(m.Body())), Priority: l.priority, flags: uint8(home)})
 			if left -= m.Footprint(); left <= 0 {
 				end = seq
@@ -156,7 +156,7 @@ func Fetch(from Sources, id uint64, entries []Entry) error {
 			}
 		}
 		run := entries[:n]
-		err := read(from, first.Home(), Stream(id, first.Priority), first.Seq, run[n-1].Seq, func(seq uint64) bool {
+		err := read(from, first.Home(), Lane(id, first.Priority), first.Seq, run[n-1].Seq, func(seq uint64) bool {
 			for run[0].Seq < seq {
 				run = run[1:]
 			}
@@ -173,7 +173,7 @@ func Fetch(from Sources, id uint64, entries []Entry) error {
 	return nil
 }
 
-func read(from Sources, home Home, stream journal.StreamID, first, last uint64,
+func read(from Sources, home Home, stream journal.LaneID, first, last uint64,
 	want func(seq uint64) bool, take func(seq uint64, m *message.Message) bool,
 ) error {
 	source := from.Log

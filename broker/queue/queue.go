@@ -77,13 +77,13 @@ func New(id uint64, durable bool, settings Settings) *Queue {
 	return &Queue{id: id, durable: durable, settings: settings}
 }
 
-// Stream names the stream of one priority of a queue.
-func Stream(id uint64, priority uint8) journal.StreamID {
-	return journal.StreamID(id<<8 | uint64(priority))
+// Lane names the stream of one priority of a queue.
+func Lane(id uint64, priority uint8) journal.LaneID {
+	return journal.LaneID(id<<8 | uint64(priority))
 }
 
 // Owner is the id of the queue that a stream belongs to.
-func Owner(stream journal.StreamID) uint64 { return uint64(stream >> 8) }
+func Owner(stream journal.LaneID) uint64 { return uint64(stream >> 8) }
 
 // Settings returns the settings in force.
 func (q *Queue) Settings() *Settings { return &q.settings }
@@ -147,7 +147,7 @@ func (q *Queue) remove(s *Step, e *Entry) {
 // erase takes an entry's message out of storage, and frees its id.
 func (q *Queue) erase(s *Step, e *Entry) {
 	if home := e.Home(); home != InMemory {
-		s.settle(home, Stream(q.id, e.Priority), e.Seq, e.Size)
+		s.settle(home, Lane(q.id, e.Priority), e.Seq, e.Size)
 	}
 	if q.claims != nil {
 		q.unclaim(s, e.Seq)
@@ -182,7 +182,7 @@ func (q *Queue) Purge(s *Step) int64 {
 	q.unclaimIf(s, q.inTail)
 	for _, l := range q.lanes {
 		q.removeAll(s, l.wholeHead())
-		l.tail.settle(s, Stream(q.id, l.priority))
+		l.tail.settle(s, Lane(q.id, l.priority))
 	}
 	q.removeAll(s, &q.leaving)
 	q.removeAll(s, &q.parked)
@@ -205,10 +205,10 @@ func (q *Queue) Destroy(s *Step) {
 	q.Purge(new(Step))
 	for _, l := range q.lanes {
 		if q.durable {
-			s.log.Drop(Stream(q.id, l.priority))
+			s.log.Drop(Lane(q.id, l.priority))
 		}
 		if l.tail.everSpilled {
-			s.batch(InScratch).Settle(Stream(q.id, l.priority), 0, q.lastSeq, 0)
+			s.batch(InScratch).Settle(Lane(q.id, l.priority), 0, q.lastSeq, 0)
 		}
 	}
 	q.forget(s, Unlimited)

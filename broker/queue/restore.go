@@ -4,7 +4,7 @@ import "github.com/warren-mq/warren/broker/journal"
 
 // Restore takes over the messages that a queue has in the log. Those up to
 // delivered are marked as redelivered. No message is read.
-func (q *Queue) Restore(state journal.State, streams []journal.StreamInfo, delivered uint64) {
+func (q *Queue) Restore(state journal.State, streams []journal.LaneInfo, delivered uint64) {
 	q.suspect, q.lastSeq = delivered, delivered
 	for _, stream := range streams {
 		l := q.lane(uint8(stream.ID))

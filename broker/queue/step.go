@@ -19,7 +19,7 @@ type Step struct {
 // run gathers neighbouring settlements into one record.
 type run struct {
 	home     Home
-	stream   journal.StreamID
+	stream   journal.LaneID
 	from, to uint64
 	weight   int64
 }
@@ -54,7 +54,7 @@ func (s *Step) endSpill() {
 	}
 }
 
-func (s *Step) settle(home Home, stream journal.StreamID, seq uint64, weight uint32) {
+func (s *Step) settle(home Home, stream journal.LaneID, seq uint64, weight uint32) {
 	if r := &s.run; r.to+1 == seq && r.stream == stream && r.home == home {
 		r.to = seq
 		r.weight += int64(weight)

@@ -81,7 +81,7 @@ func (t *tail) advance(e *Entry) {
 func (t *tail) reset() { *t = tail{everSpilled: t.everSpilled} }
 
 // settle removes the whole tail from storage.
-func (t *tail) settle(s *Step, stream journal.StreamID) {
+func (t *tail) settle(s *Step, stream journal.LaneID) {
 	from, weight := t.from, t.bytes
 	for _, skipped := range append(t.except, span{from: t.last + 1}) {
 		if end := skipped.from; end > from {

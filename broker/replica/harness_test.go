@@ -23,7 +23,7 @@ import (
 	"github.com/warren-mq/warren/test/poll"
 )
 
-const stream = journal.StreamID(1)
+const stream = journal.LaneID(1)
 
 func must(tb testing.TB, err error) {
 	tb.Helper()
@@ -137,7 +137,7 @@ func (g testGroup) handOver(tb testing.TB, to *testNode) (log *Leadership) {
 }
 
 func lastStored(log *Leadership) (seq uint64) {
-	for _, info := range log.Streams() {
+	for _, info := range log.Lanes() {
 		seq = info.Last
 	}
 	return seq
@@ -180,7 +180,7 @@ func payload(seq uint64) []byte {
 
 func put(log *Leadership, seq uint64) journal.Ticket {
 	log.Throttle()
-	log.Begin().Put(payload(seq), 1, journal.Placement{Stream: stream, Seq: seq})
+	log.Begin().Put(payload(seq), 1, journal.Placement{Lane: stream, Seq: seq})
 	return log.End()
 }
 

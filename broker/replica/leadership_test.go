@@ -78,7 +78,7 @@ func BenchmarkCommit(b *testing.B) {
 	log, body := <-r.Leaderships(), make([]byte, 1024)
 	b.ReportAllocs()
 	for seq := uint64(1); b.Loop(); seq++ {
-		log.Begin().Put(body, 1024, journal.Placement{Stream: stream, Seq: seq})
+		log.Begin().Put(body, 1024, journal.Placement{Lane: stream, Seq: seq})
 		must(b, log.Wait(log.End()))
 	}
 	log.Release()

@@ -77,22 +77,22 @@ func (s *Store) applyRest(tolerate func(i uint64, err error) error) error {
 }
 
 // Definitions implements journal.State.
-func (s *Store) Definitions(visit func(key string, value []byte)) {
+func (s *Store) Metadata(visit func(key string, value []byte)) {
 	s.mu.RLock()
-	definitions := s.index.Definitions()
+	definitions := s.index.Metadata()
 	s.mu.RUnlock()
 	definitions.Visit(visit)
 }
 
-// Streams implements journal.State.
-func (s *Store) Streams() []journal.StreamInfo {
+// Lanes implements journal.State.
+func (s *Store) Lanes() []journal.LaneInfo {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return s.index.Streams()
+	return s.index.Lanes()
 }
 
 // Notes implements journal.State.
-func (s *Store) Notes(stream journal.StreamID, visit func(seq uint64, note journal.Note)) {
+func (s *Store) Notes(stream journal.LaneID, visit func(seq uint64, note journal.Note)) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	s.index.Notes(stream, visit)

@@ -18,7 +18,7 @@ func fill(b *testing.B, s *Store, count, size, perBatch int, keep bool) {
 	for first := uint64(1); first <= uint64(count); first += uint64(perBatch) {
 		batch.Data = batch.Data[:0]
 		for i := range uint64(perBatch) {
-			batch.Put(payload, uint32(size), journal.Placement{Stream: 1, Seq: first + i})
+			batch.Put(payload, uint32(size), journal.Placement{Lane: 1, Seq: first + i})
 		}
 		if !keep {
 			batch.Settle(1, 0, first-1, 0)

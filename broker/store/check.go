@@ -21,7 +21,7 @@ type Report struct {
 
 	// What is sound, counting the whole log as committed.
 	Definitions map[string][]byte
-	Streams     []journal.StreamInfo
+	Lanes       []journal.LaneInfo
 
 	// Damage is empty if the folder is sound. A torn tail is not damage.
 	Damage []*segment.DamageError
@@ -39,7 +39,7 @@ type Report struct {
 
 // LostMessages is every message of a stream with First <= seq <= Last.
 type LostMessages struct {
-	Stream      journal.StreamID
+	Lane        journal.LaneID
 	First, Last uint64
 	Count       int64
 }
@@ -78,15 +78,15 @@ func inspect(dir disk.Dir, then func(*inspection) error) (report *Report, err er
 			return nil, err
 		}
 	}
-	for _, stream := range s.index.Streams() {
+	for _, stream := range s.index.Lanes() {
 		if err := in.verify(stream.ID); err != nil {
 			return nil, err
 		}
 	}
 	report = &in.report
 	report.Segments = len(s.segments)
-	report.Streams, report.Definitions = s.index.Streams(), map[string][]byte{}
-	s.Definitions(func(key string, value []byte) { report.Definitions[key] = value })
+	report.Lanes, report.Definitions = s.index.Lanes(), map[string][]byte{}
+	s.Metadata(func(key string, value []byte) { report.Definitions[key] = value })
 	return report, then(in)
 }
 
@@ -147,7 +147,7 @@ func (in *inspection) load() error {
 }
 
 // verify reads a stream, and settles the messages that cannot be read.
-func (in *inspection) verify(stream journal.StreamID) error {
+func (in *inspection) verify(stream journal.LaneID) error {
 	afterLoss := false
 	for from := uint64(0); ; {
 		sound := func(seq uint64, _ []byte) bool {

@@ -69,7 +69,7 @@ func sampleFolder(t testing.TB) *crashfs.FS {
 	dir := crashfs.New()
 	s := openIdle(t, dir)
 	var b journal.Batch
-	b.Define("queue", []byte("its definition"))
+	b.Set("queue", []byte("its definition"))
 	b.Annotate(1, 1, journal.Note{Attempts: 3})
 	for seq := uint64(1); seq <= sampleMessages; seq += perEntry {
 		check(t, commit(s, append(put(1, seq, seq+perEntry-1), b.Data...)))
@@ -92,8 +92,8 @@ func salvaged(t *testing.T, dir disk.Dir) (report *Report, missing []uint64) {
 		t.Fatalf("the salvaged folder checks as %+v (%v)", again, err)
 	}
 	s := openIdle(t, to)
-	if !s.Salvaged() || !slices.Equal(s.Streams(), report.Streams) {
-		t.Fatalf("salvaged is %v, with %v; the report says %v", s.Salvaged(), s.Streams(), report.Streams)
+	if !s.Salvaged() || !slices.Equal(s.Lanes(), report.Lanes) {
+		t.Fatalf("salvaged is %v, with %v; the report says %v", s.Salvaged(), s.Lanes(), report.Lanes)
 	}
 	check(t, s.Found(Identity{"new", 1}, voters(1)))
 	seqs, err := intact(s, 1)
@@ -293,7 +293,7 @@ func FuzzFolder(f *testing.F) {
 			}
 		}
 		if s, err := open(dir, Options{SegmentSize: 2 << 10}); err == nil && s.Found(Identity{}, voters(1)) == nil {
-			for _, stream := range s.Streams() {
+			for _, stream := range s.Lanes() {
 				_ = s.Read(stream.ID, stream.First, stream.Last, func(uint64, []byte) bool { return true })
 			}
 		}

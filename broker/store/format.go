@@ -34,7 +34,7 @@ const (
 
 	// In checkpoints and snapshots.
 	kindManifest    segment.Kind = 5  // a manifest in JSON, which opens them
-	kindDefinitions segment.Kind = 6  // Define records
+	kindDefinitions segment.Kind = 6  // Set records
 	kindStreams     segment.Kind = 7  // blocks of the index
 	kindPlaces      segment.Kind = 8  // the first index (8), then per entry: position (8), term (8), size (4)
 	kindSpare       segment.Kind = 9  // the definitions again, for Salvage

@@ -16,7 +16,7 @@ import (
 // A model is the state of a journal, kept in the plainest way.
 type model struct {
 	definitions map[string]string
-	streams     map[journal.StreamID]*modelStream
+	streams     map[journal.LaneID]*modelStream
 }
 
 type modelStream struct {
@@ -26,37 +26,37 @@ type modelStream struct {
 }
 
 func newModel() *model {
-	return &model{map[string]string{}, map[journal.StreamID]*modelStream{}}
+	return &model{map[string]string{}, map[journal.LaneID]*modelStream{}}
 }
 
 func (m *model) apply(batch []byte) {
 	var d journal.Decoder
 	for d.Reset(batch); d.Next(); {
-		s := m.streams[d.Stream]
+		s := m.streams[d.Lane]
 		switch {
-		case d.Kind == journal.KindDefine:
+		case d.Kind == journal.KindSet:
 			m.definitions[string(d.Key)] = string(d.Value)
-		case d.Kind == journal.KindUndefine:
+		case d.Kind == journal.KindUnset:
 			delete(m.definitions, string(d.Key))
 		case d.Kind == journal.KindPut:
 			for _, p := range d.Placements {
-				if s = m.streams[p.Stream]; s == nil {
+				if s = m.streams[p.Lane]; s == nil {
 					s = &modelStream{payloads: map[uint64][]byte{}, notes: map[uint64]journal.Note{}}
-					m.streams[p.Stream] = s
+					m.streams[p.Lane] = s
 				}
 				s.payloads[p.Seq] = d.Value
 				s.weight += d.Weight
 				delete(s.notes, p.Seq)
 			}
 		case d.Kind == journal.KindDrop:
-			delete(m.streams, d.Stream)
+			delete(m.streams, d.Lane)
 		case d.Kind == journal.KindAnnotate && s != nil && s.payloads[d.From] != nil:
 			s.notes[d.From] = d.Note
 		case d.Kind == journal.KindSettle && s != nil:
 			maps.DeleteFunc(s.payloads, func(seq uint64, _ []byte) bool { return d.From <= seq && seq <= d.To })
 			maps.DeleteFunc(s.notes, func(seq uint64, _ journal.Note) bool { return d.From <= seq && seq <= d.To })
 			if s.weight -= d.Weight; len(s.payloads) == 0 {
-				delete(m.streams, d.Stream)
+				delete(m.streams, d.Lane)
 			}
 		}
 	}
@@ -64,29 +64,29 @@ func (m *model) apply(batch []byte) {
 
 func (m *model) compare(state journal.State) error {
 	definitions := map[string]string{}
-	state.Definitions(func(key string, value []byte) { definitions[key] += string(value) })
+	state.Metadata(func(key string, value []byte) { definitions[key] += string(value) })
 	if !maps.Equal(definitions, m.definitions) {
 		return fmt.Errorf("definitions are %v, want %v", definitions, m.definitions)
 	}
-	var infos []journal.StreamInfo
+	var infos []journal.LaneInfo
 	for _, id := range slices.Sorted(maps.Keys(m.streams)) {
 		s := m.streams[id]
 		seqs := slices.Sorted(maps.Keys(s.payloads))
-		infos = append(infos, journal.StreamInfo{ID: id, Count: int64(len(seqs)), Weight: s.weight, First: seqs[0], Last: seqs[len(seqs)-1]})
+		infos = append(infos, journal.LaneInfo{ID: id, Count: int64(len(seqs)), Weight: s.weight, First: seqs[0], Last: seqs[len(seqs)-1]})
 		notes := map[uint64]journal.Note{}
 		state.Notes(id, func(seq uint64, note journal.Note) { notes[seq] = note })
 		if !maps.Equal(notes, s.notes) {
 			return fmt.Errorf("stream %d has notes %v, want %v", id, notes, s.notes)
 		}
 	}
-	if got := state.Streams(); !slices.Equal(got, infos) {
+	if got := state.Lanes(); !slices.Equal(got, infos) {
 		return fmt.Errorf("streams are %v, want %v", got, infos)
 	}
 	return m.compareMessages(state)
 }
 
 func (m *model) compareMessages(reader journal.Reader) error {
-	for id := range journal.StreamID(workloadStreams) {
+	for id := range journal.LaneID(workloadStreams) {
 		var payloads map[uint64][]byte
 		if s := m.streams[id]; s != nil {
 			payloads = s.payloads
@@ -144,14 +144,14 @@ func (w *workload) place(stream int) journal.Placement {
 		w.last[stream] -= min(w.last[stream], w.Uint64N(3))
 	}
 	w.last[stream]++
-	return journal.Placement{Stream: journal.StreamID(stream), Seq: w.last[stream]}
+	return journal.Placement{Lane: journal.LaneID(stream), Seq: w.last[stream]}
 }
 
 func (w *workload) batch() []byte {
 	var b journal.Batch
 	for range 1 + w.IntN(12) {
 		stream := min(w.IntN(workloadStreams), w.IntN(workloadStreams))
-		id, some := journal.StreamID(stream), w.last[stream]-w.Uint64N(w.last[stream]-min(w.settled[stream], w.last[stream])+1)
+		id, some := journal.LaneID(stream), w.last[stream]-w.Uint64N(w.last[stream]-min(w.settled[stream], w.last[stream])+1)
 		switch n := w.IntN(100); {
 		case n < 45:
 			b.Put(w.payload(), w.Uint32N(100), w.place(stream))
@@ -169,9 +169,9 @@ func (w *workload) batch() []byte {
 		case n < 90:
 			b.Annotate(id, some, journal.Note{Due: w.Int64N(1 << 41), Attempts: w.Uint32N(5), Weight: w.Uint32()})
 		case n < 96:
-			b.Define(fmt.Sprint("key", w.IntN(60)), fmt.Append(nil, w.Uint32()))
+			b.Set(fmt.Sprint("key", w.IntN(60)), fmt.Append(nil, w.Uint32()))
 		case n < 99:
-			b.Undefine(fmt.Sprint("key", w.IntN(60)))
+			b.Unset(fmt.Sprint("key", w.IntN(60)))
 		case w.IntN(4) == 0:
 			b.Drop(id)
 		}

@@ -15,7 +15,7 @@ import (
 // that settled one may have gone with its own segment, and then it comes back.
 type rebuilder struct {
 	*inspection
-	messages map[journal.StreamID]map[uint64]foundMessage
+	messages map[journal.LaneID]map[uint64]foundMessage
 	rest     journal.Batch // notes and definitions, to apply once the messages are in
 	since    uint64        // the entry after which the checkpoint's definitions are out of date
 }
@@ -27,7 +27,7 @@ type foundMessage struct {
 
 func (in *inspection) rebuild() error {
 	in.report.Rebuilt, in.report.DefinitionsInDoubt, in.index = true, true, new(index.Index)
-	r := rebuilder{inspection: in, messages: map[journal.StreamID]map[uint64]foundMessage{}}
+	r := rebuilder{inspection: in, messages: map[journal.LaneID]map[uint64]foundMessage{}}
 	if err := r.gleanCheckpoint(); err != nil {
 		return err
 	}
@@ -76,7 +76,7 @@ func (r *rebuilder) gleanCheckpoint() error {
 		return true, nil
 	})
 	r.report.DefinitionsInDoubt = r.index.View().DefinitionCount != expected
-	for _, stream := range remains.Streams() {
+	for _, stream := range remains.Lanes() {
 		remains.Notes(stream.ID, func(seq uint64, note journal.Note) { r.rest.Annotate(stream.ID, seq, note) })
 	}
 	return err
@@ -108,14 +108,14 @@ func (r *rebuilder) take(d *journal.Decoder, base index.Position, recent bool) {
 	case d.Kind == journal.KindPut:
 		found := foundMessage{index.Locate(d, base), d.Weight}
 		for _, p := range d.Placements {
-			if r.messages[p.Stream] == nil {
-				r.messages[p.Stream] = map[uint64]foundMessage{}
+			if r.messages[p.Lane] == nil {
+				r.messages[p.Lane] = map[uint64]foundMessage{}
 			}
 			found.Seq = p.Seq
-			r.messages[p.Stream][p.Seq] = found
+			r.messages[p.Lane][p.Seq] = found
 		}
 	case d.Kind == journal.KindSettle:
-		messages := r.messages[d.Stream]
+		messages := r.messages[d.Lane]
 		if d.To-d.From >= uint64(len(messages)) {
 			maps.DeleteFunc(messages, func(seq uint64, _ foundMessage) bool { return d.From <= seq && seq <= d.To })
 			break
@@ -124,12 +124,12 @@ func (r *rebuilder) take(d *journal.Decoder, base index.Position, recent bool) {
 			delete(messages, d.From+n)
 		}
 	case d.Kind == journal.KindDrop:
-		delete(r.messages, d.Stream)
+		delete(r.messages, d.Lane)
 	case d.Kind == journal.KindAnnotate && recent:
-		r.rest.Annotate(d.Stream, d.From, d.Note)
-	case d.Kind == journal.KindDefine && recent:
-		r.rest.Define(string(d.Key), d.Value)
-	case d.Kind == journal.KindUndefine && recent:
-		r.rest.Undefine(string(d.Key))
+		r.rest.Annotate(d.Lane, d.From, d.Note)
+	case d.Kind == journal.KindSet && recent:
+		r.rest.Set(string(d.Key), d.Value)
+	case d.Kind == journal.KindUnset && recent:
+		r.rest.Unset(string(d.Key))
 	}
 }

@@ -62,7 +62,7 @@ func (in *inspection) moveEverything() error {
 			return err
 		}
 	}
-	for _, stream := range in.index.Streams() {
+	for _, stream := range in.index.Lanes() {
 		var left []index.Message
 		in.index.Messages(stream.ID, 0, math.MaxUint64, func(message index.Message) bool {
 			if message.At.Segment() <= lastOld {
@@ -73,7 +73,7 @@ func (in *inspection) moveEverything() error {
 		for _, message := range left {
 			var copyErr error
 			err := in.Read(stream.ID, message.Seq, message.Seq, func(seq uint64, payload []byte) bool {
-				copyErr = m.add(payload, message.Size, message.At, journal.Placement{Stream: stream.ID, Seq: seq})
+				copyErr = m.add(payload, message.Size, message.At, journal.Placement{Lane: stream.ID, Seq: seq})
 				return true
 			})
 			if err := errors.Join(err, copyErr, roll()); err != nil {

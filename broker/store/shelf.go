@@ -106,7 +106,7 @@ type run struct {
 var runs = sync.Pool{New: func() any { return &run{buffer: make([]byte, maxRunBytes)} }}
 
 // Read implements journal.Reader. No lock is held while it reads or visits.
-func (s *shelf) Read(stream journal.StreamID, from, to uint64, visit func(seq uint64, payload []byte) bool) error {
+func (s *shelf) Read(stream journal.LaneID, from, to uint64, visit func(seq uint64, payload []byte) bool) error {
 	r := runs.Get().(*run)
 	defer runs.Put(r)
 	for {
@@ -147,7 +147,7 @@ func (s *shelf) Read(stream journal.StreamID, from, to uint64, visit func(seq ui
 }
 
 // plan fills r with the first run in a range, and acquires its segment.
-func (s *shelf) plan(r *run, stream journal.StreamID, from, to uint64) (file *segment.File, more bool) {
+func (s *shelf) plan(r *run, stream journal.LaneID, from, to uint64) (file *segment.File, more bool) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	r.messages = r.messages[:0]

@@ -53,26 +53,26 @@ func commit(s *Store, batch []byte) error {
 }
 
 // body is a payload that says which message it is.
-func body(stream journal.StreamID, seq uint64) []byte {
+func body(stream journal.LaneID, seq uint64) []byte {
 	return bytes.Repeat(fmt.Appendf(nil, "<%02d:%011d>", stream, seq), 32)
 }
 
-func put(stream journal.StreamID, first, last uint64) []byte {
+func put(stream journal.LaneID, first, last uint64) []byte {
 	var b journal.Batch
 	for seq := first; seq <= last; seq++ {
-		b.Put(body(stream, seq), 1, journal.Placement{Stream: stream, Seq: seq})
+		b.Put(body(stream, seq), 1, journal.Placement{Lane: stream, Seq: seq})
 	}
 	return b.Data
 }
 
-func settle(stream journal.StreamID, first, last uint64) []byte {
+func settle(stream journal.LaneID, first, last uint64) []byte {
 	var b journal.Batch
 	b.Settle(stream, first, last, int64(last-first+1))
 	return b.Data
 }
 
 // intact returns the seqs in a stream, having checked each payload.
-func intact(reader journal.Reader, stream journal.StreamID) (seqs []uint64, err error) {
+func intact(reader journal.Reader, stream journal.LaneID) (seqs []uint64, err error) {
 	var wrong error
 	err = reader.Read(stream, 0, math.MaxUint64, func(seq uint64, payload []byte) bool {
 		if seqs = append(seqs, seq); !bytes.Equal(payload, body(stream, seq)) {
@@ -83,7 +83,7 @@ func intact(reader journal.Reader, stream journal.StreamID) (seqs []uint64, err 
 	return seqs, errors.Join(err, wrong)
 }
 
-func wantCount(t testing.TB, reader journal.Reader, stream journal.StreamID, want int) {
+func wantCount(t testing.TB, reader journal.Reader, stream journal.LaneID, want int) {
 	t.Helper()
 	if seqs, err := intact(reader, stream); err != nil || len(seqs) != want {
 		t.Fatalf("stream %d has %d messages (%v), want %d", stream, len(seqs), err, want)
@@ -99,7 +99,7 @@ func TestRealFolderIsLockedAndReopens(t *testing.T) {
 	check(t, os.Mkdir(filepath.Join(path, "scratch"), 0o700))
 	check(t, s.Found(Identity{"group", 7}, voters(7)))
 	huge := journal.Batch{}
-	huge.Put(make([]byte, 2*maxRunBytes), 1, journal.Placement{Stream: 2, Seq: 1})
+	huge.Put(make([]byte, 2*maxRunBytes), 1, journal.Placement{Lane: 2, Seq: 1})
 	check(t, commit(s, append(put(1, 1, 100), huge.Data...)))
 	if _, err := Open(disk.OS(path), Options{}); !errors.Is(err, disk.ErrLocked) {
 		t.Fatalf("a second open gave %v", err)
@@ -118,7 +118,7 @@ func TestRealFolderIsLockedAndReopens(t *testing.T) {
 	}
 	check(t, s.Close())
 	check(t, Erase(disk.OS(path)))
-	if s = openIdle(t, disk.OS(path)); s.Identity() != (Identity{}) || len(s.Streams()) > 0 {
+	if s = openIdle(t, disk.OS(path)); s.Identity() != (Identity{}) || len(s.Lanes()) > 0 {
 		t.Fatal("the erased folder is not new")
 	}
 }
@@ -194,7 +194,7 @@ func TestDrainingInOrderCopiesNothing(t *testing.T) {
 		}
 		return nil
 	})
-	for _, batch := range []func(journal.StreamID, uint64, uint64) []byte{put, settle} {
+	for _, batch := range []func(journal.LaneID, uint64, uint64) []byte{put, settle} {
 		for seq := uint64(1); seq < 4000; seq += 20 {
 			check(t, commit(s, batch(1, seq, seq+19)))
 			check(t, s.doChores())
@@ -206,7 +206,7 @@ func TestDrainingInOrderCopiesNothing(t *testing.T) {
 }
 
 func TestFullVolumeDrainsAndResumes(t *testing.T) {
-	for _, streams := range []journal.StreamID{1, 2, 4} {
+	for _, streams := range []journal.LaneID{1, 2, 4} {
 		dir := crashfs.New()
 		dir.SetCapacity(64 * testSegment)
 		s := openIdle(t, dir)

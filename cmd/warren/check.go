@@ -69,9 +69,9 @@ func describeReport(report *store.Report) string {
 	}
 	for _, lost := range report.LostMessages {
 		if lost.First == lost.Last {
-			line("Lost: message %d of %s", lost.First, describeStream(report, lost.Stream))
+			line("Lost: message %d of %s", lost.First, describeStream(report, lost.Lane))
 		} else {
-			line("Lost: %d messages, from %d to %d, of %s", lost.Count, lost.First, lost.Last, describeStream(report, lost.Stream))
+			line("Lost: %d messages, from %d to %d, of %s", lost.Count, lost.First, lost.Last, describeStream(report, lost.Lane))
 		}
 	}
 	const unknown = "What was published, acknowledged or declared there is not known."
@@ -89,7 +89,7 @@ func describeReport(report *store.Report) string {
 		line("Lost: perhaps some queues, exchanges, bindings or users. Compare them with your manifests.")
 	}
 	var messages int64
-	for _, stream := range report.Streams {
+	for _, stream := range report.Lanes {
 		messages += stream.Count
 	}
 	line("Sound: %d messages and %d definitions, in %d segments.", messages, len(report.Definitions), report.Segments)
@@ -101,7 +101,7 @@ func describeReport(report *store.Report) string {
 	return text.String()
 }
 
-func describeStream(report *store.Report, stream journal.StreamID) string {
+func describeStream(report *store.Report, stream journal.LaneID) string {
 	if vhost, name, ok := core.StoredQueueName(report.Definitions, stream); ok {
 		return fmt.Sprintf("queue %q in virtual host %q", name, vhost)
 	}

@@ -8,8 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/warren-mq/warren/api/v1alpha1"
+	"github.com/warren-mq/warren/broker/admin/definitions"
 	"github.com/warren-mq/warren/broker/control"
-	"github.com/warren-mq/warren/broker/definitions"
 )
 
 func (c *converter) addVHost(name string) {

@@ -17,8 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/warren-mq/warren/api/v1alpha1"
+	"github.com/warren-mq/warren/broker/admin/definitions"
 	"github.com/warren-mq/warren/broker/control"
-	"github.com/warren-mq/warren/broker/definitions"
 	"github.com/warren-mq/warren/plugin/desired"
 	"github.com/warren-mq/warren/plugin/manifest"
 )

@@ -14,8 +14,8 @@ import (
 	strictjson "sigs.k8s.io/json"
 
 	"github.com/warren-mq/warren/api/v1alpha1"
+	"github.com/warren-mq/warren/broker/admin/definitions"
 	"github.com/warren-mq/warren/broker/control"
-	"github.com/warren-mq/warren/broker/definitions"
 	"github.com/warren-mq/warren/broker/wire"
 	"github.com/warren-mq/warren/plugin/manifest"
 )

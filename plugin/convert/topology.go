@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/warren-mq/warren/api/v1alpha1"
+	"github.com/warren-mq/warren/broker/admin/definitions"
 	"github.com/warren-mq/warren/broker/control"
-	"github.com/warren-mq/warren/broker/definitions"
 	"github.com/warren-mq/warren/broker/routing"
 )
 

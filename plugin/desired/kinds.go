@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/warren-mq/warren/api/v1alpha1"
-	"github.com/warren-mq/warren/broker/access"
+	"github.com/warren-mq/warren/broker/auth"
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/core"
 	"github.com/warren-mq/warren/broker/queue"
@@ -104,7 +104,7 @@ func (b *Broker) addUser(resource *v1alpha1.User, d *manifest.Document) error {
 	user := declare.ForUser(resource)
 	for index, p := range user.Permissions {
 		for _, right := range [][2]string{{"configure", p.Configure}, {"write", p.Write}, {"read", p.Read}} {
-			if _, err := access.CompilePattern(right[1]); err != nil {
+			if _, err := auth.CompilePattern(right[1]); err != nil {
 				return fmt.Errorf("spec.permissions[%d].%s: %w", index, right[0], err)
 			}
 		}

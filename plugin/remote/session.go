@@ -14,9 +14,9 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warren-mq/warren/api/v1alpha1"
+	"github.com/warren-mq/warren/broker/admin/definitions"
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/control/client"
-	"github.com/warren-mq/warren/broker/definitions"
 )
 
 // Session is a connection to a broker, for control calls.

@@ -42,13 +42,13 @@ func NewScratch(tb testing.TB) *store.Scratch {
 func (l *Log) Depose() { close(l.done) }
 
 // Definitions implements journal.Log.
-func (*Log) Definitions(func(string, []byte)) {}
+func (*Log) Metadata(func(string, []byte)) {}
 
-// Streams implements journal.Log.
-func (*Log) Streams() []journal.StreamInfo { return nil }
+// Lanes implements journal.Log.
+func (*Log) Lanes() []journal.LaneInfo { return nil }
 
 // Notes implements journal.Log.
-func (*Log) Notes(journal.StreamID, func(uint64, journal.Note)) {}
+func (*Log) Notes(journal.LaneID, func(uint64, journal.Note)) {}
 
 // Throttle implements journal.Log.
 func (*Log) Throttle() {}

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/warren-mq/warren/broker/access"
+	"github.com/warren-mq/warren/broker/auth"
 )
 
 type gotMessage struct {
@@ -133,7 +133,7 @@ func TestTheCreatorOfTooManyVirtualHostsIsToldWhy(t *testing.T) {
 	t.Parallel()
 	b := start(t)
 	var vhosts, permissions []string
-	for i := range access.MaxPermissions - 1 {
+	for i := range auth.MaxPermissions - 1 {
 		vhosts = append(vhosts, fmt.Sprintf(`{"name": "v%d"}`, i))
 		permissions = append(permissions, fmt.Sprintf(`{"user": "guest", "vhost": "v%d"}`, i))
 	}

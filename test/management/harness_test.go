@@ -15,8 +15,8 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/warren-mq/warren/broker/admin/manage"
 	"github.com/warren-mq/warren/broker/control"
-	"github.com/warren-mq/warren/broker/manage"
 	"github.com/warren-mq/warren/test/testbroker"
 )
 

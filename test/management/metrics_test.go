@@ -8,8 +8,8 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/warren-mq/warren/broker/admin/metrics"
 	"github.com/warren-mq/warren/broker/control"
-	"github.com/warren-mq/warren/broker/metrics"
 )
 
 func (b *broker) scrape() string {

@@ -12,7 +12,7 @@ const bucketLoad = 8
 
 var seed = maphash.MakeSeed()
 
-// Definitions is a frozen set of them. Each element is a batch of Define records.
+// Definitions is a frozen set of them. Each element is a batch of Set records.
 type Definitions [][]byte
 
 // Visit visits every definition, in no set order.
@@ -43,7 +43,7 @@ func (t *definitions) define(key, value []byte) {
 	}
 	t.undefine(key)
 	record := journal.Batch{Data: make([]byte, 0, 256)}
-	record.Define(string(key), value)
+	record.Set(string(key), value)
 	bucket := t.bucket(key)
 	*bucket = slices.Concat(*bucket, record.Data)
 	t.count++

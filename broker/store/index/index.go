@@ -55,7 +55,7 @@ const maxSpareStreams = 256
 
 // Index is the state. The zero value is empty. Methods that only read may run together.
 type Index struct {
-	streams     map[journal.StreamID]*stream
+	streams     map[journal.LaneID]*stream
 	spare       []*stream
 	definitions definitions
 	usage       usage
@@ -72,19 +72,19 @@ func (x *Index) Apply(batch []byte, base Position) error {
 			m := Locate(d, base)
 			for _, p := range d.Placements {
 				m.Seq = p.Seq
-				x.Put(p.Stream, m, d.Weight)
+				x.Put(p.Lane, m, d.Weight)
 			}
 		case journal.KindSettle:
-			x.Settle(d.Stream, d.From, d.To, d.Weight)
+			x.Settle(d.Lane, d.From, d.To, d.Weight)
 		case journal.KindDrop:
-			x.Settle(d.Stream, 0, ^uint64(0), 0)
+			x.Settle(d.Lane, 0, ^uint64(0), 0)
 		case journal.KindAnnotate:
-			if s := x.streams[d.Stream]; s != nil {
+			if s := x.streams[d.Lane]; s != nil {
 				s.annotate(d.From, d.Note)
 			}
-		case journal.KindDefine:
+		case journal.KindSet:
 			x.definitions.define(d.Key, d.Value)
-		case journal.KindUndefine:
+		case journal.KindUnset:
 			x.definitions.undefine(d.Key)
 		}
 	}
@@ -92,9 +92,9 @@ func (x *Index) Apply(batch []byte, base Position) error {
 }
 
 // Put adds one message.
-func (x *Index) Put(id journal.StreamID, m Message, weight int64) { x.put(id, m).weight += weight }
+func (x *Index) Put(id journal.LaneID, m Message, weight int64) { x.put(id, m).weight += weight }
 
-func (x *Index) put(id journal.StreamID, m Message) *stream {
+func (x *Index) put(id journal.LaneID, m Message) *stream {
 	s := x.streams[id]
 	if s == nil {
 		s = x.newStream(id)
@@ -108,21 +108,21 @@ func (x *Index) put(id journal.StreamID, m Message) *stream {
 	return s
 }
 
-func (x *Index) newStream(id journal.StreamID) (s *stream) {
+func (x *Index) newStream(id journal.LaneID) (s *stream) {
 	if n := len(x.spare); n > 0 {
 		s, x.spare = x.spare[n-1], x.spare[:n-1]
 	} else {
 		s = &stream{blocks: make([]block, 1)}
 	}
 	if x.streams == nil {
-		x.streams = map[journal.StreamID]*stream{}
+		x.streams = map[journal.LaneID]*stream{}
 	}
 	x.streams[id] = s
 	return s
 }
 
 // Settle does what the record of that name does.
-func (x *Index) Settle(id journal.StreamID, from, to uint64, weight int64) {
+func (x *Index) Settle(id journal.LaneID, from, to uint64, weight int64) {
 	s := x.streams[id]
 	if s == nil {
 		return
@@ -139,7 +139,7 @@ func (x *Index) Settle(id journal.StreamID, from, to uint64, weight int64) {
 }
 
 // Messages visits those with from <= seq <= to in order, until visit returns false.
-func (x *Index) Messages(id journal.StreamID, from, to uint64, visit func(Message) bool) {
+func (x *Index) Messages(id journal.LaneID, from, to uint64, visit func(Message) bool) {
 	s := x.streams[id]
 	if s == nil {
 		return
@@ -155,7 +155,7 @@ func (x *Index) Messages(id journal.StreamID, from, to uint64, visit func(Messag
 
 // Holds reports whether a message is live, and is the one stored at a position.
 func (x *Index) Holds(p journal.Placement, at Position) bool {
-	s := x.streams[p.Stream]
+	s := x.streams[p.Lane]
 	if s == nil {
 		return false
 	}
@@ -166,7 +166,7 @@ func (x *Index) Holds(p journal.Placement, at Position) bool {
 // SortMoves puts moves in the order that Move needs.
 func SortMoves(moves []Move) {
 	slices.SortFunc(moves, func(a, b Move) int {
-		return cmp.Or(cmp.Compare(a.Stream, b.Stream), cmp.Compare(a.Seq, b.Seq))
+		return cmp.Or(cmp.Compare(a.Lane, b.Lane), cmp.Compare(a.Seq, b.Seq))
 	})
 }
 
@@ -174,28 +174,28 @@ func SortMoves(moves []Move) {
 func (x *Index) Move(moves []Move) {
 	for len(moves) > 0 {
 		n := 1
-		for n < len(moves) && moves[n].Stream == moves[0].Stream {
+		for n < len(moves) && moves[n].Lane == moves[0].Lane {
 			n++
 		}
-		if s := x.streams[moves[0].Stream]; s != nil {
+		if s := x.streams[moves[0].Lane]; s != nil {
 			s.move(moves[:n], &x.usage)
 		}
 		moves = moves[n:]
 	}
 }
 
-// Streams sums up every stream, in order of id.
-func (x *Index) Streams() []journal.StreamInfo {
-	infos := make([]journal.StreamInfo, 0, len(x.streams))
+// Lanes sums up every stream, in order of id.
+func (x *Index) Lanes() []journal.LaneInfo {
+	infos := make([]journal.LaneInfo, 0, len(x.streams))
 	for id, s := range x.streams {
 		infos = append(infos, s.info(id))
 	}
-	slices.SortFunc(infos, func(a, b journal.StreamInfo) int { return cmp.Compare(a.ID, b.ID) })
+	slices.SortFunc(infos, func(a, b journal.LaneInfo) int { return cmp.Compare(a.ID, b.ID) })
 	return infos
 }
 
 // Notes visits the annotated messages of a stream in order.
-func (x *Index) Notes(id journal.StreamID, visit func(seq uint64, note journal.Note)) {
+func (x *Index) Notes(id journal.LaneID, visit func(seq uint64, note journal.Note)) {
 	s := x.streams[id]
 	if s == nil {
 		return
@@ -215,7 +215,7 @@ func (x *Index) Notes(id journal.StreamID, visit func(seq uint64, note journal.N
 }
 
 // Definitions freezes the definitions as they are.
-func (x *Index) Definitions() Definitions { return slices.Clone(x.definitions.buckets) }
+func (x *Index) Metadata() Definitions { return slices.Clone(x.definitions.buckets) }
 
 // Count is the number of live messages.
 func (x *Index) Count() int64 { return x.usage.count }

@@ -32,7 +32,7 @@ func TestMemoryIsInProportion(t *testing.T) {
 	const n = 200_000
 	random, payload := rand.New(rand.NewPCG(1, 1)), make([]byte, 400)
 	put := func(b *journal.Batch, i uint64, size int) {
-		b.Put(payload[:size], 1, journal.Placement{Stream: 1, Seq: i})
+		b.Put(payload[:size], 1, journal.Placement{Lane: 1, Seq: i})
 	}
 	for _, c := range []struct {
 		name  string
@@ -56,7 +56,7 @@ func TestMemoryIsInProportion(t *testing.T) {
 			}
 			b.Annotate(1, 1, journal.Note{Attempts: uint32(i)})
 		}},
-		{"definitions of 32 bytes", 48, func(b *journal.Batch, i uint64) { b.Define(fmt.Sprintf("%016d", i), payload[:16]) }},
+		{"definitions of 32 bytes", 48, func(b *journal.Batch, i uint64) { b.Set(fmt.Sprintf("%016d", i), payload[:16]) }},
 	} {
 		var x Index
 		b := journal.Batch{Data: make([]byte, 0, 1024)}
@@ -112,7 +112,7 @@ func TestLongStreamAgreesWithAMap(t *testing.T) {
 					apply(t, &x, new(Position), &b)
 				case 2:
 					to := At(3, random.Int64N(1<<30))
-					x.Move([]Move{{Placement: journal.Placement{Stream: 1, Seq: seq}, From: it.At, To: to}})
+					x.Move([]Move{{Placement: journal.Placement{Lane: 1, Seq: seq}, From: it.At, To: to}})
 					it.At, it.Sharers = to, 0
 				}
 				if live {
@@ -129,7 +129,7 @@ func TestLongStreamAgreesWithAMap(t *testing.T) {
 				t.Fatalf("seed %d: the index differs", seed)
 			}
 			if seqs := slices.Sorted(maps.Keys(want)); len(seqs) > 0 {
-				if info := x.Streams()[0]; info.First != seqs[0] || info.Last != seqs[len(seqs)-1] {
+				if info := x.Lanes()[0]; info.First != seqs[0] || info.Last != seqs[len(seqs)-1] {
 					t.Fatalf("seed %d: the stream is %+v", seed, info)
 				}
 			}

@@ -192,10 +192,10 @@ func (s *stream) move(moves []Move, usage *usage) {
 	}
 }
 
-func (s *stream) info(id journal.StreamID) journal.StreamInfo {
+func (s *stream) info(id journal.LaneID) journal.LaneInfo {
 	first := s.blocks[0].cursor()
 	first.next(0)
-	info := journal.StreamInfo{ID: id, Count: s.count, Weight: s.weight, First: first.Seq}
+	info := journal.LaneInfo{ID: id, Count: s.count, Weight: s.weight, First: first.Seq}
 	i := len(s.blocks) - 1
 	for s.blocks[i].live.empty() {
 		i--

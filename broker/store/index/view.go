@@ -22,14 +22,14 @@ type View struct {
 }
 
 type frozenStream struct {
-	id     journal.StreamID
+	id     journal.LaneID
 	weight int64
 	blocks []block
 }
 
 // View freezes the index.
 func (x *Index) View() *View {
-	v := &View{DefinitionCount: x.definitions.count, definitions: x.Definitions(), streams: make([]frozenStream, 0, len(x.streams))}
+	v := &View{DefinitionCount: x.definitions.count, definitions: x.Metadata(), streams: make([]frozenStream, 0, len(x.streams))}
 	for id, s := range x.streams {
 		blocks := slices.Clone(s.blocks)
 		blocks[len(blocks)-1].trim()
@@ -92,7 +92,7 @@ func (c *chunker) flush(atLeast int) error {
 func (x *Index) Load(chunk []byte, segments map[uint32]uint32) error {
 	var buffer [blockSlots]item
 	for input := numbers(chunk); len(input) > 0; {
-		id, weight := journal.StreamID(input.next()), int64(input.next())
+		id, weight := journal.LaneID(input.next()), int64(input.next())
 		b := block{live: slots{input.next(), input.next()}}
 		var hasData, hasNotes bool
 		b.data, hasData = input.bytes()

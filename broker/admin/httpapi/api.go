@@ -1,0 +1,73 @@
+// Package httpapi serves the management API in RabbitMQ's paths and shapes. It only
+// translates: the operations, and the checks of who may use them, are in package manage.
+package httpapi
+
+import (
+	"log/slog"
+	"net/http"
+	"strings"
+
+	"github.com/warren-mq/warren/broker/admin/manage"
+)
+
+// Config says where the API runs.
+type Config struct {
+	Logger *slog.Logger
+	// Node is this node's name, as lists show it.
+	Node      string
+	Listeners []Listener
+	// Loopback reports whether a request comes from this machine.
+	Loopback func(*http.Request) bool
+}
+
+// Listener is a port that the node serves.
+type Listener struct {
+	Protocol string `json:"protocol"`
+	Address  string `json:"ip_address"`
+	Port     int    `json:"port"`
+}
+
+// API lasts as long as its manager.
+type API struct {
+	manager  *manage.Manager
+	config   Config
+	sessions sessions
+	origins  http.CrossOriginProtection
+	// users admits a few requests for each, and large one large body in all.
+	users, large admission
+}
+
+// New returns the handler of one leadership.
+func New(manager *manage.Manager, config Config) *API {
+	return &API{manager: manager, config: config}
+}
+
+func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	req := &request{Request: r, api: a, writer: w}
+	defer req.release()
+	result, err := req.serve(strings.TrimPrefix(r.URL.EscapedPath(), "/api/"))
+	if err != nil {
+		result = req.refusal(err)
+	}
+	result.send(w)
+}
+
+func (r *request) serve(path string) (_ reply, err error) {
+	if err := r.api.origins.Check(r.Request); err != nil {
+		return reply{}, &failure{http.StatusForbidden, "forbidden", "requests from other sites are refused"}
+	}
+	if path == "session" && r.Method == http.MethodPost {
+		return shows((*request).logIn)(r)
+	}
+	if r.caller, err = r.authenticate(); err != nil {
+		return reply{}, err
+	}
+	handle, err := r.route(path)
+	if err != nil {
+		return reply{}, err
+	}
+	if err := r.api.users.admit(r, r.caller.Name(), maxRequests); err != nil {
+		return reply{}, err
+	}
+	return handle(r)
+}

@@ -1,0 +1,132 @@
+package httpapi
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/warren-mq/warren/broker/admin/definitions"
+	"github.com/warren-mq/warren/broker/admin/manage"
+	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/broker/core"
+)
+
+type bindingJSON struct {
+	definitions.Binding
+	PropertiesKey string `json:"properties_key"`
+	ManagedBy     string `json:"managed_by,omitempty"`
+}
+
+var bindingListing = listing[core.BindingInfo, *bindingJSON]{
+	name:  func(b *core.BindingInfo) string { return b.Source },
+	vhost: func(b *core.BindingInfo) string { return b.VHost },
+	orders: map[string]order[core.BindingInfo]{
+		"source":      by(func(b *core.BindingInfo) string { return b.Source }),
+		"destination": by(func(b *core.BindingInfo) string { return b.Destination }),
+		"routing_key": by(func(b *core.BindingInfo) string { return b.Key }),
+	},
+	show: func(_ *request, b *core.BindingInfo) *bindingJSON {
+		return &bindingJSON{manage.ExportedBinding(b), propertiesKey(&b.BindingSpec), b.ManagedBy}
+	},
+}
+
+// propertiesKey tells apart the bindings between two ends: the escaped key and, after a tilde, a digest of any arguments.
+func propertiesKey(b *core.BindingSpec) string {
+	key := strings.ReplaceAll(url.QueryEscape(b.Key), "~", "%7E")
+	if len(b.Arguments) > 0 {
+		sum := sha256.Sum256(b.Arguments.Sorted().Raw())
+		return key + "~" + base64.RawURLEncoding.EncodeToString(sum[:9])
+	}
+	if key == "" {
+		return "~"
+	}
+	return key
+}
+
+func (r *request) bindings() ([]core.BindingInfo, error) { return r.caller.Bindings(r.vhost()) }
+
+func (r *request) bindingsFrom() ([]core.BindingInfo, error) {
+	return r.caller.BindingsFrom(r.vhost(), r.exchange())
+}
+
+func (r *request) bindingsToQueue() ([]core.BindingInfo, error) {
+	return r.caller.BindingsTo(r.vhost(), r.name(), false)
+}
+
+func (r *request) bindingsToExchange() ([]core.BindingInfo, error) {
+	return r.caller.BindingsTo(r.vhost(), r.exchange(), true)
+}
+
+// ends are those that the path names.
+func (r *request) ends() (core.BindingSpec, error) {
+	kind := r.PathValue("kind")
+	if kind != "q" && kind != "e" {
+		return core.BindingSpec{}, notFound("a binding ends at q, a queue, or e, an exchange")
+	}
+	return core.BindingSpec{Source: control.ExchangeName(r.PathValue("source")), Destination: control.ExchangeName(r.name()), ToExchange: kind == "e"}, nil
+}
+
+func (r *request) bindingsBetween() ([]core.BindingInfo, error) {
+	ends, err := r.ends()
+	if err != nil {
+		return nil, err
+	}
+	bindings, err := r.caller.BindingsTo(r.vhost(), ends.Destination, ends.ToExchange)
+	return slices.DeleteFunc(bindings, func(b core.BindingInfo) bool { return b.Source != ends.Source }), err
+}
+
+// binding finds the one that the path names. Scripts give a plain routing key as often as a properties key.
+func (r *request) binding() (*core.BindingInfo, error) {
+	bindings, err := r.bindingsBetween()
+	if err != nil {
+		return nil, err
+	}
+	key := r.PathValue("key")
+	i := slices.IndexFunc(bindings, func(b core.BindingInfo) bool { return propertiesKey(&b.BindingSpec) == key })
+	if i < 0 {
+		// A script may have escaped the key in its own way, or not at all.
+		unescaped, err := url.QueryUnescape(key)
+		i = slices.IndexFunc(bindings, func(b core.BindingInfo) bool {
+			return len(b.Arguments) == 0 && (b.Key == key || err == nil && b.Key == unescaped)
+		})
+	}
+	if i < 0 {
+		return nil, notFound("there is no such binding")
+	}
+	return &bindings[i], nil
+}
+
+func (r *request) getBinding() (*bindingJSON, error) {
+	b, err := r.binding()
+	if err != nil {
+		return nil, err
+	}
+	return bindingListing.show(r, b), nil
+}
+
+func (r *request) deleteBinding() error {
+	b, err := r.binding()
+	if err != nil {
+		return err
+	}
+	return r.caller.RemoveBinding(r.vhost(), b.BindingSpec)
+}
+
+func (r *request) postBinding() (created bool, err error) {
+	spec, err := r.ends()
+	if err != nil {
+		return false, err
+	}
+	var b definitions.Binding
+	if err := r.decode(&b, smallBody); err != nil {
+		return false, err
+	}
+	spec.Key, spec.Arguments = b.RoutingKey, b.Arguments
+	if err := r.caller.AddBinding(r.vhost(), spec); err != nil {
+		return false, err
+	}
+	r.writer.Header().Set("Location", url.PathEscape(r.name())+"/"+url.PathEscape(propertiesKey(&spec)))
+	return true, nil
+}

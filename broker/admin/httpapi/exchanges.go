@@ -1,0 +1,78 @@
+package httpapi
+
+import (
+	"iter"
+
+	"github.com/warren-mq/warren/broker/admin/definitions"
+	"github.com/warren-mq/warren/broker/admin/manage"
+	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/broker/core"
+	"github.com/warren-mq/warren/broker/wire"
+)
+
+type exchangeJSON struct {
+	Name       string     `json:"name"`
+	VHost      string     `json:"vhost"`
+	Type       string     `json:"type"`
+	Durable    bool       `json:"durable"`
+	AutoDelete bool       `json:"auto_delete"`
+	Internal   bool       `json:"internal"`
+	Arguments  wire.Table `json:"arguments"`
+	origin
+	Delayed int64         `json:"messages_delayed,omitzero"`
+	Stats   exchangeStats `json:"message_stats"`
+}
+
+type exchangeStats struct {
+	In         int64   `json:"publish_in"`
+	InDetails  details `json:"publish_in_details"`
+	Out        int64   `json:"publish_out"`
+	OutDetails details `json:"publish_out_details"`
+}
+
+var exchangeListing = listing[manage.Exchange, *exchangeJSON]{
+	name:  func(x *manage.Exchange) string { return x.Name },
+	vhost: func(x *manage.Exchange) string { return x.VHost },
+	orders: map[string]order[manage.Exchange]{
+		"type":                                   by(func(x *manage.Exchange) string { return x.Type }),
+		"message_stats.publish_in_details.rate":  by(func(x *manage.Exchange) float64 { return x.Rates.Published }),
+		"message_stats.publish_out_details.rate": by(func(x *manage.Exchange) float64 { return x.Rates.Delivered }),
+	},
+	show: func(_ *request, x *manage.Exchange) *exchangeJSON {
+		return &exchangeJSON{
+			x.Name, x.VHost, x.Type, x.Durable, x.AutoDelete, x.Internal, x.Arguments, origin{x.Policy.Name, x.Policy.Arguments, x.ManagedBy},
+			x.Delayed, exchangeStats{x.In, perSecond(x.Rates.Published), x.Out, perSecond(x.Rates.Delivered)},
+		}
+	},
+}
+
+func (r *request) exchange() string { return control.ExchangeName(r.name()) }
+
+func (r *request) exchanges() (iter.Seq[*manage.Exchange], error) {
+	return r.caller.Exchanges(r.vhost())
+}
+
+func (r *request) getExchange() (*exchangeJSON, error) {
+	x, err := r.caller.Exchange(r.vhost(), r.exchange())
+	if err != nil {
+		return nil, err
+	}
+	return exchangeListing.show(r, x), nil
+}
+
+func (r *request) putExchange() (created bool, err error) {
+	var x definitions.Exchange
+	if err := r.decode(&x, smallBody); err != nil {
+		return false, err
+	}
+	if x.Type == "" {
+		return false, badRequest("type is required")
+	}
+	return r.caller.DeclareExchange(r.vhost(), core.ExchangeSpec{
+		Name: r.exchange(), Type: x.Type, Durable: !x.Durable.Transient, AutoDelete: bool(x.AutoDelete), Internal: bool(x.Internal), Arguments: x.Arguments,
+	})
+}
+
+func (r *request) deleteExchange() error {
+	return r.caller.DeleteExchange(r.vhost(), r.exchange(), r.flag("if-unused"))
+}

@@ -1,0 +1,74 @@
+package manage
+
+import (
+	"slices"
+
+	"github.com/warren-mq/warren/broker/auth"
+	"github.com/warren-mq/warren/broker/core"
+	"github.com/warren-mq/warren/broker/wire"
+)
+
+// Caller is a user of the operations. Their refusals are *wire.Error.
+type Caller struct {
+	*Manager
+	login *core.Login
+}
+
+// As returns the operations as one user may use them.
+func (m *Manager) As(login *core.Login) *Caller { return &Caller{m, login} }
+
+// Authenticate logs in a user of the HTTP API. The error is for the log, and not for the client.
+func (m *Manager) Authenticate(address, name, password string, loopback bool) (*Caller, error) {
+	login, err := m.broker.AuthenticateFrom(address, name, password, loopback)
+	if err != nil {
+		return nil, err
+	}
+	return m.As(login), nil
+}
+
+// Resume checks a session's password again. That is no guess, so others' guesses do not end it.
+func (m *Manager) Resume(name, password string, loopback bool) (*Caller, error) {
+	login, err := m.broker.Authenticate(name, password, loopback)
+	if err != nil {
+		return nil, err
+	}
+	return m.As(login), m.As(login).MayManage()
+}
+
+// Name is the caller's user name.
+func (c *Caller) Name() string { return c.login.Name }
+
+// Tags are the caller's tags.
+func (c *Caller) Tags() []string {
+	if user, stored := c.broker.User(c.Name()); stored {
+		return user.Tags
+	}
+	return slices.DeleteFunc([]string{auth.TagAdministrator}, func(tag string) bool { return !c.login.HasTag(tag) })
+}
+
+// MayManage refuses a caller that has none of the tags for management.
+func (c *Caller) MayManage() error { return c.require(management) }
+
+// MayMonitor refuses a caller that may not see the whole broker.
+func (c *Caller) MayMonitor() error { return c.require(monitor) }
+
+// MayAdminister refuses a caller that is not an administrator.
+func (c *Caller) MayAdminister() error { return c.require(administrator) }
+
+// role is a tag, and those that include it.
+type role []string
+
+var (
+	administrator = role{auth.TagAdministrator}
+	monitor       = role{auth.TagMonitoring, auth.TagAdministrator}
+	management    = role{auth.TagManagement, auth.TagPolicymaker, auth.TagMonitoring, auth.TagAdministrator}
+)
+
+func (c *Caller) is(r role) bool { return slices.ContainsFunc(r, c.login.HasTag) }
+
+func (c *Caller) require(r role) error {
+	if !c.is(r) {
+		return wire.Errorf(wire.AccessRefused, "user '%s' lacks the tag %s", c.login.Name, r[0])
+	}
+	return nil
+}

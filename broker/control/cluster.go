@@ -16,6 +16,8 @@ var (
 	// TransferLeadership starts a handover, which closes client connections,
 	// possibly before the answer is sent.
 	TransferLeadership = Call[Transfer, None]{"group.transfer"}
+	// SetLevel holds the feature level, lets it go or raises it, and returns once that is committed.
+	SetLevel = Call[LevelChange, None]{"group.level"}
 )
 
 // Roster is the wanted membership.
@@ -28,6 +30,25 @@ type Transfer struct {
 	To string `json:"to,omitempty"`
 }
 
+// LevelChange is what to do about the feature level.
+type LevelChange struct {
+	Action LevelAction `json:"action"`
+}
+
+// LevelAction is one of the ways to steer the feature level.
+type LevelAction string
+
+// The actions of a LevelChange.
+const (
+	// HoldLevel keeps the level where it is, across restarts and changes of leader.
+	HoldLevel LevelAction = "hold"
+	// ReleaseLevel ends a hold, so that the level rises after the healthy period.
+	ReleaseLevel LevelAction = "release"
+	// RaiseLevel ends a hold and raises the level at once. It is refused unless
+	// every member is reachable and supports the higher level.
+	RaiseLevel LevelAction = "raise"
+)
+
 // Group is the leader's view of its group.
 type Group struct {
 	ID      string   `json:"id"`
@@ -35,6 +56,14 @@ type Group struct {
 	Commit  uint64   `json:"commit"`
 	Roster  []string `json:"roster"`
 	Members []Member `json:"members"`
+
+	// Level is the feature level in force. The first release leaves it 0, which means 1.
+	Level uint32 `json:"level,omitempty"`
+	// LevelHeld says that HoldLevel is in force.
+	LevelHeld bool `json:"levelHeld,omitempty"`
+	// LevelReason says why the level is below the highest that the leader's release has, in
+	// words that can follow "because". It is empty when there is nothing to wait for.
+	LevelReason string `json:"levelReason,omitempty"`
 }
 
 // Member is one member of a Group.
@@ -52,6 +81,8 @@ type Member struct {
 	Damaged bool `json:"damaged,omitempty"`
 	// Lag is the number of committed log entries that it lacks.
 	Lag uint64 `json:"lag"`
+	// MaxLevel is the highest feature level that it accepts, or 0 if the leader has not heard.
+	MaxLevel uint32 `json:"maxLevel,omitempty"`
 }
 
 // Every node answers these HTTP paths itself, with or without a leader.
@@ -73,6 +104,10 @@ type Node struct {
 	// Group is empty until the node has started or joined one.
 	Group  string `json:"group,omitempty"`
 	Leader string `json:"leader,omitempty"`
+	// Level is the feature level of its data, and MaxLevel the highest that it
+	// accepts. The first release leaves both 0, which means 1.
+	Level    uint32 `json:"level,omitempty"`
+	MaxLevel uint32 `json:"maxLevel,omitempty"`
 	// Nonce is new with each process, so that a grant cannot be replayed.
 	Nonce string `json:"nonce"`
 }

@@ -62,6 +62,7 @@ type State interface {
 // its State holds everything that earlier leaders committed.
 type Log interface {
 	State
+	Levels
 
 	// Begin locks the gathering batch and returns it, without waiting for I/O.
 	// The records added before End are committed together or not at all.

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/replica"
 	"github.com/warren-mq/warren/broker/store/disk"
 )
@@ -42,6 +43,9 @@ type Config struct {
 	ClusterSecretFile               string
 	ClusterBootstrap                bool
 
+	// MaxFeatureLevel holds the group at or below a level. Zero means the highest.
+	MaxFeatureLevel journal.Level
+
 	Version string
 	Logger  *slog.Logger
 }
@@ -59,6 +63,8 @@ func (c Config) validate() error {
 		return errors.New("--tls-require-client-cert needs --tls-client-ca-file")
 	case c.MemoryLimit > 0 && int64(c.MaxMessageSize) > c.MemoryLimit/2:
 		return errors.New("--max-message-size may be at most half of the memory limit")
+	case c.MaxFeatureLevel > journal.MaxLevel:
+		return fmt.Errorf("--max-feature-level may be at most %d in this release", journal.MaxLevel)
 	case c.ClusterListen != "" && c.ClusterSecretFile == "":
 		return errors.New("--cluster-listen needs --cluster-secret-file")
 	case c.ClusterListen == "" && (c.ClusterAdvertise != "" || len(c.ClusterPeers) > 0 || c.ClusterSecretFile != "" || c.ClusterBootstrap):

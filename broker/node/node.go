@@ -99,6 +99,7 @@ func (n *Node) open(ctx context.Context) (err error) {
 	n.replica, err = replica.Open(ctx, replica.Config{
 		Dir: c.Dir, Store: store.Options{DiskReserve: reserve, SegmentSize: c.SegmentSize}, Logger: n.logger,
 		Keys: n.keys, Address: n.address, Peers: c.ClusterPeers, Bootstrap: c.ClusterBootstrap, Leeway: c.Leeway,
+		MaxLevel: c.MaxFeatureLevel,
 	})
 	return err
 }

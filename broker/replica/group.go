@@ -41,7 +41,7 @@ func (r *Replica) asLeader(do func(*member) error) error {
 func (r *Replica) Group() (group control.Group, err error) {
 	err = r.asLeader(func(m *member) error {
 		commit := m.state.GetCommit()
-		group = control.Group{ID: m.group, Term: m.state.GetTerm(), Commit: commit, Roster: slices.Clone(m.members.Roster)}
+		group = control.Group{ID: m.group, Term: m.state.GetTerm(), Commit: commit, Roster: slices.Clone(m.members.Roster), Level: uint32(r.config.maxLevel())}
 		for _, s := range m.standings() {
 			group.Members = append(group.Members, control.Member{
 				ID: strconv.FormatUint(s.id, 10), Address: s.address, Leader: s.leader, Voter: s.voter,
@@ -168,4 +168,9 @@ func (m *member) commitChange(c change) error {
 		return err
 	}
 	return m.awaitChange()
+}
+
+// SetLevel holds the feature level, lets it go or raises it.
+func (r *Replica) SetLevel(action control.LevelAction) error {
+	return refused("this build cannot %.30q the feature level", action)
 }

@@ -26,6 +26,7 @@ const (
 // of a batch, and each batch becomes one Raft entry.
 type Leadership struct {
 	journal.State
+	journal.LevelGate
 
 	wakeWriter chan<- struct{}
 	done       chan struct{}

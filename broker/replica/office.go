@@ -53,6 +53,7 @@ func (m *member) lendLeadership() {
 		return
 	}
 	leadership := newLeadership(m.store, m.wakeWrite)
+	leadership.RaiseLevel(m.replica.config.maxLevel())
 	leadership.release = sync.OnceFunc(func() {
 		m.mu.Lock()
 		defer m.mu.Unlock()

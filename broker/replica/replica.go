@@ -8,6 +8,7 @@
 package replica
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -18,6 +19,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/peer"
 	"github.com/warren-mq/warren/broker/store"
 	"github.com/warren-mq/warren/broker/store/disk"
@@ -41,7 +43,12 @@ type Config struct {
 	Bootstrap bool
 	// Leeway is added to the silence after which a peer is given up.
 	Leeway time.Duration
+
+	// MaxLevel holds the group at or below a feature level. Zero means journal.MaxLevel.
+	MaxLevel journal.Level
 }
+
+func (c Config) maxLevel() journal.Level { return cmp.Or(c.MaxLevel, journal.MaxLevel) }
 
 // Replica is one node's copy of the log.
 type Replica struct {

@@ -70,6 +70,7 @@ func newServeCommand() *cobra.Command {
 	flags.StringSliceVar(&config.ClusterPeers, "cluster-peers", nil, "`addresses` of the nodes, separated by commas")
 	flags.StringVar(&config.ClusterSecretFile, "cluster-secret-file", "", "`file` with the secret that all nodes share")
 	flags.BoolVar(&config.ClusterBootstrap, "cluster-bootstrap", false, "start a group of --cluster-peers once all of them answer that they are in none")
+	flags.Uint32Var((*uint32)(&config.MaxFeatureLevel), "max-feature-level", 0, "hold the feature `level` at or below this, so that an upgrade can be rolled back (default: the highest)")
 	flags.StringVar(&logFormat, "log-format", "text", "`format` of the log: text or json")
 	flags.TextVar(&logLevel, "log-level", slog.LevelInfo, "least `level` to log: debug, info, warn or error")
 	flags.StringVar(&config.PprofListen, "pprof-listen", "", "`address` for Go's profiler, with no login")

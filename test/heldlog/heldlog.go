@@ -15,6 +15,7 @@ import (
 // Log is a journal.Log whose commits a test can hold back. It keeps messages, and no definitions.
 type Log struct {
 	*store.Scratch
+	journal.LevelGate
 	done      chan struct{}
 	committed atomic.Uint64
 
@@ -25,8 +26,15 @@ type Log struct {
 	waiting []chan<- struct{}
 }
 
-// New returns a log that lasts as long as the test.
-func New(tb testing.TB) *Log { return &Log{Scratch: NewScratch(tb), done: make(chan struct{})} }
+// New returns a log at the highest feature level, which lasts as long as the test.
+func New(tb testing.TB) *Log { return NewAtLevel(tb, journal.MaxLevel) }
+
+// NewAtLevel returns a log that stays at a feature level until the test calls RaiseLevel.
+func NewAtLevel(tb testing.TB, level journal.Level) *Log {
+	l := &Log{Scratch: NewScratch(tb), done: make(chan struct{})}
+	l.RaiseLevel(level)
+	return l
+}
 
 // NewScratch returns scratch files that last as long as the test.
 func NewScratch(tb testing.TB) *store.Scratch {

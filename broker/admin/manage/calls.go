@@ -28,6 +28,7 @@ var handlers = []handler{
 	answer(control.GetGroup, (*Caller).Group),
 	obey(control.SetRoster, (*Caller).SetRoster),
 	obey(control.TransferLeadership, (*Caller).TransferLeadership),
+	obey(control.SetLevel, (*Caller).SetLevel),
 	answer(control.GetOverview, (*Caller).Overview),
 	answer(control.GetHistory, (*Caller).History),
 	answer(control.GetTopology, (*Caller).Topology),

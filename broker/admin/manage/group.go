@@ -25,3 +25,11 @@ func (c *Caller) TransferLeadership(transfer control.Transfer) error {
 	}
 	return c.group.TransferLeadership(transfer.To)
 }
+
+// SetLevel holds the feature level, lets it go or raises it.
+func (c *Caller) SetLevel(change control.LevelChange) error {
+	if err := c.require(administrator); err != nil {
+		return err
+	}
+	return c.group.SetLevel(change.Action)
+}

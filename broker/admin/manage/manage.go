@@ -14,6 +14,7 @@ type Group interface {
 	Group() (control.Group, error)
 	SetRoster(addresses []string) error
 	TransferLeadership(to string) error
+	SetLevel(action control.LevelAction) error
 }
 
 // Manager lasts as long as its broker.

@@ -28,6 +28,9 @@ func newServeCommand() *cobra.Command {
 		Short: "Run a broker, alone or as one node of a cluster",
 		Args:  noArguments,
 		RunE: func(command *cobra.Command, _ []string) (err error) {
+			if err := readEnvironment(command.Flags()); err != nil {
+				return err
+			}
 			if config.Logger, err = newLogger(command.ErrOrStderr(), logFormat, logLevel); err != nil {
 				return err
 			}

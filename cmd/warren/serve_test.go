@@ -67,3 +67,18 @@ func TestEveryFlagIsInTheManual(t *testing.T) {
 		}
 	})
 }
+
+func TestFlagsAreReadFromTheEnvironmentUnlessGiven(t *testing.T) {
+	t.Setenv("WARREN_LOG_FORMAT", "xml")
+	t.Setenv("WARREN_MEMORY_LIMIT", "plenty")
+	for arguments, want := range map[string]string{
+		"serve":                     "WARREN_MEMORY_LIMIT: ",
+		"serve --memory-limit 1GiB": `text or json, not "xml"`,
+	} {
+		command := newRootCommand()
+		command.SetArgs(strings.Fields(arguments))
+		if err := command.Execute(); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("warren %s: got %v, want %q", arguments, err, want)
+		}
+	}
+}

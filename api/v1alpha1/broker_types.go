@@ -21,6 +21,7 @@ import (
 // +kubebuilder:printcolumn:name="In-Sync",type=integer,JSONPath=`.status.readyReplicas`
 // +kubebuilder:printcolumn:name="Leader",type=string,JSONPath=`.status.leader`
 // +kubebuilder:printcolumn:name="Version",type=string,JSONPath=`.status.version`,priority=1
+// +kubebuilder:printcolumn:name="Level",type=integer,JSONPath=`.status.featureLevel.current`,priority=1
 // +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:validation:XValidation:rule="self.metadata.name.matches('^[a-z]([-a-z0-9]{0,50}[a-z0-9])?$')",message="metadata.name also names a Service and a StatefulSet: use at most 52 lowercase letters, digits and dashes, starting with a letter"
@@ -38,6 +39,7 @@ type Broker struct {
 // BrokerSpec says how to run a broker.
 //
 // +kubebuilder:validation:XValidation:rule="(has(self.external) && has(self.external.secretName)) == (has(oldSelf.external) && has(oldSelf.external.secretName))",message="cannot be added or removed, since the messages would stay behind; create another Broker",fieldPath=".external"
+// +kubebuilder:validation:XValidation:rule="!has(self.settings) || !has(self.settings.maxMessageSize) || !isQuantity(string(self.settings.maxMessageSize)) || (has(self.resources) && has(self.resources.limits) && has(self.resources.limits.memory) ? !isQuantity(string(self.resources.limits.memory)) || !quantity(string(self.resources.limits.memory)).sub(quantity(string(self.settings.maxMessageSize))).isLessThan(quantity(string(self.settings.maxMessageSize))) : !quantity(string(self.settings.maxMessageSize)).isGreaterThan(quantity('256Mi')))",message="must be at most half of resources.limits.memory, which is 512Mi unless it is set",fieldPath=".settings.maxMessageSize"
 type BrokerSpec struct {
 	// Replicas is the number of members. Three survive the loss of one, five of
 	// two and seven of three. It can be changed while the broker runs.
@@ -49,6 +51,14 @@ type BrokerSpec struct {
 	// +kubebuilder:validation:MaxLength=512
 	// +kubebuilder:validation:XValidation:rule="self.matches('^[!-~]*$')",message="must be an image's name, with no spaces"
 	Image string `json:"image,omitempty"`
+
+	// FeatureLevel says when the features of a new image come into use, after which the image cannot
+	// be rolled back. Automatic, which unset means, waits until all members have run it in good
+	// health for a while. Hold keeps the level where it is, and Raise does not wait.
+	FeatureLevel FeatureLevelPolicy `json:"featureLevel,omitempty"`
+
+	// Settings tune the broker. A change of any but defaultQueueType restarts the pods one at a time.
+	Settings BrokerSettings `json:"settings,omitzero"`
 
 	// Resources are those of each member. Unset, it requests 100m of CPU and
 	// 256Mi of memory and is limited to 512Mi. The memory limit sizes the broker's budget.
@@ -72,6 +82,11 @@ type BrokerSpec struct {
 	// Broker. Unset admits none, and {} admits all.
 	// +nullable
 	AllowedNamespaces *LabelSelector `json:"allowedNamespaces,omitempty"`
+
+	// TenantLimits bound each other namespace, which cannot raise them. The first entry that selects a namespace counts.
+	// +kubebuilder:validation:MaxItems=32
+	// +listType=atomic
+	TenantLimits []TenantLimit `json:"tenantLimits,omitempty"`
 
 	// External runs nothing, and applies topology to an existing RabbitMQ.
 	External ExternalBroker `json:"external,omitzero"`
@@ -229,83 +244,6 @@ type ExternalBroker struct {
 	// +kubebuilder:validation:XValidation:rule="self.matches('^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')",message="must be a Kubernetes name: lowercase letters, digits, dashes and dots"
 	// +nullable
 	SecretName string `json:"secretName,omitempty"`
-}
-
-// ConditionAvailable is true while a Broker has a leader and so serves clients.
-// Ready asks more: that every member is in sync and runs the present spec.
-const ConditionAvailable = "Available"
-
-// BrokerStatus is a broker as the operator last saw it.
-type BrokerStatus struct {
-	Status `json:",inline"`
-
-	// Binding names the Secret with the default user's credentials.
-	Binding *SecretName `json:"binding,omitempty"`
-	// Replicas is the number of pods.
-	// +optional
-	Replicas int32 `json:"replicas"`
-	// ReadyReplicas is the number of members that vote and are in sync.
-	// +optional
-	ReadyReplicas int32 `json:"readyReplicas"`
-	// Selector is the label selector of the pods.
-	Selector string `json:"selector,omitempty"`
-	// Group identifies the data that the members share. It changes only if every volume is lost.
-	Group string `json:"group,omitempty"`
-	// Leader is the pod that leads.
-	Leader string `json:"leader,omitempty"`
-	// Version is the leader's version of Warren.
-	Version string `json:"version,omitempty"`
-	// Members has an entry for each pod that should exist.
-	// +listType=atomic
-	Members []BrokerMember `json:"members,omitempty"`
-	// Revision identifies the pod template that all members last ran in good health.
-	Revision string `json:"revision,omitempty"`
-	// Rollout is set while members are being moved to another pod template.
-	Rollout *BrokerRollout `json:"rollout,omitempty"`
-	// Alarms say why publishers are blocked.
-	// +listType=atomic
-	Alarms []string `json:"alarms,omitempty"`
-	// StorageSize is the largest size that a member's claim asks for.
-	StorageSize *resource.Quantity `json:"storageSize,omitempty"`
-	// TLSSecretName is the Secret that the members serve TLS with, once they all do.
-	TLSSecretName string `json:"tlsSecretName,omitempty"`
-	// CACertificates is the PEM of the authorities by which clients can check the members' certificate, if its Secret has them.
-	CACertificates string `json:"caCertificates,omitempty"`
-}
-
-// MemberRole is a pod's part in the group.
-type MemberRole string
-
-// The roles.
-const (
-	RoleLeader   MemberRole = "Leader"
-	RoleFollower MemberRole = "Follower"
-	RoleLearner  MemberRole = "Learner"
-)
-
-// BrokerMember is one pod of a Broker.
-type BrokerMember struct {
-	// Name is the pod's.
-	Name string `json:"name"`
-	// Role is Leader, Follower or Learner. It is unset before the pod joins, and while there is no leader.
-	Role MemberRole `json:"role,omitempty"`
-	// Ready says that it votes and is in sync.
-	Ready bool `json:"ready"`
-	// Lag is the number of committed log entries that it lacks, while it is not in sync.
-	Lag int64 `json:"lag,omitempty"`
-	// Problem says why it is not ready.
-	Problem string `json:"problem,omitempty"`
-}
-
-// BrokerRollout is a change of the pods that is under way.
-type BrokerRollout struct {
-	// Revision identifies the new pod template.
-	Revision string `json:"revision"`
-	// Updated is the number of pods that have it.
-	Updated int32 `json:"updated"`
-	// OperatorUpgrade says that the operator changed, not the spec, and that it is
-	// this Broker's turn. One Broker at a time has it.
-	OperatorUpgrade bool `json:"operatorUpgrade,omitempty"`
 }
 
 // BrokerList is a list of Brokers.

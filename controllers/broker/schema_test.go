@@ -22,6 +22,7 @@ func TestBadInputIsRefusedNamingTheField(t *testing.T) {
 	s.Must(apply("classy", "{storage: {storageClassName: fast, size: 2000000000}, resources: {limits: {cpu: 2, memory: 64Mi}, requests: {cpu: '0.5'}}}"))
 	s.Must(apply("nulls", "{image: '', storage: {storageClassName: null}, tls: {secretName: null}, external: {secretName: null}, allowedNamespaces: null}"))
 	s.Must(apply("choosy", "{allowedNamespaces: {matchLabels: {a: ''}, matchExpressions: [{key: kubernetes.io/metadata.name, operator: In, values: [shop, A_b.c]}]}}"))
+	s.Must(apply("tuned", "{settings: {maxMessageSize: 512Mi}, resources: {limits: {memory: 1Gi}}, featureLevel: Hold, tenantLimits: [{namespaceSelector: {}, storage: 5Gi, queues: 0}]}"))
 
 	const tooBig = "4294967296"
 	for _, c := range []struct{ name, spec, field string }{
@@ -42,6 +43,17 @@ func TestBadInputIsRefusedNamingTheField(t *testing.T) {
 		{spec: "{resources: {requests: {ephemeral-storage: {a: 1}}}}", field: "spec.resources.requests.ephemeral-storage"},
 		{spec: "{storage: {storageClassName: Fast}}", field: "spec.storage.storageClassName"},
 		{name: "plain", spec: "{storage: {size: 20GB}}", field: "spec.storage.size"},
+		{spec: "{featureLevel: 2}", field: "spec.featureLevel"},
+		{spec: "{settings: {logLevel: trace}}", field: "spec.settings.logLevel"},
+		{spec: "{settings: {defaultQueueType: stream}}", field: "spec.settings.defaultQueueType"},
+		// Each of these would keep the broker from starting.
+		{spec: "{settings: {maxMessageSize: 0}}", field: "spec.settings.maxMessageSize"},
+		{spec: "{settings: {maxMessageSize: 1Gi}, resources: {limits: {memory: 8Gi}}}", field: "spec.settings.maxMessageSize"},
+		{spec: "{settings: {maxMessageSize: 257Mi}}", field: "spec.settings.maxMessageSize"},
+		{spec: "{settings: {maxMessageSize: 33Mi}, resources: {limits: {memory: 64Mi}}}", field: "spec.settings.maxMessageSize"},
+		{spec: "{tenantLimits: [{queues: " + tooBig + "}]}", field: "spec.tenantLimits[0].queues"},
+		{spec: "{tenantLimits: [{storage: 5GB}]}", field: "spec.tenantLimits[0].storage"},
+		{spec: "{tenantLimits: [{namespaceSelector: {matchLabels: {team: '*'}}}]}", field: "spec.tenantLimits[0].namespaceSelector"},
 		{spec: "{service: {type: ExternalName}}", field: "spec.service.type"},
 		{spec: "{tls: {required: true}}", field: "spec.tls.secretName"},
 		{spec: "{tls: {secretName: Not/A/Name}}", field: "spec.tls.secretName"},

@@ -40,6 +40,10 @@ spec:
       name: Version
       priority: 1
       type: string
+    - jsonPath: .status.featureLevel.current
+      name: Level
+      priority: 1
+      type: integer
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Message
       priority: 1
@@ -162,6 +166,16 @@ spec:
                         dashes and dots'
                       rule: self.matches('^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')
                 type: object
+              featureLevel:
+                description: |-
+                  FeatureLevel says when the features of a new image come into use, after which the image cannot
+                  be rolled back. Automatic, which unset means, waits until all members have run it in good
+                  health for a while. Hold keeps the level where it is, and Raise does not wait.
+                enum:
+                - Automatic
+                - Hold
+                - Raise
+                type: string
               image:
                 description: Image is the broker's container image. Unset is the operator's
                   own.
@@ -1503,6 +1517,40 @@ spec:
                     - LoadBalancer
                     type: string
                 type: object
+              settings:
+                description: Settings tune the broker. A change of any but defaultQueueType
+                  restarts the pods one at a time.
+                properties:
+                  defaultQueueType:
+                    description: DefaultQueueType is the type of a queue that a client
+                      declares with none, unless its virtual host has a default. Unset
+                      is classic.
+                    enum:
+                    - quorum
+                    - classic
+                    type: string
+                  logLevel:
+                    description: LogLevel is the least level that is logged. Unset
+                      is info.
+                    enum:
+                    - debug
+                    - info
+                    - warn
+                    - error
+                    type: string
+                  maxMessageSize:
+                    description: 'MaxMessageSize is the largest message body: up to
+                      512Mi, and at most half of the memory limit. Unset is 16Mi.'
+                    maxLength: 20
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be from 1 byte to 512Mi
+                      rule: '!isQuantity(string(self)) || (!quantity(string(self)).isLessThan(quantity(''1''))
+                        && !quantity(string(self)).isGreaterThan(quantity(''512Mi'')))'
+                    - message: must be a number of bytes, such as 1048576, 512Mi or
+                        1.5G
+                      rule: 'type(self) == int ? self >= 0 : self.matches(''^([0-9]{1,18}|[0-9]{1,6}([.][0-9]{1,3})?(k|M|G|T|Ki|Mi|Gi|Ti))$'')'
+                type: object
               storage:
                 default: {}
                 description: Storage is the volume of each member.
@@ -1543,6 +1591,119 @@ spec:
                   message: is immutable, since a volume cannot change its class
                   rule: has(self.storageClassName) == has(oldSelf.storageClassName)
                     && (!has(self.storageClassName) || self.storageClassName == oldSelf.storageClassName)
+              tenantLimits:
+                description: TenantLimits bound each other namespace, which cannot
+                  raise them. The first entry that selects a namespace counts.
+                items:
+                  description: TenantLimit bounds what a namespace may use, over all
+                    its virtual hosts. An unset limit is none.
+                  properties:
+                    connections:
+                      description: Connections is the number of connections to its
+                        virtual hosts.
+                      format: int32
+                      maximum: 1000000000
+                      minimum: 0
+                      type: integer
+                    namespaceSelector:
+                      description: NamespaceSelector selects the namespaces, each
+                        of which gets these limits. Unset or {} selects all.
+                      properties:
+                        matchExpressions:
+                          description: MatchExpressions must all hold.
+                          items:
+                            description: NamespaceRequirement is a condition on one
+                              label of a namespace.
+                            properties:
+                              key:
+                                description: Key is the label's key.
+                                maxLength: 317
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must be a label's key, such as team or
+                                    example.com/team
+                                  rule: self.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                                    && self.indexOf('/') <= 253
+                              operator:
+                                description: Operator is what is asked of the label.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: Values are those for In and NotIn.
+                                items:
+                                  description: LabelValue is the value of a label.
+                                  maxLength: 63
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: 'must be a label''s value: letters and
+                                      digits, with dashes, dots and underscores between
+                                      them'
+                                    rule: self.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$')
+                                maxItems: 128
+                                type: array
+                                x-kubernetes-list-type: atomic
+                            required:
+                            - key
+                            - operator
+                            type: object
+                            x-kubernetes-validations:
+                            - fieldPath: .values
+                              message: In and NotIn need values, and Exists and DoesNotExist
+                                take none
+                              rule: (self.operator in ['In', 'NotIn']) == (has(self.values)
+                                && size(self.values) > 0)
+                          maxItems: 4
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        matchLabels:
+                          additionalProperties:
+                            description: LabelValue is the value of a label.
+                            maxLength: 63
+                            type: string
+                            x-kubernetes-validations:
+                            - message: 'must be a label''s value: letters and digits,
+                                with dashes, dots and underscores between them'
+                              rule: self.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$')
+                          description: MatchLabels must all be present, with these
+                            values.
+                          maxProperties: 64
+                          type: object
+                          x-kubernetes-validations:
+                          - message: each key must be a label's key, such as team
+                              or example.com/team
+                            rule: self.all(key, key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                              && key.indexOf('/') <= 253)
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    queues:
+                      description: Queues is the number of its queues.
+                      format: int32
+                      maximum: 1000000000
+                      minimum: 0
+                      type: integer
+                    storage:
+                      description: Storage is the size of all the messages that are
+                        held for it.
+                      maxLength: 20
+                      x-kubernetes-int-or-string: true
+                      x-kubernetes-validations:
+                      - message: must be a number of bytes, such as 1048576, 512Mi
+                          or 1.5G
+                        rule: 'type(self) == int ? self >= 0 : self.matches(''^([0-9]{1,18}|[0-9]{1,6}([.][0-9]{1,3})?(k|M|G|T|Ki|Mi|Gi|Ti))$'')'
+                    virtualHosts:
+                      description: VirtualHosts is the number of its virtual hosts.
+                      format: int32
+                      maximum: 1000000000
+                      minimum: 0
+                      type: integer
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-type: atomic
               tls:
                 description: TLS serves AMQP on 5671 and HTTP on 15671.
                 properties:
@@ -1581,6 +1742,14 @@ spec:
                 create another Broker
               rule: (has(self.external) && has(self.external.secretName)) == (has(oldSelf.external)
                 && has(oldSelf.external.secretName))
+            - fieldPath: .settings.maxMessageSize
+              message: must be at most half of resources.limits.memory, which is 512Mi
+                unless it is set
+              rule: '!has(self.settings) || !has(self.settings.maxMessageSize) ||
+                !isQuantity(string(self.settings.maxMessageSize)) || (has(self.resources)
+                && has(self.resources.limits) && has(self.resources.limits.memory)
+                ? !isQuantity(string(self.resources.limits.memory)) || !quantity(string(self.resources.limits.memory)).sub(quantity(string(self.settings.maxMessageSize))).isLessThan(quantity(string(self.settings.maxMessageSize)))
+                : !quantity(string(self.settings.maxMessageSize)).isGreaterThan(quantity(''256Mi'')))'
           status:
             default:
               observedGeneration: -1
@@ -1666,6 +1835,47 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              featureLevel:
+                description: FeatureLevel is the level in force, what it waits for,
+                  and what needs a newer image.
+                properties:
+                  current:
+                    description: Current is the level in force. An image that supports
+                      only a lower one cannot run.
+                    format: int32
+                    type: integer
+                  images:
+                    description: Images are those that the pods have lately run, the
+                      latest last.
+                    items:
+                      description: ImageLevel is the highest feature level that an
+                        image supports.
+                      properties:
+                        image:
+                          description: Image is the image's name.
+                          type: string
+                        level:
+                          description: Level is the highest that it supports.
+                          format: int32
+                          type: integer
+                      required:
+                      - image
+                      - level
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  needsNewerImage:
+                    description: NeedsNewerImage names the fields of the spec that
+                      the image cannot put into effect.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  reason:
+                    description: Reason says why the level has not risen to the highest
+                      that the image supports.
+                    type: string
+                type: object
               group:
                 description: Group identifies the data that the members share. It
                   changes only if every volume is lost.

@@ -52,7 +52,7 @@ generate: generate-api ## Rewrite every generated file
 	@$(if $(GENERATORS),$(MAKE) $(GENERATORS))
 
 generate-api:
-	$(call tool,controller-gen) object crd rbac:roleName=warren-operator paths=./api/... $(if $(wildcard controllers),paths=./controllers/...) \
+	$(call tool,controller-gen) object crd:allowDangerousTypes=true rbac:roleName=warren-operator paths=./api/... $(if $(wildcard controllers),paths=./controllers/...) \
 		output:crd:artifacts:config=config/crd/bases output:rbac:artifacts:config=config/rbac
 
 .PHONY: clean

@@ -29,10 +29,12 @@ type Exchange struct {
 	Spec ExchangeSpec `json:"spec"`
 	// +kubebuilder:default={"observedGeneration":-1}
 	// +optional
-	Status TopologyStatus `json:"status,omitzero"`
+	Status ExchangeStatus `json:"status,omitzero"`
 }
 
 // ExchangeSpec describes an exchange.
+// +kubebuilder:validation:XValidation:rule="self.delayed || !has(self.maxLength)",message="needs delayed: no other exchange holds messages",fieldPath=".maxLength"
+// +kubebuilder:validation:XValidation:rule="self.delayed || !has(self.maxBytes)",message="needs delayed: no other exchange holds messages",fieldPath=".maxBytes"
 type ExchangeSpec struct {
 	// BrokerRef names the Broker.
 	// +kubebuilder:validation:XValidation:rule="self.name == oldSelf.name && (has(self.__namespace__) ? self.__namespace__ : '') == (has(oldSelf.__namespace__) ? oldSelf.__namespace__ : '')",message="cannot be changed: nothing moves between brokers, so add a new resource"
@@ -72,6 +74,16 @@ type ExchangeSpec struct {
 	// +optional
 	Delayed bool `json:"delayed,omitempty"`
 
+	// MaxLength is the most messages that a delayed exchange may hold. It refuses more.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=1000000000000
+	// +optional
+	MaxLength *int64 `json:"maxLength,omitempty"`
+
+	// MaxBytes is the most that the bodies held by a delayed exchange may total, such as 1Gi. It refuses more.
+	// +optional
+	MaxBytes ByteSize `json:"maxBytes,omitempty"`
+
 	// AlternateExchange takes the messages that no binding matches.
 	// +optional
 	AlternateExchange ShortString `json:"alternateExchange,omitempty"`
@@ -102,6 +114,21 @@ const (
 	ExchangeConsistentHash ExchangeType = "consistent-hash"
 )
 
+// ExchangeStatus is the state of an exchange.
+type ExchangeStatus struct {
+	TopologyStatus `json:",inline"`
+
+	// Delayed is how many messages a delayed exchange holds.
+	// +optional
+	Delayed *int64 `json:"delayed,omitempty"`
+
+	// Settings are those in force, and where each came from.
+	// +listType=map
+	// +listMapKey=name
+	// +optional
+	Settings []EffectiveSetting `json:"settings,omitempty"`
+}
+
 // ExchangeList is a list of Exchanges.
 // +kubebuilder:object:root=true
 type ExchangeList struct {
@@ -116,7 +143,7 @@ func init() { register(&Exchange{}, &ExchangeList{}) }
 func (e *Exchange) CommonStatus() *Status { return &e.Status.Status }
 
 // TopologyStatus is the part of the status that every topology kind has.
-func (e *Exchange) TopologyStatus() *TopologyStatus { return &e.Status }
+func (e *Exchange) TopologyStatus() *TopologyStatus { return &e.Status.TopologyStatus }
 
 // BrokerRef names the Broker.
 func (e *Exchange) BrokerRef() BrokerRef { return e.Spec.BrokerRef }

@@ -20,6 +20,7 @@ import (
 // +kubebuilder:printcolumn:name="Unacked",type=integer,JSONPath=`.status.unacked`
 // +kubebuilder:printcolumn:name="Consumers",type=integer,JSONPath=`.status.consumers`
 // +kubebuilder:printcolumn:name="Delayed",type=integer,JSONPath=`.status.delayed`,priority=1
+// +kubebuilder:printcolumn:name="Dropped",type=integer,JSONPath=`.status.dropped`,priority=1
 // +kubebuilder:printcolumn:name="VHost",type=string,JSONPath=`.spec.vhost`,priority=1
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
@@ -114,6 +115,11 @@ type QueueSpec struct {
 	// +optional
 	SingleActiveConsumer bool `json:"singleActiveConsumer,omitempty"`
 
+	// ConsumerTimeout is how long a consumer may hold a message unacknowledged. Unset is the Broker's.
+	// +kubebuilder:validation:XValidation:rule="self.matches('[1-9]')",message="must be longer than zero"
+	// +optional
+	ConsumerTimeout Duration `json:"consumerTimeout,omitempty"`
+
 	// Arguments are raw x-arguments, for what has no field. Integers stay integers.
 	// +kubebuilder:validation:Type=object
 	// +kubebuilder:pruning:PreserveUnknownFields
@@ -158,7 +164,8 @@ type DeadLetter struct {
 	RoutingKey *ShortString `json:"routingKey,omitempty"`
 }
 
-// Retry is the backoff before a requeued message returns: minDelay times its failed deliveries, up to maxDelay.
+// Retry is the backoff before a requeued message returns. It grows from minDelay to maxDelay with each failed delivery.
+// +kubebuilder:validation:XValidation:rule="!has(self.multiplier) || has(self.maxDelay)",message="is needed with a multiplier: without it the delay cannot grow",fieldPath=".maxDelay"
 // +kubebuilder:validation:XValidation:rule="!has(self.maxDelay) || !self.minDelay.matches('^([0-9]{1,4}d)?([0-9]{1,12}(h|m|s|ms))*$') || !self.maxDelay.matches('^([0-9]{1,4}d)?([0-9]{1,12}(h|m|s|ms))*$') || timestamp((self.minDelay.contains('d') ? int(self.minDelay.split('d')[0]) : 0) * 86400) + duration('0s' + self.minDelay.substring(self.minDelay.indexOf('d') + 1)) <= timestamp((self.maxDelay.contains('d') ? int(self.maxDelay.split('d')[0]) : 0) * 86400) + duration('0s' + self.maxDelay.substring(self.maxDelay.indexOf('d') + 1))",message="must not be shorter than minDelay",fieldPath=".maxDelay"
 type Retry struct {
 	// MinDelay is the first delay.
@@ -169,13 +176,37 @@ type Retry struct {
 	// +kubebuilder:validation:XValidation:rule="self.matches('[1-9]')",message="must be longer than zero"
 	// +optional
 	MaxDelay Duration `json:"maxDelay,omitempty"`
+
+	// Multiplier makes each delay that many times the last. Unset adds minDelay each time.
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=100
+	// +optional
+	Multiplier *float64 `json:"multiplier,omitempty"`
+
+	// Jitter varies each delay at random by up to this share of it, such as 20%, so that messages that failed together do not return together.
+	// +optional
+	Jitter Percent `json:"jitter,omitempty"`
 }
 
 // QueueStatus is the state of a queue.
 type QueueStatus struct {
 	TopologyStatus `json:",inline"`
 	QueueCounts    `json:",inline"`
+
+	// Settings are those in force, and where each came from.
+	// +listType=map
+	// +listMapKey=name
+	// +optional
+	Settings []EffectiveSetting `json:"settings,omitempty"`
 }
+
+// The conditions that a Queue has while something is wrong with its messages. It stays Ready meanwhile.
+const (
+	// ConditionDeadLettersWaiting says that dead letters cannot go on, and why.
+	ConditionDeadLettersWaiting = "DeadLettersWaiting"
+	// ConditionDamaged says that messages were set aside because they cannot be read.
+	ConditionDamaged = "Damaged"
+)
 
 // QueueCounts says what a queue holds. A count that cannot be read is absent.
 type QueueCounts struct {
@@ -194,6 +225,18 @@ type QueueCounts struct {
 	// Consumers is how many consumers it has.
 	// +optional
 	Consumers *int64 `json:"consumers,omitempty"`
+
+	// DeadLettersWaiting is how many of the delayed messages wait for a dead-letter target. The condition of that name says why.
+	// +optional
+	DeadLettersWaiting int64 `json:"deadLettersWaiting,omitempty"`
+
+	// Damaged is how many were set aside because they cannot be read from the disk.
+	// +optional
+	Damaged int64 `json:"damaged,omitempty"`
+
+	// Dropped is how many a length limit has pushed out, since the broker last started or changed its leader.
+	// +optional
+	Dropped int64 `json:"dropped,omitempty"`
 }
 
 // QueueList is a list of Queues.

@@ -53,3 +53,42 @@ type TopologyStatus struct {
 	// +optional
 	Declared bool `json:"declared,omitempty"`
 }
+
+// EffectiveSetting is one setting that is in force on a queue or an exchange.
+type EffectiveSetting struct {
+	// Name is the setting's key in a policy, such as max-length.
+	Name string `json:"name"`
+
+	// Value is as the broker has it: durations are milliseconds, and sizes are bytes.
+	Value string `json:"value"`
+
+	// Source is Manifest, Policy or EnforcedPolicy, or Default for what the broker supplies.
+	Source SettingSource `json:"source"`
+
+	// Policy is the name on the broker of the policy that it came from.
+	// +optional
+	Policy string `json:"policy,omitempty"`
+}
+
+// SettingSource is where an effective setting came from.
+type SettingSource string
+
+// The sources of a setting.
+const (
+	SourceManifest       SettingSource = "Manifest"
+	SourcePolicy         SettingSource = "Policy"
+	SourceEnforcedPolicy SettingSource = "EnforcedPolicy"
+	SourceDefault        SettingSource = "Default"
+)
+
+// Usage is how much of one limit is used.
+type Usage struct {
+	// Name is the limit's field, such as storage or connections.
+	Name string `json:"name"`
+
+	// Used is a count, or bytes for storage.
+	Used int64 `json:"used"`
+
+	// Limit is in the same unit.
+	Limit int64 `json:"limit"`
+}

@@ -57,3 +57,18 @@ func (s ByteSize) Bytes() (int64, error) {
 	}
 	return quantity.Value(), nil
 }
+
+// Percent is a whole share from 0% to 100%.
+// +kubebuilder:validation:MaxLength=4
+// +kubebuilder:validation:XValidation:rule="self.matches('^(100|[1-9]?[0-9])%$')",message="must be a whole percentage from 0% to 100%, such as 20%"
+type Percent string
+
+// Whole is the number before the sign.
+func (p Percent) Whole() (int64, error) {
+	digits, signed := strings.CutSuffix(string(p), "%")
+	whole, err := strconv.ParseUint(digits, 10, 8)
+	if !signed || err != nil || whole > 100 {
+		return 0, fmt.Errorf("%q is not a percentage such as 20%%", p)
+	}
+	return int64(whole), nil
+}

@@ -47,7 +47,7 @@ type UserSpec struct {
 	PasswordSecretRef *PasswordSecretRef `json:"passwordSecretRef,omitempty"`
 
 	// Tags give access to the console and the HTTP API.
-	// +kubebuilder:validation:MaxItems=3
+	// +kubebuilder:validation:MaxItems=4
 	// +listType=set
 	// +optional
 	Tags []UserTag `json:"tags,omitempty"`
@@ -58,6 +58,25 @@ type UserSpec struct {
 	// +listMapKey=vhost
 	// +optional
 	Permissions []Permission `json:"permissions,omitempty"`
+
+	// Limits bound what the user may have open, over all virtual hosts.
+	// +optional
+	Limits *UserLimits `json:"limits,omitempty"`
+}
+
+// UserLimits bound a user. Unset is no limit, and zero allows nothing.
+type UserLimits struct {
+	// Connections is the most connections that it may have.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=1000000000
+	// +optional
+	Connections *int32 `json:"connections,omitempty"`
+
+	// Channels is the most channels that it may have, over all its connections.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=1000000000
+	// +optional
+	Channels *int32 `json:"channels,omitempty"`
 }
 
 // PasswordSecretRef names one key of a Secret.
@@ -76,12 +95,13 @@ type PasswordSecretRef struct {
 }
 
 // UserTag is a role in the console and the HTTP API.
-// +kubebuilder:validation:Enum=management;monitoring;administrator
+// +kubebuilder:validation:Enum=management;policymaker;monitoring;administrator
 type UserTag string
 
 // The tags. Monitoring and administrator see every virtual host.
 const (
 	TagManagement    UserTag = "management"
+	TagPolicymaker   UserTag = "policymaker"
 	TagMonitoring    UserTag = "monitoring"
 	TagAdministrator UserTag = "administrator"
 )
@@ -108,6 +128,31 @@ type Permission struct {
 	// +kubebuilder:validation:MaxLength=1024
 	// +optional
 	Read string `json:"read,omitempty"`
+
+	// Topics narrow write and read to some routing keys. A topic exchange with no entry takes every key.
+	// +kubebuilder:validation:MaxItems=32
+	// +listType=map
+	// +listMapKey=exchange
+	// +optional
+	Topics []TopicPermission `json:"topics,omitempty"`
+}
+
+// TopicPermission is two unanchored regular expressions over the routing keys of a topic exchange.
+// In them, {username} and {vhost} stand for those names.
+type TopicPermission struct {
+	// Exchange is the exchange's name on the broker.
+	// +kubebuilder:validation:MinLength=1
+	Exchange ShortString `json:"exchange"`
+
+	// Write matches the keys that the user may publish with. Empty allows nothing.
+	// +kubebuilder:validation:MaxLength=1024
+	// +optional
+	Write string `json:"write,omitempty"`
+
+	// Read matches the keys that the user may bind with. Empty allows nothing.
+	// +kubebuilder:validation:MaxLength=1024
+	// +optional
+	Read string `json:"read,omitempty"`
 }
 
 // UserStatus is the state of a user.
@@ -117,6 +162,12 @@ type UserStatus struct {
 	// Binding names the Secret with the user's credentials, under the keys of the Service Binding specification.
 	// +optional
 	Binding *SecretName `json:"binding,omitempty"`
+
+	// Usage is what the user has open against each of its limits.
+	// +listType=map
+	// +listMapKey=name
+	// +optional
+	Usage []Usage `json:"usage,omitempty"`
 }
 
 // SecretName names the Secret that the operator writes for the user.

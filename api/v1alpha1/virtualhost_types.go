@@ -26,7 +26,7 @@ type VirtualHost struct {
 	Spec VirtualHostSpec `json:"spec"`
 	// +kubebuilder:default={"observedGeneration":-1}
 	// +optional
-	Status TopologyStatus `json:"status,omitzero"`
+	Status VirtualHostStatus `json:"status,omitzero"`
 }
 
 // VirtualHostSpec describes a virtual host.
@@ -39,11 +39,100 @@ type VirtualHostSpec struct {
 	// +optional
 	Name ShortString `json:"name,omitempty"`
 
+	// Description is shown in the console and the HTTP API.
+	// +kubebuilder:validation:MaxLength=1024
+	// +optional
+	Description string `json:"description,omitempty"`
+
+	// Tags are shown beside the description.
+	// +kubebuilder:validation:MaxItems=32
+	// +listType=set
+	// +optional
+	Tags []ShortString `json:"tags,omitempty"`
+
+	// DefaultQueueType is the type of a queue that an application declares without one. Unset is the Broker's.
+	// +optional
+	DefaultQueueType QueueType `json:"defaultQueueType,omitempty"`
+
+	// Limits bound what the virtual host may use. The Broker's tenantLimits apply as well.
+	// +optional
+	Limits *VirtualHostLimits `json:"limits,omitempty"`
+
+	// SharedWith opens the virtual host to other namespaces. A namespace gets all that its matching entries give.
+	// +kubebuilder:validation:MaxItems=32
+	// +listType=atomic
+	// +optional
+	SharedWith []Share `json:"sharedWith,omitempty"`
+
 	// DeletionPolicy says what deleting the resource does. IfEmpty leaves a virtual host that holds messages on the broker.
 	// +kubebuilder:validation:Enum=IfEmpty;Delete;Retain
 	// +kubebuilder:default=IfEmpty
 	// +optional
 	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
+}
+
+// VirtualHostLimits bound a virtual host. Unset is no limit, and zero allows nothing.
+type VirtualHostLimits struct {
+	// Storage is the most that its messages and remembered ids may total, such as 5Gi. At the limit its publishers are held back.
+	// +optional
+	Storage ByteSize `json:"storage,omitempty"`
+
+	// Queues is the most queues that it may have.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=1000000000
+	// +optional
+	Queues *int32 `json:"queues,omitempty"`
+
+	// Connections is the most connections that it may have.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=1000000000
+	// +optional
+	Connections *int32 `json:"connections,omitempty"`
+}
+
+// Share opens a virtual host to some namespaces.
+// +kubebuilder:validation:XValidation:rule="(self.access == 'Subscribe') == (has(self.exchanges) && size(self.exchanges) > 0)",message="Subscribe needs the exchanges that may be bound to, and Full takes none",fieldPath=".exchanges"
+type Share struct {
+	// NamespaceSelector selects the namespaces. {} selects all that the Broker admits.
+	NamespaceSelector NamespaceSelector `json:"namespaceSelector"`
+
+	// Access is Subscribe, for Queues of their own bound to the exchanges and nothing else, or Full, for all that the owner may do inside it.
+	// +kubebuilder:default=Subscribe
+	// +optional
+	Access Access `json:"access,omitempty"`
+
+	// Exchanges are the names on the broker of the exchanges that a subscriber may bind to.
+	// +kubebuilder:validation:MaxItems=256
+	// +listType=set
+	// +optional
+	Exchanges []ShortString `json:"exchanges,omitempty"`
+}
+
+// Access is what another namespace may do in a virtual host.
+// +kubebuilder:validation:Enum=Subscribe;Full
+type Access string
+
+// The levels of access.
+const (
+	AccessSubscribe Access = "Subscribe"
+	AccessFull      Access = "Full"
+)
+
+// VirtualHostStatus is the state of a virtual host.
+type VirtualHostStatus struct {
+	TopologyStatus `json:",inline"`
+
+	// Usage is what the virtual host uses of each of its limits.
+	// +listType=map
+	// +listMapKey=name
+	// +optional
+	Usage []Usage `json:"usage,omitempty"`
+
+	// TenantUsage is what the whole namespace uses of each of the Broker's tenantLimits.
+	// +listType=map
+	// +listMapKey=name
+	// +optional
+	TenantUsage []Usage `json:"tenantUsage,omitempty"`
 }
 
 // VirtualHostList is a list of VirtualHosts.
@@ -60,7 +149,7 @@ func init() { register(&VirtualHost{}, &VirtualHostList{}) }
 func (v *VirtualHost) CommonStatus() *Status { return &v.Status.Status }
 
 // TopologyStatus is the part of the status that every topology kind has.
-func (v *VirtualHost) TopologyStatus() *TopologyStatus { return &v.Status }
+func (v *VirtualHost) TopologyStatus() *TopologyStatus { return &v.Status.TopologyStatus }
 
 // BrokerRef names the Broker.
 func (v *VirtualHost) BrokerRef() BrokerRef { return v.Spec.BrokerRef }

@@ -28,3 +28,4 @@ data:
   resource.customizations.health.messaging.warren.dev_Exchange: *health
   resource.customizations.health.messaging.warren.dev_Queue: *health
   resource.customizations.health.messaging.warren.dev_Binding: *health
+  resource.customizations.health.messaging.warren.dev_Policy: *health

@@ -7,6 +7,7 @@ resources:
 - bases/messaging.warren.dev_queues.yaml
 - bases/messaging.warren.dev_users.yaml
 - bases/messaging.warren.dev_virtualhosts.yaml
+- bases/messaging.warren.dev_policies.yaml
 # Deleting a CRD deletes every object of its kind, so GitOps tools must not prune these.
 commonAnnotations:
   argocd.argoproj.io/sync-options: Prune=false,Delete=false

@@ -9,7 +9,7 @@ import (
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/controllers/links"
 	"github.com/warren-mq/warren/controllers/status"
-	"github.com/warren-mq/warren/controllers/topology/declare"
+	"github.com/warren-mq/warren/topology/declare"
 )
 
 type bindings struct{ plain[*v1alpha1.Binding] }

@@ -11,7 +11,7 @@ import (
 	"github.com/warren-mq/warren/api/v1alpha1"
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/controllers/links"
-	"github.com/warren-mq/warren/controllers/topology/declare"
+	"github.com/warren-mq/warren/topology/declare"
 )
 
 const queueKind = "Queue"

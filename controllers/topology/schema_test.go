@@ -60,6 +60,24 @@ func TestInvalidManifestsAreRefusedByField(t *testing.T) {
 		{"Queue/q", "maxPriority: 256", "spec.maxPriority"},
 		{"Queue/q", "arguments: [a]", "spec.arguments"},
 		{"Queue/q", "deletionPolicy: Never", "spec.deletionPolicy"},
+		{"Queue/q", "retry: {minDelay: 1s, multiplier: 2}", "spec.retry.maxDelay"},
+		{"Queue/q", "retry: {minDelay: 1s, maxDelay: 1m, multiplier: 0.5}", "spec.retry.multiplier"},
+		{"Queue/q", "retry: {minDelay: 1s, jitter: 101%}", "spec.retry.jitter"},
+		{"Queue/q", "consumerTimeout: 0s", "spec.consumerTimeout"},
+		{"Policy/p", "pattern: a", "must set something"},
+		{"Policy/p", "maxLength: 1, vhost: a, allVirtualHosts: true", "spec.vhost"},
+		{"Policy/p", "maxLength: 1, applyTo: bindings", "spec.applyTo"},
+		{"Policy/p", "maxLength: 1, priority: 2147483648", "spec.priority"},
+		{"Policy/p", "alternateExchange: x", "spec.alternateExchange"},
+		{"Policy/p", "expires: 0s", "spec.expires"},
+		{"VirtualHost/v", "limits: {queues: -1}", "spec.limits.queues"},
+		{"VirtualHost/v", "limits: {storage: lots}", "spec.limits.storage"},
+		{"VirtualHost/v", "sharedWith: [{namespaceSelector: {}}]", "spec.sharedWith[0].exchanges"},
+		{"VirtualHost/v", "sharedWith: [{namespaceSelector: {}, access: Full, exchanges: [a]}]", "spec.sharedWith[0].exchanges"},
+		{"VirtualHost/v", "sharedWith: [{exchanges: [a]}]", "spec.sharedWith[0].namespaceSelector"},
+		{"User/u", "limits: {channels: 3000000000}", "spec.limits.channels"},
+		{"User/u", "permissions: [{topics: [{exchange: a}, {exchange: a}]}]", ".topics: duplicate"},
+		{"Exchange/x", "maxBytes: 1Gi", "spec.maxBytes"},
 		{"Exchange/x", "type: topics", "spec.type"},
 		{"Exchange/x", "name: amq.topic", "spec.name"},
 		{"Exchange/x", "deletionPolicy: IfEmpty", "spec.deletionPolicy"},
@@ -81,7 +99,7 @@ func TestInvalidManifestsAreRefusedByField(t *testing.T) {
 		s.expectRefusal(c[0], c[1], c[2])
 	}
 	s.apply("Queue/q", "messageTTL: 3650d, deduplicationWindow: 87600h, retry: {minDelay: 1ms, maxDelay: 1d2h3m4s5ms}")
-	s.apply("Queue/q", "retry: {minDelay: 1d, maxDelay: 24h}")
+	s.apply("Queue/q", "retry: {minDelay: 1d, maxDelay: 24h, multiplier: 1.5, jitter: 20%}")
 }
 
 func TestOnlyIdentityIsImmutable(t *testing.T) {
@@ -97,6 +115,7 @@ func TestOnlyIdentityIsImmutable(t *testing.T) {
 			s.apply(name, "name: a")
 		}
 	}
+	s.apply("Policy/a", "maxLength: 1")
 	for _, c := range [][3]string{
 		{"Queue/a", "vhost: b", "spec.vhost"},
 		{"Queue/a", "durable: false", "spec.durable"},
@@ -105,11 +124,15 @@ func TestOnlyIdentityIsImmutable(t *testing.T) {
 		{"Exchange/a", "delayed: true", "spec.delayed"},
 		{"Exchange/a", "durable: false", "spec.durable"},
 		{"Binding/a", route + "vhost: b", "spec.vhost"},
+		{"Policy/a", "maxLength: 1, vhost: b", "spec.vhost"},
+		{"Policy/a", "maxLength: 1, name: b", "spec.name"},
+		{"Policy/a", "maxLength: 1, allVirtualHosts: true", "spec.allVirtualHosts"},
 	} {
 		s.expectRefusal(c[0], c[1], c[2])
 	}
 	s.apply("Queue/a", "type: quorum, maxPriority: 9, singleActiveConsumer: true")
 	s.apply("Exchange/a", "internal: true")
+	s.apply("Policy/a", "vhost: /, pattern: a, applyTo: all, priority: 1, enforce: true, expires: 1h")
 }
 
 // Each value goes into each field. Whatever the schema lets through must decode,

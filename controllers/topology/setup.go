@@ -28,8 +28,8 @@ import (
 	"github.com/warren-mq/warren/controllers/status"
 )
 
-// +kubebuilder:rbac:groups=messaging.warren.dev,resources=exchanges;queues;bindings;virtualhosts;users,verbs=get;list;watch;patch
-// +kubebuilder:rbac:groups=messaging.warren.dev,resources=exchanges/status;queues/status;bindings/status;virtualhosts/status;users/status,verbs=patch
+// +kubebuilder:rbac:groups=messaging.warren.dev,resources=exchanges;queues;bindings;policies;virtualhosts;users,verbs=get;list;watch;patch
+// +kubebuilder:rbac:groups=messaging.warren.dev,resources=exchanges/status;queues/status;bindings/status;policies/status;virtualhosts/status;users/status,verbs=patch
 // +kubebuilder:rbac:groups=messaging.warren.dev,resources=users/finalizers,verbs=update
 // +kubebuilder:rbac:groups=messaging.warren.dev,resources=brokers,verbs=get;list;watch
 // +kubebuilder:rbac:groups="",resources=namespaces,verbs=get;list;watch

@@ -14,7 +14,7 @@ import (
 	"github.com/warren-mq/warren/controllers/links"
 	"github.com/warren-mq/warren/controllers/secrets"
 	"github.com/warren-mq/warren/controllers/status"
-	"github.com/warren-mq/warren/controllers/topology/declare"
+	"github.com/warren-mq/warren/topology/declare"
 )
 
 type users struct {

@@ -23,7 +23,7 @@ from the CRDs, which ` + "`kubectl explain`" + ` reads too.
 
 // kubernetesTypes are fields whose insides Kubernetes documents.
 var kubernetesTypes = []string{
-	"affinity", "tolerations", "topologySpreadConstraints", "imagePullSecrets", "allowedNamespaces", "conditions", "binding",
+	"affinity", "tolerations", "topologySpreadConstraints", "imagePullSecrets", "allowedNamespaces", "namespaceSelector", "conditions", "binding",
 }
 
 func main() {

@@ -15,10 +15,10 @@ import (
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/control/client"
 	"github.com/warren-mq/warren/broker/wire"
-	"github.com/warren-mq/warren/controllers/topology/declare"
 	"github.com/warren-mq/warren/plugin/desired"
 	"github.com/warren-mq/warren/plugin/manifest"
 	"github.com/warren-mq/warren/plugin/remote"
+	"github.com/warren-mq/warren/topology/declare"
 )
 
 // Outcome is what became of one resource.

@@ -16,8 +16,8 @@ import (
 
 	"github.com/warren-mq/warren/api/v1alpha1"
 	"github.com/warren-mq/warren/broker/control"
-	"github.com/warren-mq/warren/controllers/topology/declare"
 	"github.com/warren-mq/warren/plugin/manifest"
+	"github.com/warren-mq/warren/topology/declare"
 )
 
 // The rules that reading can find broken, beside manifest.Invalid.

@@ -16,8 +16,8 @@ import (
 	"github.com/warren-mq/warren/broker/core"
 	"github.com/warren-mq/warren/broker/queue"
 	"github.com/warren-mq/warren/broker/wire"
-	"github.com/warren-mq/warren/controllers/topology/declare"
 	"github.com/warren-mq/warren/plugin/manifest"
+	"github.com/warren-mq/warren/topology/declare"
 )
 
 // add takes a resource that the schema has admitted.

@@ -140,6 +140,21 @@ spec:
                 description: Internal says that only other exchanges may publish to
                   it.
                 type: boolean
+              maxBytes:
+                description: MaxBytes is the most that the bodies held by a delayed
+                  exchange may total, such as 1Gi. It refuses more.
+                maxLength: 20
+                x-kubernetes-int-or-string: true
+                x-kubernetes-validations:
+                - message: must be a number of bytes, such as 1048576, 512Mi or 1.5G
+                  rule: 'type(self) == int ? self >= 0 : self.matches(''^([0-9]{1,18}|[0-9]{1,6}([.][0-9]{1,3})?(k|M|G|T|Ki|Mi|Gi|Ti))$'')'
+              maxLength:
+                description: MaxLength is the most messages that a delayed exchange
+                  may hold. It refuses more.
+                format: int64
+                maximum: 1000000000000
+                minimum: 0
+                type: integer
               name:
                 description: Name is the exchange's name on the broker, in any script.
                   Unset is metadata.name.
@@ -178,11 +193,17 @@ spec:
             required:
             - brokerRef
             type: object
+            x-kubernetes-validations:
+            - fieldPath: .maxLength
+              message: 'needs delayed: no other exchange holds messages'
+              rule: self.delayed || !has(self.maxLength)
+            - fieldPath: .maxBytes
+              message: 'needs delayed: no other exchange holds messages'
+              rule: self.delayed || !has(self.maxBytes)
           status:
             default:
               observedGeneration: -1
-            description: TopologyStatus is the status of a resource that is declared
-              on a broker.
+            description: ExchangeStatus is the state of an exchange.
             properties:
               conditions:
                 description: Conditions are Ready, and Reconciling or Stalled while
@@ -249,11 +270,46 @@ spec:
                 description: Declared says that an external broker has accepted this
                   resource. Such a broker keeps no record of owners itself.
                 type: boolean
+              delayed:
+                description: Delayed is how many messages a delayed exchange holds.
+                format: int64
+                type: integer
               observedGeneration:
                 description: ObservedGeneration is the generation that the conditions
                   describe. It is -1 until the operator has seen the resource.
                 format: int64
                 type: integer
+              settings:
+                description: Settings are those in force, and where each came from.
+                items:
+                  description: EffectiveSetting is one setting that is in force on
+                    a queue or an exchange.
+                  properties:
+                    name:
+                      description: Name is the setting's key in a policy, such as
+                        max-length.
+                      type: string
+                    policy:
+                      description: Policy is the name on the broker of the policy
+                        that it came from.
+                      type: string
+                    source:
+                      description: Source is Manifest, Policy or EnforcedPolicy, or
+                        Default for what the broker supplies.
+                      type: string
+                    value:
+                      description: 'Value is as the broker has it: durations are milliseconds,
+                        and sizes are bytes.'
+                      type: string
+                  required:
+                  - name
+                  - source
+                  - value
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
             type: object
         required:
         - spec

@@ -41,6 +41,10 @@ spec:
       name: Delayed
       priority: 1
       type: integer
+    - jsonPath: .status.dropped
+      name: Dropped
+      priority: 1
+      type: integer
     - jsonPath: .spec.vhost
       name: VHost
       priority: 1
@@ -111,6 +115,20 @@ spec:
                   rule: 'self.name == oldSelf.name && (has(self.__namespace__) ? self.__namespace__
                     : '''') == (has(oldSelf.__namespace__) ? oldSelf.__namespace__
                     : '''')'
+              consumerTimeout:
+                description: ConsumerTimeout is how long a consumer may hold a message
+                  unacknowledged. Unset is the Broker's.
+                maxLength: 40
+                type: string
+                x-kubernetes-validations:
+                - message: must be longer than zero
+                  rule: self.matches('[1-9]')
+                - message: 'must be a duration such as 7d, 1h30m, 90s or 500ms: whole
+                    numbers, largest unit first, and at most 3650d in all'
+                  rule: 'size(self) > 0 && self.matches(''^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?([0-9]{1,12}ms)?$'')
+                    && (self.contains(''d'') ? int(self.split(''d'')[0]) : 0) * 86400
+                    + duration(''0s'' + self.substring(self.indexOf(''d'') + 1)).getSeconds()
+                    <= 315360000'
               deadLetter:
                 description: DeadLetter is where rejected, expired and dropped messages
                   go.
@@ -229,6 +247,16 @@ spec:
                 description: Retry holds a requeued message back for a while before
                   it is delivered again.
                 properties:
+                  jitter:
+                    description: Jitter varies each delay at random by up to this
+                      share of it, such as 20%, so that messages that failed together
+                      do not return together.
+                    maxLength: 4
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a whole percentage from 0% to 100%, such as
+                        20%
+                      rule: self.matches('^(100|[1-9]?[0-9])%$')
                   maxDelay:
                     description: MaxDelay is the longest delay. Unset is minDelay.
                     maxLength: 40
@@ -255,10 +283,20 @@ spec:
                         && (self.contains(''d'') ? int(self.split(''d'')[0]) : 0)
                         * 86400 + duration(''0s'' + self.substring(self.indexOf(''d'')
                         + 1)).getSeconds() <= 315360000'
+                  multiplier:
+                    description: Multiplier makes each delay that many times the last.
+                      Unset adds minDelay each time.
+                    maximum: 100
+                    minimum: 1
+                    type: number
                 required:
                 - minDelay
                 type: object
                 x-kubernetes-validations:
+                - fieldPath: .maxDelay
+                  message: 'is needed with a multiplier: without it the delay cannot
+                    grow'
+                  rule: '!has(self.multiplier) || has(self.maxDelay)'
                 - fieldPath: .maxDelay
                   message: must not be shorter than minDelay
                   rule: '!has(self.maxDelay) || !self.minDelay.matches(''^([0-9]{1,4}d)?([0-9]{1,12}(h|m|s|ms))*$'')
@@ -378,6 +416,16 @@ spec:
                 description: Consumers is how many consumers it has.
                 format: int64
                 type: integer
+              damaged:
+                description: Damaged is how many were set aside because they cannot
+                  be read from the disk.
+                format: int64
+                type: integer
+              deadLettersWaiting:
+                description: DeadLettersWaiting is how many of the delayed messages
+                  wait for a dead-letter target. The condition of that name says why.
+                format: int64
+                type: integer
               declared:
                 description: Declared says that an external broker has accepted this
                   resource. Such a broker keeps no record of owners itself.
@@ -385,6 +433,11 @@ spec:
               delayed:
                 description: Delayed is how many wait for a retry, or for a dead-letter
                   target.
+                format: int64
+                type: integer
+              dropped:
+                description: Dropped is how many a length limit has pushed out, since
+                  the broker last started or changed its leader.
                 format: int64
                 type: integer
               messages:
@@ -396,6 +449,37 @@ spec:
                   describe. It is -1 until the operator has seen the resource.
                 format: int64
                 type: integer
+              settings:
+                description: Settings are those in force, and where each came from.
+                items:
+                  description: EffectiveSetting is one setting that is in force on
+                    a queue or an exchange.
+                  properties:
+                    name:
+                      description: Name is the setting's key in a policy, such as
+                        max-length.
+                      type: string
+                    policy:
+                      description: Policy is the name on the broker of the policy
+                        that it came from.
+                      type: string
+                    source:
+                      description: Source is Manifest, Policy or EnforcedPolicy, or
+                        Default for what the broker supplies.
+                      type: string
+                    value:
+                      description: 'Value is as the broker has it: durations are milliseconds,
+                        and sizes are bytes.'
+                      type: string
+                  required:
+                  - name
+                  - source
+                  - value
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               unacked:
                 description: Unacked is how many are delivered and not yet acknowledged.
                 format: int64

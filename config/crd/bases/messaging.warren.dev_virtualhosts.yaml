@@ -93,6 +93,13 @@ spec:
                   rule: 'self.name == oldSelf.name && (has(self.__namespace__) ? self.__namespace__
                     : '''') == (has(oldSelf.__namespace__) ? oldSelf.__namespace__
                     : '''')'
+              defaultQueueType:
+                description: DefaultQueueType is the type of a queue that an application
+                  declares without one. Unset is the Broker's.
+                enum:
+                - quorum
+                - classic
+                type: string
               deletionPolicy:
                 default: IfEmpty
                 description: DeletionPolicy says what deleting the resource does.
@@ -102,6 +109,37 @@ spec:
                 - Delete
                 - Retain
                 type: string
+              description:
+                description: Description is shown in the console and the HTTP API.
+                maxLength: 1024
+                type: string
+              limits:
+                description: Limits bound what the virtual host may use. The Broker's
+                  tenantLimits apply as well.
+                properties:
+                  connections:
+                    description: Connections is the most connections that it may have.
+                    format: int32
+                    maximum: 1000000000
+                    minimum: 0
+                    type: integer
+                  queues:
+                    description: Queues is the most queues that it may have.
+                    format: int32
+                    maximum: 1000000000
+                    minimum: 0
+                    type: integer
+                  storage:
+                    description: Storage is the most that its messages and remembered
+                      ids may total, such as 5Gi. At the limit its publishers are
+                      held back.
+                    maxLength: 20
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a number of bytes, such as 1048576, 512Mi or
+                        1.5G
+                      rule: 'type(self) == int ? self >= 0 : self.matches(''^([0-9]{1,18}|[0-9]{1,6}([.][0-9]{1,3})?(k|M|G|T|Ki|Mi|Gi|Ti))$'')'
+                type: object
               name:
                 description: Name is the virtual host's name on the broker, in any
                   script. Unset is metadata.name.
@@ -110,14 +148,141 @@ spec:
                 x-kubernetes-validations:
                 - message: must be at most 255 bytes long
                   rule: size(bytes(self)) <= 255
+              sharedWith:
+                description: SharedWith opens the virtual host to other namespaces.
+                  A namespace gets all that its matching entries give.
+                items:
+                  description: Share opens a virtual host to some namespaces.
+                  properties:
+                    access:
+                      default: Subscribe
+                      description: Access is Subscribe, for Queues of their own bound
+                        to the exchanges and nothing else, or Full, for all that the
+                        owner may do inside it.
+                      enum:
+                      - Subscribe
+                      - Full
+                      type: string
+                    exchanges:
+                      description: Exchanges are the names on the broker of the exchanges
+                        that a subscriber may bind to.
+                      items:
+                        description: 'ShortString is an AMQP name or routing key:
+                          any text of up to 255 bytes.'
+                        maxLength: 255
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be at most 255 bytes long
+                          rule: size(bytes(self)) <= 255
+                      maxItems: 256
+                      type: array
+                      x-kubernetes-list-type: set
+                    namespaceSelector:
+                      description: NamespaceSelector selects the namespaces. {} selects
+                        all that the Broker admits.
+                      properties:
+                        matchExpressions:
+                          description: MatchExpressions must all hold.
+                          items:
+                            description: NamespaceRequirement is a condition on one
+                              label of a namespace.
+                            properties:
+                              key:
+                                description: Key is the label's key.
+                                maxLength: 317
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must be a label's key, such as team or
+                                    example.com/team
+                                  rule: self.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                                    && self.indexOf('/') <= 253
+                              operator:
+                                description: Operator is what is asked of the label.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: Values are those for In and NotIn.
+                                items:
+                                  description: LabelValue is the value of a label.
+                                  maxLength: 63
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: 'must be a label''s value: letters and
+                                      digits, with dashes, dots and underscores between
+                                      them'
+                                    rule: self.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$')
+                                maxItems: 128
+                                type: array
+                                x-kubernetes-list-type: atomic
+                            required:
+                            - key
+                            - operator
+                            type: object
+                            x-kubernetes-validations:
+                            - fieldPath: .values
+                              message: In and NotIn need values, and Exists and DoesNotExist
+                                take none
+                              rule: (self.operator in ['In', 'NotIn']) == (has(self.values)
+                                && size(self.values) > 0)
+                          maxItems: 4
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        matchLabels:
+                          additionalProperties:
+                            description: LabelValue is the value of a label.
+                            maxLength: 63
+                            type: string
+                            x-kubernetes-validations:
+                            - message: 'must be a label''s value: letters and digits,
+                                with dashes, dots and underscores between them'
+                              rule: self.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$')
+                          description: MatchLabels must all be present, with these
+                            values.
+                          maxProperties: 64
+                          type: object
+                          x-kubernetes-validations:
+                          - message: each key must be a label's key, such as team
+                              or example.com/team
+                            rule: self.all(key, key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                              && key.indexOf('/') <= 253)
+                      type: object
+                      x-kubernetes-map-type: atomic
+                  required:
+                  - namespaceSelector
+                  type: object
+                  x-kubernetes-validations:
+                  - fieldPath: .exchanges
+                    message: Subscribe needs the exchanges that may be bound to, and
+                      Full takes none
+                    rule: (self.access == 'Subscribe') == (has(self.exchanges) &&
+                      size(self.exchanges) > 0)
+                maxItems: 32
+                type: array
+                x-kubernetes-list-type: atomic
+              tags:
+                description: Tags are shown beside the description.
+                items:
+                  description: 'ShortString is an AMQP name or routing key: any text
+                    of up to 255 bytes.'
+                  maxLength: 255
+                  type: string
+                  x-kubernetes-validations:
+                  - message: must be at most 255 bytes long
+                    rule: size(bytes(self)) <= 255
+                maxItems: 32
+                type: array
+                x-kubernetes-list-type: set
             required:
             - brokerRef
             type: object
           status:
             default:
               observedGeneration: -1
-            description: TopologyStatus is the status of a resource that is declared
-              on a broker.
+            description: VirtualHostStatus is the state of a virtual host.
             properties:
               conditions:
                 description: Conditions are Ready, and Reconciling or Stalled while
@@ -189,6 +354,57 @@ spec:
                   describe. It is -1 until the operator has seen the resource.
                 format: int64
                 type: integer
+              tenantUsage:
+                description: TenantUsage is what the whole namespace uses of each
+                  of the Broker's tenantLimits.
+                items:
+                  description: Usage is how much of one limit is used.
+                  properties:
+                    limit:
+                      description: Limit is in the same unit.
+                      format: int64
+                      type: integer
+                    name:
+                      description: Name is the limit's field, such as storage or connections.
+                      type: string
+                    used:
+                      description: Used is a count, or bytes for storage.
+                      format: int64
+                      type: integer
+                  required:
+                  - limit
+                  - name
+                  - used
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              usage:
+                description: Usage is what the virtual host uses of each of its limits.
+                items:
+                  description: Usage is how much of one limit is used.
+                  properties:
+                    limit:
+                      description: Limit is in the same unit.
+                      format: int64
+                      type: integer
+                    name:
+                      description: Name is the limit's field, such as storage or connections.
+                      type: string
+                    used:
+                      description: Used is a count, or bytes for storage.
+                      format: int64
+                      type: integer
+                  required:
+                  - limit
+                  - name
+                  - used
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
             type: object
         required:
         - spec

@@ -93,6 +93,24 @@ spec:
                   rule: 'self.name == oldSelf.name && (has(self.__namespace__) ? self.__namespace__
                     : '''') == (has(oldSelf.__namespace__) ? oldSelf.__namespace__
                     : '''')'
+              limits:
+                description: Limits bound what the user may have open, over all virtual
+                  hosts.
+                properties:
+                  channels:
+                    description: Channels is the most channels that it may have, over
+                      all its connections.
+                    format: int32
+                    maximum: 1000000000
+                    minimum: 0
+                    type: integer
+                  connections:
+                    description: Connections is the most connections that it may have.
+                    format: int32
+                    maximum: 1000000000
+                    minimum: 0
+                    type: integer
+                type: object
               name:
                 description: Name is the user's name on the broker, in any script.
                   Unset is metadata.name.
@@ -142,6 +160,40 @@ spec:
                         from, or bind as a source. Empty allows nothing.
                       maxLength: 1024
                       type: string
+                    topics:
+                      description: Topics narrow write and read to some routing keys.
+                        A topic exchange with no entry takes every key.
+                      items:
+                        description: |-
+                          TopicPermission is two unanchored regular expressions over the routing keys of a topic exchange.
+                          In them, {username} and {vhost} stand for those names.
+                        properties:
+                          exchange:
+                            description: Exchange is the exchange's name on the broker.
+                            maxLength: 255
+                            minLength: 1
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be at most 255 bytes long
+                              rule: size(bytes(self)) <= 255
+                          read:
+                            description: Read matches the keys that the user may bind
+                              with. Empty allows nothing.
+                            maxLength: 1024
+                            type: string
+                          write:
+                            description: Write matches the keys that the user may
+                              publish with. Empty allows nothing.
+                            maxLength: 1024
+                            type: string
+                        required:
+                        - exchange
+                        type: object
+                      maxItems: 32
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - exchange
+                      x-kubernetes-list-type: map
                     vhost:
                       default: /
                       description: VHost is the name of the virtual host.
@@ -169,10 +221,11 @@ spec:
                   description: UserTag is a role in the console and the HTTP API.
                   enum:
                   - management
+                  - policymaker
                   - monitoring
                   - administrator
                   type: string
-                maxItems: 3
+                maxItems: 4
                 type: array
                 x-kubernetes-list-type: set
             required:
@@ -263,6 +316,31 @@ spec:
                   describe. It is -1 until the operator has seen the resource.
                 format: int64
                 type: integer
+              usage:
+                description: Usage is what the user has open against each of its limits.
+                items:
+                  description: Usage is how much of one limit is used.
+                  properties:
+                    limit:
+                      description: Limit is in the same unit.
+                      format: int64
+                      type: integer
+                    name:
+                      description: Name is the limit's field, such as storage or connections.
+                      type: string
+                    used:
+                      description: Used is a count, or bytes for storage.
+                      format: int64
+                      type: integer
+                  required:
+                  - limit
+                  - name
+                  - used
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
             type: object
         required:
         - spec

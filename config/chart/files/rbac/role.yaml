@@ -67,6 +67,7 @@ rules:
   - bindings
   - brokers
   - exchanges
+  - policies
   - queues
   - users
   - virtualhosts
@@ -81,6 +82,7 @@ rules:
   - bindings/status
   - brokers/status
   - exchanges/status
+  - policies/status
   - queues/status
   - users/status
   - virtualhosts/status

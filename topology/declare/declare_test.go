@@ -9,7 +9,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/warren-mq/warren/api/v1alpha1"
-	"github.com/warren-mq/warren/controllers/topology/declare"
+	"github.com/warren-mq/warren/topology/declare"
 )
 
 func parse[T any](t *testing.T, fields string) *T {

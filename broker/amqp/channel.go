@@ -199,9 +199,13 @@ func (ch *channel) release() {
 func (ch *channel) requeue(batch *core.Batch, held bool) {
 	ch.c.out.mu.Lock()
 	defer ch.c.out.mu.Unlock()
+	outcome := queue.Failed
+	if ch.c.blameless {
+		outcome = queue.Interrupted
+	}
 	for i := range ch.unacked.Len() {
 		if d := ch.unacked.At(i); d.live() && (held || !d.held) {
-			ch.unacked.settle(batch, d, queue.Failed)
+			ch.unacked.settle(batch, d, outcome)
 		}
 	}
 	ch.tidy()

@@ -65,6 +65,8 @@ type connection struct {
 	channels map[uint16]*channel
 	recent   *channel
 	intake   intake
+	// blameless says that the connection is ending through no fault of the client's.
+	blameless bool
 	// calls bounds the control calls under way.
 	calls chan struct{}
 
@@ -104,8 +106,7 @@ func (c *connection) run() {
 
 	c.mu.Lock()
 	if c.phase == serving {
-		c.logger.Info("connection lost", "reason", describeLoss(err))
-		c.release()
+		c.lose(describeLoss(err))
 		c.drop()
 	}
 	c.phase = closed
@@ -113,6 +114,13 @@ func (c *connection) run() {
 	c.out.ask(&c.out.finishing)
 	<-written
 	c.writer.discard()
+}
+
+// lose releases a connection that ended with no connection.close.
+func (c *connection) lose(reason string) {
+	c.logger.Info("connection lost", "reason", reason)
+	c.blameless = c.peer.Interrupted != nil && c.peer.Interrupted()
+	c.release()
 }
 
 func describeLoss(err error) string {
@@ -189,8 +197,7 @@ func (c *connection) await(event <-chan struct{}) bool {
 		c.mu.Lock()
 	case <-c.interrupted:
 		if c.mu.Lock(); c.phase == serving {
-			c.logger.Info("connection lost", "reason", "the client cannot be reached")
-			c.release()
+			c.lose("the client cannot be reached")
 			c.phase = closed
 		}
 	}

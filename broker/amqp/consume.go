@@ -254,7 +254,11 @@ func (ch *channel) cancelConsumers() {
 		ch.removeConsumer(k.tag)
 		cancelled = append(cancelled, k.core)
 	}
-	ch.c.server.broker.Cancel(cancelled...)
+	if ch.c.blameless {
+		ch.c.server.broker.Interrupt(cancelled...)
+	} else {
+		ch.c.server.broker.Cancel(cancelled...)
+	}
 }
 
 func (ch *channel) get(m *wire.BasicGet) error {

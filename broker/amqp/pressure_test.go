@@ -8,6 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/warren-mq/warren/broker/budget"
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/core"
 	"github.com/warren-mq/warren/broker/wire"
@@ -22,11 +23,11 @@ func (c *client) expect(t *testing.T, want ...wire.MethodID) {
 
 func TestAnAlarmBlocksOnlyPublishersAndEndsByItself(t *testing.T) {
 	const limit, volume = 256 << 20, 1 << 30
-	for _, reason := range []string{core.LowOnMemory, core.LowOnDisk} {
+	for _, reason := range []string{budget.LowOnMemory, budget.LowOnDisk} {
 		t.Run(reason, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				var used atomic.Int64
-				var ballast atomic.Pointer[[limit * 6 / 10]byte]
+				var ballast atomic.Pointer[[limit * 8 / 10]byte]
 				runtime.GC()
 				s := startServer(t, func(c *core.Config) {
 					c.MemoryLimit, c.DiskSpace = limit, func() (int64, int64) { return volume - used.Load(), volume }
@@ -36,10 +37,10 @@ func TestAnAlarmBlocksOnlyPublishersAndEndsByItself(t *testing.T) {
 				publisher.send(append(frames(nil).method(&wire.QueueDeclare{Queue: "q", Durable: true}).method(&wire.ConfirmSelect{}), one...))
 				publisher.received()
 
-				if reason == core.LowOnDisk {
+				if reason == budget.LowOnDisk {
 					used.Store(volume - 1)
 				} else {
-					ballast.Store(new([limit * 6 / 10]byte))
+					ballast.Store(new([limit * 8 / 10]byte))
 					runtime.GC()
 				}
 				time.Sleep(2 * time.Second)

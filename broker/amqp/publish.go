@@ -3,7 +3,6 @@ package amqp
 import (
 	"cmp"
 	"context"
-	"strings"
 	"time"
 
 	"github.com/warren-mq/warren/broker/control"
@@ -39,7 +38,7 @@ func (ch *channel) publish(arguments []byte) error {
 	if c.intake.settling != nil {
 		c.resolveSettlements()
 	}
-	if c.server.broker.Alarm() != nil && string(m.Address.Exchange()) != control.Exchange {
+	if c.session.Account().Alarm() != nil && string(m.Address.Exchange()) != control.Exchange {
 		c.awaitAlarm()
 	}
 	if ch.serving() {
@@ -55,10 +54,10 @@ func (c *connection) awaitAlarm() {
 	c.blocked.Store(true)
 	defer c.blocked.Store(false)
 	told := false
-	for alarm := c.server.broker.Alarm(); alarm != nil; alarm = c.server.broker.Alarm() {
+	for alarm := c.session.Account().Alarm(); alarm != nil; alarm = c.session.Account().Alarm() {
 		if !told && c.hello.can("connection.blocked") {
 			told = true
-			c.out.send(0, 0, &wire.ConnectionBlocked{Reason: strings.Join(alarm.Reasons, " & ")})
+			c.out.send(0, 0, &wire.ConnectionBlocked{Reason: alarm.String()})
 		}
 		if !c.await(alarm.Over) {
 			return

@@ -32,6 +32,9 @@ type Peer struct {
 	Loopback, TLS   bool
 	// CertificateName is the common name of a verified client certificate.
 	CertificateName string
+	// Interrupted, unless it is nil, is asked when the connection is lost. It reports whether that was
+	// because the follower stopped or was lost, which must not count against the client's deliveries.
+	Interrupted func() bool
 }
 
 // Controller answers control calls.

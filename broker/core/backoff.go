@@ -36,9 +36,8 @@ func (b Backoff) Then(next Backoff) Backoff {
 func (b *Batch) Backoff() Backoff {
 	const (
 		floodBytes = 64 << 10
-		// These are the waits for each byte.
-		underPressure = 20 * time.Nanosecond // 50 MB a second
-		inAFlood      = 3 * time.Nanosecond
+		// inAFlood is the wait for each byte.
+		inAFlood = 3 * time.Nanosecond
 	)
 	if len(b.publications) == 0 {
 		return Backoff{}
@@ -51,9 +50,7 @@ func (b *Batch) Backoff() Backoff {
 	default:
 		b.broker.log.Throttle()
 	}
-	if b.broker.pressure.spend(b.bytes); b.broker.pressure.slow.Load() {
-		return Backoff{longest: time.Duration(b.bytes) * underPressure}
-	}
+	b.spend()
 	// Left alone, a flood takes the CPU that its consumers need, and then spills to disk.
 	for i := 0; b.bytes >= floodBytes && i < len(b.queues); i++ {
 		if caughtUp := b.queues[i].lagging(); caughtUp != nil {
@@ -61,6 +58,15 @@ func (b *Batch) Backoff() Backoff {
 		}
 	}
 	return Backoff{}
+}
+
+// spend tells the account of a committed batch. If that used up the room
+// that was known to be free, it waits until the alarms take the batch into account.
+func (b *Batch) spend() {
+	if b.account != nil && b.account.Spend(b.bytes, b.copyBytes) {
+		_ = b.broker.log.Wait(b.publications[0].message.Ticket) // a log that has closed takes no more room
+		<-b.broker.budget.Review()
+	}
 }
 
 // atWork is how many milliseconds after a delivery the consumers still count as working.

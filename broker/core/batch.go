@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/warren-mq/warren/broker/budget"
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/message"
 	"github.com/warren-mq/warren/broker/queue"
@@ -27,7 +28,11 @@ type Batch struct {
 	runs         []settlementRun
 	bytes        int64
 	// copies is the number of queues that the messages go to, added up.
-	copies  int
+	copies int
+	// copyBytes is the size of those copies.
+	copyBytes int64
+	// account pays for the messages.
+	account *budget.Account
 	hasTurn bool
 	// blocked is the outcome of a source whose message finds no room.
 	blocked queue.Outcome
@@ -99,6 +104,7 @@ func (b *Batch) add(p publication) {
 	b.publications = append(b.publications, p)
 	const perCopy = 48 // an entry and a placement
 	b.copies += int(p.to - p.from)
+	b.copyBytes += int64(p.to-p.from) * int64(len(p.message.Payload()))
 	b.bytes += p.message.Footprint() + int64(p.to-p.from)*perCopy
 }
 
@@ -313,7 +319,7 @@ func (b *Batch) Close() {
 	clear(b.queues)
 	b.publications, b.targets, b.placements = b.publications[:0], b.targets[:0], b.placements[:0]
 	b.settlements, b.runs, b.queues = b.settlements[:0], b.runs[:0], b.queues[:0]
-	b.broker, b.bytes, b.copies = nil, 0, 0
+	b.broker, b.account, b.bytes, b.copies, b.copyBytes = nil, nil, 0, 0, 0
 	// A busy pool is never emptied, so it must not keep the largest batch there ever was.
 	const largest = 1 << 15
 	if cap(b.publications) <= largest && cap(b.settlements) <= largest && cap(b.targets) <= 4*largest {

@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/warren-mq/warren/broker/budget"
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/queue"
 	"github.com/warren-mq/warren/internal/chans"
@@ -50,13 +51,15 @@ type Config struct {
 
 // Broker lasts for one leadership.
 type Broker struct {
-	config   Config
-	log      journal.Log
-	sources  queue.Sources
-	logger   *slog.Logger
-	pressure pressure
-	totals   totals
-	guesses  guesses
+	config  Config
+	log     journal.Log
+	sources queue.Sources
+	logger  *slog.Logger
+	budget  *budget.Budget
+	// readers bounds the reads from storage that are under way.
+	readers chan struct{}
+	totals  totals
+	guesses guesses
 	// turns holds a token for each wide batch under way.
 	turns chan struct{}
 
@@ -102,11 +105,13 @@ func Open(config Config) (*Broker, error) {
 	}
 	b.history.epoch = rand.Text()
 	b.history.clock.Store(1)
-	b.pressure.init(b)
+	b.budget = b.newBudget()
+	b.readers = make(chan struct{}, min(max(config.MemoryLimit/8/int64(config.MaxMessageSize), 2), 8))
 	if err := b.restore(); err != nil {
 		return nil, err
 	}
-	go b.pressure.watch()
+	go b.budget.Run(b.closed)
+	<-b.budget.Review()
 	go b.wakeQueues()
 	return b, nil
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/warren-mq/warren/broker/budget"
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/wire"
 	"github.com/warren-mq/warren/internal/chans"
@@ -69,7 +70,7 @@ func (c *Change) admit(what fmt.Stringer, durable bool) error {
 			return wire.Errorf(wire.PreconditionFailed, "cannot declare %s: the limit of %d objects is reached", what, MaxObjects)
 		}
 		// Consumers may need a transient queue in order to drain the disk.
-		if alarm := b.Alarm(); alarm != nil && !c.Operator && (durable || alarm.Reasons[0] == LowOnMemory) {
+		if alarm := b.Alarm(); alarm != nil && !c.Operator && (durable || alarm.Reasons[0] == budget.LowOnMemory) {
 			return wire.Errorf(wire.PreconditionFailed, "cannot declare %s: the broker is %s", what, alarm.Reasons[0])
 		}
 	}

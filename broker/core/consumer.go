@@ -137,7 +137,20 @@ func (c *Consumer) Halt() {
 
 // Cancel stops consumers. Their deliveries can still be settled.
 func (b *Broker) Cancel(consumers ...*Consumer) {
-	var unused []*Queue
+	unused := removeConsumers(consumers)
+	if !b.isStopping() {
+		b.deleteIf((*Queue).abandoned, unused...)
+	}
+}
+
+// Interrupt is Cancel for consumers that were cut off by their node. They are
+// expected back, so an auto-delete queue that is durable stays, with its messages.
+func (b *Broker) Interrupt(consumers ...*Consumer) {
+	b.deleteIf(func(q *Queue) bool { return q.abandoned() && !q.spec.Durable }, removeConsumers(consumers)...)
+}
+
+// removeConsumers returns the auto-delete queues that are left with none.
+func removeConsumers(consumers []*Consumer) (unused []*Queue) {
 	for _, c := range consumers {
 		q := c.queue
 		q.with(func(w *work) {
@@ -153,9 +166,7 @@ func (b *Broker) Cancel(consumers ...*Consumer) {
 			}
 		})
 	}
-	if !b.isStopping() {
-		b.deleteIf((*Queue).abandoned, unused...)
-	}
+	return unused
 }
 
 // abandoned reports, after a consumer has left the locked queue, whether it is to delete itself.

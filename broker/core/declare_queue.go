@@ -52,7 +52,7 @@ func (s *QueueSpec) settings(v *VHost) (queue.Settings, error) {
 
 func newQueue(v *VHost, id uint64, spec QueueSpec, settings queue.Settings) *Queue {
 	q := &Queue{
-		vhost: v, id: id, name: spec.Name, spec: spec, deadLetter: settings.DeadLetter,
+		vhost: v, account: v.account, id: id, name: spec.Name, spec: spec, deadLetter: settings.DeadLetter,
 		state: queue.New(id, spec.Durable, settings), autoDelete: spec.AutoDelete, lastUsed: now(),
 	}
 	q.endpoint.queue, q.getter.queue = q, q
@@ -239,7 +239,7 @@ func (c *Change) destroy(q *Queue) {
 	}
 	q.state.Destroy(&c.work.step)
 	q.end()
-	q.account()
+	q.updateCounts()
 	if q.role != holding {
 		c.broker.totals.ofDeleted.Add(q.totals())
 	}

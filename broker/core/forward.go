@@ -80,7 +80,7 @@ func (q *Queue) forwardSome(w *work, entries, loaded []queue.Entry) (tried int, 
 	}
 	b.move(w, q)
 	w.send()
-	w.broker.pressure.spend(b.bytes)
+	q.account.Spend(b.bytes, b.copyBytes)
 	if tried = len(b.settlements); tried < len(entries) {
 		w.broker.log.Throttle()
 	}

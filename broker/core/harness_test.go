@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/warren-mq/warren/broker/budget"
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/message"
 	"github.com/warren-mq/warren/broker/queue"
@@ -13,7 +14,7 @@ import (
 )
 
 // Resident is the memory that is counted against the budget for messages.
-func (b *Broker) Resident() int64 { return b.pressure.resident.Load() }
+func (b *Broker) Resident() int64 { return b.budget.Used(budget.Cache) }
 
 // fixture is guest's session on a broker of its own.
 type fixture struct {

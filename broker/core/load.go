@@ -16,9 +16,9 @@ func (q *Queue) readAhead() {
 	b := q.vhost.broker
 	for more := true; more; {
 		var err error
-		b.pressure.readers <- struct{}{}
+		b.readers <- struct{}{}
 		b.background(func() { err = q.load(false) })
-		<-b.pressure.readers
+		<-b.readers
 		if err != nil {
 			// A message that cannot be read is never skipped. The queue waits, and says so.
 			select {

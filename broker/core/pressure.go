@@ -1,158 +1,50 @@
 package core
 
-import (
-	"runtime"
-	"runtime/metrics"
-	"slices"
-	"sync/atomic"
-	"time"
+import "github.com/warren-mq/warren/broker/budget"
 
-	"github.com/warren-mq/warren/internal/chans"
-)
+// Alarm is nil unless some virtual host's publishers must wait for memory or disk.
+func (b *Broker) Alarm() *budget.Alarm { return b.budget.Alarm() }
 
-// The reasons for an Alarm, in RabbitMQ's words.
-const (
-	LowOnMemory = "low on memory"
-	LowOnDisk   = "low on disk"
-)
+// Budget is the memory and disk that the virtual hosts share.
+func (b *Broker) Budget() *budget.Budget { return b.budget }
 
-// Alarm says why publishers are blocked.
-type Alarm struct {
-	Reasons []string
-	// Over is closed when the reasons change or end.
-	Over chan struct{}
+// Account is that of the session's virtual host.
+func (s *Session) Account() *budget.Account { return s.vhost.account }
+
+// Account returns a virtual host's account, or nil if there is no such host.
+func (b *Broker) Account(vhost string) *budget.Account {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	if v := b.vhosts[vhost]; v != nil {
+		return v.account
+	}
+	return nil
 }
 
-// Shares of the memory limit, in percent. What lies above the alarm is for
-// garbage, the program itself and the kernel's socket buffers.
-const (
-	messageShare = 12
-	slowShare    = 45
-	alarmShare   = 55
-)
-
-// pressure shares memory among the queues, and holds publishers back when memory or disk runs low.
-type pressure struct {
-	broker *Broker
-	// budget is for the messages that queues keep in memory, of which there are resident bytes.
-	budget   int64
-	resident atomic.Int64
-	// readers bounds the reads from storage that are under way.
-	readers chan struct{}
-
-	published atomic.Int64
-	recheck   chan struct{}
-	slow      atomic.Bool
-	alarm     atomic.Pointer[Alarm]
+func (b *Broker) newBudget() *budget.Budget {
+	config := budget.Config{MemoryLimit: b.config.MemoryLimit, Logger: b.logger}
+	if b.config.DiskSpace != nil {
+		config.Disk = b.DiskSpace
+	}
+	return budget.New(config)
 }
 
-func (p *pressure) init(b *Broker) {
-	p.broker = b
-	p.budget = min(b.config.MemoryLimit/100*messageShare, 1<<30)
-	p.readers = make(chan struct{}, min(max(b.config.MemoryLimit/8/int64(b.config.MaxMessageSize), 2), 8))
-	p.recheck = make(chan struct{}, 1)
-	p.check()
-}
-
-// Alarm is nil unless publishers must wait.
-func (b *Broker) Alarm() *Alarm { return b.pressure.alarm.Load() }
-
-// allowance is how much memory one queue's messages may take. It is a share of
+// allowance is how much memory the queue's messages may take. It is a share of
 // what is free, so however many queues fill theirs, some is left for the next.
-func (p *pressure) allowance(consumed bool) int64 {
-	most := int64(256 << 10)
-	if consumed {
-		most = 32 << 20
+func (q *Queue) allowance() int64 {
+	room := q.account.Room(budget.Cache)
+	if q.consumers > 0 {
+		return min(32<<20, room/2)
 	}
-	return min(most, (p.budget-p.resident.Load())/2)
+	// Half of the cache is kept for queues that somebody reads.
+	return min(256<<10, (room-q.vhost.broker.budget.Capacity(budget.Cache)/2)/2)
 }
 
-// spend notes published bytes, so that a fast publisher is not left to the next timed check.
-func (p *pressure) spend(bytes int64) {
-	const checkEvery = 2 << 20
-	if total := p.published.Add(bytes); total/checkEvery != (total-bytes)/checkEvery {
-		chans.Signal(p.recheck)
-	}
-}
-
-func (p *pressure) watch() {
-	var trims trimmer
-	for {
-		interval := time.Second
-		if p.alarm.Load() != nil {
-			interval /= 4
-		}
-		select {
-		case <-p.broker.closed:
-			return
-		case <-p.recheck:
-		case <-time.After(interval):
-		}
-		p.check()
-		trims.run(p.published.Load())
-	}
-}
-
-func (p *pressure) check() {
-	var reasons []string
-	config, old := &p.broker.config, p.alarm.Load()
-	memory, percent := MemoryInUse(), config.MemoryLimit/100
-	if memory > alarmShare*percent {
-		// Pooled buffers outlive one collection.
-		runtime.GC()
-		runtime.GC()
-		if memory = MemoryInUse(); memory > alarmShare*percent {
-			reasons = append(reasons, LowOnMemory)
-		}
-	}
-	slow := memory > slowShare*percent
-	if config.DiskSpace != nil {
-		free, reserve := p.broker.DiskSpace()
-		slow = slow || free < reserve+reserve/2
-		// Resume a little above the reserve, so as not to flap.
-		if free < reserve || free < reserve+reserve/8 && old != nil && slices.Contains(old.Reasons, LowOnDisk) {
-			reasons = append(reasons, LowOnDisk)
-		}
-	}
-	p.slow.Store(slow)
-	if old == nil && reasons == nil || old != nil && slices.Equal(old.Reasons, reasons) {
-		return
-	}
-	if reasons == nil {
-		p.alarm.Store(nil)
-		p.broker.logger.Info("publishers may go on")
-	} else {
-		p.alarm.Store(&Alarm{reasons, make(chan struct{})})
-		p.broker.logger.Warn("publishers are blocked", "reasons", reasons)
-	}
-	if old != nil {
-		close(old.Over)
-	}
-}
-
-// DiskSpace returns the free bytes, and the level at which publishers are blocked.
+// DiskSpace returns the free bytes, and the level at which every publisher is blocked.
 func (b *Broker) DiskSpace() (free, reserve int64) {
 	if b.config.DiskSpace == nil {
 		return 0, 0
 	}
 	free, total := b.config.DiskSpace()
-	return free, DiskReserve(b.config.DiskReserve, total)
-}
-
-// DiskReserve is the configured reserve or, if that is zero, one to suit a volume of this size.
-func DiskReserve(configured, volume int64) int64 {
-	if configured > 0 {
-		return configured
-	}
-	return min(volume/5, 256<<20)
-}
-
-// MemoryAlarmLevel is the MemoryInUse at which publishers are blocked.
-func (b *Broker) MemoryAlarmLevel() int64 { return b.config.MemoryLimit / 100 * alarmShare }
-
-// MemoryInUse is the process's memory that the last garbage collection could not free.
-func MemoryInUse() int64 {
-	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
-	metrics.Read(samples)
-	return int64(samples[0].Value.Uint64() + samples[1].Value.Uint64())
+	return free, budget.Reserve(b.config.DiskReserve, total)
 }

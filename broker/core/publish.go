@@ -78,6 +78,7 @@ func (b *Batch) Publish(s *Session, m *message.Message) (routed bool, err error)
 	if !plain || !bytes.Equal(last.address, address) {
 		if last.exchange == nil || last.exchange.spec.Name != string(address.Exchange()) {
 			last.end()
+			b.account = s.vhost.account
 			if last.exchange, err = s.writableExchange(address.Exchange()); err != nil {
 				return false, err
 			}

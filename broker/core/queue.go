@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/warren-mq/warren/broker/budget"
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/queue"
 )
@@ -45,6 +46,8 @@ type Queue struct {
 	// ticket covers all that has been logged of the queue.
 	ticket  journal.Ticket
 	horizon horizon
+	// account pays for the queue.
+	account *budget.Account
 	// charged is the memory that has been counted against the budget.
 	charged int64
 	// reported is the counts as they stood at countsRevision.
@@ -82,11 +85,11 @@ func (q *Queue) deleted() bool {
 	return q.vhost.queues[q.name] != q
 }
 
-// account publishes the queue's memory and counts.
-func (q *Queue) account() {
+// updateCounts charges the locked queue's memory, and notes its counts for reports.
+func (q *Queue) updateCounts() {
 	b, counts := q.vhost.broker, q.state.Counts()
 	if counts.Resident != q.charged {
-		b.pressure.resident.Add(counts.Resident - q.charged)
+		q.account.Charge(budget.Cache, counts.Resident-q.charged)
 		q.charged = counts.Resident
 	}
 	if counts != q.reported {
@@ -112,6 +115,15 @@ func (q *Queue) schedule(now, wake int64) {
 	} else {
 		q.timer.Reset(wait)
 	}
+}
+
+// setAccount has another account pay for the queue, and for all that it holds.
+func (q *Queue) setAccount(account *budget.Account) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.account.Charge(budget.Cache, -q.charged)
+	q.account = account
+	q.account.Charge(budget.Cache, q.charged)
 }
 
 // expiry is when x-expires deletes the queue.

@@ -104,7 +104,7 @@ func (b *Broker) restoreMessages(queues map[uint64]*Queue, streams map[uint64][]
 	}
 	for id, q := range queues {
 		q.state.Restore(b.log, streams[id], q.horizon.seq)
-		q.account()
+		q.updateCounts()
 		delete(streams, id)
 	}
 	for id, orphans := range streams {

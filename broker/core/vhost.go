@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/warren-mq/warren/broker/budget"
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/routing"
 	"github.com/warren-mq/warren/broker/wire"
@@ -20,6 +21,7 @@ type VHost struct {
 	name      string
 	mark      mark
 	deleted   bool
+	account   *budget.Account
 	exchanges map[string]*Exchange
 	queues    map[string]*Queue
 	// managedBindings is keyed by Binding.digest.
@@ -92,6 +94,8 @@ func (c *Change) PutVHost(name, owner string) (created bool, err error) {
 	v := c.broker.vhosts[name]
 	if created = v == nil; created {
 		v = &VHost{broker: c.broker, name: name, exchanges: map[string]*Exchange{}, queues: map[string]*Queue{}, managedBindings: map[string]*Binding{}}
+		v.account = c.broker.budget.Open(v.String())
+		c.onUndo(v.account.Close)
 		if err := c.admit(v, true); err != nil {
 			return false, err
 		}
@@ -162,6 +166,7 @@ func (c *Change) DeleteVHost(name string, ifEmpty bool) error {
 		c.removeExchange(x)
 	}
 	v.deleted = true
+	v.account.Close()
 	b.objects--
 	delete(b.vhosts, name)
 	c.undefine(vhostPrefix + name)

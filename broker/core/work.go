@@ -42,7 +42,7 @@ func (q *Queue) with(change func(w *work)) journal.Ticket {
 func (w *work) lock(q *Queue) {
 	q.mu.Lock()
 	q.work = w
-	q.state.Allowance = w.broker.pressure.allowance(q.consumers > 0)
+	q.state.Allowance = q.allowance()
 }
 
 func (w *work) unlock(q *Queue) {
@@ -57,7 +57,7 @@ func (w *work) unlock(q *Queue) {
 			go q.readAhead()
 		}
 	}
-	q.account()
+	q.updateCounts()
 	q.work = nil
 	q.mu.Unlock()
 }

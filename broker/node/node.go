@@ -13,7 +13,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/warren-mq/warren/broker/core"
+	"github.com/warren-mq/warren/broker/budget"
 	"github.com/warren-mq/warren/broker/peer"
 	"github.com/warren-mq/warren/broker/replica"
 	"github.com/warren-mq/warren/broker/store"
@@ -95,7 +95,7 @@ func (n *Node) open(ctx context.Context) (err error) {
 			return fmt.Errorf("--data-dir: %w", err)
 		}
 	}
-	reserve := func(volume int64) int64 { return core.DiskReserve(c.DiskReserve, volume) }
+	reserve := func(volume int64) int64 { return budget.Reserve(c.DiskReserve, volume) }
 	n.replica, err = replica.Open(ctx, replica.Config{
 		Dir: c.Dir, Store: store.Options{DiskReserve: reserve, SegmentSize: c.SegmentSize}, Logger: n.logger,
 		Keys: n.keys, Address: n.address, Peers: c.ClusterPeers, Bootstrap: c.ClusterBootstrap, Leeway: c.Leeway,

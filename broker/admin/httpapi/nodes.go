@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/warren-mq/warren/broker/budget"
 	"github.com/warren-mq/warren/broker/control"
-	"github.com/warren-mq/warren/broker/core"
 )
 
 // nodeJSON is a member. Only the leader, which is the one that answers, has figures.
@@ -33,8 +33,8 @@ func (r *request) nodes() (nodes []nodeJSON, err error) {
 		if member.Leader {
 			node = nodeJSON{
 				r.api.config.Node, "disc", true, true, time.Since(overview.Since).Milliseconds(),
-				overview.Memory.Used, overview.Memory.Limit, slices.Contains(overview.Alarms, core.LowOnMemory),
-				overview.Disk.Limit - overview.Disk.Used, slices.Contains(overview.Alarms, core.LowOnDisk),
+				overview.Memory.Used, overview.Memory.Limit, slices.Contains(overview.Alarms, budget.LowOnMemory),
+				overview.Disk.Limit - overview.Disk.Used, slices.Contains(overview.Alarms, budget.LowOnDisk),
 			}
 		}
 		nodes = append(nodes, node)

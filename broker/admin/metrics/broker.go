@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/warren-mq/warren/broker/admin/manage"
+	"github.com/warren-mq/warren/broker/budget"
 	"github.com/warren-mq/warren/broker/core"
 	"github.com/warren-mq/warren/broker/internal/top"
 	"github.com/warren-mq/warren/broker/queue"
@@ -35,8 +36,8 @@ func (s scrape) broker(f manage.Figures) {
 	s.gauge("memory_limit_bytes", "The memory that the process may use.")(f.MemoryLimit)
 
 	alarm := s.gauge("alarm", "1 while publishers are blocked for lack of this resource.", "resource")
-	alarm(oneIf(slices.Contains(f.Alarms, core.LowOnMemory)), "memory")
-	alarm(oneIf(slices.Contains(f.Alarms, core.LowOnDisk)), "disk")
+	alarm(oneIf(slices.Contains(f.Alarms, budget.LowOnMemory)), "memory")
+	alarm(oneIf(slices.Contains(f.Alarms, budget.LowOnDisk)), "disk")
 
 	caughtUp := s.gauge("raft_member_caught_up", "1 if the member is reachable and could take over.", "member")
 	lag := s.gauge("raft_member_lag_entries", "Committed log entries that the member lacks.", "member")

@@ -1,0 +1,74 @@
+package budget
+
+import "math"
+
+const (
+	unlimited = math.MaxInt64 / 2
+	// reviewEvery is how many written bytes start a review that nobody waits for.
+	reviewEvery = 2 << 20
+)
+
+// AddStored changes the bytes that the account has on disk.
+func (a *Account) AddStored(bytes int64) { a.stored.Add(bytes) }
+
+// AddUnstored changes the bytes of the account's messages that are only in memory.
+func (a *Account) AddUnstored(bytes int64) { a.unstored.Add(bytes) }
+
+// Spend notes messages that are on their way to disk: their size, and their size counted once for each queue.
+// It reports whether that used up the room that the last review found. The writer must then wait
+// for its messages to be stored, and for a Review, before it looks at its Alarm and writes more.
+func (a *Account) Spend(bytes, copies int64) (exhausted bool) {
+	b := a.budget
+	written := b.written.Add(bytes)
+	if written/reviewEvery != (written-bytes)/reviewEvery {
+		b.Review()
+	}
+	return a.quotaLeft.Add(-copies) <= 0 || written > b.writeLimit.Load()
+}
+
+// DiskExhausted reports whether the volume has room only for the records that free some.
+func (b *Budget) DiskExhausted() bool { return b.diskExhausted.Load() }
+
+// volume is the disk as one review found it.
+//
+// Every publisher is blocked at the reserve. Above that lies a margin, at the top of which the heaviest
+// account is blocked alone. As the others use the margin up, ever lighter ones join it.
+type volume struct {
+	free, reserve, margin int64
+	heaviest              int64
+}
+
+func (b *Budget) measureVolume() volume {
+	if b.config.Disk == nil {
+		return volume{free: unlimited}
+	}
+	free, reserve := b.config.Disk()
+	return volume{free: free, reserve: reserve, margin: min(reserve/2, 256<<20)}
+}
+
+// blocks reports whether an account that stores that much must wait. One that
+// is waiting goes on a little later, so that its alarm does not flap.
+func (v volume) blocks(stored int64, waiting bool) bool {
+	left := v.free - v.reserve
+	if waiting {
+		left -= v.margin / 4
+	}
+	if left <= 0 || left >= v.margin {
+		return left <= 0
+	}
+	return stored > 0 && float64(stored)/float64(v.heaviest) >= float64(left)/float64(v.margin)
+}
+
+// writable is how much may be written before the volume must be measured again.
+func (v volume) writable() int64 {
+	left := v.free - v.reserve
+	return max((left-v.margin)/2, min(left, v.margin)/8, 64<<10)
+}
+
+// Reserve is the configured reserve or, if that is zero, one to suit a volume of this size.
+func Reserve(configured, volume int64) int64 {
+	if configured > 0 {
+		return configured
+	}
+	return min(volume/5, 256<<20)
+}

@@ -1,0 +1,74 @@
+package budget
+
+import (
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+	"time"
+)
+
+// heapShare is the part of the memory limit, in percent, at which every account has an alarm.
+// The pools keep well under it, so this only catches memory that was never charged.
+const heapShare = 72
+
+// HeapLimit is the MemoryInUse at which every publisher is blocked.
+func HeapLimit(memoryLimit int64) int64 { return memoryLimit / 100 * heapShare }
+
+// MemoryInUse is the process's memory that the last garbage collection could not free.
+func MemoryInUse() int64 {
+	return sumMetrics("/gc/heap/live:bytes", "/memory/classes/heap/stacks:bytes")
+}
+
+func sumMetrics(first, second string) int64 {
+	samples := []metrics.Sample{{Name: first}, {Name: second}}
+	metrics.Read(samples)
+	return int64(samples[0].Value.Uint64() + samples[1].Value.Uint64())
+}
+
+// heap asks for the garbage collections that Go would not start by itself.
+type heap struct {
+	trimmer
+	// nextCollection spaces out those that see whether a full heap still is.
+	nextCollection time.Time
+}
+
+// check reports whether the heap is full.
+func (h *heap) check(memoryLimit, published int64) (full bool) {
+	limit := HeapLimit(memoryLimit)
+	if began := time.Now(); MemoryInUse() > limit && !began.Before(h.nextCollection) {
+		// Pooled buffers outlive one collection.
+		runtime.GC()
+		runtime.GC()
+		h.nextCollection = time.Now().Add(max(time.Second, 20*time.Since(began)))
+	}
+	size := sumMetrics("/memory/classes/heap/objects:bytes", "/memory/classes/heap/free:bytes")
+	if began := time.Now(); h.due(began, published, size) {
+		debug.FreeOSMemory()
+		h.done(began, time.Now())
+	}
+	return MemoryInUse() > limit
+}
+
+// trimmer gives back the pooled buffers that a burst leaves behind. Only a
+// garbage collection empties a pool, and steady traffic never causes one.
+type trimmer struct {
+	published int64
+	// owed is the collections to go: a buffer survives the first after its last use.
+	owed int
+	next time.Time
+}
+
+// due reports whether to trim now, given the bytes published so far and the heap's size.
+func (t *trimmer) due(now time.Time, published, heap int64) bool {
+	const worthwhile = 64 << 20
+	if published != t.published {
+		t.published, t.owed = published, 2
+	}
+	return t.owed > 0 && heap > worthwhile && !now.Before(t.next)
+}
+
+// done spaces trims out, so that they take a hundredth of the time at most.
+func (t *trimmer) done(began, ended time.Time) {
+	t.owed--
+	t.next = ended.Add(max(3*time.Second, 100*ended.Sub(began)))
+}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/topology"
 )
 
 // Operation is one of the three kinds of access to an exchange or a queue.
@@ -24,7 +25,7 @@ func (o Operation) String() string { return [...]string{"configure", "write", "r
 type Rights struct{ patterns [3]Pattern }
 
 // AllRights allows everything.
-var AllRights = &Rights{[3]Pattern{{everything: true}, {everything: true}, {everything: true}}}
+var AllRights = &Rights{[3]Pattern{topology.Everything, topology.Everything, topology.Everything}}
 
 // Rights compiles the user's permission for vhost, or reports that it has no
 // access there. Callers keep the result for as long as the user is unchanged.

@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/topology"
 )
 
 // The tags that the broker acts on. Others are stored and mean nothing.
@@ -32,7 +33,7 @@ const (
 	MaxNameLength    = 255 // bytes, of a user, a tag or a virtual host
 	MaxTags          = 32
 	MaxPermissions   = 4096
-	MaxPatternLength = 8192 // bytes
+	MaxPatternLength = topology.MaxPatternLength
 )
 
 // User is an account as it is stored.

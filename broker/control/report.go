@@ -1,6 +1,10 @@
 package control
 
-import "encoding/json"
+import (
+	"encoding/json"
+
+	"github.com/warren-mq/warren/topology"
+)
 
 // GetReport lists the objects that changed since a revision. It is cheap when
 // little has changed, so it may be polled a few times a second.
@@ -12,7 +16,7 @@ type ReportRequest struct {
 	Since uint64 `json:"since,omitempty"`
 }
 
-// Report covers every virtual host, user, exchange and shared queue, and the
+// Report covers every virtual host, user, tenant, policy, exchange and shared queue, and the
 // managed bindings. It reflects each change that was answered before the call.
 type Report struct {
 	// Epoch changes when the broker restarts or another member leads.
@@ -24,6 +28,8 @@ type Report struct {
 	Gone    []ObjectID `json:"gone,omitempty"`
 	// Alarms say why publishers are blocked: "low on memory", "low on disk".
 	Alarms []string `json:"alarms,omitempty"`
+	// Level is the feature level in force. The first release leaves it out.
+	Level int `json:"level,omitempty"`
 }
 
 // Kind is a kind of broker object.
@@ -36,9 +42,13 @@ const (
 	KindExchange    Kind = "exchange"
 	KindQueue       Kind = "queue"
 	KindBinding     Kind = "binding"
+	KindTenant      Kind = "tenant"
+	// A policy that covers every virtual host has no VHost.
+	KindPolicy         Kind = "policy"
+	KindOperatorPolicy Kind = "operator-policy"
 )
 
-// ObjectID identifies an object. Users and virtual hosts have only a Name.
+// ObjectID identifies an object. Users, tenants and virtual hosts have only a Name.
 type ObjectID struct {
 	Kind  Kind   `json:"kind"`
 	VHost string `json:"vhost,omitempty"`
@@ -50,12 +60,29 @@ type ObjectID struct {
 type Object struct {
 	ObjectID
 	ManagedBy string `json:"managedBy,omitempty"`
-	// ReleasedBy is the mark that a released virtual host or user last had.
+	// ReleasedBy is the owner that a released object last had.
 	ReleasedBy string `json:"releasedBy,omitempty"`
 	// Counts is set for queues, and for exchanges that delay.
 	Counts *Counts `json:"counts,omitempty"`
 	// Route is set for bindings.
 	Route *Route `json:"route,omitempty"`
+	// Effective is set for managed queues and exchanges.
+	Effective *Effective `json:"effective,omitempty"`
+	// Subscriber is the tenant of a subscriber's queue.
+	Subscriber string `json:"subscriber,omitempty"`
+	// Policy and Governed are set for policies.
+	Policy   *topology.Policy `json:"policy,omitempty"`
+	Governed *Governed        `json:"governed,omitempty"`
+	// Settings is set for virtual hosts.
+	Settings *topology.VHostSettings `json:"settings,omitempty"`
+	// Quota is set for virtual hosts, users and tenants.
+	Quota *Quota `json:"quota,omitempty"`
+}
+
+// Quota is use against limits.
+type Quota struct {
+	Limits topology.Limits `json:"limits,omitzero"`
+	Used   topology.Usage  `json:"used,omitzero"`
 }
 
 // Counts says what a queue holds.
@@ -65,6 +92,8 @@ type Counts struct {
 	// Delayed messages wait for their time, or for a dead-letter target.
 	Delayed   int64 `json:"delayed"`
 	Consumers int64 `json:"consumers"`
+	// Dropped counts what a subscriber's queue has dropped for lack of room, under this leader.
+	Dropped int64 `json:"dropped,omitempty"`
 }
 
 // Route is a binding's ends, key and arguments.

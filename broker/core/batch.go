@@ -21,6 +21,8 @@ type Batch struct {
 	router  router
 	last    lastRoute
 
+	deduplicated deduplicatedRoutes
+
 	publications []publication
 	targets      []*Queue
 	placements   []journal.Placement
@@ -49,6 +51,8 @@ type publication struct {
 	// source is 1 + the place in settlements of the entry that this replaces,
 	// if that must stay where it is unless every target has room.
 	source int32
+	// branches is 1 + the place of its first branch, if it passes a deduplicating exchange.
+	branches int32
 	// fresh is set on a message from a publisher, which may be a duplicate.
 	fresh bool
 	// unrouted says that it matched no queue, and refused that one was full.
@@ -247,7 +251,7 @@ func (b *Batch) apply(w *work) {
 func (b *Batch) enqueue(w *work, p *publication) {
 	m, step := p.message, &w.step
 	m.SetTime(step.Now)
-	size, targets := int64(len(m.Body())), b.targets[p.from:p.to]
+	size, targets := int64(len(m.Body())), b.openTargets(w, p)
 	if p.source > 0 && slices.ContainsFunc(targets, func(q *Queue) bool { return q.ended || !q.state.HasRoom(step, 1, size) }) {
 		b.settlements[p.source-1].Outcome = b.blocked
 		p.refused, targets = true, nil
@@ -267,7 +271,7 @@ func (b *Batch) enqueue(w *work, p *publication) {
 			placement = q.state.Refuse(step, m)
 		default:
 			if q.role == holding {
-				placement = q.state.EnqueueDelayed(step, m, q.due(m))
+				placement = q.state.EnqueueDelayed(step, m, step.Now+delayOf(m.Properties()))
 			} else {
 				placement = q.state.Enqueue(step, m)
 			}
@@ -279,6 +283,7 @@ func (b *Batch) enqueue(w *work, p *publication) {
 			b.placements = append(b.placements, placement)
 		}
 	}
+	b.rememberInCaches(w, p)
 	p.placed = int32(len(b.placements))
 }
 
@@ -309,6 +314,7 @@ func (b *Batch) Close() {
 	for i := range b.publications {
 		b.publications[i].message.Release()
 	}
+	b.deduplicated.reset()
 	clear(b.publications)
 	clear(b.targets)
 	clear(b.settlements)

@@ -8,7 +8,6 @@ import (
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/message"
 	"github.com/warren-mq/warren/broker/queue"
-	"github.com/warren-mq/warren/broker/routing"
 	"github.com/warren-mq/warren/broker/wire"
 	"github.com/warren-mq/warren/internal/chans"
 )
@@ -121,9 +120,9 @@ func (q *Queue) reroute(b *Batch, m *message.Message, reason queue.Reason, now i
 	)
 	if q.role == holding {
 		from, keep = q.holder, q.holder.mark.keepsMessages()
-		next = afterDelay(m, from.kind != routing.Deduplicating)
+		next = afterDelay(m, !q.isCache())
 		b.router.addKeys(next)
-		if from.kind == routing.Deduplicating {
+		if q.isCache() {
 			history = deathsOf(m.Envelope()) // no time has passed, so a cycle would spin
 		}
 	} else {
@@ -141,14 +140,20 @@ func (q *Queue) reroute(b *Batch, m *message.Message, reason queue.Reason, now i
 		}
 	}
 	start := len(b.targets)
-	b.targets = b.router.route(from, q.role == holding && from.kind == routing.Deduplicating, b.targets)
+	var branches int32
+	if q.role == holding && !q.isCache() {
+		branches = b.routeFresh(from)
+	} else {
+		// A dead letter is never a duplicate, nor is what the first release left in a cache's queue.
+		b.targets = b.router.route(from, true, b.targets)
+	}
 	reached := slices.DeleteFunc(b.targets[start:], func(to *Queue) bool { return to.role != holding && history.cycles(to.name) })
 	if b.targets = b.targets[:start+len(reached)]; len(reached) == 0 {
 		next.Release()
 		return !keep
 	}
 	b.involve(reached...)
-	p := publication{message: next, from: int32(start), to: int32(len(b.targets)), fresh: q.role == holding}
+	p := publication{message: next, from: int32(start), to: int32(len(b.targets)), branches: branches, fresh: q.role == holding}
 	// The publisher of a delayed message has its confirm, and cannot be told of a full queue.
 	if keep || q.role == holding {
 		p.source = int32(len(b.settlements))

@@ -75,6 +75,7 @@ func (b *Batch) Publish(s *Session, m *message.Message) (routed bool, err error)
 	last, address := &b.last, m.Address()
 	// Headers, ids and timestamps can all change a route.
 	plain := !m.Properties().Has(wire.Headers)
+	var branches int32
 	if !plain || !bytes.Equal(last.address, address) {
 		if last.exchange == nil || last.exchange.spec.Name != string(address.Exchange()) {
 			last.end()
@@ -85,7 +86,7 @@ func (b *Batch) Publish(s *Session, m *message.Message) (routed bool, err error)
 		}
 		b.router.addKeys(m)
 		last.from = int32(len(b.targets))
-		b.targets = b.router.route(last.exchange, false, b.targets)
+		branches = b.routeFresh(last.exchange)
 		last.to, last.address = int32(len(b.targets)), nil
 		b.involve(b.targets[last.from:]...)
 		if plain && len(b.router.visits) == 1 && !last.exchange.hashes() {
@@ -93,7 +94,7 @@ func (b *Batch) Publish(s *Session, m *message.Message) (routed bool, err error)
 		}
 	}
 	routed = last.to > last.from || isReply(address)
-	b.add(publication{message: m, from: last.from, to: last.to, fresh: true, unrouted: !routed})
+	b.add(publication{message: m, from: last.from, to: last.to, branches: branches, fresh: true, unrouted: !routed})
 	if last.in++; routed {
 		last.out += int64(last.to - last.from)
 		return true, nil
@@ -121,7 +122,7 @@ func (b *Batch) replaceDeleted() {
 		p.from = int32(len(b.targets))
 		if x := old[0].vhost.exchanges[string(address.Exchange())]; x != nil && !x.spec.Internal {
 			b.router.addKeys(p.message)
-			b.targets = b.router.route(x, false, b.targets)
+			p.branches = b.routeFresh(x)
 		}
 		p.to = int32(len(b.targets))
 		p.unrouted = p.to == p.from && !isReply(address)

@@ -103,14 +103,6 @@ func (x *Exchange) match(r *router, out []*endpoint) []*endpoint {
 	return out
 }
 
-// due is when a message leaves an exchange's own queue, which is locked.
-func (q *Queue) due(m *message.Message) int64 {
-	if q.state.Settings().CacheSize > 0 {
-		return m.Time()
-	}
-	return m.Time() + delayOf(m.Properties())
-}
-
 const delayHeader = "x-delay"
 
 // delayOf reads x-delay, in milliseconds. It is not positive if there is to be no delay.

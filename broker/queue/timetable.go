@@ -14,6 +14,7 @@ import (
 type timetable struct {
 	groups groupHeap
 	count  int
+	bytes  int64 // of the bodies
 	// added counts the entries since the last packing.
 	added int
 }
@@ -47,6 +48,7 @@ func (t *timetable) add(e Entry) {
 	t.groups = append(t.groups, group{first: e})
 	heap.Fix(&t.groups, len(t.groups)-1)
 	t.count++
+	t.bytes += int64(e.Size)
 	// Packing looks at every group, so with many it waits longer.
 	if t.added++; t.added >= max(packEvery, len(t.groups)/2) {
 		t.pack()
@@ -56,6 +58,7 @@ func (t *timetable) add(e Entry) {
 // take removes the first entry.
 func (t *timetable) take() Entry {
 	first := t.groups[0].first
+	t.bytes -= int64(first.Size)
 	if t.count--; t.count == 0 {
 		*t = timetable{}
 		return first

@@ -12,10 +12,11 @@ type Batch struct {
 const (
 	KindSet      = 1 // key, value
 	KindUnset    = 2 // key
-	KindPut      = 3 // weight, count, count × (stream, seq), payload
-	KindSettle   = 4 // stream, from, to - from, weight
-	KindAnnotate = 5 // stream, seq, due, attempts, weight
-	KindDrop     = 6 // stream
+	KindPut      = 3 // weight, count, count × (lane, seq), payload
+	KindSettle   = 4 // lane, from, to - from, weight
+	KindAnnotate = 5 // lane, seq, due, attempts, weight
+	KindDrop     = 6 // lane
+	KindLevel    = 7 // level
 )
 
 // Set sets the value of a key.
@@ -31,7 +32,7 @@ func (b *Batch) Unset(key string) {
 	b.Data = append(b.Data, key...)
 }
 
-// Put stores one payload in one or more streams. The weight is its body size.
+// Put stores one payload in one or more lanes. The weight is its body size.
 func (b *Batch) Put(payload []byte, weight uint32, placements ...Placement) {
 	b.add(KindPut, uint64(weight), uint64(len(placements)))
 	for _, p := range placements {
@@ -41,18 +42,23 @@ func (b *Batch) Put(payload []byte, weight uint32, placements ...Placement) {
 }
 
 // Settle removes whatever messages have from <= seq <= to, and their notes.
-func (b *Batch) Settle(stream LaneID, from, to uint64, weight int64) {
-	b.add(KindSettle, uint64(stream), from, to-from, uint64(weight))
+func (b *Batch) Settle(lane LaneID, from, to uint64, weight int64) {
+	b.add(KindSettle, uint64(lane), from, to-from, uint64(weight))
 }
 
 // Annotate replaces the note on a message, if the message is there.
-func (b *Batch) Annotate(stream LaneID, seq uint64, note Note) {
-	b.add(KindAnnotate, uint64(stream), seq, uint64(note.Due), uint64(note.Attempts), uint64(note.Weight))
+func (b *Batch) Annotate(lane LaneID, seq uint64, note Note) {
+	b.add(KindAnnotate, uint64(lane), seq, uint64(note.Due), uint64(note.Attempts), uint64(note.Weight))
 }
 
-// Drop removes a whole stream.
-func (b *Batch) Drop(stream LaneID) {
-	b.add(KindDrop, uint64(stream))
+// Drop removes a whole lane.
+func (b *Batch) Drop(lane LaneID) {
+	b.add(KindDrop, uint64(lane))
+}
+
+// SetLevel raises the feature level. It must come before any record of that level.
+func (b *Batch) SetLevel(level Level) {
+	b.add(KindLevel, uint64(level))
 }
 
 func (b *Batch) add(kind byte, numbers ...uint64) {

@@ -16,6 +16,7 @@ type Record struct {
 	From, To   uint64      // Settle; both are the seq of an Annotate
 	Weight     int64       // Put, Settle
 	Note       Note        // Annotate
+	Level      Level       // Level
 }
 
 // Decoder walks the records of a batch without allocating. Key and Value point
@@ -62,6 +63,8 @@ func (d *Decoder) Next() bool {
 		d.Note = Note{Due: int64(d.number()), Attempts: d.number32(), Weight: d.number32()}
 	case KindDrop:
 		d.Lane = LaneID(d.number())
+	case KindLevel:
+		d.Level = Level(d.number32())
 	default:
 		d.fail("is of an unknown kind")
 	}

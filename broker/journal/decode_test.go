@@ -26,6 +26,8 @@ func encodeAgain(t *testing.T, data []byte) ([]byte, error) {
 			b.Annotate(d.Lane, d.From, d.Note)
 		case KindDrop:
 			b.Drop(d.Lane)
+		case KindLevel:
+			b.SetLevel(d.Level)
 		}
 	}
 	return b.Data, d.Err()
@@ -38,6 +40,7 @@ func everyKind() []byte {
 	b.Settle(1, 2, 1<<64-1, -4)
 	b.Annotate(5, 6, Note{Due: 1 << 41, Attempts: 7, Weight: 8})
 	b.Drop(9)
+	b.SetLevel(Level2)
 	b.Put([]byte("payload"), 300, Placement{1, 2}, Placement{1 << 60, 4})
 	return b.Data
 }

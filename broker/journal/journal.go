@@ -1,7 +1,7 @@
 // Package journal is the contract between the broker and its log: the records
 // that the leader appends, and the state that they add up to.
 //
-// That state is small in kind. Definitions are opaque values under string keys
+// That state is small in kind. Metadata is opaque values under string keys
 // (topology, users). Lanes are sets of messages ordered by sequence number
 // (one per queue and priority). Replaying records needs no clock and no routing,
 // so recovery and followers run the same code.
@@ -12,15 +12,15 @@ import "errors"
 // ErrClosed reports that the leadership behind a Log has ended.
 var ErrClosed = errors.New("this node no longer leads")
 
-// LaneID names a stream. A stream exists while it holds a message.
+// LaneID names a lane. A lane exists while it holds a message.
 type LaneID uint64
 
 // Ticket is a place in one leadership's appends. Tickets never fall, and the
 // zero Ticket is always committed.
 type Ticket uint64
 
-// Placement puts a message in a stream. Seq is at least 1, and above that of
-// every message in the stream; gaps are allowed.
+// Placement puts a message in a lane. Seq is at least 1, and above that of
+// every message in the lane; gaps are allowed.
 type Placement struct {
 	Lane LaneID
 	Seq  uint64
@@ -33,7 +33,7 @@ type Note struct {
 	Weight   uint32 // as given to Put
 }
 
-// LaneInfo sums up the messages in a stream.
+// LaneInfo sums up the messages in a lane.
 type LaneInfo struct {
 	ID          LaneID
 	Count       int64
@@ -41,27 +41,70 @@ type LaneInfo struct {
 	First, Last uint64
 }
 
-// Reader reads stored messages. It is safe for concurrent use.
+// Choice is what the caller of Select wants done with a message.
+type Choice uint8
+
+// The choices.
+const (
+	Take Choice = iota // read it and visit it
+	Skip               // go on to the next without reading it
+	Stop               // read neither it nor any later one
+)
+
+// Reader reads stored messages. It is safe for concurrent use. It waits for the
+// disk, so it must be called with no lock that others need.
 type Reader interface {
 	// Read visits the messages with from <= seq <= to in order, until visit
-	// returns false. The payload is valid only during the visit.
-	Read(stream LaneID, from, to uint64, visit func(seq uint64, payload []byte) bool) error
+	// returns false. The payload is valid only during the visit. It is nil if,
+	// and only if, the message's bytes are damaged on this node's disk.
+	Read(lane LaneID, from, to uint64, visit func(seq uint64, payload []byte) bool) error
+	// Select is Read, but asks choose about each message before its payload is
+	// fetched. Neighbours are fetched together, so choose runs ahead of visit: a
+	// caller with a budget should spend it in choose.
+	Select(lane LaneID, from, to uint64, choose func(seq uint64, size int) Choice, visit func(seq uint64, payload []byte) bool) error
+}
+
+// LaneUsage is what a lane's messages take on disk, with their overhead. Both
+// figures are zero for a lane that is empty.
+//
+// A payload that several lanes were given is stored once. So a group of lanes
+// takes at least the sum of their Bytes, and at least the largest Unshared.
+type LaneUsage struct {
+	ID       LaneID
+	Bytes    int64 // with each payload divided among the lanes that were given it
+	Unshared int64 // with each payload counted in full
+}
+
+// Metered is storage whose use can be followed.
+type Metered interface {
+	// Meter starts to follow how much each lane stores. It ends any earlier Meter.
+	Meter() Meter
+}
+
+// Meter follows how much each lane stores. It does no I/O.
+type Meter interface {
+	// Changes visits every lane at the first call, and after that the lanes that
+	// have changed since the last. No lock is held during a visit.
+	Changes(visit func(LaneUsage))
+	// Close stops the bookkeeping.
+	Close()
 }
 
 // State is what the committed records add up to. Visitors must not call back into it.
 type State interface {
 	Reader
-	// Definitions visits every definition, in no set order. Values are never modified.
+	// Metadata visits every key, in no set order. Values are never modified.
 	Metadata(visit func(key string, value []byte))
 	Lanes() []LaneInfo
-	// Notes visits the annotated messages of a stream in order.
-	Notes(stream LaneID, visit func(seq uint64, note Note))
+	// Notes visits the annotated messages of a lane in order.
+	Notes(lane LaneID, visit func(seq uint64, note Note))
 }
 
 // Log is one leadership's handle on the replicated log. When it is handed out,
 // its State holds everything that earlier leaders committed.
 type Log interface {
 	State
+	Metered
 	Levels
 
 	// Begin locks the gathering batch and returns it, without waiting for I/O.
@@ -90,7 +133,15 @@ type Log interface {
 // node, never synced, and empty when opened.
 type Scratch interface {
 	Reader
-	// Apply takes Put and Settle records, which Read sees once it returns.
-	// A message that could not be written stays readable from memory.
+	Metered
+	// Apply takes a copy of Put, Settle and Drop records, which Read sees once it
+	// returns. It never waits for the disk. A message that could not be written
+	// stays readable from memory.
 	Apply(*Batch)
+	// Buffered is how many bytes are in memory because they are not yet written,
+	// or could not be. It costs one atomic load.
+	Buffered() int64
+	// Throttle blocks while much waits to be written, until done or the Scratch is
+	// closed. It is called with no lock held.
+	Throttle(done <-chan struct{})
 }

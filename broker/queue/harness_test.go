@@ -72,6 +72,13 @@ func (s *shelf) Read(stream journal.LaneID, from, to uint64, visit func(uint64, 
 	return nil
 }
 
+func (s *shelf) Select(lane journal.LaneID, from, to uint64, choose func(uint64, int) journal.Choice, visit func(uint64, []byte) bool) error {
+	return s.Read(lane, from, to, func(seq uint64, payload []byte) bool {
+		choice := choose(seq, len(payload))
+		return choice == journal.Skip || choice == journal.Take && visit(seq, payload)
+	})
+}
+
 func (s *shelf) Metadata(visit func(string, []byte)) {
 	for key, value := range s.definitions {
 		visit(key, value)

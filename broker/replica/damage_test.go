@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/warren-mq/warren/broker/control"
-	"github.com/warren-mq/warren/broker/store"
 	"github.com/warren-mq/warren/internal/chans"
 	"github.com/warren-mq/warren/test/poll"
 )
@@ -46,8 +45,9 @@ func (n *testNode) spoil(t *testing.T) {
 		}
 	}
 	err = n.replica.Load().member.Load().store.Read(stream, 1, storedMessages, func(uint64, []byte) bool { return true })
-	if !errors.Is(err, store.ErrDamaged) {
-		t.Fatalf("reading gave %v", err)
+	must(t, err)
+	if n.replica.Load().Figures().Usage.Damaged == 0 {
+		t.Fatal("reading found no damage")
 	}
 }
 

@@ -25,7 +25,7 @@ const (
 // Leadership is the journal.Log of one spell as leader. A ticket is the number
 // of a batch, and each batch becomes one Raft entry.
 type Leadership struct {
-	journal.State
+	storedState
 	journal.LevelGate
 
 	wakeWriter chan<- struct{}
@@ -58,8 +58,8 @@ type waiter struct {
 
 var _ journal.Log = (*Leadership)(nil)
 
-func newLeadership(state journal.State, wakeWriter chan<- struct{}) *Leadership {
-	l := &Leadership{State: state, wakeWriter: wakeWriter, done: make(chan struct{}), retiring: make(chan struct{})}
+func newLeadership(state storedState, wakeWriter chan<- struct{}) *Leadership {
+	l := &Leadership{storedState: state, wakeWriter: wakeWriter, done: make(chan struct{}), retiring: make(chan struct{})}
 	l.retire = sync.OnceFunc(func() { close(l.retiring) })
 	l.room.L = &l.waitMu
 	l.lazy = time.AfterFunc(time.Hour, l.lazyExpired)
@@ -234,4 +234,10 @@ func (l *Leadership) end() {
 	l.retire()
 	l.waiters = nil
 	l.room.Broadcast()
+}
+
+// storedState is the part of a journal.Log that the store provides.
+type storedState interface {
+	journal.State
+	journal.Metered
 }

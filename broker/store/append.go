@@ -6,6 +6,7 @@ import (
 
 	"go.etcd.io/raft/v3/raftpb"
 
+	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/store/index"
 	"github.com/warren-mq/warren/broker/store/segment"
 	"github.com/warren-mq/warren/internal/chans"
@@ -20,12 +21,13 @@ const (
 	closingRoom = 2 * stateFrame
 )
 
-// The tail is the segment that is being appended to.
-type tail struct {
+// An activeSegment is the one that is being appended to.
+type activeSegment struct {
 	*segment.Writer
 	id      uint32
 	written hardState // the last one in the log
 	sealed  bool      // a frame vouches for the last append
+	decoder journal.Decoder
 }
 
 // Append stores a hard state (which may be nil) and entries, replacing any at or
@@ -48,13 +50,16 @@ func (s *Store) Append(state *raftpb.HardState, entries []*raftpb.Entry) error {
 	if quiet || err != nil {
 		return s.fail(err)
 	}
+	if err := s.raiseFormatFor(entries); err != nil {
+		return err
+	}
 	if err := s.makeRoom(size); err != nil {
 		return err
 	}
 
 	// Any prefix of this may be what survives. So the term goes before its
 	// entries, and a commit index after the entries that it covers.
-	t := &s.tail
+	t := &s.active
 	t.Prepare(size)
 	if early := hard; len(entries) > 0 {
 		early.Commit = min(early.Commit, entries[0].GetIndex()-1)
@@ -89,9 +94,9 @@ func (s *Store) measure(entries []*raftpb.Entry) (int64, error) {
 	size := int64(2 * stateFrame)
 	for i, entry := range entries {
 		first := entries[0].GetIndex()
-		if first <= s.head.Applied || first > s.log.last()+1 || entry.GetIndex() != first+uint64(i) {
+		if first <= s.appliedState.Applied || first > s.log.last()+1 || entry.GetIndex() != first+uint64(i) {
 			return 0, fmt.Errorf("entry %d does not fit a log that is applied to %d and ends at %d",
-				entry.GetIndex(), s.head.Applied, s.log.last())
+				entry.GetIndex(), s.appliedState.Applied, s.log.last())
 		}
 		size += int64(entryOverhead + len(entry.GetData()))
 	}
@@ -101,7 +106,7 @@ func (s *Store) measure(entries []*raftpb.Entry) (int64, error) {
 	return size, nil
 }
 
-func (t *tail) addState(hard hardState) {
+func (t *activeSegment) addState(hard hardState) {
 	if hard != t.written {
 		body := hard.encode()
 		t.Add(kindHardState, body[:], nil)
@@ -124,8 +129,8 @@ func (s *Store) makeRoom(size int64) error {
 }
 
 func (s *Store) extend(size int64) error {
-	t := &s.tail
-	if t.Offset() >= s.segmentSize {
+	t := &s.active
+	if t.Offset() >= s.segmentSize || t.File.Format < s.currentFormat() {
 		if err := s.roll(); err != nil {
 			return err
 		}
@@ -141,39 +146,39 @@ func (s *Store) extend(size int64) error {
 	return t.Reserve(size)
 }
 
-// newTail makes a durable, empty log segment.
-func (s *Store) newTail() (tail, error) {
+// newActiveSegment makes a durable, empty log segment.
+func (s *Store) newActiveSegment() (activeSegment, error) {
 	id, w, err := s.create(logSuffix)
 	if err != nil {
-		return tail{}, err
+		return activeSegment{}, err
 	}
 	if err = w.Sync(); err == nil {
 		err = s.dir.Sync()
 	}
 	if err != nil {
-		return tail{}, errors.Join(err, s.destroy(w.File))
+		return activeSegment{}, errors.Join(err, s.destroy(w.File))
 	}
-	return tail{Writer: w, id: id, sealed: true}, nil
+	return activeSegment{Writer: w, id: id, sealed: true}, nil
 }
 
 // roll moves on to a new segment. The old one names it, so that recovery
 // notices if it goes missing.
 func (s *Store) roll() error {
-	if err := s.tail.Reserve(stateFrame); err != nil {
+	if err := s.active.Reserve(stateFrame); err != nil {
 		return err
 	}
-	next, err := s.newTail()
+	next, err := s.newActiveSegment()
 	if err != nil {
 		return err
 	}
-	s.tail.Add(kindNext, le.AppendUint32(nil, next.id), nil)
-	if err := s.tail.Sync(); err != nil {
+	s.active.Add(kindNext, le.AppendUint32(nil, next.id), nil)
+	if err := s.active.Sync(); err != nil {
 		next.File.Release()
 		return s.fail(err)
 	}
 	s.add(next.id, next.File)
-	next.written = s.tail.written
-	s.tail = next
+	next.written = s.active.written
+	s.active = next
 	s.logMu.Lock()
 	s.log.End = index.At(next.id, next.Offset())
 	s.logMu.Unlock()
@@ -184,7 +189,7 @@ func (s *Store) roll() error {
 // seal follows the last append with a frame that says it was synced. Without
 // one, damage to that append would pass for a torn tail. It needs appendMu.
 func (s *Store) seal() error {
-	t := &s.tail
+	t := &s.active
 	if t.sealed || t.Room() < stateFrame {
 		return nil
 	}

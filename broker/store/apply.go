@@ -37,7 +37,7 @@ func (s *Store) apply(i uint64, batch []byte, members *Membership) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.logMu.Lock()
-	applied := s.head.Applied
+	applied := s.appliedState.Applied
 	p, err := s.log.lookup(i)
 	s.logMu.Unlock()
 	if i <= applied {
@@ -50,9 +50,10 @@ func (s *Store) apply(i uint64, batch []byte, members *Membership) error {
 		return s.fail(fmt.Errorf("entry %d: %w", i, err))
 	}
 	s.logMu.Lock()
-	s.head.Applied, s.head.AppliedTerm = i, p.term
+	s.appliedState.Applied, s.appliedState.AppliedTerm = i, p.term
+	s.raiseLevel(s.index.RaisedTo())
 	if members != nil {
-		s.head.setMembership(*members)
+		s.appliedState.setMembership(*members)
 	}
 	s.logMu.Unlock()
 	chans.Signal(s.changed)
@@ -61,7 +62,7 @@ func (s *Store) apply(i uint64, batch []byte, members *Membership) error {
 
 // applyRest applies the whole log, committed or not, and leaves the membership as it is.
 func (s *Store) applyRest(tolerate func(i uint64, err error) error) error {
-	for i := s.head.Applied + 1; i <= s.log.last(); i++ {
+	for i := s.appliedState.Applied + 1; i <= s.log.last(); i++ {
 		entry, err := s.readEntry(i, s.log.place(i))
 		if err != nil {
 			if err := tolerate(i, err); err != nil {
@@ -76,12 +77,12 @@ func (s *Store) applyRest(tolerate func(i uint64, err error) error) error {
 	return nil
 }
 
-// Definitions implements journal.State.
+// Metadata implements journal.State.
 func (s *Store) Metadata(visit func(key string, value []byte)) {
 	s.mu.RLock()
-	definitions := s.index.Metadata()
+	metadata := s.index.Metadata()
 	s.mu.RUnlock()
-	definitions.Visit(visit)
+	metadata.Visit(visit)
 }
 
 // Lanes implements journal.State.
@@ -92,49 +93,50 @@ func (s *Store) Lanes() []journal.LaneInfo {
 }
 
 // Notes implements journal.State.
-func (s *Store) Notes(stream journal.LaneID, visit func(seq uint64, note journal.Note)) {
+func (s *Store) Notes(lane journal.LaneID, visit func(seq uint64, note journal.Note)) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	s.index.Notes(stream, visit)
+	s.index.Notes(lane, visit)
 }
 
-// The head is what is known of the group as of the last applied entry.
-type head struct {
+// appliedState is what is known of the group as of the last applied entry.
+type appliedState struct {
 	Identity    Identity          `json:"identity"`
 	Salvaged    bool              `json:"salvaged,omitempty"`
+	Level       journal.Level     `json:"level,omitempty"` // zero stands for Level1, which had no such field
 	Applied     uint64            `json:"applied"`
 	AppliedTerm uint64            `json:"appliedTerm"`
 	Conf        *raftpb.ConfState `json:"conf,omitempty"`
 	Roster      []byte            `json:"roster,omitempty"`
 }
 
-func (h *head) setMembership(members Membership) {
+func (h *appliedState) setMembership(members Membership) {
 	h.Conf, h.Roster = proto.CloneOf(members.Conf), slices.Clone(members.Roster)
 }
 
-func (h head) membership() Membership {
+func (h appliedState) membership() Membership {
 	return Membership{Conf: raftpb.EnsureConfState(proto.CloneOf(h.Conf)), Roster: slices.Clone(h.Roster)}
 }
 
-func (h head) metadata() *raftpb.SnapshotMetadata {
+func (h appliedState) metadata() *raftpb.SnapshotMetadata {
 	return &raftpb.SnapshotMetadata{ConfState: h.membership().Conf, Index: &h.Applied, Term: &h.AppliedTerm}
 }
 
-func (s *Store) currentHead() head {
+func (s *Store) lastApplied() appliedState {
 	s.logMu.Lock()
 	defer s.logMu.Unlock()
-	return s.head
+	return s.appliedState
 }
 
 // Applied is the index of the last applied entry.
-func (s *Store) Applied() uint64 { return s.currentHead().Applied }
+func (s *Store) Applied() uint64 { return s.lastApplied().Applied }
 
 // Membership is the group as of Applied.
-func (s *Store) Membership() Membership { return s.currentHead().membership() }
+func (s *Store) Membership() Membership { return s.lastApplied().membership() }
 
 // Identity returns what Found or Reset recorded.
-func (s *Store) Identity() Identity { return s.currentHead().Identity }
+func (s *Store) Identity() Identity { return s.lastApplied().Identity }
 
 // Salvaged reports that the folder was made by Salvage, and must not act as its
 // former self: call Found before starting Raft on it.
-func (s *Store) Salvaged() bool { return s.currentHead().Salvaged }
+func (s *Store) Salvaged() bool { return s.lastApplied().Salvaged }

@@ -19,9 +19,9 @@ func isFull(err error) bool {
 type ballast struct {
 	dir disk.Dir
 
-	mu                sync.Mutex
-	size              int64
-	forChores, forLog int64 // the log may not take the chores' share
+	mu                     sync.Mutex
+	size                   int64
+	forMaintenance, forLog int64 // the log may not take maintenance's share
 }
 
 func (b *ballast) held() int64 {
@@ -34,14 +34,14 @@ func (b *ballast) held() int64 {
 func (b *ballast) missing() int64 {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return max(b.forChores+b.forLog-b.size, 0)
+	return max(b.forMaintenance+b.forLog-b.size, 0)
 }
 
 // shedForLog and shedAll report whether they freed anything.
 func (b *ballast) shedForLog() bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.size > b.forChores && b.resize(b.forChores) == nil
+	return b.size > b.forMaintenance && b.resize(b.forMaintenance) == nil
 }
 
 func (b *ballast) shedAll() bool {
@@ -51,11 +51,11 @@ func (b *ballast) shedAll() bool {
 }
 
 // refill sets the shares, and takes room for them. It returns ENOSPC while some is lacking.
-func (b *ballast) refill(forChores, forLog int64) error {
+func (b *ballast) refill(forMaintenance, forLog int64) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.forChores, b.forLog = forChores, forLog
-	wanted := forChores + forLog
+	b.forMaintenance, b.forLog = forMaintenance, forLog
+	wanted := forMaintenance + forLog
 	if b.size >= wanted && b.size <= wanted+forLog {
 		return nil
 	}

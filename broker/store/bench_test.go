@@ -11,7 +11,7 @@ import (
 	"github.com/warren-mq/warren/broker/store/disk"
 )
 
-// fill commits count messages to stream 1, settling them as it goes unless they are to be kept.
+// fill commits count messages to lane 1, settling them as it goes unless they are to be kept.
 func fill(b *testing.B, s *Store, count, size, perBatch int, keep bool) {
 	payload := make([]byte, size)
 	var batch journal.Batch
@@ -78,7 +78,7 @@ func BenchmarkBacklog(b *testing.B) {
 			check(b, commit(s, settle(1, 0, last)))
 		}
 	})
-	check(b, s.doChores())
+	check(b, s.maintain())
 	b.ReportMetric(float64(s.Usage().DiskBytes>>20), "drained-MiB")
 }
 

@@ -11,7 +11,6 @@ import (
 
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/store/disk"
-	"github.com/warren-mq/warren/broker/store/index"
 	"github.com/warren-mq/warren/broker/store/segment"
 )
 
@@ -20,8 +19,8 @@ type Report struct {
 	Segments int
 
 	// What is sound, counting the whole log as committed.
-	Definitions map[string][]byte
-	Lanes       []journal.LaneInfo
+	Metadata map[string][]byte
+	Lanes    []journal.LaneInfo
 
 	// Damage is empty if the folder is sound. A torn tail is not damage.
 	Damage []*segment.DamageError
@@ -33,11 +32,11 @@ type Report struct {
 	// Rebuilt says that the checkpoint is damaged, and the state was pieced
 	// together from the segments. Settled messages may have come back.
 	Rebuilt bool
-	// DefinitionsInDoubt says that some may have been lost with the checkpoint.
-	DefinitionsInDoubt bool
+	// MetadataInDoubt says that some may have been lost with the checkpoint.
+	MetadataInDoubt bool
 }
 
-// LostMessages is every message of a stream with First <= seq <= Last.
+// LostMessages is every message of a lane with First <= seq <= Last.
 type LostMessages struct {
 	Lane        journal.LaneID
 	First, Last uint64
@@ -78,15 +77,18 @@ func inspect(dir disk.Dir, then func(*inspection) error) (report *Report, err er
 			return nil, err
 		}
 	}
-	for _, stream := range s.index.Lanes() {
-		if err := in.verify(stream.ID); err != nil {
+	for _, lane := range s.index.Lanes() {
+		if err := in.verify(lane.ID); err != nil {
 			return nil, err
 		}
 	}
+	if len(in.report.Damage) == 0 { // else the frames around bad payloads have been reported
+		_ = in.note(s.damaged.first)
+	}
 	report = &in.report
 	report.Segments = len(s.segments)
-	report.Lanes, report.Definitions = s.index.Lanes(), map[string][]byte{}
-	s.Metadata(func(key string, value []byte) { report.Definitions[key] = value })
+	report.Lanes, report.Metadata = s.index.Lanes(), map[string][]byte{}
+	s.Metadata(func(key string, value []byte) { report.Metadata[key] = value })
 	return report, then(in)
 }
 
@@ -105,7 +107,7 @@ func (in *inspection) note(err error) error {
 }
 
 func (in *inspection) load() error {
-	if err := in.survey(); err != nil {
+	if err := in.listFiles(); err != nil {
 		return err
 	}
 	if in.isNew() {
@@ -146,38 +148,25 @@ func (in *inspection) load() error {
 	return err
 }
 
-// verify reads a stream, and settles the messages that cannot be read.
-func (in *inspection) verify(stream journal.LaneID) error {
+// verify reads a lane, and settles the messages that cannot be read.
+func (in *inspection) verify(lane journal.LaneID) error {
 	afterLoss := false
-	for from := uint64(0); ; {
-		sound := func(seq uint64, _ []byte) bool {
-			from, afterLoss = seq+1, false
-			return true
-		}
-		if in.Read(stream, from, math.MaxUint64, sound) == nil {
-			return nil
-		}
-		// A whole run can fail for one message's sake, so try the next alone.
-		var m index.Message
-		in.index.Messages(stream, from, math.MaxUint64, func(next index.Message) bool { m = next; return false })
-		err := in.Read(stream, m.Seq, m.Seq, sound)
-		if err == nil {
-			continue
-		}
-		if file := in.segments[m.At.Segment()]; file != nil && !segment.IsDamage(err) {
-			return err
-		} else if len(in.report.Damage) == 0 { // else the frame around it has been reported
-			_ = in.note(err)
-		}
-		if lost := in.report.LostMessages; afterLoss {
-			lost[len(lost)-1].Last = m.Seq
+	return in.Read(lane, 0, math.MaxUint64, func(seq uint64, payload []byte) bool {
+		lost := in.report.LostMessages
+		switch {
+		case payload != nil:
+		case afterLoss:
+			lost[len(lost)-1].Last = seq
 			lost[len(lost)-1].Count++
-		} else {
-			in.report.LostMessages = append(in.report.LostMessages, LostMessages{stream, m.Seq, m.Seq, 1})
+		default:
+			in.report.LostMessages = append(lost, LostMessages{lane, seq, seq, 1})
 		}
-		in.index.Settle(stream, m.Seq, m.Seq, 0)
-		afterLoss = true
-	}
+		afterLoss = payload == nil
+		if afterLoss {
+			in.index.Settle(lane, seq, seq, 0)
+		}
+		return true
+	})
 }
 
 // A forgivingDir notes the blocks that the disk cannot read, and shows them as

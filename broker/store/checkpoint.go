@@ -13,12 +13,12 @@ func holdsEntries(id uint32, file *segment.File, first uint32) bool {
 }
 
 // checkpoint records the state, so that recovery can start from here, and then
-// removes the segments that are no longer needed. It needs choreMu.
+// removes the segments that are no longer needed. It needs maintenanceMu.
 func (s *Store) checkpoint(short bool) error {
 	s.mu.RLock()
 	s.logMu.Lock()
 	s.log.trim(s.expendable(short))
-	im := image{manifest: manifest{head: s.head, Log: s.log}}
+	im := image{manifest: manifest{appliedState: s.appliedState, Log: s.log}}
 	covered := s.replayCost
 	s.logMu.Unlock()
 	im.view = s.index.View()
@@ -52,7 +52,7 @@ func (s *Store) writeCheckpoint(im *image) error {
 }
 
 func (s *Store) stageCheckpoint(im *image) error {
-	w, err := segment.Create(s.dir, checkpointTemp)
+	w, err := segment.Create(s.dir, checkpointTemp, max(s.currentFormat(), formatOf(im.Level)))
 	if err != nil {
 		return err
 	}

@@ -24,7 +24,7 @@ type candidate struct {
 // victims picks the segments most worth copying out of. It picks none while the
 // waste is under half of what is live, so a queue that is merely being drained
 // in order is never copied. When room is short it takes less for a reason.
-func (s *shelf) victims(candidates []candidate, liveBytes int64, short bool) []candidate {
+func (s *segmentSet) victims(candidates []candidate, liveBytes int64, short bool) []candidate {
 	// A file has a cost of its own, so small ones count for more and get merged.
 	cost := func(c candidate) int64 { return max(c.size, s.segmentSize/8) }
 	fullness := func(c candidate) float64 { return float64(c.live) / float64(cost(c)) }
@@ -61,31 +61,31 @@ func (s *shelf) victims(candidates []candidate, liveBytes int64, short bool) []c
 	return picked
 }
 
-// A mover copies live messages into a new segment and points the index at the
+// A copier copies live messages into a new segment and points the index at the
 // copies. It changes nothing that other nodes can see.
-type mover struct {
-	shelf   *shelf
-	id      uint32
-	out     *segment.Writer
-	written func() error // runs after each batch
+type copier struct {
+	segmentSet *segmentSet
+	id         uint32
+	out        *segment.Writer
+	written    func() error // runs after each batch
 
 	batch   journal.Batch
 	moves   []index.Move
 	decoder journal.Decoder
 }
 
-func (s *shelf) newMover(suffix string) (*mover, error) {
+func (s *segmentSet) newCopier(suffix string) (*copier, error) {
 	id, out, err := s.create(suffix)
 	if err != nil {
 		return nil, err
 	}
 	s.add(id, out.File)
-	return &mover{shelf: s, id: id, out: out, written: out.Err}, nil
+	return &copier{segmentSet: s, id: id, out: out, written: out.Err}, nil
 }
 
-// empty copies everything live out of a segment, which must stay on the shelf meanwhile.
-func (m *mover) empty(id uint32, tolerate func(error) error) error {
-	s := m.shelf
+// empty copies everything live out of a segment, which must stay in the set meanwhile.
+func (m *copier) empty(id uint32, tolerate func(error) error) error {
+	s := m.segmentSet
 	s.mu.RLock()
 	file := s.segments[id]
 	s.mu.RUnlock()
@@ -114,7 +114,7 @@ func (m *mover) empty(id uint32, tolerate func(error) error) error {
 	return m.flush()
 }
 
-func (m *mover) add(payload []byte, weight uint32, from index.Position, placements ...journal.Placement) error {
+func (m *copier) add(payload []byte, weight uint32, from index.Position, placements ...journal.Placement) error {
 	if len(placements) == 0 {
 		return nil
 	}
@@ -129,7 +129,7 @@ func (m *mover) add(payload []byte, weight uint32, from index.Position, placemen
 	return m.flush()
 }
 
-func (m *mover) flush() error {
+func (m *copier) flush() error {
 	batch, moves := m.batch.Data, m.moves
 	if m.batch.Data, m.moves = batch[:0], moves[:0]; len(moves) == 0 {
 		return nil
@@ -142,9 +142,9 @@ func (m *mover) flush() error {
 		return err
 	}
 	index.SortMoves(moves)
-	m.shelf.mu.Lock()
-	m.shelf.index.Move(moves)
-	m.shelf.mu.Unlock()
+	m.segmentSet.mu.Lock()
+	m.segmentSet.index.Move(moves)
+	m.segmentSet.mu.Unlock()
 	return m.written()
 }
 

@@ -138,17 +138,17 @@ func (s *simulation) hook(op crashfs.Op, name string) error {
 		return crashfs.Skip
 	}
 	during := s.activity
-	if during == "chores" && name == checkpointTemp {
+	if during == "maintenance" && name == checkpointTemp {
 		during = "checkpoint"
-	} else if during == "chores" && strings.HasSuffix(name, dataSuffix) {
+	} else if during == "maintenance" && strings.HasSuffix(name, dataSuffix) {
 		during = "compaction"
 	}
-	// Appends go on while chores run. Doing them from here makes the overlap repeatable.
+	// Appends go on while maintenance run. Doing them from here makes the overlap repeatable.
 	if during != s.activity && s.nestedErr == nil && s.IntN(4) == 0 {
 		if s.nestedErr = s.append(); s.nestedErr == nil {
 			s.nestedErr = s.commit()
 		}
-		if s.activity = "chores"; s.countdown < 0 && s.fault != ioError {
+		if s.activity = "maintenance"; s.countdown < 0 && s.fault != ioError {
 			return crashfs.Skip
 		}
 	}
@@ -258,8 +258,8 @@ func (s *simulation) step() error {
 	case n < 160:
 		return s.commit()
 	case n < 188:
-		s.activity = "chores"
-		if err := s.store.doChores(); !isFull(err) {
+		s.activity = "maintenance"
+		if err := s.store.maintain(); !isFull(err) {
 			return err
 		}
 	case n < 193:
@@ -374,7 +374,7 @@ func (s *simulation) install() error {
 	}
 	defer out.Close()
 	var stream bytes.Buffer
-	if err := errors.Join(s.applyCommitted(leader, ahead, ahead.last()), leader.doChores(), out.Send(&stream)); err != nil {
+	if err := errors.Join(s.applyCommitted(leader, ahead, ahead.last()), leader.maintain(), out.Send(&stream)); err != nil {
 		return err
 	}
 

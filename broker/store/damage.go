@@ -9,13 +9,14 @@ import (
 	"github.com/warren-mq/warren/broker/store/segment"
 )
 
-// damageList holds the segments on a shelf that could not be read. It has a lock
-// of its own, which nests in the shelf's, so that asking never waits for a checkpoint.
+// damageList holds the segments of a segmentSet that could not be read. It has a lock
+// of its own, which nests in the segmentSet's, so that asking never waits for a checkpoint.
 type damageList struct {
 	logger *slog.Logger
 
-	mu  sync.Mutex
-	ids map[uint32]bool
+	mu    sync.Mutex
+	ids   map[uint32]bool
+	first error
 }
 
 func newDamageList(logger *slog.Logger) *damageList {
@@ -23,9 +24,12 @@ func newDamageList(logger *slog.Logger) *damageList {
 }
 
 // add reports whether the segment is new to the list.
-func (d *damageList) add(id uint32) bool {
+func (d *damageList) add(id uint32, cause error) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	if d.first == nil {
+		d.first = cause
+	}
 	known := d.ids[id]
 	d.ids[id] = true
 	return !known
@@ -45,7 +49,7 @@ func (d *damageList) remove(id uint32) {
 
 // Damaged counts the segments in which damage has been found since the store was
 // opened. One ceases to count when it is removed, with nothing live in it.
-func (s *shelf) Damaged() int {
+func (s *segmentSet) Damaged() int {
 	s.damaged.mu.Lock()
 	defer s.damaged.mu.Unlock()
 	return len(s.damaged.ids)
@@ -58,12 +62,12 @@ func isUnreadable(err error) bool {
 }
 
 // noteDamage lists a segment if the error says that it is unreadable, and passes the error through.
-func (s *shelf) noteDamage(id uint32, err error) error {
+func (s *segmentSet) noteDamage(id uint32, err error) error {
 	if !isUnreadable(err) {
 		return err
 	}
 	s.mu.RLock()
-	news := s.segments[id] != nil && s.damaged.add(id)
+	news := s.segments[id] != nil && s.damaged.add(id, err)
 	s.mu.RUnlock()
 	if news {
 		s.damaged.logger.Error("stored data is damaged", "error", err)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -135,11 +136,12 @@ func TestNoChangedByteGoesUnnoticed(t *testing.T) {
 		if slices.Sort(named); !slices.Equal(missing, named) || (len(missing) > 0 && len(report.Damage) == 0) {
 			t.Fatalf("%s: %v are missing, but the report is %+v", where, missing, report)
 		}
-		if at >= segment.HeaderSize && (len(missing) > perEntry || len(report.Definitions) != 1 || report.DefinitionsInDoubt) {
+		if at >= segment.HeaderSize && (len(missing) > perEntry || len(report.Metadata) != 1 || report.MetadataInDoubt) {
 			t.Fatalf("%s: too much was lost: %+v", where, report)
 		}
 
-		s, err := open(dir, Options{})
+		var log strings.Builder
+		s, err := open(dir, Options{Logger: slog.New(slog.NewTextHandler(&log, nil))})
 		var seqs []uint64
 		if err == nil {
 			check(t, s.Found(Identity{}, voters(1)))
@@ -148,7 +150,7 @@ func TestNoChangedByteGoesUnnoticed(t *testing.T) {
 		if err == nil && len(seqs) != sampleMessages {
 			t.Fatalf("%s: %d messages are left, with no error", where, len(seqs))
 		}
-		if err != nil && (!errors.Is(err, ErrDamaged) || !strings.Contains(err.Error(), name) || len(report.Damage) == 0) {
+		if err != nil && (!errors.Is(err, ErrDamaged) || !strings.Contains(err.Error()+log.String(), name) || len(report.Damage) == 0) {
 			t.Fatalf("%s: got %v, and the report is %+v", where, err, report)
 		}
 	}
@@ -172,7 +174,7 @@ func TestMissingOrShortFileStopsTheStart(t *testing.T) {
 				t.Errorf("%s: got %v", name, err)
 			}
 			report, missing := salvaged(t, dir)
-			if name == checkpointName && (len(missing) > 0 || !report.Rebuilt || !report.DefinitionsInDoubt || len(report.Definitions) != 1) {
+			if name == checkpointName && (len(missing) > 0 || !report.Rebuilt || !report.MetadataInDoubt || len(report.Metadata) != 1) {
 				t.Errorf("without the checkpoint, %v are missing and the report is %+v", missing, report)
 			} else if name != checkpointName && len(report.LostMessages)+len(report.LostEntries) == 0 {
 				t.Errorf("%s: no loss is reported", name)
@@ -196,7 +198,7 @@ func TestTornTailIsCutButDamageIsNot(t *testing.T) {
 	if _, err := open(spoil(5), Options{}); !errors.Is(err, ErrDamaged) {
 		t.Fatalf("with a later append after it, got %v", err)
 	}
-	check(t, s.doChores())
+	check(t, s.maintain())
 	if _, err := open(spoil(15), Options{}); !errors.Is(err, ErrDamaged) {
 		t.Fatalf("once the store had been idle, got %v", err)
 	}
@@ -210,7 +212,7 @@ func TestDamageDoesNotStopCompactionElsewhere(t *testing.T) {
 	for seq := uint64(1); seq < sampleMessages; seq += 50 {
 		check(t, commit(s, settle(1, seq+1, seq+49)))
 	}
-	check(t, s.doChores())
+	check(t, s.maintain())
 	wantCount(t, s, 1, sampleMessages/50)
 	if usage := s.Usage(); usage.Damaged != 1 || usage.Segments > 4 {
 		t.Fatalf("the usage is %+v", usage)
@@ -293,8 +295,8 @@ func FuzzFolder(f *testing.F) {
 			}
 		}
 		if s, err := open(dir, Options{SegmentSize: 2 << 10}); err == nil && s.Found(Identity{}, voters(1)) == nil {
-			for _, stream := range s.Lanes() {
-				_ = s.Read(stream.ID, stream.First, stream.Last, func(uint64, []byte) bool { return true })
+			for _, lane := range s.Lanes() {
+				_ = s.Read(lane.ID, lane.First, lane.Last, func(uint64, []byte) bool { return true })
 			}
 		}
 	})
@@ -304,7 +306,7 @@ func withPatchedFrame(t *testing.T, data []byte, frame, at int, patch []byte) []
 	in, err := segment.NewDecoder(bytes.NewReader(data), "")
 	check(t, err)
 	var patched bytes.Buffer
-	out := segment.NewEncoder(&patched)
+	out := segment.NewEncoder(&patched, segment.FirstFormat)
 	for i := 0; ; i++ {
 		next, err := in.Next()
 		if err != nil {

@@ -33,12 +33,12 @@ const (
 	kindBatch     segment.Kind = 4 // Put records outside the log
 
 	// In checkpoints and snapshots.
-	kindManifest    segment.Kind = 5  // a manifest in JSON, which opens them
-	kindDefinitions segment.Kind = 6  // Set records
-	kindStreams     segment.Kind = 7  // blocks of the index
-	kindPlaces      segment.Kind = 8  // the first index (8), then per entry: position (8), term (8), size (4)
-	kindSpare       segment.Kind = 9  // the definitions again, for Salvage
-	kindEnd         segment.Kind = 10 // the manifest again, which closes them
+	kindManifest segment.Kind = 5  // a manifest in JSON, which opens them
+	kindMetadata segment.Kind = 6  // Set records
+	kindLanes    segment.Kind = 7  // blocks of the index
+	kindPlaces   segment.Kind = 8  // the first index (8), then per entry: position (8), term (8), size (4)
+	kindSpare    segment.Kind = 9  // the metadata again, for Salvage
+	kindEnd      segment.Kind = 10 // the manifest again, which closes them
 )
 
 const (

@@ -10,16 +10,16 @@ import (
 	"github.com/warren-mq/warren/broker/store/segment"
 )
 
-// Messages are useless without their queues' definitions, which may be nowhere
+// Messages are useless without their queues' metadata, which may be nowhere
 // but in the checkpoint. So up to this size they are written at both ends of it.
 const maxSpareSize = 4 << 20
 
 // A manifest opens and closes a checkpoint or a snapshot.
 type manifest struct {
-	head
-	Definitions int64    `json:"definitions"` // how many
-	Log         raftLog  `json:"log"`
-	Segments    []listed `json:"segments"`
+	appliedState
+	Metadata int64    `json:"definitions"` // how many
+	Log      raftLog  `json:"log"`
+	Segments []listed `json:"segments"`
 }
 
 type listed struct {
@@ -54,18 +54,18 @@ func (im *image) write(out *segment.Encoder, pace func() error) error {
 			return pace()
 		}
 	}
-	im.Definitions = im.view.DefinitionCount
+	im.Metadata = im.view.MetadataCount
 	text, err := json.Marshal(&im.manifest)
 	if err != nil {
 		return err
 	}
 	out.Add(kindManifest, nil, text)
 	start := out.Offset()
-	if err := im.view.WriteDefinitions(emit(kindDefinitions)); err != nil {
+	if err := im.view.WriteMetadata(emit(kindMetadata)); err != nil {
 		return err
 	}
 	spare := out.Offset()-start <= maxSpareSize
-	if err := im.view.WriteStreams(emit(kindStreams)); err != nil {
+	if err := im.view.WriteLanes(emit(kindLanes)); err != nil {
 		return err
 	}
 	first := im.Log.Base + 1
@@ -81,7 +81,7 @@ func (im *image) write(out *segment.Encoder, pace func() error) error {
 		first += uint64(len(places))
 	}
 	if spare {
-		if err := im.view.WriteDefinitions(emit(kindSpare)); err != nil {
+		if err := im.view.WriteMetadata(emit(kindSpare)); err != nil {
 			return err
 		}
 	}
@@ -104,9 +104,9 @@ func (r *imageReader) take(frame segment.Frame) error {
 	switch frame.Kind {
 	case kindManifest:
 		return r.takeManifest(frame.Body)
-	case kindDefinitions:
+	case kindMetadata:
 		return r.index.Apply(frame.Body, 0)
-	case kindStreams:
+	case kindLanes:
 		return r.index.Load(frame.Body, r.numbers)
 	case kindPlaces:
 		return r.takePlaces(frame.Body)

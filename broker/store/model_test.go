@@ -15,84 +15,84 @@ import (
 
 // A model is the state of a journal, kept in the plainest way.
 type model struct {
-	definitions map[string]string
-	streams     map[journal.LaneID]*modelStream
+	metadata map[string]string
+	lanes    map[journal.LaneID]*modelLane
 }
 
-type modelStream struct {
+type modelLane struct {
 	weight   int64
 	payloads map[uint64][]byte
 	notes    map[uint64]journal.Note
 }
 
 func newModel() *model {
-	return &model{map[string]string{}, map[journal.LaneID]*modelStream{}}
+	return &model{map[string]string{}, map[journal.LaneID]*modelLane{}}
 }
 
 func (m *model) apply(batch []byte) {
 	var d journal.Decoder
 	for d.Reset(batch); d.Next(); {
-		s := m.streams[d.Lane]
+		s := m.lanes[d.Lane]
 		switch {
 		case d.Kind == journal.KindSet:
-			m.definitions[string(d.Key)] = string(d.Value)
+			m.metadata[string(d.Key)] = string(d.Value)
 		case d.Kind == journal.KindUnset:
-			delete(m.definitions, string(d.Key))
+			delete(m.metadata, string(d.Key))
 		case d.Kind == journal.KindPut:
 			for _, p := range d.Placements {
-				if s = m.streams[p.Lane]; s == nil {
-					s = &modelStream{payloads: map[uint64][]byte{}, notes: map[uint64]journal.Note{}}
-					m.streams[p.Lane] = s
+				if s = m.lanes[p.Lane]; s == nil {
+					s = &modelLane{payloads: map[uint64][]byte{}, notes: map[uint64]journal.Note{}}
+					m.lanes[p.Lane] = s
 				}
 				s.payloads[p.Seq] = d.Value
 				s.weight += d.Weight
 				delete(s.notes, p.Seq)
 			}
 		case d.Kind == journal.KindDrop:
-			delete(m.streams, d.Lane)
+			delete(m.lanes, d.Lane)
 		case d.Kind == journal.KindAnnotate && s != nil && s.payloads[d.From] != nil:
 			s.notes[d.From] = d.Note
 		case d.Kind == journal.KindSettle && s != nil:
 			maps.DeleteFunc(s.payloads, func(seq uint64, _ []byte) bool { return d.From <= seq && seq <= d.To })
 			maps.DeleteFunc(s.notes, func(seq uint64, _ journal.Note) bool { return d.From <= seq && seq <= d.To })
 			if s.weight -= d.Weight; len(s.payloads) == 0 {
-				delete(m.streams, d.Lane)
+				delete(m.lanes, d.Lane)
 			}
 		}
 	}
 }
 
 func (m *model) compare(state journal.State) error {
-	definitions := map[string]string{}
-	state.Metadata(func(key string, value []byte) { definitions[key] += string(value) })
-	if !maps.Equal(definitions, m.definitions) {
-		return fmt.Errorf("definitions are %v, want %v", definitions, m.definitions)
+	metadata := map[string]string{}
+	state.Metadata(func(key string, value []byte) { metadata[key] += string(value) })
+	if !maps.Equal(metadata, m.metadata) {
+		return fmt.Errorf("metadata are %v, want %v", metadata, m.metadata)
 	}
 	var infos []journal.LaneInfo
-	for _, id := range slices.Sorted(maps.Keys(m.streams)) {
-		s := m.streams[id]
+	for _, id := range slices.Sorted(maps.Keys(m.lanes)) {
+		s := m.lanes[id]
 		seqs := slices.Sorted(maps.Keys(s.payloads))
 		infos = append(infos, journal.LaneInfo{ID: id, Count: int64(len(seqs)), Weight: s.weight, First: seqs[0], Last: seqs[len(seqs)-1]})
 		notes := map[uint64]journal.Note{}
 		state.Notes(id, func(seq uint64, note journal.Note) { notes[seq] = note })
 		if !maps.Equal(notes, s.notes) {
-			return fmt.Errorf("stream %d has notes %v, want %v", id, notes, s.notes)
+			return fmt.Errorf("lane %d has notes %v, want %v", id, notes, s.notes)
 		}
 	}
 	if got := state.Lanes(); !slices.Equal(got, infos) {
-		return fmt.Errorf("streams are %v, want %v", got, infos)
+		return fmt.Errorf("lanes are %v, want %v", got, infos)
 	}
 	return m.compareMessages(state)
 }
 
 func (m *model) compareMessages(reader journal.Reader) error {
-	for id := range journal.LaneID(workloadStreams) {
+	for id := range journal.LaneID(workloadLanes) {
 		var payloads map[uint64][]byte
-		if s := m.streams[id]; s != nil {
+		if s := m.lanes[id]; s != nil {
 			payloads = s.payloads
 		}
 		want := slices.Sorted(maps.Keys(payloads))
-		// The whole stream, and then a range with both ends inside it.
+		// The whole lane, and then a range with both ends inside it.
 		for from, to := uint64(0), uint64(math.MaxUint64); ; from, to = want[0], want[len(want)-1] {
 			var got []uint64
 			err := reader.Read(id, from, to, func(seq uint64, payload []byte) bool {
@@ -106,7 +106,7 @@ func (m *model) compareMessages(reader journal.Reader) error {
 				return err
 			}
 			if !slices.Equal(got, want) {
-				return fmt.Errorf("stream %d from %d to %d reads as %v, want %v", id, from, to, got, want)
+				return fmt.Errorf("lane %d from %d to %d reads as %v, want %v", id, from, to, got, want)
 			}
 			if from > 0 || len(want) < 3 {
 				break
@@ -117,13 +117,13 @@ func (m *model) compareMessages(reader journal.Reader) error {
 	return nil
 }
 
-const workloadStreams = 5
+const workloadLanes = 5
 
-// A workload makes random batches. Low streams are drained in order and high
+// A workload makes random batches. Low lanes are drained in order and high
 // ones hardly at all, so that segments both die and turn sparse.
 type workload struct {
 	*rand.Rand
-	last, settled [workloadStreams]uint64
+	last, settled [workloadLanes]uint64
 }
 
 func (w *workload) payload() []byte {
@@ -136,34 +136,34 @@ func (w *workload) payload() []byte {
 	return payload
 }
 
-func (w *workload) place(stream int) journal.Placement {
+func (w *workload) place(lane int) journal.Placement {
 	switch w.IntN(60) {
 	case 0:
-		w.last[stream] += w.Uint64N(20)
+		w.last[lane] += w.Uint64N(20)
 	case 1: // as after a restart, when numbers are used again
-		w.last[stream] -= min(w.last[stream], w.Uint64N(3))
+		w.last[lane] -= min(w.last[lane], w.Uint64N(3))
 	}
-	w.last[stream]++
-	return journal.Placement{Lane: journal.LaneID(stream), Seq: w.last[stream]}
+	w.last[lane]++
+	return journal.Placement{Lane: journal.LaneID(lane), Seq: w.last[lane]}
 }
 
 func (w *workload) batch() []byte {
 	var b journal.Batch
 	for range 1 + w.IntN(12) {
-		stream := min(w.IntN(workloadStreams), w.IntN(workloadStreams))
-		id, some := journal.LaneID(stream), w.last[stream]-w.Uint64N(w.last[stream]-min(w.settled[stream], w.last[stream])+1)
+		lane := min(w.IntN(workloadLanes), w.IntN(workloadLanes))
+		id, some := journal.LaneID(lane), w.last[lane]-w.Uint64N(w.last[lane]-min(w.settled[lane], w.last[lane])+1)
 		switch n := w.IntN(100); {
 		case n < 45:
-			b.Put(w.payload(), w.Uint32N(100), w.place(stream))
+			b.Put(w.payload(), w.Uint32N(100), w.place(lane))
 		case n < 47:
 			for range w.IntN(200) {
-				b.Put([]byte("tiny"), 4, w.place(stream))
+				b.Put([]byte("tiny"), 4, w.place(lane))
 			}
 		case n < 52:
-			b.Put(w.payload(), w.Uint32N(100), w.place(stream), w.place((stream+1)%workloadStreams))
-		case n < 67 && stream < 3:
-			b.Settle(id, w.settled[stream]+w.Uint64N(8)/7*3, some, w.Int64N(100)) // leaving a straggler now and then
-			w.settled[stream] = some
+			b.Put(w.payload(), w.Uint32N(100), w.place(lane), w.place((lane+1)%workloadLanes))
+		case n < 67 && lane < 3:
+			b.Settle(id, w.settled[lane]+w.Uint64N(8)/7*3, some, w.Int64N(100)) // leaving a straggler now and then
+			w.settled[lane] = some
 		case n < 77:
 			b.Settle(id, some, some+w.Uint64N(4)/3*w.Uint64N(120), w.Int64N(100))
 		case n < 90:

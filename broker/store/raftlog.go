@@ -74,8 +74,8 @@ func (s *Store) InitialState() (*raftpb.HardState, *raftpb.ConfState, error) {
 	s.logMu.Lock()
 	defer s.logMu.Unlock()
 	hard := s.log.Hard
-	hard.Commit = max(hard.Commit, s.head.Applied)
-	return &raftpb.HardState{Term: &hard.Term, Vote: &hard.Vote, Commit: &hard.Commit}, s.head.membership().Conf, nil
+	hard.Commit = max(hard.Commit, s.appliedState.Applied)
+	return &raftpb.HardState{Term: &hard.Term, Vote: &hard.Vote, Commit: &hard.Commit}, s.appliedState.membership().Conf, nil
 }
 
 // FirstIndex implements raft.Storage.
@@ -103,7 +103,7 @@ func (s *Store) Term(i uint64) (uint64, error) {
 func (s *Store) Snapshot() (*raftpb.Snapshot, error) {
 	s.logMu.Lock()
 	defer s.logMu.Unlock()
-	return &raftpb.Snapshot{Metadata: s.head.metadata()}, nil
+	return &raftpb.Snapshot{Metadata: s.appliedState.metadata()}, nil
 }
 
 // Entries implements raft.Storage. It reads from disk.
@@ -141,7 +141,7 @@ func (l *raftLog) lookup(i uint64) (place, error) {
 	return l.place(i), nil
 }
 
-func (s *shelf) readEntry(i uint64, p place) (*raftpb.Entry, error) {
+func (s *segmentSet) readEntry(i uint64, p place) (*raftpb.Entry, error) {
 	s.mu.RLock()
 	file := s.acquire(p.at.Segment())
 	s.mu.RUnlock()
@@ -177,7 +177,7 @@ func (s *Store) Retain(index uint64, limit int64) {
 func (s *Store) expendable(short bool) uint64 {
 	// An entry also costs memory, so tiny ones count for more than their size.
 	const leastCost = 512
-	base := s.head.Applied
+	base := s.appliedState.Applied
 	if short {
 		return base
 	}

@@ -16,8 +16,8 @@ import (
 type rebuilder struct {
 	*inspection
 	messages map[journal.LaneID]map[uint64]foundMessage
-	rest     journal.Batch // notes and definitions, to apply once the messages are in
-	since    uint64        // the entry after which the checkpoint's definitions are out of date
+	rest     journal.Batch // notes and metadata, to apply once the messages are in
+	since    uint64        // the entry after which the checkpoint's metadata are out of date
 }
 
 type foundMessage struct {
@@ -26,29 +26,31 @@ type foundMessage struct {
 }
 
 func (in *inspection) rebuild() error {
-	in.report.Rebuilt, in.report.DefinitionsInDoubt, in.index = true, true, new(index.Index)
+	in.report.Rebuilt, in.report.MetadataInDoubt, in.index = true, true, new(index.Index)
 	r := rebuilder{inspection: in, messages: map[journal.LaneID]map[uint64]foundMessage{}}
-	if err := r.gleanCheckpoint(); err != nil {
+	if err := r.scanCheckpoint(); err != nil {
 		return err
 	}
 	slices.Sort(in.names)
 	for _, name := range in.names {
 		if id, ok := storedSegment(name); ok {
-			if err := r.gleanSegment(id, name); err != nil {
+			if err := r.scanSegment(id, name); err != nil {
 				return err
 			}
 		}
 	}
-	for stream, messages := range r.messages {
+	// The record that raised the level may be long gone, but the files' headers tell.
+	in.raiseLevel(journal.Level(in.currentFormat()))
+	for lane, messages := range r.messages {
 		for _, seq := range slices.Sorted(maps.Keys(messages)) {
-			in.index.Put(stream, messages[seq].Message, messages[seq].weight)
+			in.index.Put(lane, messages[seq].Message, messages[seq].weight)
 		}
 	}
 	return in.index.Apply(r.rest.Data, 0)
 }
 
-// gleanCheckpoint takes the definitions and notes from the frames that are whole.
-func (r *rebuilder) gleanCheckpoint() error {
+// scanCheckpoint takes the metadata and notes from the frames that are whole.
+func (r *rebuilder) scanCheckpoint() error {
 	file, err := segment.Open(r.dir, checkpointName)
 	if err != nil {
 		return r.note(err)
@@ -66,23 +68,23 @@ func (r *rebuilder) gleanCheckpoint() error {
 		case kindManifest, kindEnd:
 			var m manifest
 			if json.Unmarshal(frame.Body, &m) == nil {
-				r.head, r.log.Hard, r.since, expected = m.head, m.Log.Hard, m.Applied, m.Definitions
+				r.appliedState, r.log.Hard, r.since, expected = m.appliedState, m.Log.Hard, m.Applied, m.Metadata
 			}
-		case kindStreams:
+		case kindLanes:
 			_ = remains.Load(frame.Body, numbers) // any notes are a gain
-		case kindDefinitions, kindSpare:
+		case kindMetadata, kindSpare:
 			return true, r.index.Apply(frame.Body, 0)
 		}
 		return true, nil
 	})
-	r.report.DefinitionsInDoubt = r.index.View().DefinitionCount != expected
-	for _, stream := range remains.Lanes() {
-		remains.Notes(stream.ID, func(seq uint64, note journal.Note) { r.rest.Annotate(stream.ID, seq, note) })
+	r.report.MetadataInDoubt = r.index.View().MetadataCount != expected
+	for _, lane := range remains.Lanes() {
+		remains.Notes(lane.ID, func(seq uint64, note journal.Note) { r.rest.Annotate(lane.ID, seq, note) })
 	}
 	return err
 }
 
-func (r *rebuilder) gleanSegment(id uint32, name string) error {
+func (r *rebuilder) scanSegment(id uint32, name string) error {
 	file, err := r.openSegment(id, name)
 	if file == nil {
 		return err

@@ -28,14 +28,14 @@ func (s *Store) recover() error {
 		return err
 	}
 	r := recovery{Store: s, tolerate: refuse}
-	if err := r.survey(); err != nil {
+	if err := r.listFiles(); err != nil {
 		return err
 	}
 	if r.isNew() {
 		if err := r.removeStrays(); err != nil {
 			return err
 		}
-		return s.replace(head{}, hardState{}, s.index, nil)
+		return s.replace(appliedState{}, hardState{}, s.index, nil)
 	}
 	segments, err := r.loadCheckpoint()
 	if err != nil {
@@ -45,7 +45,7 @@ func (s *Store) recover() error {
 		return err
 	}
 	// Raft is about to ask for these, and has no way to report damage.
-	for i := s.head.Applied + 1; i <= s.log.last(); i++ {
+	for i := s.appliedState.Applied + 1; i <= s.log.last(); i++ {
 		if _, err := s.readEntry(i, s.log.place(i)); err != nil {
 			return err
 		}
@@ -64,9 +64,9 @@ func (s *Store) recover() error {
 		if err != nil {
 			return err
 		}
-		s.tail = tail{Writer: w, id: id, written: s.log.Hard}
+		s.active = activeSegment{Writer: w, id: id, written: s.log.Hard}
 	}
-	if err := s.tail.Reserve(closingRoom); !isFull(err) {
+	if err := s.active.Reserve(closingRoom); !isFull(err) {
 		return err
 	}
 	return nil
@@ -81,7 +81,7 @@ func checkWritable(dir disk.Dir) error {
 	return errors.Join(file.Close(), dir.Remove(checkpointTemp))
 }
 
-func (r *recovery) survey() (err error) {
+func (r *recovery) listFiles() (err error) {
 	if r.names, err = r.dir.List(); err != nil {
 		return err
 	}
@@ -170,7 +170,9 @@ func (r *recovery) loadCheckpoint() ([]listed, error) {
 	if in.Applied < in.Log.Base || in.Applied > in.Log.last() || in.Log.End.Segment() == 0 {
 		return nil, file.Damage(segment.HeaderSize, "its state is outside its log")
 	}
-	r.head, r.log = in.head, in.Log
+	r.appliedState, r.log = in.appliedState, in.Log
+	r.level.Store(uint32(in.Level))
+	r.raiseFormat(file.Format)
 	return in.Segments, nil
 }
 
@@ -193,7 +195,7 @@ func (r *recovery) openListed(segments []listed) error {
 	return nil
 }
 
-// openSegment puts a segment on the shelf. It returns nil for damage that is tolerated.
+// openSegment puts a segment in the set. It returns nil for damage that is tolerated.
 func (r *recovery) openSegment(id uint32, name string) (*segment.File, error) {
 	if file := r.segments[id]; file != nil {
 		return file, nil
@@ -208,6 +210,7 @@ func (r *recovery) openSegment(id uint32, name string) (*segment.File, error) {
 		return nil, err
 	}
 	r.segments[id] = file
+	r.raiseFormat(file.Format)
 	return file, nil
 }
 

@@ -18,7 +18,7 @@ func (s *Store) Found(id Identity, members Membership) error {
 	if err := s.applyRest(func(_ uint64, err error) error { return err }); err != nil {
 		return s.fail(err)
 	}
-	h := head{Identity: id, Applied: s.head.Applied + 1, AppliedTerm: max(s.head.AppliedTerm, s.log.Hard.Term) + 1}
+	h := appliedState{Identity: id, Level: s.appliedState.Level, Applied: s.appliedState.Applied + 1, AppliedTerm: max(s.appliedState.AppliedTerm, s.log.Hard.Term) + 1}
 	h.setMembership(members)
 	return s.fail(s.replace(h, hardState{Term: h.AppliedTerm}, s.index, s.segments))
 }
@@ -27,7 +27,7 @@ func (s *Store) Found(id Identity, members Membership) error {
 // join a group. Raft must not be running.
 func (s *Store) Reset(id Identity) error {
 	defer s.exclusively()()
-	return s.replace(head{Identity: id}, hardState{}, new(index.Index), nil)
+	return s.replace(appliedState{Identity: id}, hardState{}, new(index.Index), nil)
 }
 
 // Install atomically and durably replaces the log, state and membership with the
@@ -38,7 +38,7 @@ func (s *Store) Install(in *Incoming, state *raftpb.HardState) error {
 	if in.index == nil {
 		return errors.New("the snapshot was already installed or discarded")
 	}
-	h := in.head
+	h := in.appliedState
 	h.Identity = s.Identity()
 	if err := s.replace(h, s.log.Hard.updated(state), in.index, in.segments); err != nil {
 		if !errors.Is(err, ErrFull) {
@@ -50,24 +50,25 @@ func (s *Store) Install(in *Incoming, state *raftpb.HardState) error {
 	return nil
 }
 
-// exclusively holds off appends and chores until the result is called.
+// exclusively holds off appends and maintenance until the result is called.
 func (s *Store) exclusively() func() {
-	s.choreMu.Lock()
+	s.maintenanceMu.Lock()
 	s.appendMu.Lock()
 	return func() {
 		s.appendMu.Unlock()
-		s.choreMu.Unlock()
+		s.maintenanceMu.Unlock()
 	}
 }
 
 // replace puts another state in force, with an empty log after it.
-func (s *Store) replace(h head, hard hardState, state *index.Index, segments map[uint32]*segment.File) error {
+func (s *Store) replace(h appliedState, hard hardState, state *index.Index, segments map[uint32]*segment.File) error {
 	if err := s.usable(); err != nil {
 		return err
 	}
-	next, err := s.newTail()
+	s.raiseFormat(formatOf(h.Level))
+	next, err := s.newActiveSegment()
 	if isFull(err) && s.ballast.shedAll() {
-		next, err = s.newTail()
+		next, err = s.newActiveSegment()
 	}
 	if err != nil {
 		return s.failUnlessFull(err)
@@ -81,7 +82,7 @@ func (s *Store) replace(h head, hard hardState, state *index.Index, segments map
 		}
 	}
 	log := raftLog{Hard: hard, Base: h.Applied, BaseTerm: h.AppliedTerm, End: index.At(next.id, next.Offset())}
-	im := image{manifest: manifest{head: h, Log: log}, view: state.View()}
+	im := image{manifest: manifest{appliedState: h, Log: log}, view: state.View()}
 	im.Segments, _ = list(kept, func(uint32) bool { return true })
 	if err := s.writeCheckpoint(&im); err != nil {
 		next.File.Release() // the next start removes it, unless the checkpoint took
@@ -91,7 +92,9 @@ func (s *Store) replace(h head, hard hardState, state *index.Index, segments map
 	s.mu.Lock()
 	s.logMu.Lock()
 	old := s.segments
-	s.index, s.segments, s.head, s.log, s.tail, s.replayCost = state, kept, h, log, next, 0
+	s.index, s.segments, s.appliedState, s.log, s.active, s.replayCost = state, kept, h, log, next, 0
+	s.level.Store(uint32(h.Level))
+	s.meter = nil
 	s.logMu.Unlock()
 	s.mu.Unlock()
 	for id, file := range old {

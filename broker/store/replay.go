@@ -88,7 +88,7 @@ func (r *recovery) replayFrame(id uint32, frame segment.Frame) (next uint32, err
 			r.log.put(r.log.last()+1, place{})
 		}
 		r.skipped = false
-		if i <= r.head.Applied || i > r.log.last()+1 {
+		if i <= r.appliedState.Applied || i > r.log.last()+1 {
 			return 0, fmt.Errorf("entry %d does not follow entry %d", i, r.log.last())
 		}
 		r.log.put(i, place{index.At(id, frame.Offset), le.Uint64(frame.Body), uint32(segment.HeadSize + len(frame.Body))})

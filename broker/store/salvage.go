@@ -34,7 +34,7 @@ func Salvage(from, to disk.Dir) (report *Report, err error) {
 		if err := in.moveEverything(); err != nil {
 			return err
 		}
-		h := in.head
+		h := in.appliedState
 		h.Salvaged = true
 		return in.replace(h, in.log.Hard, in.index, in.segments)
 	})
@@ -44,7 +44,7 @@ func Salvage(from, to disk.Dir) (report *Report, err error) {
 // then picks the sound payloads out of the damaged frames.
 func (in *inspection) moveEverything() error {
 	old, lastOld := slices.Sorted(maps.Keys(in.segments)), in.lastID.Load()
-	m, err := in.newMover(dataSuffix)
+	m, err := in.newCopier(dataSuffix)
 	if err != nil {
 		return err
 	}
@@ -52,7 +52,7 @@ func (in *inspection) moveEverything() error {
 	roll := func() (err error) {
 		if m.out.Offset() >= in.segmentSize {
 			if err = finish(); err == nil {
-				m, err = in.newMover(dataSuffix)
+				m, err = in.newCopier(dataSuffix)
 			}
 		}
 		return err
@@ -62,9 +62,9 @@ func (in *inspection) moveEverything() error {
 			return err
 		}
 	}
-	for _, stream := range in.index.Lanes() {
+	for _, lane := range in.index.Lanes() {
 		var left []index.Message
-		in.index.Messages(stream.ID, 0, math.MaxUint64, func(message index.Message) bool {
+		in.index.Messages(lane.ID, 0, math.MaxUint64, func(message index.Message) bool {
 			if message.At.Segment() <= lastOld {
 				left = append(left, message)
 			}
@@ -72,8 +72,12 @@ func (in *inspection) moveEverything() error {
 		})
 		for _, message := range left {
 			var copyErr error
-			err := in.Read(stream.ID, message.Seq, message.Seq, func(seq uint64, payload []byte) bool {
-				copyErr = m.add(payload, message.Size, message.At, journal.Placement{Lane: stream.ID, Seq: seq})
+			err := in.Read(lane.ID, message.Seq, message.Seq, func(seq uint64, payload []byte) bool {
+				if payload == nil {
+					copyErr = fmt.Errorf("message %d of lane %d could be read a moment ago, and now cannot", seq, lane.ID)
+					return false
+				}
+				copyErr = m.add(payload, message.Size, message.At, journal.Placement{Lane: lane.ID, Seq: seq})
 				return true
 			})
 			if err := errors.Join(err, copyErr, roll()); err != nil {

@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"log/slog"
 	"math/rand/v2"
@@ -9,6 +10,8 @@ import (
 	"path/filepath"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/store/crashfs"
@@ -38,6 +41,7 @@ func TestScratchAgreesWithTheModel(t *testing.T) {
 			batch := w.batch()
 			m.apply(batch)
 			s.Apply(&journal.Batch{Data: bytes.Clone(batch)})
+			s.queue.flush()
 			if step%100 == 99 {
 				check(t, m.compareMessages(s))
 			}
@@ -59,6 +63,7 @@ func TestScratchDiskUseFollowsWhatIsLive(t *testing.T) {
 		s.Apply(&journal.Batch{Data: append(put(1, 1, 20), put(2, round, round)...)})
 		s.Apply(&journal.Batch{Data: settle(1, 1, 20)})
 	}
+	s.queue.flush()
 	poll.Until(t, "the waste is gone", func() bool { return dir.Used() < 5*testSegment })
 	wantCount(t, s, 2, 200)
 	s.Apply(&journal.Batch{Data: settle(2, 1, 200)})
@@ -71,6 +76,7 @@ func TestScratchMakesNothingUntilUsedAndStartsEmpty(t *testing.T) {
 	check(t, err)
 	defer first.Close()
 	first.Apply(&journal.Batch{Data: settle(1, 1, 1)})
+	wantCount(t, first, 1, 0)
 	if _, err := os.Stat(path); err == nil {
 		t.Fatal("the folder exists")
 	}
@@ -78,8 +84,37 @@ func TestScratchMakesNothingUntilUsedAndStartsEmpty(t *testing.T) {
 	wantCount(t, first, 1, 3)
 	second, err := OpenScratch(path, silent)
 	check(t, err)
+	defer second.Close()
 	if names, _ := os.ReadDir(path); len(names) > 0 {
 		t.Fatalf("%v is left", names)
 	}
 	wantCount(t, second, 1, 0)
+}
+
+func TestScratchOnAHungDiskHoldsNobody(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir, thaw := crashfs.New(), make(chan struct{})
+		defer close(thaw)
+		dir.SetHook(func(crashfs.Op, string) error { <-thaw; return nil })
+		s, err := openScratch(dir, silent, func() error { return nil })
+		check(t, err)
+		for seq := uint64(1); s.Buffered() <= maxScratchQueued; seq += 100 {
+			s.Apply(&journal.Batch{Data: put(1, seq, seq+99)})
+		}
+		var throttled atomic.Bool
+		throttled.Store(true)
+		go func() { s.Throttle(nil); throttled.Store(false) }()
+		read := make(chan error)
+		go func() { _, err := intact(s, 1); read <- err }()
+		time.Sleep(time.Minute)
+		if s.Stalled() != time.Minute || !throttled.Load() {
+			t.Fatalf("stalled for %v, and throttled is %v", s.Stalled(), throttled.Load())
+		}
+		if s.Close() == nil {
+			t.Error("Close reported that the files are gone")
+		}
+		if err := <-read; !errors.Is(err, ErrClosed) || throttled.Load() {
+			t.Fatalf("after Close the read gave %v, and throttled is %v", err, throttled.Load())
+		}
+	})
 }

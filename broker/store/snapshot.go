@@ -14,7 +14,7 @@ import (
 
 // A snapshot is an image, and then the frames of each segment that it lists. The
 // receiver writes those at the same offsets in files of its own, so the index
-// holds there too, and a payload that many streams share is sent once.
+// holds there too, and a payload that many lanes share is sent once.
 
 // Outgoing is a frozen state on its way to a follower.
 type Outgoing struct {
@@ -36,7 +36,7 @@ func (s *Store) OpenSnapshot() (*Outgoing, error) {
 	}
 	o := &Outgoing{store: s}
 	s.logMu.Lock()
-	o.image.head = s.head
+	o.image.appliedState = s.appliedState
 	s.outgoing[o] = struct{}{}
 	s.logMu.Unlock()
 	o.Metadata, o.image.view = o.image.metadata(), s.index.View()
@@ -52,7 +52,7 @@ func (o *Outgoing) Send(w io.Writer) error {
 	if o.image.view == nil {
 		return errors.New("the snapshot was already sent or closed")
 	}
-	out := segment.NewEncoder(w)
+	out := segment.NewEncoder(w, formatOf(o.image.Level))
 	err := o.image.write(out, out.Err)
 	if o.image.view = nil; err != nil {
 		return err
@@ -89,10 +89,10 @@ func (o *Outgoing) Close() {
 type Incoming struct {
 	Metadata *raftpb.SnapshotMetadata
 
-	store    *Store
-	head     head
-	index    *index.Index
-	segments map[uint32]*segment.File
+	store        *Store
+	appliedState appliedState
+	index        *index.Index
+	segments     map[uint32]*segment.File
 }
 
 // ReceiveSnapshot reads exactly what Send wrote, beside the running state. It
@@ -138,19 +138,19 @@ func (in *Incoming) receive(r io.Reader) error {
 		return fmt.Errorf("%w: it takes %d bytes, and %d are free", ErrFull, needed, space.Free)
 	}
 	for _, entry := range im.Segments {
-		if err := in.receiveSegment(frames, im.numbers[entry.ID], entry.Size); err != nil {
+		if err := in.receiveSegment(frames, im.numbers[entry.ID], entry.Size, formatOf(im.Level)); err != nil {
 			return err
 		}
 	}
-	in.head, in.Metadata = im.head, im.metadata()
+	in.appliedState, in.Metadata = im.appliedState, im.metadata()
 	return nil // Install syncs the folder before it writes a checkpoint
 }
 
-func (in *Incoming) receiveSegment(frames *segment.Decoder, id uint32, size int64) error {
+func (in *Incoming) receiveSegment(frames *segment.Decoder, id uint32, size int64, format segment.Format) error {
 	if err := in.store.usable(); err != nil {
 		return err
 	}
-	w, err := segment.Create(in.store.dir, segmentName(id, dataSuffix))
+	w, err := segment.Create(in.store.dir, segmentName(id, dataSuffix), format)
 	if err != nil {
 		return err
 	}

@@ -3,7 +3,7 @@
 //
 // Entries are appended to segments (append.go) and, once committed, applied to
 // an index that points back into them (apply.go), so a payload is written once.
-// In the background (chores.go) a checkpoint records the index, segments with
+// In the background (maintain.go) a checkpoint records the index, segments with
 // nothing live are removed, and the few survivors of others are copied forward
 // (compact.go). Recovery loads the checkpoint and reads the log on from there
 // (recover.go). A snapshot is a checkpoint with its segments (snapshot.go), and
@@ -19,6 +19,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"go.etcd.io/raft/v3/raftpb"
 
@@ -70,29 +71,31 @@ type Usage struct {
 }
 
 // Store is safe for concurrent use: one goroutine may Append while another
-// applies and others read. Its locks nest in the order choreMu, appendMu, the
-// shelf's mu, logMu. Only the first two are held during I/O.
+// applies and others read. Its locks nest in the order maintenanceMu, appendMu, the
+// segmentSet's mu, logMu. Only the first two are held during I/O.
 type Store struct {
-	shelf
+	segmentSet
 	options        Options
 	lock           io.Closer
+	watched        *disk.Watched
 	ballast        ballast
 	checkpointSize atomic.Int64
+	level          atomic.Uint32 // as in appliedState
 
-	choreMu sync.Mutex
+	maintenanceMu sync.Mutex
 
 	appendMu sync.Mutex
-	tail     tail
+	active   activeSegment
 
-	logMu       sync.Mutex
-	head        head // changed only with mu held too
-	log         raftLog
-	replayCost  int64 // of the log since the checkpoint
-	retainFrom  uint64
-	retainLimit int64
-	outgoing    map[*Outgoing]struct{}
+	logMu        sync.Mutex
+	appliedState appliedState // changed only with mu held too
+	log          raftLog
+	replayCost   int64 // of the log since the checkpoint
+	retainFrom   uint64
+	retainLimit  int64
+	outgoing     map[*Outgoing]struct{}
 
-	changed, urgent chan struct{} // wake the chores: soon, and now
+	changed, urgent chan struct{} // wake maintenance: soon, and now
 	closing, failed chan struct{}
 	failure         atomic.Pointer[error]
 	closeOnce       sync.Once
@@ -107,20 +110,24 @@ func Open(dir disk.Dir, options Options) (*Store, error) {
 		return nil, err
 	}
 	chans.Signal(s.changed)
-	s.background.Go(s.keepHouse)
+	s.background.Go(s.runMaintenance)
 	s.background.Go(s.runScrub)
 	return s, nil
 }
 
-// open is Open without the background chores.
+// open is Open without the background maintenance.
 func open(dir disk.Dir, options Options) (*Store, error) {
 	s, err := lock(dir, options)
 	if err != nil {
 		return nil, err
 	}
-	if err = s.recover(); segment.IsDamage(err) {
+	err = s.recover()
+	if segment.IsDamage(err) {
 		err = fmt.Errorf("%w. Nothing was changed. In a cluster, erase this folder and the node will rejoin; "+
 			"otherwise restore a backup, or run `warren check --data-dir %s --salvage-to NEW-FOLDER`", err, dir.Path(""))
+	} else if errors.Is(err, segment.ErrNewer) {
+		err = fmt.Errorf("%w. Nothing was changed. Run the release that wrote it, or a later one: "+
+			"a broker cannot go back once its feature level has risen", err)
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.release())
@@ -144,16 +151,18 @@ func lock(dir disk.Dir, options Options) (*Store, error) {
 	if options.DiskReserve == nil {
 		options.DiskReserve = func(int64) int64 { return 0 }
 	}
+	watched := disk.Watch(dir)
 	return &Store{
-		shelf:    newShelf(dir, size, options.Logger),
-		options:  options,
-		lock:     held,
-		ballast:  ballast{dir: dir},
-		outgoing: map[*Outgoing]struct{}{},
-		changed:  make(chan struct{}, 1),
-		urgent:   make(chan struct{}, 1),
-		closing:  make(chan struct{}),
-		failed:   make(chan struct{}),
+		watched:    watched,
+		segmentSet: newSegmentSet(watched, size, options.Logger),
+		options:    options,
+		lock:       held,
+		ballast:    ballast{dir: watched},
+		outgoing:   map[*Outgoing]struct{}{},
+		changed:    make(chan struct{}, 1),
+		urgent:     make(chan struct{}, 1),
+		closing:    make(chan struct{}),
+		failed:     make(chan struct{}),
 	}, nil
 }
 
@@ -208,7 +217,7 @@ func (s *Store) Close() (err error) {
 		s.background.Wait()
 		defer s.exclusively()()
 		if s.Err() == nil && s.seal() == nil {
-			_ = s.fail(s.tail.Sync())
+			_ = s.fail(s.active.Sync())
 		}
 		err = errors.Join(s.Err(), s.release())
 	})
@@ -261,6 +270,9 @@ func (s *Store) usable() error {
 	}
 	return s.Err()
 }
+
+// Stalled is how long the oldest call to the disk has been in progress, or zero. It never waits.
+func (s *Store) Stalled() time.Duration { return s.watched.Stalled() }
 
 // Space is the room left on the volume. It costs one system call.
 func (s *Store) Space() (disk.Space, error) {

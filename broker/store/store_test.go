@@ -34,7 +34,7 @@ func check(t testing.TB, err error) {
 	}
 }
 
-// openIdle opens a store whose chores run only when the test says, with its whole log applied.
+// openIdle opens a store whose maintenance run only when the test says, with its whole log applied.
 func openIdle(t testing.TB, dir disk.Dir) *Store {
 	t.Helper()
 	s, err := open(dir, Options{SegmentSize: testSegment})
@@ -53,40 +53,45 @@ func commit(s *Store, batch []byte) error {
 }
 
 // body is a payload that says which message it is.
-func body(stream journal.LaneID, seq uint64) []byte {
-	return bytes.Repeat(fmt.Appendf(nil, "<%02d:%011d>", stream, seq), 32)
+func body(lane journal.LaneID, seq uint64) []byte {
+	return bytes.Repeat(fmt.Appendf(nil, "<%02d:%011d>", lane, seq), 32)
 }
 
-func put(stream journal.LaneID, first, last uint64) []byte {
+func put(lane journal.LaneID, first, last uint64) []byte {
 	var b journal.Batch
 	for seq := first; seq <= last; seq++ {
-		b.Put(body(stream, seq), 1, journal.Placement{Lane: stream, Seq: seq})
+		b.Put(body(lane, seq), 1, journal.Placement{Lane: lane, Seq: seq})
 	}
 	return b.Data
 }
 
-func settle(stream journal.LaneID, first, last uint64) []byte {
+func settle(lane journal.LaneID, first, last uint64) []byte {
 	var b journal.Batch
-	b.Settle(stream, first, last, int64(last-first+1))
+	b.Settle(lane, first, last, int64(last-first+1))
 	return b.Data
 }
 
-// intact returns the seqs in a stream, having checked each payload.
-func intact(reader journal.Reader, stream journal.LaneID) (seqs []uint64, err error) {
+// intact returns the seqs in a lane, having checked each payload.
+func intact(reader journal.Reader, lane journal.LaneID) (seqs []uint64, err error) {
 	var wrong error
-	err = reader.Read(stream, 0, math.MaxUint64, func(seq uint64, payload []byte) bool {
-		if seqs = append(seqs, seq); !bytes.Equal(payload, body(stream, seq)) {
-			wrong = fmt.Errorf("message %d of stream %d is %.32q", seq, stream, payload)
+	err = reader.Read(lane, 0, math.MaxUint64, func(seq uint64, payload []byte) bool {
+		if payload == nil {
+			wrong = fmt.Errorf("message %d of lane %d: %w", seq, lane, ErrDamaged)
+			return false
+		}
+		seqs = append(seqs, seq)
+		if !bytes.Equal(payload, body(lane, seq)) {
+			wrong = fmt.Errorf("message %d of lane %d is %.32q", seq, lane, payload)
 		}
 		return wrong == nil
 	})
 	return seqs, errors.Join(err, wrong)
 }
 
-func wantCount(t testing.TB, reader journal.Reader, stream journal.LaneID, want int) {
+func wantCount(t testing.TB, reader journal.Reader, lane journal.LaneID, want int) {
 	t.Helper()
-	if seqs, err := intact(reader, stream); err != nil || len(seqs) != want {
-		t.Fatalf("stream %d has %d messages (%v), want %d", stream, len(seqs), err, want)
+	if seqs, err := intact(reader, lane); err != nil || len(seqs) != want {
+		t.Fatalf("lane %d has %d messages (%v), want %d", lane, len(seqs), err, want)
 	}
 }
 
@@ -127,7 +132,7 @@ func TestNewerFormatIsRefused(t *testing.T) {
 	dir := crashfs.New()
 	check(t, openIdle(t, dir).Close())
 	edit(t, dir, checkpointName, func(data []byte) {
-		binary.LittleEndian.PutUint16(data[6:], segment.Version+1)
+		binary.LittleEndian.PutUint16(data[6:], uint16(segment.LatestFormat)+1)
 		binary.LittleEndian.PutUint32(data[12:], segment.Sum(data[:12]))
 	})
 	_, openErr := Open(dir, Options{})
@@ -175,7 +180,7 @@ func TestDiskUseFollowsTheBacklog(t *testing.T) {
 	for round := uint64(1); round <= rounds; round++ {
 		check(t, commit(s, append(put(1, round*20, round*20+19), put(2, round, round)...)))
 		check(t, commit(s, settle(1, round*20, round*20+19)))
-		check(t, s.doChores())
+		check(t, s.maintain())
 		if used, live := dir.Used(), s.Usage().LiveBytes; used > 8*testSegment+2*live {
 			t.Fatalf("round %d: %d bytes on disk for %d live", round, used, live)
 		}
@@ -197,7 +202,7 @@ func TestDrainingInOrderCopiesNothing(t *testing.T) {
 	for _, batch := range []func(journal.LaneID, uint64, uint64) []byte{put, settle} {
 		for seq := uint64(1); seq < 4000; seq += 20 {
 			check(t, commit(s, batch(1, seq, seq+19)))
-			check(t, s.doChores())
+			check(t, s.maintain())
 		}
 	}
 	if used := dir.Used(); used > 4*testSegment {
@@ -206,38 +211,38 @@ func TestDrainingInOrderCopiesNothing(t *testing.T) {
 }
 
 func TestFullVolumeDrainsAndResumes(t *testing.T) {
-	for _, streams := range []journal.LaneID{1, 2, 4} {
+	for _, lanes := range []journal.LaneID{1, 2, 4} {
 		dir := crashfs.New()
 		dir.SetCapacity(64 * testSegment)
 		s := openIdle(t, dir)
-		chores := func() {
-			if err := s.doChores(); !isFull(err) {
+		maintenance := func() {
+			if err := s.maintain(); !isFull(err) {
 				check(t, err)
 			}
 		}
 		var last uint64
 		for space, _ := s.Space(); space.Free > 2*testSegment; space, _ = s.Space() {
-			for stream := range streams {
-				check(t, commit(s, put(stream, last+1, last+5)))
+			for lane := range lanes {
+				check(t, commit(s, put(lane, last+1, last+5)))
 			}
 			last += 5
-			chores()
+			maintenance()
 		}
 		dir.SetCapacity(dir.Used()) // something else takes the rest
 		check(t, s.Close())
 		s = openIdle(t, dir)
-		chores()
+		maintenance()
 
-		// The streams are interleaved, so draining the first empties no segment.
-		for stream := range streams {
-			wantCount(t, s, stream, int(last))
+		// The lanes are interleaved, so draining the first empties no segment.
+		for lane := range lanes {
+			wantCount(t, s, lane, int(last))
 			for seq := uint64(1); seq <= last; seq += 5 {
-				check(t, commit(s, settle(stream, seq, seq+4)))
-				chores()
+				check(t, commit(s, settle(lane, seq, seq+4)))
+				maintenance()
 			}
 		}
 		if space, _ := s.Space(); space.Free < space.Total*3/4 {
-			t.Fatalf("%d streams: only %d of %d bytes are free", streams, space.Free, space.Total)
+			t.Fatalf("%d lanes: only %d of %d bytes are free", lanes, space.Free, space.Total)
 		}
 		check(t, commit(s, put(1, last+1, last+1000)))
 	}
@@ -247,7 +252,7 @@ func TestABrokenDiskIsNotTakenForAFullOne(t *testing.T) {
 	dir := crashfs.New()
 	s := openIdle(t, dir)
 	dir.SetHook(func(crashfs.Op, string) error { return syscall.EIO })
-	if err := s.doChores(); !errors.Is(err, syscall.EIO) || isFull(err) {
+	if err := s.maintain(); !errors.Is(err, syscall.EIO) || isFull(err) {
 		t.Fatalf("making the ballast gave %v", err)
 	}
 }
@@ -270,7 +275,7 @@ func TestEntriesAreRetainedWithinTheLimit(t *testing.T) {
 	churn := func(rounds int) {
 		for range rounds {
 			check(t, commit(s, append(put(1, 1, 20), settle(1, 1, 20)...)))
-			check(t, s.doChores())
+			check(t, s.maintain())
 		}
 	}
 	wantFirst := func(s *Store, least, most uint64) {
@@ -311,7 +316,7 @@ func TestRetainedEntriesNeverBlockPublishers(t *testing.T) {
 	s.Retain(1, math.MaxInt64)
 	for range 400 {
 		check(t, commit(s, append(put(1, 1, 20), settle(1, 1, 20)...)))
-		check(t, s.doChores())
+		check(t, s.maintain())
 		if space, _ := s.Space(); space.Free < reserve {
 			t.Fatalf("only %d bytes are free, with nothing live", space.Free)
 		}
@@ -374,7 +379,7 @@ func transfer(leader, follower *Store) error {
 	return follower.Install(in, nil)
 }
 
-// Readers, snapshots and backups all race with the real background chores.
+// Readers, snapshots and backups all race with the real background maintenance.
 func TestEverythingAtOnce(t *testing.T) {
 	dir := crashfs.New()
 	s, err := Open(dir, Options{SegmentSize: testSegment})
@@ -427,7 +432,7 @@ func TestEverythingAtOnce(t *testing.T) {
 }
 
 func TestLoneSmallFileIsNotCopiedForEver(t *testing.T) {
-	s := shelf{segmentSize: 8000}
+	s := segmentSet{segmentSize: 8000}
 	candidates := []candidate{{id: 1, size: 39, live: 32}}
 	for id := range uint32(10) { // wasteful together, but each too full to copy
 		candidates = append(candidates, candidate{id: 2 + id, size: 8000, live: 7000})

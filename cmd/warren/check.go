@@ -69,9 +69,9 @@ func describeReport(report *store.Report) string {
 	}
 	for _, lost := range report.LostMessages {
 		if lost.First == lost.Last {
-			line("Lost: message %d of %s", lost.First, describeStream(report, lost.Lane))
+			line("Lost: message %d of %s", lost.First, describeLane(report, lost.Lane))
 		} else {
-			line("Lost: %d messages, from %d to %d, of %s", lost.Count, lost.First, lost.Last, describeStream(report, lost.Lane))
+			line("Lost: %d messages, from %d to %d, of %s", lost.Count, lost.First, lost.Last, describeLane(report, lost.Lane))
 		}
 	}
 	const unknown = "What was published, acknowledged or declared there is not known."
@@ -85,14 +85,14 @@ func describeReport(report *store.Report) string {
 	if report.Rebuilt {
 		line("Lost: the checkpoint. Messages were found again in the segments; acknowledged ones may be among them, and delays may be forgotten.")
 	}
-	if report.DefinitionsInDoubt {
+	if report.MetadataInDoubt {
 		line("Lost: perhaps some queues, exchanges, bindings or users. Compare them with your manifests.")
 	}
 	var messages int64
-	for _, stream := range report.Lanes {
-		messages += stream.Count
+	for _, lane := range report.Lanes {
+		messages += lane.Count
 	}
-	line("Sound: %d messages and %d definitions, in %d segments.", messages, len(report.Definitions), report.Segments)
+	line("Sound: %d messages and %d definitions, in %d segments.", messages, len(report.Metadata), report.Segments)
 	if len(report.Damage) == 0 {
 		line("No damage.")
 	} else if len(report.LostMessages)+len(report.LostEntries) == 0 && !report.Rebuilt {
@@ -101,9 +101,9 @@ func describeReport(report *store.Report) string {
 	return text.String()
 }
 
-func describeStream(report *store.Report, stream journal.LaneID) string {
-	if vhost, name, ok := core.StoredQueueName(report.Definitions, stream); ok {
+func describeLane(report *store.Report, lane journal.LaneID) string {
+	if vhost, name, ok := core.StoredQueueName(report.Metadata, lane); ok {
 		return fmt.Sprintf("queue %q in virtual host %q", name, vhost)
 	}
-	return fmt.Sprintf("stream %d", stream)
+	return fmt.Sprintf("lane %d", lane)
 }

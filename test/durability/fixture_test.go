@@ -209,7 +209,7 @@ func TestFixtureIsSoundAndHasEveryKindOfThing(t *testing.T) {
 		t.Fatal(report.Damage)
 	}
 	definitions := map[string]bool{}
-	for key := range report.Definitions {
+	for key := range report.Metadata {
 		kind, _, _ := strings.Cut(key, "/")
 		definitions[kind] = true
 	}

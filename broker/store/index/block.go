@@ -10,15 +10,15 @@ import (
 
 const blockSlots = 128
 
-// A block describes up to blockSlots messages of one stream, in order.
+// A block describes up to blockSlots messages of one lane, in order.
 //
 // Each takes a byte of flags and its payload's checksum, and then a varint for
 // each of these that differs from the message before: the step in seq, the gap
 // from the end of that payload, the size, and the number of sharers. A steady
-// stream thus costs five bytes a message. Settling only clears a bit.
+// lane thus costs five bytes a message. Settling only clears a bit.
 //
 // The bytes of data and notes are never changed once written, except in a
-// stream's last block, so a View need not copy them.
+// lane's last block, so a View need not copy them.
 type block struct {
 	last  uint64 // the highest seq ever in it
 	live  slots

@@ -1,4 +1,4 @@
-// Package index is the state that the log's records add up to: the definitions,
+// Package index is the state that the log's records add up to: the metadata,
 // and where each live message lies. It does no I/O and takes no locks.
 package index
 
@@ -29,7 +29,7 @@ type Message struct {
 	At      Position
 	Size    uint32
 	Sum     uint32
-	Sharers uint32 // other streams that were given the same bytes
+	Sharers uint32 // other lanes that were given the same bytes
 }
 
 // Locate describes, but for its Seq, the Put that d is at in a batch stored at base.
@@ -50,16 +50,18 @@ type Move struct {
 	Sharers  uint32
 }
 
-// Emptied streams are kept for reuse, since a queue whose consumers keep up empties all the time.
-const maxSpareStreams = 256
+// Emptied lanes are kept for reuse, since a queue whose consumers keep up empties all the time.
+const maxSpareLanes = 256
 
 // Index is the state. The zero value is empty. Methods that only read may run together.
 type Index struct {
-	streams     map[journal.LaneID]*stream
-	spare       []*stream
-	definitions definitions
-	usage       usage
-	decoder     journal.Decoder
+	lanes    map[journal.LaneID]*lane
+	spare    []*lane
+	metadata metadata
+	usage    usage
+	decoder  journal.Decoder
+	raisedTo journal.Level
+	changed  map[journal.LaneID]struct{} // nil unless changes are being tracked
 }
 
 // Apply takes the records of a batch whose bytes are stored at base.
@@ -79,13 +81,15 @@ func (x *Index) Apply(batch []byte, base Position) error {
 		case journal.KindDrop:
 			x.Settle(d.Lane, 0, ^uint64(0), 0)
 		case journal.KindAnnotate:
-			if s := x.streams[d.Lane]; s != nil {
+			if s := x.lanes[d.Lane]; s != nil {
 				s.annotate(d.From, d.Note)
 			}
+		case journal.KindLevel:
+			x.raisedTo = max(x.raisedTo, d.Level)
 		case journal.KindSet:
-			x.definitions.define(d.Key, d.Value)
+			x.metadata.set(d.Key, d.Value)
 		case journal.KindUnset:
-			x.definitions.undefine(d.Key)
+			x.metadata.unset(d.Key)
 		}
 	}
 	return d.Err()
@@ -94,53 +98,55 @@ func (x *Index) Apply(batch []byte, base Position) error {
 // Put adds one message.
 func (x *Index) Put(id journal.LaneID, m Message, weight int64) { x.put(id, m).weight += weight }
 
-func (x *Index) put(id journal.LaneID, m Message) *stream {
-	s := x.streams[id]
+func (x *Index) put(id journal.LaneID, m Message) *lane {
+	s := x.lanes[id]
 	if s == nil {
-		s = x.newStream(id)
+		s = x.newLane(id)
 	}
 	if s.count == 0 || m.Seq > s.tail().last {
 		s.add(m)
 	} else if old, replaced := s.insert(m); replaced {
-		x.usage.add(old, -1)
+		x.usage.add(s, old, -1)
 	}
-	x.usage.add(m, 1)
+	x.usage.add(s, m, 1)
+	x.noteChange(id, s)
 	return s
 }
 
-func (x *Index) newStream(id journal.LaneID) (s *stream) {
+func (x *Index) newLane(id journal.LaneID) (s *lane) {
 	if n := len(x.spare); n > 0 {
 		s, x.spare = x.spare[n-1], x.spare[:n-1]
 	} else {
-		s = &stream{blocks: make([]block, 1)}
+		s = &lane{blocks: make([]block, 1)}
 	}
-	if x.streams == nil {
-		x.streams = map[journal.LaneID]*stream{}
+	if x.lanes == nil {
+		x.lanes = map[journal.LaneID]*lane{}
 	}
-	x.streams[id] = s
+	x.lanes[id] = s
 	return s
 }
 
 // Settle does what the record of that name does.
 func (x *Index) Settle(id journal.LaneID, from, to uint64, weight int64) {
-	s := x.streams[id]
+	s := x.lanes[id]
 	if s == nil {
 		return
 	}
 	s.weight -= weight
+	x.noteChange(id, s)
 	if s.settle(from, to, &x.usage); s.count > 0 {
 		return
 	}
-	delete(x.streams, id)
-	if len(x.spare) < maxSpareStreams {
-		s.weight = 0
+	delete(x.lanes, id)
+	if len(x.spare) < maxSpareLanes {
+		s.weight, s.changed = 0, false
 		x.spare = append(x.spare, s)
 	}
 }
 
 // Messages visits those with from <= seq <= to in order, until visit returns false.
 func (x *Index) Messages(id journal.LaneID, from, to uint64, visit func(Message) bool) {
-	s := x.streams[id]
+	s := x.lanes[id]
 	if s == nil {
 		return
 	}
@@ -155,7 +161,7 @@ func (x *Index) Messages(id journal.LaneID, from, to uint64, visit func(Message)
 
 // Holds reports whether a message is live, and is the one stored at a position.
 func (x *Index) Holds(p journal.Placement, at Position) bool {
-	s := x.streams[p.Lane]
+	s := x.lanes[p.Lane]
 	if s == nil {
 		return false
 	}
@@ -177,26 +183,27 @@ func (x *Index) Move(moves []Move) {
 		for n < len(moves) && moves[n].Lane == moves[0].Lane {
 			n++
 		}
-		if s := x.streams[moves[0].Lane]; s != nil {
+		if s := x.lanes[moves[0].Lane]; s != nil {
 			s.move(moves[:n], &x.usage)
+			x.noteChange(moves[0].Lane, s)
 		}
 		moves = moves[n:]
 	}
 }
 
-// Lanes sums up every stream, in order of id.
+// Lanes sums up every lane, in order of id.
 func (x *Index) Lanes() []journal.LaneInfo {
-	infos := make([]journal.LaneInfo, 0, len(x.streams))
-	for id, s := range x.streams {
+	infos := make([]journal.LaneInfo, 0, len(x.lanes))
+	for id, s := range x.lanes {
 		infos = append(infos, s.info(id))
 	}
 	slices.SortFunc(infos, func(a, b journal.LaneInfo) int { return cmp.Compare(a.ID, b.ID) })
 	return infos
 }
 
-// Notes visits the annotated messages of a stream in order.
+// Notes visits the annotated messages of a lane in order.
 func (x *Index) Notes(id journal.LaneID, visit func(seq uint64, note journal.Note)) {
-	s := x.streams[id]
+	s := x.lanes[id]
 	if s == nil {
 		return
 	}
@@ -214,8 +221,11 @@ func (x *Index) Notes(id journal.LaneID, visit func(seq uint64, note journal.Not
 	}
 }
 
-// Definitions freezes the definitions as they are.
-func (x *Index) Metadata() Definitions { return slices.Clone(x.definitions.buckets) }
+// Metadata freezes the metadata as they are.
+func (x *Index) Metadata() Metadata { return slices.Clone(x.metadata.buckets) }
+
+// RaisedTo is the highest feature level in the records applied, or zero.
+func (x *Index) RaisedTo() journal.Level { return x.raisedTo }
 
 // Count is the number of live messages.
 func (x *Index) Count() int64 { return x.usage.count }
@@ -228,7 +238,7 @@ func (x *Index) LiveIn(segment uint32) int64 { return x.usage.in(segment) }
 
 // EncodedSize is about what a View would take to write.
 func (x *Index) EncodedSize() int64 {
-	return 8*x.usage.count + 48*int64(len(x.streams)) + x.definitions.bytes
+	return 8*x.usage.count + 48*int64(len(x.lanes)) + x.metadata.bytes
 }
 
 // usage counts the live bytes of each segment. Changes come in runs, so those
@@ -240,7 +250,7 @@ type usage struct {
 	count, total int64
 }
 
-func (u *usage) add(m Message, sign int64) {
+func (u *usage) add(l *lane, m Message, sign int64) {
 	// The most that a record takes around a payload. Counting it means that a
 	// file of nothing but survivors never looks worth compacting again.
 	const recordOverhead = 32
@@ -253,6 +263,8 @@ func (u *usage) add(m Message, sign int64) {
 		share /= int64(m.Sharers) + 1
 	}
 	share = sign * (share + recordOverhead)
+	l.bytes += share
+	l.unshared += sign * (int64(m.Size) + recordOverhead)
 	u.pending += share
 	u.total += share
 	u.count += sign

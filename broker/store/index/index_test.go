@@ -56,7 +56,7 @@ func TestMemoryIsInProportion(t *testing.T) {
 			}
 			b.Annotate(1, 1, journal.Note{Attempts: uint32(i)})
 		}},
-		{"definitions of 32 bytes", 48, func(b *journal.Batch, i uint64) { b.Set(fmt.Sprintf("%016d", i), payload[:16]) }},
+		{"metadata of 32 bytes", 48, func(b *journal.Batch, i uint64) { b.Set(fmt.Sprintf("%016d", i), payload[:16]) }},
 	} {
 		var x Index
 		b := journal.Batch{Data: make([]byte, 0, 1024)}
@@ -80,8 +80,8 @@ func contents(x *Index) (messages map[uint64]item) {
 	return messages
 }
 
-// One long stream, so that blocks are emptied, merged and swept, with views taken on the way.
-func TestLongStreamAgreesWithAMap(t *testing.T) {
+// One long lane, so that blocks are emptied, merged and swept, with views taken on the way.
+func TestLongLaneAgreesWithAMap(t *testing.T) {
 	for seed := range uint64(10) {
 		random := rand.New(rand.NewPCG(seed, 1))
 		var x Index
@@ -121,7 +121,7 @@ func TestLongStreamAgreesWithAMap(t *testing.T) {
 			}
 
 			var loaded Index
-			err := view.WriteStreams(func(chunk []byte) error { return loaded.Load(chunk, map[uint32]uint32{1: 1, 2: 2, 3: 3}) })
+			err := view.WriteLanes(func(chunk []byte) error { return loaded.Load(chunk, map[uint32]uint32{1: 1, 2: 2, 3: 3}) })
 			if err != nil || !maps.Equal(contents(&loaded), frozen) {
 				t.Fatalf("seed %d: the view changed (%v)", seed, err)
 			}
@@ -130,7 +130,7 @@ func TestLongStreamAgreesWithAMap(t *testing.T) {
 			}
 			if seqs := slices.Sorted(maps.Keys(want)); len(seqs) > 0 {
 				if info := x.Lanes()[0]; info.First != seqs[0] || info.Last != seqs[len(seqs)-1] {
-					t.Fatalf("seed %d: the stream is %+v", seed, info)
+					t.Fatalf("seed %d: the lane is %+v", seed, info)
 				}
 			}
 		}

@@ -15,13 +15,13 @@ const chunkSize = 16 << 10
 // View is an Index frozen, to be written out while the Index goes on changing.
 // It shares nearly all of its memory with the Index.
 type View struct {
-	DefinitionCount int64
+	MetadataCount int64
 
-	definitions Definitions
-	streams     []frozenStream
+	metadata Metadata
+	lanes    []frozenLane
 }
 
-type frozenStream struct {
+type frozenLane struct {
 	id     journal.LaneID
 	weight int64
 	blocks []block
@@ -29,19 +29,19 @@ type frozenStream struct {
 
 // View freezes the index.
 func (x *Index) View() *View {
-	v := &View{DefinitionCount: x.definitions.count, definitions: x.Metadata(), streams: make([]frozenStream, 0, len(x.streams))}
-	for id, s := range x.streams {
+	v := &View{MetadataCount: x.metadata.count, metadata: x.Metadata(), lanes: make([]frozenLane, 0, len(x.lanes))}
+	for id, s := range x.lanes {
 		blocks := slices.Clone(s.blocks)
 		blocks[len(blocks)-1].trim()
-		v.streams = append(v.streams, frozenStream{id, s.weight, blocks})
+		v.lanes = append(v.lanes, frozenLane{id, s.weight, blocks})
 	}
 	return v
 }
 
-// WriteDefinitions emits batches for Index.Apply.
-func (v *View) WriteDefinitions(emit func(chunk []byte) error) error {
+// WriteMetadata emits batches for Index.Apply.
+func (v *View) WriteMetadata(emit func(chunk []byte) error) error {
 	out := chunker{emit: emit}
-	for _, bucket := range v.definitions {
+	for _, bucket := range v.metadata {
 		out.data = append(out.data, bucket...)
 		if err := out.flush(chunkSize); err != nil {
 			return err
@@ -50,12 +50,12 @@ func (v *View) WriteDefinitions(emit func(chunk []byte) error) error {
 	return out.flush(1)
 }
 
-// WriteStreams emits chunks for Index.Load. Each is a run of blocks: varints for
-// the stream, its weight and the live bits, then the data and the notes, each
+// WriteLanes emits chunks for Index.Load. Each is a run of blocks: varints for
+// the lane, its weight and the live bits, then the data and the notes, each
 // after its length.
-func (v *View) WriteStreams(emit func(chunk []byte) error) error {
+func (v *View) WriteLanes(emit func(chunk []byte) error) error {
 	out := chunker{emit: emit}
-	for _, s := range v.streams {
+	for _, s := range v.lanes {
 		for _, b := range s.blocks {
 			if b.live.empty() {
 				continue
@@ -87,7 +87,7 @@ func (c *chunker) flush(atLeast int) error {
 	return c.emit(chunk)
 }
 
-// Load takes a chunk from WriteStreams. Segments maps the writer's numbers for
+// Load takes a chunk from WriteLanes. Segments maps the writer's numbers for
 // its files to the reader's.
 func (x *Index) Load(chunk []byte, segments map[uint32]uint32) error {
 	var buffer [blockSlots]item

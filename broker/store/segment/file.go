@@ -16,7 +16,8 @@ const readAhead = 256 << 10
 // File is an open file of frames. It is counted, so that a reader can go on
 // with one that has been removed from its folder.
 type File struct {
-	Name string
+	Name   string
+	Format Format
 
 	path   string
 	salt   uint32
@@ -49,6 +50,7 @@ func Open(dir disk.Dir, name string) (*File, error) {
 		return nil, errors.Join(err, file.Close())
 	}
 	f := newFile(dir, name, file, header.salt)
+	f.Format = header.format
 	f.SetSize(size)
 	return f, nil
 }
@@ -56,6 +58,7 @@ func Open(dir disk.Dir, name string) (*File, error) {
 // InMemory stands in for a file that could not be written. It has no name and no frames.
 func InMemory(data []byte) *File {
 	f := &File{path: "memory", reader: bytes.NewReader(data)}
+	f.SetSize(int64(len(data)))
 	f.Acquire()
 	return f
 }

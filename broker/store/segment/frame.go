@@ -30,8 +30,6 @@ import (
 )
 
 const (
-	// Version is the format that this program writes, and the newest that it reads.
-	Version = 1
 	// HeaderSize is the offset of a file's first frame.
 	HeaderSize = 16
 	// HeadSize is what a frame adds to its body.
@@ -42,6 +40,15 @@ const (
 	magic = "warren"
 	// Bodies of this size and over are written from where they are, not copied.
 	directSize = 32 << 10
+)
+
+// Format is the version in a file's header. A program refuses a file of a later one than it knows.
+type Format uint16
+
+// The formats.
+const (
+	FirstFormat  Format = 1
+	LatestFormat Format = 2
 )
 
 // Kind says what a frame holds. Zero is never used, so zeros are never a frame.
@@ -103,9 +110,9 @@ type Encoder struct {
 }
 
 // NewEncoder starts a file or stream, under a new salt.
-func NewEncoder(out io.Writer) *Encoder {
+func NewEncoder(out io.Writer, format Format) *Encoder {
 	e := &Encoder{out: out, salt: rand.Uint32(), offset: HeaderSize}
-	header := le.AppendUint32(le.AppendUint16([]byte(magic), Version), e.salt)
+	header := le.AppendUint32(le.AppendUint16([]byte(magic), uint16(format)), e.salt)
 	e.buffer = le.AppendUint32(header, Sum(header))
 	return e
 }
@@ -162,6 +169,7 @@ func (e *Encoder) write(data []byte) {
 type Decoder struct {
 	in     io.Reader
 	path   string
+	format Format
 	salt   uint32
 	offset int64
 	head   [HeadSize]byte
@@ -178,8 +186,9 @@ func NewDecoder(in io.Reader, path string) (*Decoder, error) {
 	if string(header[:len(magic)]) != magic || le.Uint32(header[12:]) != Sum(header[:12]) {
 		return nil, d.damage("the header is not valid")
 	}
-	if version := le.Uint16(header[6:]); version > Version {
-		return nil, fmt.Errorf("%s was %w, in format %d; this one reads up to %d", path, ErrNewer, version, Version)
+	d.format = Format(le.Uint16(header[6:]))
+	if d.format > LatestFormat {
+		return nil, fmt.Errorf("%s was %w, in format %d; this one reads up to %d", path, ErrNewer, d.format, LatestFormat)
 	}
 	d.salt, d.offset = le.Uint32(header[8:]), HeaderSize
 	return d, nil

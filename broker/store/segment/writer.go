@@ -26,13 +26,14 @@ type Writer struct {
 }
 
 // Create makes a file and writes its header. Nothing is synced.
-func Create(dir disk.Dir, name string) (*Writer, error) {
+func Create(dir disk.Dir, name string, format Format) (*Writer, error) {
 	file, err := dir.Create(name)
 	if err != nil {
 		return nil, err
 	}
-	encoder := NewEncoder(io.NewOffsetWriter(file, 0))
+	encoder := NewEncoder(io.NewOffsetWriter(file, 0), format)
 	w := &Writer{Encoder: encoder, File: newFile(dir, name, file, encoder.salt), allocated: HeaderSize}
+	w.File.Format = format
 	if err := w.Publish(); err != nil {
 		return nil, errors.Join(err, file.Close(), dir.Remove(name))
 	}

@@ -12,11 +12,11 @@ const bucketLoad = 8
 
 var seed = maphash.MakeSeed()
 
-// Definitions is a frozen set of them. Each element is a batch of Set records.
-type Definitions [][]byte
+// Metadata is a frozen set of them. Each element is a batch of Set records.
+type Metadata [][]byte
 
 // Visit visits every definition, in no set order.
-func (buckets Definitions) Visit(visit func(key string, value []byte)) {
+func (buckets Metadata) Visit(visit func(key string, value []byte)) {
 	var d journal.Decoder
 	for _, bucket := range buckets {
 		for d.Reset(bucket); d.Next(); {
@@ -25,23 +25,23 @@ func (buckets Definitions) Visit(visit func(key string, value []byte)) {
 	}
 }
 
-// definitions is a hash table whose buckets are replaced, never changed. Unlike
+// metadata is a hash table whose buckets are replaced, never changed. Unlike
 // a map it costs a few bytes an entry over the text itself, and can be frozen
 // for a checkpoint by copying only the list of buckets.
-type definitions struct {
-	buckets      Definitions
+type metadata struct {
+	buckets      Metadata
 	count, bytes int64
 }
 
-func (t *definitions) bucket(key []byte) *[]byte {
+func (t *metadata) bucket(key []byte) *[]byte {
 	return &t.buckets[maphash.Bytes(seed, key)%uint64(len(t.buckets))]
 }
 
-func (t *definitions) define(key, value []byte) {
+func (t *metadata) set(key, value []byte) {
 	if t.count >= bucketLoad*int64(len(t.buckets)) {
 		t.grow()
 	}
-	t.undefine(key)
+	t.unset(key)
 	record := journal.Batch{Data: make([]byte, 0, 256)}
 	record.Set(string(key), value)
 	bucket := t.bucket(key)
@@ -50,7 +50,7 @@ func (t *definitions) define(key, value []byte) {
 	t.bytes += int64(len(record.Data))
 }
 
-func (t *definitions) undefine(key []byte) {
+func (t *metadata) unset(key []byte) {
 	if t.count == 0 {
 		return
 	}
@@ -67,9 +67,9 @@ func (t *definitions) undefine(key []byte) {
 }
 
 // grow doubles the table, which splits each bucket in two.
-func (t *definitions) grow() {
+func (t *metadata) grow() {
 	old := t.buckets
-	t.buckets = make(Definitions, max(2*len(old), 1))
+	t.buckets = make(Metadata, max(2*len(old), 1))
 	var low, high []byte
 	for i, bucket := range old {
 		low, high = low[:0], high[:0]

@@ -8,19 +8,21 @@ import (
 	"github.com/warren-mq/warren/broker/journal"
 )
 
-// A stream is a run of blocks in order of seq. The last is open for adding, and
+// A lane is a run of blocks in order of seq. The last is open for adding, and
 // owns its buffer. Others that fall empty wait in place to be swept together.
-type stream struct {
-	blocks        []block
-	open          coder // of the last block
-	count, weight int64
-	emptied       int // blocks since the last sweep
+type lane struct {
+	blocks          []block
+	open            coder // of the last block
+	count, weight   int64
+	bytes, unshared int64
+	changed         bool
+	emptied         int // blocks since the last sweep
 }
 
-func (s *stream) tail() *block { return &s.blocks[len(s.blocks)-1] }
+func (s *lane) tail() *block { return &s.blocks[len(s.blocks)-1] }
 
 // search finds the first block that can hold seq or anything above it.
-func (s *stream) search(seq uint64) int {
+func (s *lane) search(seq uint64) int {
 	if s.blocks[0].last >= seq {
 		return 0
 	}
@@ -28,7 +30,7 @@ func (s *stream) search(seq uint64) int {
 }
 
 // find returns the block that holds seq, and a cursor on the message.
-func (s *stream) find(seq uint64) (int, cursor, bool) {
+func (s *lane) find(seq uint64) (int, cursor, bool) {
 	i := s.search(seq)
 	for i < len(s.blocks) && s.blocks[i].live.empty() {
 		i++
@@ -42,7 +44,7 @@ func (s *stream) find(seq uint64) (int, cursor, bool) {
 }
 
 // add takes a message above every seq that the blocks have held.
-func (s *stream) add(m Message) {
+func (s *lane) add(m Message) {
 	if full := s.tail(); full.used == blockSlots {
 		buffer := full.data[:0]
 		full.trim()
@@ -52,7 +54,7 @@ func (s *stream) add(m Message) {
 	s.count++
 }
 
-func (s *stream) addItem(it item) {
+func (s *lane) addItem(it item) {
 	s.add(it.Message)
 	if it.noted {
 		s.tail().addNote(s.tail().used-1, it.note)
@@ -61,7 +63,7 @@ func (s *stream) addItem(it item) {
 
 // insert takes a message whose seq has been seen before, as happens when a new
 // leader numbers on from the last live message. It returns any that it replaces.
-func (s *stream) insert(m Message) (old Message, replaced bool) {
+func (s *lane) insert(m Message) (old Message, replaced bool) {
 	first := s.search(m.Seq)
 	var items []item
 	for i := first; i < len(s.blocks); i++ {
@@ -83,7 +85,7 @@ func (s *stream) insert(m Message) (old Message, replaced bool) {
 	return old, replaced
 }
 
-func (s *stream) settle(from, to uint64, usage *usage) {
+func (s *lane) settle(from, to uint64, usage *usage) {
 	for i := s.search(from); i < len(s.blocks); i++ {
 		b := &s.blocks[i]
 		if b.live.empty() {
@@ -92,7 +94,7 @@ func (s *stream) settle(from, to uint64, usage *usage) {
 		for c := b.cursor(); c.next(from) && c.Seq <= to; {
 			b.live.clear(c.slot)
 			s.count--
-			usage.add(c.Message, -1)
+			usage.add(s, c.Message, -1)
 			if c.Seq == to {
 				break
 			}
@@ -106,7 +108,7 @@ func (s *stream) settle(from, to uint64, usage *usage) {
 }
 
 // shrink keeps a block's memory in proportion to what is live in it.
-func (s *stream) shrink(i int) {
+func (s *lane) shrink(i int) {
 	b := &s.blocks[i]
 	live := b.live.count()
 	switch {
@@ -126,12 +128,12 @@ func (s *stream) shrink(i int) {
 	}
 }
 
-func (s *stream) vacate(i int) {
+func (s *lane) vacate(i int) {
 	s.blocks[i] = block{last: s.blocks[i].last}
 	s.emptied++
 }
 
-func (s *stream) repack(i int, items []item) {
+func (s *lane) repack(i int, items []item) {
 	b, c := pack(items)
 	b.last = s.blocks[i].last
 	if s.blocks[i] = b; i == len(s.blocks)-1 {
@@ -140,7 +142,7 @@ func (s *stream) repack(i int, items []item) {
 }
 
 // sweep drops empty blocks: at once from the front, and elsewhere when they are many.
-func (s *stream) sweep() {
+func (s *lane) sweep() {
 	for len(s.blocks) > 1 && s.blocks[0].live.empty() {
 		s.blocks = s.blocks[1:]
 	}
@@ -151,7 +153,7 @@ func (s *stream) sweep() {
 	}
 }
 
-func (s *stream) annotate(seq uint64, note journal.Note) {
+func (s *lane) annotate(seq uint64, note journal.Note) {
 	const noteLimit = 32 // bytes a message: over the longest note, so only replaced notes reach it
 	i, slot := len(s.blocks)-1, s.tail().used-1
 	if slot < 0 || seq != s.open.Seq || !s.tail().live.has(slot) {
@@ -169,7 +171,7 @@ func (s *stream) annotate(seq uint64, note journal.Note) {
 }
 
 // move applies moves that are sorted by seq.
-func (s *stream) move(moves []Move, usage *usage) {
+func (s *lane) move(moves []Move, usage *usage) {
 	var buffer [blockSlots]item
 	for len(moves) > 0 {
 		i, _, found := s.find(moves[0].Seq)
@@ -182,9 +184,9 @@ func (s *stream) move(moves []Move, usage *usage) {
 			it := &items[j]
 			for ; len(moves) > 0 && moves[0].Seq <= it.Seq; moves = moves[1:] {
 				if move := moves[0]; move.Seq == it.Seq && move.From == it.At {
-					usage.add(it.Message, -1)
+					usage.add(s, it.Message, -1)
 					it.At, it.Sharers = move.To, move.Sharers
-					usage.add(it.Message, 1)
+					usage.add(s, it.Message, 1)
 				}
 			}
 		}
@@ -192,7 +194,7 @@ func (s *stream) move(moves []Move, usage *usage) {
 	}
 }
 
-func (s *stream) info(id journal.LaneID) journal.LaneInfo {
+func (s *lane) info(id journal.LaneID) journal.LaneInfo {
 	first := s.blocks[0].cursor()
 	first.next(0)
 	info := journal.LaneInfo{ID: id, Count: s.count, Weight: s.weight, First: first.Seq}

@@ -7,8 +7,8 @@ import (
 )
 
 const (
-	// choreInterval is how long chores wait after a change.
-	choreInterval = 250 * time.Millisecond
+	// maintenanceInterval is how long maintenance wait after a change.
+	maintenanceInterval = 250 * time.Millisecond
 	// A checkpoint is written when that saves this many times its own size, in
 	// log to replay or in room.
 	checkpointGain = 8
@@ -16,13 +16,13 @@ const (
 	entryReplayCost = 512
 )
 
-// keepHouse runs the chores in the background until the store closes or fails.
-func (s *Store) keepHouse() {
+// runMaintenance runs maintenance in the background until the store closes or fails.
+func (s *Store) runMaintenance() {
 	for {
 		select {
 		case <-s.changed:
 			select {
-			case <-time.After(choreInterval):
+			case <-time.After(maintenanceInterval):
 			case <-s.urgent:
 			case <-s.closing:
 			}
@@ -32,7 +32,7 @@ func (s *Store) keepHouse() {
 		if s.usable() != nil {
 			return
 		}
-		if err := s.doChores(); isFull(err) {
+		if err := s.maintain(); isFull(err) {
 			chans.Signal(s.changed) // try again: room may come from outside
 		} else if s.usable() == nil {
 			_ = s.fail(err)
@@ -40,8 +40,8 @@ func (s *Store) keepHouse() {
 	}
 }
 
-// doChores seals the log, and then compacts and checkpoints until neither is due.
-func (s *Store) doChores() error {
+// maintain seals the log, and then compacts and checkpoints until neither is due.
+func (s *Store) maintain() error {
 	if s.appendMu.TryLock() { // if not, an append is about to vouch for the last
 		err := s.seal()
 		s.appendMu.Unlock()
@@ -50,15 +50,15 @@ func (s *Store) doChores() error {
 		}
 	}
 	for {
-		if worked, err := s.doChore(); err != nil || !worked {
+		if worked, err := s.maintainOnce(); err != nil || !worked {
 			return err
 		}
 	}
 }
 
-func (s *Store) doChore() (worked bool, err error) {
-	s.choreMu.Lock()
-	defer s.choreMu.Unlock()
+func (s *Store) maintainOnce() (worked bool, err error) {
+	s.maintenanceMu.Lock()
+	defer s.maintenanceMu.Unlock()
 	if err := s.usable(); err != nil {
 		return false, err
 	}
@@ -85,7 +85,7 @@ func (s *Store) doChore() (worked bool, err error) {
 	return false, s.ballast.refill(s.segmentSize+v.checkpointCost, s.segmentSize/4)
 }
 
-// A survey is what the chores decide by.
+// A survey is what maintenance decide by.
 type survey struct {
 	free, liveBytes, checkpointCost int64
 	short                           bool // of room
@@ -133,7 +133,7 @@ func (s *Store) survey() (survey, error) {
 // compact copies the survivors of some segments into a new one. The next
 // checkpoint makes that count; until then a restart finds them where they were.
 func (s *Store) compact(victims []candidate) error {
-	m, err := s.newMover(dataSuffix)
+	m, err := s.newCopier(dataSuffix)
 	if err != nil {
 		return err
 	}

@@ -63,6 +63,10 @@ type DeadLetter struct {
 type Retry struct {
 	Failed, Returned bool
 	Min, Max         int64
+	// Multiplier makes each delay that many times the last. If it is 0, each is Min longer.
+	Multiplier float64
+	// Jitter is by how many percent a delay varies at random.
+	Jitter int64
 }
 
 // DefaultConsumerTimeout is how long a delivery may stay unacknowledged: 30 minutes.

@@ -87,7 +87,7 @@ func (q *Queue) retry(s *Step, e *Entry, outcome Outcome) bool {
 	case int64(e.Attempts) > q.settings.DeliveryLimit:
 		q.kill(s, *e, DeliveryLimit)
 	case outcome == Failed && retry.Failed, outcome == Returned && retry.Returned:
-		q.delay(s, *e, s.Now+min(retry.Min*int64(e.Attempts), retry.Max))
+		q.delay(s, *e, q.retryDue(s, e))
 	default:
 		q.annotate(s, e, 0)
 		return true

@@ -53,7 +53,7 @@ linters:
         - name: unreachable-code
         - name: var-declaration
     # The import rules of docs/architecture.md. Inside broker/:
-    #   node → httpapi, metrics → manage → amqp → core → routing, queue, access → message → journal, wire
+    #   node → httpapi, metrics → calls → manage → backup, graph → stats → amqp → core → routing, queue, auth → message → journal, wire
     #   node → replica → store → journal
     depguard:
       rules:
@@ -84,28 +84,33 @@ linters:
           deny:
             - {pkg: github.com/warren-mq/warren/broker/node, desc: node wires the rest together}
         above-journal:
-          files: ["${config-path}/broker/{httpapi,metrics,console,manage,amqp,core,routing,queue,access,message,journal,wire}/**", "!$test", "!**/*test/**"]
+          files: ["${config-path}/broker/{admin,amqp,core,routing,queue,auth,message,journal,wire}/**", "!$test", "!**/*test/**"]
           deny:
             - {pkg: github.com/warren-mq/warren/broker/replica, desc: the log is reached through journal}
             - {pkg: github.com/warren-mq/warren/broker/peer, desc: the log is reached through journal}
             - {pkg: github.com/warren-mq/warren/broker/store, desc: the log is reached through journal}
             - {pkg: go.etcd.io/raft, desc: the log is reached through journal}
         below-http:
-          files: ["${config-path}/broker/{manage,amqp,core}/**", "!$test", "!**/*test/**"]
+          files: ["${config-path}/broker/admin/{calls,manage,backup,graph,stats,definitions,internal}/**", "!$test", "!**/*test/**"]
           deny:
             - {pkg: github.com/warren-mq/warren/broker/admin/httpapi, desc: HTTP is a way in}
             - {pkg: github.com/warren-mq/warren/broker/admin/metrics, desc: HTTP is a way in}
             - {pkg: github.com/warren-mq/warren/broker/admin/console, desc: HTTP is a way in}
         below-manage:
+          files: ["${config-path}/broker/admin/{backup,graph,stats,definitions,internal}/**", "!$test", "!**/*test/**"]
+          deny:
+            - {pkg: github.com/warren-mq/warren/broker/admin/manage, desc: manage checks the rights for the packages below it}
+            - {pkg: github.com/warren-mq/warren/broker/admin/calls, desc: control calls are a way in}
+        below-admin:
           files: ["${config-path}/broker/{amqp,core}/**", "!$test", "!**/*test/**"]
           deny:
-            - {pkg: github.com/warren-mq/warren/broker/admin/manage, desc: imports point down from manage}
+            - {pkg: github.com/warren-mq/warren/broker/admin, desc: imports point down from admin}
         below-amqp:
           files: ["${config-path}/broker/core/**", "!$test", "!**/*test/**"]
           deny:
             - {pkg: github.com/warren-mq/warren/broker/amqp, desc: core knows no connection}
         logic:
-          files: ["${config-path}/broker/{routing,queue,access,message,trace,definitions}/**", "!$test", "!**/*test/**"]
+          files: ["${config-path}/broker/{routing,queue,auth,message,trace}/**", "${config-path}/broker/admin/definitions/**", "!$test", "!**/*test/**"]
           list-mode: lax
           deny: [{pkg: github.com/warren-mq/warren/broker, desc: pure logic knows only messages and the contracts}]
           allow:

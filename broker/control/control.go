@@ -35,10 +35,12 @@ type Reply[Response any] struct {
 	Error  *Error   `json:"error,omitempty"`
 }
 
-// Error is a refused call. Code is an AMQP reply code: 403, 404, 406 or 541.
+// Error is a refused call. Code is an AMQP reply code: 403, 404, 406, 506 or 541.
 type Error struct {
 	Code   int    `json:"code"`
 	Reason string `json:"reason"`
+	// OutcomeUnknown says that the call may have taken effect all the same.
+	OutcomeUnknown bool `json:"outcomeUnknown,omitempty"`
 }
 
 func (e *Error) Error() string { return fmt.Sprintf("%s (%d)", e.Reason, e.Code) }

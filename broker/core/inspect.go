@@ -2,8 +2,6 @@ package core
 
 import (
 	"cmp"
-	"iter"
-	"maps"
 	"slices"
 
 	"github.com/warren-mq/warren/broker/auth"
@@ -78,11 +76,6 @@ func (q *Queue) info() (QueueInfo, bool) {
 		!q.ended && q.role == declared
 }
 
-// Queues yields the queues of some virtual hosts, in no set order. Each is only lent.
-func (b *Broker) Queues(vhosts ...string) iter.Seq[*QueueInfo] {
-	return describeAll(b, vhosts, func(v *VHost) map[string]*Queue { return v.queues }, (*Queue).info)
-}
-
 // Queue describes one queue.
 func (b *Broker) Queue(vhost, name string) (QueueInfo, bool) {
 	b.mu.RLock()
@@ -128,11 +121,6 @@ func (x *Exchange) info() (ExchangeInfo, bool) {
 	return info, true
 }
 
-// Exchanges yields the exchanges of some virtual hosts, in no set order. Each is only lent.
-func (b *Broker) Exchanges(vhosts ...string) iter.Seq[*ExchangeInfo] {
-	return describeAll(b, vhosts, func(v *VHost) map[string]*Exchange { return v.exchanges }, (*Exchange).info)
-}
-
 // Exchange describes one exchange.
 func (b *Broker) Exchange(vhost, name string) (ExchangeInfo, bool) {
 	b.mu.RLock()
@@ -141,94 +129,6 @@ func (b *Broker) Exchange(vhost, name string) (ExchangeInfo, bool) {
 		return v.exchanges[name].info()
 	}
 	return ExchangeInfo{}, false
-}
-
-// describeAll locks the topology for a few objects at a time, and never while it
-// yields, so that a long list holds up neither declares nor the publishers behind them.
-func describeAll[Object, Info any](b *Broker, vhosts []string, of func(*VHost) map[string]Object, describe func(Object) (Info, bool)) iter.Seq[*Info] {
-	return func(yield func(*Info) bool) {
-		var objects []Object
-		b.mu.RLock()
-		for _, name := range vhosts {
-			if v := b.vhosts[name]; v != nil {
-				objects = slices.AppendSeq(slices.Grow(objects, len(of(v))), maps.Values(of(v)))
-			}
-		}
-		b.mu.RUnlock()
-
-		const chunkSize = 128
-		infos := make([]Info, 0, min(len(objects), chunkSize))
-		for chunk := range slices.Chunk(objects, chunkSize) {
-			infos = infos[:0]
-			b.mu.RLock()
-			for _, object := range chunk {
-				if info, ok := describe(object); ok {
-					infos = append(infos, info)
-				}
-			}
-			b.mu.RUnlock()
-			for i := range infos {
-				if !yield(&infos[i]) {
-					return
-				}
-			}
-		}
-	}
-}
-
-// BindingInfo describes a binding.
-type BindingInfo struct {
-	VHost string
-	BindingSpec
-	ManagedBy string
-	id        uint64
-}
-
-// BindingsFrom returns the bindings that start at an exchange, oldest first.
-func (b *Broker) BindingsFrom(vhost, exchange string) []BindingInfo {
-	return b.bindings(vhost, func(v *VHost) []*Binding {
-		if x := v.exchanges[exchange]; x != nil {
-			return slices.Collect(maps.Values(x.bindings))
-		}
-		return nil
-	})
-}
-
-// BindingsTo returns the bindings that end at a queue or an exchange, oldest first.
-func (b *Broker) BindingsTo(vhost, name string, isExchange bool) []BindingInfo {
-	return b.bindings(vhost, func(v *VHost) []*Binding {
-		if x := v.exchanges[name]; isExchange && x != nil {
-			return slices.Collect(maps.Keys(x.endpoint.inbound))
-		}
-		if q := v.queues[name]; !isExchange && q != nil {
-			return slices.Collect(maps.Keys(q.endpoint.inbound))
-		}
-		return nil
-	})
-}
-
-// Bindings returns a virtual host's bindings, oldest first.
-func (b *Broker) Bindings(vhost string) []BindingInfo {
-	return b.bindings(vhost, func(v *VHost) (all []*Binding) {
-		for _, x := range v.exchanges {
-			all = slices.AppendSeq(all, maps.Values(x.bindings))
-		}
-		return all
-	})
-}
-
-func (b *Broker) bindings(vhost string, choose func(*VHost) []*Binding) (infos []BindingInfo) {
-	b.mu.RLock()
-	if v := b.vhosts[vhost]; v != nil {
-		chosen := choose(v)
-		infos = make([]BindingInfo, len(chosen))
-		for i, binding := range chosen {
-			infos[i] = BindingInfo{vhost, binding.spec, binding.mark.ManagedBy, binding.id}
-		}
-	}
-	b.mu.RUnlock()
-	slices.SortFunc(infos, func(a, b BindingInfo) int { return cmp.Compare(a.id, b.id) })
-	return infos
 }
 
 // Closed is closed when the broker is.

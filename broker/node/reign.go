@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/warren-mq/warren/broker/admin/calls"
 	"github.com/warren-mq/warren/broker/admin/httpapi"
 	"github.com/warren-mq/warren/broker/admin/manage"
 	"github.com/warren-mq/warren/broker/admin/metrics"
@@ -59,9 +60,10 @@ func (n *Node) rule(leadership *replica.Leadership) error {
 	}
 	view, _ := n.replica.View()
 	r := &reign{manager: manage.New(broker, n.replica)}
-	r.amqp = amqp.NewServer(broker, r.manager, amqp.Config{Logger: n.logger, Version: c.Version, ClusterName: "warren-" + view.Group})
+	controlCalls := calls.New(r.manager)
+	r.amqp = amqp.NewServer(broker, controlCalls, amqp.Config{Logger: n.logger, Version: c.Version, ClusterName: "warren-" + view.Group})
 	r.manager.Attach(r.amqp)
-	r.api = httpapi.New(r.manager, httpapi.Config{Logger: n.logger, Node: n.name(), Listeners: n.describeListeners(), Loopback: fromLoopback})
+	r.api = httpapi.New(r.manager, controlCalls, httpapi.Config{Logger: n.logger, Node: n.name(), Listeners: n.describeListeners(), Loopback: fromLoopback})
 	n.setReign(r)
 	n.logger.Info("serving as the leader", "term", view.Term)
 

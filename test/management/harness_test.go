@@ -15,7 +15,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/warren-mq/warren/broker/admin/manage"
+	"github.com/warren-mq/warren/broker/admin/calls"
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/test/testbroker"
 )
@@ -115,7 +115,7 @@ func (c client) send(line string, edits ...func(*http.Request)) (status int, bod
 	request.Header.Set("Content-Type", "application/json")
 	// Go then sends it again if the kept connection was to a process that has been killed.
 	request.Header["Idempotency-Key"] = nil
-	if len(parts[2]) > manage.MaxRequestSize {
+	if len(parts[2]) > calls.MaxRequestSize {
 		// A refusal closes the connection, which must not cut into the sending of the body.
 		request.Header.Set("Expect", "100-continue")
 	}

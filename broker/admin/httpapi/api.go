@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/warren-mq/warren/broker/admin/calls"
+	"github.com/warren-mq/warren/broker/admin/internal/slots"
 	"github.com/warren-mq/warren/broker/admin/manage"
 )
 
@@ -27,19 +29,27 @@ type Listener struct {
 	Port     int    `json:"port"`
 }
 
+// maxRequests is how many of one user's requests run at once. Lists and messages
+// take memory, and a user who asks for many must not hold up the others.
+const maxRequests = 8
+
 // API lasts as long as its manager.
 type API struct {
 	manager  *manage.Manager
+	calls    *calls.Server
 	config   Config
 	sessions sessions
 	origins  http.CrossOriginProtection
-	// users admits a few requests for each, and large one large body in all.
-	users, large admission
+	// Each user has a few requests at once. There is one large body in all, and one sort of a long list.
+	requests, largeBodies, longSorts *slots.Pool
 }
 
 // New returns the handler of one leadership.
-func New(manager *manage.Manager, config Config) *API {
-	return &API{manager: manager, config: config}
+func New(manager *manage.Manager, calls *calls.Server, config Config) *API {
+	return &API{
+		manager: manager, calls: calls, config: config,
+		requests: slots.New(maxRequests), largeBodies: slots.New(1), longSorts: slots.New(1),
+	}
 }
 
 func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -54,7 +64,7 @@ func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (r *request) serve(path string) (_ reply, err error) {
 	if err := r.api.origins.Check(r.Request); err != nil {
-		return reply{}, &failure{http.StatusForbidden, "forbidden", "requests from other sites are refused"}
+		return reply{}, refuse(http.StatusForbidden, "forbidden", "requests from other sites are refused")
 	}
 	if path == "session" && r.Method == http.MethodPost {
 		return shows((*request).logIn)(r)
@@ -66,7 +76,7 @@ func (r *request) serve(path string) (_ reply, err error) {
 	if err != nil {
 		return reply{}, err
 	}
-	if err := r.api.users.admit(r, r.caller.Name(), maxRequests); err != nil {
+	if err := r.hold(r.api.requests.Acquire(r.Context(), r.caller.Name())); err != nil {
 		return reply{}, err
 	}
 	return handle(r)

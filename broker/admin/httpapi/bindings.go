@@ -4,9 +4,9 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"net/url"
-	"slices"
 	"strings"
 
+	"github.com/warren-mq/warren/broker/admin/backup"
 	"github.com/warren-mq/warren/broker/admin/definitions"
 	"github.com/warren-mq/warren/broker/admin/manage"
 	"github.com/warren-mq/warren/broker/control"
@@ -20,15 +20,14 @@ type bindingJSON struct {
 }
 
 var bindingListing = listing[core.BindingInfo, *bindingJSON]{
-	name:  func(b *core.BindingInfo) string { return b.Source },
-	vhost: func(b *core.BindingInfo) string { return b.VHost },
-	orders: map[string]order[core.BindingInfo]{
-		"source":      by(func(b *core.BindingInfo) string { return b.Source }),
-		"destination": by(func(b *core.BindingInfo) string { return b.Destination }),
-		"routing_key": by(func(b *core.BindingInfo) string { return b.Key }),
+	name: func(b *core.BindingInfo) string { return b.Source },
+	keys: map[string]func(*core.BindingInfo) sortKey{
+		"source":      byText(func(b *core.BindingInfo) string { return b.Source }),
+		"destination": byText(func(b *core.BindingInfo) string { return b.Destination }),
+		"routing_key": byText(func(b *core.BindingInfo) string { return b.Key }),
 	},
 	show: func(_ *request, b *core.BindingInfo) *bindingJSON {
-		return &bindingJSON{manage.ExportedBinding(b), propertiesKey(&b.BindingSpec), b.ManagedBy}
+		return &bindingJSON{backup.ExportedBinding(b), propertiesKey(&b.BindingSpec), b.ManagedBy}
 	},
 }
 
@@ -45,17 +44,17 @@ func propertiesKey(b *core.BindingSpec) string {
 	return key
 }
 
-func (r *request) bindings() ([]core.BindingInfo, error) { return r.caller.Bindings(r.vhost()) }
+func (r *request) bindings() (manage.Bindings, error) { return r.caller.Bindings(r.vhost()) }
 
-func (r *request) bindingsFrom() ([]core.BindingInfo, error) {
+func (r *request) bindingsFrom() (manage.Bindings, error) {
 	return r.caller.BindingsFrom(r.vhost(), r.exchange())
 }
 
-func (r *request) bindingsToQueue() ([]core.BindingInfo, error) {
+func (r *request) bindingsToQueue() (manage.Bindings, error) {
 	return r.caller.BindingsTo(r.vhost(), r.name(), false)
 }
 
-func (r *request) bindingsToExchange() ([]core.BindingInfo, error) {
+func (r *request) bindingsToExchange() (manage.Bindings, error) {
 	return r.caller.BindingsTo(r.vhost(), r.exchange(), true)
 }
 
@@ -68,13 +67,13 @@ func (r *request) ends() (core.BindingSpec, error) {
 	return core.BindingSpec{Source: control.ExchangeName(r.PathValue("source")), Destination: control.ExchangeName(r.name()), ToExchange: kind == "e"}, nil
 }
 
-func (r *request) bindingsBetween() ([]core.BindingInfo, error) {
+func (r *request) bindingsBetween() (manage.Bindings, error) {
 	ends, err := r.ends()
 	if err != nil {
 		return nil, err
 	}
 	bindings, err := r.caller.BindingsTo(r.vhost(), ends.Destination, ends.ToExchange)
-	return slices.DeleteFunc(bindings, func(b core.BindingInfo) bool { return b.Source != ends.Source }), err
+	return filter(bindings, func(b *core.BindingInfo) bool { return b.Source == ends.Source }), err
 }
 
 // binding finds the one that the path names. Scripts give a plain routing key as often as a properties key.
@@ -84,18 +83,21 @@ func (r *request) binding() (*core.BindingInfo, error) {
 		return nil, err
 	}
 	key := r.PathValue("key")
-	i := slices.IndexFunc(bindings, func(b core.BindingInfo) bool { return propertiesKey(&b.BindingSpec) == key })
-	if i < 0 {
-		// A script may have escaped the key in its own way, or not at all.
-		unescaped, err := url.QueryUnescape(key)
-		i = slices.IndexFunc(bindings, func(b core.BindingInfo) bool {
-			return len(b.Arguments) == 0 && (b.Key == key || err == nil && b.Key == unescaped)
-		})
+	// A script may have escaped the key in its own way, or not at all.
+	unescaped, notEscaped := url.QueryUnescape(key)
+	var byRoutingKey *core.BindingInfo
+	for b := range bindings {
+		if propertiesKey(&b.BindingSpec) == key {
+			return new(*b), nil
+		}
+		if byRoutingKey == nil && len(b.Arguments) == 0 && (b.Key == key || notEscaped == nil && b.Key == unescaped) {
+			byRoutingKey = new(*b)
+		}
 	}
-	if i < 0 {
+	if byRoutingKey == nil {
 		return nil, notFound("there is no such binding")
 	}
-	return &bindings[i], nil
+	return byRoutingKey, nil
 }
 
 func (r *request) getBinding() (*bindingJSON, error) {

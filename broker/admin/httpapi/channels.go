@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"fmt"
+	"iter"
 	"strings"
 
 	"github.com/warren-mq/warren/broker/amqp"
@@ -43,9 +44,9 @@ type namedChannel struct {
 
 var channelListing = listing[namedChannel, *channelJSON]{
 	name: func(ch *namedChannel) string { return ch.name },
-	orders: map[string]order[namedChannel]{
-		"consumer_count":          by((*namedChannel).ConsumerCount),
-		"messages_unacknowledged": by(func(ch *namedChannel) int { return ch.Unacked }),
+	keys: map[string]func(*namedChannel) sortKey{
+		"consumer_count":          byNumber((*namedChannel).ConsumerCount),
+		"messages_unacknowledged": byNumber(func(ch *namedChannel) int { return ch.Unacked }),
 	},
 	show: func(r *request, ch *namedChannel) *channelJSON {
 		c := ch.Connection.Info()
@@ -60,16 +61,19 @@ var channelListing = listing[namedChannel, *channelJSON]{
 	},
 }
 
-func channelsOf(connections ...amqp.Connection) (channels []namedChannel) {
-	for _, connection := range connections {
-		for _, ch := range connection.Channels() {
-			channels = append(channels, namedChannel{ch, channelName(connection, ch.Number)})
+func channelsOf(connections ...amqp.Connection) iter.Seq[*namedChannel] {
+	return func(yield func(*namedChannel) bool) {
+		for _, connection := range connections {
+			for _, ch := range connection.Channels() {
+				if !yield(&namedChannel{ch, channelName(connection, ch.Number)}) {
+					return
+				}
+			}
 		}
 	}
-	return channels
 }
 
-func (r *request) channels() ([]namedChannel, error) {
+func (r *request) channels() (iter.Seq[*namedChannel], error) {
 	connections, err := r.connections()
 	return channelsOf(connections...), err
 }
@@ -80,9 +84,9 @@ func (r *request) getChannel() (*channelJSON, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, ch := range channelsOf(connection) {
+	for ch := range channelsOf(connection) {
 		if ch.name == r.name() {
-			return channelListing.show(r, &ch), nil
+			return channelListing.show(r, ch), nil
 		}
 	}
 	return nil, notFound("no channel '%s'", r.name())

@@ -65,15 +65,14 @@ func stateOf(c *amqp.ConnectionInfo) string {
 
 var connectionListing = listing[amqp.ConnectionInfo, *connectionJSON]{
 	// A search finds the name that the client gave, too.
-	name:  func(c *amqp.ConnectionInfo) string { return strings.TrimPrefix(givenName(c)+" "+c.Name(), " ") },
-	vhost: func(c *amqp.ConnectionInfo) string { return c.VHost },
-	orders: map[string]order[amqp.ConnectionInfo]{
-		"user":         by(func(c *amqp.ConnectionInfo) string { return c.User }),
-		"state":        by(stateOf),
-		"channels":     by(func(c *amqp.ConnectionInfo) int { return c.Channels }),
-		"connected_at": by(func(c *amqp.ConnectionInfo) int64 { return c.OpenedAt.UnixNano() }),
-		"recv_oct":     by(func(c *amqp.ConnectionInfo) int64 { return c.BytesReceived }),
-		"send_oct":     by(func(c *amqp.ConnectionInfo) int64 { return c.BytesSent }),
+	name: func(c *amqp.ConnectionInfo) string { return strings.TrimPrefix(givenName(c)+" "+c.Name(), " ") },
+	keys: map[string]func(*amqp.ConnectionInfo) sortKey{
+		"user":         byText(func(c *amqp.ConnectionInfo) string { return c.User }),
+		"state":        byText(stateOf),
+		"channels":     byNumber(func(c *amqp.ConnectionInfo) int { return c.Channels }),
+		"connected_at": byNumber(func(c *amqp.ConnectionInfo) int64 { return c.OpenedAt.UnixNano() }),
+		"recv_oct":     byNumber(func(c *amqp.ConnectionInfo) int64 { return c.BytesReceived }),
+		"send_oct":     byNumber(func(c *amqp.ConnectionInfo) int64 { return c.BytesSent }),
 	},
 	show: func(r *request, c *amqp.ConnectionInfo) *connectionJSON {
 		local := showPeer(c.LocalAddr)
@@ -105,7 +104,8 @@ func (r *request) connectionInfos() (iter.Seq[*amqp.ConnectionInfo], error) {
 	return func(yield func(*amqp.ConnectionInfo) bool) {
 		var info amqp.ConnectionInfo
 		for _, connection := range connections {
-			if info = connection.Info(); !yield(&info) {
+			info = connection.Info()
+			if !yield(&info) {
 				return
 			}
 		}

@@ -1,6 +1,8 @@
 package httpapi
 
 import (
+	"iter"
+
 	"github.com/warren-mq/warren/broker/amqp"
 	"github.com/warren-mq/warren/broker/wire"
 )
@@ -17,6 +19,7 @@ type consumerJSON struct {
 		Name  string `json:"name"`
 		VHost string `json:"vhost"`
 	} `json:"queue"`
+	// Channel is empty for a connection that the caller may not see.
 	Channel consumerChannel `json:"channel_details"`
 }
 
@@ -33,7 +36,9 @@ func (r *request) showConsumer(k *amqp.ConsumerInfo) consumerJSON {
 	c := k.Connection.Info()
 	shown := consumerJSON{
 		Tag: k.Tag, Active: k.Active, AckRequired: !k.NoAck, Exclusive: k.Exclusive, Prefetch: k.Prefetch, Arguments: k.Arguments,
-		Channel: consumerChannel{channelName(k.Connection, k.Channel), k.Channel, c.Name(), r.api.config.Node, c.User, showPeer(c.Addr)},
+	}
+	if r.caller.MaySeeClient(&c) {
+		shown.Channel = consumerChannel{channelName(k.Connection, k.Channel), k.Channel, c.Name(), r.api.config.Node, c.User, showPeer(c.Addr)}
 	}
 	shown.Queue.Name, shown.Queue.VHost, shown.Timeout = k.Queue, c.VHost, k.Timeout
 	return shown
@@ -48,17 +53,23 @@ func (r *request) showConsumers(consumers []amqp.ConsumerInfo) []consumerJSON {
 }
 
 var consumerListing = listing[amqp.ConsumerInfo, consumerJSON]{
-	name:  func(k *amqp.ConsumerInfo) string { return k.Queue },
-	vhost: func(k *amqp.ConsumerInfo) string { return k.Connection.Info().VHost },
-	show:  (*request).showConsumer,
+	name: func(k *amqp.ConsumerInfo) string { return k.Queue },
+	show: (*request).showConsumer,
 }
 
-func (r *request) consumers() ([]amqp.ConsumerInfo, error) { return r.caller.Consumers(r.vhost()) }
+func (r *request) consumers() (iter.Seq[*amqp.ConsumerInfo], error) {
+	return r.caller.Consumers(r.vhost())
+}
 
-func (r *request) consumersOfConnection() (consumers []amqp.ConsumerInfo, err error) {
+func (r *request) consumersOfConnection() (iter.Seq[*amqp.ConsumerInfo], error) {
 	channels, err := r.channels()
-	for _, ch := range channels {
-		consumers = append(consumers, ch.Consumers()...)
-	}
-	return consumers, err
+	return func(yield func(*amqp.ConsumerInfo) bool) {
+		for ch := range channels {
+			for consumer := range each(ch.Consumers()) {
+				if !yield(consumer) {
+					return
+				}
+			}
+		}
+	}, err
 }

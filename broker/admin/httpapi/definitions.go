@@ -3,13 +3,13 @@ package httpapi
 import (
 	"log/slog"
 
+	"github.com/warren-mq/warren/broker/admin/backup"
 	"github.com/warren-mq/warren/broker/admin/definitions"
-	"github.com/warren-mq/warren/broker/admin/manage"
 )
 
 func (r *request) exportDefinitions() (*definitions.File, error) { return r.caller.Export(r.vhost()) }
 
-func (r *request) importDefinitions() (*manage.Imported, error) {
+func (r *request) importDefinitions() (*backup.Report, error) {
 	if err := r.caller.MayAdminister(); err != nil {
 		return nil, err
 	}

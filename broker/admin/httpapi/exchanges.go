@@ -33,10 +33,11 @@ type exchangeStats struct {
 var exchangeListing = listing[manage.Exchange, *exchangeJSON]{
 	name:  func(x *manage.Exchange) string { return x.Name },
 	vhost: func(x *manage.Exchange) string { return x.VHost },
-	orders: map[string]order[manage.Exchange]{
-		"type":                                   by(func(x *manage.Exchange) string { return x.Type }),
-		"message_stats.publish_in_details.rate":  by(func(x *manage.Exchange) float64 { return x.Rates.Published }),
-		"message_stats.publish_out_details.rate": by(func(x *manage.Exchange) float64 { return x.Rates.Delivered }),
+	find:  func(r *request, vhost, name string) (*manage.Exchange, error) { return r.caller.Exchange(vhost, name) },
+	keys: map[string]func(*manage.Exchange) sortKey{
+		"type":                                   byText(func(x *manage.Exchange) string { return x.Type }),
+		"message_stats.publish_in_details.rate":  byNumber(func(x *manage.Exchange) float64 { return x.Rates.Published }),
+		"message_stats.publish_out_details.rate": byNumber(func(x *manage.Exchange) float64 { return x.Rates.Delivered }),
 	},
 	show: func(_ *request, x *manage.Exchange) *exchangeJSON {
 		return &exchangeJSON{

@@ -1,10 +1,13 @@
 package httpapi
 
 import (
+	"errors"
 	"net/http"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/warren-mq/warren/broker/admin/manage"
 )
 
 type health struct {
@@ -74,4 +77,10 @@ func (r *request) checkQuorum() (health, error) {
 	return healthy, err
 }
 
-func (r *request) checkServing() (health, error) { return healthy, r.caller.Ping(r.vhost()) }
+func (r *request) checkServing() (health, error) {
+	err := r.caller.Ping(r.vhost())
+	if errors.Is(err, manage.ErrLogStuck) {
+		return unhealthy(err.Error())
+	}
+	return healthy, err
+}

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/warren-mq/warren/broker/admin/definitions"
 	"github.com/warren-mq/warren/broker/auth"
 )
 
@@ -20,14 +21,16 @@ const (
 	maxFilterLength = 1024
 )
 
-// listing says how to filter, sort and show one kind of item.
+// listing says how to filter, sort and show one kind of item. Operations yield
+// items in their usual order, so a list that asks for no other is never held in memory.
 type listing[T, Shown any] struct {
 	name func(*T) string
-	// vhost is nil if items are in none.
+	show func(*request, *T) Shown
+	// keys make the common sorts quick. They are under RabbitMQ's names of the fields.
+	keys map[string]func(*T) sortKey
+	// If vhost and find are set, a long sort keeps only names, and finds each item again to show it.
 	vhost func(*T) string
-	// orders make the common sorts quick. They are under RabbitMQ's names of the fields.
-	orders map[string]order[T]
-	show   func(*request, *T) Shown
+	find  func(r *request, vhost, name string) (*T, error)
 }
 
 type page struct {
@@ -40,18 +43,44 @@ type page struct {
 	TotalCount    int               `json:"total_count"`
 }
 
-// of is stream for an operation that returns a slice.
+// each yields the items of a slice in place.
+func each[T any](items []T) iter.Seq[*T] {
+	return func(yield func(*T) bool) {
+		for i := range items {
+			if !yield(&items[i]) {
+				return
+			}
+		}
+	}
+}
+
+func filter[T any](items iter.Seq[*T], keep func(*T) bool) iter.Seq[*T] {
+	return func(yield func(*T) bool) {
+		for item := range items {
+			if keep(item) && !yield(item) {
+				return
+			}
+		}
+	}
+}
+
+// of lists what an operation returns in a slice.
 func (l *listing[T, Shown]) of(operation func(*request) ([]T, error)) handler {
 	return l.stream(func(r *request) (iter.Seq[*T], error) {
 		items, err := operation(r)
-		return func(yield func(*T) bool) {
-			for i := range items {
-				if !yield(&items[i]) {
-					return
-				}
-			}
-		}, err
+		return each(items), err
 	})
+}
+
+// walk is stream for an operation that walks the topology, and so may have to wait for others that do.
+func (l *listing[T, Shown]) walk(operation func(*request) (iter.Seq[*T], error)) handler {
+	stream := l.stream(operation)
+	return func(r *request) (reply, error) {
+		if err := r.hold(r.caller.BeginWalk(r.Context(), r.vhost())); err != nil {
+			return reply{}, err
+		}
+		return stream(r)
+	}
 }
 
 // stream answers with an array or, if the query names a page, with that page.
@@ -64,21 +93,24 @@ func (l *listing[T, Shown]) stream(operation func(*request) (iter.Seq[*T], error
 		if err := cmp.Or(err1, err2, err3); err != nil {
 			return reply{}, err
 		}
-		sorted := l.first(r, func(yield func(*T) bool) {
-			for item := range items {
-				if result.TotalCount++; wanted(l.name(item)) {
-					if result.FilteredCount++; !yield(item) {
-						return
-					}
-				}
+		items = filter(items, func(item *T) bool {
+			result.TotalCount++
+			if !wanted(l.name(item)) {
+				return false
 			}
-		}, result.Page*result.PageSize)
+			result.FilteredCount++
+			return true
+		})
+		items, err := l.sorted(r, items, result.Page*result.PageSize)
+		if err != nil {
+			return reply{}, err
+		}
 		columns := r.columns()
 		show := func(item *T) (json.RawMessage, error) { return encode(l.show(r, item), columns) }
 		if result.Page == 0 {
-			return arrayReply(sorted, show), nil
+			return reply{http.StatusOK, func(w io.Writer) error { return definitions.WriteArray(w, items, show) }}, nil
 		}
-		return pageReply(result, sorted, show)
+		return pageReply(&result, items, show)
 	}
 }
 
@@ -92,42 +124,25 @@ func pageOf(query url.Values) (page, error) {
 	return page{Page: number, PageSize: size, Items: []json.RawMessage{}}, cmp.Or(err1, err2)
 }
 
-// pageReply fills a page from all items up to its end.
-func pageReply[T any](p page, items []*T, show func(*T) (json.RawMessage, error)) (reply, error) {
-	p.PageCount = (p.FilteredCount + p.PageSize - 1) / p.PageSize
+// pageReply fills a page. The page's counts are complete only once all items have been seen.
+func pageReply[T any](p *page, items iter.Seq[*T], show func(*T) (json.RawMessage, error)) (reply, error) {
+	skip := (p.Page - 1) * p.PageSize
+	for item := range items {
+		if skip > 0 {
+			skip--
+		} else if len(p.Items) < p.PageSize {
+			shown, err := show(item)
+			if err != nil {
+				return reply{}, err
+			}
+			p.Items = append(p.Items, shown)
+		}
+	}
+	p.ItemCount, p.PageCount = len(p.Items), (p.FilteredCount+p.PageSize-1)/p.PageSize
 	if last := max(p.PageCount, 1); p.Page > last {
-		return reply{}, &failure{http.StatusBadRequest, "page_out_of_range", fmt.Sprintf("the last page is %d", last)}
+		return reply{}, &failure{status: http.StatusBadRequest, Kind: "page_out_of_range", Reason: fmt.Sprintf("the last page is %d", last)}
 	}
-	for _, item := range items[(p.Page-1)*p.PageSize:] {
-		shown, err := show(item)
-		if err != nil {
-			return reply{}, err
-		}
-		p.Items = append(p.Items, shown)
-	}
-	p.ItemCount = len(p.Items)
 	return jsonReply(http.StatusOK, p), nil
-}
-
-func arrayReply[T any](items []*T, show func(*T) (json.RawMessage, error)) reply {
-	return reply{http.StatusOK, func(w io.Writer) error {
-		separator := []byte("[")
-		for _, item := range items {
-			encoded, err := show(item)
-			if err == nil {
-				_, err = w.Write(append(separator, encoded...))
-			}
-			if separator = []byte(","); err != nil {
-				return err
-			}
-		}
-		closing := "]\n"
-		if len(items) == 0 {
-			closing = "[]\n"
-		}
-		_, err := io.WriteString(w, closing)
-		return err
-	}}
 }
 
 func nameFilter(query url.Values) (func(name string) bool, error) {

@@ -35,7 +35,7 @@ func (r *request) authenticate() (*manage.Caller, error) {
 		}
 		r.api.sessions.end(token)
 	}
-	return nil, &failure{http.StatusUnauthorized, "session_ended", "The session has ended."}
+	return nil, refuse(http.StatusUnauthorized, "session_ended", "The session has ended.")
 }
 
 func (r *request) check(c credentials) (*manage.Caller, error) {
@@ -47,7 +47,7 @@ func (r *request) check(c credentials) (*manage.Caller, error) {
 	if err != nil {
 		r.log(slog.LevelWarn, "login refused", "user", fmt.Sprintf("%.255s", c.Username), "reason", err.Error())
 		if errors.Is(err, core.ErrTooManyGuesses) {
-			return nil, &failure{http.StatusTooManyRequests, "too_many_requests", "There have been too many wrong passwords. Try again in a few seconds."}
+			return nil, refuse(http.StatusTooManyRequests, "too_many_requests", "There have been too many wrong passwords. Try again in a few seconds.")
 		}
 		return nil, unauthorized(answer)
 	}

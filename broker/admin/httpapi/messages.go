@@ -107,5 +107,5 @@ func (r *request) call() (json.RawMessage, error) {
 	if err != nil {
 		return nil, err
 	}
-	return r.caller.Invoke(r.name(), body)
+	return r.api.calls.Invoke(r.Context(), r.caller, r.name(), body)
 }

@@ -58,18 +58,19 @@ func (r *request) showQueue(q *manage.Queue) *queueJSON {
 var queueListing = listing[manage.Queue, *queueJSON]{
 	name:  func(q *manage.Queue) string { return q.Name },
 	vhost: func(q *manage.Queue) string { return q.VHost },
+	find:  func(r *request, vhost, name string) (*manage.Queue, error) { return r.caller.Queue(vhost, name) },
 	show:  (*request).showQueue,
-	orders: map[string]order[manage.Queue]{
-		"type":                                   by(func(q *manage.Queue) queue.Type { return q.Type }),
-		"messages":                               by(func(q *manage.Queue) int64 { return q.Counts.Held() }),
-		"messages_ready":                         by(func(q *manage.Queue) int64 { return q.Counts.Ready }),
-		"messages_unacknowledged":                by(func(q *manage.Queue) int64 { return q.Counts.Unacked }),
-		"message_bytes":                          by(func(q *manage.Queue) int64 { return q.Counts.ReadyBytes }),
-		"memory":                                 by(func(q *manage.Queue) int64 { return q.Counts.Resident }),
-		"consumers":                              by(func(q *manage.Queue) int64 { return q.Counts.Consumers }),
-		"message_stats.publish_details.rate":     by(func(q *manage.Queue) float64 { return q.Rates.Published }),
-		"message_stats.deliver_get_details.rate": by(func(q *manage.Queue) float64 { return q.Rates.Delivered }),
-		"message_stats.ack_details.rate":         by(func(q *manage.Queue) float64 { return q.Rates.Acked }),
+	keys: map[string]func(*manage.Queue) sortKey{
+		"type":                                   byText(func(q *manage.Queue) string { return string(q.Type) }),
+		"messages":                               byNumber(func(q *manage.Queue) int64 { return q.Counts.Held() }),
+		"messages_ready":                         byNumber(func(q *manage.Queue) int64 { return q.Counts.Ready }),
+		"messages_unacknowledged":                byNumber(func(q *manage.Queue) int64 { return q.Counts.Unacked }),
+		"message_bytes":                          byNumber(func(q *manage.Queue) int64 { return q.Counts.ReadyBytes }),
+		"memory":                                 byNumber(func(q *manage.Queue) int64 { return q.Counts.Resident }),
+		"consumers":                              byNumber(func(q *manage.Queue) int64 { return q.Counts.Consumers }),
+		"message_stats.publish_details.rate":     byNumber(func(q *manage.Queue) float64 { return q.Rates.Published }),
+		"message_stats.deliver_get_details.rate": byNumber(func(q *manage.Queue) float64 { return q.Rates.Delivered }),
+		"message_stats.ack_details.rate":         byNumber(func(q *manage.Queue) float64 { return q.Rates.Acked }),
 	},
 }
 

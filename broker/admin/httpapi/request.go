@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/warren-mq/warren/broker/admin/calls"
 	"github.com/warren-mq/warren/broker/admin/definitions"
 	"github.com/warren-mq/warren/broker/admin/manage"
 )
@@ -21,7 +22,7 @@ type request struct {
 	api    *API
 	writer http.ResponseWriter
 	caller *manage.Caller
-	// cleanups give back the turns that it holds.
+	// cleanups give back the slots that it holds.
 	cleanups []func()
 }
 
@@ -31,16 +32,16 @@ func (r *request) name() string  { return r.PathValue("name") }
 func (r *request) flag(name string) bool { return r.URL.Query().Get(name) == "true" }
 
 // smallBody is the limit on a body that holds no message and no definitions.
-const smallBody = manage.MaxRequestSize
+const smallBody = calls.MaxRequestSize
 
 // read returns the body, less any byte order mark.
 func (r *request) read(limit int64) ([]byte, error) {
-	tooLarge := &failure{http.StatusRequestEntityTooLarge, "bad_request", fmt.Sprintf("the request's body is larger than %d bytes", limit)}
+	tooLarge := refuse(http.StatusRequestEntityTooLarge, "bad_request", fmt.Sprintf("the request's body is larger than %d bytes", limit))
 	if r.ContentLength > limit {
 		return nil, tooLarge
 	}
 	if limit > smallBody && (r.ContentLength < 0 || r.ContentLength > smallBody) {
-		if err := r.api.large.admit(r, "", 1); err != nil {
+		if err := r.hold(r.api.largeBodies.Acquire(r.Context(), "")); err != nil {
 			return nil, err
 		}
 	}
@@ -62,6 +63,14 @@ func (r *request) read(limit int64) ([]byte, error) {
 	return bytes.TrimPrefix(body, []byte("\ufeff")), nil
 }
 
+// hold keeps a slot, if it was acquired, until the answer has been sent.
+func (r *request) hold(release func(), err error) error {
+	if err == nil {
+		r.cleanups = append(r.cleanups, release)
+	}
+	return err
+}
+
 func (r *request) release() {
 	for _, cleanup := range slices.Backward(r.cleanups) {
 		cleanup()
@@ -80,7 +89,7 @@ func (r *request) decode(into any, limit int64) error {
 	if err != nil || len(body) == 0 {
 		return err
 	}
-	if err := manage.CheckPublication(body); err != nil { // no other body is large
+	if err := calls.CheckPublication(body); err != nil { // no other body is large
 		return err
 	}
 	err = json.Unmarshal(body, into)

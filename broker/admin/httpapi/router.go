@@ -34,7 +34,7 @@ func (r *request) route(path string) (handler, error) {
 		return nil, notFound("there is no such path")
 	}
 	r.writer.Header().Set("Allow", strings.Join(allowed, ", "))
-	return nil, &failure{http.StatusMethodNotAllowed, "method_not_allowed", "this path takes only " + strings.Join(allowed, ", ")}
+	return nil, refuse(http.StatusMethodNotAllowed, "method_not_allowed", "this path takes only "+strings.Join(allowed, ", "))
 }
 
 func matches(pattern string, segments []string) bool {

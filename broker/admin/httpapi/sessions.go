@@ -41,7 +41,8 @@ func (s *sessions) start(c credentials) string {
 		if time.Since(other.started) > sessionLifetime {
 			delete(s.byToken, token)
 		} else if other.Username == c.Username {
-			if count++; oldest == "" || other.started.Before(s.byToken[oldest].started) {
+			count++
+			if oldest == "" || other.started.Before(s.byToken[oldest].started) {
 				oldest = token
 			}
 		}

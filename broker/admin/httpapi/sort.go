@@ -6,77 +6,9 @@ import (
 	"iter"
 	"strings"
 
+	"github.com/warren-mq/warren/broker/admin/manage"
 	"github.com/warren-mq/warren/broker/internal/top"
 )
-
-// order compares two items.
-type order[T any] func(a, b *T) int
-
-func by[T any, K cmp.Ordered](key func(*T) K) order[T] {
-	return func(a, b *T) int { return cmp.Compare(key(a), key(b)) }
-}
-
-// first returns the first items in the query's order, or all of them for a limit of 0.
-func (l *listing[T, Shown]) first(r *request, items iter.Seq[*T], limit int) []*T {
-	direction := 1
-	if r.flag("sort_reverse") {
-		direction = -1
-	}
-	sort := r.URL.Query().Get("sort")
-	chosen := l.orders[sort]
-	switch sort {
-	case "":
-		chosen = l.usualOrder
-	case "name":
-		chosen = by(l.name)
-	}
-	if chosen != nil {
-		return pick(items, limit, func(a, b *T) int {
-			if c := chosen(a, b); c != 0 {
-				return direction * c
-			}
-			return l.usualOrder(a, b)
-		})
-	}
-
-	// Any other field is read from what is shown, which costs as much as the whole list.
-	type keyed struct {
-		item T
-		key  sortKey
-	}
-	path := strings.SplitN(sort, ".", maxFieldDepth)
-	picked := pick(func(yield func(*keyed) bool) {
-		for item := range items {
-			if !yield(&keyed{*item, sortKeyOf(l.show(r, item), path)}) {
-				return
-			}
-		}
-	}, limit, func(a, b *keyed) int {
-		return cmp.Or(direction*a.key.compare(b.key), l.usualOrder(&a.item, &b.item))
-	})
-	sorted := make([]*T, len(picked))
-	for i, k := range picked {
-		sorted[i] = &k.item
-	}
-	return sorted
-}
-
-func (l *listing[T, Shown]) usualOrder(a, b *T) int {
-	if l.vhost != nil {
-		if c := cmp.Compare(l.vhost(a), l.vhost(b)); c != 0 {
-			return c
-		}
-	}
-	return cmp.Compare(l.name(a), l.name(b))
-}
-
-func pick[T any](items iter.Seq[*T], limit int, compare order[T]) []*T {
-	picker := top.New(limit, compare)
-	for item := range items {
-		picker.Offer(item)
-	}
-	return picker.Sorted()
-}
 
 // sortKey is a field's value. That of a field which an item lacks is zero.
 type sortKey struct {
@@ -84,19 +16,99 @@ type sortKey struct {
 	text   string
 }
 
-func (k sortKey) compare(other sortKey) int {
-	return cmp.Or(cmp.Compare(k.number, other.number), cmp.Compare(k.text, other.text))
+func byNumber[T any, N int | int64 | float64](field func(*T) N) func(*T) sortKey {
+	return func(item *T) sortKey { return sortKey{number: float64(field(item))} }
 }
 
-func sortKeyOf[Shown any](shown Shown, path []string) (key sortKey) {
-	value, _ := encode(shown, nil) // if this fails, so will sending it
+func byText[T any](field func(*T) string) func(*T) sortKey {
+	return func(item *T) sortKey { return sortKey{text: field(item)} }
+}
+
+// keyed is an item in a sort: a copy of it, or the names by which to find it again.
+type keyed[T any] struct {
+	key         sortKey
+	item        *T
+	vhost, name string
+}
+
+// sorted puts items in the query's order. Unless limit is 0, only so many of them are needed.
+func (l *listing[T, Shown]) sorted(r *request, items iter.Seq[*T], limit int) (iter.Seq[*T], error) {
+	field, reverse := r.URL.Query().Get("sort"), r.flag("sort_reverse")
+	if field == "" && !reverse {
+		return items, nil
+	}
+	keyOf := l.keyOf(r, field)
+	picker := top.New(limit, func(a, b *keyed[T]) int {
+		if reverse {
+			a, b = b, a
+		}
+		return cmp.Or(cmp.Compare(a.key.number, b.key.number), cmp.Compare(a.key.text, b.key.text))
+	})
+	long := limit == 0 || limit > manage.LongWalk
+	seen := 0
+	for item := range items {
+		seen++
+		if long && seen == manage.LongWalk {
+			// This sort keeps something of every item, so no other may do so at the same time.
+			if err := r.hold(r.api.longSorts.Acquire(r.Context(), "")); err != nil {
+				return nil, err
+			}
+		}
+		entry := keyed[T]{key: keyOf(item, seen)}
+		switch {
+		case !picker.Wants(&entry):
+			continue
+		case long && l.find != nil:
+			entry.vhost, entry.name = l.vhost(item), l.name(item)
+		default:
+			entry.item = new(*item)
+		}
+		picker.Offer(&entry)
+	}
+
+	return func(yield func(*T) bool) {
+		for _, entry := range picker.Sorted() {
+			item, err := entry.item, error(nil)
+			if item == nil {
+				item, err = l.find(r, entry.vhost, entry.name)
+			}
+			// One that has been deleted since is left out.
+			if err == nil && !yield(item) {
+				return
+			}
+		}
+	}, nil
+}
+
+// keyOf returns the function that gives the key of an item, which has a position in the usual order.
+func (l *listing[T, Shown]) keyOf(r *request, field string) func(item *T, position int) sortKey {
+	key := l.keys[field]
+	switch {
+	case field == "":
+		return func(_ *T, position int) sortKey { return sortKey{number: float64(position)} }
+	case field == "name":
+		key = byText(l.name)
+	case key == nil:
+		// Any other field is read from what is shown, which costs as much as the whole list.
+		path := strings.SplitN(field, ".", maxFieldDepth)
+		key = func(item *T) sortKey { return fieldOf(l.show(r, item), path) }
+	}
+	return func(item *T, _ int) sortKey { return key(item) }
+}
+
+// maxKeyLength is how much of a text decides its place in a sort. Names are no longer.
+const maxKeyLength = 255
+
+func fieldOf[Shown any](shown Shown, path []string) (key sortKey) {
+	value, _ := encode(shown, nil) // If this fails, so will sending it.
 	for _, name := range path {
 		var object map[string]json.RawMessage
-		_ = json.Unmarshal(value, &object) // anything else has no fields
+		_ = json.Unmarshal(value, &object) // Anything else has no fields.
 		value = object[name]
 	}
 	if json.Unmarshal(value, &key.number) != nil && json.Unmarshal(value, &key.text) != nil {
 		key.text = string(value)
 	}
+	key.text = strings.Clone(key.text[:min(len(key.text), maxKeyLength)])
 	return key
 }

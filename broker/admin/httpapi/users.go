@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/warren-mq/warren/broker/admin/backup"
 	"github.com/warren-mq/warren/broker/admin/definitions"
-	"github.com/warren-mq/warren/broker/admin/manage"
 	"github.com/warren-mq/warren/broker/auth"
 	"github.com/warren-mq/warren/broker/control"
 )
@@ -19,7 +19,7 @@ type userJSON struct {
 var userListing = listing[auth.User, userJSON]{
 	name: func(u *auth.User) string { return u.Name },
 	show: func(_ *request, u *auth.User) userJSON {
-		shown := userJSON{manage.ExportedUser(u), []string{}, u.ManagedBy}
+		shown := userJSON{backup.ExportedUser(u), []string{}, u.ManagedBy}
 		for _, p := range u.Permissions {
 			shown.VHosts = append(shown.VHosts, p.VHost)
 		}
@@ -57,7 +57,7 @@ func (r *request) putUser() (created bool, err error) {
 	if body.Password != nil && body.Hash != nil && *body.Hash != "" {
 		return false, badRequest("give password or password_hash, not both")
 	}
-	return r.caller.SetUser(r.user(), manage.Credentials{Password: body.Password, Hash: body.Hash, Algorithm: body.Algorithm}, *body.Tags)
+	return r.caller.SetUser(r.user(), definitions.Credentials{Password: body.Password, Hash: body.Hash, Algorithm: body.Algorithm}, *body.Tags)
 }
 
 func (r *request) deleteUser() error {
@@ -79,7 +79,7 @@ func (r *request) permissions() ([]definitions.Permission, error) {
 	}
 	permissions := []definitions.Permission{}
 	for i := range users {
-		permissions = append(permissions, manage.ExportedPermissions(&users[i])...)
+		permissions = append(permissions, backup.ExportedPermissions(&users[i])...)
 	}
 	return slices.DeleteFunc(permissions, func(p definitions.Permission) bool { return r.vhost() != "" && p.VHost != r.vhost() }), err
 }

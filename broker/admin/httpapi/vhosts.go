@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/warren-mq/warren/broker/admin/definitions"
-	"github.com/warren-mq/warren/broker/admin/manage"
+	"github.com/warren-mq/warren/broker/admin/stats"
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/queue"
 )
@@ -23,18 +23,18 @@ type vhostJSON struct {
 	Stats messageStats `json:"message_stats"`
 }
 
-var vhostListing = listing[manage.VirtualHost, *vhostJSON]{
-	name: func(v *manage.VirtualHost) string { return v.Name },
-	show: func(r *request, v *manage.VirtualHost) *vhostJSON {
+var vhostListing = listing[stats.VirtualHost, *vhostJSON]{
+	name: func(v *stats.VirtualHost) string { return v.Name },
+	show: func(r *request, v *stats.VirtualHost) *vhostJSON {
 		return &vhostJSON{
 			Name: v.Name, DefaultQueueType: queue.Classic, State: map[string]string{r.api.config.Node: "running"}, ManagedBy: v.ManagedBy,
 			Queues: v.Queues, depth: depthOf(v.Ready, v.Unacked, v.Delayed),
-			Stats: statsOf(queue.Totals{Published: v.Received, Delivered: v.Sent, Acknowledged: v.Acknowledged}, v.Rates),
+			Stats: statsOf(v.Totals, v.Rates),
 		}
 	},
 }
 
-func (r *request) vhosts() ([]manage.VirtualHost, error) { return r.caller.VirtualHosts("") }
+func (r *request) vhosts() ([]stats.VirtualHost, error) { return r.caller.VirtualHosts("") }
 
 func (r *request) getVHost() (*vhostJSON, error) {
 	vhosts, err := r.caller.VirtualHosts(r.vhost())

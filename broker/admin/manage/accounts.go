@@ -1,6 +1,7 @@
 package manage
 
 import (
+	"github.com/warren-mq/warren/broker/admin/backup"
 	"github.com/warren-mq/warren/broker/auth"
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/core"
@@ -17,7 +18,7 @@ func (c *Caller) PutVirtualHost(vhost control.VirtualHost) (result control.Creat
 			if len(user.Permissions) >= auth.MaxPermissions {
 				return invalid("user '%s' would get access to the new virtual host, but has the most permissions that a user may, %d", user.Name, auth.MaxPermissions)
 			}
-			user.Permissions = append(withoutPermission(user, vhost.Name), control.Permission{VHost: vhost.Name, Configure: ".*", Write: ".*", Read: ".*"})
+			user.Permissions = append(backup.WithoutPermission(user, vhost.Name), control.Permission{VHost: vhost.Name, Configure: ".*", Write: ".*", Read: ".*"})
 			_, err = change.PutUser(user)
 		}
 		return err

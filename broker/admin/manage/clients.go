@@ -1,14 +1,31 @@
 package manage
 
 import (
+	"cmp"
+	"iter"
 	"slices"
 
 	"github.com/warren-mq/warren/broker/amqp"
 	"github.com/warren-mq/warren/broker/wire"
 )
 
-// Connections returns those of one virtual host or, for "", of all. Only a monitor sees other users'.
+// MaySeeClient reports whether the caller may know who and where a connection is: its own, or any for a monitor.
+func (c *Caller) MaySeeClient(connection *amqp.ConnectionInfo) bool {
+	return connection.User == c.Name() || c.is(monitor)
+}
+
+// Connections returns those of one virtual host or, for "", of all, in order of virtual host and address.
+// Only a monitor sees other users'.
 func (c *Caller) Connections(vhost string) ([]amqp.Connection, error) {
+	visible, err := c.visibleConnections(vhost)
+	slices.SortFunc(visible, func(a, b amqp.Connection) int {
+		x, y := a.Info(), b.Info()
+		return cmp.Or(cmp.Compare(x.VHost, y.VHost), cmp.Compare(x.Addr, y.Addr))
+	})
+	return visible, err
+}
+
+func (c *Caller) visibleConnections(vhost string) ([]amqp.Connection, error) {
 	if _, err := c.scope(vhost); err != nil {
 		return nil, err
 	}
@@ -21,7 +38,7 @@ func (c *Caller) Connections(vhost string) ([]amqp.Connection, error) {
 
 // Connection finds a connection by name.
 func (c *Caller) Connection(name string) (amqp.Connection, error) {
-	all, err := c.Connections("")
+	all, err := c.visibleConnections("")
 	if err != nil {
 		return amqp.Connection{}, err
 	}
@@ -46,16 +63,20 @@ func (c *Caller) CloseConnection(connection amqp.Connection, reason string) erro
 	return nil
 }
 
-// Consumers returns the consumers in one virtual host or, for "", in all that the caller sees.
-func (c *Caller) Consumers(vhost string) (consumers []amqp.ConsumerInfo, err error) {
+// Consumers walks the consumers in one virtual host or, for "", in all that the caller sees, in order of queue.
+// They include other users', so ask MaySeeClient before showing a consumer's connection.
+func (c *Caller) Consumers(vhost string) (iter.Seq[*amqp.ConsumerInfo], error) {
 	queues, err := c.Queues(vhost)
-	if err != nil {
-		return nil, err
-	}
-	for q := range queues {
-		consumers = append(consumers, c.ConsumersOf(q)...)
-	}
-	return consumers, nil
+	return func(yield func(*amqp.ConsumerInfo) bool) {
+		for q := range queues {
+			consumers := c.ConsumersOf(q)
+			for i := range consumers {
+				if !yield(&consumers[i]) {
+					return
+				}
+			}
+		}
+	}, err
 }
 
 // ConsumersOf returns the consumers of a queue that the caller has been given.

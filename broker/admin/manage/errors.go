@@ -1,6 +1,11 @@
 package manage
 
-import "github.com/warren-mq/warren/broker/wire"
+import (
+	"errors"
+
+	"github.com/warren-mq/warren/broker/journal"
+	"github.com/warren-mq/warren/broker/wire"
+)
 
 func missing(kind, name, vhost string) error {
 	return wire.Errorf(wire.NotFound, "no %s '%s' in vhost '%s'", kind, name, vhost)
@@ -15,3 +20,11 @@ func errManaged(kind, name, owner string) error {
 }
 
 func errNoUser(name string) error { return wire.Errorf(wire.NotFound, "no user '%s'", name) }
+
+// Reason gives an operation's error as a client is told of it.
+func Reason(err error) *wire.Error {
+	if early, ok := errors.AsType[*journal.LevelError](err); ok {
+		return &wire.Error{Code: wire.PreconditionFailed, Detail: early.Error()}
+	}
+	return wire.AsError(err)
+}

@@ -1,13 +1,39 @@
 package manage
 
-// Ping succeeds if the log can commit and, where one is named, the caller sees the virtual host.
+import (
+	"errors"
+	"time"
+
+	"github.com/warren-mq/warren/broker/journal"
+)
+
+// pingTimeout is how long the log has to commit, which is as long as a leader's disk may hang before it gives way.
+const pingTimeout = 5 * time.Second
+
+// ErrLogStuck is the failure of a Ping whose record was not committed in time.
+var ErrLogStuck = errors.New("the log has committed nothing for " + pingTimeout.String())
+
+// Ping succeeds if the log can commit now and, where one is named, the caller sees the virtual host.
 func (c *Caller) Ping(vhost string) error {
 	if _, err := c.scope(vhost); err != nil {
 		return err
 	}
-	log := c.broker.Log()
-	log.Begin()
-	return log.Wait(log.End())
+	return ping(c.broker.Log(), time.After(pingTimeout))
+}
+
+func ping(log journal.Log, timeout <-chan time.Time) error {
+	// An empty batch counts as committed already, so this removes a key that is never set.
+	log.Begin().Unset("ping")
+	committed := make(chan struct{}, 1)
+	log.Notify(log.End(), committed)
+	select {
+	case <-committed:
+		return nil
+	case <-log.Done():
+		return journal.ErrClosed
+	case <-timeout:
+		return ErrLogStuck
+	}
 }
 
 // QuorumCritical reports whether a group of several has no voter to spare.

@@ -1,9 +1,11 @@
-// Package manage is the operations on a broker that control calls, the HTTP API
-// and the console share, each with its check of the caller's tags. Permissions on
-// exchanges and queues are checked by core.Session.
+// Package manage decides who may do what to a broker. It owns the operations that
+// control calls, the HTTP API and the console share, each with its check of the
+// caller's tags. Permissions on exchanges and queues are checked by core.Session.
 package manage
 
 import (
+	"github.com/warren-mq/warren/broker/admin/internal/slots"
+	"github.com/warren-mq/warren/broker/admin/stats"
 	"github.com/warren-mq/warren/broker/amqp"
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/core"
@@ -21,21 +23,21 @@ type Group interface {
 type Manager struct {
 	broker *core.Broker
 	group  Group
-	calls  chan struct{}
+	// walks bounds the long walks of the topology in all, and userWalks those of each user.
+	walks, userWalks *slots.Pool
 	// These are set by Attach.
 	server  *amqp.Server
-	sampler *sampler
+	sampler *stats.Sampler
 }
 
 // New returns the manager of a broker.
 func New(broker *core.Broker, group Group) *Manager {
-	return &Manager{broker: broker, group: group, calls: make(chan struct{}, maxCalls)}
+	return &Manager{broker: broker, group: group, walks: slots.New(maxWalks), userWalks: slots.New(maxUserWalks)}
 }
 
-// Attach gives the manager the server whose controller it is, and starts measuring rates.
+// Attach gives the manager the server whose connections it manages, and starts measuring rates.
 func (m *Manager) Attach(server *amqp.Server) {
-	m.server, m.sampler = server, newSampler(m.broker)
-	go m.sampler.run()
+	m.server, m.sampler = server, stats.Start(m.broker)
 }
 
 // Alarms say why publishers are blocked. Every client is told these.

@@ -20,7 +20,7 @@ const (
 
 // Publish publishes a message, and returns when a publisher would have its confirm.
 func (c *Caller) Publish(p control.Publication) (result control.Published, err error) {
-	err = c.within(p.VHost, func(s *core.Session) error {
+	err = c.inSession(p.VHost, func(s *core.Session) error {
 		if alarms := c.Alarms(); alarms != nil {
 			return wire.Errorf(wire.ResourceError, "publishers are blocked: the broker is %s", strings.Join(alarms, " and "))
 		}
@@ -79,7 +79,7 @@ func (c *Caller) Peek(request control.PeekRequest) (control.Peeked, error) {
 	if request.Count < 1 || request.Offset < 0 || request.Offset >= maxRead {
 		return result, invalid("the count must be at least 1, and the offset from 0 to %d", maxRead-1)
 	}
-	err := c.within(request.VHost, func(s *core.Session) error {
+	err := c.inSession(request.VHost, func(s *core.Session) error {
 		peeked, err := s.Peek(request.Queue, min(request.Offset+min(request.Count, maxRead), maxRead))
 		for i, p := range peeked {
 			if i >= request.Offset {
@@ -102,7 +102,7 @@ func (c *Caller) counts(vhost, name string) queue.Counts {
 // Get takes a queue's next messages as a consumer would, and settles them all with one outcome.
 // The result's Ready is how many were ready before.
 func (c *Caller) Get(request control.PeekRequest, outcome queue.Outcome) (result control.Peeked, err error) {
-	err = c.within(request.VHost, func(s *core.Session) error {
+	err = c.inSession(request.VHost, func(s *core.Session) error {
 		batch := c.broker.NewBatch()
 		defer batch.Close()
 		var size int
@@ -116,7 +116,8 @@ func (c *Caller) Get(request control.PeekRequest, outcome queue.Outcome) (result
 		for found := true; found && len(result.Messages) < min(request.Count, maxRead) && size < maxGetBytes; {
 			found, err = s.Get(request.Queue, false, receive)
 		}
-		if s.Wrote(batch.Commit()); len(result.Messages) > 0 {
+		s.Wrote(batch.Commit())
+		if len(result.Messages) > 0 {
 			return nil // those have been taken, so they must reach the caller
 		}
 		return err
@@ -126,7 +127,7 @@ func (c *Caller) Get(request control.PeekRequest, outcome queue.Outcome) (result
 
 // Purge deletes a queue's messages that are not with a consumer.
 func (c *Caller) Purge(request control.PurgeRequest) (result control.Purged, err error) {
-	err = c.within(request.VHost, func(s *core.Session) (err error) {
+	err = c.inSession(request.VHost, func(s *core.Session) (err error) {
 		result.Purged, err = s.Purge(request.Queue)
 		return err
 	})
@@ -138,7 +139,7 @@ func (c *Caller) Move(request control.MoveRequest) (result control.Moved, err er
 	if request.Count < 1 {
 		return result, invalid("the count must be at least 1")
 	}
-	err = c.within(request.VHost, func(s *core.Session) error {
+	err = c.inSession(request.VHost, func(s *core.Session) error {
 		moved, err := s.Move(request.Queue, request.To, int(min(request.Count, maxRead)))
 		result = control.Moved{Moved: int64(moved), Remaining: c.counts(request.VHost, request.Queue).Ready}
 		return err

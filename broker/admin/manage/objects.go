@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"iter"
 
+	"github.com/warren-mq/warren/broker/admin/stats"
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/core"
 )
@@ -20,17 +21,18 @@ type Exchange struct {
 	Rates control.Rates
 }
 
-// Queues yields the queues of one virtual host or, for "", of all. Each is only lent.
+// Queues yields the queues of one virtual host or, for "", of all, in order of name. Each is only lent.
 func (c *Caller) Queues(vhost string) (iter.Seq[*Queue], error) {
 	vhosts, err := c.scope(vhost)
 	if err != nil {
 		return nil, err
 	}
 	return func(yield func(*Queue) bool) {
-		rates := c.sampler.latest()
+		rates := c.sampler.Rates()
 		var q Queue
-		for info := range c.broker.Queues(vhosts...) {
-			if q = (Queue{*info, rates[subject{control.KindQueue, info.VHost, info.Name}]}); !yield(&q) {
+		for info := range c.broker.SortedQueues(vhosts...) {
+			q = Queue{*info, rates[stats.Queue(info.VHost, info.Name)]}
+			if !yield(&q) {
 				return
 			}
 		}
@@ -39,14 +41,14 @@ func (c *Caller) Queues(vhost string) (iter.Seq[*Queue], error) {
 
 // Queue describes one queue.
 func (c *Caller) Queue(vhost, name string) (*Queue, error) {
-	if err := c.see(vhost); err != nil {
+	if err := c.maySee(vhost); err != nil {
 		return nil, err
 	}
 	info, found := c.broker.Queue(vhost, name)
 	if !found {
 		return nil, missing("queue", name, vhost)
 	}
-	return &Queue{info, c.sampler.latest()[subject{control.KindQueue, vhost, name}]}, nil
+	return &Queue{info, c.sampler.Rates()[stats.Queue(vhost, name)]}, nil
 }
 
 // Exchanges is Queues for exchanges.
@@ -56,10 +58,11 @@ func (c *Caller) Exchanges(vhost string) (iter.Seq[*Exchange], error) {
 		return nil, err
 	}
 	return func(yield func(*Exchange) bool) {
-		rates := c.sampler.latest()
+		rates := c.sampler.Rates()
 		var x Exchange
-		for info := range c.broker.Exchanges(vhosts...) {
-			if x = (Exchange{*info, rates[subject{control.KindExchange, info.VHost, info.Name}]}); !yield(&x) {
+		for info := range c.broker.SortedExchanges(vhosts...) {
+			x = Exchange{*info, rates[stats.Exchange(info.VHost, info.Name)]}
+			if !yield(&x) {
 				return
 			}
 		}
@@ -68,19 +71,19 @@ func (c *Caller) Exchanges(vhost string) (iter.Seq[*Exchange], error) {
 
 // Exchange describes one exchange.
 func (c *Caller) Exchange(vhost, name string) (*Exchange, error) {
-	if err := c.see(vhost); err != nil {
+	if err := c.maySee(vhost); err != nil {
 		return nil, err
 	}
 	info, found := c.broker.Exchange(vhost, name)
 	if !found {
 		return nil, missing("exchange", name, vhost)
 	}
-	return &Exchange{info, c.sampler.latest()[subject{control.KindExchange, vhost, name}]}, nil
+	return &Exchange{info, c.sampler.Rates()[stats.Exchange(vhost, name)]}, nil
 }
 
 // DeclareQueue declares a shared queue.
 func (c *Caller) DeclareQueue(vhost string, spec core.QueueSpec) (created bool, err error) {
-	err = c.within(vhost, func(s *core.Session) error {
+	err = c.inSession(vhost, func(s *core.Session) error {
 		// Over AMQP this would succeed and change nothing, for the sake of applications. A person is told.
 		if q, _ := c.broker.Queue(vhost, spec.Name); q.ManagedBy != "" {
 			return errManaged("queue", spec.Name, q.ManagedBy)
@@ -95,7 +98,7 @@ func (c *Caller) DeclareQueue(vhost string, spec core.QueueSpec) (created bool, 
 // DeleteQueue deletes a queue that exists.
 func (c *Caller) DeleteQueue(vhost, name string, ifUnused, ifEmpty bool) error {
 	_, absent := c.Queue(vhost, name)
-	return cmp.Or(c.within(vhost, func(s *core.Session) error {
+	return cmp.Or(c.inSession(vhost, func(s *core.Session) error {
 		_, err := s.DeleteQueue(name, ifUnused, ifEmpty)
 		return err
 	}), absent)
@@ -103,7 +106,7 @@ func (c *Caller) DeleteQueue(vhost, name string, ifUnused, ifEmpty bool) error {
 
 // DeclareExchange declares an exchange.
 func (c *Caller) DeclareExchange(vhost string, spec core.ExchangeSpec) (created bool, err error) {
-	err = c.within(vhost, func(s *core.Session) (err error) {
+	err = c.inSession(vhost, func(s *core.Session) (err error) {
 		if x, _ := c.broker.Exchange(vhost, spec.Name); x.ManagedBy != "" {
 			return errManaged("exchange", spec.Name, x.ManagedBy)
 		}
@@ -116,5 +119,5 @@ func (c *Caller) DeclareExchange(vhost string, spec core.ExchangeSpec) (created 
 // DeleteExchange deletes an exchange that exists.
 func (c *Caller) DeleteExchange(vhost, name string, ifUnused bool) error {
 	_, absent := c.Exchange(vhost, name)
-	return cmp.Or(c.within(vhost, func(s *core.Session) error { return s.DeleteExchange(name, ifUnused) }), absent)
+	return cmp.Or(c.inSession(vhost, func(s *core.Session) error { return s.DeleteExchange(name, ifUnused) }), absent)
 }

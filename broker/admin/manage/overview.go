@@ -4,40 +4,22 @@ import (
 	"cmp"
 	"runtime/metrics"
 
+	"github.com/warren-mq/warren/broker/admin/stats"
 	"github.com/warren-mq/warren/broker/amqp"
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/core"
 )
 
-// VirtualHost is a virtual host with the sums of what is in it.
-type VirtualHost struct {
-	core.VHostInfo
-	control.Sample
-	// Received, Sent and Acknowledged are the running totals of its present exchanges and queues.
-	Received, Sent, Acknowledged int64
-}
-
 // VirtualHosts describes the one named or, for "", all that the caller sees, in order of name.
-func (c *Caller) VirtualHosts(name string) ([]VirtualHost, error) {
+func (c *Caller) VirtualHosts(name string) ([]stats.VirtualHost, error) {
 	if _, err := c.scope(name); err != nil {
 		return nil, err
 	}
-	var all []VirtualHost
+	var all []stats.VirtualHost
 	for _, info := range c.visibleVHosts() {
-		if name != "" && info.Name != name {
-			continue
+		if name == "" || info.Name == name {
+			all = append(all, c.sampler.Sum(info))
 		}
-		v := VirtualHost{VHostInfo: info}
-		v.Rates = c.sampler.latest()[subject{control.KindVirtualHost, "", info.Name}]
-		v.Queues = 0 // that count includes the broker's own
-		for q := range c.broker.Queues(info.Name) {
-			add(&v.Sample, countsOf(q.Counts), control.Rates{})
-			v.Queues, v.Sent, v.Acknowledged = v.Queues+1, v.Sent+q.Totals.Delivered, v.Acknowledged+q.Totals.Acknowledged
-		}
-		for x := range c.broker.Exchanges(info.Name) {
-			v.Delayed, v.Received = v.Delayed+x.Delayed, v.Received+x.In
-		}
-		all = append(all, v)
 	}
 	return all, nil
 }
@@ -45,15 +27,15 @@ func (c *Caller) VirtualHosts(name string) ([]VirtualHost, error) {
 // Overview sums up what the caller sees.
 func (c *Caller) Overview(control.None) (control.Overview, error) {
 	vhosts, err := c.VirtualHosts("")
-	connections, err2 := c.Connections("")
+	connections, err2 := c.visibleConnections("")
 	if err := cmp.Or(err, err2); err != nil {
 		return control.Overview{}, err
 	}
-	overview := control.Overview{Version: c.server.Config().Version, Since: c.sampler.since, Alarms: c.Alarms()}
+	overview := control.Overview{Version: c.server.Config().Version, Since: c.sampler.Since(), Alarms: c.Alarms()}
 	overview.Objects.VirtualHosts, overview.Objects.Connections = len(vhosts), len(connections)
 	var sum control.Sample
 	for _, v := range vhosts {
-		add(&sum, v.Counts, v.Rates)
+		stats.Add(&sum, v.Counts, v.Rates)
 		overview.Objects.Queues += v.Queues
 		overview.Objects.Exchanges += v.Exchanges
 	}
@@ -65,7 +47,7 @@ func (c *Caller) Overview(control.None) (control.Overview, error) {
 		return overview, nil
 	}
 	free, total := c.broker.Volume()
-	overview.Rates = c.sampler.latest()[subject{}]
+	overview.Rates = c.sampler.Rates()[stats.Subject{}]
 	overview.Memory = control.Usage{Used: memoryHeld(), Limit: c.broker.MemoryLimit()}
 	overview.Disk = control.Usage{Used: total - free, Limit: total}
 	group, err := c.group.Group()
@@ -87,9 +69,8 @@ func (c *Caller) Totals() (totals core.Totals, churn amqp.Churn, err error) {
 	}
 	vhosts, err := c.VirtualHosts("")
 	for _, v := range vhosts {
-		totals.Received += v.Received
-		totals.Delivered += v.Sent
-		totals.Acknowledged += v.Acknowledged
+		totals.Add(v.Totals)
+		totals.Received += v.Totals.Published
 	}
 	return totals, churn, err
 }

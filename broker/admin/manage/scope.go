@@ -25,8 +25,8 @@ func namesOf(vhosts []core.VHostInfo) []string {
 	return names
 }
 
-// see refuses a virtual host that the caller may not look into. Whether it exists is not told to them.
-func (c *Caller) see(vhost string) error {
+// maySee refuses a virtual host that the caller may not look into. Whether it exists is not told to them.
+func (c *Caller) maySee(vhost string) error {
 	if err := c.require(management); err != nil {
 		return err
 	}
@@ -42,14 +42,14 @@ func (c *Caller) see(vhost string) error {
 // scope is the virtual hosts that a list covers: the one named or, for "", all that the caller sees.
 func (c *Caller) scope(vhost string) ([]string, error) {
 	if vhost != "" {
-		return []string{vhost}, c.see(vhost)
+		return []string{vhost}, c.maySee(vhost)
 	}
 	return namesOf(c.visibleVHosts()), c.require(management)
 }
 
-// within acts as the caller would over AMQP, with the same checks, and returns once that is committed.
-func (c *Caller) within(vhost string, act func(s *core.Session) error) error {
-	if err := c.see(vhost); err != nil {
+// inSession acts as the caller would over AMQP, with the same checks, and returns once that is committed.
+func (c *Caller) inSession(vhost string, act func(s *core.Session) error) error {
+	if err := c.maySee(vhost); err != nil {
 		return err
 	}
 	session, err := c.broker.Connect(c.login, vhost, nil)

@@ -1,9 +1,8 @@
 package manage
 
 import (
-	"encoding/base64"
-	"slices"
-
+	"github.com/warren-mq/warren/broker/admin/backup"
+	"github.com/warren-mq/warren/broker/admin/definitions"
 	"github.com/warren-mq/warren/broker/auth"
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/core"
@@ -31,43 +30,18 @@ func (c *Caller) User(name string) (auth.User, error) {
 	return user, nil
 }
 
-// Credentials are a password, or RabbitMQ's base64 hash of one. With neither, the password stays as it is.
-type Credentials struct {
-	Password, Hash *string
-	Algorithm      string
-}
-
-func (given Credentials) applyTo(user *auth.User) error {
-	switch {
-	case given.Password != nil:
-		user.SetPassword(*given.Password)
-	case given.Hash != nil:
-		hash, err := base64.StdEncoding.DecodeString(*given.Hash)
-		if err != nil {
-			return invalid("the password hash of user '%s' is not base64", user.Name)
-		}
-		user.PasswordHash, user.HashAlgorithm = hash, given.Algorithm
-	}
-	return nil
-}
-
 // SetUser creates a user or changes its password and tags. Its permissions stay.
-func (c *Caller) SetUser(name string, credentials Credentials, tags []string) (created bool, err error) {
+func (c *Caller) SetUser(name string, credentials definitions.Credentials, tags []string) (created bool, err error) {
 	err = c.administer(func(change *core.Change) (err error) {
 		user, _ := change.User(name)
-		if err := credentials.applyTo(&user); err != nil {
-			return err
+		if err := credentials.ApplyTo(&user); err != nil {
+			return invalid("%v", err)
 		}
 		user.Tags = tags
 		created, err = change.PutUser(user)
 		return err
 	})
 	return created, err
-}
-
-// withoutPermission returns a copy of a user's permissions, less that on one virtual host.
-func withoutPermission(user auth.User, vhost string) []control.Permission {
-	return slices.DeleteFunc(slices.Clone(user.Permissions), func(p control.Permission) bool { return p.VHost == vhost })
 }
 
 // Grant sets a user's permission on a virtual host.
@@ -80,7 +54,7 @@ func (c *Caller) Grant(name string, permission control.Permission) (created bool
 		if _, err := change.VHost(permission.VHost); err != nil {
 			return err
 		}
-		others := withoutPermission(user, permission.VHost)
+		others := backup.WithoutPermission(user, permission.VHost)
 		created, user.Permissions = len(others) == len(user.Permissions), append(others, permission)
 		_, err := change.PutUser(user)
 		return err
@@ -92,7 +66,7 @@ func (c *Caller) Grant(name string, permission control.Permission) (created bool
 func (c *Caller) Revoke(name, vhost string) error {
 	return c.administer(func(change *core.Change) error {
 		user, _ := change.User(name)
-		others := withoutPermission(user, vhost)
+		others := backup.WithoutPermission(user, vhost)
 		if len(others) == len(user.Permissions) {
 			return missing("permission for user", name, vhost)
 		}

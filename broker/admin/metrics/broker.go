@@ -16,7 +16,7 @@ import (
 const MaxQueues = 500
 
 // broker adds what only the leader knows. Counters start again with each leadership.
-func (s scrape) broker(f manage.Figures) {
+func (s scrape) broker(f manage.Figures, names bool) {
 	s.counter("messages_published", "Messages that clients published.")(f.Totals.Received)
 	s.counter("messages_routed", "Copies of messages that entered queues.")(f.Totals.Published)
 	s.counter("messages_unroutable", "Messages that matched no queue.")(f.Totals.Unroutable)
@@ -50,7 +50,7 @@ func (s scrape) broker(f manage.Figures) {
 			lag(int64(member.Lag), name)
 		}
 	}
-	s.objects(f)
+	s.objects(f, names)
 }
 
 // reported is a queue that may get series of its own.
@@ -60,8 +60,8 @@ type reported struct {
 	totals      queue.Totals
 }
 
-// mostTelling puts the deepest queues first, and then those that have carried the most.
-func mostTelling(a, b *reported) int {
+// deepestFirst puts the deepest queues first, and then those that have carried the most.
+func deepestFirst(a, b *reported) int {
 	if c := cmp.Or(cmp.Compare(b.counts.Held(), a.counts.Held()), cmp.Compare(b.totals.Published, a.totals.Published)); c != 0 {
 		return c
 	}
@@ -74,10 +74,10 @@ func shortLived(q *core.QueueInfo) bool {
 	return q.Exclusive || q.AutoDelete || expires || strings.HasPrefix(q.Name, "amq.")
 }
 
-func (s scrape) objects(f manage.Figures) {
+func (s scrape) objects(f manage.Figures, names bool) {
 	var queues, exchanges int64
 	var sum queue.Counts
-	chosen := top.New(MaxQueues, mostTelling)
+	chosen := top.New(MaxQueues, deepestFirst)
 	var candidate reported
 	for q := range f.Queues {
 		queues++
@@ -103,7 +103,9 @@ func (s scrape) objects(f manage.Figures) {
 	s.gauge("messages_ready_bytes", "The bodies of the messages that wait for a consumer.")(sum.ReadyBytes)
 	s.gauge("messages_unacked", "Messages that consumers hold.")(sum.Unacked)
 	s.gauge("messages_delayed", "Messages that wait for their time, or for a dead-letter target.")(sum.Delayed)
-	s.queues(shown)
+	if names {
+		s.queues(shown)
+	}
 }
 
 func (s scrape) queues(queues []*reported) {

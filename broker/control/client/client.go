@@ -55,6 +55,7 @@ func New(conn *amqp.Connection) (*Client, error) {
 func (c *Client) Close() error { return c.channel.Close() }
 
 // Do makes a call. When the broker refuses it, the error is a *control.Error.
+// When it may have taken effect without an answer, the error matches control.ErrOutcomeUnknown.
 func Do[Request, Response any](ctx context.Context, c *Client, call control.Call[Request, Response], request Request) (Response, error) {
 	var reply control.Reply[Response]
 	body, err := json.Marshal(request)
@@ -96,10 +97,18 @@ func (c *Client) exchange(ctx context.Context, name string, body []byte) ([]byte
 		if len(answer) > 0 {
 			return <-answer, nil
 		}
-		return nil, c.cause
+		return nil, unanswered(name, c.cause)
 	case <-ctx.Done():
-		return nil, ctx.Err()
+		return nil, unanswered(name, ctx.Err())
 	}
+}
+
+// unanswered is the error of a call that was sent and got no answer.
+func unanswered(name string, cause error) error {
+	if control.OnlyReads(name) {
+		return cause
+	}
+	return fmt.Errorf("%w: no answer came, and %w", cause, control.ErrOutcomeUnknown)
 }
 
 func (c *Client) forget(id string) chan []byte {

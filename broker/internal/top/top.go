@@ -17,12 +17,16 @@ func New[T any](limit int, compare func(a, b *T) int) *Picker[T] {
 	return &Picker[T]{limit: limit, compare: compare}
 }
 
+// Wants reports whether an item could be among the first, which spares the caller from completing one that cannot.
+func (p *Picker[T]) Wants(item *T) bool { return p.cutoff == nil || p.compare(item, p.cutoff) < 0 }
+
 // Offer considers an item, which the caller may then reuse.
 func (p *Picker[T]) Offer(item *T) {
-	if p.cutoff != nil && p.compare(item, p.cutoff) >= 0 {
+	if !p.Wants(item) {
 		return
 	}
-	if p.kept = append(p.kept, new(*item)); len(p.kept) == 2*p.limit {
+	p.kept = append(p.kept, new(*item))
+	if len(p.kept) == 2*p.limit {
 		p.kept = p.Sorted()
 		p.cutoff = p.kept[p.limit-1]
 	}

@@ -1,4 +1,6 @@
-package manage
+// Package backup moves definitions between a running broker and RabbitMQ's file format.
+// It owns the one piece of code that applies a file's topology. It checks no permission.
+package backup
 
 import (
 	"cmp"
@@ -13,27 +15,29 @@ import (
 	"github.com/warren-mq/warren/broker/core"
 )
 
-// Export writes the broker's definitions or, if one is named, a virtual host's.
-func (c *Caller) Export(vhost string) (*definitions.File, error) {
-	vhosts, err := c.scope(vhost)
-	if err := cmp.Or(c.require(administrator), err); err != nil {
-		return nil, err
+// Export returns the broker's definitions or, if one is named, a virtual host's.
+func Export(broker *core.Broker, version, vhost string) (*definitions.File, error) {
+	var vhosts []string
+	for _, v := range broker.VHosts() {
+		if vhost == "" || vhost == v.Name {
+			vhosts = append(vhosts, v.Name)
+		}
 	}
 	file := &definitions.File{
 		RabbitVersion: amqp.CompatibleVersion, RabbitMQVersion: amqp.CompatibleVersion,
-		ProductName: definitions.Product, ProductVersion: c.server.Config().Version,
+		ProductName: definitions.Product, ProductVersion: version,
 		Parameters: []definitions.Parameter{}, Exchanges: []definitions.Exchange{}, Queues: []definitions.Queue{}, Bindings: []definitions.Binding{},
 	}
 	for _, name := range vhosts {
 		if vhost == "" {
 			file.VHosts = append(file.VHosts, definitions.VHost{Name: name})
-			c.exportTopology(file, name, name)
+			exportTopology(broker, file, name, name)
 		} else {
-			c.exportTopology(file, name, "")
+			exportTopology(broker, file, name, "")
 		}
 	}
 	if vhost == "" {
-		c.exportAccounts(file)
+		exportAccounts(broker, file)
 	}
 	return file, file.UnfoldPolicies()
 }
@@ -64,21 +68,21 @@ func ExportedBinding(b *core.BindingInfo) definitions.Binding {
 	return exported
 }
 
-func (c *Caller) exportAccounts(file *definitions.File) {
+func exportAccounts(broker *core.Broker, file *definitions.File) {
 	file.Users, file.Permissions = []definitions.User{}, []definitions.Permission{}
-	for _, user := range c.broker.Users() {
+	for _, user := range broker.Users() {
 		file.Users = append(file.Users, ExportedUser(&user))
 		// RabbitMQ refuses a permission on a virtual host that is not there.
 		file.Permissions = append(file.Permissions,
-			slices.DeleteFunc(ExportedPermissions(&user), func(p definitions.Permission) bool { return !c.broker.HasVHost(p.VHost) })...)
+			slices.DeleteFunc(ExportedPermissions(&user), func(p definitions.Permission) bool { return !broker.HasVHost(p.VHost) })...)
 	}
 }
 
 // exportTopology leaves out what the broker makes by itself, and what belongs to one connection.
-func (c *Caller) exportTopology(file *definitions.File, vhost, label string) {
+func exportTopology(broker *core.Broker, file *definitions.File, vhost, label string) {
 	exported := map[vertex]bool{}
 	firstExchange, firstQueue := len(file.Exchanges), len(file.Queues)
-	for x := range c.broker.Exchanges(vhost) {
+	for x := range broker.Exchanges(vhost) {
 		if exported[vertex{x.Name, true}] = true; x.Name != "" && !strings.HasPrefix(x.Name, "amq.") {
 			file.Exchanges = append(file.Exchanges, definitions.Exchange{
 				VHost: label, Name: x.Name, Type: x.Type, Durable: definitions.Durable{Transient: !x.Durable}, AutoDelete: definitions.Flag(x.AutoDelete),
@@ -86,7 +90,7 @@ func (c *Caller) exportTopology(file *definitions.File, vhost, label string) {
 			})
 		}
 	}
-	for q := range c.broker.Queues(vhost) {
+	for q := range broker.Queues(vhost) {
 		if !q.Exclusive && !strings.HasPrefix(q.Name, "amq.") {
 			exported[vertex{q.Name, false}] = true
 			file.Queues = append(file.Queues, definitions.Queue{
@@ -97,9 +101,14 @@ func (c *Caller) exportTopology(file *definitions.File, vhost, label string) {
 	}
 	slices.SortFunc(file.Exchanges[firstExchange:], func(a, b definitions.Exchange) int { return cmp.Compare(a.Name, b.Name) })
 	slices.SortFunc(file.Queues[firstQueue:], func(a, b definitions.Queue) int { return cmp.Compare(a.Name, b.Name) })
-	for _, b := range c.broker.Bindings(vhost) {
+	for b := range broker.Bindings(vhost) {
 		if b.VHost = label; exported[vertex{b.Source, true}] && exported[vertex{b.Destination, b.ToExchange}] {
-			file.Bindings = append(file.Bindings, ExportedBinding(&b))
+			file.Bindings = append(file.Bindings, ExportedBinding(b))
 		}
 	}
+}
+
+type vertex struct {
+	name       string
+	isExchange bool
 }

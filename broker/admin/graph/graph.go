@@ -1,22 +1,22 @@
-package manage
+// Package graph describes a virtual host as a graph of exchanges, queues and bindings,
+// or the part of it that a search or a message reaches. It checks no permission.
+package graph
 
 import (
 	"strings"
 
+	"github.com/warren-mq/warren/broker/admin/stats"
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/core"
 	"github.com/warren-mq/warren/broker/trace"
 )
 
-// Topology describes a virtual host, or a part of it.
-func (c *Caller) Topology(request control.TopologyRequest) (control.Topology, error) {
+// Describe describes a virtual host, or a part of it.
+func Describe(broker *core.Broker, rates stats.Rates, request control.TopologyRequest) control.Topology {
 	vhost := request.VHost
-	if err := c.see(vhost); err != nil {
-		return control.Topology{}, err
-	}
-	outline := c.outline(vhost)
+	outline := outlineOf(broker, vhost)
 	if request.Search != "" {
-		outline.narrow(strings.ToLower(request.Search), c.broker.Bindings(vhost))
+		outline.narrow(strings.ToLower(request.Search), broker.Bindings(vhost))
 	}
 	chosen, omitted := outline.choose(request)
 
@@ -24,26 +24,26 @@ func (c *Caller) Topology(request control.TopologyRequest) (control.Topology, er
 		VHost: vhost, Omitted: omitted,
 		Exchanges: []control.TopologyExchange{}, Queues: []control.TopologyQueue{}, Bindings: []control.TopologyBinding{},
 	}
-	rates, drawn := c.sampler.latest(), map[vertex]bool{}
+	drawn := map[vertex]bool{}
 	for _, v := range chosen {
 		if v.isExchange {
-			if x, found := c.broker.Exchange(vhost, v.name); found {
+			if x, found := broker.Exchange(vhost, v.name); found {
 				drawn[v] = true
-				topology.Exchanges = append(topology.Exchanges, describeExchange(&x, rates[subject{control.KindExchange, vhost, v.name}]))
+				topology.Exchanges = append(topology.Exchanges, describeExchange(&x, rates[stats.Exchange(vhost, v.name)]))
 			}
-		} else if q, found := c.broker.Queue(vhost, v.name); found {
+		} else if q, found := broker.Queue(vhost, v.name); found {
 			drawn[v] = true
-			topology.Queues = append(topology.Queues, describeQueue(&q, rates[subject{control.KindQueue, vhost, v.name}]))
+			topology.Queues = append(topology.Queues, describeQueue(&q, rates[stats.Queue(vhost, v.name)]))
 		}
 	}
 	for _, v := range chosen {
-		for _, b := range c.broker.BindingsTo(vhost, v.name, v.isExchange) {
+		for b := range broker.BindingsTo(vhost, v.name, v.isExchange) {
 			if drawn[vertex{b.Source, true}] && drawn[v] {
 				topology.Bindings = append(topology.Bindings, describeBinding(b))
 			}
 		}
 	}
-	return topology, nil
+	return topology
 }
 
 func describeExchange(x *core.ExchangeInfo, rates control.Rates) control.TopologyExchange {
@@ -58,7 +58,7 @@ func describeExchange(x *core.ExchangeInfo, rates control.Rates) control.Topolog
 
 func describeQueue(q *core.QueueInfo, rates control.Rates) control.TopologyQueue {
 	described := control.TopologyQueue{
-		Name: q.Name, Type: string(q.Type), Arguments: q.Policy.Over(q.Arguments).Sorted(), ManagedBy: q.ManagedBy, Counts: countsOf(q.Counts), Rates: rates,
+		Name: q.Name, Type: string(q.Type), Arguments: q.Policy.Over(q.Arguments).Sorted(), ManagedBy: q.ManagedBy, Counts: stats.CountsOf(q.Counts), Rates: rates,
 	}
 	if q.DeadLetter != nil {
 		described.DeadLetter = &control.DeadLetter{Exchange: q.DeadLetter.Exchange, RoutingKey: q.DeadLetter.RoutingKey}
@@ -66,18 +66,15 @@ func describeQueue(q *core.QueueInfo, rates control.Rates) control.TopologyQueue
 	return described
 }
 
-func describeBinding(b core.BindingInfo) control.TopologyBinding {
+func describeBinding(b *core.BindingInfo) control.TopologyBinding {
 	described := control.TopologyBinding{Arguments: b.Arguments, ManagedBy: b.ManagedBy}
 	described.Source, described.Destination, described.ToExchange, described.RoutingKey = b.Source, b.Destination, b.ToExchange, b.Key
 	return described
 }
 
-// TraceRoute says where a message would go.
-func (c *Caller) TraceRoute(request control.RouteRequest) (control.Trace, error) {
-	if err := c.see(request.VHost); err != nil {
-		return control.Trace{}, err
-	}
-	return trace.Route(liveTopology{c.broker, request.VHost}, request)
+// Trace says where a message would go.
+func Trace(broker *core.Broker, request control.RouteRequest) (control.Trace, error) {
+	return trace.Route(liveTopology{broker, request.VHost}, request)
 }
 
 // liveTopology is a trace.Source.
@@ -89,7 +86,7 @@ type liveTopology struct {
 func (t liveTopology) Exchange(name string) (control.TopologyExchange, []control.TopologyBinding, bool) {
 	x, found := t.broker.Exchange(t.vhost, name)
 	var bindings []control.TopologyBinding
-	for _, b := range t.broker.BindingsFrom(t.vhost, name) {
+	for b := range t.broker.BindingsFrom(t.vhost, name) {
 		bindings = append(bindings, describeBinding(b))
 	}
 	return describeExchange(&x, control.Rates{}), bindings, found

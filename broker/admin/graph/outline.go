@@ -1,7 +1,8 @@
-package manage
+package graph
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"strings"
 
@@ -28,15 +29,16 @@ type outline struct {
 	forwards map[vertex]vertex
 }
 
-func (c *Caller) outline(vhost string) *outline {
+func outlineOf(broker *core.Broker, vhost string) *outline {
 	o := &outline{forwards: map[vertex]vertex{}}
-	for x := range c.broker.Exchanges(vhost) {
+	for x := range broker.Exchanges(vhost) {
 		v := vertex{x.Name, true}
-		if o.candidates = append(o.candidates, candidate{v, 0}); x.Alternate != nil {
+		o.candidates = append(o.candidates, candidate{v, 0})
+		if x.Alternate != nil {
 			o.forwards[v] = vertex{*x.Alternate, true}
 		}
 	}
-	for q := range c.broker.Queues(vhost) {
+	for q := range broker.Queues(vhost) {
 		v := vertex{q.Name, false}
 		o.candidates = append(o.candidates, candidate{v, q.Counts.Ready})
 		if to := q.DeadLetter; to != nil && to.Exchange == "" && to.RoutingKey != nil {
@@ -49,12 +51,12 @@ func (c *Caller) outline(vhost string) *outline {
 }
 
 // narrow keeps the objects whose names contain some text, with all that is upstream and downstream of them.
-func (o *outline) narrow(text string, bindings []core.BindingInfo) {
+func (o *outline) narrow(text string, bindings iter.Seq[*core.BindingInfo]) {
 	downstream, upstream := map[vertex][]vertex{}, map[vertex][]vertex{}
 	link := func(from, to vertex) {
 		downstream[from], upstream[to] = append(downstream[from], to), append(upstream[to], from)
 	}
-	for _, b := range bindings {
+	for b := range bindings {
 		link(vertex{b.Source, true}, vertex{b.Destination, b.ToExchange})
 	}
 	for from, to := range o.forwards {

@@ -1,4 +1,4 @@
-package manage
+package backup
 
 import (
 	"fmt"
@@ -11,8 +11,8 @@ import (
 	"github.com/warren-mq/warren/broker/wire"
 )
 
-// Imported is the outcome of an import.
-type Imported struct {
+// Report is the outcome of an import.
+type Report struct {
 	Counts struct {
 		VHosts      int `json:"vhosts"`
 		Users       int `json:"users"`
@@ -24,12 +24,16 @@ type Imported struct {
 	Omitted []definitions.Omission `json:"omitted"`
 }
 
-// Import adds a definitions file to the broker, or to one virtual host, as one
-// atomic change. It deletes nothing, and leaves managed objects as they are.
-func (c *Caller) Import(data []byte, vhost string) (*Imported, error) {
-	if err := c.require(administrator); err != nil {
-		return nil, err
-	}
+// Import adds a definitions file to a broker. It deletes nothing, and leaves managed objects as they are.
+type Import struct {
+	Report
+	plan     *definitions.Plan
+	change   *core.Change
+	reserved []string
+}
+
+// NewImport reads a file for the whole broker or, if one is named, for a virtual host.
+func NewImport(broker *core.Broker, data []byte, vhost string) (*Import, error) {
 	file, err := definitions.Parse(data)
 	if err != nil {
 		return nil, invalid("%v", err)
@@ -38,25 +42,29 @@ func (c *Caller) Import(data []byte, vhost string) (*Imported, error) {
 	if err != nil {
 		return nil, invalid("%v", err)
 	}
-	im := importer{plan: plan, reserved: []string{control.OperatorUser, c.broker.DefaultUser()}}
+	im := &Import{plan: plan, reserved: []string{control.OperatorUser, broker.DefaultUser()}}
 	im.Omitted = append([]definitions.Omission{}, plan.Omissions...)
-	err = c.administer(func(change *core.Change) error {
-		im.change = change
-		for _, step := range []func() error{im.vhosts, im.accounts, im.exchanges, im.queues, im.bindings} {
-			if err := step(); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	return &im.Imported, err
+	return im, nil
 }
 
-type importer struct {
-	Imported
-	plan     *definitions.Plan
-	change   *core.Change
-	reserved []string
+// Apply makes the import's changes.
+func (im *Import) Apply(change *core.Change) error {
+	im.change = change
+	for _, step := range []func() error{im.vhosts, im.accounts, im.exchanges, im.queues, im.bindings} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func invalid(format string, args ...any) error {
+	return wire.Errorf(wire.PreconditionFailed, format, args...)
+}
+
+// WithoutPermission returns a copy of a user's permissions, less that on one virtual host.
+func WithoutPermission(user auth.User, vhost string) []control.Permission {
+	return slices.DeleteFunc(slices.Clone(user.Permissions), func(p control.Permission) bool { return p.VHost == vhost })
 }
 
 // blame names the entry that was refused. Whatever the refusal, it is the file that must change.
@@ -65,7 +73,7 @@ func blame(kind, name string, err error) error {
 }
 
 // count notes an object as imported, unless it has an owner.
-func (im *importer) count(counter *int, kind, vhost, name, owner string) {
+func (im *Import) count(counter *int, kind, vhost, name, owner string) {
 	if owner == "" {
 		*counter++
 		return
@@ -74,7 +82,7 @@ func (im *importer) count(counter *int, kind, vhost, name, owner string) {
 	im.Omitted = append(im.Omitted, definitions.Omission{Kind: kind, VHost: vhost, Name: name, Reason: reason})
 }
 
-func (im *importer) vhosts() error {
+func (im *Import) vhosts() error {
 	for _, name := range im.plan.VHosts {
 		if _, err := im.change.PutVHost(name, ""); err != nil {
 			return blame("vhost", name, err)
@@ -84,7 +92,7 @@ func (im *importer) vhosts() error {
 	return nil
 }
 
-func (im *importer) accounts() error {
+func (im *Import) accounts() error {
 	users := map[string]*auth.User{}
 	var order []string
 	// edit returns the user as it will be stored, and who owns it.
@@ -102,13 +110,13 @@ func (im *importer) accounts() error {
 
 	for _, u := range im.plan.Users {
 		user, owner, _ := edit(u.Name)
-		credentials := Credentials{Password: u.Password, Algorithm: u.HashingAlgorithm}
+		credentials := definitions.Credentials{Password: u.Password, Algorithm: u.HashingAlgorithm}
 		// An entry with no hash must not lock a present user out.
 		if u.PasswordHash != "" {
 			credentials.Hash = &u.PasswordHash
 		}
-		if err := credentials.applyTo(user); err != nil {
-			return err
+		if err := credentials.ApplyTo(user); err != nil {
+			return invalid("%v", err)
 		}
 		user.Tags = u.Tags
 		im.count(&im.Counts.Users, "user", "", u.Name, owner)
@@ -118,7 +126,7 @@ func (im *importer) accounts() error {
 		if !known || len(user.Permissions) > auth.MaxPermissions {
 			return invalid("permission on vhost '%s': user '%s' does not exist, or has more than %d", p.VHost, p.User, auth.MaxPermissions)
 		}
-		user.Permissions = append(withoutPermission(*user, p.VHost), control.Permission{VHost: p.VHost, Configure: p.Configure, Write: p.Write, Read: p.Read})
+		user.Permissions = append(WithoutPermission(*user, p.VHost), control.Permission{VHost: p.VHost, Configure: p.Configure, Write: p.Write, Read: p.Read})
 		im.count(&im.Counts.Permissions, "permission", p.VHost, p.User, owner)
 	}
 	for _, name := range order {
@@ -131,7 +139,7 @@ func (im *importer) accounts() error {
 	return nil
 }
 
-func (im *importer) exchanges() error {
+func (im *Import) exchanges() error {
 	for _, x := range im.plan.Exchanges {
 		var owner string
 		v, err := im.change.VHost(x.VHost)
@@ -149,7 +157,7 @@ func (im *importer) exchanges() error {
 	return nil
 }
 
-func (im *importer) queues() error {
+func (im *Import) queues() error {
 	for _, q := range im.plan.Queues {
 		var owner string
 		v, err := im.change.VHost(q.VHost)
@@ -167,7 +175,7 @@ func (im *importer) queues() error {
 	return nil
 }
 
-func (im *importer) bindings() error {
+func (im *Import) bindings() error {
 	for _, b := range im.plan.Bindings {
 		v, err := im.change.VHost(b.VHost)
 		if err == nil {

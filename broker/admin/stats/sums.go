@@ -1,0 +1,49 @@
+package stats
+
+import (
+	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/broker/core"
+	"github.com/warren-mq/warren/broker/queue"
+)
+
+// CountsOf gives a queue's counts as control calls show them.
+func CountsOf(c queue.Counts) control.Counts {
+	return control.Counts{Ready: c.Ready, Unacked: c.Unacked, Delayed: c.Delayed, Consumers: c.Consumers}
+}
+
+// Add adds counts and rates to a sum.
+func Add(sum *control.Sample, counts control.Counts, rates control.Rates) {
+	sum.Ready += counts.Ready
+	sum.Unacked += counts.Unacked
+	sum.Delayed += counts.Delayed
+	sum.Consumers += counts.Consumers
+	sum.Published += rates.Published
+	sum.Delivered += rates.Delivered
+	sum.Acked += rates.Acked
+}
+
+// VirtualHost is a virtual host with the sums of what is in it.
+type VirtualHost struct {
+	core.VHostInfo
+	control.Sample
+	// Totals are those of its present queues, but Published counts what its present exchanges received.
+	Totals queue.Totals
+}
+
+// Sum adds up a virtual host's queues and exchanges as they are now.
+func (s *Sampler) Sum(info core.VHostInfo) VirtualHost {
+	v := VirtualHost{VHostInfo: info}
+	v.Rates = s.Rates()[VHost(info.Name)]
+	v.Queues = 0 // That count includes the broker's own queues, which are not listed.
+	for q := range s.broker.Queues(info.Name) {
+		Add(&v.Sample, CountsOf(q.Counts), control.Rates{})
+		v.Queues++
+		v.Totals.Add(q.Totals)
+	}
+	v.Totals.Published = 0
+	for x := range s.broker.Exchanges(info.Name) {
+		v.Delayed += x.Delayed
+		v.Totals.Published += x.In
+	}
+	return v
+}

@@ -1,0 +1,18 @@
+package control
+
+import (
+	"errors"
+	"slices"
+)
+
+// ErrOutcomeUnknown is in the error of a call whose answer was lost, or whose leader
+// changed before it could answer. Look at the broker before making the call again.
+var ErrOutcomeUnknown = errors.New("this may or may not have taken effect")
+
+// Is makes a refusal with OutcomeUnknown match ErrOutcomeUnknown.
+func (e *Error) Is(target error) bool { return e.OutcomeUnknown && target == ErrOutcomeUnknown }
+
+// OnlyReads reports whether the call of that name changes nothing, so that its failure leaves no doubt.
+func OnlyReads(name string) bool {
+	return slices.Contains([]string{GetReport.Name, GetGroup.Name, GetOverview.Name, GetHistory.Name, GetTopology.Name, TraceRoute.Name, Peek.Name}, name)
+}

@@ -1,17 +1,18 @@
 // Package declare turns the spec of a topology resource into what is said to
-// the broker. It needs no cluster, and takes specs with or without the schema's defaults.
+// the broker, by the table of settings. It needs no cluster, and takes specs with or without the schema's defaults.
+// Each error starts with the path of the field at fault.
 package declare
 
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 	"k8s.io/utils/ptr"
 
 	"github.com/warren-mq/warren/api/v1alpha1"
 	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/topology"
 )
 
 // Exchange is an exchange.declare.
@@ -23,92 +24,27 @@ type Exchange struct {
 
 // ForExchange is the declaration of an Exchange.
 func ForExchange(resource *v1alpha1.Exchange) (Exchange, error) {
-	spec := resource.Spec
-	kind := string(cmp.Or(spec.Type, v1alpha1.ExchangeDirect))
-	if spec.Type == v1alpha1.ExchangeConsistentHash {
-		kind = "x-consistent-hash"
-	}
-	args := parseArguments(spec.Arguments)
-	if spec.Delayed {
-		args.set("x-delayed-type", "delayed", kind)
-		kind = "x-delayed-message"
-	}
-	if spec.AlternateExchange != "" {
-		args.set("alternate-exchange", "alternateExchange", string(spec.AlternateExchange))
-	}
+	kind, args := exchangeArguments(resource.Spec)
 	return Exchange{
 		VHost: resource.VHost(), Name: resource.AMQPName(), Type: kind,
-		Durable: ptr.Deref(spec.Durable, true), Internal: spec.Internal, Arguments: args.table,
+		Durable: ptr.Deref(resource.Spec.Durable, true), Internal: resource.Spec.Internal, Arguments: args.table,
 	}, args.err
 }
 
-// Queue is a queue.declare.
-type Queue struct {
-	VHost, Name string
-	Durable     bool
-	Type        v1alpha1.QueueType
-	// Arguments has the type too, as x-queue-type.
-	Arguments amqp.Table
-}
-
-// ForQueue is the declaration of a Queue.
-func ForQueue(resource *v1alpha1.Queue) (Queue, error) {
-	spec := resource.Spec
-	queue := Queue{VHost: resource.VHost(), Name: resource.AMQPName(), Durable: ptr.Deref(spec.Durable, true), Type: v1alpha1.QueueClassic}
-	if queue.Durable {
-		queue.Type = cmp.Or(spec.Type, v1alpha1.QueueQuorum)
+func exchangeArguments(spec v1alpha1.ExchangeSpec) (kind string, args *settings) {
+	kind = string(cmp.Or(spec.Type, v1alpha1.ExchangeDirect))
+	if spec.Type == v1alpha1.ExchangeConsistentHash {
+		kind = "x-consistent-hash"
 	}
-
-	args := parseArguments(spec.Arguments)
-	args.forbid("x-expires", "a declared queue that removed itself would come back empty")
-	args.set("x-queue-type", "type", string(queue.Type))
-	args.setDuration("x-message-ttl", "messageTTL", spec.MessageTTL)
-	args.setDuration("x-deduplication-window", "deduplicationWindow", spec.DeduplicationWindow)
-	setLimits(args, spec)
-	if spec.DeadLetter != nil {
-		args.set("x-dead-letter-exchange", "deadLetter.exchange", string(spec.DeadLetter.Exchange))
-		if key := spec.DeadLetter.RoutingKey; key != nil {
-			args.set("x-dead-letter-routing-key", "deadLetter.routingKey", string(*key))
-		}
+	args = parseArguments(spec.Arguments)
+	if spec.Delayed {
+		args.setEntry("x-delayed-type", "delayed", kind)
+		kind = topology.DelayedExchange
 	}
-	if spec.DeliveryLimit != nil {
-		args.set("x-delivery-limit", "deliveryLimit", int64(*spec.DeliveryLimit))
-	}
-	if spec.Retry != nil {
-		if !args.has("x-delayed-retry-type") {
-			args.set("x-delayed-retry-type", "retry", "all")
-		}
-		args.setDuration("x-delayed-retry-min", "retry.minDelay", spec.Retry.MinDelay)
-		args.setDuration("x-delayed-retry-max", "retry.maxDelay", spec.Retry.MaxDelay)
-	}
-	if spec.MaxPriority != nil {
-		args.set("x-max-priority", "maxPriority", int64(*spec.MaxPriority))
-	}
-	if spec.SingleActiveConsumer {
-		args.set("x-single-active-consumer", "singleActiveConsumer", true)
-	}
-	queue.Arguments = args.table
-	return queue, args.err
-}
-
-func setLimits(args *arguments, spec v1alpha1.QueueSpec) {
-	if spec.MaxLength != nil {
-		args.set("x-max-length", "maxLength", *spec.MaxLength)
-	}
-	if spec.MaxBytes != "" {
-		size, err := spec.MaxBytes.Bytes()
-		if err != nil {
-			args.fail(fmt.Errorf("spec.maxBytes: %w", err))
-		}
-		args.set("x-max-length-bytes", "maxBytes", size)
-	}
-	// AMQP's default is to drop, so ours is spelled out wherever there is a
-	// limit. Elsewhere it is left out, to match what clients declare.
-	overflow := cmp.Or(spec.Overflow, v1alpha1.OverflowRejectPublish)
-	limited := args.has("x-max-length") || args.has("x-max-length-bytes")
-	if overflow != v1alpha1.OverflowRejectPublish || limited && !args.has("x-overflow") {
-		args.set("x-overflow", "overflow", string(overflow))
-	}
+	setText(args, topology.AlternateExchange, spec.AlternateExchange)
+	setCount(args, topology.MaxDelayed, spec.MaxLength)
+	args.setSize(topology.MaxDelayedBytes, spec.MaxBytes)
+	return kind, args
 }
 
 // Binding is a queue.bind, or an exchange.bind.
@@ -136,18 +72,4 @@ func ForRoute(vhost string, route v1alpha1.Route) (Binding, error) {
 func (b Binding) Route() control.Route {
 	arguments, _ := json.Marshal(b.Arguments) // They came from JSON.
 	return control.Route{Source: b.Source, Destination: b.Destination, ToExchange: b.ToExchange, RoutingKey: b.RoutingKey, Arguments: arguments}
-}
-
-// ForUser is the declaration of a User, less its password.
-func ForUser(resource *v1alpha1.User) control.User {
-	user := control.User{Name: resource.AMQPName()}
-	for _, tag := range resource.Spec.Tags {
-		user.Tags = append(user.Tags, string(tag))
-	}
-	for _, p := range resource.Spec.Permissions {
-		user.Permissions = append(user.Permissions, control.Permission{
-			VHost: cmp.Or(string(p.VHost), v1alpha1.DefaultVHost), Configure: p.Configure, Write: p.Write, Read: p.Read,
-		})
-	}
-	return user
 }

@@ -16,7 +16,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -117,6 +116,9 @@ func Open(dir disk.Dir, options Options) (*Store, error) {
 
 // open is Open without the background maintenance.
 func open(dir disk.Dir, options Options) (*Store, error) {
+	if err := checkNotMisplaced(dir); err != nil {
+		return nil, err
+	}
 	s, err := lock(dir, options)
 	if err != nil {
 		return nil, err
@@ -172,42 +174,6 @@ func pickSegmentSize(dir disk.Dir, chosen int64) (int64, error) {
 	}
 	space, err := dir.Space()
 	return min(max(space.Total/segmentsPerVolume, minSegmentSize), maxSegmentSize), err
-}
-
-// Expect fails unless a folder holds a store, open or not. Unlike Open, it starts none.
-func Expect(dir disk.Dir) error {
-	names, err := dir.List()
-	if err == nil && !slices.Contains(names, checkpointName) && !slices.ContainsFunc(names, isStoredSegment) {
-		return errNoData(dir)
-	}
-	return err
-}
-
-func errNoData(dir disk.Dir) error { return fmt.Errorf("%s holds no Warren data", dir.Path("")) }
-
-// Erase deletes a store that is not open, damaged or not. If it is cut short,
-// the folder is as it was, or new, or reported as damaged.
-func Erase(dir disk.Dir) (err error) {
-	held, err := dir.Lock()
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, held.Close()) }()
-	names, err := dir.List()
-	if err != nil {
-		return err
-	}
-	if slices.Contains(names, checkpointName) {
-		if err := errors.Join(dir.Remove(checkpointName), dir.Sync()); err != nil {
-			return err
-		}
-	}
-	for _, name := range names {
-		if isStoredSegment(name) {
-			err = errors.Join(err, dir.Remove(name))
-		}
-	}
-	return errors.Join(err, dir.Sync())
 }
 
 // Close stops background work and releases the folder.

@@ -460,3 +460,22 @@ func TestAFolderThatTakesNoNewFilesIsRefusedAtTheStart(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestVolumeRootIsNotTakenForItsDataFolder(t *testing.T) {
+	for used, given := range map[string]string{"data": "", "": "data"} {
+		root := t.TempDir()
+		check(t, os.Mkdir(filepath.Join(root, "data"), 0o700))
+		used, given := filepath.Join(root, used), filepath.Join(root, given)
+		check(t, openIdle(t, disk.OS(used)).Close())
+		before, _ := os.ReadDir(given)
+		_, openErr := Open(disk.OS(given), Options{})
+		for _, err := range []error{openErr, Expect(disk.OS(given))} {
+			if err == nil || !strings.Contains(err.Error(), "but "+used+"/ does") {
+				t.Errorf("with the data in %s, %s gave %v", used, given, err)
+			}
+		}
+		if after, _ := os.ReadDir(given); len(after) != len(before) {
+			t.Errorf("the refusal left %v", after)
+		}
+	}
+}

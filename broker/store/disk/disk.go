@@ -21,6 +21,8 @@ type Dir interface {
 	// Create makes an empty file, replacing any of that name.
 	Create(name string) (File, error)
 	Open(name string) (File, error)
+	// Temp makes a file with no name, which is gone when it is closed or the process ends.
+	Temp() (TempFile, error)
 	Rename(from, to string) error
 	Remove(name string) error
 	Sync() error
@@ -39,6 +41,15 @@ type File interface {
 	Sync() error
 	// Evict advises the system to drop a range from its cache.
 	Evict(offset, length int64)
+}
+
+// TempFile is a file whose content never needs to be durable.
+type TempFile interface {
+	io.ReaderAt
+	io.WriterAt
+	io.Closer
+	// Discard gives a range's room back to the volume, where the file system can.
+	Discard(offset, length int64)
 }
 
 // Space describes a volume, in bytes.

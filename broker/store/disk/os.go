@@ -2,7 +2,6 @@ package disk
 
 import (
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -32,34 +31,14 @@ func Make(path string) (OS, error) {
 // Path implements Dir.
 func (d OS) Path(name string) string { return filepath.Join(string(d), name) }
 
-// Lock locks the folder itself, so there is no lock file to go stale or be deleted.
-func (d OS) Lock() (io.Closer, error) {
-	folder, err := os.Open(string(d))
-	if err != nil {
-		return nil, err
-	}
-	if err = unix.Flock(int(folder.Fd()), unix.LOCK_EX|unix.LOCK_NB); err == nil {
-		return lockedFolder{folder}, nil
-	}
-	if errors.Is(err, unix.EWOULDBLOCK) {
-		err = ErrLocked
-	}
-	return nil, errors.Join(&fs.PathError{Op: "lock", Path: string(d), Err: err}, folder.Close())
-}
-
-type lockedFolder struct{ *os.File }
-
-// Close unlocks first, as a child process that is being started would keep the lock a moment longer.
-func (f lockedFolder) Close() error {
-	return errors.Join(unix.Flock(int(f.Fd()), unix.LOCK_UN), f.File.Close())
-}
-
 // List implements Dir.
 func (d OS) List() ([]string, error) {
 	entries, err := os.ReadDir(string(d))
-	names := make([]string, len(entries))
-	for i, entry := range entries {
-		names[i] = entry.Name()
+	names := make([]string, 0, len(entries))
+	for _, entry := range entries {
+		if entry.Name() != lockName {
+			names = append(names, entry.Name())
+		}
 	}
 	return names, err
 }
@@ -74,6 +53,20 @@ func (d OS) open(name string, flags int) (File, error) {
 	file, err := os.OpenFile(d.Path(name), flags, 0o660)
 	if err != nil {
 		return nil, err
+	}
+	return osFile{file}, nil
+}
+
+// Temp implements Dir.
+func (d OS) Temp() (TempFile, error) { return tempFileIn(string(d)) }
+
+func tempFileIn(folder string) (TempFile, error) {
+	file, err := os.CreateTemp(folder, "pages-*.tmp")
+	if err != nil {
+		return nil, err
+	}
+	if err := os.Remove(file.Name()); err != nil {
+		return nil, errors.Join(err, file.Close())
 	}
 	return osFile{file}, nil
 }
@@ -110,6 +103,9 @@ type ReadOnly struct{ OS }
 // Open implements Dir.
 func (d ReadOnly) Open(name string) (File, error) { return d.open(name, os.O_RDONLY) }
 
+// Temp implements Dir, in the system's temporary folder.
+func (ReadOnly) Temp() (TempFile, error) { return tempFileIn(os.TempDir()) }
+
 type osFile struct{ *os.File }
 
 func (f osFile) Size() (int64, error) {
@@ -120,10 +116,23 @@ func (f osFile) Size() (int64, error) {
 	return info.Size(), nil
 }
 
-// grow stands in for Allocate where room cannot be set aside.
+// grow stands in for Allocate where room cannot be set aside. It writes zeros,
+// since a hole takes no room, and syncs, since NFS reports a full volume only then.
 func (f osFile) grow(size int64) error {
-	if current, err := f.Size(); err != nil || current >= size {
+	start, err := f.Size()
+	if err != nil || start >= size {
 		return err
 	}
-	return f.Truncate(size)
+	for at := start; at < size && err == nil; at += int64(len(zeros)) {
+		_, err = f.WriteAt(zeros[:min(size-at, int64(len(zeros)))], at)
+	}
+	if err == nil {
+		err = f.Sync()
+	}
+	if err != nil {
+		return errors.Join(err, f.Truncate(start))
+	}
+	return nil
 }
+
+var zeros [256 << 10]byte

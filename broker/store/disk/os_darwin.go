@@ -8,4 +8,6 @@ func (f osFile) Allocate(offset, length int64) error { return f.grow(offset + le
 
 func (osFile) Evict(_, _ int64) {}
 
+func (osFile) Discard(_, _ int64) {}
+
 func blockSize(stat *unix.Statfs_t) int64 { return int64(stat.Bsize) }

@@ -21,6 +21,10 @@ func (f osFile) Evict(offset, length int64) {
 	_ = unix.Fadvise(int(f.Fd()), offset, length, unix.FADV_DONTNEED) // it is only advice
 }
 
+func (f osFile) Discard(offset, length int64) {
+	_ = unix.Fallocate(int(f.Fd()), unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, offset, length) // If not, the room is used again.
+}
+
 func (f osFile) call(op string, syscall func(fd int) error) error {
 	for {
 		err := syscall(int(f.Fd()))

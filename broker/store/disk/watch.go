@@ -55,6 +55,16 @@ func (w *Watched) Open(name string) (File, error) {
 	return w.watch(w.Dir.Open(name))
 }
 
+// Temp implements Dir.
+func (w *Watched) Temp() (TempFile, error) {
+	defer w.end(w.begin())
+	file, err := w.Dir.Temp()
+	if err != nil {
+		return nil, err
+	}
+	return watchedTemp{file, w}, nil
+}
+
 // Rename implements Dir.
 func (w *Watched) Rename(from, to string) error {
 	defer w.end(w.begin())
@@ -114,4 +124,24 @@ func (f watchedFile) Truncate(size int64) error {
 func (f watchedFile) Sync() error {
 	defer f.dir.end(f.dir.begin())
 	return f.File.Sync()
+}
+
+type watchedTemp struct {
+	TempFile
+	dir *Watched
+}
+
+func (f watchedTemp) ReadAt(buffer []byte, offset int64) (int, error) {
+	defer f.dir.end(f.dir.begin())
+	return f.TempFile.ReadAt(buffer, offset)
+}
+
+func (f watchedTemp) WriteAt(data []byte, offset int64) (int, error) {
+	defer f.dir.end(f.dir.begin())
+	return f.TempFile.WriteAt(data, offset)
+}
+
+func (f watchedTemp) Discard(offset, length int64) {
+	defer f.dir.end(f.dir.begin())
+	f.TempFile.Discard(offset, length)
 }

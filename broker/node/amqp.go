@@ -23,7 +23,7 @@ func (n *Node) serveAMQP(conn net.Conn) (serve func()) {
 		socket = secure.NetConn()
 		ctx, cancel := context.WithTimeout(n.ctx, handshakeTimeout)
 		defer cancel()
-		conn = unblocking{secure}
+		conn = quickCloseConn{secure}
 		if err := secure.HandshakeContext(ctx); err != nil {
 			n.logger.Info("a TLS handshake failed", "client", client.Addr, "error", err)
 			_ = conn.Close()
@@ -35,12 +35,12 @@ func (n *Node) serveAMQP(conn net.Conn) (serve func()) {
 		}
 	}
 	if err := checkFilesLeft(socket); err != nil {
-		turnAway(conn, err)
+		reject(conn, err)
 		return nil
 	}
 	switch route, err := n.findBroker(context.Background(), peer.AMQP, client); {
 	case err != nil:
-		turnAway(conn, err)
+		reject(conn, err)
 		return nil
 	case route.local != nil:
 		return func() { route.local.amqp.Serve(conn, amqpPeer(client, isLoopback(client.Addr))) }
@@ -58,27 +58,27 @@ func isLoopback(address string) bool {
 	return err == nil && parsed.Addr().IsLoopback()
 }
 
-// turnAway tells a client why it cannot be served.
-func turnAway(conn net.Conn, reason error) {
+// reject tells a client why it cannot be served.
+func reject(conn net.Conn, reason error) {
 	defer conn.Close()
 	_ = conn.SetDeadline(time.Now().Add(lingerTimeout)) // a failure shows in the next step
 	if _, err := io.ReadFull(conn, make([]byte, len(wire.ProtocolHeader))); err != nil {
 		return
 	}
-	if sayFarewell(conn, reason.Error()) == nil {
+	if sendConnectionClose(conn, reason.Error()) == nil {
 		_, _ = conn.Read(make([]byte, 64)) // its answer, so that closing does not reset the connection
 	}
 }
 
-func sayFarewell(conn net.Conn, reason string) error {
+func sendConnectionClose(conn net.Conn, reason string) error {
 	_, err := conn.Write(wire.AppendMethod(nil, 0, &wire.ConnectionClose{Code: wire.ConnectionForced, Text: "CONNECTION_FORCED - " + reason}))
 	return err
 }
 
-// unblocking is a TLS connection whose Close does not wait for a peer that has stopped reading.
-type unblocking struct{ *tls.Conn }
+// quickCloseConn is a TLS connection whose Close does not wait for a peer that has stopped reading.
+type quickCloseConn struct{ *tls.Conn }
 
-func (c unblocking) Close() error {
+func (c quickCloseConn) Close() error {
 	defer time.AfterFunc(50*time.Millisecond, func() { _ = c.NetConn().Close() }).Stop()
 	_ = c.CloseWrite() // Close alone gives no notice while a write is under way
 	return c.Conn.Close()

@@ -23,7 +23,7 @@ func (n *Node) ownEndpoints() map[string]http.HandlerFunc {
 
 // Ready says why the node should not be sent clients, or nil if it should.
 func (n *Node) Ready() error {
-	local, _ := n.currentReign()
+	local, _ := n.localBroker()
 	switch view, _ := n.replica.View(); {
 	case n.ctx.Err() != nil:
 		return errStopping

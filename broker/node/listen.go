@@ -74,8 +74,8 @@ func (n *Node) closeListeners(only ...Protocol) {
 func (n *Node) serve() {
 	n.metrics = n.newMetrics()
 	if n.keys != nil {
-		n.passedHTTP = newHandoff(n.listeners[Cluster].Addr())
-		n.serveWeb(n.passedHTTP, n.passedHandler())
+		n.forwardedHTTP = newConnQueue(n.listeners[Cluster].Addr())
+		n.serveWeb(n.forwardedHTTP, n.forwardedHandler())
 	}
 	for _, protocol := range protocols {
 		listener := n.listeners[protocol]
@@ -139,11 +139,11 @@ func (n *Node) servePeer(socket net.Conn) (serve func()) {
 	}
 	if err := checkFilesLeft(socket); err != nil && hello.Purpose == peer.AMQP {
 		_ = conn.Accept() // the reason is for the client, and a failure shows in the next step
-		turnAway(unblocking{conn.Conn}, err)
+		reject(quickCloseConn{conn.Conn}, err)
 		return nil
 	}
 	if hello.Purpose == peer.AMQP || hello.Purpose == peer.HTTP {
-		return func() { n.servePassed(conn, hello) }
+		return func() { n.serveForwarded(conn, hello) }
 	}
 	return func() { n.replica.Serve(conn, hello) }
 }

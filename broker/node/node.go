@@ -32,9 +32,9 @@ type Node struct {
 	replica *replica.Replica
 	metrics http.Handler
 
-	listeners  map[Protocol]net.Listener
-	webServers []*http.Server
-	passedHTTP *handoff
+	listeners     map[Protocol]net.Listener
+	webServers    []*http.Server
+	forwardedHTTP *connQueue
 
 	// ctx ends when the node takes no more clients.
 	ctx     context.Context
@@ -43,9 +43,9 @@ type Node struct {
 	failure chan error
 	stop    func() error
 
-	mu          sync.Mutex
-	reign       *reign // nil unless a broker is open
-	reignChange chan struct{}
+	mu           sync.Mutex
+	local        *localBroker // nil unless a broker is open
+	localChanged chan struct{}
 }
 
 // Start listens, recovers the data folder and begins to serve. The context bounds only the start.
@@ -58,7 +58,7 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	}
 	n := &Node{
 		config: config, logger: config.Logger, nonce: rand.Text(),
-		listeners: map[Protocol]net.Listener{}, failure: make(chan error, 1), reignChange: make(chan struct{}),
+		listeners: map[Protocol]net.Listener{}, failure: make(chan error, 1), localChanged: make(chan struct{}),
 	}
 	if err := n.open(ctx); err != nil {
 		n.closeListeners()
@@ -67,7 +67,7 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	n.began = time.Now()
 	n.ctx, n.cancel = context.WithCancel(context.Background())
 	n.stop = sync.OnceValue(n.shutDown)
-	n.workers.Go(n.lead)
+	n.workers.Go(n.runLeaderships)
 	n.serve()
 	return n, nil
 }

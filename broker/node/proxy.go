@@ -12,19 +12,19 @@ import (
 	"github.com/warren-mq/warren/broker/peer"
 )
 
-// passedKey holds, in a request's context, the peer.Client that a follower passed on.
-type passedKey struct{}
+// forwardedKey holds, in a request's context, the peer.Client that a follower passed on.
+type forwardedKey struct{}
 
-// passRequest has the leader answer a request that came to a follower.
-func (n *Node) passRequest(to route, w http.ResponseWriter, r *http.Request) {
+// forwardRequest has the leader answer a request that came to a follower.
+func (n *Node) forwardRequest(to route, w http.ResponseWriter, r *http.Request) {
 	go func() {
-		n.awaitDeposed(r.Context(), to.leader)
+		n.awaitLeaderChange(r.Context(), to.leader)
 		to.remote.Abort()
 	}()
 	proxy := httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = "http", "leader" },
 		Transport: &http.Transport{
-			DialContext:        func(context.Context, string, string) (net.Conn, error) { return unblocking{to.remote.Conn}, nil },
+			DialContext:        func(context.Context, string, string) (net.Conn, error) { return quickCloseConn{to.remote.Conn}, nil },
 			DisableKeepAlives:  true,
 			DisableCompression: true,
 		},
@@ -34,41 +34,41 @@ func (n *Node) passRequest(to route, w http.ResponseWriter, r *http.Request) {
 	proxy.ServeHTTP(w, r)
 }
 
-// passedHandler serves the requests that followers pass on.
-func (n *Node) passedHandler() http.Handler {
+// forwardedHandler serves the requests that followers pass on.
+func (n *Node) forwardedHandler() http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		client := r.Context().Value(passedKey{}).(peer.Client)
+		client := r.Context().Value(forwardedKey{}).(peer.Client)
 		r.RemoteAddr = client.Addr
 		if client.TLS {
 			r.TLS = new(tls.ConnectionState)
 		}
-		if local, _ := n.currentReign(); local != nil {
-			n.serveReign(local, w, r)
+		if local, _ := n.localBroker(); local != nil {
+			n.serveLocal(local, w, r)
 			return
 		}
 		unavailable(w, errNoLeader)
 	})
 }
 
-// passedConn is a follower's connection, and the client that it stands for.
-type passedConn struct {
+// forwardedConn is a follower's connection, and the client that it stands for.
+type forwardedConn struct {
 	net.Conn
 	client peer.Client
 }
 
-// handoff is a listener for connections that were accepted elsewhere.
-type handoff struct {
+// connQueue is a listener for connections that were accepted elsewhere.
+type connQueue struct {
 	addr   net.Addr
 	conns  chan net.Conn
 	closed chan struct{}
 	once   sync.Once
 }
 
-func newHandoff(addr net.Addr) *handoff {
-	return &handoff{addr: addr, conns: make(chan net.Conn), closed: make(chan struct{})}
+func newConnQueue(addr net.Addr) *connQueue {
+	return &connQueue{addr: addr, conns: make(chan net.Conn), closed: make(chan struct{})}
 }
 
-func (h *handoff) offer(conn net.Conn) {
+func (h *connQueue) offer(conn net.Conn) {
 	select {
 	case h.conns <- conn:
 	case <-h.closed:
@@ -76,7 +76,7 @@ func (h *handoff) offer(conn net.Conn) {
 	}
 }
 
-func (h *handoff) Accept() (net.Conn, error) {
+func (h *connQueue) Accept() (net.Conn, error) {
 	select {
 	case conn := <-h.conns:
 		return conn, nil
@@ -85,9 +85,9 @@ func (h *handoff) Accept() (net.Conn, error) {
 	}
 }
 
-func (h *handoff) Close() error {
+func (h *connQueue) Close() error {
 	h.once.Do(func() { close(h.closed) })
 	return nil
 }
 
-func (h *handoff) Addr() net.Addr { return h.addr }
+func (h *connQueue) Addr() net.Addr { return h.addr }

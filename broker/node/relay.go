@@ -22,17 +22,17 @@ func (n *Node) relay(client net.Conn, to route) {
 	var open bool
 	go func() {
 		defer leaderEnded()
-		open = passFrames(client, to.remote)
+		open = copyFrames(client, to.remote)
 	}()
 	go func() {
 		defer close(clientEnded)
 		// The leader may still be reading what the client sent last, and closes when it is done.
-		passBytes(to.remote, client)
+		copyBytes(to.remote, client)
 		_ = to.remote.CloseWrite()
 		// Closing with input unread would reset the connection, and might take the farewell with it.
 		_, _ = io.Copy(io.Discard, client)
 	}()
-	n.awaitDeposed(ctx, to.leader)
+	n.awaitLeaderChange(ctx, to.leader)
 	to.remote.Abort()
 	_ = client.SetDeadline(time.Now().Add(lingerTimeout)) // a closed connection fails the next step too
 	<-ctx.Done()
@@ -41,13 +41,13 @@ func (n *Node) relay(client net.Conn, to route) {
 	if n.ctx.Err() != nil {
 		reason = "broker forced connection closure with reason 'shutdown'"
 	}
-	if open && to.remote.WasCut() && sayFarewell(client, reason) == nil {
+	if open && to.remote.WasCut() && sendConnectionClose(client, reason) == nil {
 		<-clientEnded
 	}
 }
 
-// passBytes copies until an error.
-func passBytes(to io.Writer, from io.Reader) {
+// copyBytes copies until an error.
+func copyBytes(to io.Writer, from io.Reader) {
 	for buffer := make([]byte, minRelayBuffer); ; {
 		size, readErr := from.Read(buffer)
 		if _, err := to.Write(buffer[:size]); err != nil || readErr != nil {
@@ -59,9 +59,9 @@ func passBytes(to io.Writer, from io.Reader) {
 	}
 }
 
-// passFrames copies whole frames until an error, so that another frame can always
+// copyFrames copies whole frames until an error, so that another frame can always
 // follow. It reports whether the client still takes its connection to be open.
-func passFrames(client io.Writer, leader io.Reader) (open bool) {
+func copyFrames(client io.Writer, leader io.Reader) (open bool) {
 	for buffer := make([]byte, 0, minRelayBuffer); ; {
 		size, readErr := leader.Read(buffer[len(buffer):cap(buffer)])
 		buffer = buffer[:len(buffer)+size]

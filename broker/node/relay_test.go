@@ -24,7 +24,7 @@ func TestARelayPassesOnlyWholeFramesWhereverTheLeaderIsCutOff(t *testing.T) {
 	expect := func(sent []byte) {
 		t.Helper()
 		var got bytes.Buffer
-		if open := passFrames(&got, iotest.HalfReader(bytes.NewReader(sent))); open != wasOpen || !bytes.Equal(got.Bytes(), whole) {
+		if open := copyFrames(&got, iotest.HalfReader(bytes.NewReader(sent))); open != wasOpen || !bytes.Equal(got.Bytes(), whole) {
 			t.Fatalf("of %d bytes, %d were passed and not %d; open is %t", len(sent), got.Len(), len(whole), open)
 		}
 	}

@@ -15,8 +15,8 @@ const (
 	// startGrace is how long a new process has to find its peers before it turns clients away.
 	startGrace = 2 * time.Second
 	retryPause = 20 * time.Millisecond
-	// passGrace lets a leader that has stepped down finish what it was sending.
-	passGrace = 150 * time.Millisecond
+	// relayGrace lets a leader that has stepped down finish what it was sending.
+	relayGrace = 150 * time.Millisecond
 )
 
 var (
@@ -29,7 +29,7 @@ var (
 
 // route is the way to the broker: it is here, or at the end of a connection.
 type route struct {
-	local  *reign
+	local  *localBroker
 	remote *peer.Conn
 	leader string
 }
@@ -39,7 +39,7 @@ func (n *Node) findBroker(ctx context.Context, purpose peer.Purpose, client peer
 	ctx, cancel := context.WithTimeout(ctx, leaderWait)
 	defer cancel()
 	for {
-		local, reignChange := n.currentReign()
+		local, localChanged := n.localBroker()
 		view, viewChange := n.replica.View()
 		var retry <-chan time.Time
 		switch grace := startGrace - time.Since(n.began); {
@@ -65,7 +65,7 @@ func (n *Node) findBroker(ctx context.Context, purpose peer.Purpose, client peer
 		case <-ctx.Done():
 			return route{}, errNoLeader
 		case <-n.ctx.Done():
-		case <-reignChange:
+		case <-localChanged:
 		case <-viewChange:
 		case <-retry:
 		}
@@ -90,16 +90,16 @@ func (n *Node) dialLeader(ctx context.Context, view replica.View, viewChange <-c
 	return conn
 }
 
-// awaitDeposed returns when the context ends, the node stops, or that leader has
+// awaitLeaderChange returns when the context ends, the node stops, or that leader has
 // been gone for a moment. A frozen leader would never close its connections.
-func (n *Node) awaitDeposed(ctx context.Context, leader string) {
+func (n *Node) awaitLeaderChange(ctx context.Context, leader string) {
 	var gone <-chan time.Time
 	for {
 		view, changed := n.replica.View()
 		if view.Leader == leader {
 			gone = nil
 		} else if gone == nil {
-			gone = time.After(passGrace)
+			gone = time.After(relayGrace)
 		}
 		select {
 		case <-changed:
@@ -113,14 +113,14 @@ func (n *Node) awaitDeposed(ctx context.Context, leader string) {
 	}
 }
 
-// servePassed takes a client from a follower.
-func (n *Node) servePassed(conn *peer.Conn, hello peer.Hello) {
-	present, err := n.replica.Vouch(hello)
+// serveForwarded takes a client from a follower.
+func (n *Node) serveForwarded(conn *peer.Conn, hello peer.Hello) {
+	alive, err := n.replica.Authorize(hello)
 	if err != nil {
 		conn.Refuse(err)
 		return
 	}
-	local := n.awaitReign()
+	local := n.awaitLocalBroker()
 	if local == nil {
 		conn.Refuse(errNoLeader)
 		return
@@ -130,23 +130,23 @@ func (n *Node) servePassed(conn *peer.Conn, hello peer.Hello) {
 		return
 	}
 	if hello.Purpose == peer.HTTP {
-		n.passedHTTP.offer(passedConn{conn, hello.Client})
+		n.forwardedHTTP.offer(forwardedConn{conn, hello.Client})
 		return
 	}
-	defer context.AfterFunc(present, conn.Abort)()
-	local.amqp.Serve(unblocking{conn.Conn}, amqpPeer(hello.Client, false))
+	defer context.AfterFunc(alive, conn.Abort)()
+	local.amqp.Serve(quickCloseConn{conn.Conn}, amqpPeer(hello.Client, false))
 }
 
-// awaitReign waits briefly for the broker of a node that has just been elected.
-func (n *Node) awaitReign() *reign {
+// awaitLocalBroker waits briefly for the broker of a node that has just been elected.
+func (n *Node) awaitLocalBroker() *localBroker {
 	for timeout := time.After(time.Second); ; {
-		local, reignChange := n.currentReign()
+		local, localChanged := n.localBroker()
 		view, viewChange := n.replica.View()
 		if local != nil || !view.Leading {
 			return local
 		}
 		select {
-		case <-reignChange:
+		case <-localChanged:
 		case <-viewChange:
 		case <-timeout:
 			return nil

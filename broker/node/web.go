@@ -27,8 +27,8 @@ func (n *Node) serveWeb(listener net.Listener, handler http.Handler) {
 		ErrorLog:          slog.NewLogLogger(n.logger.Handler(), slog.LevelInfo),
 		ConnState:         new(idleConnections).track,
 		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
-			if passed, ok := conn.(passedConn); ok {
-				return context.WithValue(ctx, passedKey{}, passed.client)
+			if passed, ok := conn.(forwardedConn); ok {
+				return context.WithValue(ctx, forwardedKey{}, passed.client)
 			}
 			return ctx
 		},
@@ -40,7 +40,7 @@ func (n *Node) serveWeb(listener net.Listener, handler http.Handler) {
 // fromLoopback never holds for a request that came through another node, or a proxy that says so.
 func fromLoopback(r *http.Request) bool {
 	proxied := slices.ContainsFunc([]string{"Forwarded", "X-Forwarded-For", "X-Real-IP"}, func(name string) bool { return r.Header.Get(name) != "" })
-	return !proxied && r.Context().Value(passedKey{}) == nil && isLoopback(r.RemoteAddr)
+	return !proxied && r.Context().Value(forwardedKey{}) == nil && isLoopback(r.RemoteAddr)
 }
 
 // publicHandler serves the HTTP and HTTPS ports. It matches paths itself, as a
@@ -83,13 +83,13 @@ func (n *Node) serveAPI(w http.ResponseWriter, r *http.Request) {
 	case err != nil:
 		unavailable(w, err)
 	case route.local != nil:
-		n.serveReign(route.local, w, r)
+		n.serveLocal(route.local, w, r)
 	default:
-		n.passRequest(route, w, r)
+		n.forwardRequest(route, w, r)
 	}
 }
 
-func (n *Node) serveReign(local *reign, w http.ResponseWriter, r *http.Request) {
+func (n *Node) serveLocal(local *localBroker, w http.ResponseWriter, r *http.Request) {
 	if r.URL.Path == metrics.Path {
 		local.api.ForMonitors(n.metrics).ServeHTTP(w, r)
 		return

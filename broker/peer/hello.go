@@ -18,7 +18,7 @@ const (
 	// protocolVersion changes when nodes of two releases can no longer talk.
 	protocolVersion  = 1
 	handshakeTimeout = 5 * time.Second
-	maxNoteSize      = 1 << 20
+	maxJSONSize      = 1 << 20
 )
 
 // Purpose is what a connection is for.
@@ -62,7 +62,7 @@ func (r Refusal) Error() string { return string(r) }
 // ErrWrongSecret reports a node that holds another cluster secret.
 var ErrWrongSecret = errors.New("it has another cluster secret")
 
-type verdict struct {
+type helloReply struct {
 	Refusal Refusal `json:"refusal,omitempty"`
 }
 
@@ -95,7 +95,7 @@ func (k *Keyring) Dial(ctx context.Context, address string, hello Hello) (*Conn,
 	_, config := k.current()
 	conn := &Conn{tls.Client(&watchedSocket{Conn: socket}, config)}
 	stopWatching := context.AfterFunc(ctx, conn.Abort)
-	err = conn.greet(hello)
+	err = conn.sendHello(hello)
 	if !stopWatching() {
 		err = ctx.Err()
 	}
@@ -106,15 +106,15 @@ func (k *Keyring) Dial(ctx context.Context, address string, hello Hello) (*Conn,
 	return conn, nil
 }
 
-func (c *Conn) greet(hello Hello) error {
+func (c *Conn) sendHello(hello Hello) error {
 	hello.Version = protocolVersion
-	err := WriteNote(c, hello)
+	err := WriteJSON(c, hello)
 	if _, untrusted := errors.AsType[x509.UnknownAuthorityError](err); untrusted {
 		return ErrWrongSecret
 	} else if err != nil {
 		return err
 	}
-	answer, err := ReadNote[verdict](c)
+	answer, err := ReadJSON[helloReply](c)
 	if err == nil && answer.Refusal != "" {
 		return answer.Refusal
 	}
@@ -128,7 +128,7 @@ func (k *Keyring) Receive(socket net.Conn) (*Conn, Hello, error) {
 	conn := &Conn{tls.Server(&watchedSocket{Conn: socket}, config)}
 	timeout := time.AfterFunc(handshakeTimeout, conn.Abort)
 	defer timeout.Stop()
-	hello, err := ReadNote[Hello](conn)
+	hello, err := ReadJSON[Hello](conn)
 	if err != nil {
 		conn.Abort()
 		return nil, hello, err
@@ -142,19 +142,19 @@ func (k *Keyring) Receive(socket net.Conn) (*Conn, Hello, error) {
 }
 
 // Accept answers the hello.
-func (c *Conn) Accept() error { return WriteNote(c, verdict{}) }
+func (c *Conn) Accept() error { return WriteJSON(c, helloReply{}) }
 
 // Refuse answers the hello with a reason, and closes the connection.
 func (c *Conn) Refuse(reason error) {
-	_ = WriteNote(c, verdict{Refusal(reason.Error())}) // a caller that has gone needs no reason
+	_ = WriteJSON(c, helloReply{Refusal(reason.Error())}) // a caller that has gone needs no reason
 	c.Abort()
 }
 
 // Abort closes the socket. Unlike Close, it never waits for the other end.
 func (c *Conn) Abort() { _ = c.NetConn().Close() }
 
-// WriteNote sends a small value as its length and its JSON.
-func WriteNote[T any](w io.Writer, note T) error {
+// WriteJSON sends a small value as its length and its JSON.
+func WriteJSON[T any](w io.Writer, note T) error {
 	body, err := json.Marshal(note)
 	if err != nil {
 		return err
@@ -163,14 +163,14 @@ func WriteNote[T any](w io.Writer, note T) error {
 	return err
 }
 
-// ReadNote reads what WriteNote sent, and not a byte more.
-func ReadNote[T any](r io.Reader) (note T, err error) {
+// ReadJSON reads what WriteJSON sent, and not a byte more.
+func ReadJSON[T any](r io.Reader) (note T, err error) {
 	var size uint32
 	if err := binary.Read(r, binary.BigEndian, &size); err != nil {
 		return note, err
 	}
-	if size > maxNoteSize {
-		return note, fmt.Errorf("a note of %d bytes is over the limit of %d", size, maxNoteSize)
+	if size > maxJSONSize {
+		return note, fmt.Errorf("a note of %d bytes is over the limit of %d", size, maxJSONSize)
 	}
 	body := make([]byte, size)
 	if _, err := io.ReadFull(r, body); err != nil {

@@ -74,7 +74,7 @@ func TestNodesWithOneSecretTalkInPrivate(t *testing.T) {
 		if err := conn.Accept(); err != nil {
 			return err
 		}
-		text, err = ReadNote[string](conn)
+		text, err = ReadJSON[string](conn)
 		return err
 	})
 	conn, err := keyring(t, secret).Dial(t.Context(), address, Hello{Purpose: Raft, Group: "confidential", From: 2})
@@ -82,7 +82,7 @@ func TestNodesWithOneSecretTalkInPrivate(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer conn.Abort()
-	if err := errors.Join(WriteNote(conn, "confidential too"), <-served); err != nil {
+	if err := errors.Join(WriteJSON(conn, "confidential too"), <-served); err != nil {
 		t.Fatal(err)
 	}
 	if hello.Group != "confidential" || hello.From != 2 || text != "confidential too" {
@@ -156,10 +156,10 @@ func TestAnotherProtocolVersionIsRefusedWithTheReason(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer conn.Close()
-	if err := WriteNote(conn, Hello{Version: protocolVersion + 1}); err != nil {
+	if err := WriteJSON(conn, Hello{Version: protocolVersion + 1}); err != nil {
 		t.Fatal(err)
 	}
-	if answer, err := ReadNote[verdict](conn); !strings.Contains(string(answer.Refusal), "version 2") {
+	if answer, err := ReadJSON[helloReply](conn); !strings.Contains(string(answer.Refusal), "version 2") {
 		t.Errorf("got %+v, %v", answer, err)
 	}
 }
@@ -181,7 +181,7 @@ func TestLimits(t *testing.T) {
 	if _, err := OpenKeyring(secretFile(t, "short")); err == nil {
 		t.Error("a short secret was accepted")
 	}
-	if _, err := ReadNote[Hello](strings.NewReader("\xff\xff\xff\xff")); err == nil || !strings.Contains(err.Error(), "limit") {
+	if _, err := ReadJSON[Hello](strings.NewReader("\xff\xff\xff\xff")); err == nil || !strings.Contains(err.Error(), "limit") {
 		t.Errorf("an oversized note gave %v", err)
 	}
 }

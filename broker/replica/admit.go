@@ -56,7 +56,7 @@ func (r *Replica) answerJoin(conn *peer.Conn, hello peer.Hello) {
 	if conn.Accept() != nil {
 		return
 	}
-	request, err := peer.ReadNote[joinRequest](conn)
+	request, err := peer.ReadJSON[joinRequest](conn)
 	if err != nil {
 		return
 	}
@@ -70,7 +70,7 @@ func (r *Replica) answerJoin(conn *peer.Conn, hello peer.Hello) {
 			answer.ID, answer.Refusal = 0, peer.Refusal(err.Error())
 		}
 	}
-	_ = peer.WriteNote(conn, answer) // the caller asks again if it hears nothing
+	_ = peer.WriteJSON(conn, answer) // the caller asks again if it hears nothing
 }
 
 // admit returns the id under which a node belongs to the group. A node that
@@ -95,7 +95,7 @@ func (m *member) admit(id uint64, address string) (uint64, error) {
 			return learner.id, m.commitChange(learner)
 		case m.reachable(former):
 			return 0, fmt.Errorf("a running member has the address %s", address)
-		case !removable(former, m.standings()):
+		case !removable(former, m.memberStates()):
 			// It may only have moved, and be the very member that the majority needs.
 			return 0, fmt.Errorf("the member that had the address %s cannot be replaced until a majority of the others has caught up", address)
 		}

@@ -33,9 +33,9 @@ func (m *member) applyCommitted() error {
 			m.step(response)
 		}
 		m.advance()
-		m.tail.trim(m.applied, m.sent())
+		m.cache.trim(m.applied, m.sent())
 		m.campaignIfAlone()
-		m.lendLeadership()
+		m.grantLeadership()
 		m.progress.Broadcast()
 	}
 	return nil

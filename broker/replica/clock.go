@@ -15,10 +15,10 @@ const (
 	heartbeatInterval = 100 * time.Millisecond
 	// A silent leader is given up after once to twice this.
 	electionTimeout = 700 * time.Millisecond
-	// votePatience is how long the first round of voting is left undisturbed.
-	votePatience = 200 * time.Millisecond
+	// minVoteBackoff is how long the first round of voting is left undisturbed.
+	minVoteBackoff = 200 * time.Millisecond
 
-	ticksPerPulse  = 4
+	ticksPerStatus = 4
 	ticksPerSample = 10
 )
 
@@ -31,14 +31,14 @@ const (
 type election struct {
 	since    time.Time // when an election last became possible
 	notUntil time.Time // a round of voting is under way until then
-	patience time.Duration
+	backoff  time.Duration
 	timer    *time.Timer
 
 	// recent is the commit index of about a second ago. A member that holds it has caught up.
 	recent, nextRecent uint64
 }
 
-func (m *member) runClock() {
+func (m *member) runTicker() {
 	ticker := time.NewTicker(tickInterval)
 	defer ticker.Stop()
 	for ticks := 0; ; ticks++ {
@@ -53,7 +53,7 @@ func (m *member) runClock() {
 		ticker.Stop()
 		select {
 		case <-m.ctx.Done():
-		case <-m.wakeClock:
+		case <-m.wakeTicker:
 			ticker.Reset(tickInterval)
 		}
 	}
@@ -61,7 +61,7 @@ func (m *member) runClock() {
 
 // tick reports whether more ticks are needed: a lone leader has no use for them.
 func (m *member) tick(count int) bool {
-	if count%ticksPerPulse == 0 {
+	if count%ticksPerStatus == 0 {
 		m.replica.measureSpace(m.store)
 	}
 	m.mu.Lock()
@@ -75,16 +75,16 @@ func (m *member) tick(count int) bool {
 	if count%ticksPerSample == 0 {
 		m.recent, m.nextRecent = m.nextRecent, m.state.GetCommit()
 	}
-	if count%ticksPerPulse == 0 {
-		m.sendPulses()
+	if count%ticksPerStatus == 0 {
+		m.broadcastStatus()
 	}
 	for _, remote := range m.remotes {
 		remote.sendDeferred()
 	}
 	if m.leads() {
-		m.govern()
+		m.tickLeader()
 	}
-	m.tail.trim(m.applied, m.sent())
+	m.cache.trim(m.applied, m.sent())
 	m.publishView()
 	m.progress.Broadcast()
 	if len(m.applies) > 0 {
@@ -111,8 +111,8 @@ func (m *member) campaign() {
 	m.advance()
 }
 
-// forget gives up on a leader that is known to be gone.
-func (m *member) forget(id uint64) {
+// forgetLeader gives up on a leader that is known to be gone.
+func (m *member) forgetLeader(id uint64) {
 	if m.role.Lead == id {
 		_ = m.raft.ForgetLeader() // it cannot fail
 		m.advance()
@@ -120,24 +120,24 @@ func (m *member) forget(id uint64) {
 }
 
 func (m *member) termChanged() {
-	m.patience = min(max(2*m.patience, votePatience), 4*electionTimeout)
-	m.notUntil = time.Now().Add(m.patience)
+	m.backoff = min(max(2*m.backoff, minVoteBackoff), 4*electionTimeout)
+	m.notUntil = time.Now().Add(m.backoff)
 }
 
 func (m *member) leaderChanged() {
 	if m.role.Lead == raft.None {
 		m.logger.Info("no leader", "term", m.state.GetTerm())
-		m.hasten()
+		m.campaignEarly()
 		return
 	}
 	if !m.leads() {
 		m.logger.Info("following", "leader", m.addressOf(m.role.Lead), "term", m.state.GetTerm())
 	}
-	m.patience, m.notUntil = 0, time.Time{}
+	m.backoff, m.notUntil = 0, time.Time{}
 }
 
-// hasten starts the early campaigns.
-func (m *member) hasten() {
+// campaignEarly starts the early campaigns.
+func (m *member) campaignEarly() {
 	m.since = time.Now()
 	m.scheduleCampaign()
 }
@@ -151,7 +151,7 @@ func (m *member) scheduleCampaign() {
 	m.timer = time.AfterFunc(max(time.Until(m.notUntil), 0)+rand.N(spread), func() {
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		if m.role.Lead != raft.None || m.leaving || m.stopped() || !m.quorate() {
+		if m.role.Lead != raft.None || m.stopping || m.stopped() || !m.quorate() {
 			return
 		}
 		if time.Now().After(m.notUntil) {

@@ -12,24 +12,24 @@ import (
 
 // A Raft connection carries frames one way. A frame is a kind byte, and then
 //
-//	pulse:   the fields of a pulse
+//	status:   the fields of a status
 //	message: size, the raftpb.Message without its entries, count, count × entry
 //	entry:   term, index, type, size, data
 //
 // with numbers as unsigned varints. Entries stay outside the protobuf so that
 // their data is neither copied to be sent nor allocated to be received.
 const (
-	framePulse   = 1
+	frameStatus  = 1
 	frameMessage = 2
 
 	maxHeaderSize = 1 << 20
 	maxEntrySize  = 1<<31 - 1
 )
 
-// pulse is what members tell each other a few times a second, leader or not.
-type pulse struct {
-	// Resigned is the last term in which the sender led and ceased to.
-	Resigned uint64
+// status is what members tell each other a few times a second, leader or not.
+type status struct {
+	// SteppedDown is the last term in which the sender led and ceased to.
+	SteppedDown uint64
 	// Recent is the sender's commit index of about a second ago.
 	Recent uint64
 	// RetainFrom and RetainBytes are the leader's arguments to store.Retain.
@@ -39,14 +39,14 @@ type pulse struct {
 	Damaged uint64
 }
 
-func (p *pulse) fields() []*uint64 {
-	return []*uint64{&p.Resigned, &p.Recent, &p.RetainFrom, &p.RetainBytes, &p.DiskFree, &p.DiskTotal, &p.Damaged}
+func (p *status) fields() []*uint64 {
+	return []*uint64{&p.SteppedDown, &p.Recent, &p.RetainFrom, &p.RetainBytes, &p.DiskFree, &p.DiskTotal, &p.Damaged}
 }
 
-// frame holds a message or, if that is nil, a pulse.
+// frame holds a message or, if that is nil, a status.
 type frame struct {
 	message *raftpb.Message
-	pulse   pulse
+	status  status
 }
 
 // size is about the memory that the frame holds.
@@ -60,8 +60,8 @@ func writeFrame(w *bufio.Writer, f frame) {
 		_, _ = w.Write(data)
 	}
 	if f.message == nil {
-		number(framePulse)
-		for _, field := range f.pulse.fields() {
+		number(frameStatus)
+		for _, field := range f.status.fields() {
 			number(*field)
 		}
 		return
@@ -110,8 +110,8 @@ func (r *frameReader) bytes(limit uint64) []byte {
 func (r *frameReader) frame() (f frame, err error) {
 	switch kind := r.number(); {
 	case r.err != nil:
-	case kind == framePulse:
-		for _, field := range f.pulse.fields() {
+	case kind == frameStatus:
+		for _, field := range f.status.fields() {
 			*field = r.number()
 		}
 	case kind == frameMessage:

@@ -42,7 +42,7 @@ func (r *Replica) Group() (group control.Group, err error) {
 	err = r.asLeader(func(m *member) error {
 		commit := m.state.GetCommit()
 		group = control.Group{ID: m.group, Term: m.state.GetTerm(), Commit: commit, Roster: slices.Clone(m.members.Roster), Level: uint32(r.config.maxLevel())}
-		for _, s := range m.standings() {
+		for _, s := range m.memberStates() {
 			group.Members = append(group.Members, control.Member{
 				ID: strconv.FormatUint(s.id, 10), Address: s.address, Leader: s.leader, Voter: s.voter,
 				Reachable: s.reachable, CaughtUp: s.caughtUp, Damaged: s.damaged, Lag: commit - min(commit, s.match),
@@ -89,31 +89,31 @@ func CheckRoster(roster []string) error {
 // TransferLeadership starts a handover to the member at that address or, if it is empty, to the best.
 func (r *Replica) TransferLeadership(to string) error {
 	return r.asLeader(func(m *member) error {
-		standings := m.standings()
+		states := m.memberStates()
 		id := m.members.at(to)
 		if to == "" {
-			id = successor(m.members, standings)
+			id = successor(m.members, states)
 		}
-		switch i := slices.IndexFunc(standings, func(s standing) bool { return s.id == id }); {
+		switch i := slices.IndexFunc(states, func(s memberState) bool { return s.id == id }); {
 		case i < 0 && to == "":
 			return refused("no other member can take over")
 		case i < 0:
 			return refused("%.300q is not a member", to)
-		case standings[i].leader:
-		case !standings[i].voter || !standings[i].caughtUp:
-			return refused("%s cannot take over until it is a voter and has caught up", standings[i].address)
+		case states[i].leader:
+		case !states[i].voter || !states[i].caughtUp:
+			return refused("%s cannot take over until it is a voter and has caught up", states[i].address)
 		default:
-			m.retire(id)
+			m.beginHandover(id)
 		}
 		return nil
 	})
 }
 
-// standings lists the members in the order of their ids. Only a leader knows them.
-func (m *member) standings() []standing {
-	var standings []standing
+// memberStates lists the members in the order of their ids. Only a leader knows them.
+func (m *member) memberStates() []memberState {
+	var states []memberState
 	m.raft.WithProgress(func(id uint64, kind raft.ProgressType, progress tracker.Progress) {
-		s := standing{
+		s := memberState{
 			id: id, address: m.addressOf(id), match: progress.Match,
 			leader: id == m.id, voter: kind == raft.ProgressTypePeer, reachable: m.reachable(id),
 		}
@@ -121,11 +121,11 @@ func (m *member) standings() []standing {
 		if s.leader {
 			s.damaged = m.store.Damaged()+m.replica.damagedScratch() > 0
 		} else if s.reachable {
-			s.damaged = m.remotes[id].pulse.Damaged > 0
+			s.damaged = m.remotes[id].status.Damaged > 0
 		}
-		standings = append(standings, s)
+		states = append(states, s)
 	})
-	return standings
+	return states
 }
 
 func (m *member) proposeChange(c change) error {

@@ -49,7 +49,7 @@ func (n *testNode) start(tb testing.TB) {
 	go func() {
 		for leadership := range r.Leaderships() {
 			n.leadership.Store(leadership)
-			<-leadership.Retiring()
+			<-leadership.Draining()
 			n.leadership.CompareAndSwap(leadership, nil)
 			leadership.Release()
 		}
@@ -110,7 +110,7 @@ func (g testGroup) leader(tb testing.TB) (leader *testNode, log *Leadership) {
 	tb.Helper()
 	poll.Within(tb, poll.Patience, func() error {
 		for _, leader = range g {
-			if log = leader.leadership.Load(); log != nil && !chans.Closed(log.Retiring()) {
+			if log = leader.leadership.Load(); log != nil && !chans.Closed(log.Draining()) {
 				return nil
 			}
 		}

@@ -19,7 +19,7 @@ const maxUnwrittenSize = 8 << 20
 
 // serve answers another member's Raft or snapshot connection.
 func (m *member) serve(conn *peer.Conn, hello peer.Hello) {
-	r, err := m.greet(hello)
+	r, err := m.acceptPeer(hello)
 	if err != nil {
 		conn.Refuse(err)
 		return
@@ -46,12 +46,12 @@ func (m *member) serve(conn *peer.Conn, hello peer.Hello) {
 		if m.reachable(hello.From) {
 			return // a newer connection has taken its place
 		}
-		r.vanish()
-		r.present, r.vanish = context.WithCancel(r.ctx)
+		r.markLost()
+		r.alive, r.markLost = context.WithCancel(r.ctx)
 	}
 	// A process that dies resets its connections, so there is no need to wait for a timeout.
-	r.heard = time.Time{}
-	m.forget(hello.From)
+	r.lastContact = time.Time{}
+	m.forgetLeader(hello.From)
 	m.publishView()
 	m.progress.Broadcast()
 }
@@ -69,8 +69,8 @@ func (m *member) check(hello peer.Hello) error {
 	return nil
 }
 
-// greet admits a caller, and counts it among the workers.
-func (m *member) greet(hello peer.Hello) (*remote, error) {
+// acceptPeer admits a caller, and counts it among the workers.
+func (m *member) acceptPeer(hello peer.Hello) (*remote, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if err := m.check(hello); err != nil {
@@ -104,7 +104,7 @@ func keepAlive(ctx context.Context, conn *peer.Conn) {
 }
 
 func (m *member) receiveFrames(conn *peer.Conn, from uint64, r *remote) error {
-	frames := frameReader{Reader: bufio.NewReaderSize(impatient{conn, linkTimeout + m.replica.config.Leeway}, bufferSize)}
+	frames := frameReader{Reader: bufio.NewReaderSize(timeoutConn{conn, linkTimeout + m.replica.config.Leeway}, bufferSize)}
 	for {
 		f, err := frames.frame()
 		if err != nil {
@@ -124,19 +124,19 @@ func (m *member) receive(f frame, from uint64, r *remote) error {
 		return nil
 	}
 	back := !m.reachable(from)
-	r.heard = time.Now()
+	r.lastContact = time.Now()
 	if back {
 		r.warned = false
 		m.publishView()
 	}
 	if f.message == nil {
-		m.receivePulse(f.pulse, from, r)
+		m.receiveStatus(f.status, from, r)
 		return nil
 	}
 	kind := f.message.GetType()
 	// A heartbeat commits only what this member has vouched for, and Raft panics if that is gone.
 	if commit := f.message.GetCommit(); kind == raftpb.MsgHeartbeat && commit > m.last {
-		m.replica.reportUnfit(fmt.Errorf("its log ends at entry %d, though it once held entry %d: it is an old copy, or its disk has lost writes", m.last, commit))
+		m.replica.reportUnusable(fmt.Errorf("its log ends at entry %d, though it once held entry %d: it is an old copy, or its disk has lost writes", m.last, commit))
 		f.message.Commit = nil
 	}
 	m.step(f.message)
@@ -155,10 +155,10 @@ func (m *member) receive(f frame, from uint64, r *remote) error {
 	return err
 }
 
-func (m *member) receivePulse(p pulse, from uint64, r *remote) {
-	r.pulse = p
-	if p.Resigned == m.state.GetTerm() {
-		m.forget(from)
+func (m *member) receiveStatus(p status, from uint64, r *remote) {
+	r.status = p
+	if p.SteppedDown == m.state.GetTerm() {
+		m.forgetLeader(from)
 	}
 	if from == m.role.Lead && p.RetainFrom > 0 {
 		m.store.Retain(p.RetainFrom, int64(p.RetainBytes)) // this member may lead next

@@ -25,18 +25,18 @@ const (
 // runJoiner asks for a place in the group whenever the node has no leader. That
 // is how an empty node joins, and how one that was removed finds out.
 func (r *Replica) runJoiner() {
-	pause, complaint := minJoinPause, ""
+	pause, logged := minJoinPause, ""
 	if view, _ := r.View(); view.Group != "" {
 		pause = maxJoinPause / 2 // time for an election
 	}
 	for r.ctx.Err() == nil {
 		view, changed := r.View()
 		if view.Leader != "" {
-			pause, complaint = maxJoinPause, ""
+			pause, logged = maxJoinPause, ""
 			select {
 			case <-r.ctx.Done():
 			case <-changed:
-			case cause := <-r.unfit:
+			case cause := <-r.unusable:
 				r.fail(r.replaceSelf(cause))
 			}
 			continue
@@ -59,9 +59,9 @@ func (r *Replica) runJoiner() {
 			if err = r.bootstrap(r.config.Peers); !errors.Is(err, ErrHasData) {
 				r.fail(err)
 			}
-		} else if err != nil && r.ctx.Err() == nil && err.Error() != complaint {
-			complaint = err.Error()
-			r.config.Logger.Info("waiting for a place in a group with a leader", "reason", complaint)
+		} else if err != nil && r.ctx.Err() == nil && err.Error() != logged {
+			logged = err.Error()
+			r.config.Logger.Info("waiting for a place in a group with a leader", "reason", logged)
 		}
 	}
 }
@@ -78,7 +78,7 @@ func (r *Replica) join(self View) error {
 	case answer.Refusal != "":
 		return answer.Refusal
 	case answer.ID != self.ID:
-		r.fail(r.startAfresh(self, store.Identity{Group: answer.Group, Node: answer.ID}))
+		r.fail(r.joinAsNewMember(self, store.Identity{Group: answer.Group, Node: answer.ID}))
 	}
 	return nil
 }
@@ -159,8 +159,8 @@ func (r *Replica) ask(ctx context.Context, address string, self View, request jo
 		return joinAnswer{}, err
 	}
 	context.AfterFunc(ctx, conn.Abort)
-	if err := peer.WriteNote(conn, request); err != nil {
+	if err := peer.WriteJSON(conn, request); err != nil {
 		return joinAnswer{}, err
 	}
-	return peer.ReadNote[joinAnswer](conn)
+	return peer.ReadJSON[joinAnswer](conn)
 }

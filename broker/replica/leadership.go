@@ -30,8 +30,8 @@ type Leadership struct {
 
 	wakeWriter chan<- struct{}
 	done       chan struct{}
-	retiring   chan struct{}
-	retire     func()
+	draining   chan struct{}
+	drain      func()
 	release    func()
 
 	batchMu   sync.Mutex
@@ -59,8 +59,8 @@ type waiter struct {
 var _ journal.Log = (*Leadership)(nil)
 
 func newLeadership(state storedState, wakeWriter chan<- struct{}) *Leadership {
-	l := &Leadership{storedState: state, wakeWriter: wakeWriter, done: make(chan struct{}), retiring: make(chan struct{})}
-	l.retire = sync.OnceFunc(func() { close(l.retiring) })
+	l := &Leadership{storedState: state, wakeWriter: wakeWriter, done: make(chan struct{}), draining: make(chan struct{})}
+	l.drain = sync.OnceFunc(func() { close(l.draining) })
 	l.room.L = &l.waitMu
 	l.lazy = time.AfterFunc(time.Hour, l.lazyExpired)
 	l.lazy.Stop()
@@ -170,9 +170,9 @@ func (l *Leadership) full() bool {
 // Done implements journal.Log.
 func (l *Leadership) Done() <-chan struct{} { return l.done }
 
-// Retiring is closed when the member wants to hand over, or has ceased to lead. The
+// Draining is closed when the member wants to hand over, or has ceased to lead. The
 // holder should send its clients away, commit its last records if it can, and call Release.
-func (l *Leadership) Retiring() <-chan struct{} { return l.retiring }
+func (l *Leadership) Draining() <-chan struct{} { return l.draining }
 
 // Release ends the leadership, if it has not ended, and tells the member that
 // the holder has stopped using it.
@@ -231,7 +231,7 @@ func (l *Leadership) end() {
 	l.waitMu.Lock()
 	defer l.waitMu.Unlock()
 	close(l.done)
-	l.retire()
+	l.drain()
 	l.waiters = nil
 	l.room.Broadcast()
 }

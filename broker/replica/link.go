@@ -76,7 +76,7 @@ func (l *link) run(ctx context.Context, dial func(context.Context) (*peer.Conn, 
 	for pause := minRedial; ; pause = min(2*pause, maxRedial) {
 		conn, err := dial(ctx)
 		if err == nil {
-			err, pause = l.pump(ctx, conn), minRedial
+			err, pause = l.stream(ctx, conn), minRedial
 		}
 		l.drain(func(frame) {})
 		if ctx.Err() != nil {
@@ -91,13 +91,13 @@ func (l *link) run(ctx context.Context, dial func(context.Context) (*peer.Conn, 
 	}
 }
 
-func (l *link) pump(ctx context.Context, conn *peer.Conn) error {
+func (l *link) stream(ctx context.Context, conn *peer.Conn) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	context.AfterFunc(ctx, conn.Abort)
 	// The receiver sends a byte now and then. TCP alone would take minutes to notice its absence.
 	go func() {
-		_, err := io.CopyBuffer(struct{ io.Writer }{io.Discard}, impatient{conn, l.timeout}, make([]byte, 16))
+		_, err := io.CopyBuffer(struct{ io.Writer }{io.Discard}, timeoutConn{conn, l.timeout}, make([]byte, 16))
 		cancel(errors.Join(errors.New("the connection was lost"), err))
 	}()
 	w := bufio.NewWriterSize(conn, bufferSize)
@@ -114,18 +114,18 @@ func (l *link) pump(ctx context.Context, conn *peer.Conn) error {
 	}
 }
 
-// impatient fails a read or write that takes longer than the timeout.
-type impatient struct {
+// timeoutConn fails a read or write that takes longer than the timeout.
+type timeoutConn struct {
 	conn    net.Conn
 	timeout time.Duration
 }
 
-func (c impatient) Read(p []byte) (int, error) {
+func (c timeoutConn) Read(p []byte) (int, error) {
 	_ = c.conn.SetReadDeadline(time.Now().Add(c.timeout)) // a closed connection fails the read too
 	return c.conn.Read(p)
 }
 
-func (c impatient) Write(p []byte) (int, error) {
+func (c timeoutConn) Write(p []byte) (int, error) {
 	_ = c.conn.SetWriteDeadline(time.Now().Add(c.timeout))
 	return c.conn.Write(p)
 }

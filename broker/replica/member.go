@@ -26,11 +26,11 @@ type member struct {
 	group   string
 	id      uint64
 
-	ctx       context.Context
-	cancel    context.CancelFunc
-	workers   sync.WaitGroup
-	wakeWrite chan struct{}
-	wakeClock chan struct{}
+	ctx        context.Context
+	cancel     context.CancelFunc
+	workers    sync.WaitGroup
+	wakeWrite  chan struct{}
+	wakeTicker chan struct{}
 
 	// receiving is held while a snapshot arrives.
 	receiving sync.Mutex
@@ -59,18 +59,18 @@ type member struct {
 	applying     bool
 
 	election
-	office
+	leaderState
 }
 
 func startMember(r *Replica, s *store.Store) (*member, error) {
 	identity := s.Identity()
 	m := &member{
 		replica: r, store: s, logger: r.config.Logger, group: identity.Group, id: identity.Node,
-		wakeWrite: make(chan struct{}, 1), wakeClock: make(chan struct{}, 1),
+		wakeWrite: make(chan struct{}, 1), wakeTicker: make(chan struct{}, 1),
 		applied: s.Applied(), remotes: map[uint64]*remote{},
 	}
 	m.progress.L = &m.mu
-	m.tail = tail{Storage: s}
+	m.cache = tail{Storage: s}
 	var err error
 	if m.state, _, err = s.InitialState(); err != nil {
 		return nil, err
@@ -78,7 +78,7 @@ func startMember(r *Replica, s *store.Store) (*member, error) {
 	if m.last, err = s.LastIndex(); err != nil {
 		return nil, err
 	}
-	config := raftConfig(m.id, &m.tail, m.applied)
+	config := raftConfig(m.id, &m.cache, m.applied)
 	config.ElectionTick += int(r.config.Leeway / tickInterval)
 	config.Logger = &raft.DefaultLogger{Logger: slog.NewLogLogger(m.logger.Handler(), slog.LevelDebug)}
 	if m.raft, err = raft.NewRawNode(config); err != nil {
@@ -92,7 +92,7 @@ func startMember(r *Replica, s *store.Store) (*member, error) {
 		return nil, err
 	}
 	m.workers.Go(m.runWriter)
-	m.workers.Go(m.runClock)
+	m.workers.Go(m.runTicker)
 	m.advance()
 	m.campaignIfAlone()
 	m.publishView()
@@ -126,10 +126,10 @@ func (m *member) stop() {
 	m.progress.Broadcast()
 	select {
 	case <-m.replica.leaderships: // nobody took it
-		m.lent = nil
+		m.granted = nil
 	default:
 	}
-	for m.lent != nil {
+	for m.granted != nil {
 		m.progress.Wait()
 	}
 	m.mu.Unlock()
@@ -177,10 +177,10 @@ func (m *member) roleChanged(role raft.SoftState, previousTerm uint64) {
 	previous := m.role
 	m.role = role
 	if previous.RaftState == raft.StateLeader {
-		m.leaveOffice(previousTerm)
+		m.stepDown(previousTerm)
 	}
 	if m.leads() {
-		m.takeOffice()
+		m.becomeLeader()
 	}
 	if role.Lead != previous.Lead {
 		m.leaderChanged()
@@ -207,6 +207,6 @@ func (m *member) setMembership(stored store.Membership) error {
 			delete(m.remotes, id)
 		}
 	}
-	chans.Signal(m.wakeClock)
+	chans.Signal(m.wakeTicker)
 	return nil
 }

@@ -24,8 +24,8 @@ type membership struct {
 	NextID uint64 `json:"nextID"`
 }
 
-// found starts a group of one on whatever the store holds.
-func found(s *store.Store, address string, roster []string) error {
+// initGroup starts a group of one on whatever the store holds.
+func initGroup(s *store.Store, address string, roster []string) error {
 	const founder = 1
 	if !slices.Contains(roster, address) {
 		roster = append([]string{address}, roster...)

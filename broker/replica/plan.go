@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// standing is how a member looks to the leader.
-type standing struct {
+// memberState is how a member looks to the leader.
+type memberState struct {
 	id        uint64
 	address   string // where it last said it is
 	match     uint64 // the last entry that it is known to hold
@@ -19,19 +19,19 @@ type standing struct {
 
 // plan picks the next step towards the roster: a change, a handover, or neither.
 // No step leaves the group without a majority that is able to commit.
-func plan(members membership, standings []standing) (next *change, handOver bool) {
-	leaderDamaged := slices.ContainsFunc(standings, func(s standing) bool { return s.leader && s.damaged })
-	if leaderDamaged && slices.ContainsFunc(standings, func(s standing) bool { return s.voter && s.caughtUp && !s.damaged }) {
+func plan(members membership, states []memberState) (next *change, handOver bool) {
+	leaderDamaged := slices.ContainsFunc(states, func(s memberState) bool { return s.leader && s.damaged })
+	if leaderDamaged && slices.ContainsFunc(states, func(s memberState) bool { return s.voter && s.caughtUp && !s.damaged }) {
 		return nil, true
 	}
 	// A damaged member that is removed joins again as a new one. Its data may go
 	// only if the leader has a sound copy to give it.
-	replaceable := func(s standing) bool { return s.damaged && !leaderDamaged }
-	var voters, leaving []standing
-	for _, s := range standings {
-		claimed := func(other standing) bool { return other.reachable && other.id != s.id && other.address == s.address }
+	replaceable := func(s memberState) bool { return s.damaged && !leaderDamaged }
+	var voters, leaving []memberState
+	for _, s := range states {
+		claimed := func(other memberState) bool { return other.reachable && other.id != s.id && other.address == s.address }
 		switch {
-		case s.reachable && s.address != members.Addresses[s.id] && !slices.ContainsFunc(standings, claimed):
+		case s.reachable && s.address != members.Addresses[s.id] && !slices.ContainsFunc(states, claimed):
 			return new(members.withAddress(s.id, s.address)), false
 		case s.voter && !members.wanted(s.id):
 			voters, leaving = append(voters, s), append(leaving, s)
@@ -51,7 +51,7 @@ func plan(members membership, standings []standing) (next *change, handOver bool
 	if len(leaving) == 0 || len(voters) <= len(members.Roster) {
 		return nil, false
 	}
-	first := slices.MinFunc(leaving, func(a, b standing) int {
+	first := slices.MinFunc(leaving, func(a, b memberState) int {
 		return cmp.Or(compareBools(a.leader, b.leader), compareBools(a.caughtUp, b.caughtUp), cmp.Compare(b.id, a.id))
 	})
 	switch {
@@ -64,7 +64,7 @@ func plan(members membership, standings []standing) (next *change, handOver bool
 }
 
 // dispensable says that a majority of the other voters has caught up.
-func dispensable(voter standing, voters []standing) bool {
+func dispensable(voter memberState, voters []memberState) bool {
 	able := 0
 	for _, s := range voters {
 		if s.caughtUp && s.id != voter.id {
@@ -75,21 +75,21 @@ func dispensable(voter standing, voters []standing) bool {
 }
 
 // removable says that a member is a learner, or a voter that is dispensable.
-func removable(id uint64, standings []standing) bool {
-	voters := slices.DeleteFunc(slices.Clone(standings), func(s standing) bool { return !s.voter })
-	i := slices.IndexFunc(voters, func(s standing) bool { return s.id == id })
+func removable(id uint64, states []memberState) bool {
+	voters := slices.DeleteFunc(slices.Clone(states), func(s memberState) bool { return !s.voter })
+	i := slices.IndexFunc(voters, func(s memberState) bool { return s.id == id })
 	return i < 0 || dispensable(voters[i], voters)
 }
 
 // successor picks the voter best placed to lead next, or 0.
-func successor(members membership, standings []standing) uint64 {
-	candidates := slices.DeleteFunc(slices.Clone(standings), func(s standing) bool {
+func successor(members membership, states []memberState) uint64 {
+	candidates := slices.DeleteFunc(slices.Clone(states), func(s memberState) bool {
 		return s.leader || !s.voter || !s.reachable
 	})
 	if len(candidates) == 0 {
 		return 0
 	}
-	return slices.MaxFunc(candidates, func(a, b standing) int {
+	return slices.MaxFunc(candidates, func(a, b memberState) int {
 		return cmp.Or(compareBools(a.caughtUp, b.caughtUp), compareBools(b.damaged, a.damaged),
 			compareBools(members.wanted(a.id), members.wanted(b.id)), cmp.Compare(a.match, b.match), cmp.Compare(b.id, a.id))
 	}).id

@@ -44,19 +44,19 @@ func TestPlan(t *testing.T) {
 		{"LD", "b", "remove b"},
 	} {
 		members := membership{Addresses: map[uint64]string{}, Roster: strings.Split(test.roster, "")}
-		var standings []standing
+		var states []memberState
 		for i, kind := range test.members {
 			up, is := kind < 'a', func(kinds string) bool { return strings.ContainsRune(kinds, kind) }
-			s := standing{
+			s := memberState{
 				id: uint64(i + 1), address: string(rune('a' + i)),
 				leader: is("LX"), voter: !is("NnM"), damaged: is("XDM"), reachable: up, caughtUp: up,
 			}
-			members.Addresses[s.id], standings = s.address, append(standings, s)
+			members.Addresses[s.id], states = s.address, append(states, s)
 		}
 		got := "nothing"
-		if next, handOver := plan(members, standings); handOver {
+		if next, handOver := plan(members, states); handOver {
 			got = "hand over"
-			if standings[successor(members, standings)-1].damaged {
+			if states[successor(members, states)-1].damaged {
 				got += " to a damaged member"
 			}
 		} else if next != nil {

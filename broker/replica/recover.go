@@ -31,16 +31,16 @@ func Recover(dir disk.Dir) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
-	return refound(s, dir, "") // the node records its address when it starts
+	return restartGroup(s, dir, "") // the node records its address when it starts
 }
 
-func refound(s *store.Store, dir disk.Dir, address string) error {
+func restartGroup(s *store.Store, dir disk.Dir, address string) error {
 	if last, err := s.LastIndex(); err != nil {
 		return err
 	} else if last == 0 {
 		return fmt.Errorf("%s holds no data to recover", dir.Path(""))
 	}
-	return found(s, address, nil)
+	return initGroup(s, address, nil)
 }
 
 func requestRecovery(dir disk.Dir) error {
@@ -86,7 +86,7 @@ func (r *Replica) recoverNow() error {
 	}
 	r.config.Logger.Warn("recovering as a new group of one, as requested")
 	r.member.Load().stop()
-	if err := refound(r.store, r.config.Dir, r.config.Address); err != nil {
+	if err := restartGroup(r.store, r.config.Dir, r.config.Address); err != nil {
 		return err
 	}
 	_ = r.config.Dir.Remove(requestFile) // the command may have given up, and removed it

@@ -27,11 +27,11 @@ type remote struct {
 	// usually replaces it, which halves the messages that a lone confirm costs.
 	deferred *raftpb.Message
 
-	heard time.Time
-	pulse pulse
-	// present ends when the peer falls silent. Clients that came through it end with it.
-	present  context.Context
-	vanish   context.CancelFunc
+	lastContact time.Time
+	status      status
+	// alive ends when the peer falls silent. Clients that came through it end with it.
+	alive    context.Context
+	markLost context.CancelFunc
 	warned   bool
 	snapshot bool // one is on its way to it
 }
@@ -41,9 +41,9 @@ func (m *member) connect(id uint64, address string) *remote {
 		old.disconnect()
 	}
 	timeout := linkTimeout + m.replica.config.Leeway
-	r := &remote{address: address, control: newLink(&m.tail.pins, timeout), entries: newLink(&m.tail.pins, timeout)}
+	r := &remote{address: address, control: newLink(&m.cache.pins, timeout), entries: newLink(&m.cache.pins, timeout)}
 	r.ctx, r.disconnect = context.WithCancel(m.ctx)
-	r.present, r.vanish = context.WithCancel(r.ctx)
+	r.alive, r.markLost = context.WithCancel(r.ctx)
 	m.remotes[id] = r
 	dial := func(ctx context.Context) (*peer.Conn, error) { return m.dial(ctx, id, address, peer.Raft) }
 	for _, link := range []*link{r.control, r.entries} {
@@ -59,7 +59,7 @@ func (m *member) connect(id uint64, address string) *remote {
 			})
 		})
 	}
-	chans.Signal(m.wakeClock)
+	chans.Signal(m.wakeTicker)
 	return r
 }
 
@@ -98,32 +98,32 @@ func (r *remote) sendDeferred() {
 	}
 }
 
-func (m *member) sendPulses() {
+func (m *member) broadcastStatus() {
 	space := m.replica.space.Load()
-	p := pulse{
-		Resigned: m.resigned, Recent: m.recent,
+	p := status{
+		SteppedDown: m.steppedDown, Recent: m.recent,
 		DiskFree: uint64(space.Free), DiskTotal: uint64(space.Total), Damaged: uint64(m.store.Damaged()),
 	}
 	if m.leads() {
-		p.RetainFrom, p.RetainBytes = retention(m.standings())
+		p.RetainFrom, p.RetainBytes = retention(m.memberStates())
 		m.store.Retain(p.RetainFrom, int64(p.RetainBytes))
 	}
 	for _, r := range m.remotes {
-		r.control.send(frame{pulse: p})
-		r.entries.send(frame{pulse: p})
+		r.control.send(frame{status: p})
+		r.entries.send(frame{status: p})
 	}
 }
 
 // retention says which entries some member still needs. Much is kept for one
 // that is catching up, which would otherwise chase one snapshot after another.
-func retention(standings []standing) (from, bytes uint64) {
+func retention(states []memberState) (from, bytes uint64) {
 	var anyone, catchingUp uint64
-	lower := func(index *uint64, s standing) {
+	lower := func(index *uint64, s memberState) {
 		if *index == 0 || s.match+1 < *index {
 			*index = s.match + 1
 		}
 	}
-	for _, s := range standings {
+	for _, s := range states {
 		lower(&anyone, s)
 		if s.reachable && !s.caughtUp {
 			lower(&catchingUp, s)

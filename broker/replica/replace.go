@@ -9,9 +9,9 @@ import (
 // replaceTimeout is how long a node with unusable data asks to be replaced before it gives up.
 const replaceTimeout = 20 * time.Second
 
-// startAfresh discards the folder's data, now that the leader has admitted the
+// joinAsNewMember discards the folder's data, now that the leader has admitted the
 // node as a new member. It does nothing if the node has changed since it asked.
-func (r *Replica) startAfresh(asked View, identity store.Identity) error {
+func (r *Replica) joinAsNewMember(asked View, identity store.Identity) error {
 	r.identityMu.Lock()
 	defer r.identityMu.Unlock()
 	if view, _ := r.View(); asked.Group == "" && view.Group != "" || r.ctx.Err() != nil {
@@ -43,7 +43,7 @@ func (r *Replica) replaceSelf(cause error) error {
 		old.stop()
 	}
 	select {
-	case <-r.unfit: // a repeated report must not count against the new self
+	case <-r.unusable: // a repeated report must not count against the new self
 	default:
 	}
 	view, _ := r.View()
@@ -63,9 +63,9 @@ func (r *Replica) replaceSelf(cause error) error {
 	return cause
 }
 
-func (r *Replica) reportUnfit(cause error) {
+func (r *Replica) reportUnusable(cause error) {
 	select {
-	case r.unfit <- cause:
+	case r.unusable <- cause:
 	default:
 	}
 }

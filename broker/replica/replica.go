@@ -58,7 +58,7 @@ type Replica struct {
 	background  sync.WaitGroup
 	leaderships chan *Leadership
 	failed      chan error
-	unfit       chan error
+	unusable    chan error
 	space       atomic.Pointer[disk.Space]
 	scratch     atomic.Pointer[store.Scratch] // the leadership's, while it has one
 
@@ -77,7 +77,7 @@ func Open(ctx context.Context, config Config) (*Replica, error) {
 	config.Store.Logger = config.Logger
 	r := &Replica{
 		config: config, leaderships: make(chan *Leadership, 1),
-		failed: make(chan error, 1), unfit: make(chan error, 1), viewChanged: make(chan struct{}),
+		failed: make(chan error, 1), unusable: make(chan error, 1), viewChanged: make(chan struct{}),
 	}
 	r.space.Store(new(disk.Space))
 	r.ctx, r.cancel = context.WithCancel(context.Background())
@@ -99,11 +99,11 @@ func (r *Replica) start() error {
 	case err != nil:
 		return err
 	case r.store.Salvaged():
-		return r.found(nil)
+		return r.startGroup(nil)
 	case r.store.Identity().Group != "":
 		return r.resume()
 	case r.config.Keys == nil:
-		return r.found(nil)
+		return r.startGroup(nil)
 	}
 	return nil
 }
@@ -125,8 +125,8 @@ func (r *Replica) openStore() error {
 	return nil
 }
 
-func (r *Replica) found(roster []string) error {
-	if err := found(r.store, r.config.Address, roster); err != nil {
+func (r *Replica) startGroup(roster []string) error {
+	if err := initGroup(r.store, r.config.Address, roster); err != nil {
 		return err
 	}
 	r.config.Logger.Info("started a new group", "group", r.store.Identity().Group)
@@ -151,7 +151,7 @@ func (r *Replica) bootstrap(roster []string) error {
 	} else if r.ctx.Err() != nil {
 		return errStopping
 	}
-	return r.found(roster)
+	return r.startGroup(roster)
 }
 
 // Leaderships delivers each leadership, once the last has been released. Close closes it.
@@ -211,8 +211,8 @@ func (r *Replica) Serve(conn *peer.Conn, hello peer.Hello) {
 	}
 }
 
-// Vouch checks that a caller is a member. The context ends when that member falls silent or is removed.
-func (r *Replica) Vouch(hello peer.Hello) (present context.Context, err error) {
+// Authorize checks that a caller is a member. The context ends when that member falls silent or is removed.
+func (r *Replica) Authorize(hello peer.Hello) (alive context.Context, err error) {
 	err = r.asLeader(func(m *member) error {
 		if err := m.check(hello); err != nil {
 			return err
@@ -221,10 +221,10 @@ func (r *Replica) Vouch(hello peer.Hello) (present context.Context, err error) {
 		if caller == nil {
 			return fmt.Errorf("there is no member %d", hello.From)
 		}
-		present = caller.present
+		alive = caller.alive
 		return nil
 	})
-	return present, err
+	return alive, err
 }
 
 // Dial connects to another node, with this one's address in the hello.

@@ -107,8 +107,8 @@ func TestASlowFollowerHoldsNobodyUpAndCatchesUpIntact(t *testing.T) {
 	for _, n := range g {
 		m := n.replica.Load().member.Load()
 		m.mu.Lock()
-		if m.unwritten > 2*maxUnwrittenSize || m.tail.size > 4*maxUnwrittenSize {
-			t.Errorf("a member holds %d unwritten bytes in a tail of %d", m.unwritten, m.tail.size)
+		if m.unwritten > 2*maxUnwrittenSize || m.cache.size > 4*maxUnwrittenSize {
+			t.Errorf("a member holds %d unwritten bytes in a tail of %d", m.unwritten, m.cache.size)
 		}
 		m.mu.Unlock()
 	}

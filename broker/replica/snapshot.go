@@ -28,7 +28,7 @@ func (m *member) startSnapshot(r *remote, message *raftpb.Message) {
 		return // that one's outcome is reported to Raft
 	}
 	r.snapshot = true
-	ctx, cancel := context.WithCancel(r.present)
+	ctx, cancel := context.WithCancel(r.alive)
 	m.workers.Go(func() {
 		defer cancel()
 		began, status := time.Now(), raft.SnapshotFinish
@@ -63,7 +63,7 @@ func (m *member) sendSnapshot(ctx context.Context, address string, message *raft
 	}
 	defer snapshot.Close()
 
-	stream := impatient{conn, snapshotTimeout}
+	stream := timeoutConn{conn, snapshotTimeout}
 	w := bufio.NewWriterSize(stream, bufferSize)
 	message.Snapshot = &raftpb.Snapshot{Metadata: snapshot.Metadata}
 	writeFrame(w, frame{message: message})
@@ -73,7 +73,7 @@ func (m *member) sendSnapshot(ctx context.Context, address string, message *raft
 	if err := w.Flush(); err != nil {
 		return err
 	}
-	_, err = peer.ReadNote[struct{}](stream)
+	_, err = peer.ReadJSON[struct{}](stream)
 	return err
 }
 
@@ -82,7 +82,7 @@ func (m *member) receiveSnapshot(conn *peer.Conn) error {
 		return errors.New("another snapshot is arriving")
 	}
 	defer m.receiving.Unlock()
-	stream := frameReader{Reader: bufio.NewReaderSize(impatient{conn, snapshotTimeout}, bufferSize)}
+	stream := frameReader{Reader: bufio.NewReaderSize(timeoutConn{conn, snapshotTimeout}, bufferSize)}
 	f, err := stream.frame()
 	if err != nil {
 		return err
@@ -90,7 +90,7 @@ func (m *member) receiveSnapshot(conn *peer.Conn) error {
 	snapshot, err := m.store.ReceiveSnapshot(stream.Reader)
 	if err != nil {
 		if errors.Is(err, store.ErrFull) && m.store.Usage().Messages > 0 {
-			m.replica.reportUnfit(fmt.Errorf("there is no room for a snapshot beside the outdated data: %w", err))
+			m.replica.reportUnusable(fmt.Errorf("there is no room for a snapshot beside the outdated data: %w", err))
 		}
 		return err
 	}
@@ -110,5 +110,5 @@ func (m *member) receiveSnapshot(conn *peer.Conn) error {
 	} else {
 		snapshot.Discard()
 	}
-	return peer.WriteNote(conn, struct{}{})
+	return peer.WriteJSON(conn, struct{}{})
 }

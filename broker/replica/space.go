@@ -46,7 +46,7 @@ func (r *Replica) DiskSpace() (free, total int64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, other := range m.remotes {
-		if p := other.pulse; time.Since(other.heard) < linkTimeout && p.DiskTotal > 0 && int64(p.DiskFree) < least.Free {
+		if p := other.status; time.Since(other.lastContact) < linkTimeout && p.DiskTotal > 0 && int64(p.DiskFree) < least.Free {
 			least = disk.Space{Free: int64(p.DiskFree), Total: int64(p.DiskTotal)}
 		}
 	}

@@ -44,13 +44,13 @@ func (m *member) publishView() {
 		view.Leader = m.addressOf(m.role.Lead)
 	}
 	if leader := m.remotes[m.role.Lead]; leader != nil {
-		view.CaughtUp = m.members.has(m.id) && leader.pulse.Recent > 0 && m.applied >= leader.pulse.Recent
+		view.CaughtUp = m.members.has(m.id) && leader.status.Recent > 0 && m.applied >= leader.status.Recent
 	}
 	if view == m.view || m.stopped() {
 		return
 	}
 	if view.Quorate && !m.view.Quorate && m.role.Lead == raft.None && len(m.voters) > 1 {
-		m.hasten()
+		m.campaignEarly()
 	}
 	m.view = view
 	m.replica.setView(view)
@@ -68,7 +68,7 @@ func (m *member) addressOf(id uint64) string {
 
 func (m *member) reachable(id uint64) bool {
 	remote := m.remotes[id]
-	return id == m.id || remote != nil && time.Since(remote.heard) < electionTimeout+m.replica.config.Leeway
+	return id == m.id || remote != nil && time.Since(remote.lastContact) < electionTimeout+m.replica.config.Leeway
 }
 
 func (m *member) quorate() bool {

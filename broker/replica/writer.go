@@ -29,10 +29,10 @@ func (m *member) queueWrite(message *raftpb.Message, mustSync bool) {
 		w.snapshot, m.offered = m.offered, nil
 		m.last = message.Snapshot.GetMetadata().GetIndex()
 		m.restored.Store(m.last)
-		m.tail.clear()
+		m.cache.clear()
 	}
 	if len(w.entries) > 0 {
-		m.tail.add(w.entries)
+		m.cache.add(w.entries)
 		m.last = w.entries[len(w.entries)-1].GetIndex()
 		m.unwritten += dataSize(w.entries)
 	}

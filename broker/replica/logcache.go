@@ -8,8 +8,8 @@ import (
 	"go.etcd.io/raft/v3/raftpb"
 )
 
-// maxTailSize bounds the applied entries that stay in memory for slow followers.
-const maxTailSize = 12 << 20
+// maxCacheSize bounds the applied entries that stay in memory for slow followers.
+const maxCacheSize = 12 << 20
 
 // tail is the store as Raft sees it, with the newest entries kept in memory, so
 // that neither applying them nor sending them reads the disk. It owns their
@@ -37,7 +37,7 @@ func (t *tail) add(entries []*raftpb.Entry) {
 func (t *tail) trim(applied, sent uint64) {
 	for len(t.entries) > 0 {
 		entry := t.entries[0]
-		if entry.GetIndex() > applied || entry.GetIndex() > sent && t.size <= maxTailSize {
+		if entry.GetIndex() > applied || entry.GetIndex() > sent && t.size <= maxCacheSize {
 			return
 		}
 		t.entries[0], t.entries = nil, t.entries[1:]

@@ -20,29 +20,29 @@ import (
 	"github.com/warren-mq/warren/internal/chans"
 )
 
-// reign is the broker of one leadership, with all that serves it.
-type reign struct {
+// localBroker is the broker of one leadership, with all that serves it.
+type localBroker struct {
 	manager *manage.Manager
 	amqp    *amqp.Server
 	api     *httpapi.API
 }
 
-// lead opens a fresh broker for each leadership.
-func (n *Node) lead() {
+// runLeaderships opens a fresh broker for each leadership.
+func (n *Node) runLeaderships() {
 	for leadership := range n.replica.Leaderships() {
 		if n.ctx.Err() != nil {
-			<-leadership.Retiring()
-		} else if err := n.rule(leadership); err != nil && !chans.Closed(leadership.Done()) {
+			<-leadership.Draining()
+		} else if err := n.runBroker(leadership); err != nil && !chans.Closed(leadership.Done()) {
 			n.failure <- fmt.Errorf("opening the broker: %w", err)
 			n.cancel()
 			go n.replica.Leave()
-			<-leadership.Retiring()
+			<-leadership.Draining()
 		}
 		leadership.Release()
 	}
 }
 
-func (n *Node) rule(leadership *replica.Leadership) error {
+func (n *Node) runBroker(leadership *replica.Leadership) error {
 	c := n.config
 	scratch, err := store.OpenScratch(filepath.Join(c.DataDir, "scratch"), n.logger)
 	if err != nil {
@@ -59,22 +59,22 @@ func (n *Node) rule(leadership *replica.Leadership) error {
 		return errors.Join(err, scratch.Close())
 	}
 	view, _ := n.replica.View()
-	r := &reign{manager: manage.New(broker, n.replica)}
+	r := &localBroker{manager: manage.New(broker, n.replica)}
 	controlCalls := calls.New(r.manager)
 	r.amqp = amqp.NewServer(broker, controlCalls, amqp.Config{Logger: n.logger, Version: c.Version, ClusterName: "warren-" + view.Group})
 	r.manager.Attach(r.amqp)
 	r.api = httpapi.New(r.manager, controlCalls, httpapi.Config{Logger: n.logger, Node: n.name(), Listeners: n.describeListeners(), Loopback: fromLoopback})
-	n.setReign(r)
+	n.setLocalBroker(r)
 	n.logger.Info("serving as the leader", "term", view.Term)
 
-	<-leadership.Retiring()
+	<-leadership.Draining()
 	reason := "the leader is handing over"
 	if n.ctx.Err() != nil {
 		reason = "shutdown"
 	} else if chans.Closed(leadership.Done()) {
 		reason = "this node no longer leads"
 	}
-	n.setReign(nil)
+	n.setLocalBroker(nil)
 	r.amqp.Shutdown(reason)
 	broker.Close()
 	leadership.Release()
@@ -84,18 +84,18 @@ func (n *Node) rule(leadership *replica.Leadership) error {
 	return nil
 }
 
-func (n *Node) setReign(r *reign) {
+func (n *Node) setLocalBroker(r *localBroker) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	close(n.reignChange)
-	n.reign, n.reignChange = r, make(chan struct{})
+	close(n.localChanged)
+	n.local, n.localChanged = r, make(chan struct{})
 }
 
-// currentReign returns the open broker or nil, and a channel that is closed when that changes.
-func (n *Node) currentReign() (*reign, <-chan struct{}) {
+// localBroker returns the open broker or nil, and a channel that is closed when that changes.
+func (n *Node) localBroker() (*localBroker, <-chan struct{}) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return n.reign, n.reignChange
+	return n.local, n.localChanged
 }
 
 func (n *Node) name() string {
@@ -123,7 +123,7 @@ func (n *Node) newMetrics() http.Handler {
 			DiskFree: figures.Space.Free, DiskSize: figures.Space.Total, StoreBytes: figures.Usage.DiskBytes, LiveBytes: figures.Usage.LiveBytes,
 			DamagedSegments: figures.Usage.Damaged,
 		}
-		if r, _ := n.currentReign(); r != nil {
+		if r, _ := n.localBroker(); r != nil {
 			node.Manager = r.manager
 		}
 		return node

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// How long a retiring leadership has to see its clients off and commit its
+	// How long a draining leadership has to see its clients off and commit its
 	// last records, with a successor waiting and without.
 	handOverGrace = 150 * time.Millisecond
 	stopGrace     = 3 * time.Second
@@ -17,39 +17,39 @@ const (
 	stuckDisk = 5 * time.Second
 )
 
-// office is a member's state as leader.
-type office struct {
+// leaderState is a member's state as leader.
+type leaderState struct {
 	// leadership is set while records are taken. It changes only under mu.
 	leadership atomic.Pointer[Leadership]
-	// lent is the leadership that the broker has yet to release.
-	lent *Leadership
+	// granted is the leadership that the broker has yet to release.
+	granted *Leadership
 	// proposed holds the entry of each batch in flight.
 	proposed []uint64
 	// changed is the entry of the last change of membership that may be in flight.
 	changed uint64
 
-	retiring  bool
-	successor uint64 // 0 leaves the choice until the leadership has ended
-	leaving   bool   // the process is stopping
-	resigned  uint64 // the last term in which it led and ceased to
+	draining    bool
+	successor   uint64 // 0 leaves the choice until the leadership has ended
+	stopping    bool   // the process is stopping
+	steppedDown uint64 // the last term in which it led and ceased to
 }
 
-func (m *member) takeOffice() {
+func (m *member) becomeLeader() {
 	m.changed = m.last
 	m.recent, m.nextRecent = m.state.GetCommit(), m.state.GetCommit()
 }
 
-func (m *member) leaveOffice(term uint64) {
-	m.retiring, m.resigned = false, term
+func (m *member) stepDown(term uint64) {
+	m.draining, m.steppedDown = false, term
 	m.endLeadership()
-	m.sendPulses()
+	m.broadcastStatus()
 }
 
 func (m *member) transferring() bool { return m.raft.BasicStatus().LeadTransferee != raft.None }
 
-// lendLeadership starts a leadership once the state holds all that was logged before it.
-func (m *member) lendLeadership() {
-	if !m.leads() || m.lent != nil || m.applied < m.last || m.leaving || m.stopped() || m.transferring() {
+// grantLeadership starts a leadership once the state holds all that was logged before it.
+func (m *member) grantLeadership() {
+	if !m.leads() || m.granted != nil || m.applied < m.last || m.stopping || m.stopped() || m.transferring() {
 		return
 	}
 	leadership := newLeadership(m.store, m.wakeWrite)
@@ -57,12 +57,12 @@ func (m *member) lendLeadership() {
 	leadership.release = sync.OnceFunc(func() {
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		m.lent = nil
-		m.finishRetiring()
-		m.lendLeadership()
+		m.granted = nil
+		m.finishDraining()
+		m.grantLeadership()
 		m.progress.Broadcast()
 	})
-	m.lent = leadership
+	m.granted = leadership
 	m.leadership.Store(leadership)
 	m.replica.leaderships <- leadership // has room, as the last one was released
 }
@@ -74,39 +74,39 @@ func (m *member) endLeadership() {
 	}
 }
 
-// retire asks the broker to wind down, and then hands over if there is anyone to hand over to.
-func (m *member) retire(to uint64) {
-	if m.retiring || !m.leads() {
+// beginHandover asks the broker to wind down, and then hands over if there is anyone to hand over to.
+func (m *member) beginHandover(to uint64) {
+	if m.draining || !m.leads() {
 		return
 	}
-	m.retiring, m.successor = true, to
+	m.draining, m.successor = true, to
 	leadership := m.leadership.Load()
 	if leadership == nil {
-		m.finishRetiring()
+		m.finishDraining()
 		return
 	}
-	leadership.retire()
+	leadership.drain()
 	grace := stopGrace
-	if successor(m.members, m.standings()) != raft.None {
+	if successor(m.members, m.memberStates()) != raft.None {
 		grace = handOverGrace
 	}
 	time.AfterFunc(grace, func() {
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		if m.leadership.Load() == leadership {
-			m.finishRetiring()
+			m.finishDraining()
 		}
 	})
 }
 
-func (m *member) finishRetiring() {
+func (m *member) finishDraining() {
 	m.endLeadership()
-	if !m.retiring {
+	if !m.draining {
 		return
 	}
-	m.retiring = false
+	m.draining = false
 	if m.successor == raft.None {
-		m.successor = successor(m.members, m.standings())
+		m.successor = successor(m.members, m.memberStates())
 	}
 	if m.successor != raft.None {
 		m.logger.Info("handing over", "to", m.members.Addresses[m.successor])
@@ -120,12 +120,12 @@ func (m *member) finishRetiring() {
 func (m *member) leave() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.leaving = true
+	m.stopping = true
 	if !m.leads() {
 		return
 	}
-	m.retire(raft.None)
-	for m.retiring && !m.stopped() {
+	m.beginHandover(raft.None)
+	for m.draining && !m.stopped() {
 		m.progress.Wait()
 	}
 	// The clock wakes this loop. The successor may need this member's vote.
@@ -136,24 +136,24 @@ func (m *member) leave() {
 	}
 }
 
-// govern is the leader's routine: it takes the next step towards the roster.
-func (m *member) govern() {
-	m.lendLeadership() // a handover may have timed out
-	standings := m.standings()
-	if m.retiring || m.leaving || m.transferring() {
+// tickLeader is the leader's routine: it takes the next step towards the roster.
+func (m *member) tickLeader() {
+	m.grantLeadership() // a handover may have timed out
+	states := m.memberStates()
+	if m.draining || m.stopping || m.transferring() {
 		return
 	}
-	if !m.writingSince.IsZero() && time.Since(m.writingSince) > stuckDisk && successor(m.members, standings) != raft.None {
+	if !m.writingSince.IsZero() && time.Since(m.writingSince) > stuckDisk && successor(m.members, states) != raft.None {
 		m.logger.Error("the disk does not answer; giving way to another member")
-		m.retire(raft.None)
+		m.beginHandover(raft.None)
 		return
 	}
 	if m.changing() {
 		return
 	}
-	switch next, handOver := plan(m.members, standings); {
+	switch next, handOver := plan(m.members, states); {
 	case handOver:
-		m.retire(raft.None)
+		m.beginHandover(raft.None)
 	case next != nil:
 		_ = m.proposeChange(*next) // it is planned again at the next tick
 	}

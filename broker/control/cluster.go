@@ -104,8 +104,8 @@ type Node struct {
 	// Group is empty until the node has started or joined one.
 	Group  string `json:"group,omitempty"`
 	Leader string `json:"leader,omitempty"`
-	// Level is the feature level of its data, and MaxLevel the highest that it
-	// accepts. The first release leaves both 0, which means 1.
+	// Level is the feature level of its data, or 0 while it has none. MaxLevel is the
+	// highest that its release can read. The first release leaves both 0, and is at level 1.
 	Level    uint32 `json:"level,omitempty"`
 	MaxLevel uint32 `json:"maxLevel,omitempty"`
 	// Nonce is new with each process, so that a grant cannot be replayed.

@@ -34,7 +34,7 @@ func (n *Node) serveAMQP(conn net.Conn) (serve func()) {
 			client.CertificateName = chains[0][0].Subject.CommonName
 		}
 	}
-	if err := checkFilesLeft(socket); err != nil {
+	if err := checkFilesLeft(socket, amqpShare); err != nil {
 		reject(conn, err)
 		return nil
 	}
@@ -43,7 +43,7 @@ func (n *Node) serveAMQP(conn net.Conn) (serve func()) {
 		reject(conn, err)
 		return nil
 	case route.local != nil:
-		return func() { route.local.amqp.Serve(conn, amqpPeer(client, isLoopback(client.Addr))) }
+		return func() { route.local.serveAMQP(conn, amqpPeer(client, isLoopback(client.Addr))) }
 	default:
 		return func() { n.relay(conn, route) }
 	}

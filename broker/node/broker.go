@@ -2,21 +2,20 @@ package node
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net"
-	"net/http"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/warren-mq/warren/broker/admin/calls"
 	"github.com/warren-mq/warren/broker/admin/httpapi"
 	"github.com/warren-mq/warren/broker/admin/manage"
-	"github.com/warren-mq/warren/broker/admin/metrics"
 	"github.com/warren-mq/warren/broker/amqp"
 	"github.com/warren-mq/warren/broker/core"
 	"github.com/warren-mq/warren/broker/replica"
-	"github.com/warren-mq/warren/broker/store"
 	"github.com/warren-mq/warren/internal/chans"
 )
 
@@ -25,6 +24,28 @@ type localBroker struct {
 	manager *manage.Manager
 	amqp    *amqp.Server
 	api     *httpapi.API
+	// overdue ends shortly after the leadership does. Connections that the broker has not closed
+	// by then are closed under it, since a broker that waits for a hung disk never would.
+	overdue context.Context
+}
+
+// closeWhenOverdue watches a connection that the broker serves, until the result is called.
+func (b *localBroker) closeWhenOverdue(conn net.Conn) (stop func() bool) {
+	return context.AfterFunc(b.overdue, func() { _ = conn.Close() })
+}
+
+func (b *localBroker) serveAMQP(conn net.Conn, peer amqp.Peer) {
+	defer b.closeWhenOverdue(conn)()
+	b.amqp.Serve(conn, peer)
+}
+
+func overdueAfter(leadership *replica.Leadership) context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	go func() {
+		<-leadership.Done()
+		time.AfterFunc(lingerTimeout, cancel)
+	}()
+	return ctx
 }
 
 // runLeaderships opens a fresh broker for each leadership.
@@ -42,24 +63,23 @@ func (n *Node) runLeaderships() {
 	}
 }
 
+// runBroker serves until the leadership drains, and then closes the broker.
 func (n *Node) runBroker(leadership *replica.Leadership) error {
 	c := n.config
-	scratch, err := store.OpenScratch(filepath.Join(c.DataDir, "scratch"), n.logger)
+	scratch, err := n.replica.OpenScratch(filepath.Join(c.DataDir, "scratch"))
 	if err != nil {
 		return err
 	}
-	n.replica.WatchScratch(scratch)
-	defer n.replica.WatchScratch(nil)
 	broker, err := core.Open(core.Config{
 		Log: leadership, Scratch: scratch, Logger: n.logger,
 		MemoryLimit: c.MemoryLimit, MaxMessageSize: c.MaxMessageSize, DiskReserve: c.DiskReserve, DiskSpace: n.replica.DiskSpace,
 		OperatorPasswordFile: c.OperatorPasswordFile, DefaultUserDir: c.DefaultUserDir,
 	})
 	if err != nil {
-		return errors.Join(err, scratch.Close())
+		return errors.Join(err, n.replica.CloseScratch())
 	}
 	view, _ := n.replica.View()
-	r := &localBroker{manager: manage.New(broker, n.replica)}
+	r := &localBroker{manager: manage.New(broker, n.replica), overdue: overdueAfter(leadership)}
 	controlCalls := calls.New(r.manager)
 	r.amqp = amqp.NewServer(broker, controlCalls, amqp.Config{Logger: n.logger, Version: c.Version, ClusterName: "warren-" + view.Group})
 	r.manager.Attach(r.amqp)
@@ -78,7 +98,7 @@ func (n *Node) runBroker(leadership *replica.Leadership) error {
 	r.amqp.Shutdown(reason)
 	broker.Close()
 	leadership.Release()
-	if err := scratch.Close(); err != nil {
+	if err := n.replica.CloseScratch(); err != nil {
 		n.logger.Warn("removing scratch files failed", "error", err)
 	}
 	return nil
@@ -112,20 +132,4 @@ func (n *Node) describeListeners() (listeners []httpapi.Listener) {
 		}
 	}
 	return listeners
-}
-
-func (n *Node) newMetrics() http.Handler {
-	return metrics.Handler(func() metrics.Node {
-		view, _ := n.replica.View()
-		figures := n.replica.Figures()
-		node := metrics.Node{
-			Version: n.config.Version, Term: view.Term, Commit: figures.Commit, HasLeader: view.Leading || view.Leader != "",
-			DiskFree: figures.Space.Free, DiskSize: figures.Space.Total, StoreBytes: figures.Usage.DiskBytes, LiveBytes: figures.Usage.LiveBytes,
-			DamagedSegments: figures.Usage.Damaged,
-		}
-		if r, _ := n.localBroker(); r != nil {
-			node.Manager = r.manager
-		}
-		return node
-	})
 }

@@ -29,6 +29,9 @@ type Config struct {
 	HTTPListen, HTTPSListen    string
 	MetricsListen, PprofListen string
 
+	// PrivateMetrics keeps the names of virtual hosts and queues off the metrics port, except for a monitoring login.
+	PrivateMetrics bool
+
 	TLSCertFile, TLSKeyFile, TLSClientCAFile string
 	TLSRequireClientCert                     bool
 
@@ -45,6 +48,8 @@ type Config struct {
 
 	// MaxFeatureLevel holds the group at or below a level. Zero means the highest.
 	MaxFeatureLevel journal.Level
+	// FeatureLevelDelay is how long the group must be healthy before the level rises. Zero picks a default.
+	FeatureLevelDelay time.Duration
 
 	Version string
 	Logger  *slog.Logger
@@ -63,6 +68,8 @@ func (c Config) validate() error {
 		return errors.New("--tls-require-client-cert needs --tls-client-ca-file")
 	case c.MemoryLimit > 0 && int64(c.MaxMessageSize) > c.MemoryLimit/2:
 		return errors.New("--max-message-size may be at most half of the memory limit")
+	case c.FeatureLevelDelay < 0:
+		return errors.New("--feature-level-delay cannot be negative")
 	case c.MaxFeatureLevel > journal.MaxLevel:
 		return fmt.Errorf("--max-feature-level may be at most %d in this release", journal.MaxLevel)
 	case c.ClusterListen != "" && c.ClusterSecretFile == "":

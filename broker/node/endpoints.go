@@ -8,6 +8,7 @@ import (
 	"net/http"
 
 	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/replica"
 )
 
@@ -51,7 +52,10 @@ func (n *Node) serveReady(w http.ResponseWriter, _ *http.Request) {
 
 func (n *Node) serveNode(w http.ResponseWriter, _ *http.Request) {
 	view, _ := n.replica.View()
-	writeJSON(w, http.StatusOK, control.Node{Address: n.address, Version: n.config.Version, Group: view.Group, Leader: view.Leader, Nonce: n.nonce})
+	writeJSON(w, http.StatusOK, control.Node{
+		Address: n.address, Version: n.config.Version, Group: view.Group, Leader: view.Leader, Nonce: n.nonce,
+		Level: uint32(view.Level), MaxLevel: uint32(journal.MaxLevel),
+	})
 }
 
 func (n *Node) serveBootstrap(w http.ResponseWriter, r *http.Request) {

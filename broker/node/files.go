@@ -2,27 +2,72 @@ package node
 
 import (
 	"fmt"
+	"log/slog"
 	"net"
 	"syscall"
 )
 
-// checkFilesLeft keeps AMQP clients out of the last quarter of the process's open files,
-// since a store that cannot open its next segment must end the process.
-// The system gives out the lowest free descriptor, so a socket's own says how many are in use.
-func checkFilesLeft(conn net.Conn) (err error) {
-	socket, ok := conn.(syscall.Conn)
+// fileShare is the part of the process's open files, in sixteenths, beyond which a kind
+// of connection is not taken. The last sixteenth is the store's alone, since a store that
+// cannot open its next segment must end the process.
+type fileShare uint64
+
+const (
+	// amqpShare is where AMQP clients are refused, with the reason.
+	amqpShare fileShare = 12
+	// clientShare is where a client's socket is closed unread, whatever its protocol.
+	clientShare fileShare = 14
+	// systemShare is the same for peers, health probes and scrapes.
+	systemShare fileShare = 15
+)
+
+// fileLimit is how many files the process may have open.
+func fileLimit() uint64 {
 	var limit syscall.Rlimit
-	if !ok || syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) != nil {
+	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // It fails only for a bad argument.
+	return limit.Cur
+}
+
+// checkFilesLeft refuses a socket that is beyond a share of the open files. The system gives
+// out the lowest free descriptor, so a socket's own says that so many are in use.
+func checkFilesLeft(conn net.Conn, share fileShare) (err error) {
+	socket, ok := conn.(syscall.Conn)
+	if !ok {
 		return nil
 	}
 	raw, err := socket.SyscallConn()
 	if err != nil {
 		return err
 	}
-	_ = raw.Control(func(descriptor uintptr) { // a closed socket fails its first read
-		if uint64(descriptor) >= limit.Cur/4*3 {
-			err = fmt.Errorf("too many connections for the broker's limit of %d open files", limit.Cur)
+	limit := fileLimit()
+	_ = raw.Control(func(descriptor uintptr) { // A closed socket fails its first read.
+		if uint64(descriptor) >= limit/16*uint64(share) {
+			err = fmt.Errorf("too many connections for the broker's limit of %d open files", limit)
 		}
 	})
 	return err
+}
+
+// reservingListener closes the connections that are beyond its share of the open files.
+type reservingListener struct {
+	net.Listener
+	share  fileShare
+	logger *slog.Logger
+}
+
+func (l reservingListener) Accept() (net.Conn, error) {
+	for warned := false; ; warned = true {
+		conn, err := l.Listener.Accept()
+		if err != nil {
+			return nil, err
+		}
+		err = checkFilesLeft(conn, l.share)
+		if err == nil {
+			return conn, nil
+		}
+		_ = conn.Close()
+		if !warned {
+			l.logger.Warn("refusing connections", "address", l.Addr().String(), "error", err)
+		}
+	}
 }

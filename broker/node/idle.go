@@ -11,6 +11,8 @@ import (
 // has gone longest without a request. Otherwise a client that leaks connections
 // would keep out the health probes, and have the node restarted.
 type idleConnections struct {
+	limit int
+
 	mu   sync.Mutex
 	open int
 	idle []net.Conn // oldest first
@@ -33,7 +35,7 @@ func (c *idleConnections) track(conn net.Conn, state http.ConnState) {
 		c.open++
 	case http.StateIdle:
 	}
-	if c.open >= maxWebConnections && len(c.idle) > 0 {
+	if c.open >= c.limit && len(c.idle) > 0 {
 		go c.idle[0].Close() // closing TLS may wait for the client
 		c.idle = slices.Delete(c.idle, 0, 1)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/net/netutil"
 
+	"github.com/warren-mq/warren/broker/admin/metrics"
 	"github.com/warren-mq/warren/broker/peer"
 )
 
@@ -40,6 +41,9 @@ const (
 	maxWebConnections = 1024
 )
 
+// webConnectionLimit keeps one HTTP listener from taking the open files that AMQP clients need.
+func webConnectionLimit() int { return int(min(maxWebConnections, max(fileLimit()/16, 1))) }
+
 func (n *Node) listen() error {
 	c := n.config
 	addresses := map[Protocol]string{
@@ -54,8 +58,13 @@ func (n *Node) listen() error {
 		if err != nil {
 			return fmt.Errorf("--%s-listen: %w", protocol, err)
 		}
+		share := clientShare
+		if protocol == Metrics || protocol == Cluster {
+			share = systemShare
+		}
+		listener = reservingListener{listener, share, n.logger}
 		if protocol == HTTP || protocol == HTTPS || protocol == Metrics {
-			listener = netutil.LimitListener(listener, maxWebConnections)
+			listener = netutil.LimitListener(listener, webConnectionLimit())
 		}
 		n.listeners[protocol] = listener
 	}
@@ -72,7 +81,7 @@ func (n *Node) closeListeners(only ...Protocol) {
 }
 
 func (n *Node) serve() {
-	n.metrics = n.newMetrics()
+	n.metrics = metrics.Handler(n.observe)
 	if n.keys != nil {
 		n.forwardedHTTP = newConnQueue(n.listeners[Cluster].Addr())
 		n.serveWeb(n.forwardedHTTP, n.forwardedHandler())
@@ -137,9 +146,13 @@ func (n *Node) servePeer(socket net.Conn) (serve func()) {
 		n.logger.Debug("refused a peer", "from", socket.RemoteAddr().String(), "error", err)
 		return nil
 	}
-	if err := checkFilesLeft(socket); err != nil && hello.Purpose == peer.AMQP {
+	if err := checkFilesLeft(socket, amqpShare); err != nil && hello.Purpose == peer.AMQP {
 		_ = conn.Accept() // the reason is for the client, and a failure shows in the next step
 		reject(quickCloseConn{conn.Conn}, err)
+		return nil
+	}
+	if err := checkFilesLeft(socket, clientShare); err != nil && hello.Purpose == peer.HTTP {
+		conn.Refuse(err)
 		return nil
 	}
 	if hello.Purpose == peer.AMQP || hello.Purpose == peer.HTTP {

@@ -1,5 +1,5 @@
 // Package node is the process around the broker. It listens, runs a broker for
-// as long as its replica leads, and otherwise passes clients to the leader.
+// as long as its replica leads, and otherwise forwards clients to the leader.
 package node
 
 import (
@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/warren-mq/warren/broker/budget"
@@ -35,6 +36,7 @@ type Node struct {
 	listeners     map[Protocol]net.Listener
 	webServers    []*http.Server
 	forwardedHTTP *connQueue
+	relays        atomic.Int64 // the AMQP clients that are being forwarded
 
 	// ctx ends when the node takes no more clients.
 	ctx     context.Context
@@ -75,7 +77,8 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 func (n *Node) open(ctx context.Context) (err error) {
 	c := n.config
 	if c.TLSCertFile != "" {
-		if n.certs, err = loadCertificates(c); err != nil {
+		n.certs, err = loadCertificates(c)
+		if err != nil {
 			return err
 		}
 	}
@@ -83,15 +86,18 @@ func (n *Node) open(ctx context.Context) (err error) {
 		return err
 	}
 	if c.ClusterListen != "" {
-		if n.address, err = c.advertised(n.listeners[Cluster].Addr()); err != nil {
+		n.address, err = c.advertised(n.listeners[Cluster].Addr())
+		if err != nil {
 			return err
 		}
-		if n.keys, err = peer.OpenKeyring(c.ClusterSecretFile); err != nil {
+		n.keys, err = peer.OpenKeyring(c.ClusterSecretFile)
+		if err != nil {
 			return err
 		}
 	}
 	if c.Dir == nil {
-		if c.Dir, err = disk.Make(c.DataDir); err != nil {
+		c.Dir, err = disk.Make(c.DataDir)
+		if err != nil {
 			return fmt.Errorf("--data-dir: %w", err)
 		}
 	}
@@ -99,7 +105,7 @@ func (n *Node) open(ctx context.Context) (err error) {
 	n.replica, err = replica.Open(ctx, replica.Config{
 		Dir: c.Dir, Store: store.Options{DiskReserve: reserve, SegmentSize: c.SegmentSize}, Logger: n.logger,
 		Keys: n.keys, Address: n.address, Peers: c.ClusterPeers, Bootstrap: c.ClusterBootstrap, Leeway: c.Leeway,
-		MaxLevel: c.MaxFeatureLevel,
+		MaxLevel: c.MaxFeatureLevel, LevelDelay: c.FeatureLevelDelay,
 	})
 	return err
 }
@@ -130,6 +136,9 @@ func (n *Node) Stop() error { return n.stop() }
 
 func (n *Node) shutDown() error {
 	n.logger.Info("stopping")
+	if n.relays.Load() > 0 {
+		n.replica.DeposeOldLeader()
+	}
 	n.cancel()
 	n.closeListeners(AMQP, AMQPS)
 	n.replica.Leave()

@@ -9,11 +9,9 @@ import (
 	"net/http/httputil"
 	"sync"
 
+	"github.com/warren-mq/warren/broker/admin/httpapi"
 	"github.com/warren-mq/warren/broker/peer"
 )
-
-// forwardedKey holds, in a request's context, the peer.Client that a follower passed on.
-type forwardedKey struct{}
 
 // forwardRequest has the leader answer a request that came to a follower.
 func (n *Node) forwardRequest(to route, w http.ResponseWriter, r *http.Request) {
@@ -28,16 +26,18 @@ func (n *Node) forwardRequest(to route, w http.ResponseWriter, r *http.Request) 
 			DisableKeepAlives:  true,
 			DisableCompression: true,
 		},
-		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) { unavailable(w, errLeaderLost) },
-		ErrorLog:     slog.NewLogLogger(n.logger.Handler(), slog.LevelDebug),
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) {
+			httpapi.Unavailable(w, errLeaderLost, httpapi.OutcomeIfLost(r))
+		},
+		ErrorLog: slog.NewLogLogger(n.logger.Handler(), slog.LevelDebug),
 	}
 	proxy.ServeHTTP(w, r)
 }
 
-// forwardedHandler serves the requests that followers pass on.
+// forwardedHandler serves the requests that followers forward.
 func (n *Node) forwardedHandler() http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		client := r.Context().Value(forwardedKey{}).(peer.Client)
+		client := connOf(r).(forwardedConn).client
 		r.RemoteAddr = client.Addr
 		if client.TLS {
 			r.TLS = new(tls.ConnectionState)
@@ -46,7 +46,7 @@ func (n *Node) forwardedHandler() http.Handler {
 			n.serveLocal(local, w, r)
 			return
 		}
-		unavailable(w, errNoLeader)
+		httpapi.Unavailable(w, errNoLeader, httpapi.Unchanged)
 	})
 }
 

@@ -17,19 +17,25 @@ const minRelayBuffer, maxRelayBuffer = 2 << 10, 128 << 10
 // this node stops. If the leader has not closed it by then, the relay does.
 func (n *Node) relay(client net.Conn, to route) {
 	defer client.Close()
+	n.relays.Add(1)
+	defer n.relays.Add(-1)
 	ctx, leaderEnded := context.WithCancel(context.Background())
 	clientEnded := make(chan struct{})
 	var open bool
 	go func() {
 		defer leaderEnded()
 		open = copyFrames(client, to.remote)
+		// If it is the client that has gone, the leader must learn that from an orderly
+		// close, or it would take it for the loss of this node. That needs a moment.
+		_ = to.remote.SetReadDeadline(time.Now().Add(lingerTimeout))
+		_, _ = io.Copy(io.Discard, to.remote)
 	}()
 	go func() {
 		defer close(clientEnded)
 		// The leader may still be reading what the client sent last, and closes when it is done.
 		copyBytes(to.remote, client)
 		_ = to.remote.CloseWrite()
-		// Closing with input unread would reset the connection, and might take the farewell with it.
+		// Closing with input unread would reset the connection, and the client might miss the reason.
 		_, _ = io.Copy(io.Discard, client)
 	}()
 	n.awaitLeaderChange(ctx, to.leader)

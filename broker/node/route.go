@@ -12,7 +12,7 @@ import (
 const (
 	// leaderWait is how long a client waits for an election, or for the broker to open.
 	leaderWait = 10 * time.Second
-	// startGrace is how long a new process has to find its peers before it turns clients away.
+	// startGrace is how long a new process has to find its peers before it rejects clients.
 	startGrace = 2 * time.Second
 	retryPause = 20 * time.Millisecond
 	// relayGrace lets a leader that has stepped down finish what it was sending.
@@ -24,7 +24,7 @@ var (
 	errNoMajority = errors.New("this node cannot reach a majority of its group")
 	errNoLeader   = errors.New("the group has no leader")
 	errStopping   = errors.New("this node is stopping")
-	errLeaderLost = errors.New("the leader was lost before it answered; the request may or may not have taken effect")
+	errLeaderLost = errors.New("the leader was lost before it answered")
 )
 
 // route is the way to the broker: it is here, or at the end of a connection.
@@ -85,7 +85,7 @@ func (n *Node) dialLeader(ctx context.Context, view replica.View, viewChange <-c
 	}()
 	conn, err := n.replica.Dial(ctx, view.Leader, peer.Hello{Purpose: purpose, Group: view.Group, From: view.ID, Client: client})
 	if err != nil {
-		n.logger.Debug("passing a client to the leader failed", "leader", view.Leader, "error", err)
+		n.logger.Debug("forwarding a client to the leader failed", "leader", view.Leader, "error", err)
 	}
 	return conn
 }
@@ -134,7 +134,10 @@ func (n *Node) serveForwarded(conn *peer.Conn, hello peer.Hello) {
 		return
 	}
 	defer context.AfterFunc(alive, conn.Abort)()
-	local.amqp.Serve(quickCloseConn{conn.Conn}, amqpPeer(hello.Client, false))
+	client := amqpPeer(hello.Client, false)
+	// A follower closes the connection in good order when its client leaves, and in no other case.
+	client.Interrupted = func() bool { return conn.WasLost() || alive.Err() != nil || !n.replica.Reachable(hello.From) }
+	local.serveAMQP(quickCloseConn{conn.Conn}, client)
 }
 
 // awaitLocalBroker waits briefly for the broker of a node that has just been elected.

@@ -12,9 +12,18 @@ import (
 	"time"
 
 	"github.com/warren-mq/warren/broker/admin/console"
+	"github.com/warren-mq/warren/broker/admin/httpapi"
 	"github.com/warren-mq/warren/broker/admin/metrics"
 	"github.com/warren-mq/warren/broker/peer"
 )
+
+// connKey holds a request's connection in its context.
+type connKey struct{}
+
+func connOf(r *http.Request) net.Conn {
+	conn, _ := r.Context().Value(connKey{}).(net.Conn)
+	return conn
+}
 
 func (n *Node) serveWeb(listener net.Listener, handler http.Handler) {
 	server := &http.Server{
@@ -25,12 +34,9 @@ func (n *Node) serveWeb(listener net.Listener, handler http.Handler) {
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    64 << 10,
 		ErrorLog:          slog.NewLogLogger(n.logger.Handler(), slog.LevelInfo),
-		ConnState:         new(idleConnections).track,
+		ConnState:         (&idleConnections{limit: webConnectionLimit()}).track,
 		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
-			if passed, ok := conn.(forwardedConn); ok {
-				return context.WithValue(ctx, forwardedKey{}, passed.client)
-			}
-			return ctx
+			return context.WithValue(ctx, connKey{}, conn)
 		},
 	}
 	n.webServers = append(n.webServers, server)
@@ -40,7 +46,8 @@ func (n *Node) serveWeb(listener net.Listener, handler http.Handler) {
 // fromLoopback never holds for a request that came through another node, or a proxy that says so.
 func fromLoopback(r *http.Request) bool {
 	proxied := slices.ContainsFunc([]string{"Forwarded", "X-Forwarded-For", "X-Real-IP"}, func(name string) bool { return r.Header.Get(name) != "" })
-	return !proxied && r.Context().Value(forwardedKey{}) == nil && isLoopback(r.RemoteAddr)
+	_, forwarded := connOf(r).(forwardedConn)
+	return !proxied && !forwarded && isLoopback(r.RemoteAddr)
 }
 
 // publicHandler serves the HTTP and HTTPS ports. It matches paths itself, as a
@@ -59,15 +66,6 @@ func (n *Node) publicHandler() http.Handler {
 	})
 }
 
-func (n *Node) metricsHandler() http.Handler {
-	mux := http.NewServeMux()
-	mux.Handle(metrics.Path, n.metrics)
-	for path, handler := range n.ownEndpoints() {
-		mux.Handle(path, handler)
-	}
-	return mux
-}
-
 func pprofHandler() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("/debug/pprof/", pprof.Index)
@@ -81,7 +79,7 @@ func (n *Node) serveAPI(w http.ResponseWriter, r *http.Request) {
 	client := peer.Client{Addr: r.RemoteAddr, LocalAddr: local.String(), TLS: r.TLS != nil}
 	switch route, err := n.findBroker(r.Context(), peer.HTTP, client); {
 	case err != nil:
-		unavailable(w, err)
+		httpapi.Unavailable(w, err, httpapi.Unchanged)
 	case route.local != nil:
 		n.serveLocal(route.local, w, r)
 	default:
@@ -90,16 +88,14 @@ func (n *Node) serveAPI(w http.ResponseWriter, r *http.Request) {
 }
 
 func (n *Node) serveLocal(local *localBroker, w http.ResponseWriter, r *http.Request) {
+	if conn := connOf(r); conn != nil {
+		defer local.closeWhenOverdue(conn)()
+	}
 	if r.URL.Path == metrics.Path {
 		local.api.ForMonitors(n.metrics).ServeHTTP(w, r)
 		return
 	}
 	local.api.ServeHTTP(w, r)
-}
-
-func unavailable(w http.ResponseWriter, reason error) {
-	w.Header().Set("Retry-After", "1")
-	writeJSON(w, http.StatusServiceUnavailable, map[string]string{"error": "service_unavailable", "reason": reason.Error()})
 }
 
 func writeJSON[T any](w http.ResponseWriter, status int, body T) {

@@ -4,21 +4,19 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/binary"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net"
-	"sync/atomic"
 	"time"
+
+	"github.com/warren-mq/warren/broker/journal"
 )
 
 const (
-	// protocolVersion changes when nodes of two releases can no longer talk.
+	// protocolVersion would change only if nodes of two releases could no longer talk at all. To add
+	// to the protocol, raise the feature level and send the addition only where Conn.Supports allows.
 	protocolVersion  = 1
 	handshakeTimeout = 5 * time.Second
-	maxJSONSize      = 1 << 20
 )
 
 // Purpose is what a connection is for.
@@ -29,8 +27,8 @@ const (
 	Raft     Purpose = "raft"     // a one-way stream of Raft messages
 	Snapshot Purpose = "snapshot" // the whole state, for a member that is too far behind
 	Join     Purpose = "join"     // a request for a place in the group
-	AMQP     Purpose = "amqp"     // a client's connection, passed to the leader
-	HTTP     Purpose = "http"     // a client's request, passed to the leader
+	AMQP     Purpose = "amqp"     // a client's connection, forwarded to the leader
+	HTTP     Purpose = "http"     // a client's request, forwarded to the leader
 )
 
 // Hello opens a connection.
@@ -42,6 +40,11 @@ type Hello struct {
 	From    uint64 `json:"from,omitempty"`
 	To      uint64 `json:"to,omitempty"`
 	Address string `json:"address"`
+	// Supports is the highest feature level that the caller's release can read. Dial sets it.
+	// The first release sends none, which Receive reports as level 1.
+	Supports journal.Level `json:"supports,omitempty"`
+	// HeldAt, unless it is zero, is the level above which the caller does not want the group to rise.
+	HeldAt journal.Level `json:"heldAt,omitempty"`
 	// Client is set for AMQP and HTTP.
 	Client Client `json:"client,omitzero"`
 }
@@ -54,37 +57,22 @@ type Client struct {
 	CertificateName string `json:"certificateName,omitempty"`
 }
 
-// Refusal is the reason that a node gave for turning down a Hello.
-type Refusal string
+// Refusal is the error of a Dial whose hello was turned down.
+type Refusal struct {
+	Reason string
+	// Supports is the highest feature level that the refusing node's release can read.
+	Supports journal.Level
+}
 
-func (r Refusal) Error() string { return string(r) }
+func (r Refusal) Error() string { return r.Reason }
 
 // ErrWrongSecret reports a node that holds another cluster secret.
 var ErrWrongSecret = errors.New("it has another cluster secret")
 
 type helloReply struct {
-	Refusal Refusal `json:"refusal,omitempty"`
+	Refusal  string        `json:"refusal,omitempty"`
+	Supports journal.Level `json:"supports,omitempty"`
 }
-
-// Conn is an authenticated, encrypted connection to another node.
-type Conn struct{ *tls.Conn }
-
-// watchedSocket remembers a failed read, since TLS reports a bare end of file as it does an orderly one.
-type watchedSocket struct {
-	net.Conn
-	cut atomic.Bool
-}
-
-func (s *watchedSocket) Read(p []byte) (int, error) {
-	n, err := s.Conn.Read(p)
-	if err != nil {
-		s.cut.Store(true)
-	}
-	return n, err
-}
-
-// WasCut reports whether reading ended by an Abort, a fault or the other node's death, and not by its Close.
-func (c *Conn) WasCut() bool { return c.NetConn().(*watchedSocket).cut.Load() }
 
 // Dial connects to a node and returns once it has accepted the hello.
 func (k *Keyring) Dial(ctx context.Context, address string, hello Hello) (*Conn, error) {
@@ -92,8 +80,7 @@ func (k *Keyring) Dial(ctx context.Context, address string, hello Hello) (*Conn,
 	if err != nil {
 		return nil, err
 	}
-	_, config := k.current()
-	conn := &Conn{tls.Client(&watchedSocket{Conn: socket}, config)}
+	conn := k.wrap(socket, tls.Client)
 	stopWatching := context.AfterFunc(ctx, conn.Abort)
 	err = conn.sendHello(hello)
 	if !stopWatching() {
@@ -106,17 +93,24 @@ func (k *Keyring) Dial(ctx context.Context, address string, hello Hello) (*Conn,
 	return conn, nil
 }
 
+func (k *Keyring) wrap(socket net.Conn, secure func(net.Conn, *tls.Config) *tls.Conn) *Conn {
+	_, config := k.current()
+	watched := &watchedSocket{Conn: socket}
+	return &Conn{Conn: secure(watched, config), socket: watched}
+}
+
 func (c *Conn) sendHello(hello Hello) error {
-	hello.Version = protocolVersion
+	hello.Version, hello.Supports = protocolVersion, journal.MaxLevel
 	err := WriteJSON(c, hello)
 	if _, untrusted := errors.AsType[x509.UnknownAuthorityError](err); untrusted {
 		return ErrWrongSecret
 	} else if err != nil {
 		return err
 	}
-	answer, err := ReadJSON[helloReply](c)
-	if err == nil && answer.Refusal != "" {
-		return answer.Refusal
+	reply, err := ReadJSON[helloReply](c)
+	c.Supports = max(reply.Supports, journal.Level1)
+	if err == nil && reply.Refusal != "" {
+		return Refusal{Reason: reply.Refusal, Supports: c.Supports}
 	}
 	return err
 }
@@ -124,8 +118,7 @@ func (c *Conn) sendHello(hello Hello) error {
 // Receive authenticates an incoming connection and reads its hello, which the
 // caller must Accept or Refuse. It closes the socket if it fails.
 func (k *Keyring) Receive(socket net.Conn) (*Conn, Hello, error) {
-	_, config := k.current()
-	conn := &Conn{tls.Server(&watchedSocket{Conn: socket}, config)}
+	conn := k.wrap(socket, tls.Server)
 	timeout := time.AfterFunc(handshakeTimeout, conn.Abort)
 	defer timeout.Stop()
 	hello, err := ReadJSON[Hello](conn)
@@ -138,44 +131,16 @@ func (k *Keyring) Receive(socket net.Conn) (*Conn, Hello, error) {
 		conn.Refuse(err)
 		return nil, hello, err
 	}
+	hello.Supports = max(hello.Supports, journal.Level1)
+	conn.Supports = hello.Supports
 	return conn, hello, nil
 }
 
 // Accept answers the hello.
-func (c *Conn) Accept() error { return WriteJSON(c, helloReply{}) }
+func (c *Conn) Accept() error { return WriteJSON(c, helloReply{Supports: journal.MaxLevel}) }
 
 // Refuse answers the hello with a reason, and closes the connection.
 func (c *Conn) Refuse(reason error) {
-	_ = WriteJSON(c, helloReply{Refusal(reason.Error())}) // a caller that has gone needs no reason
+	_ = WriteJSON(c, helloReply{Refusal: reason.Error(), Supports: journal.MaxLevel}) // A caller that has gone needs no reason.
 	c.Abort()
-}
-
-// Abort closes the socket. Unlike Close, it never waits for the other end.
-func (c *Conn) Abort() { _ = c.NetConn().Close() }
-
-// WriteJSON sends a small value as its length and its JSON.
-func WriteJSON[T any](w io.Writer, note T) error {
-	body, err := json.Marshal(note)
-	if err != nil {
-		return err
-	}
-	_, err = w.Write(append(binary.BigEndian.AppendUint32(nil, uint32(len(body))), body...))
-	return err
-}
-
-// ReadJSON reads what WriteJSON sent, and not a byte more.
-func ReadJSON[T any](r io.Reader) (note T, err error) {
-	var size uint32
-	if err := binary.Read(r, binary.BigEndian, &size); err != nil {
-		return note, err
-	}
-	if size > maxJSONSize {
-		return note, fmt.Errorf("a note of %d bytes is over the limit of %d", size, maxJSONSize)
-	}
-	body := make([]byte, size)
-	if _, err := io.ReadFull(r, body); err != nil {
-		return note, err
-	}
-	err = json.Unmarshal(body, &note)
-	return note, err
 }

@@ -110,8 +110,8 @@ func TestACloseIsToldFromACut(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if _, err := io.ReadAll(conn); conn.WasCut() != cut {
-			t.Errorf("WasCut is %t after %v", !cut, err)
+		if _, err := io.ReadAll(conn); conn.WasCut() != cut || conn.WasLost() != cut {
+			t.Errorf("WasCut is %t and WasLost %t after %v", conn.WasCut(), conn.WasLost(), err)
 		}
 		conn.Abort()
 	}
@@ -159,7 +159,7 @@ func TestAnotherProtocolVersionIsRefusedWithTheReason(t *testing.T) {
 	if err := WriteJSON(conn, Hello{Version: protocolVersion + 1}); err != nil {
 		t.Fatal(err)
 	}
-	if answer, err := ReadJSON[helloReply](conn); !strings.Contains(string(answer.Refusal), "version 2") {
+	if answer, err := ReadJSON[helloReply](conn); !strings.Contains(answer.Refusal, "version 2") {
 		t.Errorf("got %+v, %v", answer, err)
 	}
 }

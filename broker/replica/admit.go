@@ -20,14 +20,15 @@ type joinAnswer struct {
 	Group  string `json:"group"`
 	Leader string `json:"leader,omitempty"`
 	// ID is the caller's place: the one it had, or else a new one, for an empty folder.
-	ID      uint64       `json:"id,omitempty"`
-	Refusal peer.Refusal `json:"refusal,omitempty"`
+	ID      uint64 `json:"id,omitempty"`
+	Refusal string `json:"refusal,omitempty"`
 }
 
 var (
 	errStopping = errors.New("the node is stopping")
-	errNoGroup  = errors.New("the node is in no group yet")
-	errFounding = errors.New("the node is waiting to start the group")
+	// A node of another release knows this refusal by its words, so they must not change.
+	errNoGroup       = errors.New("the node is in no group yet")
+	errBootstrapping = errors.New("the node is waiting to start the group")
 )
 
 func errOtherGroup(ours, theirs string) error {
@@ -42,7 +43,7 @@ func (r *Replica) answerJoin(conn *peer.Conn, hello peer.Hello) {
 		conn.Refuse(fmt.Errorf("that node calls itself %s, as this one does; --cluster-peers must list each node as its --cluster-advertise has it", hello.Address))
 		return
 	case view.Group == "" && r.config.Bootstrap && r.config.Address < hello.Address:
-		conn.Refuse(errFounding) // of several that were told to start a group, only one does
+		conn.Refuse(errBootstrapping) // of several that were told to start a group, only one does
 		return
 	case view.Group == "":
 		conn.Refuse(errNoGroup)
@@ -63,11 +64,11 @@ func (r *Replica) answerJoin(conn *peer.Conn, hello peer.Hello) {
 	answer := joinAnswer{Group: view.Group, Leader: view.Leader}
 	if request.Admit {
 		err := r.asLeader(func(m *member) (err error) {
-			answer.ID, err = m.admit(hello.From, hello.Address)
+			answer.ID, err = m.admit(hello)
 			return err
 		})
 		if err != nil {
-			answer.ID, answer.Refusal = 0, peer.Refusal(err.Error())
+			answer.ID, answer.Refusal = 0, err.Error()
 		}
 	}
 	_ = peer.WriteJSON(conn, answer) // the caller asks again if it hears nothing
@@ -76,9 +77,13 @@ func (r *Replica) answerJoin(conn *peer.Conn, hello peer.Hello) {
 // admit returns the id under which a node belongs to the group. A node that
 // has lost its data or its place gets a new one, as a learner: its former self
 // may have voted, or vouched for entries, and it cannot keep those promises.
-func (m *member) admit(id uint64, address string) (uint64, error) {
+func (m *member) admit(hello peer.Hello) (uint64, error) {
+	id, address := hello.From, hello.Address
 	for {
 		if err := m.awaitChange(); err != nil {
+			return 0, err
+		}
+		if err := checkLevel(m.store.Level(), hello.Supports); err != nil {
 			return 0, err
 		}
 		former := m.members.at(address)

@@ -24,6 +24,7 @@ func (m *member) applyCommitted() error {
 	for len(m.applies) > 0 && !m.stopped() {
 		message := m.applies[0]
 		m.applies[0], m.applies = nil, m.applies[1:]
+		m.cache.applying = message.Entries
 		for _, entry := range message.Entries {
 			if err := m.apply(entry); err != nil {
 				return fmt.Errorf("applying log entry %d: %w", entry.GetIndex(), err)
@@ -32,8 +33,12 @@ func (m *member) applyCommitted() error {
 		for _, response := range message.Responses {
 			m.step(response)
 		}
+		m.cache.applying, m.cache.applied = nil, max(m.cache.applied, m.applied)
 		m.advance()
-		m.cache.trim(m.applied, m.sent())
+		m.cache.trim(m.sent())
+		if m.view.Level != m.store.Level() {
+			m.publishView()
+		}
 		m.campaignIfAlone()
 		m.grantLeadership()
 		m.progress.Broadcast()
@@ -60,6 +65,8 @@ func (m *member) apply(entry *raftpb.Entry) (err error) {
 	if len(m.proposed) > 0 && m.proposed[0] == index {
 		m.proposed = m.proposed[1:]
 		m.leadership.Load().commit(len(entry.Data))
+	} else if leadership := m.leadership.Load(); leadership != nil {
+		leadership.RaiseLevel(m.store.Level()) // The entry was the member's own, and may have raised it.
 	}
 	return nil
 }

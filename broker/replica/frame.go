@@ -8,19 +8,30 @@ import (
 
 	"go.etcd.io/raft/v3/raftpb"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/warren-mq/warren/broker/journal"
 )
 
-// A Raft connection carries frames one way. A frame is a kind byte, and then
+// A Raft connection carries frames one way. A frame is its kind, and then
 //
-//	status:   the fields of a status
-//	message: size, the raftpb.Message without its entries, count, count × entry
-//	entry:   term, index, type, size, data
+//	short status: the first seven fields of a status
+//	message:      size, the raftpb.Message without its entries, count, count × entry
+//	entry:        term, index, type, size, data
+//	status:       size, the fields of a status
+//	any other:    size, that many bytes
 //
 // with numbers as unsigned varints. Entries stay outside the protobuf so that
 // their data is neither copied to be sent nor allocated to be received.
+//
+// The first release knows only the first two kinds. From feature level 2 on, a
+// reader skips the kinds and the fields of a status that it does not know, and
+// takes missing fields for zero, so a later release may add to both.
 const (
-	frameStatus  = 1
-	frameMessage = 2
+	frameShortStatus = 1
+	frameMessage     = 2
+	frameStatus      = 3
+
+	shortStatusFields = 7
 
 	maxHeaderSize = 1 << 20
 	maxEntrySize  = 1<<31 - 1
@@ -37,10 +48,20 @@ type status struct {
 	DiskFree, DiskTotal     uint64
 	// Damaged counts the sender's damaged segments.
 	Damaged uint64
+	// Stalled is 1 while the sender's disk keeps it waiting.
+	Stalled uint64
 }
 
-func (p *status) fields() []*uint64 {
-	return []*uint64{&p.SteppedDown, &p.Recent, &p.RetainFrom, &p.RetainBytes, &p.DiskFree, &p.DiskTotal, &p.Damaged}
+// fields has the order in which they are sent. New ones go at the end.
+func (s *status) fields() []*uint64 {
+	return []*uint64{&s.SteppedDown, &s.Recent, &s.RetainFrom, &s.RetainBytes, &s.DiskFree, &s.DiskTotal, &s.Damaged, &s.Stalled}
+}
+
+func appendFields(data []byte, fields []*uint64) []byte {
+	for _, field := range fields {
+		data = binary.AppendUvarint(data, *field)
+	}
+	return data
 }
 
 // frame holds a message or, if that is nil, a status.
@@ -52,18 +73,22 @@ type frame struct {
 // size is about the memory that the frame holds.
 func (f frame) size() int { return 256 + dataSize(f.message.GetEntries()) }
 
-// writeFrame leaves errors in w, for Flush to report.
-func writeFrame(w *bufio.Writer, f frame) {
+// writeFrame writes for a reader that supports that level. It leaves errors in w, for Flush to report.
+func writeFrame(w *bufio.Writer, f frame, supports journal.Level) {
 	number := func(n uint64) { _, _ = w.Write(binary.AppendUvarint(w.AvailableBuffer(), n)) }
 	bytes := func(data []byte) {
 		number(uint64(len(data)))
 		_, _ = w.Write(data)
 	}
-	if f.message == nil {
+	switch {
+	case f.message != nil:
+	case supports >= journal.Level2:
 		number(frameStatus)
-		for _, field := range f.status.fields() {
-			number(*field)
-		}
+		bytes(appendFields(nil, f.status.fields()))
+		return
+	default:
+		number(frameShortStatus)
+		_, _ = w.Write(appendFields(nil, f.status.fields()[:shortStatusFields]))
 		return
 	}
 	entries := f.message.Entries
@@ -107,19 +132,44 @@ func (r *frameReader) bytes(limit uint64) []byte {
 	return data
 }
 
-func (r *frameReader) frame() (f frame, err error) {
-	switch kind := r.number(); {
-	case r.err != nil:
-	case kind == frameStatus:
-		for _, field := range f.status.fields() {
-			*field = r.number()
+// frame returns the next frame of a kind that it knows.
+func (r *frameReader) frame() (frame, error) {
+	for r.err == nil {
+		var f frame
+		switch r.number() {
+		case frameShortStatus:
+			f.status = r.shortStatus()
+		case frameMessage:
+			f.message = r.message()
+		case frameStatus:
+			f.status = r.status()
+		default:
+			recycleBuffer(r.bytes(maxHeaderSize))
+			continue
 		}
-	case kind == frameMessage:
-		f.message = r.message()
-	default:
-		r.err = fmt.Errorf("unknown kind of frame %d", kind)
+		return f, r.err
 	}
-	return f, r.err
+	return frame{}, r.err
+}
+
+func (r *frameReader) shortStatus() (s status) {
+	for _, field := range s.fields()[:shortStatusFields] {
+		*field = r.number()
+	}
+	return s
+}
+
+func (r *frameReader) status() (s status) {
+	data := r.bytes(maxHeaderSize)
+	defer recycleBuffer(data)
+	for _, field := range s.fields() {
+		value, size := binary.Uvarint(data)
+		if size <= 0 {
+			break
+		}
+		*field, data = value, data[size:]
+	}
+	return s
 }
 
 func (r *frameReader) message() *raftpb.Message {

@@ -41,11 +41,18 @@ func (r *Replica) asLeader(do func(*member) error) error {
 func (r *Replica) Group() (group control.Group, err error) {
 	err = r.asLeader(func(m *member) error {
 		commit := m.state.GetCommit()
-		group = control.Group{ID: m.group, Term: m.state.GetTerm(), Commit: commit, Roster: slices.Clone(m.members.Roster), Level: uint32(r.config.maxLevel())}
+		group = control.Group{
+			ID: m.group, Term: m.state.GetTerm(), Commit: commit, Roster: slices.Clone(m.members.Roster),
+			Level: uint32(m.store.Level()), LevelHeld: m.leadership.Load() != nil && m.levelHeld(),
+		}
+		if m.store.Level() < journal.MaxLevel {
+			group.LevelReason = m.level.reason
+		}
 		for _, s := range m.memberStates() {
 			group.Members = append(group.Members, control.Member{
 				ID: strconv.FormatUint(s.id, 10), Address: s.address, Leader: s.leader, Voter: s.voter,
 				Reachable: s.reachable, CaughtUp: s.caughtUp, Damaged: s.damaged, Lag: commit - min(commit, s.match),
+				MaxLevel: uint32(s.offer.accepts),
 			})
 		}
 		return nil
@@ -102,6 +109,8 @@ func (r *Replica) TransferLeadership(to string) error {
 		case states[i].leader:
 		case !states[i].voter || !states[i].caughtUp:
 			return refused("%s cannot take over until it is a voter and has caught up", states[i].address)
+		case states[i].stalled:
+			return refused("%s cannot take over, as its disk does not answer", states[i].address)
 		default:
 			m.beginHandover(id)
 		}
@@ -119,9 +128,11 @@ func (m *member) memberStates() []memberState {
 		}
 		s.caughtUp = s.leader || s.reachable && progress.State == tracker.StateReplicate && s.match >= m.recent
 		if s.leader {
-			s.damaged = m.store.Damaged()+m.replica.damagedScratch() > 0
-		} else if s.reachable {
-			s.damaged = m.remotes[id].status.Damaged > 0
+			s.damaged, s.stalled = m.store.Damaged()+m.replica.damagedScratch() > 0, m.stalled()
+			s.offer = levelOffer{supports: journal.MaxLevel, accepts: m.replica.config.maxLevel()}
+		} else if remote := m.remotes[id]; remote != nil {
+			s.damaged, s.stalled = s.reachable && remote.status.Damaged > 0, s.reachable && remote.status.Stalled > 0
+			s.offer = remote.offer
 		}
 		states = append(states, s)
 	})
@@ -148,8 +159,8 @@ func (m *member) proposeChange(c change) error {
 	return nil
 }
 
-// changing says that a change of membership may be in flight. It asks Raft,
-// which learns that an entry was applied a moment after the member does.
+// changing says that a change of membership or of the feature level may be in flight.
+// It asks Raft, which learns that an entry was applied a moment after the member does.
 func (m *member) changing() bool { return m.changed > m.raft.BasicStatus().Applied }
 
 // awaitChange waits until no change of membership is in flight, as Raft takes
@@ -168,9 +179,4 @@ func (m *member) commitChange(c change) error {
 		return err
 	}
 	return m.awaitChange()
-}
-
-// SetLevel holds the feature level, lets it go or raises it.
-func (r *Replica) SetLevel(action control.LevelAction) error {
-	return refused("this build cannot %.30q the feature level", action)
 }

@@ -66,7 +66,7 @@ func (m *member) check(hello peer.Hello) error {
 	case m.members.removed(hello.From):
 		return fmt.Errorf("member %d was removed from the group", hello.From)
 	}
-	return nil
+	return checkLevel(m.store.Level(), hello.Supports)
 }
 
 // acceptPeer admits a caller, and counts it among the workers.
@@ -84,6 +84,7 @@ func (m *member) acceptPeer(hello peer.Hello) (*remote, error) {
 	if r == nil || r.address != hello.Address {
 		r = m.connect(hello.From, hello.Address)
 	}
+	r.offer = offerOf(hello)
 	chans.Signal(r.control.redial)
 	chans.Signal(r.entries.redial)
 	m.workers.Add(1)

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/peer"
 	"github.com/warren-mq/warren/broker/store"
 )
@@ -47,7 +48,8 @@ func (r *Replica) runJoiner() {
 		case <-time.After(pause):
 		}
 		pause = min(pause+pause/4, maxJoinPause)
-		if view, _ = r.View(); view.Leader != "" {
+		view, _ = r.View()
+		if view.Leader != "" {
 			continue
 		}
 		if view.Group != "" && !view.Quorate && recoveryRequested(r.config.Dir) {
@@ -56,7 +58,7 @@ func (r *Replica) runJoiner() {
 		}
 		err := r.join(view)
 		if errors.Is(err, errNobodyInAGroup) && r.config.Bootstrap {
-			if err = r.bootstrap(r.config.Peers); !errors.Is(err, ErrHasData) {
+			if err := r.bootstrap(r.config.Peers); !errors.Is(err, ErrHasData) {
 				r.fail(err)
 			}
 		} else if err != nil && r.ctx.Err() == nil && err.Error() != logged {
@@ -76,7 +78,7 @@ func (r *Replica) join(self View) error {
 	case err != nil:
 		return fmt.Errorf("%s: %w", leader, err)
 	case answer.Refusal != "":
-		return answer.Refusal
+		return errors.New(answer.Refusal)
 	case answer.ID != self.ID:
 		r.fail(r.joinAsNewMember(self, store.Identity{Group: answer.Group, Node: answer.ID}))
 	}
@@ -98,6 +100,7 @@ func (r *Replica) findLeader(self View) (leader string, reason error) {
 	}
 	peers := r.peers()
 	silent := slices.Clone(peers)
+	oldest := journal.MaxLevel
 	var mu sync.Mutex
 	var calls sync.WaitGroup
 	ask := func(name, address string) {
@@ -111,7 +114,8 @@ func (r *Replica) findLeader(self View) (leader string, reason error) {
 			cancel()
 		case err == nil:
 			reason = cmp.Or(reason, errNoLeader)
-		case refusal.Error() == errNoGroup.Error():
+		case refusal.Reason == errNoGroup.Error():
+			oldest = min(oldest, refusal.Supports)
 			silent = slices.DeleteFunc(silent, func(other string) bool { return other == name })
 		case refused, errors.Is(err, peer.ErrWrongSecret):
 			reason = fmt.Errorf("%s: %w", address, err)
@@ -128,6 +132,7 @@ func (r *Replica) findLeader(self View) (leader string, reason error) {
 		})
 	}
 	calls.Wait()
+	r.peerLevel.Store(uint32(oldest))
 	switch {
 	case leader != "":
 		return leader, nil

@@ -1,20 +1,21 @@
 package replica
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"go.etcd.io/raft/v3"
+
+	"github.com/warren-mq/warren/broker/journal"
 )
 
 const (
-	// How long a draining leadership has to see its clients off and commit its
+	// These are how long the broker has to close its connections and commit its
 	// last records, with a successor waiting and without.
 	handOverGrace = 150 * time.Millisecond
 	stopGrace     = 3 * time.Second
-	// stuckDisk is how long a write may take before the leader gives way.
-	stuckDisk = 5 * time.Second
 )
 
 // leaderState is a member's state as leader.
@@ -25,8 +26,9 @@ type leaderState struct {
 	granted *Leadership
 	// proposed holds the entry of each batch in flight.
 	proposed []uint64
-	// changed is the entry of the last change of membership that may be in flight.
+	// changed is the entry of the last change of membership or level that may be in flight.
 	changed uint64
+	level   levelState
 
 	draining    bool
 	successor   uint64 // 0 leaves the choice until the leadership has ended
@@ -35,7 +37,7 @@ type leaderState struct {
 }
 
 func (m *member) becomeLeader() {
-	m.changed = m.last
+	m.changed, m.level = m.last, levelState{}
 	m.recent, m.nextRecent = m.state.GetCommit(), m.state.GetCommit()
 }
 
@@ -53,23 +55,26 @@ func (m *member) grantLeadership() {
 		return
 	}
 	leadership := newLeadership(m.store, m.wakeWrite)
-	leadership.RaiseLevel(m.replica.config.maxLevel())
+	leadership.RaiseLevel(m.store.Level())
 	leadership.release = sync.OnceFunc(func() {
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		m.granted = nil
 		m.finishDraining()
+		m.releasing.stop()
 		m.grantLeadership()
 		m.progress.Broadcast()
 	})
 	m.granted = leadership
 	m.leadership.Store(leadership)
-	m.replica.leaderships <- leadership // has room, as the last one was released
+	m.tickLevel(m.memberStates())
+	m.replica.leaderships <- leadership // It has room, as the last one was released.
 }
 
 func (m *member) endLeadership() {
 	if leadership := m.leadership.Swap(nil); leadership != nil {
 		m.proposed = nil
+		m.releasing.start()
 		leadership.end()
 	}
 }
@@ -128,7 +133,7 @@ func (m *member) leave() {
 	for m.draining && !m.stopped() {
 		m.progress.Wait()
 	}
-	// The clock wakes this loop. The successor may need this member's vote.
+	// The ticker wakes this loop. The successor may need this member's vote.
 	deadline := time.Now().Add(2 * electionTimeout)
 	for m.successor != raft.None && m.reachable(m.successor) && time.Now().Before(deadline) && !m.stopped() &&
 		(m.role.Lead == m.id || m.role.Lead == raft.None) {
@@ -136,17 +141,20 @@ func (m *member) leave() {
 	}
 }
 
-// tickLeader is the leader's routine: it takes the next step towards the roster.
+// tickLeader gives way if the disk hangs, and takes the next step towards the roster and the highest feature level.
 func (m *member) tickLeader() {
 	m.grantLeadership() // a handover may have timed out
 	states := m.memberStates()
 	if m.draining || m.stopping || m.transferring() {
 		return
 	}
-	if !m.writingSince.IsZero() && time.Since(m.writingSince) > stuckDisk && successor(m.members, states) != raft.None {
+	if m.stalled() && successor(m.members, states) != raft.None {
 		m.logger.Error("the disk does not answer; giving way to another member")
 		m.beginHandover(raft.None)
 		return
+	}
+	if m.leadership.Load() != nil {
+		m.tickLevel(states)
 	}
 	if m.changing() {
 		return
@@ -156,5 +164,29 @@ func (m *member) tickLeader() {
 		m.beginHandover(raft.None)
 	case next != nil:
 		_ = m.proposeChange(*next) // it is planned again at the next tick
+	}
+}
+
+// DeposeOldLeader has a leader of the first release hand over to a third member, and waits briefly for
+// that. A follower calls it before it drops the clients that it forwards, since that release counts
+// a failed delivery against all that such a client held, and does not when it hands over.
+func (r *Replica) DeposeOldLeader() {
+	m := r.member.Load()
+	if m == nil {
+		return
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	leader := m.role.Lead
+	third := slices.IndexFunc(m.voters, func(id uint64) bool { return id != m.id && id != leader && m.reachable(id) })
+	if remote := m.remotes[leader]; remote == nil || remote.offer.supports != journal.Level1 || third < 0 {
+		return
+	}
+	m.logger.Info("asking the leader, which runs an older release, to hand over first")
+	m.raft.TransferLeader(m.voters[third]) // A follower forwards this to its leader.
+	m.advance()
+	deadline := time.Now().Add(2 * electionTimeout)
+	for (m.role.Lead == leader || m.role.Lead == raft.None) && time.Now().Before(deadline) && !m.stopped() {
+		m.progress.Wait()
 	}
 }

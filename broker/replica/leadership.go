@@ -22,7 +22,7 @@ const (
 	usualBufferSize = 2 << 20
 )
 
-// Leadership is the journal.Log of one spell as leader. A ticket is the number
+// Leadership is the journal.Log of one period as leader. A ticket is the number
 // of a batch, and each batch becomes one Raft entry.
 type Leadership struct {
 	storedState
@@ -34,13 +34,13 @@ type Leadership struct {
 	drain      func()
 	release    func()
 
-	batchMu   sync.Mutex
-	batch     journal.Batch
-	cut       journal.Ticket // the last batch taken; the next is gathering
-	lazy      *time.Timer
-	lazyFor   journal.Ticket // the batch that set the timer, or 0 while it is idle
-	discarded bool
+	batchMu sync.Mutex
+	batch   journal.Batch
+	cut     journal.Ticket // the last batch taken; the next is gathering
+	lazy    *time.Timer
+	lazyFor journal.Ticket // the batch that set the timer, or 0 while it is idle
 
+	ended     atomic.Bool
 	wanted    atomic.Uint64
 	committed atomic.Uint64
 	gathered  atomic.Int64
@@ -78,7 +78,7 @@ func (l *Leadership) End() journal.Ticket {
 	defer l.batchMu.Unlock()
 	size, ticket := len(l.batch.Data), l.cut+1
 	switch {
-	case l.discarded:
+	case l.ended.Load():
 		l.batch.Data = l.batch.Data[:0]
 		return ticket
 	case size == 0:
@@ -182,7 +182,7 @@ func (l *Leadership) Release() { l.release() }
 func (l *Leadership) take() []byte {
 	l.batchMu.Lock()
 	data := l.batch.Data
-	if len(data) == 0 || l.wanted.Load() <= uint64(l.cut) {
+	if len(data) == 0 || l.ended.Load() || l.wanted.Load() <= uint64(l.cut) {
 		l.batchMu.Unlock()
 		return nil
 	}
@@ -223,11 +223,9 @@ func (l *Leadership) commit(size int) {
 	l.room.Broadcast()
 }
 
+// end does not wait for batchMu, whose holder may be stuck.
 func (l *Leadership) end() {
-	l.batchMu.Lock()
-	l.discarded, l.batch.Data = true, nil
-	l.batchMu.Unlock()
-
+	l.ended.Store(true)
 	l.waitMu.Lock()
 	defer l.waitMu.Unlock()
 	close(l.done)

@@ -27,7 +27,7 @@ const (
 // link sends frames to one peer, in order, and redials for as long as it lives.
 // What is queued when a connection fails is lost, as Raft allows.
 type link struct {
-	pins    *pins
+	refs    *sendRefs
 	timeout time.Duration
 	wake    chan struct{}
 	redial  chan struct{}
@@ -37,8 +37,8 @@ type link struct {
 	queued int
 }
 
-func newLink(pins *pins, timeout time.Duration) *link {
-	return &link{pins: pins, timeout: timeout, wake: make(chan struct{}, 1), redial: make(chan struct{}, 1)}
+func newLink(refs *sendRefs, timeout time.Duration) *link {
+	return &link{refs: refs, timeout: timeout, wake: make(chan struct{}, 1), redial: make(chan struct{}, 1)}
 }
 
 // send queues a frame without waiting, and reports whether there was room.
@@ -48,7 +48,7 @@ func (l *link) send(f frame) bool {
 	if l.queued > maxQueuedSize {
 		return false
 	}
-	l.pins.add(f.message.GetEntries(), 1)
+	l.refs.add(f.message.GetEntries(), 1)
 	l.queue = append(l.queue, f)
 	l.queued += f.size()
 	chans.Signal(l.wake)
@@ -64,7 +64,7 @@ func (l *link) drain(write func(frame)) {
 	for i, f := range frames {
 		write(f)
 		frames[i] = frame{}
-		l.pins.add(f.message.GetEntries(), -1)
+		l.refs.add(f.message.GetEntries(), -1)
 		l.mu.Lock()
 		l.queued -= f.size()
 		l.mu.Unlock()
@@ -102,7 +102,7 @@ func (l *link) stream(ctx context.Context, conn *peer.Conn) error {
 	}()
 	w := bufio.NewWriterSize(conn, bufferSize)
 	for {
-		l.drain(func(f frame) { writeFrame(w, f) })
+		l.drain(func(f frame) { writeFrame(w, f, conn.Supports) })
 		if err := w.Flush(); err != nil {
 			return err
 		}

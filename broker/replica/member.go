@@ -5,19 +5,17 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"go.etcd.io/raft/v3"
 	"go.etcd.io/raft/v3/raftpb"
 
 	"github.com/warren-mq/warren/broker/store"
-	"github.com/warren-mq/warren/internal/chans"
 )
 
 // member runs Raft under one identity.
 //
 // Raft has no goroutine of its own. Whoever has news for it (the writer, a
-// peer's connection, the clock) takes mu, steps it, and calls advance, which
+// peer's connection, the ticker) takes mu, steps it, and calls advance, which
 // queues the resulting work and never waits.
 type member struct {
 	replica *Replica
@@ -26,22 +24,25 @@ type member struct {
 	group   string
 	id      uint64
 
-	ctx        context.Context
-	cancel     context.CancelFunc
-	workers    sync.WaitGroup
-	wakeWrite  chan struct{}
-	wakeTicker chan struct{}
+	ctx       context.Context
+	cancel    context.CancelFunc
+	workers   sync.WaitGroup
+	wakeWrite chan struct{}
+	wakeTick  chan struct{}
 
 	// receiving is held while a snapshot arrives.
 	receiving sync.Mutex
 	// restored is the index of the last snapshot that Raft took.
 	restored atomic.Uint64
+	// writing times an append, and releasing the wait for the broker to release a leadership that has ended.
+	writing, releasing stopwatch
+	measuring          atomic.Bool
 
 	mu sync.Mutex
 	// progress is broadcast when entries are written or applied, and when roles change.
 	progress sync.Cond
 	raft     *raft.RawNode
-	tail     tail
+	cache    logCache
 	role     raft.SoftState
 	state    *raftpb.HardState
 	last     uint64 // the last entry in Raft's log
@@ -51,12 +52,11 @@ type member struct {
 	remotes  map[uint64]*remote
 	view     View
 
-	writes       []write
-	unwritten    int       // the bytes of entries that are not yet on disk
-	writingSince time.Time // zero while the disk is idle
-	offered      *store.Incoming
-	applies      []*raftpb.Message
-	applying     bool
+	writes    []write
+	unwritten int // the bytes of entries that are not yet on disk
+	offered   *store.Incoming
+	applies   []*raftpb.Message
+	applying  bool
 
 	election
 	leaderState
@@ -66,22 +66,25 @@ func startMember(r *Replica, s *store.Store) (*member, error) {
 	identity := s.Identity()
 	m := &member{
 		replica: r, store: s, logger: r.config.Logger, group: identity.Group, id: identity.Node,
-		wakeWrite: make(chan struct{}, 1), wakeTicker: make(chan struct{}, 1),
+		wakeWrite: make(chan struct{}, 1), wakeTick: make(chan struct{}, 1),
 		applied: s.Applied(), remotes: map[uint64]*remote{},
 	}
 	m.progress.L = &m.mu
-	m.cache = tail{Storage: s}
-	var err error
-	if m.state, _, err = s.InitialState(); err != nil {
+	m.cache = logCache{Storage: s, applied: m.applied, startFetch: m.startFetch}
+	state, _, err := s.InitialState()
+	if err != nil {
 		return nil, err
 	}
-	if m.last, err = s.LastIndex(); err != nil {
+	last, err := s.LastIndex()
+	if err != nil {
 		return nil, err
 	}
+	m.state, m.last = state, last
 	config := raftConfig(m.id, &m.cache, m.applied)
 	config.ElectionTick += int(r.config.Leeway / tickInterval)
 	config.Logger = &raft.DefaultLogger{Logger: slog.NewLogLogger(m.logger.Handler(), slog.LevelDebug)}
-	if m.raft, err = raft.NewRawNode(config); err != nil {
+	m.raft, err = raft.NewRawNode(config)
+	if err != nil {
 		return nil, err
 	}
 	m.ctx, m.cancel = context.WithCancel(context.Background())
@@ -207,6 +210,6 @@ func (m *member) setMembership(stored store.Membership) error {
 			delete(m.remotes, id)
 		}
 	}
-	chans.Signal(m.wakeTicker)
+	m.wakeTicker()
 	return nil
 }

@@ -15,13 +15,15 @@ type memberState struct {
 	reachable bool
 	caughtUp  bool
 	damaged   bool // some of what it has stored cannot be read
+	stalled   bool // its disk keeps it waiting
+	offer     levelOffer
 }
 
 // plan picks the next step towards the roster: a change, a handover, or neither.
 // No step leaves the group without a majority that is able to commit.
 func plan(members membership, states []memberState) (next *change, handOver bool) {
 	leaderDamaged := slices.ContainsFunc(states, func(s memberState) bool { return s.leader && s.damaged })
-	if leaderDamaged && slices.ContainsFunc(states, func(s memberState) bool { return s.voter && s.caughtUp && !s.damaged }) {
+	if leaderDamaged && slices.ContainsFunc(states, func(s memberState) bool { return s.voter && s.caughtUp && !s.damaged && !s.stalled }) {
 		return nil, true
 	}
 	// A damaged member that is removed joins again as a new one. Its data may go
@@ -84,7 +86,7 @@ func removable(id uint64, states []memberState) bool {
 // successor picks the voter best placed to lead next, or 0.
 func successor(members membership, states []memberState) uint64 {
 	candidates := slices.DeleteFunc(slices.Clone(states), func(s memberState) bool {
-		return s.leader || !s.voter || !s.reachable
+		return s.leader || !s.voter || !s.reachable || s.stalled
 	})
 	if len(candidates) == 0 {
 		return 0

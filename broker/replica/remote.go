@@ -7,7 +7,6 @@ import (
 	"go.etcd.io/raft/v3/raftpb"
 
 	"github.com/warren-mq/warren/broker/peer"
-	"github.com/warren-mq/warren/internal/chans"
 )
 
 // How far behind the log's end a member may fall before it needs a snapshot.
@@ -29,11 +28,12 @@ type remote struct {
 
 	lastContact time.Time
 	status      status
+	offer       levelOffer
 	// alive ends when the peer falls silent. Clients that came through it end with it.
 	alive    context.Context
 	markLost context.CancelFunc
 	warned   bool
-	snapshot bool // one is on its way to it
+	snapshot bool // a snapshot is on its way to it
 }
 
 func (m *member) connect(id uint64, address string) *remote {
@@ -41,7 +41,7 @@ func (m *member) connect(id uint64, address string) *remote {
 		old.disconnect()
 	}
 	timeout := linkTimeout + m.replica.config.Leeway
-	r := &remote{address: address, control: newLink(&m.cache.pins, timeout), entries: newLink(&m.cache.pins, timeout)}
+	r := &remote{address: address, control: newLink(&m.cache.refs, timeout), entries: newLink(&m.cache.refs, timeout)}
 	r.ctx, r.disconnect = context.WithCancel(m.ctx)
 	r.alive, r.markLost = context.WithCancel(r.ctx)
 	m.remotes[id] = r
@@ -59,12 +59,20 @@ func (m *member) connect(id uint64, address string) *remote {
 			})
 		})
 	}
-	chans.Signal(m.wakeTicker)
+	m.wakeTicker()
 	return r
 }
 
 func (m *member) dial(ctx context.Context, id uint64, address string, purpose peer.Purpose) (*peer.Conn, error) {
-	return m.replica.Dial(ctx, address, peer.Hello{Purpose: purpose, Group: m.group, From: m.id, To: id})
+	conn, err := m.replica.Dial(ctx, address, peer.Hello{Purpose: purpose, Group: m.group, From: m.id, To: id})
+	if err != nil {
+		return nil, err
+	}
+	if err := checkLevel(m.store.Level(), conn.Supports); err != nil {
+		conn.Abort()
+		return nil, err
+	}
+	return conn, nil
 }
 
 func (m *member) send(message *raftpb.Message) {
@@ -78,7 +86,8 @@ func (m *member) send(message *raftpb.Message) {
 		m.startSnapshot(r, message)
 		return
 	case raftpb.MsgApp:
-		if r.deferred = nil; len(message.Entries) == 0 {
+		r.deferred = nil
+		if len(message.Entries) == 0 {
 			r.deferred = message
 			return
 		}
@@ -103,6 +112,9 @@ func (m *member) broadcastStatus() {
 	p := status{
 		SteppedDown: m.steppedDown, Recent: m.recent,
 		DiskFree: uint64(space.Free), DiskTotal: uint64(space.Total), Damaged: uint64(m.store.Damaged()),
+	}
+	if m.stalled() {
+		p.Stalled = 1
 	}
 	if m.leads() {
 		p.RetainFrom, p.RetainBytes = retention(m.memberStates())

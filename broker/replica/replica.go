@@ -1,4 +1,4 @@
-// Package replica runs the store as one member of a Raft group, and lends the
+// Package replica runs the store as one member of a Raft group, and gives the
 // broker a journal.Log whenever that member leads. A lone broker is a group of
 // one, on the same path.
 //
@@ -46,6 +46,8 @@ type Config struct {
 
 	// MaxLevel holds the group at or below a feature level. Zero means journal.MaxLevel.
 	MaxLevel journal.Level
+	// LevelDelay is how long the group must be healthy before the level rises. Zero means DefaultLevelDelay.
+	LevelDelay time.Duration
 }
 
 func (c Config) maxLevel() journal.Level { return cmp.Or(c.MaxLevel, journal.MaxLevel) }
@@ -59,8 +61,12 @@ type Replica struct {
 	leaderships chan *Leadership
 	failed      chan error
 	unusable    chan error
+	restart     chan struct{}
+	// peerLevel is the lowest feature level among the peers that last said that they are in no group.
+	peerLevel   atomic.Uint32
 	space       atomic.Pointer[disk.Space]
 	scratch     atomic.Pointer[store.Scratch] // the leadership's, while it has one
+	scratchBusy stopwatch                     // times the opening and closing of the scratch files
 
 	// identityMu is held while the node takes on an identity. It guards store.
 	identityMu sync.Mutex
@@ -75,16 +81,19 @@ type Replica struct {
 // Open recovers the folder, and takes up its place in the group or begins to ask for one.
 func Open(ctx context.Context, config Config) (*Replica, error) {
 	config.Store.Logger = config.Logger
+	config.LevelDelay = cmp.Or(config.LevelDelay, DefaultLevelDelay)
 	r := &Replica{
 		config: config, leaderships: make(chan *Leadership, 1),
-		failed: make(chan error, 1), unusable: make(chan error, 1), viewChanged: make(chan struct{}),
+		failed: make(chan error, 1), unusable: make(chan error, 1), restart: make(chan struct{}, 1), viewChanged: make(chan struct{}),
 	}
 	r.space.Store(new(disk.Space))
+	r.peerLevel.Store(uint32(journal.MaxLevel))
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	defer context.AfterFunc(ctx, r.cancel)()
 	if err := r.start(); err != nil {
 		return nil, errors.Join(err, r.Close())
 	}
+	r.background.Go(r.runRestarts)
 	if config.Keys != nil {
 		r.background.Go(r.runJoiner)
 	}
@@ -125,7 +134,12 @@ func (r *Replica) openStore() error {
 	return nil
 }
 
+// startGroup makes this node the first member of a new group. One that starts
+// empty gets the highest feature level that its peers are known to support.
 func (r *Replica) startGroup(roster []string) error {
+	if !r.store.Salvaged() {
+		r.store.RaiseLevel(min(r.config.maxLevel(), journal.Level(r.peerLevel.Load())))
+	}
 	if err := initGroup(r.store, r.config.Address, roster); err != nil {
 		return err
 	}
@@ -133,11 +147,36 @@ func (r *Replica) startGroup(roster []string) error {
 	return r.resume()
 }
 
+// resume runs the member that the store says this node is.
 func (r *Replica) resume() error {
 	r.measureSpace(r.store)
 	m, err := startMember(r, r.store)
 	r.member.Store(m)
 	return err
+}
+
+// runRestarts starts the member again from what is on disk, whenever it has given up entries for lack of room.
+func (r *Replica) runRestarts() {
+	for {
+		select {
+		case <-r.ctx.Done():
+			return
+		case <-r.restart:
+			r.fail(r.restartMember())
+		}
+	}
+}
+
+func (r *Replica) restartMember() error {
+	r.identityMu.Lock()
+	defer r.identityMu.Unlock()
+	m := r.member.Load()
+	if m.stopped() {
+		return nil // The node is giving up this identity.
+	}
+	r.config.Logger.Error("giving up unconfirmed records that the volume has no room for, so that consumers can free some")
+	m.stop()
+	return r.resume()
 }
 
 // Bootstrap starts a group of this node alone.
@@ -172,7 +211,7 @@ func (r *Replica) fail(err error) {
 
 // Leave hands over if this node leads, and makes sure that it does not lead again.
 func (r *Replica) Leave() {
-	if m := r.member.Load(); m != nil && m.store.Err() == nil { // a failed store can commit no farewell
+	if m := r.member.Load(); m != nil && m.store.Err() == nil { // A failed store can commit no last records.
 		m.leave()
 	}
 }
@@ -227,6 +266,14 @@ func (r *Replica) Authorize(hello peer.Hello) (alive context.Context, err error)
 	return alive, err
 }
 
+// Reachable says that this node has heard from a member lately.
+func (r *Replica) Reachable(id uint64) bool {
+	m := r.member.Load()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.reachable(id)
+}
+
 // Dial connects to another node, with this one's address in the hello.
 func (r *Replica) Dial(ctx context.Context, address string, hello peer.Hello) (*peer.Conn, error) {
 	if r.config.Keys == nil {
@@ -234,7 +281,7 @@ func (r *Replica) Dial(ctx context.Context, address string, hello peer.Hello) (*
 	}
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	hello.Address = r.config.Address
+	hello.Address, hello.HeldAt = r.config.Address, r.config.MaxLevel
 	return r.config.Keys.Dial(ctx, address, hello)
 }
 

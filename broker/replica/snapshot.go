@@ -22,7 +22,7 @@ const (
 )
 
 // startSnapshot streams the state to a member on a connection of its own: the
-// MsgSnap as a frame, then what the store writes. A note comes back when it is in force.
+// MsgSnap as a frame, then what the store writes. An empty reply says that it is installed.
 func (m *member) startSnapshot(r *remote, message *raftpb.Message) {
 	if r.snapshot {
 		return // that one's outcome is reported to Raft
@@ -66,7 +66,7 @@ func (m *member) sendSnapshot(ctx context.Context, address string, message *raft
 	stream := timeoutConn{conn, snapshotTimeout}
 	w := bufio.NewWriterSize(stream, bufferSize)
 	message.Snapshot = &raftpb.Snapshot{Metadata: snapshot.Metadata}
-	writeFrame(w, frame{message: message})
+	writeFrame(w, frame{message: message}, conn.Supports)
 	if err := snapshot.Send(w); err != nil {
 		return err
 	}

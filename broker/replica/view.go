@@ -4,6 +4,8 @@ import (
 	"time"
 
 	"go.etcd.io/raft/v3"
+
+	"github.com/warren-mq/warren/broker/journal"
 )
 
 // View is what a node knows of its group.
@@ -19,6 +21,8 @@ type View struct {
 	Quorate bool
 	// CaughtUp says that it is a member that leads, or follows closely.
 	CaughtUp bool
+	// Level is the feature level of the node's data.
+	Level journal.Level
 }
 
 // View returns the current view, and a channel that is closed when it changes.
@@ -37,7 +41,7 @@ func (r *Replica) setView(view View) {
 
 func (m *member) publishView() {
 	view := View{
-		Group: m.group, ID: m.id, Term: m.state.GetTerm(),
+		Group: m.group, ID: m.id, Term: m.state.GetTerm(), Level: m.store.Level(),
 		Leading: m.leads(), Quorate: m.quorate(), CaughtUp: m.leads(),
 	}
 	if m.role.Lead != raft.None {

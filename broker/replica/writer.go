@@ -12,8 +12,16 @@ import (
 	"github.com/warren-mq/warren/internal/chans"
 )
 
-// fullRetry is how often an append is tried again on a full volume.
-const fullRetry = 100 * time.Millisecond
+const (
+	// fullRetry is how often an append is tried again on a full volume.
+	fullRetry = 100 * time.Millisecond
+	// fullTimeout is how long the store has to make room before the entries that do not fit are given up.
+	// It is longer than stallTimeout, so that a member with room can take over first.
+	fullTimeout = stallTimeout + time.Second
+)
+
+// errNoRoom reports entries that the member has given up storing.
+var errNoRoom = errors.New("the volume has no room for the newest log entries")
 
 // write is work for the disk, and the messages that must wait for it.
 type write struct {
@@ -29,7 +37,7 @@ func (m *member) queueWrite(message *raftpb.Message, mustSync bool) {
 		w.snapshot, m.offered = m.offered, nil
 		m.last = message.Snapshot.GetMetadata().GetIndex()
 		m.restored.Store(m.last)
-		m.cache.clear()
+		m.cache.reset(m.last)
 	}
 	if len(w.entries) > 0 {
 		m.cache.add(w.entries)
@@ -52,7 +60,11 @@ func (m *member) runWriter() {
 			return
 		case <-m.wakeWrite:
 		}
-		if err := m.writeOnce(); err != nil {
+		err := m.writeOnce()
+		if errors.Is(err, errNoRoom) {
+			chans.Signal(m.replica.restart)
+			return
+		} else if err != nil {
 			m.replica.fail(err)
 			return
 		}
@@ -73,14 +85,15 @@ func (m *member) writeOnce() error {
 		m.propose(batch)
 	}
 	if writes := m.writes; len(writes) > 0 {
-		m.writes, m.writingSince = nil, time.Now()
+		m.writes = nil
 		m.mu.Unlock()
+		m.writing.start()
 		err := m.persist(writes)
+		m.writing.stop()
 		m.mu.Lock()
 		if err != nil || m.stopped() {
 			return err
 		}
-		m.writingSince = time.Time{}
 		if err := m.respond(writes); err != nil {
 			return err
 		}
@@ -131,13 +144,24 @@ func (m *member) persist(writes []write) error {
 		}
 		entries = append(entries, w.entries...)
 	}
+	return m.appendEntries(writes[len(writes)-1].state, entries)
+}
+
+// appendEntries waits while the volume is full. The log has one order, so entries that would free
+// room cannot pass those that want it. If the group cannot go on without this member, it therefore
+// gives up what it has not stored, as a crash would: nobody has been promised any of it.
+func (m *member) appendEntries(state *raftpb.HardState, entries []*raftpb.Entry) error {
 	for attempt := 0; ; attempt++ {
-		err := m.store.Append(writes[len(writes)-1].state, entries)
+		err := m.store.Append(state, entries)
 		if !errors.Is(err, store.ErrFull) {
 			return err
 		}
 		if attempt == 0 {
 			m.logger.Error("the volume is full; this node confirms nothing until it has room")
+		}
+		view, _ := m.replica.View()
+		if m.writing.elapsed() > fullTimeout && dataSize(entries) > 0 && (view.Leading || view.Leader == "") {
+			return errNoRoom
 		}
 		select {
 		case <-m.ctx.Done():

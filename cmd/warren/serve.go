@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/warren-mq/warren/broker/node"
+	"github.com/warren-mq/warren/broker/replica"
 )
 
 // heapShare is the part of the memory limit that Go may fill. The rest is for the program's code and the kernel's buffers.
@@ -57,6 +58,7 @@ func newServeCommand() *cobra.Command {
 	flags.StringVar(&config.AMQPListen, "amqp-listen", "127.0.0.1:5672", "`address` for AMQP; empty turns it off")
 	flags.StringVar(&config.HTTPListen, "http-listen", "127.0.0.1:15672", "`address` for the HTTP API and console; empty turns it off")
 	flags.StringVar(&config.MetricsListen, "metrics-listen", "", "`address` for metrics and health checks, with no login")
+	flags.BoolVar(&config.PrivateMetrics, "private-metrics", false, "on the metrics port, name virtual hosts and queues only to a monitoring login")
 	flags.StringVar(&config.AMQPSListen, "amqps-listen", "", "`address` for AMQP over TLS")
 	flags.StringVar(&config.HTTPSListen, "https-listen", "", "`address` for the HTTP API and console over TLS")
 	flags.StringVar(&config.TLSCertFile, "tls-cert-file", "", "PEM `file` with the certificate and its chain")
@@ -74,6 +76,7 @@ func newServeCommand() *cobra.Command {
 	flags.StringVar(&config.ClusterSecretFile, "cluster-secret-file", "", "`file` with the secret that all nodes share")
 	flags.BoolVar(&config.ClusterBootstrap, "cluster-bootstrap", false, "start a group of --cluster-peers once all of them answer that they are in none")
 	flags.Uint32Var((*uint32)(&config.MaxFeatureLevel), "max-feature-level", 0, "hold the feature `level` at or below this, so that an upgrade can be rolled back (default: the highest)")
+	flags.DurationVar(&config.FeatureLevelDelay, "feature-level-delay", replica.DefaultLevelDelay, "how long an upgraded broker must be healthy before its feature level rises")
 	flags.StringVar(&logFormat, "log-format", "text", "`format` of the log: text or json")
 	flags.TextVar(&logLevel, "log-level", slog.LevelInfo, "least `level` to log: debug, info, warn or error")
 	flags.StringVar(&config.PprofListen, "pprof-listen", "", "`address` for Go's profiler, with no login")

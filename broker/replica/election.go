@@ -1,26 +1,14 @@
 package replica
 
 import (
-	"fmt"
 	"math/rand/v2"
 	"time"
 
 	"go.etcd.io/raft/v3"
-
-	"github.com/warren-mq/warren/internal/chans"
 )
 
-const (
-	tickInterval      = 50 * time.Millisecond
-	heartbeatInterval = 100 * time.Millisecond
-	// A silent leader is given up after once to twice this.
-	electionTimeout = 700 * time.Millisecond
-	// minVoteBackoff is how long the first round of voting is left undisturbed.
-	minVoteBackoff = 200 * time.Millisecond
-
-	ticksPerStatus = 4
-	ticksPerSample = 10
-)
+// minVoteBackoff is how long the first round of voting is left undisturbed.
+const minVoteBackoff = 200 * time.Millisecond
 
 // election is what a member keeps to elect a leader without delay.
 //
@@ -36,65 +24,6 @@ type election struct {
 
 	// recent is the commit index of about a second ago. A member that holds it has caught up.
 	recent, nextRecent uint64
-}
-
-func (m *member) runTicker() {
-	ticker := time.NewTicker(tickInterval)
-	defer ticker.Stop()
-	for ticks := 0; ; ticks++ {
-		select {
-		case <-m.ctx.Done():
-			return
-		case <-ticker.C:
-		}
-		if needed := m.tick(ticks); needed {
-			continue
-		}
-		ticker.Stop()
-		select {
-		case <-m.ctx.Done():
-		case <-m.wakeTicker:
-			ticker.Reset(tickInterval)
-		}
-	}
-}
-
-// tick reports whether more ticks are needed: a lone leader has no use for them.
-func (m *member) tick(count int) bool {
-	if count%ticksPerStatus == 0 {
-		m.replica.measureSpace(m.store)
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.replica.config.Keys == nil && !m.soleVoter() && m.applied >= m.state.GetCommit() {
-		m.replica.fail(fmt.Errorf("%s belongs to a cluster: start it with its --cluster flags or, if the other members are lost, run `warren recover`",
-			m.replica.config.Dir.Path("")))
-	}
-	m.raft.Tick()
-	m.advance()
-	if count%ticksPerSample == 0 {
-		m.recent, m.nextRecent = m.nextRecent, m.state.GetCommit()
-	}
-	if count%ticksPerStatus == 0 {
-		m.broadcastStatus()
-	}
-	for _, remote := range m.remotes {
-		remote.sendDeferred()
-	}
-	if m.leads() {
-		m.tickLeader()
-	}
-	m.cache.trim(m.applied, m.sent())
-	m.publishView()
-	m.progress.Broadcast()
-	if len(m.applies) > 0 {
-		chans.Signal(m.wakeWrite)
-	}
-	if len(m.remotes) > 0 || !m.leads() || m.members.Addresses[m.id] != m.replica.config.Address {
-		return true
-	}
-	m.store.Retain(m.last+1, 0)
-	return false
 }
 
 func (m *member) soleVoter() bool { return len(m.voters) == 1 && m.voters[0] == m.id }
@@ -154,7 +83,7 @@ func (m *member) scheduleCampaign() {
 		if m.role.Lead != raft.None || m.stopping || m.stopped() || !m.quorate() {
 			return
 		}
-		if time.Now().After(m.notUntil) {
+		if time.Now().After(m.notUntil) && !m.stalled() {
 			m.campaign()
 		}
 		m.scheduleCampaign()

@@ -26,9 +26,6 @@ type Alarm struct {
 // Has reports whether this is one of the reasons.
 func (a *Alarm) Has(reason string) bool { return a != nil && slices.Contains(a.Reasons, reason) }
 
-// ForStorage reports whether there is a reason other than memory.
-func (a *Alarm) ForStorage() bool { return a != nil && a.Reasons[len(a.Reasons)-1] != LowOnMemory }
-
 func (a *Alarm) String() string { return strings.Join(a.Reasons, " & ") }
 
 // Alarm is nil unless the account's publishers must wait.
@@ -98,9 +95,9 @@ func (b *Budget) review() (alarmed bool) {
 	defer b.mu.Unlock()
 	groups := map[*Account]int64{}
 	for a := range b.accounts {
-		v.heaviest = max(v.heaviest, a.stored.Load())
+		v.heaviest = max(v.heaviest, a.disk.used.Load())
 		if group := a.group.Load(); group != nil {
-			groups[group] += a.ownStorage()
+			groups[group] += a.storage.Load()
 		}
 	}
 	for a := range b.accounts {
@@ -134,7 +131,9 @@ func shortages(memory, disk bool) (reasons []string) {
 }
 
 func (a *Account) review(heapFull bool, v volume) {
-	reasons := shortages(heapFull || a.Room(State) <= 0, v.blocks(a.stored.Load(), a.Alarm().Has(LowOnDisk)))
+	lowOnDisk := v.blocks(a.disk.used.Load(), a.Alarm().Has(LowOnDisk))
+	reasons := shortages(heapFull || a.Room(State) <= 0, lowOnDisk)
+	overdrawn := lowOnDisk && v.halfGone()
 	quotaLeft := int64(unlimited)
 	for _, bound := range [...]*Account{a, a.group.Load()} {
 		if bound == nil || bound.quota.Load() == NoQuota {
@@ -143,11 +142,13 @@ func (a *Account) review(heapFull bool, v volume) {
 		quota := bound.quota.Load()
 		left := quota - bound.Usage().Storage
 		quotaLeft = min(quotaLeft, left)
+		overdrawn = overdrawn || -left > quota/4
 		if left <= 0 {
 			reasons = append(reasons, fmt.Sprintf("at the storage limit of %s (%d bytes)", bound.name, quota))
 		}
 	}
 	a.quotaLeft.Store(quotaLeft)
+	a.overdrawn.Store(overdrawn)
 	if !replaceAlarm(&a.alarm, reasons) {
 		return
 	}

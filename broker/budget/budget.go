@@ -64,8 +64,11 @@ type Account struct {
 	budget *Budget
 	name   string
 	memory [kinds]atomic.Int64
-	// stored is the bytes that its queues have on disk, and unstored those of messages that are only in memory.
-	stored, unstored atomic.Int64
+	disk   disk
+	// storage is what it holds as a quota counts it.
+	storage atomic.Int64
+	// overdrawn says that even the broker's own moves must slow down.
+	overdrawn atomic.Bool
 
 	quota atomic.Int64
 	group atomic.Pointer[Account]
@@ -118,19 +121,18 @@ func (a *Account) SetGroup(group *Account) {
 // Usage is what an account uses, in bytes.
 type Usage struct {
 	Memory int64
-	// Disk counts a message once for each queue that holds it.
+	// Disk counts a message once, however many queues hold it.
 	Disk int64
-	// Storage is what a quota bounds: Disk, the messages that are only in memory, and the accounts in its group.
+	// Storage is what a quota bounds. It counts each message once for each queue, on disk
+	// or in memory, and also deduplication ids and the accounts in its group.
 	Storage int64
 }
 
 // Usage says what the account uses.
 func (a *Account) Usage() Usage {
-	usage := Usage{Disk: a.stored.Load(), Storage: a.ownStorage() + a.members.Load()}
+	usage := Usage{Disk: a.disk.used.Load(), Storage: a.storage.Load() + a.members.Load()}
 	for kind := range a.memory {
 		usage.Memory += a.memory[kind].Load()
 	}
 	return usage
 }
-
-func (a *Account) ownStorage() int64 { return a.stored.Load() + a.unstored.Load() }

@@ -1,6 +1,10 @@
 package budget
 
-import "math"
+import (
+	"math"
+	"sync"
+	"sync/atomic"
+)
 
 const (
 	unlimited = math.MaxInt64 / 2
@@ -8,11 +12,41 @@ const (
 	reviewEvery = 2 << 20
 )
 
-// AddStored changes the bytes that the account has on disk.
-func (a *Account) AddStored(bytes int64) { a.stored.Add(bytes) }
+// Size is what some messages take on disk. One that several queues were given is stored once.
+type Size struct {
+	// Shared divides each message among the queues that were given it, and Whole counts it in full.
+	Shared, Whole int64
+}
 
-// AddUnstored changes the bytes of the account's messages that are only in memory.
-func (a *Account) AddUnstored(bytes int64) { a.unstored.Add(bytes) }
+// disk estimates what an account takes on the volume. The sum of its queues' shares is too
+// low once some have let a message go, but no queue takes more than the account does.
+type disk struct {
+	used atomic.Int64
+
+	mu                sync.Mutex
+	shared            int64
+	largest, itsQueue int64
+}
+
+// Store notes that what a queue has on disk has changed.
+func (a *Account) Store(queue uint64, before, after Size) {
+	a.AddStorage(after.Whole - before.Whole)
+	d := &a.disk
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.shared += after.Shared - before.Shared
+	if after.Whole >= d.largest || int64(queue) == d.itsQueue && before.Whole == d.largest {
+		d.largest, d.itsQueue = after.Whole, int64(queue)
+	}
+	d.used.Store(max(d.shared, d.largest))
+}
+
+// AddStorage counts against the quota what is not a message on disk.
+func (a *Account) AddStorage(bytes int64) { a.storage.Add(bytes) }
+
+// Overdrawn reports whether the account has gone well past the point where its publishers were
+// blocked. Dead letters do that, since each is larger than its original and may reach many queues.
+func (a *Account) Overdrawn() bool { return a.overdrawn.Load() }
 
 // Spend notes messages that are on their way to disk: their size, and their size counted once for each queue.
 // It reports whether that used up the room that the last review found. The writer must then wait
@@ -58,6 +92,9 @@ func (v volume) blocks(stored int64, waiting bool) bool {
 	}
 	return stored > 0 && float64(stored)/float64(v.heaviest) >= float64(left)/float64(v.margin)
 }
+
+// halfGone reports whether the blocked accounts have left the others only half of the margin.
+func (v volume) halfGone() bool { return v.free < v.reserve+v.margin/2 }
 
 // writable is how much may be written before the volume must be measured again.
 func (v volume) writable() int64 {

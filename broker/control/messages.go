@@ -57,14 +57,18 @@ type PeekRequest struct {
 	Count  int    `json:"count"`
 	// MaxBodyBytes, unless it is 0, cuts each body.
 	MaxBodyBytes int `json:"maxBodyBytes,omitempty"`
+	// Waiting asks for the dead letters that cannot leave the queue, in place of the ready messages.
+	Waiting bool `json:"waiting,omitempty"`
 }
 
 // Peeked holds fewer messages than were asked for if they are many or large.
 type Peeked struct {
 	Messages []Message `json:"messages"`
 	Ready    int64     `json:"ready"`
-	// Delayed messages cannot be peeked at, but a purge deletes them too.
+	// Delayed messages wait for their time or for somewhere to go, and a purge deletes them too.
 	Delayed int64 `json:"delayed"`
+	// Waiting is how many of those have nowhere to go. Only they can be peeked at.
+	Waiting int64 `json:"waiting,omitempty"`
 }
 
 // Message is a copy of a message in a queue.
@@ -97,12 +101,14 @@ type MoveRequest struct {
 	// To is a queue. If it is empty, each message returns to the queue that it last died in.
 	To    string `json:"to,omitempty"`
 	Count int64  `json:"count"`
+	// Waiting moves the dead letters that cannot leave the queue, in place of the ready messages. It needs To.
+	Waiting bool `json:"waiting,omitempty"`
 }
 
 // Moved is the outcome of one step.
 type Moved struct {
 	Moved int64 `json:"moved"`
-	// Remaining is how many are still ready in the queue.
+	// Remaining is how many of the kind that was asked for are still in the queue.
 	Remaining int64 `json:"remaining"`
 }
 

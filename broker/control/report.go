@@ -92,7 +92,12 @@ type Counts struct {
 	// Delayed messages wait for their time, or for a dead-letter target.
 	Delayed   int64 `json:"delayed"`
 	Consumers int64 `json:"consumers"`
-	// Dropped counts what a subscriber's queue has dropped for lack of room, under this leader.
+	// Waiting is the part of Delayed that has nowhere to go, and WaitingReason says why.
+	Waiting       int64  `json:"waiting,omitempty"`
+	WaitingReason string `json:"waitingReason,omitempty"`
+	// Damaged messages cannot be read from the leader's disk, and have been set aside.
+	Damaged int64 `json:"damaged,omitempty"`
+	// Dropped counts what a queue has dropped for lack of room, under this leader.
 	Dropped int64 `json:"dropped,omitempty"`
 }
 

@@ -42,15 +42,7 @@ func (b *Batch) Backoff() Backoff {
 	if len(b.publications) == 0 {
 		return Backoff{}
 	}
-	switch {
-	case len(b.placements) == 0:
-	case b.hasTurn && b.bytes > maxBatchSize:
-		// Copies take little room in the log but long to apply, and every confirm would wait behind them.
-		_ = b.broker.log.Wait(b.publications[0].message.Ticket)
-	default:
-		b.broker.log.Throttle()
-	}
-	b.spend()
+	b.throttle()
 	// Left alone, a flood takes the CPU that its consumers need, and then spills to disk.
 	for i := 0; b.bytes >= floodBytes && i < len(b.queues); i++ {
 		if caughtUp := b.queues[i].lagging(); caughtUp != nil {
@@ -58,15 +50,6 @@ func (b *Batch) Backoff() Backoff {
 		}
 	}
 	return Backoff{}
-}
-
-// spend tells the account of a committed batch. If that used up the room
-// that was known to be free, it waits until the alarms take the batch into account.
-func (b *Batch) spend() {
-	if b.account != nil && b.account.Spend(b.bytes, b.copyBytes) {
-		_ = b.broker.log.Wait(b.publications[0].message.Ticket) // a log that has closed takes no more room
-		<-b.broker.budget.Review()
-	}
 }
 
 // atWork is how many milliseconds after a delivery the consumers still count as working.

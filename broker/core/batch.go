@@ -36,8 +36,11 @@ type Batch struct {
 	// account pays for the messages.
 	account *budget.Account
 	hasTurn bool
-	// blocked is the outcome of a source whose message finds no room.
-	blocked queue.Outcome
+	// session published them, if one did.
+	session *Session
+	// ticket covers the batch, and spilled says that some of it went to the scratch files.
+	ticket  journal.Ticket
+	spilled bool
 
 	// queues are those to lock. recent keeps most repeats out of it.
 	queues []*Queue
@@ -48,9 +51,6 @@ type publication struct {
 	message *message.Message
 	// Its queues are targets[from:to], and its placements end at placed.
 	from, to, placed int32
-	// source is 1 + the place in settlements of the entry that this replaces,
-	// if that must stay where it is unless every target has room.
-	source int32
 	// branches is 1 + the place of its first branch, if it passes a deduplicating exchange.
 	branches int32
 	// fresh is set on a message from a publisher, which may be a duplicate.
@@ -156,7 +156,9 @@ func (b *Batch) commitLocked(w *work) journal.Ticket {
 	for _, run := range b.runs {
 		run.queue.state.FreeIDs(&w.step, b.settlements[run.start:run.end])
 	}
+	w.own = len(b.publications) + len(b.settlements)
 	b.apply(w)
+	b.ticket, b.spilled = w.ticket, w.spilled
 	if len(b.publications) == 0 {
 		return w.finish()
 	}
@@ -187,15 +189,6 @@ func (b *Batch) cancelPublications() {
 	}
 }
 
-// move applies a batch whose publications replace messages of one queue.
-func (b *Batch) move(w *work, from *Queue) {
-	b.lock(w)
-	if from.ended {
-		b.cancelPublications() // its messages went with it, or stay for the next leader
-	}
-	b.apply(w)
-}
-
 func (b *Batch) firstFull(w *work) *Queue {
 	type share struct{ count, bytes int64 }
 	var shares map[*Queue]share
@@ -208,7 +201,8 @@ func (b *Batch) firstFull(w *work) *Queue {
 				shares = map[*Queue]share{}
 			}
 			s := share{shares[q].count + 1, shares[q].bytes + int64(len(p.message.Body()))}
-			if shares[q] = s; !q.state.HasRoom(&w.step, s.count, s.bytes) {
+			shares[q] = s
+			if !q.state.HasRoom(&w.step, s.count, s.bytes) {
 				return q
 			}
 		}
@@ -234,11 +228,7 @@ func (b *Batch) apply(w *work) {
 		b.enqueue(w, &b.publications[i])
 	}
 	for _, run := range b.runs {
-		if settlements := b.settlements[run.start:run.end]; run.queue.ended {
-			run.queue.state.Abandon(settlements)
-		} else {
-			run.queue.state.Settle(&w.step, settlements)
-		}
+		run.queue.settle(w, b.settlements[run.start:run.end])
 	}
 	if len(b.placements) > 0 {
 		b.log(w)
@@ -252,10 +242,6 @@ func (b *Batch) enqueue(w *work, p *publication) {
 	m, step := p.message, &w.step
 	m.SetTime(step.Now)
 	size, targets := int64(len(m.Body())), b.openTargets(w, p)
-	if p.source > 0 && slices.ContainsFunc(targets, func(q *Queue) bool { return q.ended || !q.state.HasRoom(step, 1, size) }) {
-		b.settlements[p.source-1].Outcome = b.blocked
-		p.refused, targets = true, nil
-	}
 	for _, q := range targets {
 		var placement journal.Placement
 		switch {
@@ -265,7 +251,7 @@ func (b *Batch) enqueue(w *work, p *publication) {
 			w.ticket = max(w.ticket, q.ticket)
 		case p.fresh && q.state.Claimed(m):
 			p.refused, placement = true, q.state.TurnAway(step, m)
-		case !q.state.HasRoom(step, 1, size):
+		case !q.state.Accepts(step, 1, size):
 			p.refused = true
 			b.broker.totals.refused.Add(1)
 			placement = q.state.Refuse(step, m)
@@ -325,7 +311,8 @@ func (b *Batch) Close() {
 	clear(b.queues)
 	b.publications, b.targets, b.placements = b.publications[:0], b.targets[:0], b.placements[:0]
 	b.settlements, b.runs, b.queues = b.settlements[:0], b.runs[:0], b.queues[:0]
-	b.broker, b.account, b.bytes, b.copies, b.copyBytes = nil, nil, 0, 0, 0
+	b.broker, b.account, b.session = nil, nil, nil
+	b.bytes, b.copies, b.copyBytes, b.ticket, b.spilled = 0, 0, 0, 0, false
 	// A busy pool is never emptied, so it must not keep the largest batch there ever was.
 	const largest = 1 << 15
 	if cap(b.publications) <= largest && cap(b.settlements) <= largest && cap(b.targets) <= 4*largest {

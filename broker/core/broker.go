@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/warren-mq/warren/broker/budget"
+	"github.com/warren-mq/warren/broker/internal/workers"
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/queue"
 	"github.com/warren-mq/warren/internal/chans"
@@ -56,8 +57,9 @@ type Broker struct {
 	sources queue.Sources
 	logger  *slog.Logger
 	budget  *budget.Budget
-	// readers bounds the reads from storage that are under way.
-	readers chan struct{}
+	meter   meter
+	workers *workers.Pool[*VHost]
+	pacing  pacing
 	totals  totals
 	guesses guesses
 	// turns holds a token for each wide batch under way.
@@ -106,11 +108,12 @@ func Open(config Config) (*Broker, error) {
 	b.history.epoch = rand.Text()
 	b.history.clock.Store(1)
 	b.budget = b.newBudget()
-	b.readers = make(chan struct{}, min(max(config.MemoryLimit/8/int64(config.MaxMessageSize), 2), 8))
+	b.meter.queues = map[uint64]*Queue{}
+	b.workers = workers.New[*VHost](workerCount(config))
 	if err := b.restore(); err != nil {
 		return nil, err
 	}
-	go b.budget.Run(b.closed)
+	go b.runBudget()
 	<-b.budget.Review()
 	go b.wakeQueues()
 	return b, nil
@@ -146,15 +149,6 @@ func (b *Broker) Close() {
 	_ = b.log.Wait(b.log.End()) // if the log has closed, the next leader carries on without these
 }
 
-// background runs work that no client waits for, unless the broker has closed.
-func (b *Broker) background(run func()) {
-	b.open.RLock()
-	defer b.open.RUnlock()
-	if !chans.Closed(b.closed) {
-		run()
-	}
-}
-
 // allQueues includes those that hold an exchange's delayed messages.
 func (b *Broker) allQueues() []*Queue {
 	b.mu.RLock()
@@ -166,10 +160,15 @@ func (b *Broker) allQueues() []*Queue {
 	return all
 }
 
-// wakeQueues starts the clocks of restored queues, one at a time.
+// wakeQueues starts the clocks of the queues that were restored with messages, or that expire.
 func (b *Broker) wakeQueues() {
 	for _, q := range b.allQueues() {
-		b.background(func() { _ = q.load(false) }) // load logs its errors, and tries again
+		q.mu.Lock()
+		idle := q.reported.Held() == 0 && q.chargedIDs == 0 && q.expiry() == queue.Unlimited
+		q.mu.Unlock()
+		if !idle {
+			q.submit()
+		}
 	}
 }
 

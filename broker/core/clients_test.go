@@ -57,7 +57,7 @@ func TestTheNextSingleActiveConsumerStartsWhereTheLastLeftOff(t *testing.T) {
 	}
 }
 
-func TestParkedDeadLettersOutlastARestart(t *testing.T) {
+func TestWaitingDeadLettersOutlastARestart(t *testing.T) {
 	b := testbroker.Start(t)
 	declareWith(t, b.Channel(t), "q", amqp091.Table{
 		"x-message-ttl": 0, "x-dead-letter-exchange": "", "x-dead-letter-routing-key": "target", "x-dead-letter-strategy": "at-least-once",

@@ -158,8 +158,9 @@ func removeConsumers(consumers []*Consumer) (unused []*Queue) {
 				return
 			}
 			q.exclusiveConsumer, q.lastUsed = false, w.step.Now
-			if q.consumers--; q.consumers == 0 {
-				q.shrinkHorizon(w)
+			q.consumers--
+			if q.consumers == 0 {
+				q.state.ShrinkHorizons(&w.step)
 			}
 			if q.abandoned() {
 				unused = append(unused, q)
@@ -188,7 +189,8 @@ func (s *Session) Get(name string, noAck bool, receive Getter) (found bool, err 
 	}
 	err = q.take(func(w *work) bool {
 		var e queue.Entry
-		if e, found = q.state.Get(&w.step, noAck); found {
+		e, found = q.state.Get(&w.step, noAck)
+		if found {
 			w.flush(q)
 			receive(&q.getter, &e, q.state.Counts().Ready, q.fence(&e))
 			q.state.Lent(&e, noAck)
@@ -202,16 +204,25 @@ func (s *Session) Get(name string, noAck bool, receive Getter) (found bool, err 
 // take calls try with the queue locked, reading from storage in between, until it succeeds or the queue is empty.
 func (q *Queue) take(try func(w *work) bool) error {
 	for {
-		var done bool
-		q.with(func(w *work) {
-			q.lastUsed = w.step.Now
-			done = q.ended || try(w) || q.state.Counts().Ready == 0
-		})
+		w := q.vhost.broker.newWork()
+		w.lock(q)
+		q.lastUsed = w.step.Now
+		done := q.ended || try(w) || q.state.Counts().Ready == 0
+		if !done {
+			// What lies before the next message may have expired, and must leave first.
+			w.own = q.state.Leaving()
+		}
+		w.unlock(q)
+		var err error
+		if !done {
+			err = q.load(w, true)
+		}
+		w.finish()
+		if err != nil {
+			return wire.Errorf(wire.InternalError, "cannot read %s: %v", q, err)
+		}
 		if done {
 			return nil
-		}
-		if err := q.load(true); err != nil {
-			return wire.Errorf(wire.InternalError, "cannot read %s: %v", q, err)
 		}
 	}
 }
@@ -223,7 +234,7 @@ func (s *Session) Purge(name string) (count int64, err error) {
 		return 0, err
 	}
 	w := s.broker.newWork()
-	q.forwardMu.Lock() // or parked messages that are being tried again would escape
+	q.forwardMu.Lock() // or dead letters that are being forwarded would escape
 	w.lock(q)
 	if !q.ended {
 		count = q.state.Purge(&w.step)

@@ -38,6 +38,20 @@ func (d deaths) cycles(target string) bool {
 	return false
 }
 
+// addressIn returns the exchange and key that the message had when it died in a queue, if it did.
+func (d deaths) addressIn(queue string) (wire.Address, bool) {
+	for _, death := range d {
+		keys, _ := death.Table().Get("routing-keys")
+		for key := range keys.Items() {
+			exchange := deathField(death, "exchange")
+			if deathField(death, "queue") == queue && max(len(exchange), len(key.Data)) <= wire.MaxShortString {
+				return wire.NewAddress(exchange, string(key.Data)), true
+			}
+		}
+	}
+	return nil, false
+}
+
 // afterDeath returns the message as its dead-letter exchange gets it.
 func afterDeath(m *message.Message, from string, reason queue.Reason, target *queue.DeadLetter, now int64) (*message.Message, deaths) {
 	envelope := m.Envelope()

@@ -192,7 +192,7 @@ func (c *Change) deleteQueue(q *Queue, ifUnused, ifEmpty bool) (int64, error) {
 	q.mu.Lock()
 	counts := q.state.Counts()
 	switch {
-	case ifEmpty && (counts.Ready+counts.Delayed > 0 || c.Operator && counts.Unacked > 0):
+	case ifEmpty && (counts.Held() > counts.Unacked || c.Operator && counts.Unacked > 0):
 		err = wire.Errorf(wire.PreconditionFailed, "%s not empty", q)
 	case ifUnused && counts.Consumers > 0:
 		err = wire.Errorf(wire.PreconditionFailed, "%s in use", q)
@@ -254,7 +254,7 @@ func (c *Change) removeQueue(q *Queue) {
 	b.totals.deleted++
 	if q.spec.Durable {
 		c.undefine(idKey(queuePrefix, q.id))
-		c.undefine(idKey(horizonPrefix, q.id))
+		c.undefine(idKey(queue.HorizonPrefix, q.id))
 	}
 	if q.owner != nil {
 		delete(q.owner.exclusive, q)

@@ -4,94 +4,67 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/warren-mq/warren/broker/auth"
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/message"
 	"github.com/warren-mq/warren/broker/queue"
-	"github.com/warren-mq/warren/broker/wire"
-	"github.com/warren-mq/warren/internal/chans"
 )
 
-const (
-	// moveBatch is how many messages one atomic move takes at most.
-	moveBatch = 1024
-	// parkedRetryInterval is in milliseconds.
-	parkedRetryInterval = 500
-	// parkedProbe is how many of the oldest parked messages each retry starts with.
-	parkedProbe = 64
-)
+// Forwarding moves dead letters, and delayed messages that are due, to where their exchange
+// sends them. Each is in one place or the other, even after a crash. It needs Queue.forwardMu.
 
-// parking paces the retries of messages that had nowhere to go.
-type parking struct {
-	retryAt int64
-	// All of them were last tried at this revision of the topology, and at this time.
-	topology uint64
-	sweptAt  int64
+// moveBatch is how many messages are taken from a queue at a time.
+const moveBatch = 1024
+
+// departure is a message on its way out of a queue.
+type departure struct {
+	entry queue.Entry
+	// publication is the place in the batch of its successor, or -1 if it has none.
+	publication int
+	// keep says that it waits if it cannot go. Otherwise it is dropped, as in RabbitMQ.
+	keep    bool
+	damaged bool
 }
 
-// sweepDue reports whether to try them all. A sweep reads every message, so many are swept seldom.
-func (p *parking) sweepDue(parked int, topology uint64, now int64) bool {
-	if topology != p.topology {
-		return now >= p.sweptAt+int64(parked)/10
-	}
-	// A queue may have made room for some that wait behind the probe.
-	return parked > parkedProbe && now >= p.sweptAt+max(int64(parked), 4*parkedRetryInterval)
-}
-
-// forward takes some messages that are leaving a queue, and moves them to where
-// their exchange sends them. Each is in one place or the other, even after a
-// crash. It reports whether any left.
-func (q *Queue) forward(w *work, take func(*queue.Queue, int) []queue.Entry) bool {
-	q.forwardMu.Lock()
-	defer q.forwardMu.Unlock()
-	w.broker.log.Throttle()
-
+// forwardLeaving tries up to limit of the messages that have not been tried yet.
+func (q *Queue) forwardLeaving(w *work, limit int) {
 	q.mu.Lock()
-	entries, ticket := take(q.state, moveBatch), q.ticket
+	entries, ticket := q.state.TakeLeaving(limit), q.ticket
 	q.mu.Unlock()
+	q.forward(w, entries, ticket, queue.Untried)
+}
+
+// forwardWaiting tries the first of the messages that wait for an obstacle, and reports whether any left.
+func (q *Queue) forwardWaiting(w *work, obstacle queue.Obstacle, count, bytes int64) bool {
+	q.mu.Lock()
+	entries, ticket := q.state.TakeWaiting(obstacle, count, bytes), q.ticket
+	q.mu.Unlock()
+	return q.forward(w, entries, ticket, obstacle)
+}
+
+// forward moves entries that were taken from the front of a line, and reports whether any left.
+func (q *Queue) forward(w *work, entries []queue.Entry, ticket journal.Ticket, line queue.Obstacle) (anyLeft bool) {
 	if len(entries) == 0 {
-		w.ticket = max(w.ticket, ticket) // another has moved them, which a confirm must cover
 		return false
+	}
+	if q.obstacles == nil {
+		q.obstacles = &obstacles{targets: map[queue.Obstacle]*Queue{}}
 	}
 	loaded := q.fetch(entries, ticket)
 	defer releaseFetched(entries, loaded)
-
-	anyLeft := false
+	f := forwarding{source: q, line: line}
 	for done := 0; done < len(entries); {
-		tried, left := q.forwardSome(w, entries[done:], loaded[done:])
-		done, anyLeft = done+tried, anyLeft || left
+		done += f.move(w, entries[done:], loaded[done:])
 	}
-	return anyLeft
-}
-
-// forwardSome moves as many of the entries as fit in one batch, which are few if their exchange has many queues.
-func (q *Queue) forwardSome(w *work, entries, loaded []queue.Entry) (tried int, anyLeft bool) {
-	b := w.broker.NewBatch()
-	defer b.Close()
-	b.blocked = queue.Stuck
-	b.holdTopology()
-	w.step.Now = now()
-	for i := 0; i < len(entries) && b.bytes <= maxBatchSize; i++ {
-		b.settle(q, queue.Settlement{Entry: entries[i], Outcome: queue.Forwarded})
-		if m := loaded[i].Message; m == nil || !q.reroute(b, m, entries[i].Reason(), w.step.Now) {
-			b.settlements[i].Outcome = queue.Stuck
-		}
-	}
-	b.move(w, q)
-	w.send()
-	q.account.Spend(b.bytes, b.copyBytes)
-	if tried = len(b.settlements); tried < len(entries) {
-		w.broker.log.Throttle()
-	}
-	return tried, slices.ContainsFunc(b.settlements, func(s queue.Settlement) bool { return s.Outcome == queue.Forwarded })
+	return f.anyLeft
 }
 
 // fetch returns a copy of the entries with their messages, as far as they can be read.
 func (q *Queue) fetch(entries []queue.Entry, ticket journal.Ticket) []queue.Entry {
 	b, loaded := q.vhost.broker, slices.Clone(entries)
 	err := queue.Fetch(b.sources, q.id, loaded)
-	if err == nil && slices.ContainsFunc(loaded, func(e queue.Entry) bool { return e.Message == nil }) {
-		if err = b.log.Wait(ticket); err == nil {
+	if err == nil && slices.ContainsFunc(loaded, func(e queue.Entry) bool { return e.Message == nil && !e.Damaged() }) {
+		err = b.log.Wait(ticket)
+		if err == nil {
 			err = queue.Fetch(b.sources, q.id, loaded)
 		}
 	}
@@ -109,33 +82,165 @@ func releaseFetched(entries, loaded []queue.Entry) {
 	}
 }
 
-// reroute adds the successor of the batch's last settlement. It reports false if
-// the message has nowhere to go and must not be dropped.
-func (q *Queue) reroute(b *Batch, m *message.Message, reason queue.Reason, now int64) bool {
+// forwarding is one attempt with some of a queue's messages.
+type forwarding struct {
+	source *Queue
+	// line is the one that they were taken from the front of. It is Untried for those that
+	// have no place to keep, and which must not overtake any that wait.
+	line queue.Obstacle
+	// again are those that met the same obstacle as before.
+	again   []queue.Entry
+	anyLeft bool
+}
+
+// move moves as many of the entries as fit in one batch, which are few if their exchange has many queues.
+func (f *forwarding) move(w *work, entries, loaded []queue.Entry) (tried int) {
+	// The topology is held meanwhile, and a declare that waits for it holds up every publisher.
+	const mostAtOnce = 256
+	q := f.source
+	b := w.broker.NewBatch()
+	defer b.Close()
+	b.account = q.vhost.account
+	b.involve(q)
+	// A target that is no longer on the route must still be asked to wake the rest of its line.
+	awaited := q.obstacles.targets[f.line]
+	if awaited != nil {
+		b.involve(awaited)
+	}
+	b.holdTopology()
+	revision := w.broker.history.changes.Load()
+	w.step.Now = now()
+	departures := make([]departure, 0, min(len(entries), mostAtOnce))
+	for ; tried < cap(departures) && b.bytes <= maxBatchSize; tried++ {
+		departures = append(departures, q.reroute(b, entries[tried], &loaded[tried], w.step.Now))
+	}
+
+	b.lock(w)
+	if q.reported.Waiting == 0 && f.line == queue.Untried && len(q.obstacles.toSweep) == 0 && q.obstacles.swept != unread {
+		q.obstacles.probed, q.obstacles.swept = revision, revision
+	}
+	var full []*Queue
+	for _, d := range departures {
+		if target := f.depart(w, b, d); target != nil && !slices.Contains(full, target) {
+			full = append(full, target)
+		}
+	}
+	if tried == len(entries) {
+		q.waitAgain(f.line, f.again)
+		if awaited != nil {
+			full = append(full, awaited)
+		}
+	}
+	for _, target := range full {
+		q.awaitRoom(target)
+	}
+	q.setWaitingReason(q.explainWaiting())
+	b.finishMove(w)
+	w.send()
+	b.pace(w)
+	return tried
+}
+
+// waitAgain returns messages to the front of their line, unless the locked queue has ended.
+func (q *Queue) waitAgain(line queue.Obstacle, entries []queue.Entry) {
+	if q.ended {
+		q.state.Abandon(entries...)
+	} else {
+		q.state.WaitAgain(line, entries)
+	}
+}
+
+// unread stands for a revision of the topology after a read has failed, so that the messages are tried again.
+const unread = ^uint64(0)
+
+// depart sends one message on, or has it wait. It returns the queue that had no room, if that is why.
+func (f *forwarding) depart(w *work, b *Batch, d departure) (full *Queue) {
+	q := f.source
+	var p *publication
+	if d.publication >= 0 {
+		p = &b.publications[d.publication]
+		p.placed = int32(len(b.placements))
+		full = f.fullTarget(w, b, p, d.keep)
+	}
+	obstacle := queue.NoRoute
+	if full != nil {
+		obstacle = queue.Obstacle(full.id)
+	}
+	switch {
+	case q.ended:
+		// Its messages went with it, or stay for the next leader.
+		q.state.Abandon(d.entry)
+		return nil
+	case d.damaged:
+		q.state.SetAside(d.entry)
+	case full == nil && (p != nil || !d.keep):
+		if p != nil {
+			b.enqueue(w, p)
+		}
+		q.state.Forwarded(&w.step, d.entry)
+		f.anyLeft = true
+	case obstacle == f.line:
+		f.again = append(f.again, d.entry)
+	default:
+		q.state.Wait(obstacle, d.entry)
+	}
+	return full
+}
+
+// fullTarget returns a queue that the message must wait for, or nil.
+func (f *forwarding) fullTarget(w *work, b *Batch, p *publication, keep bool) *Queue {
+	source := f.source
+	for _, target := range b.openTargets(w, p) {
+		obstacle := queue.Obstacle(target.id)
+		_, othersWait := source.state.WaitsFor(obstacle)
+		switch {
+		case f.line == queue.Untried && othersWait, f.line == obstacle && len(f.again) > 0:
+			return target
+		case target.ended:
+			if keep {
+				return target // only a broker that is closing has ended queues on a route
+			}
+		case target.roomInStorage() <= 0, keep && !target.state.Accepts(&w.step, 1, int64(len(p.message.Body()))):
+			return target
+		}
+	}
+	return nil
+}
+
+// reroute adds an entry's successor to the batch, if it has anywhere to go.
+func (q *Queue) reroute(b *Batch, entry queue.Entry, loaded *queue.Entry, now int64) departure {
+	d := departure{entry: entry, publication: -1, keep: true, damaged: loaded.Damaged()}
+	m, o := loaded.Message, q.obstacles
 	var (
 		from    *Exchange
 		next    *message.Message
 		history deaths
-		keep    bool
 	)
-	if q.role == holding {
-		from, keep = q.holder, q.holder.mark.keepsMessages()
+	switch target := q.deadLetter; {
+	case d.damaged:
+		return d
+	case m == nil:
+		o.noRoute, o.probed, o.swept, o.recheckAt = "the disk fails to read them", unread, unread, now+rereadAfter
+		return d
+	case q.role == holding:
+		from, d.keep = q.holder, q.holder.mark.keepsMessages()
 		next = afterDelay(m, !q.isCache())
 		b.router.addKeys(next)
 		if q.isCache() {
 			history = deathsOf(m.Envelope()) // no time has passed, so a cycle would spin
 		}
-	} else {
-		target := q.deadLetter
-		if target == nil {
-			return false // the setting was removed just now
+	case target == nil:
+		o.noRoute = "the queue no longer has a dead-letter exchange"
+		return d
+	default:
+		from, d.keep = q.vhost.exchanges[target.Exchange], q.mark.keepsMessages() || target.AtLeastOnce
+		if from == nil {
+			o.noRoute = "exchange '" + target.Exchange + "' does not exist"
+			return d
 		}
-		if keep = q.mark.keepsMessages() || target.AtLeastOnce; q.vhost.exchanges[target.Exchange] == nil {
-			return !keep
-		}
-		from = q.vhost.exchanges[target.Exchange]
-		next, history = afterDeath(m, q.name, reason, target, now)
-		if b.router.addKeys(next); target.RoutingKey != nil {
+		next, history = afterDeath(m, q.name, entry.Reason(), target, now)
+		b.router.addKeys(next)
+		if target.RoutingKey != nil {
 			b.router.message.Keys = b.router.message.Keys[:1]
 		}
 	}
@@ -148,115 +253,28 @@ func (q *Queue) reroute(b *Batch, m *message.Message, reason queue.Reason, now i
 		b.targets = b.router.route(from, true, b.targets)
 	}
 	reached := slices.DeleteFunc(b.targets[start:], func(to *Queue) bool { return to.role != holding && history.cycles(to.name) })
-	if b.targets = b.targets[:start+len(reached)]; len(reached) == 0 {
+	b.targets = b.targets[:start+len(reached)]
+	if len(reached) == 0 {
+		o.noRoute = "exchange '" + from.spec.Name + "' routes them to no queue"
 		next.Release()
-		return !keep
+		return d
 	}
 	b.involve(reached...)
-	p := publication{message: next, from: int32(start), to: int32(len(b.targets)), branches: branches, fresh: q.role == holding}
 	// The publisher of a delayed message has its confirm, and cannot be told of a full queue.
-	if keep || q.role == holding {
-		p.source = int32(len(b.settlements))
-	}
-	b.add(p)
-	return true
+	d.publication, d.keep = b.Len(), d.keep || q.role == holding
+	b.add(publication{message: next, from: int32(start), to: int32(len(b.targets)), branches: branches, fresh: q.role == holding})
+	return d
 }
 
-// retryParked tries the oldest parked messages for as long as some leave, and
-// now and then all of them.
-func (q *Queue) retryParked() {
-	b := q.vhost.broker
-	w := b.newWork()
-	defer w.finish()
-	take := func(state *queue.Queue, _ int) []queue.Entry { return state.TakeParked(parkedProbe) }
-	for !chans.Closed(b.closed) && q.forward(w, take) {
-		take = (*queue.Queue).TakeParked
+// finishMove logs a batch whose messages came out of a queue, and unlocks its queues.
+func (b *Batch) finishMove(w *work) {
+	if len(b.placements) > 0 {
+		b.log(w)
+	} else {
+		w.store()
 	}
-	w.lock(q)
-	if topology := b.history.changes.Load(); q.parking.sweepDue(q.state.Parked(), topology, w.step.Now) {
-		q.parking.topology, q.parking.sweptAt = topology, w.step.Now
-		q.state.Unpark()
-	}
-	w.unlock(q)
-}
-
-// Move moves up to limit ready messages from the front of one queue, as one
-// atomic step, and returns their number. The step takes at most about a
-// thousand messages or a MiB. Each goes to the queue named to or, if that is
-// empty, back to the queue that it last died in. It stops at a message that has
-// nowhere to go, with an error if that is the first.
-func (s *Session) Move(from, to string, limit int) (int, error) {
-	q, err := s.readableQueue(from)
-	if err != nil {
-		return 0, err
-	}
-	// It is a publish through the default exchange.
-	if err := s.permit(auth.Write, exchangeKind, ""); err != nil {
-		return 0, err
-	}
-	var entries []queue.Entry
-	err = q.take(func(w *work) bool {
-		for size := 0; len(entries) < min(limit, moveBatch) && size < 1<<20; {
-			e, ok := q.state.Borrow(&w.step)
-			if !ok {
-				break
-			}
-			entries, size = append(entries, e), size+int(e.Size)
-		}
-		return len(entries) > 0 || limit <= 0
-	})
-	if len(entries) == 0 {
-		return 0, err
-	}
-	b := s.broker.NewBatch()
-	defer b.Close()
-	b.blocked = queue.Interrupted
-	b.holdTopology()
-	for _, e := range entries {
-		var target *Queue
-		if err == nil {
-			target, err = s.moveTarget(q, e.Message, to)
-		}
-		if err != nil {
-			b.settle(q, queue.Settlement{Entry: e, Outcome: queue.Interrupted})
-			continue
-		}
-		b.settle(q, queue.Settlement{Entry: e, Outcome: queue.Acknowledged})
-		b.targets = append(b.targets, target)
-		b.involve(target)
-		n := int32(len(b.targets))
-		b.add(publication{message: message.Of(e.Message.Envelope(), e.Message.Body()), from: n - 1, to: n, source: n})
-	}
-	w := s.broker.newWork()
-	b.move(w, q)
-	s.Wrote(w.finish())
-	moved := 0
-	for _, p := range b.publications {
-		if !p.refused {
-			moved++
-		} else if err == nil {
-			err = wire.Errorf(wire.PreconditionFailed, "%s is full", b.targets[p.from])
-		}
-	}
-	if moved > 0 {
-		return moved, s.Wait()
-	}
-	return 0, err
-}
-
-func (s *Session) moveTarget(from *Queue, m *message.Message, name string) (*Queue, error) {
-	if name == "" {
-		last, ok := m.Properties().Headers().Get("x-last-death-queue")
-		if name = string(last.Data); !ok {
-			return nil, wire.Errorf(wire.PreconditionFailed, "the next message in %s was not dead-lettered, so it needs a destination", from)
-		}
-	}
-	switch to := s.vhost.queues[name]; to {
-	case nil:
-		return nil, notFound(queueKind, name, s.vhost)
-	case from:
-		return nil, wire.Errorf(wire.PreconditionFailed, "cannot move messages from %s to itself", from)
-	default:
-		return to, nil
+	for _, q := range b.queues {
+		q.ticket, q.movedTicket = max(q.ticket, w.ticket), max(q.movedTicket, w.ticket)
+		w.unlock(q)
 	}
 }

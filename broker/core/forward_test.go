@@ -25,7 +25,7 @@ func pass(d time.Duration) {
 	synctest.Wait()
 }
 
-func TestParkedDeadLettersLeaveWhenTheirTargetAppears(t *testing.T) {
+func TestWaitingDeadLettersLeaveWhenTheirTargetAppears(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFixture(t)
 		f.declareDying("q", "dead")
@@ -45,8 +45,8 @@ func TestParkedDeadLettersLeaveWhenTheirTargetAppears(t *testing.T) {
 	})
 }
 
-func TestParkedDeadLettersLeaveAsTheirTargetDrains(t *testing.T) {
-	for name, hopeless := range map[string]int{"alone": 0, "behind others with nowhere to go": 3 * parkedProbe} {
+func TestWaitingDeadLettersLeaveAsTheirTargetDrains(t *testing.T) {
+	for name, hopeless := range map[string]int{"alone": 0, "behind others with nowhere to go": 3 * probeSize} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				f := newFixture(t)

@@ -2,45 +2,16 @@ package core
 
 import (
 	"errors"
-	"time"
 
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/message"
 	"github.com/warren-mq/warren/broker/queue"
 	"github.com/warren-mq/warren/broker/wire"
-	"github.com/warren-mq/warren/internal/chans"
 )
 
-// readAhead keeps a queue's head filled for as long as it asks.
-func (q *Queue) readAhead() {
-	b := q.vhost.broker
-	for more := true; more; {
-		var err error
-		b.readers <- struct{}{}
-		b.background(func() { err = q.load(false) })
-		<-b.readers
-		if err != nil {
-			// A message that cannot be read is never skipped. The queue waits, and says so.
-			select {
-			case <-b.log.Done():
-				return
-			case <-b.closed:
-				return
-			case <-time.After(5 * time.Second):
-			}
-		}
-		q.mu.Lock()
-		more = !q.ended && !chans.Closed(b.closed) && q.state.WantsLoad()
-		q.loading = more
-		q.mu.Unlock()
-	}
-}
-
 // load does one read, if the queue needs one. The queue goes on meanwhile.
-func (q *Queue) load(getter bool) error {
+func (q *Queue) load(w *work, getter bool) error {
 	b := q.vhost.broker
-	w := b.newWork()
-	defer w.finish()
 	q.loadMu.Lock()
 	defer q.loadMu.Unlock()
 
@@ -60,9 +31,13 @@ func (q *Queue) load(getter bool) error {
 		err = q.state.Loaded(load)
 	}
 	load.Discard()
+	if err != nil {
+		q.rereadAt = w.step.Now + rereadAfter
+	}
 	w.unlock(q)
+	w.send()
 	if err != nil && !errors.Is(err, journal.ErrClosed) {
-		b.logger.Error("cannot read a stored message; the queue waits at it", "vhost", q.vhost.name, "queue", q.name, "error", err)
+		b.logger.Error("cannot read a stored message; the queue will try again", "vhost", q.vhost.name, "queue", q.name, "error", err)
 	}
 	return err
 }
@@ -93,12 +68,21 @@ const maxPeekBytes = 8 << 20
 // Peek returns up to limit of a queue's next messages, and changes nothing.
 // Releasing the messages is optional.
 func (s *Session) Peek(name string, limit int) ([]Peeked, error) {
+	return s.peek(name, limit, (*queue.Queue).Peek)
+}
+
+// PeekWaiting is Peek for the dead letters that cannot leave the queue.
+func (s *Session) PeekWaiting(name string, limit int) ([]Peeked, error) {
+	return s.peek(name, limit, (*queue.Queue).PeekWaiting)
+}
+
+func (s *Session) peek(name string, limit int, choose func(q *queue.Queue, limit int, budget int64) []*queue.Load) ([]Peeked, error) {
 	q, err := s.readableQueue(name)
 	if err != nil {
 		return nil, err
 	}
 	q.mu.Lock()
-	loads, ticket := q.state.Peek(limit, maxPeekBytes), q.ticket
+	loads, ticket := choose(q.state, limit, maxPeekBytes), q.ticket
 	q.mu.Unlock()
 	if err := s.broker.log.Wait(ticket); err != nil {
 		return nil, err

@@ -22,11 +22,19 @@ func (b *Broker) Account(vhost string) *budget.Account {
 }
 
 func (b *Broker) newBudget() *budget.Budget {
-	config := budget.Config{MemoryLimit: b.config.MemoryLimit, Logger: b.logger}
+	config := budget.Config{MemoryLimit: b.config.MemoryLimit, Measure: b.meter.measure, Logger: b.logger}
 	if b.config.DiskSpace != nil {
 		config.Disk = b.DiskSpace
 	}
 	return budget.New(config)
+}
+
+// runBudget keeps the alarms up to date until the broker closes.
+func (b *Broker) runBudget() {
+	b.meter.log, b.meter.scratch = b.log.Meter(), b.config.Scratch.Meter()
+	defer b.meter.log.Close()
+	defer b.meter.scratch.Close()
+	b.budget.Run(b.closed)
 }
 
 // allowance is how much memory the queue's messages may take. It is a share of

@@ -79,7 +79,7 @@ func (b *Batch) Publish(s *Session, m *message.Message) (routed bool, err error)
 	if !plain || !bytes.Equal(last.address, address) {
 		if last.exchange == nil || last.exchange.spec.Name != string(address.Exchange()) {
 			last.end()
-			b.account = s.vhost.account
+			b.account, b.session = s.vhost.account, s
 			if last.exchange, err = s.writableExchange(address.Exchange()); err != nil {
 				return false, err
 			}

@@ -1,11 +1,13 @@
 package core
 
 import (
-	"encoding/binary"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/warren-mq/warren/broker/budget"
+	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/broker/internal/workers"
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/queue"
 )
@@ -44,12 +46,16 @@ type Queue struct {
 	// ended is set when the queue is deleted or the broker closes.
 	ended bool
 	// ticket covers all that has been logged of the queue.
-	ticket  journal.Ticket
-	horizon horizon
-	// account pays for the queue.
-	account *budget.Account
-	// charged is the memory that has been counted against the budget.
-	charged int64
+	ticket journal.Ticket
+	// movedTicket covers the moves that have brought it messages.
+	movedTicket journal.Ticket
+	// The records of its horizons, and of the ones before, are committed at these tickets.
+	horizonTicket, previousHorizonTicket journal.Ticket
+	// account pays for the queue, and has been charged this much.
+	account    *budget.Account
+	charged    queue.Footprint
+	chargedIDs int64
+	metered    bool
 	// reported is the counts as they stood at countsRevision.
 	reported       queue.Counts
 	countsRevision uint64
@@ -63,13 +69,23 @@ type Queue struct {
 	lastUsed          int64
 	lastDelivery      int64
 	caughtUp          chan struct{} // nil unless publishers wait for the consumers
-	timer             *time.Timer
-	wakeAt            int64 // 0 while the timer is not set
-	loading           bool
-	parking           parking
+	// waitingReason says why messages cannot leave, while any wait.
+	waitingReason string
+	// sources are the queues whose messages wait for room in this one, each with the size of its first.
+	sources map[*Queue]int64
+
+	timer *time.Timer
+	// wakeAt is 0 while the timer is not set.
+	wakeAt, touchedAt, rereadAt int64
+	job                         workers.Job
+	submitted, timerFired       atomic.Bool
 
 	// These each allow one at a time of a job that runs mostly outside mu.
 	loadMu, forwardMu sync.Mutex
+	// obstacles is nil until a message has been forwarded.
+	obstacles *obstacles
+	// stored is guarded by the broker's meter.
+	stored stored
 }
 
 // Name is the queue's name.
@@ -87,74 +103,58 @@ func (q *Queue) deleted() bool {
 
 // updateCounts charges the locked queue's memory, and notes its counts for reports.
 func (q *Queue) updateCounts() {
-	b, counts := q.vhost.broker, q.state.Counts()
-	if counts.Resident != q.charged {
-		q.account.Charge(budget.Cache, counts.Resident-q.charged)
-		q.charged = counts.Resident
-	}
-	if counts != q.reported {
-		q.reported, q.countsRevision = counts, b.history.clock.Load()
+	q.startMetering()
+	q.charge(q.state.Footprint(), q.state.IDBytes())
+	if counts := q.state.Counts(); counts != q.reported {
+		q.reported = counts
+		q.noteChange()
 		q.noticeCatchingUp()
 	}
+	if q.reported.Waiting == 0 {
+		q.waitingReason = ""
+	}
 }
 
-// schedule sets the timer if something is due before it would fire.
-func (q *Queue) schedule(now, wake int64) {
-	wake = min(wake, q.expiry())
-	if q.state.Parked() > 0 {
-		wake = min(wake, max(q.parking.retryAt, now+1))
+func (q *Queue) setWaitingReason(reason string) {
+	if reason != q.waitingReason {
+		q.waitingReason = reason
+		q.noteChange()
 	}
-	if wake == queue.Unlimited || q.wakeAt != 0 && q.wakeAt <= wake {
+}
+
+// noteChange has the next report include the locked queue.
+func (q *Queue) noteChange() { q.countsRevision = q.vhost.broker.history.clock.Load() }
+
+// reportedCounts are the locked queue's counts, as control calls give them.
+func (q *Queue) reportedCounts() control.Counts {
+	c := &q.reported
+	return control.Counts{
+		Ready: c.Ready, Unacked: c.Unacked, Delayed: c.Delayed, Consumers: c.Consumers,
+		Waiting: c.Waiting, WaitingReason: q.waitingReason, Damaged: c.Damaged, Dropped: q.state.Totals().Dropped,
+	}
+}
+
+// settle takes back deliveries of the locked queue.
+func (q *Queue) settle(w *work, settlements []queue.Settlement) {
+	if !q.ended {
+		q.state.Settle(&w.step, settlements)
 		return
 	}
-	// Timers ignore changes of the wall clock, so look again now and then.
-	const longest = 60_000
-	q.wakeAt = min(wake, now+longest)
-	if wait := time.Duration(q.wakeAt-now) * time.Millisecond; q.timer == nil {
-		q.timer = time.AfterFunc(wait, func() { q.vhost.broker.background(q.tick) })
-	} else {
-		q.timer.Reset(wait)
+	for _, settlement := range settlements {
+		q.state.Abandon(settlement.Entry)
 	}
 }
 
-// setAccount has another account pay for the queue, and for all that it holds.
-func (q *Queue) setAccount(account *budget.Account) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.account.Charge(budget.Cache, -q.charged)
-	q.account = account
-	q.account.Charge(budget.Cache, q.charged)
-}
-
-// expiry is when x-expires deletes the queue.
-func (q *Queue) expiry() int64 {
-	if after := q.state.Settings().Expires; after != queue.Unlimited && q.consumers == 0 {
-		return q.lastUsed + after
-	}
-	return queue.Unlimited
-}
-
-func (q *Queue) tick() {
-	var expired, retry bool
-	q.with(func(w *work) {
-		q.wakeAt = 0
-		expired = q.expiry() <= w.step.Now
-		if retry = q.state.Parked() > 0 && q.parking.retryAt <= w.step.Now; retry {
-			q.parking.retryAt = w.step.Now + parkedRetryInterval
-		}
-	})
-	if expired {
-		q.vhost.broker.deleteIf(func(q *Queue) bool { return q.expiry() <= now() }, q)
-	} else if retry {
-		q.retryParked()
-	}
-}
-
-// end stops the queue's own activity.
+// end stops the locked queue's own activity.
 func (q *Queue) end() {
-	if q.ended = true; q.timer != nil {
+	q.ended = true
+	if q.timer != nil {
 		q.timer.Stop()
 	}
+	if q.metered {
+		q.vhost.broker.meter.assign(q, nil)
+	}
+	q.wakeSources()
 }
 
 // stop ends a queue because the broker is closing.
@@ -162,59 +162,20 @@ func (q *Queue) stop(w *work) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if !q.ended {
-		q.shrinkHorizon(w)
+		q.state.ShrinkHorizons(&w.step)
 		q.end()
 	}
-}
-
-// horizon is a promise in the log that no later message has been delivered, so
-// that the next leader knows which to mark as redelivered. It runs ahead of the
-// deliveries, which spares them from waiting for the disk.
-type horizon struct {
-	seq    uint64
-	ticket journal.Ticket
-	// The one before, which is more likely to be committed already.
-	oldSeq    uint64
-	oldTicket journal.Ticket
-}
-
-// horizonLead bounds how many undelivered messages a crash marks as redelivered.
-const horizonLead = 4096
-
-// extendHorizon reports whether it added a record, whose ticket the caller must fill in.
-func (q *Queue) extendHorizon(w *work) bool {
-	delivered := q.state.LastDelivered()
-	switch {
-	case q.consumers > 0 && delivered > 0 && delivered+horizonLead/2 > q.horizon.seq:
-		q.setHorizon(w, delivered+horizonLead)
-	case delivered > q.horizon.seq:
-		q.setHorizon(w, min(delivered+horizonLead, q.state.LastSeq()))
-	default:
-		return false
-	}
-	return true
-}
-
-// shrinkHorizon makes the horizon exact.
-func (q *Queue) shrinkHorizon(w *work) {
-	if delivered := q.state.LastDelivered(); delivered < q.horizon.seq {
-		q.setHorizon(w, delivered)
-	}
-}
-
-func (q *Queue) setHorizon(w *work, seq uint64) {
-	q.horizon = horizon{seq, q.horizon.ticket, min(q.horizon.seq, seq), q.horizon.ticket}
-	w.records().Set(idKey(horizonPrefix, q.id), binary.BigEndian.AppendUint64(nil, seq))
 }
 
 // fence is the ticket that must be committed before a consumer sees the entry.
 func (q *Queue) fence(e *queue.Entry) journal.Ticket {
 	switch {
 	case e.Home() != queue.InLog:
-		return 0
-	case e.Seq <= q.horizon.oldSeq:
-		return max(e.Message.Ticket, q.horizon.oldTicket)
+		// If a crash undid the move, the message would come again with no mark of this delivery.
+		return q.movedTicket
+	case q.state.BehindPreviousHorizon(e):
+		return max(e.Message.Ticket, q.previousHorizonTicket)
 	default:
-		return max(e.Message.Ticket, q.horizon.ticket)
+		return max(e.Message.Ticket, q.horizonTicket)
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"sync/atomic"
 
 	"github.com/warren-mq/warren/broker/control"
-	"github.com/warren-mq/warren/broker/queue"
 	"github.com/warren-mq/warren/broker/wire"
 )
 
@@ -62,11 +61,11 @@ func (b *Broker) report(request control.ReportRequest) control.Report {
 		since = 0
 	}
 	add := func(kind control.Kind, vhost, name string, m *mark, q *Queue) *control.Object {
-		var counts queue.Counts
+		var counts control.Counts
 		revision := m.revision
 		if q != nil {
 			q.mu.Lock()
-			counts, revision = q.reported, max(revision, q.countsRevision)
+			counts, revision = q.reportedCounts(), max(revision, q.countsRevision)
 			q.mu.Unlock()
 		}
 		if revision < since {
@@ -74,7 +73,7 @@ func (b *Broker) report(request control.ReportRequest) control.Report {
 		}
 		object := control.Object{ObjectID: control.ObjectID{Kind: kind, VHost: vhost, Name: name}, ManagedBy: m.ManagedBy, ReleasedBy: m.ReleasedBy}
 		if q != nil {
-			object.Counts = &control.Counts{Ready: counts.Ready, Unacked: counts.Unacked, Delayed: counts.Delayed, Consumers: counts.Consumers}
+			object.Counts = &counts
 		}
 		report.Objects = append(report.Objects, object)
 		return &report.Objects[len(report.Objects)-1]

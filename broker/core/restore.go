@@ -2,7 +2,6 @@ package core
 
 import (
 	"cmp"
-	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -75,7 +74,7 @@ func (b *Broker) restore() error {
 	for _, q := range b.allQueues() {
 		queues[q.id] = q
 	}
-	if err := b.restoreMessages(queues, streams, byPrefix[horizonPrefix]); err != nil {
+	if err := b.restoreMessages(queues, streams, byPrefix[queue.HorizonPrefix]); err != nil {
 		return err
 	}
 	return restoreIDs(queues, byPrefix[queue.SeenPrefix], byPrefix[queue.ClaimPrefix])
@@ -97,13 +96,13 @@ func (c *Change) seed(first bool) error {
 }
 
 func (b *Broker) restoreMessages(queues map[uint64]*Queue, streams map[uint64][]journal.LaneInfo, horizons []rawDefinition) error {
+	horizonOf := make(map[uint64][]byte, len(horizons))
 	for _, raw := range horizons {
-		if q := queues[raw.id]; q != nil && len(raw.value) == 8 {
-			q.horizon.seq = binary.BigEndian.Uint64(raw.value)
-		}
+		horizonOf[raw.id] = raw.value
 	}
 	for id, q := range queues {
-		q.state.Restore(b.log, streams[id], q.horizon.seq)
+		q.state.Restore(b.log, streams[id])
+		q.state.RestoreHorizons(horizonOf[id])
 		q.updateCounts()
 		delete(streams, id)
 	}
@@ -115,7 +114,9 @@ func (b *Broker) restoreMessages(queues map[uint64]*Queue, streams map[uint64][]
 			c.Operator = true
 			q, err := c.createQueue(b.vhosts[DefaultVHost], QueueSpec{Name: name, Durable: true}, id, nil)
 			if err == nil {
-				q.state.Restore(b.log, orphans, slices.MaxFunc(orphans, func(a, b journal.LaneInfo) int { return cmp.Compare(a.Last, b.Last) }).Last)
+				q.state.Restore(b.log, orphans)
+				q.state.SuspectAll()
+				q.updateCounts()
 			}
 			return err
 		}); err != nil {

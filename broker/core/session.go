@@ -32,6 +32,7 @@ type Session struct {
 	client Client
 	grant  atomic.Pointer[grant]
 	ticket journal.Ticket
+	pace   sessionPace
 	// exclusive is guarded by Broker.mu.
 	exclusive map[*Queue]struct{}
 }

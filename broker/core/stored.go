@@ -19,8 +19,6 @@ const (
 	exchangePrefix = "exchange/"
 	queuePrefix    = "queue/"
 	bindingPrefix  = "binding/"
-	// horizonPrefix has a queue's horizon, as 8 big-endian bytes.
-	horizonPrefix = "horizon/"
 )
 
 func idKey(prefix string, id uint64) string { return prefix + strconv.FormatUint(id, 10) }

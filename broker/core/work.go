@@ -15,18 +15,30 @@ type work struct {
 	step   queue.Step
 	// ticket covers all that the work has logged.
 	ticket journal.Ticket
-	// leaving lists the queues with messages for an exchange. Routing those
-	// takes other locks, so it waits for finish.
-	leaving []*Queue
+	// own is how many messages the client behind the work has published or settled. It forwards
+	// as many dead letters from each queue, so that they have moved when it hears back.
+	own int
+	// leaving lists the queues that have some. Routing takes other locks, so it waits for finish.
+	leaving []leaving
+	// stepping is the queue whose due work is being done, and due what it wanted at its last unlock.
+	stepping *Queue
+	due      due
+	// spilled says that messages went to the scratch files.
+	spilled bool
 	// served lists the sinks that have deliveries to send.
 	served []Sink
+}
+
+type leaving struct {
+	queue *Queue
+	count int
 }
 
 var workPool = sync.Pool{New: func() any { return new(work) }}
 
 func (b *Broker) newWork() *work {
 	w := workPool.Get().(*work)
-	w.broker, w.ticket, w.step.Now = b, 0, now()
+	w.broker, w.ticket, w.step.Now, w.step.Level = b, 0, now(), b.log.Level()
 	return w
 }
 
@@ -42,34 +54,43 @@ func (q *Queue) with(change func(w *work)) journal.Ticket {
 func (w *work) lock(q *Queue) {
 	q.mu.Lock()
 	q.work = w
+	q.startMetering()
 	q.state.Allowance = q.allowance()
 }
 
 func (w *work) unlock(q *Queue) {
-	if !q.ended {
+	defer q.mu.Unlock()
+	var wanted due
+	if q.ended {
+		q.updateCounts()
+	} else {
 		wake := q.state.Advance(&w.step)
 		w.flush(q)
+		q.updateCounts()
+		q.touchedAt = w.step.Now
 		q.schedule(w.step.Now, wake)
-		if q.state.HasLeaving() {
-			w.leaving = append(w.leaving, q)
-		} else if !q.loading && q.state.WantsLoad() {
-			q.loading = true
-			go q.readAhead()
-		}
+		q.wakeSources()
+		wanted = q.due(w.step.Now)
 	}
-	q.updateCounts()
 	q.work = nil
-	q.mu.Unlock()
+	switch {
+	case q == w.stepping:
+		w.due = wanted
+	case wanted.forward && w.own > 0:
+		w.leaving = append(w.leaving, leaving{q, q.state.Leaving()})
+	case wanted.forward || wanted.load:
+		q.submit()
+	}
 }
 
 // flush stores the step's records, and then sends the deliveries that depend on them.
 func (w *work) flush(q *Queue) {
-	extended := q.extendHorizon(w)
+	extended := q.state.ExtendHorizons(&w.step)
 	if w.store() {
 		q.ticket = w.ticket
 	}
 	if extended {
-		q.horizon.ticket = w.ticket
+		q.horizonTicket, q.previousHorizonTicket = w.ticket, q.horizonTicket
 	}
 	if q.state.Flush() {
 		q.lastDelivery = w.step.Now
@@ -87,7 +108,7 @@ func (w *work) store() bool {
 	log, scratch := w.step.Records()
 	if len(scratch.Data) > 0 {
 		w.broker.config.Scratch.Apply(scratch)
-		scratch.Data = scratch.Data[:0]
+		scratch.Data, w.spilled = scratch.Data[:0], true
 	}
 	if len(log.Data) == 0 {
 		return false
@@ -113,16 +134,39 @@ func (w *work) send() {
 	w.served = w.served[:0]
 }
 
-// finish forwards the messages that are leaving, and recycles the work. No lock may be held.
+// forwardOwn moves the dead letters that the client's own messages have caused, and leaves the rest to the workers.
+func (w *work) forwardOwn() {
+	// Chains of dead-letter exchanges can multiply a message without bound.
+	const mostMoves = 64
+	for i := 0; i < len(w.leaving); i++ { //nolint:intrange // the list grows on the way
+		q, count := w.leaving[i].queue, w.leaving[i].count
+		switch {
+		case i >= mostMoves || chans.Closed(w.broker.closed):
+			q.submit()
+			continue
+		case count > 4*maxLeaving:
+			// The workers cannot keep up with this client.
+			q.forwardMu.Lock()
+		case !q.forwardMu.TryLock():
+			q.submit()
+			continue
+		}
+		w.stepping, w.due = q, due{}
+		q.forwardLeaving(w, w.own)
+		q.forwardMu.Unlock()
+		// If another took the messages first, that one has seen what is due.
+		if w.due.forward || w.due.load {
+			q.submit()
+		}
+	}
+}
+
+// finish does what had to wait until no queue was locked, and recycles the work.
 func (w *work) finish() journal.Ticket {
 	w.send()
-	for len(w.leaving) > 0 && !chans.Closed(w.broker.closed) {
-		q := w.leaving[0]
-		w.leaving = w.leaving[1:]
-		q.forward(w, (*queue.Queue).TakeLeaving)
-	}
+	w.forwardOwn()
 	ticket := w.ticket
-	w.broker, w.leaving = nil, nil
+	w.broker, w.own, w.leaving, w.stepping, w.due, w.spilled = nil, 0, nil, nil, due{}, false
 	// A busy pool is never emptied, so it must not keep the largest buffers there ever were.
 	const largest = 4 << 20
 	if log, scratch := w.step.Records(); cap(log.Data)+cap(scratch.Data) <= largest {

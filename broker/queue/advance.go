@@ -16,6 +16,7 @@ func (q *Queue) Advance(s *Step) int64 {
 	}
 	for q.mustDrop() {
 		l := q.front()
+		q.totals.Dropped++
 		q.kill(s, q.pop(l), MaxLength)
 		q.expire(s, l)
 	}
@@ -68,33 +69,5 @@ func (q *Queue) kill(s *Step, e Entry, reason Reason) {
 		q.remove(s, &e)
 		return
 	}
-	e.setReason(reason)
-	q.leaving.push(e)
-}
-
-// HasLeaving reports whether TakeLeaving would return anything.
-func (q *Queue) HasLeaving() bool { return q.leaving.Len() > 0 }
-
-// Parked is the number of messages that could not leave.
-func (q *Queue) Parked() int { return q.parked.Len() }
-
-// TakeLeaving hands out messages that are due at an exchange. Each must be
-// settled with Forwarded or Stuck.
-func (q *Queue) TakeLeaving(limit int) []Entry { return q.takeMoving(&q.leaving, limit) }
-
-// TakeParked is TakeLeaving for the oldest of the messages that got Stuck.
-func (q *Queue) TakeParked(limit int) []Entry { return q.takeMoving(&q.parked, limit) }
-
-func (q *Queue) takeMoving(from *Entries, limit int) []Entry {
-	taken := from.take(limit)
-	q.moving += int64(len(taken))
-	return taken
-}
-
-// Unpark gives every parked message another try.
-func (q *Queue) Unpark() {
-	for q.leaving.Len() > 0 {
-		q.parked.push(q.leaving.PopFront())
-	}
-	q.leaving, q.parked = q.parked, q.leaving
+	q.leave(e, reason)
 }

@@ -25,8 +25,7 @@ func (q *Queue) releaseDelayed(s *Step) int64 {
 		if e := q.delayed.take(); e.Attempts > 0 {
 			retries = append(retries, e)
 		} else {
-			e.setReason(Due)
-			q.leaving.push(e)
+			q.leave(e, Due)
 		}
 	}
 	q.putBack(retries)

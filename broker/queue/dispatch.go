@@ -13,8 +13,9 @@ func (q *Queue) dispatch(s *Step) {
 		}
 		if !c.Outlet.Reserve(len(l.head.At(0).Message.Payload())) {
 			c.stalled = true
+			q.refresh(c)
 			// A large message that was read in for this consumer alone must not wait in memory.
-			if q.refresh(c); l.head.At(0).Size > maxLoadBytes/8 && q.resident > q.Allowance && q.consumers.waiting() == nil {
+			if l.head.At(0).Size > maxLoadBytes/8 && q.resident > q.Allowance && q.consumers.waiting() == nil {
 				q.shed(l.head.At(0))
 			}
 			continue
@@ -25,7 +26,8 @@ func (q *Queue) dispatch(s *Step) {
 		c.pending.push(q.handOut(s, l, c.NoAck))
 		c.level.turn = c.next
 		if !c.NoAck {
-			if c.unacked++; c.unacked == c.Prefetch {
+			c.unacked++
+			if c.unacked == c.Prefetch {
 				q.refresh(c)
 			}
 		}
@@ -39,7 +41,7 @@ func (q *Queue) handOut(s *Step, l *lane, noAck bool) Entry {
 		q.totals.Redelivered++
 	}
 	if e.Home() == InLog {
-		q.lastDelivered = max(q.lastDelivered, e.Seq)
+		l.horizon.delivered = max(l.horizon.delivered, e.Seq)
 	}
 	if noAck {
 		q.erase(s, &e)

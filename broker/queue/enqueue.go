@@ -12,20 +12,6 @@ const quorumHighPriority = 5
 // sharesTurns reports whether the queue has those two priorities, which are served two to one.
 func (s *Settings) sharesTurns() bool { return s.Type == Quorum && s.MaxPriority == 0 }
 
-// HasRoom reports whether that many more messages and body bytes would be accepted.
-func (q *Queue) HasRoom(s *Step, count, bytes int64) bool {
-	if q.settings.Overflow == DropHead || !q.over(count, bytes) {
-		return true
-	}
-	// What arrived a moment ago may have a consumer waiting for it.
-	q.dispatch(s)
-	return !q.over(count, bytes)
-}
-
-func (q *Queue) over(count, bytes int64) bool {
-	return q.ready+count > q.settings.MaxLength || q.readyBytes+bytes > q.settings.MaxBytes
-}
-
 // Enqueue adds a message. If the placement has a Seq, the caller must put the
 // message there in the log, ahead of the step's records.
 func (q *Queue) Enqueue(s *Step, m *message.Message) journal.Placement {
@@ -33,18 +19,31 @@ func (q *Queue) Enqueue(s *Step, m *message.Message) journal.Placement {
 	l := q.lane(e.Priority)
 	q.ready++
 	q.readyBytes += int64(e.Size)
-	if l.tail.count == 0 && q.resident+m.Footprint() <= q.Allowance {
-		q.hold(&e, m.Retain())
-		e.deadline = q.deadline(m)
-		l.head.push(e)
-	} else {
-		q.spill(s, &e, m)
-		l.tail.add(&e)
-	}
 	if q.settings.UniqueIDs {
 		q.claim(s, &e, m)
 	}
+	switch {
+	case l.tail.count == 0 && q.fits(m):
+		q.pushHead(l, e, m)
+	case l.tail.count == 0 && (q.consumers.waiting() != nil || q.deadline(m) <= s.Now):
+		// There is no room to keep it, but it may not have to be kept. Reading it back could outlast its time to live.
+		q.spill(s, &e, m)
+		q.pushHead(l, e, m)
+		q.dispatch(s)
+		if last := l.head.Len() - 1; last >= 0 && l.head.At(last).Seq == e.Seq {
+			q.shed(l.head.At(last))
+		}
+	default:
+		q.spill(s, &e, m)
+		l.tail.add(&e)
+	}
 	return q.placement(&e)
+}
+
+func (q *Queue) pushHead(l *lane, e Entry, m *message.Message) {
+	q.hold(&e, m.Retain())
+	e.deadline = q.deadline(m)
+	l.head.push(e)
 }
 
 // EnqueueDelayed adds a message that is to leave, with the reason Due, at that time.
@@ -57,7 +56,8 @@ func (q *Queue) EnqueueDelayed(s *Step, m *message.Message, due int64) journal.P
 
 // Refuse deals with a message that there was no room for.
 func (q *Queue) Refuse(s *Step, m *message.Message) journal.Placement {
-	if q.settings.Overflow != RejectPublishDLX {
+	// While dead letters cannot leave, more of them would fill the queue past any limit. The publisher has its nack.
+	if q.settings.Overflow != RejectPublishDLX || q.waiting.count > 0 {
 		return journal.Placement{}
 	}
 	return q.TurnAway(s, m)
@@ -69,7 +69,7 @@ func (q *Queue) TurnAway(s *Step, m *message.Message) journal.Placement {
 		return journal.Placement{}
 	}
 	e := q.newEntry(m, q.logs(m))
-	if q.resident+m.Footprint() <= q.Allowance {
+	if q.fits(m) {
 		q.hold(&e, m.Retain())
 	} else {
 		q.spill(s, &e, m)

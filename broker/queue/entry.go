@@ -54,6 +54,8 @@ const (
 	homeMask    = 0b11
 	redelivered = 0b100
 	reasonShift = 3
+	reasonMask  = 0b111 << reasonShift
+	damaged     = 1 << 6
 )
 
 // Home says where the message is stored.
@@ -62,16 +64,22 @@ func (e *Entry) Home() Home { return Home(e.flags & homeMask) }
 // Redelivered reports whether the message may have been delivered before.
 func (e *Entry) Redelivered() bool { return e.flags&redelivered != 0 }
 
+// Damaged reports whether a read found the message's bytes to be bad.
+func (e *Entry) Damaged() bool { return e.flags&damaged != 0 }
+
+// found reports whether a read came upon the message, sound or not.
+func (e *Entry) found() bool { return e.Message != nil || e.Damaged() }
+
 // missed reports whether it is too late to deliver the message. At its deadline it has one chance,
 // which is all that a time to live of 0 gives.
 func (e *Entry) missed(now int64) bool {
 	return e.deadline <= now && (e.deadline < now || e.Redelivered())
 }
 
-// Reason is set on the entries that TakeLeaving and TakeParked return.
-func (e *Entry) Reason() Reason { return Reason(e.flags >> reasonShift) }
+// Reason is set on the entries that TakeLeaving and TakeWaiting return.
+func (e *Entry) Reason() Reason { return Reason(e.flags & reasonMask >> reasonShift) }
 
-func (e *Entry) setReason(r Reason) { e.flags = e.flags&(1<<reasonShift-1) | uint8(r)<<reasonShift }
+func (e *Entry) setReason(r Reason) { e.flags = e.flags&^reasonMask | uint8(r)<<reasonShift }
 
 func bySeq(a, b Entry) int { return cmp.Compare(a.Seq, b.Seq) }
 
@@ -121,6 +129,14 @@ func (l *Entries) merge(added []Entry) {
 			*l.At(at), added = added[0], added[1:]
 		}
 	}
+}
+
+// remove takes out the entry at a place, which should be near the front.
+func (l *Entries) remove(at int) Entry {
+	for ; at > 0; at-- {
+		*l.At(at), *l.At(at - 1) = *l.At(at - 1), *l.At(at)
+	}
+	return l.PopFront()
 }
 
 // take removes up to limit entries from the front.

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/warren-mq/warren/broker/journal"
@@ -118,7 +119,7 @@ type death struct {
 }
 
 func newHarness(t *testing.T, settings Settings, allowance int64) *harness {
-	h := &harness{t: t, q: New(1, true, settings), step: Step{Now: 1000}, log: newShelf(), scratch: newShelf()}
+	h := &harness{t: t, q: New(1, true, settings), step: Step{Now: 1000, Level: journal.MaxLevel}, log: newShelf(), scratch: newShelf()}
 	h.q.Allowance = allowance
 	return h
 }
@@ -171,7 +172,7 @@ func (h *harness) publish(l letter) bool {
 	if h.q.Duplicate(&h.step, m) {
 		return false
 	}
-	accepted := h.q.HasRoom(&h.step, 1, int64(len(m.Body())))
+	accepted := h.q.Accepts(&h.step, 1, int64(len(m.Body())))
 	if accepted {
 		h.put(m, h.q.Enqueue(&h.step, m))
 		h.q.Remember(&h.step, m)
@@ -195,6 +196,7 @@ func (h *harness) settle() {
 	sources := Sources{h.log, h.scratch}
 	for range 10_000 {
 		h.q.Advance(&h.step)
+		h.q.ExtendHorizons(&h.step)
 		log, scratch := h.step.Records()
 		h.must(h.log.apply(log))
 		h.must(h.scratch.apply(scratch))
@@ -204,7 +206,7 @@ func (h *harness) settle() {
 			h.must(Fetch(sources, 1, read))
 			for i, e := range leaving {
 				h.dead = append(h.dead, death{idOf(read[i].Message), e.Reason()})
-				h.q.Settle(&h.step, []Settlement{{Entry: e, Outcome: Forwarded}})
+				h.q.Forwarded(&h.step, e)
 			}
 			continue
 		}
@@ -224,8 +226,12 @@ func (h *harness) restart() {
 	old := h.q
 	h.q, h.scratch = New(1, true, old.settings), newShelf()
 	h.q.Allowance = old.Allowance
-	h.q.Restore(h.log, h.log.Lanes(), old.LastDelivered())
+	h.q.Restore(h.log, h.log.Lanes())
+	h.q.RestoreHorizons(h.log.definitions[HorizonPrefix+"1"])
 	h.log.Metadata(func(key string, value []byte) {
+		if strings.HasPrefix(key, HorizonPrefix) {
+			return
+		}
 		sighting, err := ParseSighting(key, value)
 		h.must(err)
 		h.q.Recall(sighting)

@@ -8,10 +8,8 @@ type lane struct {
 	priority uint8
 	head     Entries // sorted
 	tail     tail
-	// late holds entries that came back, and belong behind the head's first. Each could cost
-	// a shift of the whole head, so they join it together, when the earliest of them is next.
-	late     []Entry
-	earliest uint64
+	returned returned
+	horizon  horizon
 }
 
 func (q *Queue) lane(priority uint8) *lane {
@@ -46,23 +44,13 @@ func (l *lane) putBack(entries []Entry) {
 		l.head.merge(entries)
 		return
 	}
-	if len(l.late) == 0 || earliest < l.earliest {
-		l.earliest = earliest
-	}
-	l.late = append(l.late, entries...)
-}
-
-// wholeHead returns the head, with the late entries in their places.
-func (l *lane) wholeHead() *Entries {
-	l.head.merge(l.late)
-	l.late = nil
-	return &l.head
+	l.returned.add(entries, earliest)
 }
 
 func (q *Queue) pop(l *lane) Entry {
 	e := l.head.PopFront()
-	if len(l.late) > 0 && (l.head.Len() == 0 || l.earliest < l.head.At(0).Seq) {
-		l.wholeHead()
+	if l.returned.earliest != 0 {
+		q.readmit(l, 1)
 	}
 	q.taken++
 	q.ready--

@@ -1,12 +1,11 @@
 package queue
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/warren-mq/warren/broker/journal"
-	"github.com/warren-mq/warren/broker/message"
 )
 
 // Reading ahead starts small and doubles, so that a look at each of many queues
@@ -15,11 +14,6 @@ const (
 	minLoadBytes = 8 << 10
 	maxLoadBytes = 1 << 20
 )
-
-// Sources are where stored messages are read from.
-type Sources struct {
-	Log, Scratch journal.Reader
-}
 
 // Load is a request to read stored messages. Read needs no access to the queue,
 // so it can run while the queue goes on.
@@ -72,6 +66,9 @@ func (q *Queue) NextLoad(getter bool) *Load {
 		budget: min(q.readAhead, max(q.Allowance-q.resident, minLoadBytes)),
 		keep:   l == q.front() && (getter || q.consumers.waiting() != nil),
 	}
+	if !load.keep && q.Allowance <= q.resident {
+		load.budget = 1 // With no room to keep any, only the first one's deadline is wanted.
+	}
 	if l.tail.count > 0 && (l.head.Len() == 0 || l.head.At(0).Message != nil || l.head.At(0).Seq >= l.tail.from) {
 		load.tail = l.tail
 		return load
@@ -94,102 +91,92 @@ func (l *Load) Mixed() bool { return l.tail.logged && l.tail.spilled }
 func (l *Load) Read(from Sources) (bool, error) {
 	if l.tail.count == 0 {
 		err := Fetch(from, l.id, l.Entries)
-		return l.Entries[0].Message != nil, err
+		return l.Entries[0].found(), err
 	}
 	end := l.tail.last
-	for _, home := range []Home{InLog, InScratch} {
-		if home == InLog && !l.tail.logged || home == InScratch && !l.tail.spilled {
-			continue
+	if l.Mixed() {
+		var err error
+		if end, err = l.mixedEnd(from); err != nil {
+			return false, err
 		}
-		left := l.budget
-		err := read(from, home, Lane(l.id, l.priority), l.tail.from, end, l.tail.has, func(seq uint64, m *message.Message) bool {
-			l.Entries = append(l.Entries, Entry{Seq: seq, Message: m, Size: uint32(len(m.Body())), Priority: l.priority, flags: uint8(home)})
-			if left -= m.Footprint(); left <= 0 {
-				end = seq
-			}
-			return left > 0
-		})
-		if err != nil {
+	}
+	for _, home := range l.tail.homes() {
+		if err := l.readTail(from, home, end); err != nil {
 			l.Discard()
 			return false, err
 		}
 	}
 	if l.Mixed() {
-		// Past where either source stopped, there could be gaps.
 		slices.SortFunc(l.Entries, bySeq)
-		whole, _ := slices.BinarySearchFunc(l.Entries, Entry{Seq: end + 1}, bySeq)
-		Release(l.Entries[whole:])
-		l.Entries = l.Entries[:whole]
 	}
 	return len(l.Entries) > 0, nil
+}
+
+// readTail reads the first messages of the tail that one source has, as many as the budget
+// covers and at least one. It stops before a message that is too large, which is then not read.
+func (l *Load) readTail(from Sources, home Home, end uint64) error {
+	var spent int64
+	return from.of(home).Select(Lane(l.id, l.priority), l.tail.from, end, func(seq uint64, size int) journal.Choice {
+		cost := int64(size) + entryCost
+		switch {
+		case !l.tail.has(seq):
+			return journal.Skip
+		case spent > 0 && spent+cost > l.budget:
+			return journal.Stop
+		}
+		spent += cost
+		return journal.Take
+	}, func(seq uint64, payload []byte) bool {
+		e := Entry{Seq: seq, Priority: l.priority, flags: uint8(home)}
+		e.decode(payload)
+		if e.Message != nil {
+			e.Size = uint32(len(e.Message.Body()))
+		}
+		l.Entries = append(l.Entries, e)
+		return true
+	})
+}
+
+// mixedEnd finds how far the budget reaches into a tail that is in both sources. It reads only their indexes.
+func (l *Load) mixedEnd(from Sources) (uint64, error) {
+	type priced struct {
+		seq  uint64
+		cost int64
+	}
+	var offers []priced
+	end := l.tail.last
+	for _, home := range l.tail.homes() {
+		var spent int64
+		err := from.of(home).Select(Lane(l.id, l.priority), l.tail.from, end, func(seq uint64, size int) journal.Choice {
+			if l.tail.has(seq) {
+				offers = append(offers, priced{seq, int64(size) + entryCost})
+				spent += int64(size) + entryCost
+			}
+			if spent > l.budget {
+				end = seq
+				return journal.Stop
+			}
+			return journal.Skip
+		}, func(uint64, []byte) bool { return true })
+		if err != nil {
+			return 0, err
+		}
+	}
+	slices.SortFunc(offers, func(a, b priced) int { return cmp.Compare(a.seq, b.seq) })
+	var spent int64
+	for i, offer := range offers {
+		spent += offer.cost
+		if i > 0 && spent > l.budget {
+			return offers[i-1].seq, nil
+		}
+	}
+	return end, nil
 }
 
 // Discard drops what was read.
 func (l *Load) Discard() {
 	Release(l.Entries)
 	l.Entries = nil
-}
-
-// Release drops the messages that Fetch, Peek or a Load put in entries.
-func Release(entries []Entry) {
-	for i := range entries {
-		if m := entries[i].Message; m != nil {
-			m.Release()
-		}
-	}
-}
-
-// Fetch fills in the messages that a queue's entries lack, reading neighbours together.
-// An entry whose message is not stored is left as it is.
-func Fetch(from Sources, id uint64, entries []Entry) error {
-	const maxGap = 4
-	for len(entries) > 0 {
-		first, n := &entries[0], 1
-		if first.Message != nil {
-			entries = entries[1:]
-			continue
-		}
-		for ; n < len(entries); n++ {
-			e := &entries[n]
-			if e.Message != nil || e.Home() != first.Home() || e.Priority != first.Priority || e.Seq-entries[n-1].Seq > maxGap {
-				break
-			}
-		}
-		run := entries[:n]
-		err := read(from, first.Home(), Lane(id, first.Priority), first.Seq, run[n-1].Seq, func(seq uint64) bool {
-			for run[0].Seq < seq {
-				run = run[1:]
-			}
-			return run[0].Seq == seq
-		}, func(_ uint64, m *message.Message) bool {
-			run[0].Message = m
-			return true
-		})
-		if err != nil {
-			return err
-		}
-		entries = entries[n:]
-	}
-	return nil
-}
-
-func read(from Sources, home Home, stream journal.LaneID, first, last uint64,
-	want func(seq uint64) bool, take func(seq uint64, m *message.Message) bool,
-) error {
-	source := from.Log
-	if home == InScratch {
-		source = from.Scratch
-	}
-	var malformed error
-	err := source.Read(stream, first, last, func(seq uint64, payload []byte) bool {
-		if !want(seq) {
-			return true
-		}
-		var m *message.Message
-		m, malformed = message.Decode(payload)
-		return malformed == nil && take(seq, m)
-	})
-	return errors.Join(err, malformed)
 }
 
 // Loaded takes in what was read. It fails if a message that the queue still
@@ -206,15 +193,22 @@ func (q *Queue) Loaded(load *Load) error {
 	if len(load.Entries) == 0 {
 		return fmt.Errorf("%d messages from number %d on are not in storage", l.tail.count, l.tail.from)
 	}
-	for i := range load.Entries {
-		e := &load.Entries[i]
-		if e.Seq <= q.suspect {
+	sound := load.Entries[:0]
+	for _, e := range load.Entries {
+		if e.Seq <= l.horizon.inherited {
 			e.flags |= redelivered
 		}
-		l.tail.advance(e)
-		q.adopt(e, e, load.keep)
+		unexplained := l.tail.advance(&e)
+		// The size of a damaged body is known only as what is left over at the end.
+		q.readyBytes -= unexplained
+		if e.Damaged() {
+			q.setAsideReady(e)
+			continue
+		}
+		q.adopt(&e, &e, load.keep)
+		sound = append(sound, e)
 	}
-	l.head.merge(load.Entries)
+	l.head.merge(sound)
 	load.Entries = nil
 	if l.tail.count == 0 {
 		q.readAhead = 0
@@ -226,16 +220,25 @@ func (q *Queue) fill(l *lane, load *Load) error {
 	for i := range load.Entries {
 		found := &load.Entries[i]
 		at := l.head.search(found.Seq)
-		if at == l.head.Len() || l.head.At(at).Seq != found.Seq || l.head.At(at).Message != nil {
-			continue
-		}
-		if found.Message != nil {
+		switch {
+		case at == l.head.Len() || l.head.At(at).Seq != found.Seq || l.head.At(at).Message != nil:
+		case found.Message != nil:
 			q.adopt(l.head.At(at), found, load.keep)
-		} else if i == 0 {
+		case found.Damaged():
+			q.setAsideReady(l.head.remove(at))
+			q.readmit(l, 1)
+		case i == 0:
 			return fmt.Errorf("message number %d is not in storage", found.Seq)
 		}
 	}
 	return nil
+}
+
+// setAsideReady is SetAside for a ready message that is in no list.
+func (q *Queue) setAsideReady(e Entry) {
+	q.ready--
+	q.readyBytes -= int64(e.Size)
+	q.damaged = append(q.damaged, e)
 }
 
 // adopt moves a message that was read to its entry, or only its deadline if it is not needed yet.
@@ -243,33 +246,9 @@ func (q *Queue) adopt(e, found *Entry, needed bool) {
 	m := found.Message
 	found.Message = nil
 	e.deadline = q.deadline(m)
-	if needed || q.resident+m.Footprint() <= q.Allowance {
+	if needed || q.fits(m) {
 		q.hold(e, m)
 	} else {
 		m.Release()
 	}
-}
-
-// Peek returns requests that read about the first limit ready messages, by priority and then in order, and takes none.
-func (q *Queue) Peek(limit int, budget int64) []*Load {
-	var loads []*Load
-	for _, l := range q.lanes {
-		head := &Load{id: q.id}
-		for i := 0; i < l.wholeHead().Len() && limit > 0 && budget > 0; i++ {
-			e := *l.head.At(i)
-			if e.Message != nil {
-				e.Message.Retain()
-			}
-			head.Entries = append(head.Entries, e)
-			limit, budget = limit-1, budget-int64(e.Size)
-		}
-		if len(head.Entries) > 0 {
-			loads = append(loads, head)
-		}
-		if l.tail.count > 0 && limit > 0 && budget > 0 {
-			loads = append(loads, &Load{id: q.id, priority: l.priority, tail: l.tail, budget: budget})
-			limit, budget = limit-int(min(l.tail.count, int64(limit))), budget-l.tail.bytes
-		}
-	}
-	return loads
 }

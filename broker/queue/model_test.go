@@ -30,10 +30,14 @@ type modelled struct {
 func (l *modelled) String() string { return fmt.Sprintf("%+v", *l) }
 
 func (m *model) over(count, bytes int) bool {
-	for _, l := range m.ready {
+	held := m.ready
+	if m.settings.Overflow != DropHead {
+		held = slices.Concat(held, m.delayed)
+	}
+	for _, l := range held {
 		bytes += l.size
 	}
-	return int64(len(m.ready)+count) > m.settings.MaxLength || int64(bytes) > m.settings.MaxBytes
+	return int64(len(held)+count) > m.settings.MaxLength || int64(bytes) > m.settings.MaxBytes
 }
 
 func (m *model) kill(l *modelled, reason Reason) {
@@ -172,6 +176,8 @@ func runModel(t *testing.T, random *rand.Rand) {
 			m.paused = !m.paused
 			k.full = m.paused
 			h.q.Resume(&k.Consumer)
+		case choice < 97 && id%2 == 0:
+			h.q.Evict()
 		case choice < 97:
 			if got, want := h.q.Purge(&h.step), len(m.ready)+len(m.delayed); got != int64(want) {
 				t.Fatalf("step %d: purged %d, want %d", id, got, want)

@@ -23,7 +23,8 @@ type Queue struct {
 	lanes   []*lane // highest priority first
 	delayed timetable
 	leaving Entries // on their way to an exchange
-	parked  Entries // could not leave, sorted
+	waiting waiting // could not leave
+	damaged []Entry
 	seen    *window
 	claims  *claims // nil while there are none
 
@@ -34,20 +35,22 @@ type Queue struct {
 	consumers consumers
 
 	lastSeq uint64
-	// Up to suspect, an earlier leader may have delivered what it left behind.
-	suspect uint64
-	// lastDelivered is the highest logged message that was handed out.
-	lastDelivered uint64
 
-	ready, readyBytes, unacked, moving int64
-	resident                           int64 // the footprint of the messages that its entries hold
-	readAhead                          int64
-	totals                             Totals
+	ready, readyBytes, unacked int64
+	// moving counts the messages that TakeLeaving and TakeWaiting have handed out.
+	moving int64
+	// leavingBytes is the size of their bodies, and of those in leaving.
+	leavingBytes       int64
+	resident, unstored int64 // the footprint of the messages that its entries hold, and of those with no other home
+	readAhead          int64
+	totals             Totals
 }
 
 // Totals count what has happened to a queue.
 type Totals struct {
 	Published, Delivered, Redelivered, Acknowledged, Died, Duplicates int64
+	// Dropped counts those of Died that a length limit pushed out.
+	Dropped int64
 }
 
 // Add adds another queue's totals.
@@ -57,6 +60,7 @@ func (t *Totals) Add(other Totals) {
 	t.Redelivered += other.Redelivered
 	t.Acknowledged += other.Acknowledged
 	t.Died += other.Died
+	t.Dropped += other.Dropped
 	t.Duplicates += other.Duplicates
 }
 
@@ -64,13 +68,17 @@ func (t *Totals) Add(other Totals) {
 type Counts struct {
 	Ready, ReadyBytes, Unacked int64
 	// Delayed messages wait for their time, or for somewhere to go.
-	Delayed   int64
+	Delayed int64
+	// Waiting is the part of Delayed that has nowhere to go.
+	Waiting int64
+	// Damaged messages cannot be read, and have been set aside.
+	Damaged   int64
 	Consumers int64
 	Resident  int64 // bytes of memory
 }
 
 // Held is the number of messages that deleting the queue would lose.
-func (c Counts) Held() int64 { return c.Ready + c.Unacked + c.Delayed }
+func (c Counts) Held() int64 { return c.Ready + c.Unacked + c.Delayed + c.Damaged }
 
 // New returns an empty queue. The id is below 2^56 and names its streams.
 func New(id uint64, durable bool, settings Settings) *Queue {
@@ -94,7 +102,7 @@ func (q *Queue) Configure(settings Settings) {
 	ttlChanged := settings.MessageTTL != q.settings.MessageTTL
 	q.settings = settings
 	for _, l := range q.lanes {
-		for i := 0; ttlChanged && i < l.wholeHead().Len(); i++ {
+		for i := 0; ttlChanged && i < l.head.Len(); i++ {
 			q.resetDeadline(l.head.At(i))
 		}
 	}
@@ -103,56 +111,15 @@ func (q *Queue) Configure(settings Settings) {
 
 // Counts says what the queue holds.
 func (q *Queue) Counts() Counts {
-	delayed := int64(q.delayed.count+q.leaving.Len()+q.parked.Len()) + q.moving
-	return Counts{q.ready, q.readyBytes, q.unacked, delayed, int64(q.consumers.all.Len()), q.resident}
+	return Counts{
+		Ready: q.ready, ReadyBytes: q.readyBytes, Unacked: q.unacked,
+		Delayed: int64(q.delayed.count) + int64(q.leaving.Len()) + q.moving + q.waiting.count, Waiting: q.waiting.count,
+		Damaged: int64(len(q.damaged)), Consumers: int64(q.consumers.all.Len()), Resident: q.resident,
+	}
 }
 
 // Totals returns the running totals.
 func (q *Queue) Totals() Totals { return q.totals }
-
-// LastSeq is the number of the latest message.
-func (q *Queue) LastSeq() uint64 { return q.lastSeq }
-
-// LastDelivered is the highest logged message that may have been delivered.
-func (q *Queue) LastDelivered() uint64 { return max(q.lastDelivered, q.suspect) }
-
-// hold gives an entry a reference to its message.
-func (q *Queue) hold(e *Entry, m *message.Message) {
-	e.Message = m
-	q.resident += m.Footprint()
-}
-
-// letGo drops an entry's message, if it has one.
-func (q *Queue) letGo(e *Entry) {
-	if e.Message != nil {
-		q.resident -= e.Message.Footprint()
-		e.Message.Release()
-		e.Message = nil
-	}
-}
-
-// shed drops an entry's message if it can be read back.
-func (q *Queue) shed(e *Entry) {
-	if e.Home() != InMemory {
-		q.letGo(e)
-	}
-}
-
-// remove ends an entry that is in no list.
-func (q *Queue) remove(s *Step, e *Entry) {
-	q.erase(s, e)
-	q.letGo(e)
-}
-
-// erase takes an entry's message out of storage, and frees its id.
-func (q *Queue) erase(s *Step, e *Entry) {
-	if home := e.Home(); home != InMemory {
-		s.settle(home, Lane(q.id, e.Priority), e.Seq, e.Size)
-	}
-	if q.claims != nil {
-		q.unclaim(s, e.Seq)
-	}
-}
 
 // unknownDeadline is the deadline of an entry whose message has to be read to find it.
 const unknownDeadline = 0
@@ -174,42 +141,4 @@ func (q *Queue) deadline(m *message.Message) int64 {
 		return Unlimited
 	}
 	return m.Time() + ttl
-}
-
-// Purge removes every message that is not with a consumer, and returns their number.
-func (q *Queue) Purge(s *Step) int64 {
-	before := q.Counts().Held()
-	q.unclaimIf(s, q.inTail)
-	for _, l := range q.lanes {
-		q.removeAll(s, l.wholeHead())
-		l.tail.settle(s, Lane(q.id, l.priority))
-	}
-	q.removeAll(s, &q.leaving)
-	q.removeAll(s, &q.parked)
-	q.delayed.drain(func(e *Entry) { q.remove(s, e) })
-	q.ready, q.readyBytes = 0, 0
-	return before - q.Counts().Held()
-}
-
-func (q *Queue) removeAll(s *Step, entries *Entries) {
-	for entries.Len() > 0 {
-		e := entries.PopFront()
-		q.remove(s, &e)
-	}
-}
-
-// Destroy removes all that the queue has stored. Deliveries that are still out
-// must be settled with Abandon.
-func (q *Queue) Destroy(s *Step) {
-	q.unclaimIf(s, anyClaim)
-	q.Purge(new(Step))
-	for _, l := range q.lanes {
-		if q.durable {
-			s.log.Drop(Lane(q.id, l.priority))
-		}
-		if l.tail.everSpilled {
-			s.batch(InScratch).Settle(Lane(q.id, l.priority), 0, q.lastSeq, 0)
-		}
-	}
-	q.forget(s, Unlimited)
 }

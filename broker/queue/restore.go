@@ -2,10 +2,8 @@ package queue
 
 import "github.com/warren-mq/warren/broker/journal"
 
-// Restore takes over the messages that a queue has in the log. Those up to
-// delivered are marked as redelivered. No message is read.
-func (q *Queue) Restore(state journal.State, streams []journal.LaneInfo, delivered uint64) {
-	q.suspect, q.lastSeq = delivered, delivered
+// Restore takes over the messages that a queue has in the log. No message is read.
+func (q *Queue) Restore(state journal.State, streams []journal.LaneInfo) {
 	for _, stream := range streams {
 		l := q.lane(uint8(stream.ID))
 		l.tail = tail{from: stream.First, last: stream.Last, count: stream.Count, bytes: stream.Weight, logged: true}

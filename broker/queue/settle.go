@@ -16,9 +16,6 @@ const (
 	Returned             // nacked, with requeue
 	Failed               // rejected with requeue, recovered, or its channel was lost
 	Interrupted          // back through no fault of the consumer's: not an attempt
-
-	Forwarded // a leaving message has left
-	Stuck     // a leaving message has nowhere to go
 )
 
 // Settlement is the outcome of one entry. Consumer is nil unless one received it.
@@ -30,27 +27,18 @@ type Settlement struct {
 
 // Settle takes back entries that were handed out.
 func (q *Queue) Settle(s *Step, settlements []Settlement) {
-	var requeued, stuck []Entry
+	var requeued []Entry
 	for i := range settlements {
 		settlement := &settlements[i]
 		e := &settlement.Entry
-		if settlement.Outcome >= Forwarded {
-			q.moving--
-		} else {
-			q.unacked--
-			q.credit(settlement.Consumer)
-		}
+		q.unacked--
+		q.credit(settlement.Consumer)
 		switch settlement.Outcome {
 		case Acknowledged:
 			q.totals.Acknowledged++
 			q.remove(s, e)
-		case Forwarded:
-			q.remove(s, e)
 		case Discarded:
 			q.kill(s, *e, Rejected)
-		case Stuck:
-			q.shed(e)
-			stuck = append(stuck, *e)
 		case Interrupted:
 			requeued = append(requeued, *e)
 		case Returned, Failed:
@@ -60,13 +48,12 @@ func (q *Queue) Settle(s *Step, settlements []Settlement) {
 		}
 	}
 	q.putBack(requeued)
-	q.parked.merge(stuck)
 }
 
 // Abandon ends entries that were handed out before Destroy.
-func (q *Queue) Abandon(settlements []Settlement) {
-	for i := range settlements {
-		q.letGo(&settlements[i].Entry)
+func (q *Queue) Abandon(entries ...Entry) {
+	for i := range entries {
+		q.letGo(&entries[i])
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 // at, and the records that it gives rise to, which the caller must store.
 type Step struct {
 	Now          int64 // Unix milliseconds
+	Level        journal.Level
 	log, scratch journal.Batch
 	run          run
 	// spilled is on its way to scratch, where it is stored once for all its places.

@@ -65,17 +65,31 @@ func (t *tail) has(seq uint64) bool {
 	return len(later) == 0 || seq < later[0].from
 }
 
-// advance takes a loaded entry off the front.
-func (t *tail) advance(e *Entry) {
+// homes lists where the tail's messages are.
+func (t *tail) homes() (homes []Home) {
+	if t.logged {
+		homes = append(homes, InLog)
+	}
+	if t.spilled {
+		homes = append(homes, InScratch)
+	}
+	return homes
+}
+
+// advance takes a loaded entry off the front. After the last, it returns the bytes that no entry accounted for.
+func (t *tail) advance(e *Entry) (unexplained int64) {
 	t.from = e.Seq + 1
 	t.bytes -= int64(e.Size)
 	if e.Home() == InScratch {
 		t.spilledBytes -= int64(e.Size)
 	}
 	t.except = t.exceptFrom(t.from)
-	if t.count--; t.count == 0 {
+	t.count--
+	if t.count == 0 {
+		unexplained = t.bytes
 		t.reset()
 	}
+	return unexplained
 }
 
 func (t *tail) reset() { *t = tail{everSpilled: t.everSpilled} }

@@ -36,6 +36,9 @@ type Ring[T any] struct {
 // Len is the number of items.
 func (r *Ring[T]) Len() int { return r.len }
 
+// Cap is the number of items that the ring has memory for.
+func (r *Ring[T]) Cap() int { return len(r.items) }
+
 // At points to the item i places from the front, until the ring next changes.
 func (r *Ring[T]) At(i int) *T { return &r.items[(r.first+i)&(len(r.items)-1)] }
 
@@ -83,10 +86,23 @@ func (r *Ring[T]) Truncate(n int) {
 }
 
 func (r *Ring[T]) grow(pool *Pool[T]) {
-	loan := pool.get(max(minOrder, r.order, bits.Len(uint(r.len))))
+	r.resize(pool, max(minOrder, r.order, bits.Len(uint(r.len))))
+}
+
+// Shrink gives back the memory that the items do not need.
+func (r *Ring[T]) Shrink() {
+	if order := max(minOrder, bits.Len(uint(r.len))); r.len > 0 && 1<<order < len(r.items) {
+		r.resize(r.pool, order)
+	}
+	r.order = 0
+}
+
+func (r *Ring[T]) resize(pool *Pool[T], order int) {
+	loan := pool.get(order)
 	if r.loan != nil {
 		first := r.first & (len(r.items) - 1)
-		copy((*loan)[copy(*loan, r.items[first:]):], r.items[:first])
+		unwrapped := copy((*loan)[:r.len], r.items[first:])
+		copy((*loan)[unwrapped:r.len], r.items)
 		clear(r.items)
 		r.giveBack()
 	}

@@ -1,0 +1,89 @@
+package core
+
+import (
+	"sync/atomic"
+
+	"github.com/warren-mq/warren/broker/journal"
+)
+
+// Every confirm waits for all that is ahead of it in the log. So floods, and the broker's
+// own moves, keep only a little there while a light publisher is about.
+const (
+	// A session is light until one read brings it this much, and again a second later.
+	heavyBatch = 32 << 10
+	lightAfter = 1000
+	// fairShare is what each flood may have uncommitted then.
+	fairShare = 1 << 20
+)
+
+// pacing is the broker's side of that.
+type pacing struct {
+	// light is the last light session to write to the log, and lightAt when it did.
+	light   atomic.Pointer[Session]
+	lightAt atomic.Int64
+	// moved counts the bytes that moves have written.
+	moved atomic.Int64
+}
+
+// sessionPace is a session's side.
+type sessionPace struct {
+	heavyAt int64
+	// uncommitted is what it has written since ticket.
+	uncommitted int64
+	ticket      journal.Ticket
+}
+
+// throttle holds back the publisher of a committed batch while the disk is behind, or room on it is uncertain.
+func (b *Batch) throttle() {
+	log := b.broker.log
+	switch {
+	case len(b.placements) == 0:
+	case b.hasTurn && b.bytes > maxBatchSize, b.session != nil && b.session.overShare(b):
+		// Copies take little room in the log but long to apply, so a wide batch waits too.
+		_ = log.Wait(b.ticket) // the confirms learn for themselves of a log that has closed
+	default:
+		log.Throttle()
+	}
+	if b.spilled {
+		b.broker.config.Scratch.Throttle(log.Done())
+	}
+	if b.account != nil && b.account.Spend(b.bytes, b.copyBytes) {
+		_ = log.Wait(b.ticket)
+		<-b.broker.budget.Review()
+	}
+}
+
+// overShare reports whether the session should let the log catch up, for the sake of a light one.
+func (s *Session) overShare(b *Batch) bool {
+	mine, all, now := &s.pace, &s.broker.pacing, b.publications[0].message.Time()
+	if b.bytes >= heavyBatch {
+		mine.heavyAt = now
+	}
+	if now-mine.heavyAt >= lightAfter {
+		if all.light.Load() != s || all.lightAt.Load() != now {
+			all.light.Store(s)
+			all.lightAt.Store(now)
+		}
+		return false
+	}
+	if all.light.Load() == s {
+		all.light.CompareAndSwap(s, nil)
+	}
+	if all.light.Load() == nil || now-all.lightAt.Load() >= lightAfter {
+		return false
+	}
+	if mine.ticket <= s.broker.log.Committed() {
+		mine.ticket, mine.uncommitted = b.ticket, 0
+	}
+	mine.uncommitted += b.bytes
+	return mine.uncommitted >= fairShare
+}
+
+// pace is throttle for a batch of messages that came out of a queue.
+func (b *Batch) pace(w *work) {
+	b.ticket, b.spilled = w.ticket, w.spilled
+	if moved := b.broker.pacing.moved.Add(b.bytes); moved/fairShare != (moved-b.bytes)/fairShare {
+		_ = b.broker.log.Wait(b.ticket) // a move that is not committed is made again by the next leader
+	}
+	b.throttle()
+}

@@ -1,0 +1,65 @@
+package queue
+
+// Purge removes every message that is not with a consumer, and returns their number.
+func (q *Queue) Purge(s *Step) int64 {
+	before := q.Counts().Held()
+	q.unclaimIf(s, q.inTail)
+	for _, l := range q.lanes {
+		for ; l.head.Len() > 0; q.readmit(l, 1) {
+			q.removeAll(s, &l.head)
+		}
+		l.tail.settle(s, Lane(q.id, l.priority))
+	}
+	for i := range q.leaving.Len() {
+		q.leavingBytes -= int64(q.leaving.At(i).Size)
+	}
+	q.removeAll(s, &q.leaving)
+	for e := range q.waiting.all() {
+		q.remove(s, &e)
+	}
+	for i := range q.damaged {
+		q.remove(s, &q.damaged[i])
+	}
+	q.delayed.drain(func(e *Entry) { q.remove(s, e) })
+	q.ready, q.readyBytes, q.waiting, q.damaged = 0, 0, waiting{}, nil
+	return before - q.Counts().Held()
+}
+
+func (q *Queue) removeAll(s *Step, entries *Entries) {
+	for entries.Len() > 0 {
+		e := entries.PopFront()
+		q.remove(s, &e)
+	}
+}
+
+// Destroy removes all that the queue has stored. Deliveries that are still out
+// must be settled with Abandon.
+func (q *Queue) Destroy(s *Step) {
+	q.unclaimIf(s, anyClaim)
+	q.Purge(new(Step))
+	for _, l := range q.lanes {
+		if q.durable {
+			s.log.Drop(Lane(q.id, l.priority))
+		}
+		if l.tail.everSpilled {
+			s.batch(InScratch).Drop(Lane(q.id, l.priority))
+		}
+	}
+	q.forget(s, Unlimited)
+}
+
+// remove ends an entry that is in no list.
+func (q *Queue) remove(s *Step, e *Entry) {
+	q.erase(s, e)
+	q.letGo(e)
+}
+
+// erase takes an entry's message out of storage, and frees its id.
+func (q *Queue) erase(s *Step, e *Entry) {
+	if home := e.Home(); home != InMemory {
+		s.settle(home, Lane(q.id, e.Priority), e.Seq, e.Size)
+	}
+	if q.claims != nil {
+		q.unclaim(s, e.Seq)
+	}
+}

@@ -22,7 +22,7 @@ type Config struct {
 	Dir disk.Dir
 	// SegmentSize, if set, overrides the size of the log's files.
 	SegmentSize int64
-	// Leeway, if set, is added to the silence after which a peer is given up.
+	// Leeway is added to the silence after which a peer is given up.
 	Leeway time.Duration
 
 	AMQPListen, AMQPSListen    string
@@ -68,8 +68,8 @@ func (c Config) validate() error {
 		return errors.New("--tls-require-client-cert needs --tls-client-ca-file")
 	case c.MemoryLimit > 0 && int64(c.MaxMessageSize) > c.MemoryLimit/2:
 		return errors.New("--max-message-size may be at most half of the memory limit")
-	case c.FeatureLevelDelay < 0:
-		return errors.New("--feature-level-delay cannot be negative")
+	case c.FeatureLevelDelay < 0 || c.Leeway < 0:
+		return errors.New("--feature-level-delay and --cluster-leeway cannot be negative")
 	case c.MaxFeatureLevel > journal.MaxLevel:
 		return fmt.Errorf("--max-feature-level may be at most %d in this release", journal.MaxLevel)
 	case c.ClusterListen != "" && c.ClusterSecretFile == "":

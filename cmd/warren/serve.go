@@ -75,6 +75,7 @@ func newServeCommand() *cobra.Command {
 	flags.StringSliceVar(&config.ClusterPeers, "cluster-peers", nil, "`addresses` of the nodes, separated by commas")
 	flags.StringVar(&config.ClusterSecretFile, "cluster-secret-file", "", "`file` with the secret that all nodes share")
 	flags.BoolVar(&config.ClusterBootstrap, "cluster-bootstrap", false, "start a group of --cluster-peers once all of them answer that they are in none")
+	flags.DurationVar(&config.Leeway, "cluster-leeway", 0, "time added to the silence after which a member or a disk is given up, for slow networks and machines")
 	flags.Uint32Var((*uint32)(&config.MaxFeatureLevel), "max-feature-level", 0, "hold the feature `level` at or below this, so that an upgrade can be rolled back (default: the highest)")
 	flags.DurationVar(&config.FeatureLevelDelay, "feature-level-delay", replica.DefaultLevelDelay, "how long an upgraded broker must be healthy before its feature level rises")
 	flags.StringVar(&logFormat, "log-format", "text", "`format` of the log: text or json")

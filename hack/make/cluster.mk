@@ -1,10 +1,10 @@
 .PHONY: faults
-faults: ## Strike a cluster with 500 faults and check what its clients saw (FAULTS=500 SEED=1; about 15 minutes)
-	go test ./test/cluster -count 1 -timeout 0 -v -run '^TestFaults$$' -faults $(or $(FAULTS),500) -seed $(or $(SEED),1)
+faults: ## Strike a cluster with 500 faults and check what its clients saw (FAULTS=500 SEED= repeats a run; about 15 minutes)
+	go test ./test/cluster -count 1 -timeout 0 -v -run '^TestFaults$$' -faults $(or $(FAULTS),500) -seed $(or $(SEED),0)
 
 .PHONY: bench-cluster
 bench-cluster: ## Measure failover pauses, catching up on 2 GiB, and ten minutes of full load on three nodes
-	go test ./test/cluster -timeout 0 -run '^$$' -bench Pause -benchtime 20x
+	go test ./test/cluster -timeout 0 -run '^$$' -bench 'Pause|Handover|DropConsumers' -benchtime 20x
 	go test ./test/cluster -timeout 0 -run '^$$' -bench 'CatchUp|FullLoad' -benchtime 1x
 
 .PHONY: soak

@@ -15,11 +15,12 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/test/testcluster"
 )
 
 var (
 	loadLength  = flag.Duration("load", 10*time.Minute, "how long BenchmarkFullLoad runs")
+	queueCount  = flag.Int("queues", 100_000, "queues in BenchmarkHandover")
 	backlogSize = flag.Int("backlog", 2048, "MiB of messages that wait in BenchmarkCatchUp")
 )
 
@@ -31,28 +32,15 @@ func BenchmarkPause(b *testing.B) {
 			continue
 		}
 		b.Run(f.name, func(b *testing.B) {
-			c := startCluster(b, options{size: 3})
-			w := startWorkload(c, 2*time.Millisecond, true)
-			var pauses []time.Duration
-			for b.Loop() {
-				w.record(func() { w.longestPause = 0 })
-				f.strike(c, c.leader(), nil)
-				w.awaitProgress()
-				c.revive()
-				c.awaitHealthy()
-				w.awaitProgress()
-				w.record(func() { pauses = append(pauses, w.longestPause) })
-			}
-			w.verify(b)
-			slices.Sort(pauses)
-			b.ReportMetric(pauses[len(pauses)/2].Seconds()*1000, "median-ms")
-			b.ReportMetric(slices.Max(pauses).Seconds()*1000, "longest-ms")
+			c := testcluster.Start(b, testcluster.Options{Size: 3, Leeway: testcluster.NoLeeway})
+			w := testcluster.StartWorkload(c, testcluster.Load{Interval: 2 * time.Millisecond, Pinned: true})
+			measurePauses(b, w, func() { f.strike(c, c.Leader(), nil) })
 		})
 	}
 }
 
 // flood publishes persistent messages as fast as they are confirmed, until count are sent or the context ends.
-func flood(ctx context.Context, c *client, queue string, size, count int, confirmed *atomic.Int64) error {
+func flood(ctx context.Context, c *testcluster.Client, queue string, size, count int, confirmed *atomic.Int64) error {
 	if err := c.Confirm(false); err != nil {
 		return err
 	}
@@ -77,9 +65,9 @@ func flood(ctx context.Context, c *client, queue string, size, count int, confir
 }
 
 // load floods a queue through a node and consumes it. The result stops it and returns the count of confirms.
-func load(b *testing.B, through *node, size int) (stop func() int64) {
-	publisher, consumer := connect(b, through), connect(b, through)
-	queue := publisher.declare(b, fmt.Sprint("load-", through.address, "-", size), amqp.Table{"x-queue-type": "quorum"}).Name
+func load(b *testing.B, through *testcluster.Node, size int) (stop func() int64) {
+	publisher, consumer := testcluster.Connect(b, through), testcluster.Connect(b, through)
+	queue := publisher.Declare(b, fmt.Sprint("load-", through.Address, "-", size), amqp.Table{"x-queue-type": "quorum"}).Name
 	must(b, consumer.Qos(1000, 0, false))
 	deliveries, err := consumer.Consume(queue, "", false, false, false, false, nil)
 	must(b, err)
@@ -87,7 +75,7 @@ func load(b *testing.B, through *node, size int) (stop func() int64) {
 	var confirmed atomic.Int64
 	var clients sync.WaitGroup
 	clients.Go(func() {
-		defer consumer.drop()
+		defer consumer.Drop()
 		if err := flood(ctx, publisher, queue, size, 1<<40, &confirmed); err != nil {
 			b.Error(err)
 		}
@@ -106,10 +94,10 @@ func load(b *testing.B, through *node, size int) (stop func() int64) {
 
 // BenchmarkFullLoad fails if load alone causes an election.
 func BenchmarkFullLoad(b *testing.B) {
-	c := startCluster(b, options{size: 3, direct: true, flags: []string{"--memory-limit", "128MiB"}})
-	before := c.awaitHealthy().Term
+	c := testcluster.Start(b, testcluster.Options{Size: 3, Leeway: testcluster.NoLeeway, Direct: true, Flags: []string{"--memory-limit", "128MiB"}})
+	before := c.AwaitHealthy().Term
 	for b.Loop() {
-		stops := []func() int64{load(b, c.leader(), 1024), load(b, c.follower(), 1024), load(b, c.leader(), 16)}
+		stops := []func() int64{load(b, c.Leader(), 1024), load(b, c.Follower(), 1024), load(b, c.Leader(), 16)}
 		time.Sleep(*loadLength)
 		var confirms int64
 		for _, stop := range stops {
@@ -117,7 +105,7 @@ func BenchmarkFullLoad(b *testing.B) {
 		}
 		b.ReportMetric(float64(confirms)/loadLength.Seconds(), "confirms/s")
 	}
-	if after := c.awaitHealthy().Term; after != before {
+	if after := c.AwaitHealthy().Term; after != before {
 		b.Errorf("the term went from %d to %d", before, after)
 	}
 	reportMemory(b, c)
@@ -127,27 +115,25 @@ func BenchmarkFullLoad(b *testing.B) {
 func BenchmarkCatchUp(b *testing.B) {
 	for _, name := range []string{"new member", "long absent"} {
 		b.Run(name, func(b *testing.B) {
-			c := startCluster(b, options{size: 3, direct: true, flags: []string{"--memory-limit", "128MiB"}})
+			c := testcluster.Start(b, testcluster.Options{Size: 3, Leeway: testcluster.NoLeeway, Direct: true, Flags: []string{"--memory-limit", "128MiB"}})
 			const size = 16 << 10
-			count, late := *backlogSize<<20/size, c.follower()
+			count, late := *backlogSize<<20/size, c.Follower()
 			late.Kill()
-			client := connect(b, c.leader())
-			client.declare(b, backlog, nil)
-			must(b, flood(b.Context(), client, backlog, size, count, new(atomic.Int64)))
-			stop := load(b, c.leader(), 1024)
+			client := testcluster.Connect(b, c.Leader())
+			client.Declare(b, testcluster.Backlog, nil)
+			must(b, flood(b.Context(), client, testcluster.Backlog, size, count, new(atomic.Int64)))
+			stop := load(b, c.Leader(), 1024)
 			for b.Loop() {
 				if name == "new member" {
-					late.erase(b)
+					late.Erase(b)
 				}
-				c.revive()
-				c.awaitHealthy()
+				c.Revive()
+				c.AwaitHealthy()
 			}
 			b.ReportMetric(float64(stop())/b.Elapsed().Seconds(), "confirms/s")
-			late.awaitLog(b, "received a snapshot")
-			for c.leader() != late {
-				_, _ = call(c.members, control.TransferLeadership, control.Transfer{To: late.address}) // the answer may be cut off
-			}
-			if found := connect(b, late).declare(b, backlog, nil).Messages; found != count {
+			late.AwaitLog(b, "received a snapshot")
+			c.HandOverTo(late)
+			if found := testcluster.Connect(b, late).Declare(b, testcluster.Backlog, nil).Messages; found != count {
 				b.Errorf("it has %d of %d messages", found, count)
 			}
 			reportMemory(b, c)
@@ -156,9 +142,9 @@ func BenchmarkCatchUp(b *testing.B) {
 }
 
 // reportMemory reports the most that any member has had resident.
-func reportMemory(b *testing.B, c *cluster) {
+func reportMemory(b *testing.B, c *testcluster.Cluster) {
 	peak := 0
-	for _, n := range c.members {
+	for _, n := range c.Members {
 		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", n.PID()))
 		must(b, err)
 		kibibytes, err := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]))
@@ -166,4 +152,46 @@ func reportMemory(b *testing.B, c *cluster) {
 		peak = max(peak, kibibytes)
 	}
 	b.ReportMetric(float64(peak)/1024, "peak-MiB")
+}
+
+// BenchmarkHandover measures the pause of a planned handover on a broker with many queues.
+func BenchmarkHandover(b *testing.B) {
+	c := testcluster.Start(b, testcluster.Options{Size: 3, Direct: true, Leeway: testcluster.NoLeeway, Flags: []string{"--memory-limit", "512MiB"}})
+	client := testcluster.Connect(b, c.Leader())
+	for i := range *queueCount {
+		_, err := client.QueueDeclare(fmt.Sprint("idle-", i), true, false, false, i%1000 != 0, nil)
+		must(b, err)
+	}
+	client.Declare(b, "last", nil)
+	w := testcluster.StartWorkload(c, testcluster.Load{Interval: 2 * time.Millisecond, Pinned: true})
+	measurePauses(b, w, func() { c.HandOver() })
+}
+
+func measurePauses(b *testing.B, w *testcluster.Workload, strike func()) {
+	var pauses []time.Duration
+	for b.Loop() {
+		w.TakeLongestPause()
+		strike()
+		w.AwaitProgress()
+		w.Cluster.Revive()
+		w.Cluster.AwaitHealthy()
+		w.AwaitProgress()
+		pauses = append(pauses, w.TakeLongestPause())
+	}
+	w.Verify()
+	slices.Sort(pauses)
+	b.ReportMetric(pauses[len(pauses)/2].Seconds()*1000, "median-ms")
+	b.ReportMetric(slices.Max(pauses).Seconds()*1000, "longest-ms")
+}
+
+// BenchmarkDropConsumers fails if the loss of a connection with 20,000 consumers causes an election.
+func BenchmarkDropConsumers(b *testing.B) {
+	c := testcluster.Start(b, testcluster.Options{Size: 3, Direct: true, Leeway: testcluster.NoLeeway})
+	before := c.AwaitHealthy().Term
+	for b.Loop() {
+		dropConsumers(b, c)
+	}
+	if after := c.AwaitHealthy().Term; after != before {
+		b.Errorf("the term went from %d to %d", before, after)
+	}
 }

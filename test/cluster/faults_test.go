@@ -1,8 +1,8 @@
 package cluster
 
 import (
+	"cmp"
 	"encoding/json"
-	"errors"
 	"flag"
 	"math/rand/v2"
 	"os"
@@ -15,68 +15,82 @@ import (
 
 	"github.com/warren-mq/warren/hack/toolbox"
 	"github.com/warren-mq/warren/test/poll"
+	"github.com/warren-mq/warren/test/testcluster"
 )
 
 var (
 	faultCount = flag.Int("faults", len(faults), "number of faults that TestFaults injects")
-	faultSeed  = flag.Uint64("seed", 1, "seed for the order, victims and lengths of the faults")
+	faultSeed  = flag.Uint64("seed", 0, "seed for the order, victims and lengths of the faults (default: a new one)")
 )
+
+func must(tb testing.TB, err error) {
+	tb.Helper()
+	if err != nil {
+		tb.Fatal(err)
+	}
+}
+
+func newRandom(tb testing.TB) *rand.Rand {
+	seed := cmp.Or(*faultSeed, rand.Uint64())
+	tb.Logf("repeat with -seed %d", seed)
+	return rand.New(rand.NewPCG(seed, 0))
+}
 
 // fault strikes a victim. It lasts until the cluster is revived.
 type fault struct {
 	name   string
-	strike func(c *cluster, victim *node, random *rand.Rand)
+	strike func(c *testcluster.Cluster, victim *testcluster.Node, random *rand.Rand)
 }
 
 var faults = []fault{
-	{"kill", func(_ *cluster, victim *node, _ *rand.Rand) { victim.Kill() }},
-	{"stop", func(c *cluster, victim *node, _ *rand.Rand) { victim.Terminate(c.tb) }},
-	{"freeze", func(_ *cluster, victim *node, _ *rand.Rand) { victim.Freeze() }},
-	{"isolate", func(c *cluster, victim *node, _ *rand.Rand) { c.isolate(victim) }},
-	{"cut one link", func(c *cluster, victim *node, random *rand.Rand) {
-		other := pick(except(c.members, victim), random)
-		c.network.cut(victim, other)
-		c.network.cut(other, victim)
+	{"kill", func(_ *testcluster.Cluster, victim *testcluster.Node, _ *rand.Rand) { victim.Kill() }},
+	{"stop", func(c *testcluster.Cluster, victim *testcluster.Node, _ *rand.Rand) { victim.Terminate(c.TB) }},
+	{"freeze", func(_ *testcluster.Cluster, victim *testcluster.Node, _ *rand.Rand) { victim.Freeze() }},
+	{"isolate", func(c *testcluster.Cluster, victim *testcluster.Node, _ *rand.Rand) { c.Isolate(victim) }},
+	{"cut one link", func(c *testcluster.Cluster, victim *testcluster.Node, random *rand.Rand) {
+		other := pick(testcluster.Except(c.Members, victim), random)
+		c.Network.Cut(victim, other)
+		c.Network.Cut(other, victim)
 	}},
-	{"cut what it sends", func(c *cluster, victim *node, _ *rand.Rand) {
-		for _, other := range c.members {
-			c.network.cut(victim, other)
+	{"cut what it sends", func(c *testcluster.Cluster, victim *testcluster.Node, _ *rand.Rand) {
+		for _, other := range c.Members {
+			c.Network.Cut(victim, other)
 		}
 	}},
-	{"cut what it receives", func(c *cluster, victim *node, _ *rand.Rand) {
-		for _, other := range c.members {
-			c.network.cut(other, victim)
+	{"cut what it receives", func(c *testcluster.Cluster, victim *testcluster.Node, _ *rand.Rand) {
+		for _, other := range c.Members {
+			c.Network.Cut(other, victim)
 		}
 	}},
-	{"isolate it, kill another", func(c *cluster, victim *node, random *rand.Rand) {
-		c.isolate(victim)
-		pick(except(c.members, victim), random).Kill()
+	{"isolate it, kill another", func(c *testcluster.Cluster, victim *testcluster.Node, random *rand.Rand) {
+		c.Isolate(victim)
+		pick(testcluster.Except(c.Members, victim), random).Kill()
 	}},
-	{"kill all", func(c *cluster, _ *node, _ *rand.Rand) {
-		for _, n := range c.members {
+	{"kill all", func(c *testcluster.Cluster, _ *testcluster.Node, _ *rand.Rand) {
+		for _, n := range c.Members {
 			n.Freeze() // so that none outlives another
 		}
-		for _, n := range c.members {
+		for _, n := range c.Members {
 			n.Kill()
 		}
 	}},
-	{"erase its disk", func(c *cluster, victim *node, _ *rand.Rand) {
-		c.awaitHealthy() // a group survives the loss of one disk at a time
-		victim.erase(c.tb)
+	{"erase its disk", func(c *testcluster.Cluster, victim *testcluster.Node, _ *rand.Rand) {
+		c.AwaitHealthy() // a group survives the loss of one disk at a time
+		victim.Erase(c.TB)
 	}},
-	{"hand over", func(c *cluster, _ *node, _ *rand.Rand) { c.handOver() }},
-	{"resize", func(c *cluster, _ *node, random *rand.Rand) {
-		c.awaitHealthy()
-		if len(c.members) == 3 {
-			c.resize(c.nodes...)
+	{"hand over", func(c *testcluster.Cluster, _ *testcluster.Node, _ *rand.Rand) { c.HandOver() }},
+	{"resize", func(c *testcluster.Cluster, _ *testcluster.Node, random *rand.Rand) {
+		c.AwaitHealthy()
+		if len(c.Members) == 3 {
+			c.Resize(c.Nodes...)
 		} else {
-			c.resize(shuffled(c.members, random)[:3]...)
+			c.Resize(shuffled(c.Members, random)[:3]...)
 		}
 	}},
-	{"shrink to one and grow back", func(c *cluster, victim *node, random *rand.Rand) {
-		c.awaitHealthy()
-		c.resize(victim)
-		c.resize(append(shuffled(except(c.nodes, victim), random)[:2], victim)...)
+	{"shrink to one and grow back", func(c *testcluster.Cluster, victim *testcluster.Node, random *rand.Rand) {
+		c.AwaitHealthy()
+		c.Resize(victim)
+		c.Resize(append(shuffled(testcluster.Except(c.Nodes, victim), random)[:2], victim)...)
 	}},
 }
 
@@ -92,56 +106,46 @@ func shuffled[T any](items []T, random *rand.Rand) []T {
 // while the last one's victim is still recovering.
 func TestFaults(t *testing.T) {
 	t.Parallel()
-	t.Logf("repeat with -seed %d -faults %d", *faultSeed, *faultCount)
-	random := rand.New(rand.NewPCG(*faultSeed, 0))
-	c := startCluster(t, options{size: 3, spares: 2})
-	w := startWorkload(c, 4*time.Millisecond, false)
+	random := newRandom(t)
+	c := testcluster.Start(t, testcluster.Options{Size: 3, Spares: 2, Leeway: testcluster.NoLeeway})
+	w := testcluster.StartWorkload(c, testcluster.Load{Interval: 4 * time.Millisecond, Features: true})
 	var round []fault
 	for i := range *faultCount {
 		if len(round) == 0 {
 			round = shuffled(faults, random)
 		}
-		victim, role := pick(c.members, random), "any member"
+		victim, role := pick(c.Members, random), "any member"
 		if random.IntN(3) > 0 {
-			victim, role = c.leader(), "the leader"
+			victim, role = c.Leader(), "the leader"
 		}
 		length := time.Duration(random.Int64N(int64(2 * time.Second)))
-		t.Logf("%s %d: %s, %s (%s), for %s", time.Now().Format("15:04:05.000"), i+1, round[0].name, role, victim.address, length.Round(time.Millisecond))
-		victim.awaitDescription(t)
+		t.Logf("%s %d: %s, %s (%s), for %s", time.Now().Format("15:04:05.000"), i+1, round[0].name, role, victim.Address, length.Round(time.Millisecond))
+		victim.AwaitDescription(t)
 		round[0].strike(c, victim, random)
 		time.Sleep(length)
-		c.revive()
-		w.awaitProgress()
-		for _, n := range c.members {
+		c.Revive()
+		w.AwaitProgress()
+		for _, n := range c.Members {
 			if !n.Running() {
-				t.Fatalf("%s has ended by itself", n.address)
+				t.Fatalf("%s has ended by itself", n.Address)
 			}
 		}
 		round = round[1:]
 	}
-	w.verify(t)
-	t.Logf("%d messages and %d changes of topology were confirmed", w.confirms, len(w.promised))
+	w.Verify()
+	t.Logf("%d messages were confirmed", w.Confirms())
 }
 
 func TestCheckerCatchesABrokerThatConfirmsBeforeReplicating(t *testing.T) {
 	t.Parallel()
-	c := startCluster(t, options{size: 3, program: buildHastyBroker(t)})
-	w := startWorkload(c, 4*time.Millisecond, true)
-	c.undisturbed(func() (err error) {
-		w.awaitProgress()
-		former := c.leader()
-		c.isolate(former)
-		publisher, before := slices.Index(c.nodes, former), 0
-		w.record(func() { before = len(w.sent[publisher]) })
-		poll.UntilOK(t, "the others elect a leader", func() error { return expectLeaderOtherThan(except(c.members, former)[0], former) })
-		w.record(func() {
-			if !slices.ContainsFunc(w.sent[publisher][before:], func(s sent) bool { return s.confirmed }) {
-				err = errors.New("the leader confirmed nothing while it was cut off")
-			}
-		})
-		return err
+	c := testcluster.Start(t, testcluster.Options{Size: 3, Leeway: testcluster.ShortLeeway, Program: buildHastyBroker(t)})
+	w := testcluster.StartWorkload(c, testcluster.Load{Interval: 4 * time.Millisecond, Pinned: true})
+	former := c.Leader()
+	c.Isolate(former) // Its own publisher goes on having messages confirmed, until it notices.
+	poll.UntilOK(t, "the others elect a leader", func() error {
+		return testcluster.ExpectLeaderOtherThan(testcluster.Except(c.Members, former)[0], former)
 	})
-	violations := w.finish()
+	violations := w.Finish()
 	if !slices.ContainsFunc(violations, func(v string) bool { return strings.HasPrefix(v, "lost") }) {
 		t.Errorf("no loss was found: %q", violations)
 	}

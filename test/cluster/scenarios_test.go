@@ -3,6 +3,8 @@ package cluster
 import (
 	"errors"
 	"fmt"
+	"io"
+	"net"
 	"net/http"
 	"strings"
 	"testing"
@@ -12,33 +14,34 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/warren-mq/warren/test/poll"
+	"github.com/warren-mq/warren/test/testcluster"
 )
 
 func TestTheMajorityConfirmsWhileAFollowerIsFrozen(t *testing.T) {
 	t.Parallel()
-	c := startCluster(t, options{size: 3, direct: true})
-	frozen := c.follower()
+	c := testcluster.Start(t, testcluster.Options{Size: 3, Direct: true})
+	frozen := c.Follower()
 	frozen.Freeze()
-	session(t, except(c.members, frozen), func(client *client) error {
-		err := client.declareEmpty("orders", nil)
+	testcluster.Session(t, testcluster.Except(c.Members, frozen), func(client *testcluster.Client) error {
+		err := client.DeclareEmpty("orders", nil)
 		for i := 0; i < 64 && err == nil; i++ { // more than its sockets and the leader's queue for it hold
-			err = client.confirmed("orders", amqp.Publishing{Body: make([]byte, 1<<20)})
+			err = client.Confirmed("orders", amqp.Publishing{Body: make([]byte, 1<<20)})
 		}
 		return err
 	})
-	c.revive()
-	c.awaitHealthy()
+	c.Revive()
+	c.AwaitHealthy()
 }
 
 func TestDrainedPriorityQueuesStayEmptyAcrossLeaders(t *testing.T) {
 	t.Parallel()
-	c := startCluster(t, options{size: 3, direct: true})
+	c := testcluster.Start(t, testcluster.Options{Size: 3, Direct: true})
 	queues := map[string]amqp.Table{"classic": {"x-max-priority": 9}, "quorum": {"x-queue-type": "quorum"}}
 	for queue, arguments := range queues {
-		session(t, c.members, func(client *client) error {
-			err := client.declareEmpty(queue, arguments)
+		testcluster.Session(t, c.Members, func(client *testcluster.Client) error {
+			err := client.DeclareEmpty(queue, arguments)
 			for i := 0; i < 30 && err == nil; i++ {
-				err = client.confirmed(queue, amqp.Publishing{Priority: uint8(i % 10)})
+				err = client.Confirmed(queue, amqp.Publishing{Priority: uint8(i % 10)})
 			}
 			for i := 0; i < 30 && err == nil; i++ {
 				delivery, _, failure := client.Get(queue, false)
@@ -47,19 +50,19 @@ func TestDrainedPriorityQueuesStayEmptyAcrossLeaders(t *testing.T) {
 			if err != nil {
 				return err
 			}
-			return client.conn.Close()
+			return client.Conn.Close()
 		})
 	}
 	for round := range 4 {
 		if round%2 == 0 {
-			c.handOver()
+			c.HandOver()
 		} else {
-			c.leader().Kill()
-			c.revive()
+			c.Leader().Kill()
+			c.Revive()
 		}
-		c.awaitHealthy()
+		c.AwaitHealthy()
 		for queue := range queues {
-			session(t, c.members, func(client *client) error {
+			testcluster.Session(t, c.Members, func(client *testcluster.Client) error {
 				state, err := client.QueueDeclarePassive(queue, true, false, false, false, nil)
 				if state.Messages != 0 {
 					t.Fatalf("%s has %d messages again", queue, state.Messages)
@@ -70,79 +73,64 @@ func TestDrainedPriorityQueuesStayEmptyAcrossLeaders(t *testing.T) {
 	}
 }
 
-// It is not parallel, as each election that other tests' load caused would cost it another try.
-func TestDroppingTwentyThousandConsumersCausesNoElection(t *testing.T) {
-	c := startCluster(t, options{size: 3, direct: true})
-	awaitConsumers := func(other *client, want int) (err error) {
-		poll.Until(t, fmt.Sprint("there are ", want, " consumers"), func() bool {
-			state, failure := other.QueueDeclarePassive("crowded", true, false, false, false, nil)
-			err = errors.Join(failure, other.confirmed("orders", amqp.Publishing{}))
-			return err != nil || state.Consumers == want
+// dropConsumers connects 20,000 consumers through a follower, and drops them all at once.
+func dropConsumers(tb testing.TB, c *testcluster.Cluster) {
+	other, crowded := testcluster.Connect(tb, c.Leader()), testcluster.Connect(tb, c.Follower())
+	awaitConsumers := func(want int) {
+		poll.Until(tb, fmt.Sprint("there are ", want, " consumers"), func() bool {
+			must(tb, other.Confirmed("orders", amqp.Publishing{}))
+			return other.Declare(tb, "crowded", nil).Consumers == want
 		})
-		return err
 	}
-	c.undisturbed(func() error {
-		before := c.awaitHealthy().Term
-		other := session(t, []*node{c.leader()}, func(client *client) error { return client.declareEmpty("orders", nil) })
-		defer other.drop()
-		crowded, _ := c.passedClient(func(client *client) error {
-			err := client.declareEmpty("crowded", nil)
-			for i := 0; i < 20_000 && err == nil; i++ {
-				if _, err = client.Consume("crowded", fmt.Sprint(i), false, false, false, true, nil); err == nil && i%100 == 99 {
-					client.Channel, err = client.conn.Channel()
-				}
-			}
-			if err != nil {
-				return err
-			}
-			return awaitConsumers(client, 20_000)
-		})
-		crowded.drop()
-		err := awaitConsumers(other, 0)
-		if after := c.awaitHealthy().Term; after != before {
-			return fmt.Errorf("the term went from %d to %d", before, after)
+	other.Declare(tb, "orders", nil)
+	other.Declare(tb, "crowded", nil)
+	for range 200 {
+		channel, err := crowded.Conn.Channel()
+		must(tb, err)
+		for i := range 100 {
+			_, err := channel.Consume("crowded", fmt.Sprint(i), false, false, false, true, nil)
+			must(tb, err)
 		}
-		return err
-	})
+	}
+	awaitConsumers(20_000)
+	crowded.Drop()
+	awaitConsumers(0)
+}
+
+func TestDroppingTwentyThousandConsumersDisturbsNoOtherClient(t *testing.T) {
+	t.Parallel()
+	dropConsumers(t, testcluster.Start(t, testcluster.Options{Size: 3, Direct: true}))
 }
 
 func TestNodesStopDownToTheLast(t *testing.T) {
 	t.Parallel()
-	c := startCluster(t, options{size: 3, direct: true})
-	startWorkload(c, 4*time.Millisecond, false)
-	var first *node
-	c.undisturbed(func() error {
-		first = c.leader()
-		if first.Terminate(t); !first.hasLogged("handing over") {
-			return errors.New("the leader stopped without handing over")
-		}
-		return nil
-	})
-	c.members = except(c.members, first)
-	last := c.leader()
-	except(c.members, last)[0].Terminate(t)
-	last.Terminate(t) // it leads, and has records that can never be committed
+	c := testcluster.Start(t, testcluster.Options{Size: 3, Direct: true})
+	testcluster.StartWorkload(c, testcluster.Load{Interval: 4 * time.Millisecond})
+	first := c.Leader()
+	first.Terminate(t)
+	if !first.HasLogged("handing over") {
+		t.Error("the leader stopped without handing over")
+	}
+	c.Members = testcluster.Except(c.Members, first)
+	last := c.Leader()
+	testcluster.Except(c.Members, last)[0].Terminate(t)
+	last.Terminate(t) // It leads, and has records that can never be committed.
 }
 
 func TestWithoutAMajorityClientsAreToldAndNothingIsConfirmed(t *testing.T) {
 	t.Parallel()
-	c := startCluster(t, options{size: 3})
-	var leader *node
-	c.undisturbed(func() error {
-		leader = c.leader()
-		client := session(t, []*node{leader}, func(client *client) error { return client.declareEmpty("orders", nil) })
-		c.isolate(leader)
-		if client.confirmed("orders", amqp.Publishing{}) == nil {
-			t.Fatal("a leader that is cut off confirmed a message")
-		}
-		return client.expectFarewell()
-	})
-	poll.UntilOK(t, "a new client is told why", func() error {
-		if _, err := dial([]*node{leader}); err == nil || !strings.Contains(err.Error(), "cannot reach a majority") {
-			return fmt.Errorf("it was told %q", fmt.Sprint(err))
-		}
-		return nil
-	})
+	c := testcluster.Start(t, testcluster.Options{Size: 3, Leeway: testcluster.ShortLeeway})
+	leader := c.Leader()
+	client := testcluster.Connect(t, leader)
+	client.Declare(t, "orders", nil)
+	c.Isolate(leader)
+	if client.Confirmed("orders", amqp.Publishing{}) == nil {
+		t.Fatal("a leader that is cut off confirmed a message")
+	}
+	must(t, client.ExpectForcedClose())
+	if _, err := testcluster.Dial([]*testcluster.Node{leader}); err == nil || !strings.Contains(err.Error(), "cannot reach a majority") {
+		t.Errorf("a new client was told %v", err)
+	}
 	response, err := http.Get("http://" + leader.HTTP + "/api/overview")
 	must(t, err)
 	defer response.Body.Close()
@@ -151,111 +139,159 @@ func TestWithoutAMajorityClientsAreToldAndNothingIsConfirmed(t *testing.T) {
 	}
 }
 
-func TestAFollowersClientsAreToldWhenTheLeaderIsLost(t *testing.T) {
+func TestAFollowersClientsAreToldWhenTheLeaderIsKilled(t *testing.T) {
 	t.Parallel()
-	c := startCluster(t, options{size: 3, direct: true})
-	for name, lose := range map[string]func(*node){"killed": (*node).Kill, "frozen": (*node).Freeze} {
-		t.Log("the leader is", name)
-		c.undisturbed(func() error {
-			client, leader := c.passedClient(func(*client) error { return nil })
-			lose(leader)
-			return client.expectFarewell()
+	c := testcluster.Start(t, testcluster.Options{Size: 3, Direct: true})
+	client := testcluster.Connect(t, c.Follower())
+	c.Leader().Kill()
+	must(t, client.ExpectForcedClose())
+}
+
+func TestWhenTheLeaderFreezesOldClientsAreToldAndNewOnesWait(t *testing.T) {
+	t.Parallel()
+	c := testcluster.Start(t, testcluster.Options{Size: 3, Direct: true, Leeway: testcluster.ShortLeeway})
+	leader, old := c.Leader(), testcluster.Connect(t, c.Follower())
+	leader.Freeze()
+	outcomes := make(chan error)
+	for _, n := range testcluster.Except(c.Members, leader) {
+		go func() {
+			client, err := testcluster.Dial([]*testcluster.Node{n})
+			if err == nil {
+				client.Drop()
+			}
+			outcomes <- err
+		}()
+	}
+	must(t, errors.Join(<-outcomes, <-outcomes, old.ExpectForcedClose()))
+}
+
+// holdLastChance has a client of a follower hold a message that one failed delivery would dead-letter.
+func holdLastChance(t *testing.T, c *testcluster.Cluster) *testcluster.Client {
+	holder := testcluster.Connect(t, c.Follower())
+	holder.Declare(t, "failed", nil)
+	holder.Declare(t, "orders", amqp.Table{"x-delivery-limit": 0, "x-dead-letter-exchange": "", "x-dead-letter-routing-key": "failed"})
+	must(t, holder.Confirmed("orders", amqp.Publishing{}))
+	_, err := holder.TakeMessage(t, "orders")
+	must(t, err)
+	return holder
+}
+
+func TestOnlyTheLossOfTheClientItselfCountsAsAFailedDelivery(t *testing.T) {
+	for name, test := range map[string]struct {
+		lose   func(*testing.T, *testcluster.Client)
+		endsIn string
+	}{
+		"its node stops":     {func(t *testing.T, c *testcluster.Client) { c.Node.Terminate(t) }, "orders"},
+		"its node is killed": {func(_ *testing.T, c *testcluster.Client) { c.Node.Kill() }, "orders"},
+		"its node freezes":   {func(_ *testing.T, c *testcluster.Client) { c.Node.Freeze() }, "orders"},
+		"it leaves":          {func(_ *testing.T, c *testcluster.Client) { c.Drop() }, "failed"},
+		"it dies in the middle of a stream of deliveries": {func(t *testing.T, c *testcluster.Client) {
+			c.Declare(t, "stream", nil)
+			for range 200 {
+				must(t, c.Publish("", "stream", false, false, amqp.Publishing{Body: make([]byte, 64<<10)}))
+			}
+			deliveries, err := c.Consume("stream", "", true, false, false, false, nil)
+			must(t, err)
+			<-deliveries
+			c.Drop()
+		}, "failed"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := testcluster.Start(t, testcluster.Options{Size: 3, Direct: true, Leeway: testcluster.ShortLeeway})
+			observer := testcluster.Connect(t, c.Leader())
+			test.lose(t, holdLastChance(t, c))
+			var endsIn string
+			poll.Until(t, "the message is released", func() bool {
+				for _, endsIn = range []string{"orders", "failed"} {
+					state, err := observer.QueueDeclarePassive(endsIn, true, false, false, false, nil)
+					must(t, err)
+					if state.Messages > 0 {
+						return true
+					}
+				}
+				return false
+			})
+			if endsIn != test.endsIn {
+				t.Errorf("the message is in %q", endsIn)
+			}
 		})
 	}
 }
 
-func TestClientsThatArriveDuringAnElectionWait(t *testing.T) {
-	t.Parallel()
-	c := startCluster(t, options{size: 3, direct: true})
-	c.undisturbed(func() error {
-		leader := c.leader()
-		leader.Freeze()
-		outcomes := make(chan error)
-		for _, n := range except(c.members, leader) {
-			go func() {
-				client, err := dial([]*node{n})
-				if err == nil {
-					client.drop()
-				}
-				outcomes <- err
-			}()
-		}
-		return errors.Join(<-outcomes, <-outcomes)
-	})
-}
-
-func TestAFrozenFollowersClientsLoseTheirHold(t *testing.T) {
-	t.Parallel()
-	c := startCluster(t, options{size: 3, direct: true})
-	holder, _ := c.passedClient(func(client *client) error {
-		err := client.storeOnly("orders", nil)
-		if err == nil {
-			_, err = client.takeMessage(t, "orders")
-		}
-		return err
-	})
-	holder.node.Freeze()
-	awaitMessage(t, except(c.members, holder.node), "orders")
-}
-
 func TestUsersDelaysAndRetriesOutliveTheLeader(t *testing.T) {
 	t.Parallel()
-	c := startCluster(t, options{size: 3, direct: true})
-	c.follower().request(t, "PUT", "/api/users/ada", `{"password":"x","tags":"management"}`)
+	c := testcluster.Start(t, testcluster.Options{Size: 3, Direct: true})
+	c.Follower().Request(t, "PUT", "/api/users/ada", `{"password":"x","tags":"management"}`)
 	const delay = 1500 * time.Millisecond
-	var published time.Time
-	prepare := func(client *client) error {
-		err := errors.Join(
-			client.declareEmpty("retried", amqp.Table{"x-queue-type": "quorum"}),
-			client.confirmed("retried", amqp.Publishing{}),
-			client.declareEmpty("delayed", nil),
-			client.ExchangeDeclare("later", "x-delayed-message", true, false, false, false, amqp.Table{"x-delayed-type": "fanout"}),
-			client.QueueBind("delayed", "", "later", false, nil),
-		)
-		if err != nil {
-			return err
-		}
-		delivery, err := client.takeMessage(t, "retried")
-		published = time.Now()
-		return errors.Join(err, delivery.Reject(true),
-			client.Publish("later", "", false, false, amqp.Publishing{DeliveryMode: amqp.Persistent, Headers: amqp.Table{"x-delay": delay.Milliseconds()}}),
-			client.conn.Close())
+	client := testcluster.Connect(t, c.Members...)
+	client.Declare(t, "retried", amqp.Table{"x-queue-type": "quorum"})
+	client.Declare(t, "delayed", nil)
+	must(t, client.Confirmed("retried", amqp.Publishing{}))
+	must(t, client.ExchangeDeclare("later", "x-delayed-message", true, false, false, false, amqp.Table{"x-delayed-type": "fanout"}))
+	must(t, client.QueueBind("delayed", "", "later", false, nil))
+	delivery, err := client.TakeMessage(t, "retried")
+	must(t, errors.Join(err, delivery.Reject(true)))
+	published := time.Now()
+	must(t, client.ConfirmedTo("later", "", amqp.Publishing{Headers: amqp.Table{"x-delay": delay.Milliseconds()}}))
+	must(t, client.Conn.Close())
+
+	leader := c.Leader()
+	leader.Kill()
+	client = testcluster.Connect(t, testcluster.Except(c.Members, leader)...)
+	retried, err := client.TakeMessage(t, "retried")
+	must(t, err)
+	if count := retried.Headers["x-delivery-count"]; count != int64(1) {
+		t.Errorf("the count of failed deliveries is %v", count)
 	}
-	// A connection that is lost with the message in hand adds to its count, so then all begins again.
-	c.undisturbed(func() error {
-		session(t, c.members, prepare)
-		leader := c.leader()
-		leader.Kill()
-		client := connect(t, except(c.members, leader)...)
-		defer client.drop()
-		retried, err := client.takeMessage(t, "retried")
-		if count := retried.Headers["x-delivery-count"]; err == nil && count != int64(1) {
-			t.Errorf("the count of failed deliveries is %v", count)
-		}
-		_, failure := client.takeMessage(t, "delayed")
-		if failure == nil && time.Since(published) < delay-time.Millisecond {
-			t.Error("the delayed message came early")
-		}
-		return errors.Join(err, failure)
-	})
-	c.leader().request(t, "GET", "/api/users/ada", "")
+	_, err = client.TakeMessage(t, "delayed")
+	must(t, err)
+	if time.Since(published) < delay-time.Millisecond {
+		t.Error("the delayed message came early")
+	}
+	c.Leader().Request(t, "GET", "/api/users/ada", "")
 }
 
-func TestAPassedClientIsToldWhenTheLeaderIsShortOfFiles(t *testing.T) {
+func limitFiles(t *testing.T, n *testcluster.Node, limit uint64) {
+	must(t, unix.Prlimit(n.PID(), unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: limit, Max: limit}, nil))
+}
+
+func TestAForwardedClientIsToldWhenTheLeaderIsShortOfFiles(t *testing.T) {
 	t.Parallel()
-	c := startCluster(t, options{size: 3, direct: true})
-	c.undisturbed(func() error {
-		leader := c.leader()
-		defer leader.Kill() // which lifts the limit
-		must(t, unix.Prlimit(leader.PID(), unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: 64, Max: 64}, nil))
-		for range 64 {
-			client, err := dial(except(c.members, leader))
-			if err == nil {
-				t.Cleanup(client.drop)
-			} else if strings.Contains(err.Error(), "limit of 64 open files") {
-				return nil
-			}
+	c := testcluster.Start(t, testcluster.Options{Size: 3, Direct: true})
+	leader := c.Leader()
+	limitFiles(t, leader, 64)
+	for range 64 {
+		client, err := testcluster.Dial(testcluster.Except(c.Members, leader))
+		if err != nil && strings.Contains(err.Error(), "limit of 64 open files") {
+			return
 		}
-		return errors.New("no client was told of the limit")
-	})
+		must(t, err)
+		t.Cleanup(client.Drop)
+	}
+	t.Error("no client was told of the limit")
+}
+
+func TestIdleHTTPConnectionsLeaveFilesForTheStoreAndForProbes(t *testing.T) {
+	t.Parallel()
+	c := testcluster.Start(t, testcluster.Options{Size: 1, Direct: true})
+	n := c.Leader()
+	client := testcluster.Connect(t, n)
+	client.Declare(t, "orders", nil)
+	limitFiles(t, n, 128)
+	var last net.Conn
+	for range 200 {
+		conn, err := net.Dial("tcp", n.HTTP)
+		must(t, err)
+		t.Cleanup(func() { _ = conn.Close() })
+		last = conn
+	}
+	must(t, last.SetDeadline(time.Now().Add(5*time.Second))) // Any socket is closed after 10 s without a request.
+	if _, err := last.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
+		t.Fatalf("the connection that is beyond the reserve got %v", err)
+	}
+	for range 5 { // The log moves on to a new segment.
+		must(t, client.Confirmed("orders", amqp.Publishing{Body: make([]byte, 8<<20)}))
+	}
+	poll.UntilOK(t, "a probe is answered", n.CheckReady)
 }

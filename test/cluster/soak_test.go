@@ -13,8 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/warren-mq/warren/broker/control"
-	"github.com/warren-mq/warren/test/poll"
+	"github.com/warren-mq/warren/test/testcluster"
 )
 
 var soakLength = flag.Duration("soak", 30*time.Minute, "how long BenchmarkSoak runs")
@@ -35,22 +34,22 @@ var soakGauges = []struct {
 // BenchmarkSoak runs three nodes under modest, mixed traffic and a fault a
 // minute. One is never restarted and mostly leads, so that its leaks add up.
 func BenchmarkSoak(b *testing.B) {
-	c := startCluster(b, options{size: 3, flags: []string{"--memory-limit", "128MiB"}})
-	w := startWorkload(c, 100*time.Millisecond, false)
+	c := testcluster.Start(b, testcluster.Options{Size: 3, Leeway: testcluster.NoLeeway, Flags: []string{"--memory-limit", "128MiB"}})
+	w := testcluster.StartWorkload(c, testcluster.Load{Interval: 100 * time.Millisecond})
 	postponed := startPostponed(w)
 	startChurn(w)
-	survivor := c.leader()
-	samples := map[*node][]string{}
-	w.clients.Go(func() {
-		for w.pause(5 * time.Second) {
-			for _, n := range c.nodes {
+	survivor := c.Leader()
+	samples := map[*testcluster.Node][]string{}
+	w.Go(func() {
+		for w.Pause(5 * time.Second) {
+			for _, n := range c.Nodes {
 				if scrape, err := fetch("http://" + n.Metrics + "/metrics"); err == nil {
 					samples[n] = append(samples[n], scrape)
 				}
 			}
 		}
 	})
-	random, struck := rand.New(rand.NewPCG(*faultSeed, 0)), 0
+	random, struck := newRandom(b), 0
 	for b.Loop() {
 		end := time.After(*soakLength)
 		for tick := time.Tick(time.Minute); end != nil; {
@@ -64,39 +63,29 @@ func BenchmarkSoak(b *testing.B) {
 		}
 	}
 	postponed.verify(b)
-	w.verify(b)
-	fmt.Printf("%d faults; %d messages and %d postponed ones confirmed\n", struck, w.confirms, postponed.confirms)
-	for _, n := range c.nodes {
-		fmt.Printf("%s (never restarted: %t), medians by quarter:\n", n.address, n == survivor)
+	w.Verify()
+	fmt.Printf("%d faults; %d messages and %d postponed ones confirmed\n", struck, w.Confirms(), postponed.confirms)
+	for _, n := range c.Nodes {
+		fmt.Printf("%s (never restarted: %t), medians by quarter:\n", n.Address, n == survivor)
 		expectLevel(b, samples[n])
 	}
 }
 
 // strikeAround injects a fault that spares the survivor, and then has it lead again.
-func strikeAround(w *workload, survivor *node, victimLeads bool, random *rand.Rand) {
-	c := w.cluster
-	victim := pick(except(c.members, survivor), random)
+func strikeAround(w *testcluster.Workload, survivor *testcluster.Node, victimLeads bool, random *rand.Rand) {
+	c := w.Cluster
+	victim := pick(testcluster.Except(c.Members, survivor), random)
 	if victimLeads {
-		c.makeLeader(victim)
+		c.HandOverTo(victim)
 	}
 	name := pick([]string{"kill", "stop", "freeze", "isolate", "cut what it sends", "erase its disk"}, random)
-	fmt.Printf("%s %s: %s (leading: %t)\n", time.Now().Format(time.TimeOnly), name, victim.address, victimLeads)
+	fmt.Printf("%s %s: %s (leading: %t)\n", time.Now().Format(time.TimeOnly), name, victim.Address, victimLeads)
 	faults[slices.IndexFunc(faults, func(f fault) bool { return f.name == name })].strike(c, victim, random)
 	time.Sleep(3 * time.Second)
-	c.revive()
-	c.awaitHealthy()
-	c.makeLeader(survivor)
-	w.awaitProgress()
-}
-
-func (c *cluster) makeLeader(n *node) {
-	poll.UntilOK(c.tb, n.address+" leads", func() error {
-		if c.leader() == n {
-			return nil
-		}
-		_, err := call(c.members, control.TransferLeadership, control.Transfer{To: n.address})
-		return errors.Join(errors.New("another member does"), err)
-	})
+	c.Revive()
+	c.AwaitHealthy()
+	c.HandOverTo(survivor)
+	w.AwaitProgress()
 }
 
 func expectLevel(tb testing.TB, scrapes []string) {
@@ -125,7 +114,7 @@ func fetch(url string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	request.SetBasicAuth(username, password)
+	request.SetBasicAuth(testcluster.Username, testcluster.Password)
 	response, err := (&http.Client{Timeout: 5 * time.Second}).Do(request)
 	if err != nil {
 		return "", err

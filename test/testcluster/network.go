@@ -1,4 +1,4 @@
-package cluster
+package testcluster
 
 import (
 	"context"
@@ -12,9 +12,9 @@ import (
 	"github.com/warren-mq/warren/test/daemon"
 )
 
-// network stands between the nodes. It holds the cluster secret, to learn who is calling.
+// Network stands between the nodes. It holds the cluster secret, to learn who is calling.
 // A cut direction is a black hole: nothing arrives, not even a reset, until it heals.
-type network struct {
+type Network struct {
 	keys *peer.Keyring
 
 	mu     sync.Mutex
@@ -22,21 +22,23 @@ type network struct {
 	healed chan struct{}
 }
 
-func newNetwork(tb testing.TB, secretFile string) *network {
+func newNetwork(tb testing.TB, secretFile string) *Network {
 	keys, err := peer.OpenKeyring(secretFile)
 	must(tb, err)
-	n := &network{keys: keys, cuts: map[[2]string]bool{}, healed: make(chan struct{})}
-	tb.Cleanup(n.heal)
+	n := &Network{keys: keys, cuts: map[[2]string]bool{}, healed: make(chan struct{})}
+	tb.Cleanup(n.Heal)
 	return n
 }
 
-func (n *network) cut(from, to *node) {
+// Cut stops all that one node sends to another.
+func (n *Network) Cut(from, to *Node) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.cuts[[2]string{from.address, to.address}] = true
+	n.cuts[[2]string{from.Address, to.Address}] = true
 }
 
-func (n *network) heal() {
+// Heal undoes every cut.
+func (n *Network) Heal() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	close(n.healed)
@@ -44,7 +46,7 @@ func (n *network) heal() {
 }
 
 // pass waits while a direction is cut.
-func (n *network) pass(from, to string) {
+func (n *Network) pass(from, to string) {
 	n.mu.Lock()
 	cut, healed := n.cuts[[2]string{from, to}], n.healed
 	n.mu.Unlock()
@@ -54,7 +56,7 @@ func (n *network) pass(from, to string) {
 }
 
 // front returns an address that leads to the listener at target.
-func (n *network) front(tb testing.TB, target string) string {
+func (n *Network) front(tb testing.TB, target string) string {
 	address := daemon.Loopback(daemon.FreePort())
 	listener, err := net.Listen("tcp", address)
 	must(tb, err)
@@ -71,7 +73,7 @@ func (n *network) front(tb testing.TB, target string) string {
 	return address
 }
 
-func (n *network) connect(socket net.Conn, address, target string) {
+func (n *Network) connect(socket net.Conn, address, target string) {
 	caller, hello, err := n.keys.Receive(socket)
 	if err != nil {
 		return

@@ -20,8 +20,12 @@ func (r *reconciler) describe(s *state, procedures error) (status.Ready, error) 
 	r.describeGroup(s)
 	r.describeAlarms(s)
 	s.describeMembers()
+	b.Status.FeatureLevel.NeedsNewerImage = s.needsNewerImage()
 
 	ready := status.Ready{Reason: "Running", Message: fmt.Sprintf("%d of %d members are in sync", b.Status.ReadyReplicas, b.Spec.Replicas), Recheck: restPoll}
+	if s.showsTenantsNames() {
+		ready.Message += "; the metrics port shows tenants' names with no login until the image is a newer one"
+	}
 	switch {
 	case len(b.Status.Alarms) > 0:
 		ready.Reason, ready.Message = "PublishersBlocked", blockedMessage(b.Status.Alarms)
@@ -29,7 +33,7 @@ func (r *reconciler) describe(s *state, procedures error) (status.Ready, error) 
 		ready.Reason, ready.Recheck = "UpgradePending", 2*busyPoll
 		ready.Message += "; Brokers follow the operator's upgrade one at a time, and another has the turn"
 	}
-	return ready, gravest(procedures, s.health())
+	return ready, gravest(s.checkImage(), procedures, s.health(), s.awaitLevel())
 }
 
 func (r *reconciler) describeGroup(s *state) {

@@ -2,8 +2,8 @@
 //
 // A reconcile looks at the pods, the claims and the broker's own account of its
 // group, and takes the next step of each procedure: bootstrap, scaling, volume
-// growth and rollout. The steps follow from what it sees, not from what it did
-// last, so every procedure resumes after a restart of the operator.
+// growth, rollout and feature level. The steps follow from what it sees, not from
+// what it did last, so every procedure resumes after a restart of the operator.
 package broker
 
 import (
@@ -173,6 +173,8 @@ func (r *reconciler) run(ctx context.Context, b *v1alpha1.Broker) (status.Ready,
 	if err := r.survey(ctx, s); err != nil {
 		return status.Ready{}, cmp.Or(serviceErr, err)
 	}
+	s.learnLevels()
+	s.template = s.chooseTemplate()
 
 	// With a Secret or Service amiss, a new pod could not start or be reached, so the old ones stay.
 	err = cmp.Or(serviceErr, tlsErr)
@@ -193,6 +195,7 @@ func (r *reconciler) advance(ctx context.Context, s *state) error {
 		return err
 	}
 	return gravest(
+		r.steerLevel(ctx, s),
 		r.bootstrap(ctx, s),
 		r.rollOut(ctx, s, scaling == nil),
 		scaling,

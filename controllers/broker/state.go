@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -19,7 +20,9 @@ const maxMembers = 7
 // state is what one reconcile sees of a Broker.
 type state struct {
 	broker *v1alpha1.Broker
-	// template is the pod that the spec asks for.
+	// image is the one that the spec asks for, or else the operator's.
+	image string
+	// template is the pod that the spec asks for, unless its image is too old for the data.
 	template corev1.PodTemplateSpec
 	// lastGood is the one that all members last ran in good health, or nil.
 	lastGood *corev1.PodTemplateSpec
@@ -49,12 +52,13 @@ type slot struct {
 }
 
 func (r *reconciler) observe(ctx context.Context, b *v1alpha1.Broker) (*state, error) {
-	s := &state{broker: b, template: children.PodTemplate(b, r.image)}
+	s := &state{broker: b, image: cmp.Or(b.Spec.Image, r.image)}
 	var err error
 	if s.set, err = readChild[appsv1.StatefulSet](ctx, r, b.Name, client.ObjectKeyFromObject(b)); err != nil {
 		return nil, err
 	}
 	s.lastGood = lastGoodTemplate(s.set)
+	s.template = s.chooseTemplate()
 	pods, err := listPods(ctx, r.client, b)
 	if err != nil {
 		return nil, err

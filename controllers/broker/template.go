@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 	"encoding/json"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -26,6 +27,31 @@ func lastGoodTemplate(set *appsv1.StatefulSet) *corev1.PodTemplateSpec {
 		return nil
 	}
 	return &template
+}
+
+// storedTemplates are those that the StatefulSet holds, the last good one first.
+func (s *state) storedTemplates() (stored []*corev1.PodTemplateSpec) {
+	if s.lastGood != nil {
+		stored = append(stored, s.lastGood)
+	}
+	if s.set != nil {
+		stored = append(stored, &s.set.Spec.Template)
+	}
+	return stored
+}
+
+// chooseTemplate returns the template that the spec asks for, with two exceptions. An image that cannot
+// read the data gives way to one that can. And pods are not restarted for settings that their image ignores.
+func (s *state) chooseTemplate() corev1.PodTemplateSpec {
+	for _, stored := range s.storedTemplates() {
+		switch image := children.ImageOf(stored); {
+		case s.tooOld(s.image) && !s.tooOld(image):
+			return *stored.DeepCopy()
+		case image == s.image && s.levelOf(image) < environmentLevel:
+			return children.PodTemplate(s.broker, s.image, children.EnvironmentOf(stored))
+		}
+	}
+	return children.PodTemplate(s.broker, s.image, children.Environment(s.broker))
 }
 
 func (r *reconciler) applyStatefulSet(ctx context.Context, s *state) error {
@@ -105,5 +131,12 @@ func (s *state) templateInForce() bool {
 
 // sameSpec says that a pod or a template came from the present spec, if perhaps by another operator.
 func (s *state) sameSpec(pod metav1.ObjectMeta) bool {
-	return pod.Annotations[children.AnnotationSpec] == s.template.Annotations[children.AnnotationSpec]
+	return pod.Annotations[children.AnnotationSpec] == s.template.Annotations[children.AnnotationSpec] && !s.environmentChanged()
+}
+
+// environmentChanged says that a setting in the environment was edited. The digest of the spec cannot
+// tell, because the environment also changes when a new image is the first to read a setting.
+func (s *state) environmentChanged() bool {
+	return s.lastGood != nil && children.ImageOf(s.lastGood) == children.ImageOf(&s.template) &&
+		!slices.Equal(children.EnvironmentOf(s.lastGood), children.EnvironmentOf(&s.template))
 }

@@ -34,6 +34,8 @@ type Options struct {
 	NoCRDs bool
 	// Program is run for every container in place of cmd/warren.
 	Program string
+	// FirstRelease reports the images that hold the first release's broker. It is built when a pod first needs it.
+	FirstRelease func(image string) bool
 	// Unpullable reports the images whose pods wait in ErrImagePull. By default all images run.
 	Unpullable func(image string) bool
 }
@@ -52,6 +54,8 @@ type Cluster struct {
 	cache   cache.Cache
 	cancel  context.CancelFunc
 	running sync.WaitGroup
+	// firstRelease returns the path of the first release's broker.
+	firstRelease func() (string, error)
 
 	mu   sync.Mutex
 	pods map[client.ObjectKey]*pod
@@ -66,6 +70,7 @@ func Start(options Options) (*Cluster, error) {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	c := &Cluster{options: options, dir: dir, cancel: cancel, pods: map[client.ObjectKey]*pod{}, ips: map[client.ObjectKey]string{}}
+	c.firstRelease = sync.OnceValues(c.buildFirstRelease)
 
 	var starting errgroup.Group
 	starting.Go(c.startAPIServer)

@@ -38,6 +38,10 @@ func (p *pod) startContainer(ctx context.Context) (*container, error) {
 	if err != nil {
 		return nil, err
 	}
+	program, err := p.cluster.programOf(p.spec().Image)
+	if err != nil {
+		return nil, err
+	}
 	c := &container{addresses: map[int32]string{}, exited: make(chan struct{})}
 	var args []string
 	for _, arg := range slices.Concat(p.spec().Command[min(1, len(p.spec().Command)):], p.spec().Args) {
@@ -57,7 +61,7 @@ func (p *pod) startContainer(ctx context.Context) (*container, error) {
 		return nil, err
 	}
 	defer log.Close()
-	c.cmd = exec.Command(p.cluster.options.Program, args...)
+	c.cmd = exec.Command(program, args...)
 	c.cmd.Stdout, c.cmd.Stderr = log, log
 	c.cmd.Env = []string{"HOSTNAME=" + p.object.Name, "LOCALKUBE_DNS=" + p.dns.String()}
 	for name, value := range env {

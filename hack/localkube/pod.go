@@ -75,7 +75,9 @@ func (p *pod) step(ctx context.Context) {
 	case running.hasExited():
 		p.container.Store(nil)
 		p.status.RestartCount++
-		p.status.LastTerminationState.Terminated = &corev1.ContainerStateTerminated{Reason: "Error", ExitCode: int32(running.cmd.ProcessState.ExitCode())}
+		p.status.LastTerminationState.Terminated = &corev1.ContainerStateTerminated{
+			Reason: "Error", ExitCode: int32(running.cmd.ProcessState.ExitCode()), Message: p.terminationMessage(),
+		}
 		p.wait("CrashLoopBackOff", running.cmd.ProcessState.String())
 	default:
 		if running.probe(ctx, p.spec()) {
@@ -89,6 +91,16 @@ func (p *pod) step(ctx context.Context) {
 			report(ctx, err)
 		}
 	}
+}
+
+// terminationMessage is the end of the log, if the container asks for that.
+func (p *pod) terminationMessage() string {
+	const most = 2048
+	log, err := os.ReadFile(p.cluster.logFile(p.object.Namespace, p.object.Name))
+	if err != nil || p.spec().TerminationMessagePolicy != corev1.TerminationMessageFallbackToLogsOnError {
+		return ""
+	}
+	return string(log[max(0, len(log)-most):])
 }
 
 // tolerance is how long a real kubelet lets a probe fail before the pod stops being ready.

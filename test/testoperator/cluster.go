@@ -28,7 +28,8 @@ import (
 
 var showLog = flag.Bool("operator-log", false, "print the operator's log")
 
-// Cluster has the operator's account and roles. Its pods run every image but those tagged "bad".
+// Cluster has the operator's account and roles. Its pods run every image but those tagged "bad",
+// and those tagged "first-release" hold that release.
 type Cluster struct {
 	*localkube.Cluster
 	// API is an administrator's client, with no cache.
@@ -45,7 +46,10 @@ func Main(suite func(*Cluster) error) {
 	ctrllog.SetLogger(logger)
 	klog.SetLogger(logr.Discard())
 
-	local, err := localkube.Start(localkube.Options{Unpullable: func(image string) bool { return strings.HasSuffix(image, ":bad") }})
+	local, err := localkube.Start(localkube.Options{
+		Unpullable:   func(image string) bool { return strings.HasSuffix(image, ":bad") },
+		FirstRelease: func(image string) bool { return strings.HasSuffix(image, ":first-release") },
+	})
 	if err != nil {
 		log.Fatal(err)
 	}

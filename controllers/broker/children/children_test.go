@@ -1,6 +1,7 @@
 package children
 
 import (
+	"cmp"
 	"slices"
 	"testing"
 
@@ -25,24 +26,31 @@ func broker(t *testing.T, spec string) *v1alpha1.Broker {
 	return &v1alpha1.Broker{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "main"}, Spec: decode[v1alpha1.BrokerSpec](t, spec)}
 }
 
+func podOf(b *v1alpha1.Broker, defaultImage string) corev1.PodTemplateSpec {
+	return PodTemplate(b, cmp.Or(b.Spec.Image, defaultImage), Environment(b))
+}
+
 func TestOnlyWhatShapesThePodChangesItsRevision(t *testing.T) {
-	base := PodTemplate(broker(t, "{}"), "warren:1").Annotations
+	base := podOf(broker(t, "{}"), "warren:1").Annotations
 	for spec, restarts := range map[string]bool{
 		"{replicas: 5}": false,
-		"{storage: {size: 1Ti, deletionPolicy: Delete}}":        false,
-		"{service: {type: NodePort}, allowedNamespaces: {}}":    false,
-		"{image: 'warren:2'}":                                   true,
-		"{resources: {limits: {memory: 1Gi}}}":                  true,
-		"{tls: {secretName: tls}}":                              true,
-		"{pod: {annotations: {restarted: today}}}":              true,
-		"{pod: {tolerations: [{key: mine, operator: Exists}]}}": true,
+		"{storage: {size: 1Ti, deletionPolicy: Delete}}":                      false,
+		"{service: {type: NodePort}, featureLevel: Hold}":                     false,
+		"{tenantLimits: [{queues: 1}], settings: {defaultQueueType: quorum}}": false,
+		"{settings: {logLevel: debug}}":                                       true,
+		"{settings: {maxMessageSize: 32Mi}}":                                  true,
+		"{image: 'warren:2'}":                                                 true,
+		"{resources: {limits: {memory: 1Gi}}}":                                true,
+		"{tls: {secretName: tls}}":                                            true,
+		"{pod: {annotations: {restarted: today}}}":                            true,
+		"{pod: {tolerations: [{key: mine, operator: Exists}]}}":               true,
 	} {
-		got := PodTemplate(broker(t, spec), "warren:1").Annotations
+		got := podOf(broker(t, spec), "warren:1").Annotations
 		if (got[AnnotationRevision] != base[AnnotationRevision]) != restarts || (got[AnnotationSpec] != base[AnnotationSpec]) != restarts {
 			t.Errorf("%s: annotations went from %v to %v", spec, base, got)
 		}
 	}
-	upgraded := PodTemplate(broker(t, "{}"), "warren:2").Annotations
+	upgraded := podOf(broker(t, "{}"), "warren:2").Annotations
 	if upgraded[AnnotationRevision] == base[AnnotationRevision] || upgraded[AnnotationSpec] != base[AnnotationSpec] {
 		t.Errorf("an operator upgrade took the annotations from %v to %v", base, upgraded)
 	}
@@ -54,7 +62,7 @@ func TestDefaultResourcesGiveWayToWhatIsSet(t *testing.T) {
 		{"{limits: {memory: 128Mi, cpu: 50m}}", "{requests: {cpu: 50m, memory: 128Mi}, limits: {cpu: 50m, memory: 128Mi}}", "128MiB"},
 		{"{requests: {memory: 2Gi, cpu: 2}}", "{requests: {cpu: 2, memory: 2Gi}, limits: {memory: 2Gi}}", "2048MiB"},
 	} {
-		container := PodTemplate(broker(t, "{resources: "+c.given+"}"), "warren").Spec.Containers[0]
+		container := podOf(broker(t, "{resources: "+c.given+"}"), "warren").Spec.Containers[0]
 		if !equality.Semantic.DeepEqual(container.Resources, decode[corev1.ResourceRequirements](t, c.want)) || !slices.Contains(container.Args, "--memory-limit="+c.flag) {
 			t.Errorf("%s gave %v and %v", c.given, container.Resources, container.Args)
 		}
@@ -64,7 +72,7 @@ func TestDefaultResourcesGiveWayToWhatIsSet(t *testing.T) {
 func TestMembersSpreadUnlessToldOtherwise(t *testing.T) {
 	b := broker(t, "{pod: {labels: {messaging.warren.dev/broker: other}, affinity: {nodeAffinity: {}}}}")
 	before := b.DeepCopy()
-	pod := PodTemplate(b, "warren")
+	pod := podOf(b, "warren")
 	nodes := pod.Spec.Affinity.PodAntiAffinity.PreferredDuringSchedulingIgnoredDuringExecution
 	zones := pod.Spec.TopologySpreadConstraints
 	if nodes[0].PodAffinityTerm.TopologyKey != corev1.LabelHostname || zones[0].TopologyKey != corev1.LabelTopologyZone || pod.Spec.Affinity.NodeAffinity == nil {
@@ -74,7 +82,7 @@ func TestMembersSpreadUnlessToldOtherwise(t *testing.T) {
 		t.Errorf("labels are %v, or the Broker was changed", pod.Labels)
 	}
 
-	pod = PodTemplate(broker(t, "{pod: {affinity: {podAntiAffinity: {}}, topologySpreadConstraints: [{topologyKey: rack}]}}"), "warren")
+	pod = podOf(broker(t, "{pod: {affinity: {podAntiAffinity: {}}, topologySpreadConstraints: [{topologyKey: rack}]}}"), "warren")
 	racks := pod.Spec.TopologySpreadConstraints
 	if len(racks) != 1 || racks[0].LabelSelector.MatchLabels[v1alpha1.LabelBroker] != "main" ||
 		len(pod.Spec.Affinity.PodAntiAffinity.PreferredDuringSchedulingIgnoredDuringExecution) > 0 {

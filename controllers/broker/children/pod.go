@@ -1,7 +1,6 @@
 package children
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -36,19 +35,22 @@ const (
 )
 
 // PodTemplate is a member's pod. It does not depend on the number of members,
-// so scaling restarts none.
-func PodTemplate(b *v1alpha1.Broker, defaultImage string) corev1.PodTemplateSpec {
+// so scaling restarts none. The environment is that of Environment, or of an earlier template.
+func PodTemplate(b *v1alpha1.Broker, image string, environment []corev1.EnvVar) corev1.PodTemplateSpec {
 	settings := b.Spec.Pod.DeepCopy()
 	volumes := secretVolumes(b)
 	template := corev1.PodTemplateSpec{
 		ObjectMeta: metav1.ObjectMeta{
 			Labels: labels.Merge(settings.Labels.Set(), Labels(b)),
 			Annotations: labels.Merge(settings.Annotations, map[string]string{
-				AnnotationSpec: Digest(v1alpha1.BrokerSpec{Image: b.Spec.Image, Resources: b.Spec.Resources, TLS: b.Spec.TLS, Pod: b.Spec.Pod}),
+				AnnotationSpec: Digest(v1alpha1.BrokerSpec{
+					Image: b.Spec.Image, Resources: b.Spec.Resources, TLS: b.Spec.TLS, Pod: b.Spec.Pod,
+					Settings: v1alpha1.BrokerSettings{MaxMessageSize: b.Spec.Settings.MaxMessageSize, LogLevel: b.Spec.Settings.LogLevel},
+				}),
 			}),
 		},
 		Spec: corev1.PodSpec{
-			Containers:                    []corev1.Container{container(b, cmp.Or(b.Spec.Image, defaultImage), volumes)},
+			Containers:                    []corev1.Container{container(b, image, environment, volumes)},
 			Volumes:                       volumes,
 			AutomountServiceAccountToken:  new(false),
 			EnableServiceLinks:            new(false),
@@ -73,14 +75,14 @@ func PodTemplate(b *v1alpha1.Broker, defaultImage string) corev1.PodTemplateSpec
 	return template
 }
 
-func container(b *v1alpha1.Broker, image string, secrets []corev1.Volume) corev1.Container {
+func container(b *v1alpha1.Broker, image string, environment []corev1.EnvVar, secrets []corev1.Volume) corev1.Container {
 	c := corev1.Container{
 		Name:    Container,
 		Image:   image,
 		Command: []string{"/warren"},
-		Env: []corev1.EnvVar{{Name: "POD_NAME", ValueFrom: &corev1.EnvVarSource{
+		Env: append([]corev1.EnvVar{{Name: "POD_NAME", ValueFrom: &corev1.EnvVarSource{
 			FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.name"},
-		}}},
+		}}}, environment...),
 		Resources:    resources(b.Spec.Resources),
 		VolumeMounts: []corev1.VolumeMount{{Name: v1alpha1.DataVolume, MountPath: dataDir}},
 		// Recovery may take up to an hour before the broker counts as hung.
@@ -134,7 +136,7 @@ func arguments(b *v1alpha1.Broker, memoryLimit int64) []string {
 	if b.Spec.TLS.ClientCASecretName != "" {
 		args = append(args, "--tls-client-ca-file="+secretFile(clientCA, v1alpha1.KeyCA))
 	}
-	return args
+	return append(args, settingFlags(b.Spec.Settings)...)
 }
 
 func secretFile(volume, key string) string { return secretsDir + volume + "/" + key }

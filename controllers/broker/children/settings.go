@@ -1,0 +1,58 @@
+package children
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/warren-mq/warren/api/v1alpha1"
+)
+
+// A broker stops at a flag that it does not know, and what an image knows shows only once it runs.
+// So a setting is a flag only if the first release had it. Later ones go in the environment.
+
+const environmentPrefix = "WARREN_"
+
+// settingFlags are the settings that every release knows.
+func settingFlags(settings v1alpha1.BrokerSettings) (flags []string) {
+	// The schema admits only sizes that parse, so this fails only for one that is unset.
+	if bytes, err := settings.MaxMessageSize.Bytes(); err == nil {
+		flags = append(flags, fmt.Sprintf("--max-message-size=%d", bytes))
+	}
+	if settings.LogLevel != "" {
+		flags = append(flags, "--log-level="+settings.LogLevel)
+	}
+	return flags
+}
+
+// Environment holds the settings that the first release ignores.
+func Environment(b *v1alpha1.Broker) (environment []corev1.EnvVar) {
+	set := func(name string, value any) {
+		environment = append(environment, corev1.EnvVar{Name: environmentPrefix + name, Value: fmt.Sprint(value)})
+	}
+	if b.Spec.AllowedNamespaces != nil {
+		set("PRIVATE_METRICS", true)
+	}
+	return environment
+}
+
+// EnvironmentOf returns the Environment that a template was built with.
+func EnvironmentOf(template *corev1.PodTemplateSpec) []corev1.EnvVar {
+	return slices.DeleteFunc(slices.Clone(brokerContainer(template).Env), func(variable corev1.EnvVar) bool {
+		return !strings.HasPrefix(variable.Name, environmentPrefix)
+	})
+}
+
+// ImageOf returns the broker's image in a template.
+func ImageOf(template *corev1.PodTemplateSpec) string { return brokerContainer(template).Image }
+
+func brokerContainer(template *corev1.PodTemplateSpec) corev1.Container {
+	for _, container := range template.Spec.Containers {
+		if container.Name == Container {
+			return container
+		}
+	}
+	return corev1.Container{}
+}

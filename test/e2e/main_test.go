@@ -27,6 +27,8 @@ const patience = 4 * time.Minute
 var (
 	// image is what the operator runs, and nextImage has a broker of another version.
 	image, nextImage = os.Getenv("IMG"), os.Getenv("NEXT_IMG")
+	// firstImage holds the first release.
+	firstImage = os.Getenv("FIRST_IMG")
 	// local is true on the cluster of hack/cluster, where pod and Service IPs can be dialled.
 	local = os.Getenv("E2E_LOCAL") != ""
 )

@@ -58,6 +58,7 @@ func applyCommand(t *target) *cobra.Command {
 		Example: "  kubectl warren apply -f manifests/ --uri amqp://guest:guest@localhost", Args: onlyFlags,
 	}
 	format, files := addFormat(cmd, "text"), addFiles(cmd, t)
+	discard := cmd.Flags().Bool("discard", false, "let a new length limit or TTL discard messages that wait now")
 	cobra.CheckErr(cmd.MarkFlagRequired("filename"))
 	cmd.RunE = func(*cobra.Command, []string) error {
 		if t.anyAddress() == "" {
@@ -76,7 +77,7 @@ func applyCommand(t *target) *cobra.Command {
 			return err
 		}
 		defer session.Close()
-		outcomes, err := apply.Apply(cmd.Context(), session, broker, documents)
+		outcomes, err := apply.Apply(cmd.Context(), session, broker, apply.Options{Secrets: documents, Discard: *discard})
 		if len(outcomes) == 0 && err != nil {
 			return err
 		}

@@ -1,38 +1,53 @@
-// Package apply puts manifests on a broker that has no operator, as the operator would.
+// Package apply puts manifests on a broker that has no operator. It says to the broker what the
+// operator would, so the broker itself edits in place, adopts, and refuses what would discard messages.
 package apply
 
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
+	"strings"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/control/client"
-	"github.com/warren-mq/warren/broker/wire"
 	"github.com/warren-mq/warren/plugin/desired"
 	"github.com/warren-mq/warren/plugin/manifest"
 	"github.com/warren-mq/warren/plugin/remote"
-	"github.com/warren-mq/warren/topology/declare"
 )
 
-// Outcome is what became of one resource.
+// Options adjust Apply.
+type Options struct {
+	// Secrets are the documents in which users' passwords are looked for.
+	Secrets []*manifest.Document
+	// Discard lets a new limit or TTL discard messages that wait now.
+	Discard bool
+}
+
+// Outcome is what became of one resource. It was applied unless Problem, Unknown or NotTried is set.
 type Outcome struct {
 	Resource string `json:"resource"`
 	// Password is set when one was generated for a new user. It is not shown again.
 	Password string `json:"password,omitempty"`
-	// Problem is set if the broker refused the resource.
+	// Problem is set if the resource was refused.
 	Problem *manifest.Problem `json:"problem,omitempty"`
+	// Unknown says that no answer came, so that the resource may or may not have been applied.
+	Unknown bool `json:"unknown,omitempty"`
+	// NotTried says that the work had ended before its turn.
+	NotTried bool `json:"notTried,omitempty"`
+	// Note says what else was done, or what had no effect.
+	Note string `json:"note,omitempty"`
 }
 
 type applier struct {
+	Options
 	ctx     context.Context
 	session *remote.Session
+	// before is what the broker had at the start. It is nil for a login that may not ask, and so may change nothing either.
+	before *control.Report
 	// conn is to one virtual host at a time, since there may be more than a broker takes connections.
 	conn     *amqp.Connection
 	channel  *amqp.Channel
@@ -41,178 +56,102 @@ type applier struct {
 	err error
 }
 
-// Apply creates or edits each object, in an order in which what it needs comes first, and
-// goes on past those that the broker refuses. secrets are where users' passwords are looked for.
-func Apply(ctx context.Context, session *remote.Session, broker *desired.Broker, secrets []*manifest.Document) ([]Outcome, error) {
-	passwords, err := passwordsOf(broker.Users, secrets)
+// Apply creates or edits each object, in an order in which what it needs comes first, and goes
+// on past those that the broker refuses. Once it has begun, it returns an Outcome for each, even with an error.
+func Apply(ctx context.Context, session *remote.Session, broker *desired.Broker, options Options) ([]Outcome, error) {
+	passwords, err := passwordsOf(broker.Users, options.Secrets)
 	if err != nil {
 		return nil, err
 	}
-	a := &applier{ctx: ctx, session: session, outcomes: []Outcome{}}
+	a := &applier{Options: options, ctx: ctx, session: session, outcomes: []Outcome{}}
 	defer a.disconnect()
+	if report, err := client.Do(ctx, session.Client, control.GetReport, control.ReportRequest{}); err == nil {
+		a.before = &report
+	} else if _, refused := refusal(err); !refused {
+		return nil, err
+	}
 	for _, vhost := range broker.VHosts {
-		a.step(vhost.Source, func(*Outcome) error {
-			_, err := client.Do(ctx, session.Client, control.PutVirtualHost, control.VirtualHost{Name: vhost.Spec, ManagedBy: desired.Owner(vhost.Source)})
-			return err
-		})
+		step(a, vhost, a.putVHost)
 	}
-	for _, x := range byVHost(broker.Exchanges, func(x declare.Exchange) string { return x.VHost }) {
-		a.declare(x.Source, x.Spec.VHost, x.Spec.Arguments, func(ch *amqp.Channel, arguments amqp.Table) error {
-			return ch.ExchangeDeclare(x.Spec.Name, x.Spec.Type, x.Spec.Durable, false, x.Spec.Internal, false, arguments)
-		})
+	a.declareTopology(broker)
+	// After the queues, so that a policy never acts on a queue whose manifest is about to overrule it.
+	for _, policy := range broker.Policies {
+		step(a, policy, a.putPolicy)
 	}
-	for _, q := range byVHost(broker.Queues, func(q declare.Queue) string { return q.VHost }) {
-		a.declare(q.Source, q.Spec.VHost, q.Spec.Arguments, func(ch *amqp.Channel, arguments amqp.Table) error {
-			_, err := ch.QueueDeclare(q.Spec.Name, q.Spec.Durable, false, false, false, arguments)
-			return err
-		})
-	}
-	a.bind(broker)
-	for index, user := range broker.Users {
-		a.step(user.Source, func(outcome *Outcome) error { return a.putUser(user, passwords[index], outcome) })
-	}
+	a.putUsers(broker.Users, passwords)
 	return a.outcomes, a.err
 }
 
-func (a *applier) step(source *manifest.Document, do func(*Outcome) error) {
-	if a.err != nil {
-		return
-	}
+// step applies one resource, and records its Outcome.
+func step[T any](a *applier, resource desired.Declared[T], do func(desired.Declared[T], *Outcome) error) {
+	source := resource.Source
 	outcome := Outcome{Resource: source.GetKind() + "/" + source.GetName()}
-	err := errors.Join(do(&outcome), a.ctx.Err())
-	if reason, refused := refusal(err); refused {
-		problem := source.Problem("refused", "spec", "%s", reason)
-		outcome.Problem = &problem
-	} else if err != nil {
-		a.err = fmt.Errorf("%s: %w", outcome.Resource, err)
-		return
+	a.err = cmp.Or(a.err, a.ctx.Err())
+	switch {
+	case a.err != nil:
+		outcome.NotTried = true
+	case len(resource.Newer) > 0 && a.firstRelease():
+		outcome.Problem = new(source.Problem("refused", "spec", "%s needs a newer broker", strings.Join(resource.Newer, ", ")))
+	default:
+		err := do(resource, &outcome)
+		if reason, refused := refusal(err); refused {
+			outcome = Outcome{Resource: outcome.Resource, Problem: new(source.Problem("refused", "spec", "%s", reason))}
+		} else if err != nil {
+			outcome.NotTried = errors.Is(err, errNotSent)
+			outcome.Unknown = !outcome.NotTried
+			a.err = fmt.Errorf("%s: %w; it is safe to apply again", outcome.Resource, err)
+		}
 	}
 	a.outcomes = append(a.outcomes, outcome)
 }
 
-// refusal tells the broker's answer from a failure to get one.
+// errNotSent marks a failure that came before the broker was asked to change anything.
+var errNotSent = errors.New("nothing was sent")
+
+// firstRelease says that the broker would accept what is newer than itself, and do nothing.
+func (a *applier) firstRelease() bool { return a.before != nil && a.before.Level == 0 }
+
+// refusal tells the broker's "no" from a failure, such as its stopping, that leaves the outcome open.
 func refusal(err error) (reason string, refused bool) {
-	if call, ok := errors.AsType[*control.Error](err); ok {
+	if call, ok := errors.AsType[*control.Error](err); ok && !call.OutcomeUnknown {
 		return call.Reason, true
 	}
-	if method, ok := errors.AsType[*amqp.Error](err); ok && (method.Server || method == amqp.ErrVhost) {
+	failures := []int{amqp.ConnectionForced, amqp.InternalError}
+	if method, ok := errors.AsType[*amqp.Error](err); ok && (method.Server || method == amqp.ErrVhost) && !slices.Contains(failures, method.Code) {
 		return method.Reason, true
 	}
 	return "", false
 }
 
-// declare calls a method with the resource's mark, which makes it create or edit.
-func (a *applier) declare(source *manifest.Document, vhost string, arguments amqp.Table, method func(*amqp.Channel, amqp.Table) error) {
-	a.step(source, func(*Outcome) error {
-		if err := a.enter(vhost); err != nil {
-			return err
-		}
-		marked := maps.Clone(arguments)
-		marked[control.ManagedBy] = desired.Owner(source)
-		return method(a.channel, marked)
-	})
-}
-
-// enter leaves an open channel to a virtual host.
-func (a *applier) enter(vhost string) (err error) {
-	if a.conn == nil || a.conn.IsClosed() || a.conn.Config.Vhost != vhost {
-		a.disconnect()
-		if a.conn, err = a.session.Connect(vhost); err != nil {
-			return err
-		}
+func (a *applier) putVHost(vhost desired.Declared[desired.VHost], outcome *Outcome) error {
+	request := vhost.Spec.VirtualHost
+	request.ManagedBy = desired.Owner(vhost.Source)
+	if a.firstRelease() {
+		request.Settings = nil
 	}
-	if a.channel == nil || a.channel.IsClosed() {
-		a.channel, err = a.conn.Channel()
+	if len(vhost.Spec.SharedWith) > 0 {
+		outcome.Note = "spec.sharedWith has no effect without the operator"
 	}
+	_, err := client.Do(a.ctx, a.session.Client, control.PutVirtualHost, request)
 	return err
 }
 
-func (a *applier) disconnect() {
-	if a.conn != nil {
-		a.conn.Close()
-	}
-	a.conn, a.channel = nil, nil
-}
-
-func byVHost[T any](all []desired.Declared[T], vhost func(T) string) []desired.Declared[T] {
-	return slices.SortedStableFunc(slices.Values(all), func(a, b desired.Declared[T]) int { return cmp.Compare(vhost(a.Spec), vhost(b.Spec)) })
-}
-
-// bind makes each binding, and then drops the route that its resource had before an edit.
-func (a *applier) bind(broker *desired.Broker) {
-	if a.err != nil || len(broker.Bindings) == 0 {
-		return
-	}
-	report, err := client.Do(a.ctx, a.session.Client, control.GetReport, control.ReportRequest{})
-	if err != nil {
-		a.err = err
-		return
-	}
-	before := map[string][]control.Object{}
-	for _, object := range report.Objects {
-		if object.Kind == control.KindBinding {
-			before[object.ManagedBy] = append(before[object.ManagedBy], object)
-		}
-	}
-	var stale []control.Object
-	for _, b := range byVHost(broker.Bindings, func(b declare.Binding) string { return b.VHost }) {
-		a.declare(b.Source, b.Spec.VHost, b.Spec.Arguments, func(ch *amqp.Channel, arguments amqp.Table) error {
-			bind := ch.QueueBind
-			if b.Spec.ToExchange {
-				bind = ch.ExchangeBind
-			}
-			if err := bind(b.Spec.Destination, b.Spec.RoutingKey, b.Spec.Source, false, arguments); err != nil {
-				return err
-			}
-			stale = append(stale, slices.DeleteFunc(before[desired.Owner(b.Source)], func(o control.Object) bool {
-				return o.VHost == b.Spec.VHost && sameRoute(*o.Route, b.Spec.Route())
-			})...)
-			return nil
-		})
-	}
-	for _, object := range stale {
-		if a.err == nil {
-			_, a.err = client.Do(a.ctx, a.session.Client, control.Unbind, control.OwnedObject{ObjectID: object.ObjectID, ManagedBy: object.ManagedBy})
-		}
-	}
-}
-
-func sameRoute(a, b control.Route) bool {
-	arguments := func(route control.Route) string {
-		var table wire.Table
-		_ = table.UnmarshalJSON(route.Arguments) // It fails only when there are none.
-		return string(table.Raw())
-	}
-	return a.Source == b.Source && a.Destination == b.Destination && a.ToExchange == b.ToExchange &&
-		a.RoutingKey == b.RoutingKey && arguments(a) == arguments(b)
-}
-
-// putUser leaves an existing user's password alone unless a Secret gives one.
-func (a *applier) putUser(user desired.Declared[desired.User], password *string, outcome *Outcome) error {
-	request := user.Spec.User
-	request.Password, request.ManagedBy = password, desired.Owner(user.Source)
-	result, err := client.Do(a.ctx, a.session.Client, control.PutUser, request)
-	if err != nil || password != nil || !result.Created {
-		return err
-	}
-	outcome.Password = rand.Text()
-	request.Password = &outcome.Password
-	_, err = client.Do(a.ctx, a.session.Client, control.PutUser, request)
+func (a *applier) putPolicy(policy desired.Declared[control.Policy], _ *Outcome) error {
+	request := policy.Spec
+	request.ManagedBy, request.KeepMessages = desired.Owner(policy.Source), !a.Discard
+	_, err := client.Do(a.ctx, a.session.Client, control.PutPolicy, request)
 	return err
 }
 
-// passwordsOf returns each user's password, or nil where it is to be generated.
-func passwordsOf(users []desired.Declared[desired.User], documents []*manifest.Document) ([]*string, error) {
-	secrets := manifest.IndexSecrets(documents)
-	passwords := make([]*string, len(users))
-	for index, user := range users {
-		if ref := user.Spec.Secret; ref != nil {
-			password, err := secrets.Value(user.Source.GetNamespace(), ref.Name, ref.Key)
-			if err != nil {
-				return nil, user.Source.Problem(manifest.Invalid, "spec.passwordSecretRef", "%v", err)
-			}
-			passwords[index] = &password
+// existing returns the objects of a kind that the broker had at the start.
+func (a *applier) existing(kind control.Kind) (objects []control.Object) {
+	if a.before == nil {
+		return nil
+	}
+	for _, object := range a.before.Objects {
+		if object.Kind == kind {
+			objects = append(objects, object)
 		}
 	}
-	return passwords, nil
+	return objects
 }

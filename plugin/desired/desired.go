@@ -48,16 +48,18 @@ type Broker struct {
 	// Admission is nil unless the Broker itself is among the manifests.
 	Admission *Admission
 
-	VHosts    []Declared[string]
+	VHosts    []Declared[VHost]
+	Policies  []Declared[control.Policy]
 	Users     []Declared[User]
 	Exchanges []Declared[declare.Exchange]
 	Queues    []Declared[declare.Queue]
 	Bindings  []Declared[declare.Binding]
 
 	claims map[claim]*manifest.Document
+	vhosts map[string]Declared[VHost]
 	// owners are all resources that refer to it.
 	owners map[string]bool
-	// topologies hold the objects as the broker would describe them, by virtual host.
+	// topologies hold the objects as the broker would describe them with no policies, by virtual host.
 	topologies map[string]*control.Topology
 }
 
@@ -72,6 +74,14 @@ type Admission struct {
 type Declared[T any] struct {
 	Spec   T
 	Source *manifest.Document
+	// Newer are the paths of the fields that the first release does not have.
+	Newer []string
+}
+
+// VHost is a virtual host, and the namespaces that it is open to.
+type VHost struct {
+	control.VirtualHost
+	SharedWith []v1alpha1.Share
 }
 
 // User is a user, and where its password is if it is not to be generated.
@@ -114,7 +124,7 @@ func Read(documents []*manifest.Document) *State {
 			problems = s.add(d)
 		}
 		s.Problems = append(s.Problems, problems...)
-		if len(problems) > 0 && problems[0].Rule == manifest.Invalid && d.GetKind() != "Binding" && d.GetKind() != "User" {
+		if len(problems) > 0 && problems[0].Rule == manifest.Invalid && slices.Contains([]string{"Broker", "VirtualHost", "Exchange", "Queue"}, d.GetKind()) {
 			name, _, _ := unstructured.NestedString(d.Object, "spec", "name")
 			s.Broken[cmp.Or(name, d.GetName())] = true
 		}
@@ -179,7 +189,10 @@ func list(brokers []*Broker) string {
 // Broker returns what is asked of a broker, which may be nothing.
 func (s *State) Broker(ref types.NamespacedName) *Broker {
 	if s.brokers[ref] == nil {
-		s.brokers[ref] = &Broker{Ref: ref, owners: map[string]bool{}, claims: map[claim]*manifest.Document{}, topologies: map[string]*control.Topology{}}
+		s.brokers[ref] = &Broker{
+			Ref: ref, owners: map[string]bool{}, claims: map[claim]*manifest.Document{},
+			vhosts: map[string]Declared[VHost]{}, topologies: map[string]*control.Topology{},
+		}
 	}
 	return s.brokers[ref]
 }

@@ -11,12 +11,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/warren-mq/warren/api/v1alpha1"
-	"github.com/warren-mq/warren/broker/auth"
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/core"
-	"github.com/warren-mq/warren/broker/queue"
 	"github.com/warren-mq/warren/broker/wire"
 	"github.com/warren-mq/warren/plugin/manifest"
+	"github.com/warren-mq/warren/topology"
 	"github.com/warren-mq/warren/topology/declare"
 )
 
@@ -30,6 +29,8 @@ func (s *State) add(d *manifest.Document) []manifest.Problem {
 		err = addAs(s, d, (*Broker).addVHost)
 	case "User":
 		err = addAs(s, d, (*Broker).addUser)
+	case "Policy":
+		err = addAs(s, d, (*Broker).addPolicy)
 	case "Exchange":
 		err = addAs(s, d, (*Broker).addExchange)
 	case "Queue":
@@ -92,19 +93,48 @@ func (b *Broker) claim(d *manifest.Document, field, vhost, name string) error {
 }
 
 func (b *Broker) addVHost(resource *v1alpha1.VirtualHost, d *manifest.Document) error {
-	if err := b.claim(d, "spec.name", "", resource.AMQPName()); err != nil {
+	spec, err := declare.ForVirtualHost(resource)
+	if err != nil {
 		return err
 	}
-	b.VHosts = append(b.VHosts, Declared[string]{resource.AMQPName(), d})
-	b.topology(resource.AMQPName())
+	if err := b.claim(d, "spec.name", "", spec.Name); err != nil {
+		return err
+	}
+	b.vhosts[spec.Name] = declared(VHost{spec, resource.Spec.SharedWith}, resource, d)
+	b.VHosts = append(b.VHosts, b.vhosts[spec.Name])
+	b.topology(spec.Name)
+	return nil
+}
+
+func declared[T any](spec T, resource runtime.Object, d *manifest.Document) Declared[T] {
+	return Declared[T]{spec, d, declare.NewerFields(resource)}
+}
+
+func (b *Broker) addPolicy(resource *v1alpha1.Policy, d *manifest.Document) error {
+	spec, err := declare.ForPolicy(resource)
+	if err != nil {
+		return err
+	}
+	// Enforced policies have names of their own.
+	if err := b.claim(d, "spec.name", spec.VHost, fmt.Sprint(spec.Operator, " ", spec.Name)); err != nil {
+		return err
+	}
+	b.Policies = append(b.Policies, declared(spec, resource, d))
+	if spec.VHost != "" {
+		b.topology(spec.VHost)
+	}
 	return nil
 }
 
 func (b *Broker) addUser(resource *v1alpha1.User, d *manifest.Document) error {
 	user := declare.ForUser(resource)
-	for index, p := range user.Permissions {
-		for _, right := range [][2]string{{"configure", p.Configure}, {"write", p.Write}, {"read", p.Read}} {
-			if _, err := auth.CompilePattern(right[1]); err != nil {
+	for index, p := range resource.Spec.Permissions {
+		rights := [][2]string{{"configure", p.Configure}, {"write", p.Write}, {"read", p.Read}}
+		for i, topic := range p.Topics {
+			rights = append(rights, [2]string{fmt.Sprintf("topics[%d].write", i), topic.Write}, [2]string{fmt.Sprintf("topics[%d].read", i), topic.Read})
+		}
+		for _, right := range rights {
+			if _, err := topology.CompilePattern(right[1]); err != nil {
 				return fmt.Errorf("spec.permissions[%d].%s: %w", index, right[0], err)
 			}
 		}
@@ -112,7 +142,7 @@ func (b *Broker) addUser(resource *v1alpha1.User, d *manifest.Document) error {
 	if err := b.claim(d, "spec.name", "", user.Name); err != nil {
 		return err
 	}
-	b.Users = append(b.Users, Declared[User]{User{user, resource.Spec.PasswordSecretRef}, d})
+	b.Users = append(b.Users, declared(User{user, resource.Spec.PasswordSecretRef}, resource, d))
 	return nil
 }
 
@@ -131,12 +161,11 @@ func (b *Broker) addExchange(resource *v1alpha1.Exchange, d *manifest.Document) 
 	if err := b.claim(d, "spec.name", spec.VHost, spec.Name); err != nil {
 		return err
 	}
-	alternate, _ := arguments.Get("alternate-exchange")
-	topology := b.topology(spec.VHost)
-	topology.Exchanges = append(topology.Exchanges, control.TopologyExchange{
-		Name: spec.Name, Type: spec.Type, Internal: spec.Internal, Alternate: string(alternate.Data), Arguments: arguments, ManagedBy: Owner(d),
+	vhost := b.topology(spec.VHost)
+	vhost.Exchanges = append(vhost.Exchanges, control.TopologyExchange{
+		Name: spec.Name, Type: spec.Type, Internal: spec.Internal, Arguments: arguments, ManagedBy: Owner(d),
 	})
-	b.Exchanges = append(b.Exchanges, Declared[declare.Exchange]{spec, d})
+	b.Exchanges = append(b.Exchanges, declared(spec, resource, d))
 	return nil
 }
 
@@ -149,20 +178,15 @@ func (b *Broker) addQueue(resource *v1alpha1.Queue, d *manifest.Document) error 
 	if err != nil {
 		return fmt.Errorf("spec.arguments: %w", err)
 	}
-	settings, err := queue.ParseSettings(arguments)
-	if err != nil {
+	if err := topology.Check((&topology.Queue{Arguments: arguments}).Class(), arguments); err != nil {
 		return fmt.Errorf("spec.arguments: %w", err)
 	}
 	if err := b.claim(d, "spec.name", spec.VHost, spec.Name); err != nil {
 		return err
 	}
-	described := control.TopologyQueue{Name: spec.Name, Type: string(spec.Type), Arguments: arguments, ManagedBy: Owner(d)}
-	if target := settings.DeadLetter; target != nil {
-		described.DeadLetter = &control.DeadLetter{Exchange: target.Exchange, RoutingKey: target.RoutingKey}
-	}
-	topology := b.topology(spec.VHost)
-	topology.Queues = append(topology.Queues, described)
-	b.Queues = append(b.Queues, Declared[declare.Queue]{spec, d})
+	vhost := b.topology(spec.VHost)
+	vhost.Queues = append(vhost.Queues, control.TopologyQueue{Name: spec.Name, Type: string(spec.Type), Arguments: arguments, ManagedBy: Owner(d)})
+	b.Queues = append(b.Queues, declared(spec, resource, d))
 	return nil
 }
 
@@ -181,9 +205,9 @@ func (b *Broker) addBinding(resource *v1alpha1.Binding, d *manifest.Document) er
 	}
 	described := control.TopologyBinding{Arguments: arguments, ManagedBy: Owner(d)}
 	described.Source, described.Destination, described.ToExchange, described.RoutingKey = spec.Source, spec.Destination, spec.ToExchange, spec.RoutingKey
-	topology := b.topology(spec.VHost)
-	topology.Bindings = append(topology.Bindings, described)
-	b.Bindings = append(b.Bindings, Declared[declare.Binding]{spec, d})
+	vhost := b.topology(spec.VHost)
+	vhost.Bindings = append(vhost.Bindings, described)
+	b.Bindings = append(b.Bindings, declared(spec, resource, d))
 	return nil
 }
 

@@ -9,7 +9,6 @@ import (
 	"github.com/warren-mq/warren/api/v1alpha1"
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/core"
-	"github.com/warren-mq/warren/plugin/manifest"
 )
 
 func (b *Broker) topology(vhost string) *control.Topology {
@@ -24,13 +23,11 @@ func (b *Broker) topology(vhost string) *control.Topology {
 
 // Declares says whether a virtual host has a resource, or needs none.
 func (b *Broker) Declares(vhost string) bool {
-	return vhost == v1alpha1.DefaultVHost || b.VHost(vhost) != nil
+	return vhost == v1alpha1.DefaultVHost || b.VHost(vhost).Source != nil
 }
 
-// VHost returns the resource of a virtual host, or nil.
-func (b *Broker) VHost(name string) *manifest.Document {
-	return b.claims[claim{"VirtualHost", "", name}]
-}
+// VHost returns the declaration of a virtual host, which has no Source if there is none.
+func (b *Broker) VHost(name string) Declared[VHost] { return b.vhosts[name] }
 
 // Topologies describes each virtual host that is declared or used, as the broker would once all
 // is applied. What is in live and has no resource is included too.
@@ -42,8 +39,8 @@ func (b *Broker) Topologies(live ...control.Topology) []control.Topology {
 	if len(b.topologies) == 0 {
 		b.topology(v1alpha1.DefaultVHost)
 	}
-	for vhost, t := range b.topologies {
-		existing := merged[vhost]
+	for vhost, own := range b.topologies {
+		t, existing := withPolicies(*own, b.PolicySet(vhost)), merged[vhost]
 		bindings := slices.Clone(t.Bindings)
 		for _, binding := range existing.Bindings {
 			if !b.owners[binding.ManagedBy] {

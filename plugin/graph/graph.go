@@ -132,11 +132,21 @@ func describeExchange(exchange control.TopologyExchange) string {
 	if exchange.Internal {
 		details = "internal " + details
 	}
+	return details + describePolicies(exchange.Policy, exchange.OperatorPolicy)
+}
+
+func describePolicies(policy, enforced string) (details string) {
+	if policy != "" {
+		details += ", policy " + show.Text(policy)
+	}
+	if enforced != "" {
+		details += ", enforced policy " + show.Text(enforced)
+	}
 	return details
 }
 
 func describeQueue(queue control.TopologyQueue, live bool) string {
-	details := queue.Type + " queue"
+	details := queue.Type + " queue" + describePolicies(queue.Policy, queue.OperatorPolicy)
 	if live {
 		details += fmt.Sprintf(", %d ready, %d unacked, %s", queue.Ready, queue.Unacked, show.Count(queue.Consumers, "consumer"))
 		if queue.Delayed > 0 {

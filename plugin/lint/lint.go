@@ -20,6 +20,7 @@ const (
 	MissingDeadLetter = "missing-dead-letter"
 	ExchangeCycle     = "exchange-cycle"
 	DeadLetterCycle   = "dead-letter-cycle"
+	PolicyTie         = "policy-tie"
 
 	NamespaceNotAllowed = "namespace-not-allowed"
 	Forbidden           = "forbidden"
@@ -28,7 +29,7 @@ const (
 // Ignorable lists the rules that may be turned off.
 var Ignorable = []string{
 	desired.Duplicate, desired.MissingBroker,
-	MissingVHost, DanglingBinding, MissingAlternate, MissingDeadLetter, ExchangeCycle, DeadLetterCycle,
+	MissingVHost, DanglingBinding, MissingAlternate, MissingDeadLetter, ExchangeCycle, DeadLetterCycle, PolicyTie,
 	NamespaceNotAllowed, Forbidden,
 }
 
@@ -58,7 +59,7 @@ func check(state *desired.State, brokers []*desired.Broker, live []control.Topol
 			}
 			exists := broker.Declares(topology.VHost) || l.assumed(topology.VHost) ||
 				slices.ContainsFunc(live, func(t control.Topology) bool { return t.VHost == topology.VHost })
-			l.check(topology, exists)
+			l.check(broker, topology, exists)
 		}
 	}
 	problems := slices.DeleteFunc(l.problems, func(p manifest.Problem) bool { return slices.Contains(options.Ignore, p.Rule) })
@@ -90,12 +91,17 @@ func (l *linter) report(on object, rule, field, format string, args ...any) {
 	l.problems = append(l.problems, manifest.Problem{Rule: rule, Resource: resource, Message: fmt.Sprintf(format, args...)})
 }
 
-func (l *linter) check(topology control.Topology, vhostExists bool) {
-	v := &vhost{linter: l, Topology: topology, nodes: map[name]*node{}, bundles: map[bundleKey]*bundle{}, joined: map[[2]*node]bool{}}
+func (l *linter) check(broker *desired.Broker, topology control.Topology, vhostExists bool) {
+	v := &vhost{
+		linter: l, Topology: topology, broker: broker,
+		nodes: map[name]*node{}, bundles: map[bundleKey]*bundle{}, joined: map[[2]*node]bool{}, blamedOnPolicy: map[string]bool{},
+	}
 	v.addNodes()
 	if !vhostExists {
 		v.reportMissingVHost()
 	}
+	v.checkPolicyTargets()
+	v.reportPolicyTies()
 	v.addBindings()
 	v.addAlternates()
 	v.addDeadLetters()

@@ -5,14 +5,19 @@ import (
 	"github.com/warren-mq/warren/broker/core"
 	"github.com/warren-mq/warren/broker/routing"
 	"github.com/warren-mq/warren/broker/wire"
+	"github.com/warren-mq/warren/plugin/desired"
 	"github.com/warren-mq/warren/plugin/manifest"
+	"github.com/warren-mq/warren/topology"
 )
 
 // vhost is one virtual host as a graph.
 type vhost struct {
 	*linter
 	control.Topology
-	nodes map[name]*node
+	broker *desired.Broker
+	nodes  map[name]*node
+	// blamedOnPolicy holds the missing exchanges that a Policy names, which are not reported again for each object.
+	blamedOnPolicy map[string]bool
 	// ordered holds the exchanges and then the queues.
 	ordered []*node
 	bundles map[bundleKey]*bundle
@@ -80,7 +85,7 @@ func (v *vhost) addNodes() {
 	}
 	for _, q := range v.Queues {
 		n := add(name{q.Name, false}, q.ManagedBy)
-		_, n.expires = q.Arguments.Get("x-message-ttl")
+		_, n.expires = q.Arguments.Get(topology.MessageTTL.Argument)
 		n.keys, n.forwards = []string{q.Name}, q.DeadLetter != nil
 	}
 }
@@ -93,6 +98,11 @@ func (v *vhost) reportMissingVHost() {
 	for _, binding := range v.Bindings {
 		owners = append(owners, binding.ManagedBy)
 	}
+	for _, policy := range v.broker.Policies {
+		if policy.Spec.VHost == v.VHost {
+			owners = append(owners, desired.Owner(policy.Source))
+		}
+	}
 	for _, owner := range owners {
 		if owner != "" {
 			v.report(object{owner: owner}, MissingVHost, "spec.vhost", "there is no virtual host %q: add a VirtualHost", v.VHost)
@@ -103,7 +113,7 @@ func (v *vhost) reportMissingVHost() {
 // need finds a node. If there is none it reports that, unless the node is assumed to exist.
 func (v *vhost) need(wanted name, on object, rule, field string) *node {
 	n := v.nodes[wanted]
-	if n != nil || v.assumed(wanted.text) {
+	if n != nil || v.assumed(wanted.text) || wanted.isExchange && rule != DanglingBinding && v.blamedOnPolicy[wanted.text] {
 		return n
 	}
 	hint := ""

@@ -8,40 +8,54 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/warren-mq/warren/api/v1alpha1"
+	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/plugin/desired"
 	"github.com/warren-mq/warren/plugin/manifest"
+	"github.com/warren-mq/warren/topology"
+	"github.com/warren-mq/warren/topology/declare"
 )
 
 // checkTenants reports what the operator would refuse to namespaces other than the Broker's own.
 // What the manifests do not show, such as a namespace's labels, is taken to be in order.
 func (l *linter) checkTenants(broker *desired.Broker) {
-	t := tenancy{l, broker}
+	t := tenancy{l, broker, map[[2]string]string{}}
 	for _, vhost := range broker.VHosts {
-		t.admits(vhost.Source)
-	}
-	for _, user := range broker.Users {
-		if t.admits(user.Source) {
-			t.checkUser(user)
+		if t.admits(vhost.Source) && vhost.Spec.Name == v1alpha1.DefaultVHost {
+			t.reserve(vhost.Source, "spec.name", `declare the virtual host "/"`)
 		}
 	}
+	for _, user := range broker.Users {
+		t.checkUser(user)
+	}
+	for _, policy := range broker.Policies {
+		t.checkPolicy(policy)
+	}
 	for _, x := range broker.Exchanges {
-		t.checkObject(x.Source, x.Spec.VHost)
+		t.needFullAccess(x.Source, x.Spec.VHost)
 	}
 	for _, q := range broker.Queues {
-		t.checkObject(q.Source, q.Spec.VHost)
+		t.queueNamespaces[[2]string{q.Spec.VHost, q.Spec.Name}] = q.Source.GetNamespace()
+		t.checkQueue(q)
 	}
 	for _, b := range broker.Bindings {
-		t.checkObject(b.Source, b.Spec.VHost)
+		t.checkBinding(b)
 	}
 }
 
 type tenancy struct {
 	*linter
 	broker *desired.Broker
+	// queueNamespaces gives the namespace of each Queue, by virtual host and name.
+	queueNamespaces map[[2]string]string
 }
 
 func (t tenancy) refuse(d *manifest.Document, rule, field, format string, args ...any) {
 	t.problems = append(t.problems, d.Problem(rule, field, format, args...))
+}
+
+// reserve reports an act that is not for tenants.
+func (t tenancy) reserve(d *manifest.Document, field, act string) {
+	t.refuse(d, Forbidden, field, "only the Broker's own namespace, %s, may %s", t.broker.Ref.Namespace, act)
 }
 
 // admits says whether a resource is a tenant's, and may use the broker. It reports one that may not.
@@ -69,27 +83,92 @@ func (t tenancy) maySelect(selector labels.Selector, namespace string) bool {
 	})
 }
 
-func (t tenancy) checkObject(d *manifest.Document, vhost string) {
-	if t.admits(d) {
-		t.checkVHost(d, "spec.vhost", vhost)
+// subscription returns the exchanges that a tenant may bind to, if subscribing is all that it may do
+// in a virtual host. It reports a tenant that may do nothing there.
+func (t tenancy) subscription(d *manifest.Document, field, vhost string) (exchanges []v1alpha1.ShortString) {
+	owner := t.broker.VHost(vhost)
+	if owner.Source == nil {
+		if vhost == v1alpha1.DefaultVHost && !t.assumed(vhost) {
+			t.reserve(d, field, `use the virtual host "/", unless a VirtualHost shares it`)
+		}
+		return nil
+	}
+	if owner.Source.GetNamespace() == d.GetNamespace() {
+		return nil
+	}
+	for _, share := range owner.Spec.SharedWith {
+		if selector, err := share.NamespaceSelector.Selector(); err != nil || !t.maySelect(selector, d.GetNamespace()) {
+			continue
+		}
+		if share.Access == v1alpha1.AccessFull {
+			return nil
+		}
+		exchanges = append(exchanges, share.Exchanges...)
+	}
+	if exchanges == nil {
+		t.refuse(d, Forbidden, field, "the virtual host %q belongs to the namespace %s, and its sharedWith does not select %s", vhost, owner.Source.GetNamespace(), d.GetNamespace())
+	}
+	return exchanges
+}
+
+func (t tenancy) needFullAccess(d *manifest.Document, vhost string) {
+	if t.admits(d) && t.subscription(d, "spec.vhost", vhost) != nil {
+		t.refuse(d, Forbidden, "spec.vhost", "a subscriber to the virtual host %q may have only Queues, Bindings and Users there", vhost)
 	}
 }
 
-func (t tenancy) checkVHost(d *manifest.Document, field, vhost string) {
-	if vhost == v1alpha1.DefaultVHost {
-		t.refuse(d, Forbidden, field, "only the Broker's own namespace, %s, may use the virtual host %q", t.broker.Ref.Namespace, vhost)
-	} else if owner := t.broker.VHost(vhost); owner != nil && owner.GetNamespace() != d.GetNamespace() {
-		t.refuse(d, Forbidden, field, "the virtual host %q belongs to the namespace %s", vhost, owner.GetNamespace())
+func (t tenancy) checkPolicy(policy desired.Declared[control.Policy]) {
+	d := policy.Source
+	switch {
+	case !policy.Spec.Operator && policy.Spec.VHost != "":
+		t.needFullAccess(d, policy.Spec.VHost)
+	case !t.admits(d):
+	case policy.Spec.Operator:
+		t.reserve(d, "spec.enforce", "enforce a Policy")
+	default:
+		t.reserve(d, "spec.allVirtualHosts", "give a Policy to all virtual hosts")
+	}
+}
+
+func (t tenancy) checkQueue(q desired.Declared[declare.Queue]) {
+	if !t.admits(q.Source) || t.subscription(q.Source, "spec.vhost", q.Spec.VHost) == nil {
+		return
+	}
+	const why = "a subscriber's Queue must say %s, so that it can never hold up the owner's publishers"
+	if !q.Spec.Has(topology.MaxBytes) {
+		t.refuse(q.Source, Forbidden, "spec.maxBytes", why, "maxBytes")
+	}
+	if q.Spec.Overflow() != v1alpha1.OverflowDropHead {
+		t.refuse(q.Source, Forbidden, "spec.overflow", why, "overflow: drop-head")
+	}
+}
+
+func (t tenancy) checkBinding(b desired.Declared[declare.Binding]) {
+	if !t.admits(b.Source) {
+		return
+	}
+	exchanges := t.subscription(b.Source, "spec.vhost", b.Spec.VHost)
+	if exchanges == nil {
+		return
+	}
+	if !slices.Contains(exchanges, v1alpha1.ShortString(b.Spec.Source)) {
+		t.refuse(b.Source, Forbidden, "spec.source", "the virtual host %q shares only the exchanges %q", b.Spec.VHost, exchanges)
+	}
+	if namespace, known := t.queueNamespaces[[2]string{b.Spec.VHost, b.Spec.Destination}]; b.Spec.ToExchange || known && namespace != b.Source.GetNamespace() {
+		t.refuse(b.Source, Forbidden, "spec.destination", "a subscriber may bind only its own Queues")
 	}
 }
 
 func (t tenancy) checkUser(user desired.Declared[desired.User]) {
+	if !t.admits(user.Source) {
+		return
+	}
 	for _, tag := range user.Spec.Tags {
-		if v1alpha1.UserTag(tag) != v1alpha1.TagManagement {
-			t.refuse(user.Source, Forbidden, "spec.tags", "only the Broker's own namespace, %s, may give the tag %s", t.broker.Ref.Namespace, tag)
+		if v1alpha1.UserTag(tag) != v1alpha1.TagManagement && v1alpha1.UserTag(tag) != v1alpha1.TagPolicymaker {
+			t.reserve(user.Source, "spec.tags", "give the tag "+tag)
 		}
 	}
 	for index, permission := range user.Spec.Permissions {
-		t.checkVHost(user.Source, fmt.Sprintf("spec.permissions[%d].vhost", index), permission.VHost)
+		t.subscription(user.Source, fmt.Sprintf("spec.permissions[%d].vhost", index), permission.VHost)
 	}
 }

@@ -25,14 +25,22 @@ func Problems(out io.Writer, problems []manifest.Problem) {
 // Applied writes a line for each resource.
 func Applied(out io.Writer, outcomes []apply.Outcome) {
 	for _, outcome := range outcomes {
+		line := outcome.Resource + " applied"
 		switch {
 		case outcome.Problem != nil:
-			fmt.Fprintln(out, Text(outcome.Problem.Error()))
-		case outcome.Password != "":
-			fmt.Fprintf(out, "%s applied, with the new password %s\n", outcome.Resource, outcome.Password)
-		default:
-			fmt.Fprintln(out, outcome.Resource, "applied")
+			line = outcome.Problem.Error()
+		case outcome.Unknown:
+			line = outcome.Resource + " may or may not have been applied"
+		case outcome.NotTried:
+			line = outcome.Resource + " was not tried"
 		}
+		if outcome.Password != "" {
+			line += ", with the new password " + outcome.Password
+		}
+		if outcome.Note != "" {
+			line += "; " + outcome.Note
+		}
+		fmt.Fprintln(out, Text(line))
 	}
 }
 

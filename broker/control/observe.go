@@ -103,6 +103,9 @@ type TopologyExchange struct {
 	Alternate string     `json:"alternate,omitempty"`
 	Arguments wire.Table `json:"arguments,omitempty"`
 	ManagedBy string     `json:"managedBy,omitempty"`
+	// Policy and OperatorPolicy name the policies that govern it.
+	Policy         string `json:"policy,omitempty"`
+	OperatorPolicy string `json:"operatorPolicy,omitempty"`
 	// Rate is the messages a second that clients publish to it.
 	Rate float64 `json:"rate"`
 }
@@ -114,6 +117,9 @@ type TopologyQueue struct {
 	DeadLetter *DeadLetter `json:"deadLetter,omitempty"`
 	Arguments  wire.Table  `json:"arguments,omitempty"`
 	ManagedBy  string      `json:"managedBy,omitempty"`
+	// Policy and OperatorPolicy name the policies that govern it.
+	Policy         string `json:"policy,omitempty"`
+	OperatorPolicy string `json:"operatorPolicy,omitempty"`
 	Counts
 	Rates Rates `json:"rates"`
 }

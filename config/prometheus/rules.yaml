@@ -75,6 +75,15 @@ spec:
           annotations:
             summary: "Queue {{ $labels.queue }} in {{ $labels.vhost }} on {{ $labels.namespace }}/{{ $labels.broker }} has been growing for half an hour."
             description: "Its consumers are slower than its publishers. Add consumers, or raise their prefetch."
+        - alert: WarrenQueuesUnmonitored
+          expr: >-
+            max by (namespace, broker) (warren_queues - warren_queues_unreported) > 0
+            unless on (namespace, broker) warren_queue_consumers
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: "The queues of {{ $labels.namespace }}/{{ $labels.broker }} have no series, so no alert about them can fire."
+            description: "A shared Broker names its queues only to a login. Apply config/prometheus/shared in its namespace."
         - alert: WarrenMessagesUnroutable
           expr: sum by (namespace, broker) (rate(warren_messages_unroutable_total[5m])) > 0
           for: 10m

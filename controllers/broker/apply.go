@@ -46,7 +46,10 @@ func readChild[T any, P object[T]](ctx context.Context, r *reconciler, broker st
 	}
 	if !belongsTo(child, broker) {
 		kind, _ := r.client.GroupVersionKindFor(child)
-		return nil, stalled("Conflict", "%s %s exists and was not created for this Broker: delete it, or give the Broker another name", kind.Kind, key.Name)
+		if owner := metav1.GetControllerOf(child); owner != nil {
+			return nil, stalled("Conflict", "%s %s belongs to %s %s: give the Broker another name", kind.Kind, key.Name, owner.Kind, owner.Name)
+		}
+		return nil, stalled("Conflict", "%s %s exists and was not created for this Broker: give the Broker another name, or delete that if nothing uses it", kind.Kind, key.Name)
 	}
 	return child, nil
 }

@@ -35,6 +35,14 @@ func (s *state) nextRolloutStep() rolloutStep {
 	if blocker := find(slots, (*slot).unhealthy); blocker != nil {
 		return rolloutStep{blocker: blocker}
 	}
+	if s.leavesFirstRelease() {
+		// That release's leader counts a failed delivery for each message held through a follower that
+		// stops. Its own handover counts none, so it goes first, and returns to lead the rest of the way.
+		if updated := find(slots, func(slot *slot) bool { return !s.outdated(slot) }); updated != nil {
+			return rolloutStep{successor: updated}
+		}
+		return rolloutStep{replace: s.leader()}
+	}
 	if follower := find(slots, func(slot *slot) bool { return s.outdated(slot) && !slot.leads() }); follower != nil {
 		return rolloutStep{replace: follower}
 	}
@@ -46,6 +54,12 @@ func (s *state) nextRolloutStep() rolloutStep {
 		return rolloutStep{successor: slots[0]}
 	}
 	return rolloutStep{}
+}
+
+// leavesFirstRelease says that the leader runs the first release, and that the wanted image is not known to.
+func (s *state) leavesFirstRelease() bool {
+	leader := s.leader()
+	return s.group != nil && s.group.Level == 0 && leader != nil && s.outdated(leader) && !s.firstRelease()
 }
 
 // needsRepair says that an outdated pod serves nobody. A repair waits for no turn, so in

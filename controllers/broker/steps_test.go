@@ -25,7 +25,7 @@ func sketch(pods string) *state {
 	s := &state{broker: b, template: corev1.PodTemplateSpec{ObjectMeta: revised("new")}}
 	s.set = &appsv1.StatefulSet{Spec: appsv1.StatefulSetSpec{Replicas: new(int32(len(words)))}}
 	if strings.Contains(pods, "*") {
-		s.group = &control.Group{}
+		s.group = &control.Group{Level: 2}
 	}
 	for i := range s.slots {
 		s.slots[i] = &slot{ordinal: i, name: b.PodName(i)}
@@ -92,6 +92,20 @@ func TestNextRolloutStep(t *testing.T) {
 	rollback.broker.Status.Revision = "new"
 	if got := rollback.nextRolloutStep().String(); got != "repair main-4" {
 		t.Errorf("going back to a template that has worked, with another pod down: got %q", got)
+	}
+}
+
+func TestALeaderOfTheFirstReleaseIsReplacedBeforeItsFollowers(t *testing.T) {
+	for pods, want := range map[string]string{
+		"old old* old":  "replace main-1",
+		"old* new! old": "wait for main-1",
+		"old* old new":  "hand over to main-2",
+	} {
+		s := sketch(pods)
+		s.group.Level = 0
+		if got := s.nextRolloutStep().String(); got != want {
+			t.Errorf("%s: got %q, want %q", pods, got, want)
+		}
 	}
 }
 

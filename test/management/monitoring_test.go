@@ -80,11 +80,12 @@ func startOperator(t *testing.T) string {
 	return address
 }
 
+// The broker is a shared one, so every series that names a queue comes through the shipped login.
 func TestSeriesInARealPrometheus(t *testing.T) {
-	b, operator := start(t), startOperator(t)
+	b, operator := start(t, "--private-metrics"), startOperator(t)
 	// Each message expires at once, so that the panel of dead ones has something to show.
 	must(b.channel("/").QueueDeclare(oddName, true, false, false, false, amqp.Table{"x-message-ttl": 0}))
-	p := startPrometheus(t, b.process.Metrics, operator)
+	p := startPrometheus(t, b, operator)
 	await := func(query string) (found []series) {
 		t.Helper()
 		poll.Until(t, "there is a result of "+query, func() bool {
@@ -104,7 +105,16 @@ func TestSeriesInARealPrometheus(t *testing.T) {
 		}
 	}
 
-	fromBroker := b.scrape()
+	equal(t, len(await("warren_queues")), 1)
+	equal(t, len(await("warren_queue_consumers")), 1)
+	equal(t, len(p.query(`{job="warren", vhost!=""}`)), 0)
+	// WarrenQueuesUnmonitored relies on this to tell that series are withheld.
+	await(`warren_queues{job="warren"} > warren_queues_unreported`)
+	if _, err := b.as("warren-prometheus", "watching").dial("/"); err == nil {
+		t.Error("Prometheus's login can open a virtual host")
+	}
+
+	fromBroker := b.do("GET /metrics")
 	promtool(t, "", fromBroker, "check", "metrics")
 	promtool(t, "", client{tb: t, http: operator}.do("GET /metrics"), "check", "metrics")
 	for _, match := range regexp.MustCompile(`(?m)^# TYPE warren_(\w+)`).FindAllStringSubmatch(fromBroker, -1) {

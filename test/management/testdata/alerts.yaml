@@ -15,6 +15,8 @@ tests:
       - {series: warren_disk_free_bytes, values: 900-1x60}
       - {series: warren_messages_unroutable_total, values: 5x60}
       - {series: controller_runtime_reconcile_errors_total, values: 5x60}
+      - {series: warren_queues, values: 3x60}
+      - {series: warren_queues_unreported, values: 2x60}
       # A dead-letter queue, which nobody ever consumes.
       - {series: warren_queue_messages_ready, values: 5000x60}
       - {series: warren_queue_consumers, values: 0x60}
@@ -34,6 +36,8 @@ tests:
       - {series: warren_disk_free_bytes, values: 600-5x60}
       - {series: warren_messages_unroutable_total, values: 0+1x60}
       - {series: 'controller_runtime_reconcile_errors_total{job="warren-operator"}', values: 0+1x60}
+      - {series: 'warren_queues{broker="shared"}', values: 3x60}
+      - {series: 'warren_queues_unreported{broker="shared"}', values: 2x60}
       - {series: warren_queue_messages_ready, values: 1000+100x60}
       - {series: warren_queue_consumers, values: 1x10 0x49}
       - {series: warren_queue_messages_delivered_total, values: 0+10x10 100x49}
@@ -50,6 +54,7 @@ tests:
           - {labels: '{alertname="WarrenDiskFilling"}', value: 1}
           - {labels: '{alertname="WarrenQueueHasNoConsumers"}', value: 1}
           - {labels: '{alertname="WarrenQueueGrowing"}', value: 1}
+          - {labels: '{alertname="WarrenQueuesUnmonitored"}', value: 1}
           - {labels: '{alertname="WarrenMessagesUnroutable"}', value: 1}
           - {labels: '{alertname="WarrenOperatorDown"}', value: 1}
           - {labels: '{alertname="WarrenOperatorFailing"}', value: 1}

@@ -39,7 +39,7 @@ type Value struct {
 	Source Source
 }
 
-// Effective is the settings that are in force on an object, in the order of the table. Each value is one that its setting accepts.
+// Effective is the settings that are in force on an object. Each value is one that its setting accepts.
 type Effective []Value
 
 // Resolve says which settings an object has, and why. It cannot fail: a value
@@ -60,7 +60,25 @@ func Resolve(object Declared, match Match) Effective {
 	if _, set := effective.Get(DeadLetterExchange); !set {
 		effective = slices.DeleteFunc(effective, func(v Value) bool { return v.Setting == DeadLetterRoutingKey })
 	}
+	if object.Managed && !object.Subscriber && effective.boundByPolicyAlone() {
+		effective = append(effective, Value{Overflow, wire.String("reject-publish"), FromManifest})
+	}
 	return effective
+}
+
+// boundByPolicyAlone reports whether only a policy limits the length, and nothing says what happens there.
+// A manifest's default then holds, since dropping must be asked for.
+func (e Effective) boundByPolicyAlone() bool {
+	bound := false
+	for _, value := range e {
+		switch limit := value.Setting == MaxLength || value.Setting == MaxBytes; {
+		case value.Setting == Overflow, limit && value.Source == FromManifest:
+			return false
+		case limit:
+			bound = true
+		}
+	}
+	return bound
 }
 
 func (d *Declared) resolve(s *Setting, match Match) Value {
@@ -219,7 +237,7 @@ func (e Effective) Choice(s *Setting) string {
 // Over returns the arguments that would give an object these settings with no policy.
 func (e Effective) Over(arguments wire.Table) wire.Table {
 	for _, value := range e {
-		if value.Source == FromPolicy || value.Source == FromOperatorPolicy {
+		if own, set := arguments.Get(value.Setting.Argument); !set || !own.Equal(value.Value) {
 			arguments = arguments.With(value.Setting.Argument, value.Value)
 		}
 	}

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"regexp"
 	"regexp/syntax"
+	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 // MaxPatternLength bounds a regular expression, in bytes.
@@ -16,6 +18,8 @@ const MaxPatternLength = 8192
 type Pattern struct {
 	everything   bool // spares the usual ".*" a regular expression on each publish
 	only, except *regexp.Regexp
+	// names stands in for an expression that only lists them, which would be slow.
+	names map[string]bool
 }
 
 // RabbitMQ's users commonly write "all but" as ^(?!amq\.).* and RE2 has no
@@ -34,6 +38,9 @@ func CompilePattern(expr string) (Pattern, error) {
 		return Pattern{everything: true}, nil
 	case len(expr) > MaxPatternLength:
 		return Pattern{}, fmt.Errorf("the expression is %d bytes long, over the limit of %d", len(expr), MaxPatternLength)
+	}
+	if names := listedNames(expr); names != nil {
+		return Pattern{names: names}, nil
 	}
 	var p Pattern
 	var err error
@@ -55,7 +62,58 @@ func CompilePattern(expr string) (Pattern, error) {
 
 // Match reports whether the pattern matches any part of name.
 func (p *Pattern) Match(name string) bool {
-	return p.everything || p.only != nil && p.only.MatchString(name) && (p.except == nil || !p.except.MatchString(name))
+	return p.everything || p.names[name] || p.only != nil && p.only.MatchString(name) && (p.except == nil || !p.except.MatchString(name))
+}
+
+// MatchBytes is Match for a routing key.
+func (p *Pattern) MatchBytes(key []byte) bool {
+	return p.everything || p.names[string(key)] || p.only != nil && p.only.Match(key) && (p.except == nil || !p.except.Match(key))
+}
+
+const listStart, listEnd = "^(?:", ")$"
+
+// NamePatterns returns expressions that together match exactly these names. There is one unless it would be too long.
+func NamePatterns(names []string) (patterns []string) {
+	var list []string
+	size := 0
+	for _, name := range slices.Sorted(slices.Values(names)) {
+		quoted := regexp.QuoteMeta(name)
+		if size+len(quoted)+len(listStart+listEnd) > MaxPatternLength {
+			patterns = append(patterns, listStart+strings.Join(list, "|")+listEnd)
+			list, size = nil, 0
+		}
+		list, size = append(list, quoted), size+len(quoted)+1
+	}
+	if len(list) > 0 {
+		patterns = append(patterns, listStart+strings.Join(list, "|")+listEnd)
+	}
+	return patterns
+}
+
+// listedNames reads what NamePatterns writes, and returns nil for any other expression.
+func listedNames(expr string) map[string]bool {
+	if !strings.HasPrefix(expr, listStart) || !strings.HasSuffix(expr, listEnd) || !utf8.ValidString(expr) {
+		return nil
+	}
+	special := func(c byte) bool { return strings.IndexByte(`\.+*?()|[]{}^$`, c) >= 0 }
+	list, names := expr[len(listStart):len(expr)-len(listEnd)], map[string]bool{}
+	var name []byte
+	for i := 0; i < len(list); i++ {
+		switch c := list[i]; {
+		case c == '|':
+			names[string(name)] = true
+			name = name[:0]
+		case c == '\\' && i+1 < len(list) && special(list[i+1]):
+			i++
+			name = append(name, list[i])
+		case special(c):
+			return nil
+		default:
+			name = append(name, c)
+		}
+	}
+	names[string(name)] = true
+	return names
 }
 
 func isLookaround(err error) bool {

@@ -44,6 +44,9 @@ func (c *connection) openChannel(id uint16, method wire.MethodID) error {
 	case len(c.channels) >= c.channelMax:
 		return wire.Errorf(wire.NotAllowed, "number of channels opened (%d) has reached the negotiated channel_max (%d)", len(c.channels), c.channelMax)
 	}
+	if err := c.session.OpenChannel(); err != nil {
+		return err
+	}
 	c.channels[id] = &channel{c: c, id: id}
 	c.channelCount.Add(1)
 	c.server.counters.channelsOpened.Add(1)
@@ -53,6 +56,7 @@ func (c *connection) openChannel(id uint16, method wire.MethodID) error {
 
 func (c *connection) forget(ch *channel) {
 	delete(c.channels, ch.id)
+	c.session.CloseChannel()
 	c.recent = nil
 	c.channelCount.Add(-1)
 	c.server.counters.channelsClosed.Add(1)

@@ -1,8 +1,10 @@
-// Package auth decides who may log in and what they may touch. It holds no
-// state and does no I/O: the broker stores the users and asks the questions.
+// Package auth decides who may log in and what they may touch. It owns passwords, the
+// logins that are configured in files, and permissions. The broker stores the users and asks the questions.
 package auth
 
 import (
+	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -20,7 +22,7 @@ const (
 	TagAdministrator = "administrator"
 	// TagMonitoring sees every virtual host and connection.
 	TagMonitoring = "monitoring"
-	// TagPolicymaker is RabbitMQ's; with no policies to make it equals TagManagement.
+	// TagPolicymaker adds to TagManagement the policies of the user's virtual hosts.
 	TagPolicymaker = "policymaker"
 	// TagManagement uses the HTTP API and the console within the user's own rights.
 	TagManagement = "management"
@@ -47,6 +49,52 @@ type User struct {
 	Tags          []string             `json:"tags,omitempty"`
 	Permissions   []control.Permission `json:"permissions,omitempty"`
 	ManagedBy     string               `json:"managedBy,omitempty"`
+
+	// These need feature level 2.
+	TopicPermissions []control.TopicPermission `json:"topicPermissions,omitempty"`
+	Limits           topology.Limits           `json:"limits,omitzero"`
+}
+
+// Level2Feature names something of the user's that the first release would ignore, or returns "".
+func (u *User) Level2Feature() string {
+	switch {
+	case len(u.TopicPermissions) > 0:
+		return "a topic permission"
+	case u.Limits != (topology.Limits{}):
+		return "a user's limit"
+	case slices.ContainsFunc(u.Permissions, func(p control.Permission) bool { return p.Subscriber != "" }):
+		return "a subscriber's permission"
+	default:
+		return ""
+	}
+}
+
+// Equal reports whether the two say the same.
+func (u *User) Equal(other *User) bool {
+	return u.Name == other.Name && bytes.Equal(u.PasswordHash, other.PasswordHash) && u.HashAlgorithm == other.HashAlgorithm &&
+		slices.Equal(u.Tags, other.Tags) && slices.Equal(u.Permissions, other.Permissions) && u.ManagedBy == other.ManagedBy &&
+		slices.Equal(u.TopicPermissions, other.TopicPermissions) && u.Limits.Equal(other.Limits)
+}
+
+// CanAdminister reports whether the user can log in with a password and manage the others.
+func (u *User) CanAdminister() bool { return u.HasTag(TagAdministrator) && len(u.PasswordHash) > 0 }
+
+// Permission returns the user's permission on a virtual host, if it has one.
+func (u *User) Permission(vhost string) (control.Permission, bool) {
+	for _, p := range u.Permissions {
+		if p.VHost == vhost {
+			return p, true
+		}
+	}
+	return control.Permission{}, false
+}
+
+// WithoutVHost returns the user less its permissions of both kinds on a virtual host.
+func (u *User) WithoutVHost(vhost string) User {
+	rest := *u
+	rest.Permissions = slices.DeleteFunc(slices.Clone(u.Permissions), func(p control.Permission) bool { return p.VHost == vhost })
+	rest.TopicPermissions = slices.DeleteFunc(slices.Clone(u.TopicPermissions), func(p control.TopicPermission) bool { return p.VHost == vhost })
+	return rest
 }
 
 // HasTag reports whether the user has exactly this tag. No tag implies another.
@@ -68,7 +116,27 @@ func (u *User) Validate() error {
 			return fmt.Errorf("a tag %w", err)
 		}
 	}
-	return u.checkPermissions()
+	return cmp.Or(u.checkPermissions(), u.checkTopicPermissions(), u.Limits.Validate())
+}
+
+func (u *User) checkTopicPermissions() error {
+	if len(u.TopicPermissions) > MaxPermissions {
+		return fmt.Errorf("%d topic permissions are more than the limit of %d", len(u.TopicPermissions), MaxPermissions)
+	}
+	seen := make(map[[2]string]bool, len(u.TopicPermissions))
+	for _, p := range u.TopicPermissions {
+		if err := cmp.Or(checkLabel(p.VHost), checkLabel(p.Exchange)); err != nil {
+			return fmt.Errorf("a topic permission's vhost or exchange %w", err)
+		}
+		if seen[[2]string{p.VHost, p.Exchange}] {
+			return fmt.Errorf("exchange '%s' in vhost '%s' has more than one topic permission", p.Exchange, p.VHost)
+		}
+		seen[[2]string{p.VHost, p.Exchange}] = true
+		if _, err := u.compileTopic(p); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (u *User) checkPermissions() error {

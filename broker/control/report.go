@@ -75,6 +75,8 @@ type Object struct {
 	Governed *Governed        `json:"governed,omitempty"`
 	// Settings is set for virtual hosts.
 	Settings *topology.VHostSettings `json:"settings,omitempty"`
+	// User is set for managed users, without the password.
+	User *User `json:"user,omitempty"`
 	// Quota is set for virtual hosts, users and tenants.
 	Quota *Quota `json:"quota,omitempty"`
 }

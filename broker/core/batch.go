@@ -17,7 +17,7 @@ import (
 type Batch struct {
 	broker *Broker
 	// routing says that Broker.mu is held for reading.
-	routing bool
+	routing *VHost // whose topology the batch holds, or nil
 	router  router
 	last    lastRoute
 
@@ -77,10 +77,10 @@ func (b *Broker) NewBatch() *Batch {
 // Size is the memory that the batch's messages take.
 func (b *Batch) Size() int64 { return b.bytes }
 
-func (b *Batch) holdTopology() {
-	if !b.routing {
-		b.broker.mu.RLock()
-		b.routing = true
+func (b *Batch) holdTopology(v *VHost) {
+	if b.routing == nil {
+		v.mu.RLock()
+		b.routing = v
 	}
 }
 
@@ -88,10 +88,10 @@ func (b *Batch) holdTopology() {
 // that has published to a batch waits, or calls anything else in this package.
 // Only CommitAll makes up for a queue that is deleted after a Pause.
 func (b *Batch) Pause() {
-	if b.routing {
+	if b.routing != nil {
 		b.last.end()
-		b.broker.mu.RUnlock()
-		b.routing = false
+		b.routing.mu.RUnlock()
+		b.routing = nil
 	}
 }
 

@@ -8,20 +8,17 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/warren-mq/warren/broker/budget"
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/routing"
 	"github.com/warren-mq/warren/broker/wire"
+	"github.com/warren-mq/warren/topology"
 )
 
 // BindingSpec is what queue.bind and exchange.bind ask for.
-type BindingSpec struct {
-	Source, Destination string
-	ToExchange          bool
-	Key                 string
-	Arguments           wire.Table
-}
+type BindingSpec = topology.Binding
 
-func (s *BindingSpec) destinationKind() string {
+func destinationKind(s *BindingSpec) string {
 	if s.ToExchange {
 		return exchangeKind
 	}
@@ -46,13 +43,15 @@ func (e *endpoint) durable() bool {
 	return e.queue != nil && e.queue.spec.Durable || e.exchange != nil && e.exchange.spec.Durable
 }
 
-// Binding is guarded by Broker.mu.
+// Binding is guarded as its virtual host's topology is.
 type Binding struct {
 	bindingKey
-	id   uint64
-	from *Exchange
-	spec BindingSpec
-	mark mark
+	id uint64
+	// account was charged for it.
+	account   *budget.Account
+	from      *Exchange
+	spec      BindingSpec
+	ownership ownership
 }
 
 // bindingKey tells one exchange's bindings apart.
@@ -62,10 +61,19 @@ type bindingKey struct {
 }
 
 func (b *Binding) String() string {
-	return fmt.Sprintf("the binding of %s '%s' to %s", b.spec.destinationKind(), b.spec.Destination, b.from)
+	return fmt.Sprintf("the binding of %s '%s' to %s", destinationKind(&b.spec), b.spec.Destination, b.from)
 }
 
 func (b *Binding) durable() bool { return b.from.spec.Durable && b.to.durable() }
+
+// size counts the key and the arguments twice, since the router has a copy.
+func (b *Binding) size() int64 {
+	return bindingSize + 2*(int64(len(b.key))+tableSize(b.spec.Arguments))
+}
+
+func (b *Binding) objectID() control.ObjectID {
+	return control.ObjectID{Kind: control.KindBinding, VHost: b.from.vhost.name, Name: b.digest()}
+}
 
 func (b *Binding) digest() string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q%q%q%q", b.spec.Source, b.to, b.key, b.arguments))
@@ -77,8 +85,8 @@ func (x *Exchange) sortedBindings() []*Binding {
 	return slices.SortedFunc(maps.Values(x.bindings), func(a, b *Binding) int { return cmp.Compare(a.id, b.id) })
 }
 
-// find returns a binding if it exists, and otherwise one that could.
-func (v *VHost) find(spec BindingSpec) (binding *Binding, exists bool, err error) {
+// findBinding returns a binding if it exists, and otherwise one that could.
+func (v *VHost) findBinding(spec BindingSpec) (binding *Binding, exists bool, err error) {
 	if spec.Source == "" || spec.ToExchange && spec.Destination == "" {
 		return nil, false, errDefaultExchange
 	}
@@ -92,7 +100,7 @@ func (v *VHost) find(spec BindingSpec) (binding *Binding, exists bool, err error
 	} else if q := v.queues[spec.Destination]; !spec.ToExchange && q != nil {
 		key.to = &q.endpoint
 	} else {
-		return nil, false, notFound(spec.destinationKind(), spec.Destination, v)
+		return nil, false, notFound(destinationKind(&spec), spec.Destination, v)
 	}
 	if binding, exists = from.bindings[key]; !exists {
 		binding = &Binding{bindingKey: key, from: from, spec: spec}
@@ -100,86 +108,95 @@ func (v *VHost) find(spec BindingSpec) (binding *Binding, exists bool, err error
 	return binding, exists, nil
 }
 
-// Bind makes sure of a binding and, with control.ManagedBy, marks it.
+// Bind makes sure of a binding and, with control.ManagedBy, sets its owner.
 func (c *Change) Bind(v *VHost, spec BindingSpec) error {
-	claim, err := c.takeClaim(&spec.Arguments)
+	manifest, err := c.takeManifest(&spec.Arguments)
 	if err = cmp.Or(err, checkName("routing key", spec.Key)); err != nil {
 		return err
 	}
-	if !claim.releases() {
-		return c.bind(v, spec, claim.owner, 0)
+	binding, exists, err := v.findBinding(spec)
+	switch {
+	case manifest.releases():
+		if exists && binding.ownership.managed() {
+			binding.release(c)
+		}
+		return nil
+	case err != nil:
+		return err
+	case exists:
+		if manifest.present && manifest.owner != binding.ownership.ManagedBy {
+			c.saveBinding(binding, manifest.owner)
+		}
+		return nil
+	case binding.from.hashes() && !binding.to.isOwners():
+		return refuse("a subscriber's %s cannot be bound to %s, since it would take messages from the owner's queues", binding.to.queue, binding.from)
 	}
-	if binding, exists, _ := v.find(spec); exists && binding.mark.managed() {
-		c.markBinding(binding, "")
-	}
-	return nil
+	binding.id = c.newID(0)
+	return c.addBinding(binding, manifest.owner)
 }
 
-func (c *Change) bind(v *VHost, spec BindingSpec, owner string, id uint64) error {
-	binding, exists, err := v.find(spec)
-	if err != nil {
+// addBinding puts a new or restored binding in the topology.
+func (c *Change) addBinding(b *Binding, owner string) error {
+	from, to, router := b.from, b.to, b.from.router
+	if err := router.Bind(b.spec.Key, b.spec.Arguments, to); err != nil {
 		return err
 	}
-	if !exists {
-		from, to := binding.from, binding.to
-		if err := c.admit(binding, binding.durable()); err != nil {
-			return err
-		}
-		router := from.router
-		if err := router.Bind(spec.Key, spec.Arguments, to); err != nil {
-			return err
-		}
-		c.onUndo(func() { router.Unbind(spec.Key, spec.Arguments, to) })
-		if from.bindings == nil {
-			from.bindings = map[bindingKey]*Binding{}
-		}
-		if to.inbound == nil {
-			to.inbound = map[*Binding]struct{}{}
-		}
-		binding.id = c.newID(id)
-		insert(c, from.bindings, binding.bindingKey, binding)
-		insert(c, to.inbound, binding, struct{}{})
+	c.onUndo(func() { router.Unbind(b.spec.Key, b.spec.Arguments, to) })
+	b.account = from.vhost.account
+	if to.queue != nil {
+		b.account = to.queue.payer()
 	}
-	if !exists || owner != "" && owner != binding.mark.ManagedBy {
-		c.markBinding(binding, owner)
+	if err := c.admit(b, b.account, b.size(), b.durable()); err != nil {
+		return err
 	}
+	if from.bindings == nil {
+		from.bindings = map[bindingKey]*Binding{}
+	}
+	if to.inbound == nil {
+		to.inbound = map[*Binding]struct{}{}
+	}
+	insert(c, from.bindings, b.bindingKey, b)
+	insert(c, to.inbound, b, struct{}{})
+	c.saveBinding(b, owner)
 	return nil
 }
 
-func (c *Change) markBinding(b *Binding, owner string) {
+func (c *Change) saveBinding(b *Binding, owner string) {
 	v := b.from.vhost
 	if owner == "" {
 		c.forgetManaged(b)
-	} else if !b.mark.managed() {
-		insert(c, v.managedBindings, b.digest(), b)
+	} else {
+		id := b.objectID()
+		insert(c, v.managedBindings, id.Name, b)
+		c.broker.changes.add(id)
 	}
-	if c.setMark(&b.mark, owner); b.durable() {
-		s := &b.spec
-		c.define(idKey(bindingPrefix, b.id), &storedBinding{v.name, s.Source, s.Destination, s.ToExchange, s.Key, wire.RawTable(b.arguments), b.mark})
+	c.setOwner(&b.ownership, owner)
+	if s := &b.spec; b.durable() && !c.restoring {
+		c.save(idKey(bindingPrefix, b.id), &storedBinding{v.name, s.Source, s.Destination, s.ToExchange, s.Key, wire.RawTable(b.arguments), b.ownership})
 	}
 }
 
 func (c *Change) forgetManaged(b *Binding) {
-	if v := b.from.vhost; b.mark.managed() {
-		digest := b.digest()
-		delete(v.managedBindings, digest)
-		c.broker.history.bury(control.ObjectID{Kind: control.KindBinding, VHost: v.name, Name: digest})
+	if b.ownership.managed() {
+		id := b.objectID()
+		remove(c, b.from.vhost.managedBindings, id.Name)
+		c.broker.changes.add(id)
 	}
 }
 
 // Unbind removes a binding, if it is there.
 func (c *Change) Unbind(v *VHost, spec BindingSpec) error {
-	if _, err := c.takeClaim(&spec.Arguments); err != nil {
+	if _, err := c.takeManifest(&spec.Arguments); err != nil {
 		return err
 	}
-	binding, exists, err := v.find(spec)
+	binding, exists, err := v.findBinding(spec)
 	if err == errDefaultExchange { //nolint:errorlint // never wrapped
 		return err
 	}
 	if !exists {
 		return nil
 	}
-	if err := c.guard(&binding.mark, "remove", binding); err != nil {
+	if err := c.guard(&binding.ownership, "remove", binding); err != nil {
 		return err
 	}
 	c.removeBinding(binding)
@@ -198,8 +215,9 @@ func (c *Change) removeBinding(b *Binding) {
 	delete(from.bindings, b.bindingKey)
 	delete(b.to.inbound, b)
 	c.forgetManaged(b)
-	if c.broker.objects--; b.durable() {
-		c.undefine(idKey(bindingPrefix, b.id))
+	c.dismiss(b.account, b.size())
+	if b.durable() {
+		c.erase(idKey(bindingPrefix, b.id))
 	}
 	if from.spec.AutoDelete && len(from.bindings) == 0 && c.destroyHold(from, false) {
 		c.removeExchange(from)

@@ -1,25 +1,30 @@
 // Package core is the broker as its leader runs it: virtual hosts, exchanges,
 // queues and users in memory, with every lasting decision appended to the log.
 //
-// Locks are taken in this order: Broker.mu (the topology), then queues by
-// rising id, then the log's batch or a consumer's Sink. Publishers share
-// Broker.mu for one read's worth of messages; settlements and deliveries do
-// not take it at all.
+// Locks are taken in this order: Broker.mu (all changes of topology), VHost.mu
+// (one virtual host's), queues by rising id, then the log's batch or a consumer's Sink.
+// Publishers share only their VHost.mu, for one read's worth of messages;
+// settlements and deliveries take neither.
 package core
 
 import (
 	"crypto/rand"
 	"log/slog"
+	"maps"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/warren-mq/warren/broker/auth"
 	"github.com/warren-mq/warren/broker/budget"
+	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/internal/workers"
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/queue"
 	"github.com/warren-mq/warren/internal/chans"
+	"github.com/warren-mq/warren/topology"
 )
 
 // The defaults of Config.
@@ -48,20 +53,28 @@ type Config struct {
 	OperatorPasswordFile string
 	// DefaultUserDir holds the files "username" and "password" of an administrator.
 	DefaultUserDir string
+
+	// DefaultQueueType is for the virtual hosts that have none of their own. Empty is classic.
+	DefaultQueueType topology.QueueType
+	// ConsumerTimeout is for the queues that set none. Zero is queue.DefaultConsumerTimeout.
+	ConsumerTimeout time.Duration
 }
 
 // Broker lasts for one leadership.
 type Broker struct {
-	config  Config
-	log     journal.Log
-	sources queue.Sources
-	logger  *slog.Logger
-	budget  *budget.Budget
-	meter   meter
-	workers *workers.Pool[*VHost]
-	pacing  pacing
-	totals  totals
-	guesses guesses
+	config        Config
+	log           journal.Log
+	sources       queue.Sources
+	logger        *slog.Logger
+	budget        *budget.Budget
+	meter         meter
+	workers       *workers.Pool[*VHost]
+	pacing        pacing
+	totals        totals
+	authenticator *auth.Authenticator
+	// account pays for what belongs to no virtual host.
+	account *budget.Account
+	changes changeLog
 	// turns holds a token for each wide batch under way.
 	turns chan struct{}
 
@@ -70,12 +83,20 @@ type Broker struct {
 	users   map[string]*user
 	lastID  uint64
 	objects int
-	history history
+	tenants map[string]*tenant
+	// policies is by virtual host, with "" for those that cover all.
+	policies map[string]map[control.ObjectID]*policy
+	governed map[control.ObjectID]control.Governed
+	// unmigrated says that some policies are stored only as the first release did it.
+	unmigrated bool
 	// topologyTicket covers every change made under mu.
 	topologyTicket atomic.Uint64
 
 	sessionsMu sync.Mutex
 	sessions   map[*Session]struct{}
+	// These count connections and channels by user, and connections by subscribing tenant.
+	userUsage             map[string]topology.Usage
+	subscriberConnections map[string]int64
 
 	stopping atomic.Bool
 	// open is held for reading by background work, which Close waits for.
@@ -101,13 +122,18 @@ func Open(config Config) (*Broker, error) {
 		logger:   config.Logger,
 		vhosts:   map[string]*VHost{},
 		users:    map[string]*user{},
+		tenants:  map[string]*tenant{},
+		policies: map[string]map[control.ObjectID]*policy{},
+		governed: map[control.ObjectID]control.Governed{},
 		sessions: map[*Session]struct{}{},
 		closed:   make(chan struct{}),
 		turns:    make(chan struct{}, runtime.GOMAXPROCS(0)),
 	}
-	b.history.epoch = rand.Text()
-	b.history.clock.Store(1)
+	b.userUsage, b.subscriberConnections = map[string]topology.Usage{}, map[string]int64{}
+	b.authenticator = &auth.Authenticator{OperatorPasswordFile: config.OperatorPasswordFile, DefaultUserDir: config.DefaultUserDir, Stored: b.user, Logger: b.logger}
+	b.changes.epoch = rand.Text()
 	b.budget = b.newBudget()
+	b.account = b.budget.Open("the broker's own objects")
 	b.meter.queues = map[uint64]*Queue{}
 	b.workers = workers.New[*VHost](workerCount(config))
 	if err := b.restore(); err != nil {
@@ -189,18 +215,20 @@ type totals struct {
 	created, deleted int64
 }
 
-// Totals adds up every queue's totals.
+// Totals adds up every queue's totals. A queue that is deleted meanwhile keeps its own, and so is counted once.
 func (b *Broker) Totals() Totals {
 	b.mu.RLock()
-	defer b.mu.RUnlock()
 	t := &b.totals
 	sum := Totals{t.received.Load(), t.unroutable.Load(), t.refused.Load(), t.ofDeleted, t.created, t.deleted}
+	var queues []*Queue
 	for _, v := range b.vhosts {
-		for _, q := range v.queues {
-			q.mu.Lock()
-			sum.Add(q.totals())
-			q.mu.Unlock()
-		}
+		queues = slices.AppendSeq(slices.Grow(queues, len(v.queues)), maps.Values(v.queues))
+	}
+	b.mu.RUnlock()
+	for _, q := range queues {
+		q.mu.Lock()
+		sum.Add(q.totals())
+		q.mu.Unlock()
 	}
 	return sum
 }

@@ -2,8 +2,10 @@ package core
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/warren-mq/warren/broker/budget"
 	"github.com/warren-mq/warren/broker/journal"
@@ -11,44 +13,75 @@ import (
 	"github.com/warren-mq/warren/internal/chans"
 )
 
-// MaxObjects bounds the virtual hosts, users, exchanges, queues and bindings, taken together.
+// MaxObjects bounds the virtual hosts, users, policies, exchanges, queues and bindings, taken together.
 const MaxObjects = 5_000_000
 
 // Change is an atomic change of the topology or the accounts. Its methods check
-// no permission. Those that create or edit can be undone, so any number of them
-// may be combined; one that deletes must not be followed by an error.
+// no permission. Most can be undone, so any number of them may be combined. One
+// that deletes a virtual host, exchange, queue or binding cannot: it must come last, and not in a dry run.
 type Change struct {
+	// Operator lets the change own, edit and delete managed objects, and go on during an alarm.
+	Operator bool
+	// DryRun undoes the change at its end, even if it succeeds.
+	DryRun bool
+	// KeepMessages refuses the change if it has any Discards.
+	KeepMessages bool
+
 	broker *Broker
 	work   *work
-	// Operator lets the change mark, edit and delete managed objects, and go on during an alarm.
-	Operator bool
-	// standIn lets it mark, edit and delete them too, but alarms apply.
-	standIn bool
-	undo    []func()
-	// after runs once the records are in the log.
-	after []func()
-	// restoring says that the records are there already, with these streams by owner.
+	// mayOwn lets an administrator own, edit and delete managed objects, though alarms apply.
+	mayOwn bool
+	// unlimited is for what the broker makes by itself, which no limit or alarm may refuse.
+	unlimited bool
+	// restoring says that the records are in the log already, with these lanes by owner.
 	restoring bool
-	streams   map[uint64][]journal.LaneInfo
+	lanes     map[uint64][]journal.LaneInfo
+
+	// locked lists the virtual hosts whose publishers wait for the change.
+	locked []*VHost
+	// edited lists the existing queues that get other settings, and rematched the virtual hosts whose policies changed.
+	edited    []*Queue
+	rematched map[*VHost]struct{}
+	// lostAdministrator names a user who could administer the broker before the change, and cannot after it.
+	lostAdministrator string
+
+	undo []func()
+	// after runs once the records are in the log, and followUps once the topology is unlocked too.
+	after     []func()
+	followUps []func() error
 }
 
-// Change runs apply with the topology locked. If it fails, nothing has changed;
+// Change runs apply with the topology locked. If that fails, nothing has changed;
 // if not, the change lasts once the ticket is committed.
 func (b *Broker) Change(apply func(c *Change) error) (journal.Ticket, error) {
 	c := &Change{broker: b, work: b.newWork()}
-	defer c.work.finish()
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if chans.Closed(b.closed) {
-		return 0, journal.ErrClosed
-	}
-	if err := apply(c); err != nil {
-		for _, undo := range slices.Backward(c.undo) {
-			undo()
+	err := c.run(apply)
+	c.work.finish()
+	for _, followUp := range c.followUps {
+		if err == nil {
+			err = followUp()
 		}
-		records := c.work.records()
-		records.Data = records.Data[:0]
+	}
+	if err != nil {
 		return 0, err
+	}
+	return b.TopologyTicket(), nil
+}
+
+func (c *Change) run(apply func(c *Change) error) error {
+	b := c.broker
+	b.mu.Lock()
+	defer c.unlock()
+	if chans.Closed(b.closed) {
+		return journal.ErrClosed
+	}
+	err := apply(c)
+	if err == nil {
+		err = c.check()
+	}
+	if err != nil || c.DryRun {
+		c.rollBack()
+		return asRefusal(err)
 	}
 	if c.work.store() {
 		b.topologyTicket.Store(uint64(c.work.ticket))
@@ -56,27 +89,142 @@ func (b *Broker) Change(apply func(c *Change) error) (journal.Ticket, error) {
 	for _, run := range c.after {
 		run()
 	}
-	return b.TopologyTicket(), nil
+	for v := range c.rematched {
+		c.policySet(v)
+		c.followUps = append(c.followUps, v.applyPolicies)
+	}
+	return nil
+}
+
+// check holds the rules that are about the outcome, however it came about.
+func (c *Change) check() error {
+	if err := c.checkAdministrators(); err != nil {
+		return err
+	}
+	if c.KeepMessages {
+		return RefuseDiscards(c.Discards())
+	}
+	return nil
+}
+
+func (c *Change) rollBack() {
+	for _, undo := range slices.Backward(c.undo) {
+		undo()
+	}
+	records := c.work.records()
+	records.Data = records.Data[:0]
+	c.followUps = nil
+}
+
+// lock makes a virtual host's publishers wait until the change ends. It comes
+// before any edit of its exchanges, queues or bindings, and before any queue is locked.
+func (c *Change) lock(v *VHost) {
+	if !v.locked {
+		v.mu.Lock()
+		v.locked = true
+		c.locked = append(c.locked, v)
+	}
+}
+
+func (c *Change) unlock() {
+	for _, v := range c.locked {
+		v.locked = false
+		v.edits.Add(1)
+		v.mu.Unlock()
+	}
+	c.broker.mu.Unlock()
+}
+
+// inSlices changes many objects of a virtual host in as many changes as it takes to keep each one short.
+func inSlices[T any](v *VHost, objects []T, apply func(c *Change, object T)) error {
+	const longest = 2 * time.Millisecond
+	for len(objects) > 0 {
+		_, err := v.broker.Change(func(c *Change) error {
+			c.lock(v)
+			for start := time.Now(); len(objects) > 0 && time.Since(start) < longest; objects = objects[1:] {
+				apply(c, objects[0])
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // TopologyTicket covers every Change so far. An answer that says that an object exists, or does not, waits for it.
 func (b *Broker) TopologyTicket() journal.Ticket { return journal.Ticket(b.topologyTicket.Load()) }
 
-// admit counts a new object, unless there is no room for it.
-func (c *Change) admit(what fmt.Stringer, durable bool) error {
-	b := c.broker
-	if !c.restoring {
-		if b.objects >= MaxObjects {
-			return wire.Errorf(wire.PreconditionFailed, "cannot declare %s: the limit of %d objects is reached", what, MaxObjects)
-		}
-		// Consumers may need a transient queue in order to drain the disk.
-		if alarm := b.Alarm(); alarm != nil && !c.Operator && (durable || alarm.Reasons[0] == budget.LowOnMemory) {
-			return wire.Errorf(wire.PreconditionFailed, "cannot declare %s: the broker is %s", what, alarm.Reasons[0])
-		}
+// requireLevel refuses what the first release could not read, while one of its members may be in the group.
+func (c *Change) requireLevel(feature string) error {
+	return c.broker.log.RequireLevel(journal.Level2, feature)
+}
+
+// asRefusal gives a feature that waits for the feature level its reply code.
+func asRefusal(err error) error {
+	if waits, ok := errors.AsType[*journal.LevelError](err); ok {
+		return fmt.Errorf("%w: %w", wire.Errorf(wire.PreconditionFailed, "%v", waits), waits)
 	}
-	b.objects++
-	c.onUndo(func() { b.objects-- })
+	return err
+}
+
+// admit counts a new object and charges an account for its memory, unless there is no room for it.
+func (c *Change) admit(what fmt.Stringer, account *budget.Account, size int64, durable bool) error {
+	if reason := c.shortage(account, size, durable); reason != "" {
+		return wire.Errorf(wire.PreconditionFailed, "cannot declare %s: %s", what, reason)
+	}
+	assign(c, &c.broker.objects, c.broker.objects+1)
+	c.charge(account, size)
 	return nil
+}
+
+func (c *Change) shortage(account *budget.Account, size int64, durable bool) string {
+	if c.restoring || c.unlimited {
+		return ""
+	}
+	// Topology stops short of the account's limit, so that clients can still connect and consume.
+	margin := c.broker.budget.Capacity(budget.State) / 20
+	switch alarm := account.Alarm(); {
+	case c.broker.objects >= MaxObjects:
+		return fmt.Sprintf("the limit of %d objects is reached", MaxObjects)
+	case !account.Affords(budget.State, size+margin), alarm.Has(budget.LowOnMemory) && !c.Operator:
+		return "the broker is " + budget.LowOnMemory
+	case alarm.Has(budget.LowOnDisk) && !c.Operator && durable: // consumers may need a transient queue to drain the disk
+		return "the broker is " + budget.LowOnDisk
+	default:
+		return ""
+	}
+}
+
+// dismiss is the reverse of admit.
+func (c *Change) dismiss(account *budget.Account, size int64) {
+	assign(c, &c.broker.objects, c.broker.objects-1)
+	c.charge(account, -size)
+}
+
+func (c *Change) charge(account *budget.Account, size int64) {
+	account.Charge(budget.State, size)
+	if !c.restoring {
+		c.onUndo(func() { account.Charge(budget.State, -size) })
+	}
+}
+
+// These are about what each kind of object takes in memory, less its names and arguments.
+const (
+	vhostSize    = 6 << 10
+	userSize     = 512
+	policySize   = 4 << 10
+	exchangeSize = 640
+	queueSize    = 1200
+	bindingSize  = 640
+)
+
+func tableSize(table wire.Table) (size int64) {
+	for _, field := range table {
+		size += 64 + int64(len(field.Name)+len(field.Value.Data))
+	}
+	return size
 }
 
 func (c *Change) onUndo(undo func()) {
@@ -87,15 +235,34 @@ func (c *Change) onUndo(undo func()) {
 
 // assign sets a field in a way that can be undone.
 func assign[T any](c *Change, field *T, value T) {
-	old := *field
+	if !c.restoring {
+		old := *field
+		c.onUndo(func() { *field = old })
+	}
 	*field = value
-	c.onUndo(func() { *field = old })
 }
 
-// insert adds to a map in a way that can be undone.
+// insert sets an entry of a map in a way that can be undone.
 func insert[K comparable, V any](c *Change, m map[K]V, key K, value V) {
+	keepEntry(c, m, key)
 	m[key] = value
-	c.onUndo(func() { delete(m, key) })
+}
+
+// remove deletes an entry of a map in a way that can be undone.
+func remove[K comparable, V any](c *Change, m map[K]V, key K) {
+	keepEntry(c, m, key)
+	delete(m, key)
+}
+
+func keepEntry[K comparable, V any](c *Change, m map[K]V, key K) {
+	if c.restoring {
+		return
+	}
+	if old, present := m[key]; present {
+		c.onUndo(func() { m[key] = old })
+	} else {
+		c.onUndo(func() { delete(m, key) })
+	}
 }
 
 // newID returns the id that a restored object has, or else an unused one.
@@ -107,42 +274,16 @@ func (c *Change) newID(restored uint64) uint64 {
 	return c.broker.lastID
 }
 
-func (c *Change) define(key string, stored definition) {
+// save logs an object under its key.
+func (c *Change) save(key string, stored storedObject) {
 	if !c.restoring {
-		value, _ := json.Marshal(stored) //nolint:errchkjson // definitions hold only strings, bytes and booleans
+		value, _ := json.Marshal(stored) //nolint:errchkjson // stored objects hold only strings, bytes, integers and booleans
 		c.work.records().Set(key, value)
 	}
 }
 
-func (c *Change) undefine(key string) { c.work.records().Unset(key) }
+func (c *Change) erase(key string) { c.work.records().Unset(key) }
 
-// mark says which Kubernetes resource manages an object.
-type mark struct {
-	ManagedBy string `json:"managedBy,omitempty"`
-	// ReleasedBy is the last owner of an object that has none now.
-	ReleasedBy string `json:"releasedBy,omitempty"`
-	// revision is when the object last changed; see history.
-	revision uint64
-}
-
-func (m *mark) managed() bool { return m.ManagedBy != "" }
-
-// keepsMessages outlasts a release, for an object is released so that its messages are not lost.
-func (m *mark) keepsMessages() bool { return m.managed() || m.ReleasedBy != "" }
-
-// setMark notes a change to an object, and its owner from now on.
-func (c *Change) setMark(m *mark, owner string) {
-	next := mark{ManagedBy: owner, revision: c.broker.history.changed()}
-	if owner == "" {
-		next.ReleasedBy = m.ManagedBy + m.ReleasedBy // one of them is empty
-	}
-	assign(c, m, next)
-}
-
-// guard refuses to let anyone but the operator touch a managed object.
-func (c *Change) guard(m *mark, verb string, what fmt.Stringer) error {
-	if m.managed() && !c.Operator && !c.standIn {
-		return wire.Errorf(wire.AccessRefused, "cannot %s %s: it is managed by %s", verb, what, m.ManagedBy)
-	}
-	return nil
+func refuse(format string, args ...any) error {
+	return wire.Errorf(wire.PreconditionFailed, format, args...)
 }

@@ -6,19 +6,27 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 	"errors"
-	"slices"
 
-	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/broker/budget"
+	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/queue"
 	"github.com/warren-mq/warren/broker/wire"
+	"github.com/warren-mq/warren/topology"
 )
 
 // QueueSpec is what queue.declare asks for.
-type QueueSpec struct {
-	Name                           string
-	Durable, Exclusive, AutoDelete bool
-	Arguments                      wire.Table
-	Policy                         Policy
+type QueueSpec = topology.Queue
+
+// declaration is what a queue's or an exchange's settings depend on, besides its spec. It is guarded as the topology is.
+type declaration struct {
+	// level is the feature level at which its arguments were accepted.
+	level journal.Level
+	// defaultType says that the broker added x-queue-type, and not the client.
+	defaultType bool
+	match       topology.Match
+	imported    *importedPolicy
+	// subscriber is the tenant of a subscriber's queue.
+	subscriber *tenant
 }
 
 // RandomName returns the prefix and 22 unguessable characters.
@@ -28,41 +36,102 @@ func RandomName(prefix string) string {
 	return prefix + base64.RawURLEncoding.EncodeToString(random[:])
 }
 
-// settings checks a spec's arguments against its flags.
-func (s *QueueSpec) settings(v *VHost) (queue.Settings, error) {
-	settings, err := queue.ParseSettings(s.Policy.Over(s.Arguments))
-	if bad, ok := errors.AsType[*queue.ArgumentError](err); ok {
-		return settings, wire.Errorf(wire.PreconditionFailed, "invalid arg '%s' for %s: %s", bad.Name, describe(queueKind, s.Name, v), bad.Reason)
+func (q *Queue) declared() topology.Declared {
+	return topology.Declared{
+		Class: q.spec.Class(), Arguments: q.spec.Arguments, Level: int(q.level), Managed: q.ownership.keepsMessages(), Subscriber: q.subscriber != nil,
 	}
-	var property string
-	switch {
-	case settings.Type != queue.Quorum:
-		return settings, nil
-	case s.AutoDelete:
-		property = "auto-delete"
-	case s.Exclusive:
-		property = "exclusive-owner"
-	case !s.Durable:
-		property = "non-durable"
-	default:
-		return settings, nil
-	}
-	return settings, wire.Errorf(wire.PreconditionFailed, "invalid property '%s' for %s", property, describe(queueKind, s.Name, v))
 }
 
-func newQueue(v *VHost, id uint64, spec QueueSpec, settings queue.Settings) *Queue {
-	q := &Queue{
-		vhost: v, account: v.account, id: id, name: spec.Name, spec: spec, deadLetter: settings.DeadLetter,
-		state: queue.New(id, spec.Durable, settings), autoDelete: spec.AutoDelete, lastUsed: now(),
+func (q *Queue) effective() topology.Effective { return topology.Resolve(q.declared(), q.match) }
+
+// newSettings is the settings that the queue has under some policies.
+func (q *Queue) newSettings(match topology.Match) queue.Settings {
+	effective := topology.Resolve(q.declared(), match)
+	settings := queue.NewSettings(effective)
+	settings.ConsumerTimeout = effective.Int(topology.ConsumerTimeout, cmp.Or(q.vhost.broker.config.ConsumerTimeout.Milliseconds(), queue.DefaultConsumerTimeout))
+	settings.Subscriber = q.subscriber != nil
+	return settings
+}
+
+// payer is the account that the queue is charged to.
+func (q *Queue) payer() *budget.Account {
+	if q.subscriber != nil {
+		return q.subscriber.subscriptions
 	}
+	return q.vhost.account
+}
+
+func (q *Queue) size() int64 { return queueSize + int64(len(q.name)) + tableSize(q.spec.Arguments) }
+
+// checkArguments refuses new arguments that are bad, or that wait for the feature level.
+func (c *Change) checkArguments(what string, class topology.Class, arguments wire.Table) error {
+	if err := argumentError(what, topology.Check(class, arguments)); err != nil {
+		return err
+	}
+	if s := topology.Newest(class, arguments); s != nil {
+		return c.broker.log.RequireLevel(journal.Level(s.Level), s.Argument)
+	}
+	return nil
+}
+
+func argumentError(what string, err error) error {
+	if bad, ok := errors.AsType[*topology.ArgumentError](err); ok {
+		return refuse("invalid arg '%s' for %s: %s", bad.Name, what, bad.Reason)
+	}
+	return err
+}
+
+func (c *Change) checkQueue(v *VHost, spec *QueueSpec) error {
+	what := describe(queueKind, spec.Name, v)
+	if err := cmp.Or(c.checkArguments(what, spec.Class(), spec.Arguments), checkName("queue name", spec.Name)); err != nil {
+		return err
+	}
+	if property := classicOnly(spec); property != "" && spec.Type() == topology.Quorum {
+		return refuse("invalid property '%s' for %s", property, what)
+	}
+	return nil
+}
+
+// classicOnly names a property of the spec that a quorum queue cannot have, or returns "".
+func classicOnly(spec *QueueSpec) string {
+	switch {
+	case spec.AutoDelete:
+		return "auto-delete"
+	case spec.Exclusive:
+		return "exclusive-owner"
+	case !spec.Durable:
+		return "non-durable"
+	default:
+		return ""
+	}
+}
+
+// defaultQueueType is for queues that name none. The first release would refuse a second declare
+// of a queue that got its type this way, so the broker's default waits for feature level 2.
+func (v *VHost) defaultQueueType() topology.QueueType {
+	if v.broker.log.Level() < journal.Level2 {
+		return topology.Classic
+	}
+	return cmp.Or(v.settings.DefaultQueueType, v.broker.config.DefaultQueueType, topology.Classic)
+}
+
+func hasType(spec *QueueSpec) bool {
+	_, set := spec.Arguments.Get(topology.Type.Argument)
+	return set
+}
+
+// newQueue returns a queue that is not in the topology yet, and has no state.
+func newQueue(v *VHost, id uint64, spec QueueSpec) *Queue {
+	q := &Queue{vhost: v, account: v.account, id: id, name: spec.Name, spec: spec, autoDelete: spec.AutoDelete, lastUsed: now()}
 	q.endpoint.queue, q.getter.queue = q, q
+	q.level = v.broker.log.Level()
 	return q
 }
 
 // DeclareQueue creates a shared queue, checks an existing one or, with control.ManagedBy, edits it.
 func (c *Change) DeclareQueue(v *VHost, spec QueueSpec) (created bool, err error) {
 	if spec.Name == "" || spec.Exclusive {
-		return false, wire.Errorf(wire.PreconditionFailed, "only a connection can declare an exclusive or server-named queue")
+		return false, refuse("only a connection can declare an exclusive or server-named queue")
 	}
 	if reserved(spec.Name) {
 		return false, errReservedQueue(spec.Name)
@@ -70,45 +139,64 @@ func (c *Change) DeclareQueue(v *VHost, spec QueueSpec) (created bool, err error
 	return c.declareQueue(v, spec, nil)
 }
 
+// ImportQueue is DeclareQueue, except that a managed queue is left as it is, and its owner is returned.
+func (c *Change) ImportQueue(v *VHost, spec QueueSpec) (owner string, err error) {
+	if q := v.queues[spec.Name]; q != nil && q.ownership.managed() {
+		return q.ownership.ManagedBy, nil
+	}
+	_, err = c.DeclareQueue(v, spec)
+	return "", err
+}
+
 func errReservedQueue(name string) error {
 	return wire.Errorf(wire.AccessRefused, "queue name '%s' contains reserved prefix 'amq.*'", name)
 }
 
 func (c *Change) declareQueue(v *VHost, spec QueueSpec, by *Session) (created bool, err error) {
-	claim, err := c.takeClaim(&spec.Arguments)
+	manifest, err := c.takeManifest(&spec.Arguments)
 	if err != nil {
 		return false, err
 	}
 	spec.Durable = spec.Durable && !spec.Exclusive
 	q := v.queues[spec.Name]
 	switch {
-	case claim.releases():
-		if q != nil && q.mark.managed() {
-			c.markQueue(q, "")
+	case manifest.releases():
+		if q != nil && q.ownership.managed() {
+			q.release(c)
 		}
 		return false, nil
-	case q != nil && (!q.usableBy(by) || spec.Exclusive != q.spec.Exclusive):
-		return false, q.errLocked()
-	case claim.made:
-		return q == nil, c.claimQueue(v, q, spec, claim.owner)
 	case q == nil:
-		_, err := c.createQueue(v, spec, 0, by)
+		_, err := c.createQueue(v, spec, manifest, by)
 		return err == nil, err
-	case q.mark.managed():
-		// The manifest decides, as long as the client gets what it relies on.
-		return false, same("durable", q, spec.Durable || q.spec.Durable, q.spec.Durable)
+	case manifest.present && q.owner == nil && !spec.Exclusive:
+		return false, c.editQueue(q, spec, manifest)
+	case manifest.present:
+		return false, q.errLocked()
 	default:
-		return false, cmp.Or(
-			same("durable", q, spec.Durable, q.spec.Durable),
-			same("auto_delete", q, spec.AutoDelete, q.spec.AutoDelete),
-			sameArguments(q, spec.Arguments, q.spec.Arguments, queue.ComparedArguments...),
-			same("x-queue-type", q, typeOf(spec.Arguments), typeOf(q.spec.Arguments)))
+		return false, q.checkRedeclare(&spec, by)
 	}
 }
 
-func typeOf(arguments wire.Table) string {
-	value, _ := arguments.Get("x-queue-type")
-	return cmp.Or(string(value.Data), string(queue.Classic))
+// checkRedeclare says why a client's declare does not describe this queue, if it does not.
+func (q *Queue) checkRedeclare(spec *QueueSpec, by *Session) error {
+	durable := spec.Durable && !spec.Exclusive
+	switch {
+	case !q.usableBy(by) || spec.Exclusive != q.spec.Exclusive:
+		return q.errLocked()
+	case q.ownership.managed():
+		// The manifest decides, as long as the client gets what it relies on.
+		return same("durable", q, durable || q.spec.Durable, q.spec.Durable)
+	}
+	queueType := spec.Type()
+	// A change of the default type must not break the clients that name none.
+	if !hasType(spec) && (q.defaultType || q.spec.Type() == q.vhost.defaultQueueType()) {
+		queueType = q.spec.Type()
+	}
+	return cmp.Or(
+		same("durable", q, durable, q.spec.Durable),
+		same("auto_delete", q, spec.AutoDelete, q.spec.AutoDelete),
+		sameArguments(q, spec.Arguments, q.declared()),
+		same(topology.Type.Argument, q, queueType, q.spec.Type()))
 }
 
 func (q *Queue) usableBy(s *Session) bool { return q.owner == nil || q.owner == s }
@@ -118,147 +206,144 @@ func (q *Queue) errLocked() error {
 		"connection or the exclusive property value does not match that of the original declaration.", q)
 }
 
-func (c *Change) createQueue(v *VHost, spec QueueSpec, id uint64, by *Session) (*Queue, error) {
-	settings, err := spec.settings(v)
-	if err = cmp.Or(err, checkName("queue name", spec.Name)); err != nil {
+func (c *Change) createQueue(v *VHost, spec QueueSpec, manifest manifest, by *Session) (*Queue, error) {
+	byDefault := !manifest.present && !hasType(&spec) && classicOnly(&spec) == "" && v.defaultQueueType() != topology.Classic
+	if byDefault {
+		spec.Arguments = spec.Arguments.With(topology.Type.Argument, wire.String(string(v.defaultQueueType()))).Sorted()
+	}
+	if err := cmp.Or(c.checkQueue(v, &spec), checkManaged(v, &spec, manifest)); err != nil {
 		return nil, err
 	}
-	q := newQueue(v, c.newID(id), spec, settings)
-	if err := c.admit(q, spec.Durable); err != nil {
-		return nil, err
-	}
-	insert(c, v.queues, spec.Name, q)
+	q := newQueue(v, c.newID(0), spec)
+	q.defaultType, q.subscriber, q.ownership.ManagedBy = byDefault, c.tenant(manifest.subscriber), manifest.owner
 	if spec.Exclusive {
 		q.owner = by
 		insert(c, by.exclusive, q, struct{}{})
 	}
-	c.markQueue(q, "")
-	if !c.restoring {
-		assign(c, &c.broker.totals.created, c.broker.totals.created+1)
-		if settings.Expires != queue.Unlimited {
-			c.reconfigure(q, settings) // which sets the timer
-		}
+	if err := c.addQueue(q); err != nil {
+		return nil, err
+	}
+	c.saveQueue(q, manifest.owner)
+	assign(c, &c.broker.totals.created, c.broker.totals.created+1)
+	if q.state.Settings().Expires != queue.Unlimited {
+		c.wake(q)
 	}
 	return q, nil
 }
 
-// claimQueue makes a queue what the spec says, with its messages kept.
-func (c *Change) claimQueue(v *VHost, q *Queue, spec QueueSpec, owner string) error {
-	settings, err := spec.settings(v)
-	switch {
-	case err != nil:
+// addQueue puts a new or restored queue in the topology.
+func (c *Change) addQueue(q *Queue) error {
+	if err := c.admitQueue(q, true, 0); err != nil {
 		return err
-	case spec.AutoDelete || spec.Exclusive || settings.Expires != queue.Unlimited:
-		return wire.Errorf(wire.PreconditionFailed, "managed %s cannot be auto-delete or exclusive, or have x-expires", describe(queueKind, spec.Name, v))
-	case q == nil:
-		if q, err = c.createQueue(v, spec, 0, nil); err != nil {
-			return err
-		}
-	case spec.Durable != q.spec.Durable:
-		return same("durable", q, spec.Durable, q.spec.Durable)
-	case owner == q.mark.ManagedBy && bytes.Equal(spec.Arguments.Raw(), q.spec.Arguments.Raw()):
-		return nil
-	default:
-		assign(c, &q.spec, spec)
-		c.reconfigure(q, settings)
 	}
-	c.markQueue(q, owner)
+	insert(c, q.vhost.queues, q.name, q)
+	c.matchQueue(q)
+	settings := q.newSettings(q.match)
+	q.state, q.deadLetter, q.account = queue.New(q.id, q.spec.Durable, settings), settings.DeadLetter, q.payer()
 	return nil
 }
 
+// admitQueue charges for a queue. One that only had its arguments edited is no newcomer to the limit on queues.
+func (c *Change) admitQueue(q *Queue, newcomer bool, roomBefore int64) error {
+	if newcomer {
+		if err := c.checkQueueLimits(q); err != nil {
+			return err
+		}
+	}
+	if err := cmp.Or(c.checkSubscriber(q, roomBefore), c.admit(q, q.payer(), q.size(), q.spec.Durable && newcomer)); err != nil {
+		return err
+	}
+	c.countQueue(q, 1)
+	return nil
+}
+
+func (c *Change) dismissQueue(q *Queue) {
+	c.dismiss(q.payer(), q.size())
+	c.countQueue(q, -1)
+}
+
+func checkManaged(v *VHost, spec *QueueSpec, manifest manifest) error {
+	_, expires := spec.Arguments.Get(topology.Expires.Argument)
+	if manifest.present && (spec.AutoDelete || spec.Exclusive || expires) {
+		return refuse("managed %s cannot be auto-delete or exclusive, or have x-expires", describe(queueKind, spec.Name, v))
+	}
+	return nil
+}
+
+// matchesManifest reports whether the queue is already what a manifest asks for.
+func (q *Queue) matchesManifest(spec *QueueSpec, manifest manifest) bool {
+	return q.ownership.managed() && manifest.owner == q.ownership.ManagedBy && manifest.subscriber == q.subscriber.nameOrNone() &&
+		spec.Durable == q.spec.Durable && !spec.AutoDelete && !spec.Exclusive && bytes.Equal(spec.Arguments.Raw(), q.spec.Arguments.Raw())
+}
+
+// editQueue makes a queue what its manifest says, with its messages kept.
+func (c *Change) editQueue(q *Queue, spec QueueSpec, manifest manifest) error {
+	if q.matchesManifest(&spec, manifest) {
+		return nil
+	}
+	if err := cmp.Or(c.checkQueue(q.vhost, &spec), checkManaged(q.vhost, &spec, manifest), same("durable", q, spec.Durable, q.spec.Durable)); err != nil {
+		return err
+	}
+	changesHands := manifest.subscriber != q.subscriber.nameOrNone()
+	if changesHands && manifest.owner != q.ownership.lastOwner() {
+		return refuse("cannot adopt %s: it belongs to another tenant", q)
+	}
+	var roomBefore int64
+	if !changesHands {
+		roomBefore = q.room()
+	}
+	c.dismissQueue(q)
+	assign(c, &q.spec, spec)
+	assign(c, &q.declaration, declaration{level: c.broker.log.Level(), match: q.match, subscriber: c.tenant(manifest.subscriber)})
+	if err := c.admitQueue(q, changesHands, roomBefore); err != nil {
+		return err
+	}
+	c.saveQueue(q, manifest.owner)
+	c.matchQueue(q)
+	c.reconfigure(q, q.newSettings(q.match))
+	c.edited = append(c.edited, q)
+	if changesHands {
+		c.after = append(c.after, func() { q.setAccount(q.payer()) })
+	}
+	return nil
+}
+
+// reconfigure puts other settings in force once the change is made.
 func (c *Change) reconfigure(q *Queue, settings queue.Settings) {
 	assign(c, &q.deadLetter, settings.DeadLetter)
 	c.after = append(c.after, func() {
-		c.work.lock(q)
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		if settings.Expires != q.state.Settings().Expires {
+			q.lastUsed = c.work.step.Now
+		}
 		q.autoDelete = q.spec.AutoDelete
 		q.state.Configure(settings)
-		c.work.unlock(q)
+		if q.reported != (queue.Counts{}) || q.chargedIDs > 0 || settings.Expires != queue.Unlimited {
+			c.wake(q)
+		}
 	})
 }
 
-func (c *Change) markQueue(q *Queue, owner string) {
-	c.setMark(&q.mark, owner)
-	if s := &q.spec; s.Durable {
-		c.define(idKey(queuePrefix, q.id), &storedQueue{q.vhost.name, s.Name, s.AutoDelete, s.Arguments.Raw(), s.Policy.stored(), q.mark})
-	}
+// wake has a queue act on its settings and set its timer, once the topology is unlocked.
+func (c *Change) wake(q *Queue) {
+	c.followUps = append(c.followUps, func() error {
+		q.with(func(*work) {})
+		return nil
+	})
 }
 
-// deleteQueue returns how many messages were ready. For the operator, "empty" means that none is held at all.
-func (c *Change) deleteQueue(q *Queue, ifUnused, ifEmpty bool) (int64, error) {
-	if err := c.guard(&q.mark, "delete", q); err != nil {
-		return 0, err
-	}
-	var err error
-	q.mu.Lock()
-	counts := q.state.Counts()
-	switch {
-	case ifEmpty && (counts.Held() > counts.Unacked || c.Operator && counts.Unacked > 0):
-		err = wire.Errorf(wire.PreconditionFailed, "%s not empty", q)
-	case ifUnused && counts.Consumers > 0:
-		err = wire.Errorf(wire.PreconditionFailed, "%s in use", q)
-	default:
-		c.destroy(q)
-	}
-	q.mu.Unlock()
-	if err != nil {
-		return 0, err
-	}
-	c.removeQueue(q)
-	return counts.Ready, nil
-}
-
-// deleteIf deletes, of the broker's own accord, the queues for which the condition holds while they are locked.
-func (b *Broker) deleteIf(condition func(q *Queue) bool, queues ...*Queue) {
-	// Each Change waits for the publishers' batches, and then makes them wait.
-	const together = 1024
-	for some := range slices.Chunk(queues, together) {
-		_, _ = b.Change(func(c *Change) error { // which fails only once the broker has closed
-			for _, q := range some {
-				q.mu.Lock()
-				doomed := !q.ended && condition(q)
-				if doomed {
-					c.destroy(q)
-				}
-				q.mu.Unlock()
-				if doomed {
-					c.removeQueue(q)
-				}
-			}
-			return nil
-		})
-	}
-}
-
-// destroy ends a locked queue's messages and consumers.
-func (c *Change) destroy(q *Queue) {
-	if q.ended {
-		return
-	}
-	for consumer := range q.state.Consumers() {
-		consumer.Outlet.(*outlet).sink.Cancelled()
-	}
-	q.state.Destroy(&c.work.step)
-	q.end()
-	q.updateCounts()
-	if q.role != holding {
-		c.broker.totals.ofDeleted.Add(q.totals())
-	}
-}
-
-// removeQueue takes a destroyed queue out of the topology.
-func (c *Change) removeQueue(q *Queue) {
-	b := c.broker
-	delete(q.vhost.queues, q.name)
-	c.removeInbound(&q.endpoint)
-	b.objects--
-	b.totals.deleted++
+func (c *Change) saveQueue(q *Queue, owner string) {
+	c.setOwner(&q.ownership, owner)
 	if q.spec.Durable {
-		c.undefine(idKey(queuePrefix, q.id))
-		c.undefine(idKey(queue.HorizonPrefix, q.id))
+		c.save(idKey(queuePrefix, q.id), storeQueue(q))
 	}
-	if q.owner != nil {
-		delete(q.owner.exclusive, q)
-	} else {
-		b.history.bury(control.ObjectID{Kind: control.KindQueue, VHost: q.vhost.name, Name: q.name})
+	c.noteQueue(q)
+}
+
+// noteQueue has a queue reported, unless it is exclusive.
+func (c *Change) noteQueue(q *Queue) {
+	if q.owner == nil {
+		c.broker.changes.add(q.objectID())
 	}
 }

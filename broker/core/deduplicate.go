@@ -37,7 +37,7 @@ func (d *deduplicatedRoutes) reset() {
 	d.branches, d.queues = d.branches[:0], d.queues[:0]
 }
 
-// isCache reports whether the queue stands for a deduplicating exchange. It needs Broker.mu.
+// isCache reports whether the queue stands for a deduplicating exchange. It needs the topology's lock.
 func (q *Queue) isCache() bool { return q.role == holding && q.holder.kind == routing.Deduplicating }
 
 // routeFresh appends to the targets the queues that the router's message reaches

@@ -3,8 +3,8 @@ package core
 import (
 	"fmt"
 
-	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/wire"
+	"github.com/warren-mq/warren/topology"
 )
 
 // same refuses a second declare whose flag or type differs.
@@ -15,11 +15,15 @@ func same[T comparable](name string, what fmt.Stringer, received, current T) err
 	return wire.Errorf(wire.PreconditionFailed, "inequivalent arg '%s' for %s: received '%v' but current is '%v'", name, what, received, current)
 }
 
-// sameArguments refuses a second declare that differs in one of the named arguments.
-func sameArguments(what fmt.Stringer, received, current wire.Table, names ...string) error {
-	for _, name := range names {
+// sameArguments refuses a second declare that differs in an argument that it must repeat.
+func sameArguments(what fmt.Stringer, received wire.Table, current topology.Declared) error {
+	for _, s := range topology.Settings {
+		if !s.Compared || !current.Reads(s) {
+			continue
+		}
+		name := s.Argument
 		a, hasA := received.Get(name)
-		b, hasB := current.Get(name)
+		b, hasB := current.Arguments.Get(name)
 		switch {
 		case hasA == hasB && (!hasA || a.Equal(b)):
 		case hasA && hasB:
@@ -37,21 +41,3 @@ func typed(value wire.Value, present bool) string {
 	}
 	return fmt.Sprintf("the value '%s' of type '%s'", value, value.Kind)
 }
-
-// claim is what control.ManagedBy asks for.
-type claim struct {
-	made  bool
-	owner string // empty to release
-}
-
-// takeClaim removes control.ManagedBy from a declaration's arguments, and sorts them.
-func (c *Change) takeClaim(arguments *wire.Table) (claim, error) {
-	value, made := arguments.Get(control.ManagedBy)
-	*arguments = arguments.Without(control.ManagedBy).Sorted()
-	if made && value.Kind != wire.KindString {
-		return claim{}, wire.Errorf(wire.PreconditionFailed, "invalid arg '%s': {unacceptable_type,%s}", control.ManagedBy, value.Kind)
-	}
-	return claim{made, string(value.Data)}, c.mayMark(made)
-}
-
-func (c claim) releases() bool { return c.made && c.owner == "" }

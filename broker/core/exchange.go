@@ -9,24 +9,19 @@ import (
 	"github.com/warren-mq/warren/broker/queue"
 	"github.com/warren-mq/warren/broker/routing"
 	"github.com/warren-mq/warren/broker/wire"
+	"github.com/warren-mq/warren/topology"
 )
 
-const alternateArgument = "alternate-exchange"
-
 // ExchangeSpec is what exchange.declare asks for.
-type ExchangeSpec struct {
-	Name, Type                    string
-	Durable, AutoDelete, Internal bool
-	Arguments                     wire.Table
-	Policy                        Policy
-}
+type ExchangeSpec = topology.Exchange
 
-// Exchange is guarded by Broker.mu.
+// Exchange is guarded as its virtual host's topology is.
 type Exchange struct {
-	vhost    *VHost
-	id       uint64 // 0 if built in
-	spec     ExchangeSpec
-	mark     mark
+	vhost     *VHost
+	id        uint64 // 0 if built in
+	spec      ExchangeSpec
+	ownership ownership
+	declaration
 	endpoint endpoint
 
 	kind      string // how it routes, with or without a delay
@@ -41,6 +36,7 @@ type Exchange struct {
 
 func (x *Exchange) String() string { return describe(exchangeKind, x.spec.Name, x.vhost) }
 func (x *Exchange) delays() bool   { return x.hold != nil && x.spec.Type == routing.Delayed }
+func (x *Exchange) hashes() bool   { return x.kind == routing.ConsistentHash }
 
 // detains reports whether a message must pass through the exchange's own queue.
 func (x *Exchange) detains(properties wire.Properties, deduplicated bool) bool {
@@ -51,41 +47,54 @@ func (x *Exchange) detains(properties wire.Properties, deduplicated bool) bool {
 	return x.delays() && delayOf(properties) > 0
 }
 
-func (x *Exchange) hashes() bool { return x.kind == routing.ConsistentHash }
+func (x *Exchange) declared() topology.Declared {
+	return topology.Declared{Class: x.spec.Class(), Arguments: x.spec.Arguments, Level: int(x.level), Managed: x.ownership.keepsMessages()}
+}
+
+func (x *Exchange) effective() topology.Effective { return topology.Resolve(x.declared(), x.match) }
+
+func (x *Exchange) size() int64 {
+	size := exchangeSize + int64(len(x.spec.Name)) + tableSize(x.spec.Arguments)
+	if x.spec.Class() != topology.PlainExchanges {
+		size += queueSize
+	}
+	return size
+}
 
 // Router checks the spec's type and arguments, and returns how it routes and an empty router.
 func Router[D routing.Destination](spec ExchangeSpec) (kind string, router routing.Router[D], err error) {
-	arguments := spec.Policy.Over(spec.Arguments)
-	if kind, err = routing.Kind(spec.Type, arguments); err != nil {
+	if kind, router, err = newRouter[D](&spec); err != nil {
 		return "", nil, err
 	}
-	if spec.Type == routing.Deduplicating {
-		if _, err := queue.ParseCache(arguments); err != nil {
-			return "", nil, wire.Errorf(wire.PreconditionFailed, "%v for exchange '%s'", err, spec.Name)
-		}
-	}
-	if router, err = routing.New[D](kind, arguments); err != nil {
+	return kind, router, argumentError("exchange '"+spec.Name+"'", topology.Check(spec.Class(), spec.Arguments))
+}
+
+func newRouter[D routing.Destination](spec *ExchangeSpec) (kind string, router routing.Router[D], err error) {
+	if kind, err = routing.Kind(spec.Type, spec.Arguments); err != nil {
 		return "", nil, err
 	}
-	if value, set := arguments.Get(alternateArgument); set && value.Kind != wire.KindString {
-		return "", nil, wire.Errorf(wire.PreconditionFailed, "invalid arg '%s' for exchange '%s': {unacceptable_type,%s}", alternateArgument, spec.Name, value.Kind)
-	}
-	return kind, router, nil
+	router, err = routing.New[D](kind, spec.Arguments)
+	return kind, router, err
 }
 
 var errDefaultExchange = wire.Errorf(wire.AccessRefused, "operation not permitted on the default exchange")
 
 // DeclareExchange creates an exchange, checks an existing one or, with control.ManagedBy, edits it.
 func (c *Change) DeclareExchange(v *VHost, spec ExchangeSpec) (created bool, err error) {
-	claim, err := c.takeClaim(&spec.Arguments)
+	manifest, err := c.takeManifest(&spec.Arguments)
 	if err != nil {
 		return false, err
 	}
 	x := v.exchanges[spec.Name]
-	if claim.releases() {
-		if x != nil && x.mark.managed() {
-			c.markExchange(x, "")
+	switch {
+	case manifest.releases():
+		if x != nil && x.ownership.managed() {
+			x.release(c)
 		}
+		return false, nil
+	case x != nil && !manifest.present:
+		return false, x.checkRedeclare(&spec)
+	case x != nil && x.matchesManifest(&spec, manifest):
 		return false, nil
 	}
 	kind, _, err := Router[*endpoint](spec)
@@ -94,55 +103,87 @@ func (c *Change) DeclareExchange(v *VHost, spec ExchangeSpec) (created bool, err
 		return false, err
 	case spec.Name == "":
 		return false, errDefaultExchange
-	case reserved(spec.Name) && (x == nil || claim.made):
+	case reserved(spec.Name):
 		return false, wire.Errorf(wire.AccessRefused, "exchange name '%s' contains reserved prefix 'amq.*'", spec.Name)
-	case claim.made && spec.AutoDelete:
-		return false, wire.Errorf(wire.PreconditionFailed, "managed %s cannot be auto-delete", describe(exchangeKind, spec.Name, v))
-	case x == nil:
-		_, err = c.createExchange(v, spec, 0, claim.owner)
-		return err == nil, err
-	case claim.made:
-		return false, c.editExchange(x, spec, kind, claim.owner)
-	case x.mark.managed():
-		// The manifest decides, as long as the client gets what it relies on.
-		if kind != x.kind || spec.Type == routing.Delayed && !x.delays() {
-			return false, cmp.Or(same("type", x, spec.Type, x.spec.Type), same(routing.DelayedType, x, kind, x.kind))
-		}
-		return false, same("durable", x, spec.Durable || x.spec.Durable, x.spec.Durable)
-	default:
-		return false, cmp.Or(
+	case manifest.present && spec.AutoDelete:
+		return false, refuse("managed %s cannot be auto-delete", describe(exchangeKind, spec.Name, v))
+	}
+	if err := cmp.Or(checkName("exchange name", spec.Name), c.checkArguments(describe(exchangeKind, spec.Name, v), spec.Class(), spec.Arguments)); err != nil {
+		return false, err
+	}
+	if x != nil {
+		return false, c.editExchange(x, spec, kind, manifest.owner)
+	}
+	x = &Exchange{vhost: v, id: c.newID(0), spec: spec, declaration: declaration{level: c.broker.log.Level()}}
+	err = c.addExchange(x, manifest.owner)
+	return err == nil, err
+}
+
+// ImportExchange is DeclareExchange, except that a managed exchange is left as it is, and its owner is returned.
+func (c *Change) ImportExchange(v *VHost, spec ExchangeSpec) (owner string, err error) {
+	if x := v.exchanges[spec.Name]; x != nil && x.ownership.managed() {
+		return x.ownership.ManagedBy, nil
+	}
+	_, err = c.DeclareExchange(v, spec)
+	return "", err
+}
+
+// checkRedeclare says why a client's declare does not describe this exchange, if it does not.
+func (x *Exchange) checkRedeclare(spec *ExchangeSpec) error {
+	kind, _, err := newRouter[*endpoint](spec)
+	switch {
+	case err != nil:
+		return err
+	case spec.Name == "":
+		return errDefaultExchange
+	case !x.ownership.managed():
+		return cmp.Or(
 			same("type", x, spec.Type, x.spec.Type),
 			same("durable", x, spec.Durable, x.spec.Durable),
 			same("auto_delete", x, spec.AutoDelete, x.spec.AutoDelete),
 			same("internal", x, spec.Internal, x.spec.Internal),
-			sameArguments(x, spec.Arguments, x.spec.Arguments, alternateArgument))
+			sameArguments(x, spec.Arguments, x.declared()))
+	// The manifest decides, as long as the client gets what it relies on.
+	case kind != x.kind || spec.Type == routing.Delayed && !x.delays():
+		return cmp.Or(same("type", x, spec.Type, x.spec.Type), same(routing.DelayedType, x, kind, x.kind))
+	default:
+		return same("durable", x, spec.Durable || x.spec.Durable, x.spec.Durable)
 	}
 }
 
-func (c *Change) createExchange(v *VHost, spec ExchangeSpec, id uint64, owner string) (*Exchange, error) {
-	x := &Exchange{vhost: v, id: c.newID(id), spec: spec}
-	if err := cmp.Or(checkName("exchange name", spec.Name), c.admit(x, spec.Durable)); err != nil {
-		return nil, err
+// matchesManifest reports whether the exchange is already what a manifest asks for.
+func (x *Exchange) matchesManifest(spec *ExchangeSpec, manifest manifest) bool {
+	old := &x.spec
+	return x.ownership.managed() && manifest.owner == x.ownership.ManagedBy && spec.Type == old.Type && spec.Durable == old.Durable &&
+		spec.AutoDelete == old.AutoDelete && spec.Internal == old.Internal && bytes.Equal(spec.Arguments.Raw(), old.Arguments.Raw())
+}
+
+// addExchange puts a new or restored exchange in the topology.
+func (c *Change) addExchange(x *Exchange, owner string) error {
+	if err := c.admit(x, x.vhost.account, x.size(), x.spec.Durable); err != nil {
+		return err
 	}
-	insert(c, v.exchanges, spec.Name, x)
-	return x, c.configureExchange(x, spec, owner)
+	if err := c.configureExchange(x, x.spec, owner); err != nil {
+		return err
+	}
+	insert(c, x.vhost.exchanges, x.spec.Name, x)
+	return nil
 }
 
 func (c *Change) editExchange(x *Exchange, spec ExchangeSpec, kind, owner string) error {
 	if err := cmp.Or(same("type", x, kind, x.kind), same("durable", x, spec.Durable, x.spec.Durable)); err != nil {
 		return err
 	}
-	old := &x.spec
-	if owner == x.mark.ManagedBy && spec.Type == old.Type && spec.AutoDelete == old.AutoDelete && spec.Internal == old.Internal &&
-		bytes.Equal(spec.Arguments.Raw(), old.Arguments.Raw()) {
-		return nil
-	}
-	return c.configureExchange(x, spec, owner)
+	before := x.size()
+	assign(c, &x.declaration, declaration{level: c.broker.log.Level(), match: x.match})
+	err := c.configureExchange(x, spec, owner)
+	c.charge(x.vhost.account, x.size()-before)
+	return err
 }
 
 // configureExchange puts a spec in force, with the bindings kept.
 func (c *Change) configureExchange(x *Exchange, spec ExchangeSpec, owner string) error {
-	kind, router, err := Router[*endpoint](spec)
+	kind, router, err := newRouter[*endpoint](&spec)
 	if err != nil {
 		return err
 	}
@@ -151,35 +192,35 @@ func (c *Change) configureExchange(x *Exchange, spec ExchangeSpec, owner string)
 			return err
 		}
 	}
-	var alternate *string
-	if value, set := spec.Policy.Over(spec.Arguments).Get(alternateArgument); set {
-		alternate = new(string(value.Data))
-	}
 	x.kind, x.endpoint.exchange = kind, x
 	assign(c, &x.spec, spec)
 	assign(c, &x.router, router)
-	assign(c, &x.alternate, alternate)
-	settings, _ := queue.ParseSettings(nil)
-	if kind == routing.Deduplicating {
-		settings, _ = queue.ParseCache(spec.Policy.Over(spec.Arguments))
-	}
-	if x.hold != nil {
-		c.reconfigure(x.hold, settings)
-	} else if spec.Type == routing.Delayed || kind == routing.Deduplicating || len(c.streams[x.id]) > 0 {
-		hold := newQueue(x.vhost, x.id, QueueSpec{Name: spec.Name, Durable: spec.Durable}, settings)
-		hold.role, hold.holder = holding, x
-		assign(c, &x.hold, hold)
-	}
-	c.markExchange(x, owner)
+	c.saveExchange(x, owner)
+	c.matchExchange(x)
+	c.applyExchangeSettings(x)
 	return nil
 }
 
-func (c *Change) markExchange(x *Exchange, owner string) {
-	c.setMark(&x.mark, owner)
-	if s := &x.spec; s.Durable && x.id != 0 {
-		c.define(idKey(exchangePrefix, x.id),
-			&storedExchange{x.vhost.name, s.Name, s.Type, s.AutoDelete, s.Internal, s.Arguments.Raw(), s.Policy.stored(), x.mark})
+// applyExchangeSettings acts on what the exchange's arguments and policies say.
+func (c *Change) applyExchangeSettings(x *Exchange) {
+	effective := x.effective()
+	assign(c, &x.alternate, effective.Text(topology.AlternateExchange))
+	switch {
+	case x.hold != nil:
+		c.reconfigure(x.hold, queue.HoldingSettings(effective))
+	case x.spec.Class() != topology.PlainExchanges || x.id != 0 && len(c.lanes[x.id]) > 0:
+		hold := newQueue(x.vhost, x.id, QueueSpec{Name: x.spec.Name, Durable: x.spec.Durable})
+		hold.role, hold.holder, hold.state = holding, x, queue.New(x.id, x.spec.Durable, queue.HoldingSettings(effective))
+		assign(c, &x.hold, hold)
 	}
+}
+
+func (c *Change) saveExchange(x *Exchange, owner string) {
+	c.setOwner(&x.ownership, owner)
+	if x.spec.Durable && x.id != 0 {
+		c.save(idKey(exchangePrefix, x.id), storeExchange(x))
+	}
+	c.broker.changes.add(x.objectID())
 }
 
 // DeleteExchange deletes an exchange and its bindings. The operator cannot delete one that holds delayed messages.
@@ -193,14 +234,14 @@ func (c *Change) DeleteExchange(v *VHost, name string, ifUnused bool) error {
 	case x == nil:
 		return nil
 	}
-	if err := c.guard(&x.mark, "delete", x); err != nil {
+	if err := c.guard(&x.ownership, "delete", x); err != nil {
 		return err
 	}
 	if ifUnused && len(x.bindings) > 0 {
-		return wire.Errorf(wire.PreconditionFailed, "%s in use", x)
+		return refuse("%s in use", x)
 	}
 	if !c.destroyHold(x, c.Operator) {
-		return wire.Errorf(wire.PreconditionFailed, "%s not empty: it holds delayed messages", x)
+		return refuse("%s not empty: it holds delayed messages", x)
 	}
 	c.removeExchange(x)
 	return nil
@@ -230,10 +271,12 @@ func (c *Change) removeExchange(x *Exchange) {
 		c.removeBinding(binding)
 	}
 	c.removeInbound(&x.endpoint)
+	c.setMatch(&x.match, topology.Match{}, control.Governed{Exchanges: 1})
 	if x.id != 0 {
-		if c.broker.objects--; x.spec.Durable {
-			c.undefine(idKey(exchangePrefix, x.id))
-		}
+		c.dismiss(v.account, x.size())
 	}
-	c.broker.history.bury(control.ObjectID{Kind: control.KindExchange, VHost: v.name, Name: x.spec.Name})
+	if x.id != 0 && x.spec.Durable {
+		c.erase(idKey(exchangePrefix, x.id))
+	}
+	c.broker.changes.add(x.objectID())
 }

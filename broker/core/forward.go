@@ -95,7 +95,7 @@ type forwarding struct {
 
 // move moves as many of the entries as fit in one batch, which are few if their exchange has many queues.
 func (f *forwarding) move(w *work, entries, loaded []queue.Entry) (tried int) {
-	// The topology is held meanwhile, and a declare that waits for it holds up every publisher.
+	// The topology is held meanwhile, and a declare that waits for it holds up the virtual host's publishers.
 	const mostAtOnce = 256
 	q := f.source
 	b := w.broker.NewBatch()
@@ -107,8 +107,8 @@ func (f *forwarding) move(w *work, entries, loaded []queue.Entry) (tried int) {
 	if awaited != nil {
 		b.involve(awaited)
 	}
-	b.holdTopology()
-	revision := w.broker.history.changes.Load()
+	b.holdTopology(q.vhost)
+	revision := q.vhost.edits.Load()
 	w.step.Now = now()
 	departures := make([]departure, 0, min(len(entries), mostAtOnce))
 	for ; tried < cap(departures) && b.bytes <= maxBatchSize; tried++ {
@@ -223,7 +223,7 @@ func (q *Queue) reroute(b *Batch, entry queue.Entry, loaded *queue.Entry, now in
 		o.noRoute, o.probed, o.swept, o.recheckAt = "the disk fails to read them", unread, unread, now+rereadAfter
 		return d
 	case q.role == holding:
-		from, d.keep = q.holder, q.holder.mark.keepsMessages()
+		from, d.keep = q.holder, q.holder.ownership.keepsMessages()
 		next = afterDelay(m, !q.isCache())
 		b.router.addKeys(next)
 		if q.isCache() {
@@ -233,13 +233,14 @@ func (q *Queue) reroute(b *Batch, entry queue.Entry, loaded *queue.Entry, now in
 		o.noRoute = "the queue no longer has a dead-letter exchange"
 		return d
 	default:
-		from, d.keep = q.vhost.exchanges[target.Exchange], q.mark.keepsMessages() || target.AtLeastOnce
+		from, d.keep = q.vhost.exchanges[target.Exchange], q.keepsDeadLetters(target)
 		if from == nil {
 			o.noRoute = "exchange '" + target.Exchange + "' does not exist"
 			return d
 		}
 		next, history = afterDeath(m, q.name, entry.Reason(), target, now)
 		b.router.addKeys(next)
+		b.router.subscriber = q.subscriber
 		if target.RoutingKey != nil {
 			b.router.message.Keys = b.router.message.Keys[:1]
 		}

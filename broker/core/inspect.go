@@ -5,7 +5,9 @@ import (
 	"slices"
 
 	"github.com/warren-mq/warren/broker/auth"
+	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/queue"
+	"github.com/warren-mq/warren/topology"
 )
 
 // What follows describes the broker to people and to metrics. It checks no
@@ -15,6 +17,28 @@ import (
 type VHostInfo struct {
 	Name, ManagedBy   string
 	Exchanges, Queues int
+	Settings          topology.VHostSettings
+	// DefaultQueueType is the one in force: its own, or else the broker's.
+	DefaultQueueType topology.QueueType
+	Used             topology.Usage
+}
+
+// TenantInfo describes a tenant.
+type TenantInfo struct {
+	Name string
+	control.Quota
+}
+
+// Tenants describes every tenant, in order of name.
+func (b *Broker) Tenants() []TenantInfo {
+	var all []TenantInfo
+	b.mu.RLock()
+	for _, t := range b.tenants {
+		all = append(all, TenantInfo{t.name, control.Quota{Limits: t.limits, Used: t.usage()}})
+	}
+	b.mu.RUnlock()
+	slices.SortFunc(all, func(a, b TenantInfo) int { return cmp.Compare(a.Name, b.Name) })
+	return all
 }
 
 // VHosts describes every virtual host, in order of name.
@@ -22,7 +46,7 @@ func (b *Broker) VHosts() []VHostInfo {
 	b.mu.RLock()
 	all := make([]VHostInfo, 0, len(b.vhosts))
 	for _, v := range b.vhosts {
-		all = append(all, VHostInfo{v.name, v.mark.ManagedBy, len(v.exchanges), len(v.queues)})
+		all = append(all, VHostInfo{v.name, v.ownership.ManagedBy, len(v.exchanges), len(v.queues), v.settings, v.defaultQueueType(), v.usage()})
 	}
 	b.mu.RUnlock()
 	slices.SortFunc(all, func(a, b VHostInfo) int { return cmp.Compare(a.Name, b.Name) })
@@ -50,7 +74,7 @@ func (b *Broker) Users() []auth.User {
 
 // User returns a stored user.
 func (b *Broker) User(name string) (auth.User, bool) {
-	if u := b.user(name); u != nil {
+	if u, _ := b.user(name); u != nil {
 		return *u, true
 	}
 	return auth.User{}, false
@@ -67,13 +91,27 @@ type QueueInfo struct {
 	ManagedBy  string
 	Counts     queue.Counts
 	Totals     queue.Totals
+	// WaitingReason says why dead letters cannot leave, while any wait.
+	WaitingReason string
+	Governance
 }
+
+// Governance is what a queue's or an exchange's settings come from.
+type Governance struct {
+	Match    topology.Match
+	declared topology.Declared
+}
+
+// Effective is the settings in force, and where each came from.
+func (g *Governance) Effective() topology.Effective { return topology.Resolve(g.declared, g.Match) }
 
 func (q *Queue) info() (QueueInfo, bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return QueueInfo{q.vhost.name, q.spec, q.id, q.state.Settings().Type, q.deadLetter, q.mark.ManagedBy, q.state.Counts(), q.state.Totals()},
-		!q.ended && q.role == declared
+	return QueueInfo{
+		VHost: q.vhost.name, QueueSpec: q.spec, ID: q.id, Type: q.state.Settings().Type, DeadLetter: q.deadLetter, ManagedBy: q.ownership.ManagedBy,
+		Counts: q.state.Counts(), Totals: q.state.Totals(), WaitingReason: q.waitingReason, Governance: Governance{q.match, q.declared()},
+	}, !q.ended && q.role == declared
 }
 
 // Queue describes one queue.
@@ -110,10 +148,11 @@ type ExchangeInfo struct {
 	// In counts what clients published to it, and Out the copies that queues got of those.
 	In, Out int64
 	Delayed int64
+	Governance
 }
 
 func (x *Exchange) info() (ExchangeInfo, bool) {
-	info := ExchangeInfo{x.vhost.name, x.spec, x.alternate, x.mark.ManagedBy, x.in.Load(), x.out.Load(), 0}
+	info := ExchangeInfo{x.vhost.name, x.spec, x.alternate, x.ownership.ManagedBy, x.in.Load(), x.out.Load(), 0, Governance{x.match, x.declared()}}
 	if x.hold != nil {
 		held, _ := x.hold.info()
 		info.Delayed = held.Counts.Held()

@@ -94,7 +94,7 @@ func (s *Session) move(from *Queue, entries []queue.Entry, to string, settle fun
 	defer b.Close()
 	b.account = s.vhost.account
 	b.involve(from)
-	b.holdTopology()
+	b.holdTopology(s.vhost)
 	for i := 0; i < len(entries) && err == nil; i++ {
 		err = s.addMove(b, from, entries[i].Message, to)
 	}

@@ -14,6 +14,8 @@ import (
 // It holds while the batch holds the topology.
 type lastRoute struct {
 	exchange *Exchange
+	// topics is nil unless the publisher may use only some of its routing keys.
+	topics *auth.Rights
 	// address is set if the same address must give the same queues, targets[from:to].
 	address  wire.Address
 	from, to int32
@@ -71,7 +73,7 @@ func (s *Session) Envelope(address wire.Address, properties wire.Properties) (me
 // matched. The batch takes over the reference, unless there is an error. The
 // topology is held from here until Pause or Commit.
 func (b *Batch) Publish(s *Session, m *message.Message) (routed bool, err error) {
-	b.holdTopology()
+	b.holdTopology(s.vhost)
 	last, address := &b.last, m.Address()
 	// Headers, ids and timestamps can all change a route.
 	plain := !m.Properties().Has(wire.Headers)
@@ -83,8 +85,14 @@ func (b *Batch) Publish(s *Session, m *message.Message) (routed bool, err error)
 			if last.exchange, err = s.writableExchange(address.Exchange()); err != nil {
 				return false, err
 			}
+			last.topics = s.topicRights(last.exchange)
 		}
 		b.router.addKeys(m)
+		if last.topics != nil {
+			if err := s.permitKeys(auth.Write, last.exchange, last.topics, b.router.message.Keys...); err != nil {
+				return false, err
+			}
+		}
 		last.from = int32(len(b.targets))
 		branches = b.routeFresh(last.exchange)
 		last.to, last.address = int32(len(b.targets)), nil
@@ -110,7 +118,11 @@ func isReply(address wire.Address) bool {
 
 // replaceDeleted routes again the messages that were to go to a queue that has since been deleted.
 func (b *Batch) replaceDeleted() {
-	if b.holdTopology(); !slices.ContainsFunc(b.queues, (*Queue).deleted) {
+	if len(b.queues) == 0 {
+		return
+	}
+	b.holdTopology(b.queues[0].vhost)
+	if !slices.ContainsFunc(b.queues, (*Queue).deleted) {
 		return
 	}
 	for i := range b.publications {
@@ -135,8 +147,8 @@ func (s *Session) CheckPublish(exchange []byte) error {
 	if string(exchange) == control.Exchange {
 		return nil
 	}
-	s.broker.mu.RLock()
-	defer s.broker.mu.RUnlock()
+	s.vhost.mu.RLock()
+	defer s.vhost.mu.RUnlock()
 	_, err := s.writableExchange(exchange)
 	return err
 }

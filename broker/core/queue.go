@@ -33,10 +33,11 @@ type Queue struct {
 	holder *Exchange // of a holding queue
 	getter Consumer  // stands for everyone who uses basic.get
 
-	// These are guarded by Broker.mu.
-	endpoint   endpoint
-	spec       QueueSpec
-	mark       mark
+	// These are guarded as the virtual host's topology is.
+	endpoint  endpoint
+	spec      QueueSpec
+	ownership ownership
+	declaration
 	deadLetter *queue.DeadLetter
 
 	mu    sync.Mutex
@@ -56,7 +57,7 @@ type Queue struct {
 	charged    queue.Footprint
 	chargedIDs int64
 	metered    bool
-	// reported is the counts as they stood at countsRevision.
+	// reported is the counts that reports give. The change log last listed the queue at countsRevision.
 	reported       queue.Counts
 	countsRevision uint64
 
@@ -93,7 +94,7 @@ func (q *Queue) Name() string { return q.name }
 
 func (q *Queue) String() string { return describe("queue", q.name, q.vhost) }
 
-// deleted needs Broker.mu.
+// deleted needs the topology's lock.
 func (q *Queue) deleted() bool {
 	if q.role == holding {
 		return q.vhost.exchanges[q.name] != q.holder
@@ -123,7 +124,12 @@ func (q *Queue) setWaitingReason(reason string) {
 }
 
 // noteChange has the next report include the locked queue.
-func (q *Queue) noteChange() { q.countsRevision = q.vhost.broker.history.clock.Load() }
+func (q *Queue) noteChange() {
+	changes := &q.vhost.broker.changes
+	if q.countsRevision != changes.revision.Load() && q.owner == nil {
+		q.countsRevision = changes.add(q.objectID())
+	}
+}
 
 // reportedCounts are the locked queue's counts, as control calls give them.
 func (q *Queue) reportedCounts() control.Counts {

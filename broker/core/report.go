@@ -2,175 +2,206 @@ package core
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
-	"sync/atomic"
 
 	"github.com/warren-mq/warren/broker/control"
-	"github.com/warren-mq/warren/broker/wire"
 )
 
-// maxTombstones bounds the deletions that are remembered. A caller who is further behind gets a full report.
-const maxTombstones = 16384
-
-// history dates changes, so that a report can hold only what is new. The clock
-// moves with each report and not with each change, so busy queues only read it.
-type history struct {
-	epoch string
-	clock atomic.Uint64
-	// changes counts edits of the topology.
-	changes atomic.Uint64
-	// These are guarded by Broker.mu. Deletions up to forgotten have no tombstone.
-	tombstones []tombstone
-	forgotten  uint64
-}
-
-type tombstone struct {
-	id       control.ObjectID
-	revision uint64
-}
-
-func (h *history) changed() uint64 {
-	h.changes.Add(1)
-	return h.clock.Load()
-}
-
-func (h *history) bury(id control.ObjectID) {
-	if len(h.tombstones) == maxTombstones {
-		h.forgotten = h.tombstones[maxTombstones/2-1].revision
-		h.tombstones = slices.Delete(h.tombstones, 0, maxTombstones/2)
-	}
-	h.tombstones = append(h.tombstones, tombstone{id, h.changed()})
+// reportable is an object that reports cover. Its method needs Broker.mu, and leaves the ObjectID out.
+type reportable interface {
+	report() control.Object
 }
 
 // Report answers control.GetReport.
 func (b *Broker) Report(request control.ReportRequest) (control.Report, error) {
-	report := b.report(request)
+	b.noteStorage()
+	revision, changes, complete := b.changes.advance(request.Epoch, request.Since)
+	report := control.Report{Epoch: b.changes.epoch, Revision: revision, Full: !complete, Level: int(b.log.Level())}
 	if alarm := b.Alarm(); alarm != nil {
 		report.Alarms = alarm.Reasons
+	}
+	var ids []control.ObjectID
+	if complete {
+		ids = changedIDs(changes)
+	} else {
+		ids = b.allIDs()
+	}
+	// The topology is locked for a few objects at a time. What changes in between is in the next report too.
+	const together = 256
+	for some := range slices.Chunk(ids, together) {
+		b.mu.RLock()
+		for _, id := range some {
+			if found := b.find(id); found != nil {
+				object := found.report()
+				object.ObjectID = id
+				report.Objects = append(report.Objects, object)
+			} else if complete {
+				report.Gone = append(report.Gone, id)
+			}
+		}
+		b.mu.RUnlock()
 	}
 	return report, b.log.Wait(b.TopologyTicket())
 }
 
-func (b *Broker) report(request control.ReportRequest) control.Report {
+func changedIDs(changes []changed) (ids []control.ObjectID) {
+	seen := make(map[control.ObjectID]bool, len(changes))
+	for _, change := range changes {
+		if !seen[change.id] {
+			seen[change.id] = true
+			ids = append(ids, change.id)
+		}
+	}
+	return ids
+}
+
+func (b *Broker) allIDs() (ids []control.ObjectID) {
 	b.mu.RLock()
-	defer b.mu.RUnlock()
-	h := &b.history
-	report := control.Report{Epoch: h.epoch, Revision: h.clock.Add(1)}
-	since := request.Since
-	if report.Full = request.Epoch != h.epoch || since <= h.forgotten; report.Full {
-		since = 0
+	vhosts := slices.Collect(maps.Values(b.vhosts))
+	ids = appendIDs(ids, control.KindUser, "", b.users)
+	ids = appendIDs(ids, control.KindTenant, "", b.tenants)
+	ids = appendIDs(ids, control.KindVirtualHost, "", b.vhosts)
+	for _, policies := range b.policies {
+		ids = slices.AppendSeq(ids, maps.Keys(policies))
 	}
-	add := func(kind control.Kind, vhost, name string, m *mark, q *Queue) *control.Object {
-		var counts control.Counts
-		revision := m.revision
-		if q != nil {
-			q.mu.Lock()
-			counts, revision = q.reportedCounts(), max(revision, q.countsRevision)
-			q.mu.Unlock()
-		}
-		if revision < since {
-			return nil
-		}
-		object := control.Object{ObjectID: control.ObjectID{Kind: kind, VHost: vhost, Name: name}, ManagedBy: m.ManagedBy, ReleasedBy: m.ReleasedBy}
-		if q != nil {
-			object.Counts = &counts
-		}
-		report.Objects = append(report.Objects, object)
-		return &report.Objects[len(report.Objects)-1]
+	b.mu.RUnlock()
+	for _, v := range vhosts {
+		v.mu.RLock()
+		ids = appendIDs(ids, control.KindExchange, v.name, v.exchanges)
+		ids = appendIDs(ids, control.KindQueue, v.name, v.queues)
+		ids = appendIDs(ids, control.KindBinding, v.name, v.managedBindings)
+		v.mu.RUnlock()
 	}
-	for name, u := range b.users {
-		add(control.KindUser, "", name, &u.mark, nil)
-	}
-	for _, v := range b.vhosts {
-		add(control.KindVirtualHost, "", v.name, &v.mark, nil)
-		for name, x := range v.exchanges {
-			add(control.KindExchange, v.name, name, &x.mark, x.hold)
-		}
-		for name, q := range v.queues {
-			if q.owner == nil {
-				add(control.KindQueue, v.name, name, &q.mark, q)
-			}
-		}
-		for digest, binding := range v.managedBindings {
-			if object := add(control.KindBinding, v.name, digest, &binding.mark, nil); object != nil {
-				object.Route = binding.spec.route()
-			}
-		}
-	}
-	for i := len(h.tombstones) - 1; !report.Full && i >= 0 && h.tombstones[i].revision >= since; i-- {
-		// One that has been made again is among the objects.
-		if id := h.tombstones[i].id; b.lookUp(id).mark == nil {
-			report.Gone = append(report.Gone, id)
-		}
-	}
-	return report
+	return ids
 }
 
-func (s *BindingSpec) route() *control.Route {
-	route := &control.Route{Source: s.Source, Destination: s.Destination, ToExchange: s.ToExchange, RoutingKey: s.Key}
+func appendIDs[T any](ids []control.ObjectID, kind control.Kind, vhost string, byName map[string]T) []control.ObjectID {
+	ids = slices.Grow(ids, len(byName))
+	for name := range byName {
+		ids = append(ids, control.ObjectID{Kind: kind, VHost: vhost, Name: name})
+	}
+	return ids
+}
+
+// find returns the object that a report has under an id, or nil. It needs Broker.mu.
+func (b *Broker) find(id control.ObjectID) reportable {
+	switch id.Kind {
+	case control.KindUser:
+		return entry(b.users, id.Name)
+	case control.KindTenant:
+		return entry(b.tenants, id.Name)
+	case control.KindVirtualHost:
+		return entry(b.vhosts, id.Name)
+	case control.KindPolicy, control.KindOperatorPolicy:
+		return entry(b.policies[id.VHost], id)
+	}
+	switch v := b.vhosts[id.VHost]; {
+	case v == nil:
+	case id.Kind == control.KindExchange:
+		return entry(v.exchanges, id.Name)
+	case id.Kind == control.KindBinding:
+		return entry(v.managedBindings, id.Name)
+	case id.Kind == control.KindQueue && v.queues[id.Name] != nil && v.queues[id.Name].owner == nil:
+		return v.queues[id.Name]
+	}
+	return nil
+}
+
+func entry[K comparable, T reportable](objects map[K]T, key K) reportable {
+	if object, found := objects[key]; found {
+		return object
+	}
+	return nil
+}
+
+func (v *VHost) id() control.ObjectID {
+	return control.ObjectID{Kind: control.KindVirtualHost, Name: v.name}
+}
+
+func userID(name string) control.ObjectID {
+	return control.ObjectID{Kind: control.KindUser, Name: name}
+}
+
+func tenantID(name string) control.ObjectID {
+	return control.ObjectID{Kind: control.KindTenant, Name: name}
+}
+
+func (x *Exchange) objectID() control.ObjectID {
+	return control.ObjectID{Kind: control.KindExchange, VHost: x.vhost.name, Name: x.spec.Name}
+}
+
+// objectID is the exchange's for a queue that holds an exchange's messages.
+func (q *Queue) objectID() control.ObjectID {
+	if q.role == holding {
+		return control.ObjectID{Kind: control.KindExchange, VHost: q.vhost.name, Name: q.name}
+	}
+	return control.ObjectID{Kind: control.KindQueue, VHost: q.vhost.name, Name: q.name}
+}
+
+func (o *ownership) object() control.Object {
+	return control.Object{ManagedBy: o.ManagedBy, ReleasedBy: o.ReleasedBy}
+}
+
+func (v *VHost) report() control.Object {
+	object := v.ownership.object()
+	object.Settings = new(v.settings)
+	object.Quota = &control.Quota{Limits: v.settings.Limits, Used: v.usage()}
+	return object
+}
+
+func (t *tenant) report() control.Object {
+	return control.Object{Quota: &control.Quota{Limits: t.limits, Used: t.usage()}}
+}
+
+func (u *user) report() control.Object {
+	object := u.ownership.object()
+	object.Quota = &control.Quota{Limits: u.Limits, Used: u.broker.UserUsage(u.Name)}
+	if u.ownership.managed() {
+		object.User = &control.User{
+			Name: u.Name, Tags: u.Tags, Permissions: u.Permissions, TopicPermissions: u.TopicPermissions, Limits: u.Limits, ManagedBy: u.ManagedBy,
+		}
+	}
+	return object
+}
+
+func (p *policy) report() control.Object {
+	object := p.ownership.object()
+	object.Policy, object.Governed = &p.Policy, new(p.broker.governed[p.id()])
+	return object
+}
+
+func (x *Exchange) report() control.Object {
+	object := x.ownership.object()
+	if x.hold != nil {
+		object.Counts = x.hold.reportCounts()
+	}
+	if x.ownership.managed() {
+		object.Effective = control.NewEffective(x.match, x.effective())
+	}
+	return object
+}
+
+func (q *Queue) report() control.Object {
+	object := q.ownership.object()
+	object.Counts, object.Subscriber = q.reportCounts(), q.subscriber.nameOrNone()
+	if q.ownership.managed() {
+		object.Effective = control.NewEffective(q.match, q.effective())
+	}
+	return object
+}
+
+func (q *Queue) reportCounts() *control.Counts {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return new(q.reportedCounts())
+}
+
+func (b *Binding) report() control.Object {
+	object, s := b.ownership.object(), &b.spec
+	object.Route = &control.Route{Source: s.Source, Destination: s.Destination, ToExchange: s.ToExchange, RoutingKey: s.Key}
 	if len(s.Arguments) > 0 {
-		route.Arguments, _ = json.Marshal(s.Arguments) //nolint:errchkjson // a checked table has a JSON form
+		object.Route.Arguments, _ = json.Marshal(s.Arguments) //nolint:errchkjson // a checked table has a JSON form
 	}
-	return route
-}
-
-// reported is an object that a report can name. Its mark is nil if there is no such object.
-type reported struct {
-	mark    *mark
-	release func(c *Change)
-	binding *Binding
-}
-
-func (b *Broker) lookUp(id control.ObjectID) reported {
-	if u := b.users[id.Name]; id.Kind == control.KindUser && u != nil {
-		account := u.User
-		account.ManagedBy = ""
-		return reported{mark: &u.mark, release: func(c *Change) { c.storeUser(account) }}
-	}
-	if v := b.vhosts[id.Name]; id.Kind == control.KindVirtualHost && v != nil {
-		return reported{mark: &v.mark, release: func(c *Change) { c.markVHost(v, "") }}
-	}
-	v := b.vhosts[id.VHost]
-	if v == nil {
-		return reported{}
-	}
-	if x := v.exchanges[id.Name]; id.Kind == control.KindExchange && x != nil {
-		return reported{mark: &x.mark, release: func(c *Change) { c.markExchange(x, "") }}
-	}
-	if q := v.queues[id.Name]; id.Kind == control.KindQueue && q != nil && q.owner == nil {
-		return reported{mark: &q.mark, release: func(c *Change) { c.markQueue(q, "") }}
-	}
-	if binding := v.managedBindings[id.Name]; id.Kind == control.KindBinding && binding != nil {
-		return reported{&binding.mark, func(c *Change) { c.markBinding(binding, "") }, binding}
-	}
-	return reported{}
-}
-
-func (r reported) ownedBy(owner string) bool {
-	return r.mark != nil && r.mark.managed() && r.mark.ManagedBy == owner
-}
-
-// Release answers control.Release.
-func (c *Change) Release(object control.OwnedObject) error {
-	if err := c.mayMark(true); err != nil {
-		return err
-	}
-	if found := c.broker.lookUp(object.ObjectID); found.ownedBy(object.ManagedBy) {
-		found.release(c)
-	}
-	return nil
-}
-
-// UnbindOwned answers control.Unbind.
-func (c *Change) UnbindOwned(object control.OwnedObject) error {
-	if err := c.mayMark(true); err != nil {
-		return err
-	}
-	if object.Kind != control.KindBinding {
-		return wire.Errorf(wire.PreconditionFailed, "cannot unbind a %s", object.Kind)
-	}
-	if found := c.broker.lookUp(object.ObjectID); found.ownedBy(object.ManagedBy) {
-		c.removeBinding(found.binding)
-	}
-	return nil
+	return object
 }

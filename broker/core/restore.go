@@ -4,122 +4,204 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/warren-mq/warren/broker/auth"
-	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/queue"
+	"github.com/warren-mq/warren/topology"
 )
 
-// restoreOrder puts what is needed before what needs it.
-var restoreOrder = []struct {
-	prefix string
-	empty  func() definition
-}{
-	{vhostPrefix, func() definition { return new(storedVHost) }},
-	{userPrefix, func() definition { return new(storedUser) }},
-	{exchangePrefix, func() definition { return new(storedExchange) }},
-	{queuePrefix, func() definition { return new(storedQueue) }},
-	{bindingPrefix, func() definition { return new(storedBinding) }},
+// Restore repeats none of the checks of a declare, and never fails on a stored value: one
+// bad object must not keep every member from leading. What cannot be read is logged and left in the log.
+
+// storedEntry is one key of the log's metadata.
+type storedEntry struct {
+	key    string
+	id     uint64
+	value  []byte
+	object storedObject // nil until it is decoded, and if it cannot be
 }
 
-type rawDefinition struct {
-	key   string
-	id    uint64
-	value []byte
+// storedKinds says how to decode the entries under each prefix.
+var storedKinds = map[string]func() storedObject{
+	vhostPrefix:    func() storedObject { return new(storedVHost) },
+	userPrefix:     func() storedObject { return new(storedUser) },
+	tenantPrefix:   func() storedObject { return new(storedTenant) },
+	policyPrefix:   func() storedObject { return new(storedPolicy) },
+	exchangePrefix: func() storedObject { return new(storedExchange) },
+	queuePrefix:    func() storedObject { return new(storedQueue) },
+	bindingPrefix:  func() storedObject { return new(storedBinding) },
 }
 
 // restore builds the topology and the queues from the log.
 func (b *Broker) restore() error {
-	byPrefix := map[string][]rawDefinition{}
+	byPrefix, migrated := map[string][]storedEntry{}, false
 	b.log.Metadata(func(key string, value []byte) {
 		prefix, id := key[:strings.IndexByte(key, '/')+1], uint64(0)
-		if prefix != vhostPrefix && prefix != userPrefix {
+		switch prefix {
+		case exchangePrefix, queuePrefix, bindingPrefix, queue.HorizonPrefix:
 			id, _ = strconv.ParseUint(key[len(prefix):], 10, 64)
 			b.lastID = max(b.lastID, id)
 		}
-		byPrefix[prefix] = append(byPrefix[prefix], rawDefinition{key, id, value})
+		migrated = migrated || key == migratedKey
+		byPrefix[prefix] = append(byPrefix[prefix], storedEntry{key: key, id: id, value: value})
 	})
-	streams := map[uint64][]journal.LaneInfo{}
-	for _, stream := range b.log.Lanes() {
-		id := queue.Owner(stream.ID)
-		streams[id], b.lastID = append(streams[id], stream), max(b.lastID, id)
+	lanes := map[uint64][]journal.LaneInfo{}
+	for _, lane := range b.log.Lanes() {
+		id := queue.Owner(lane.ID)
+		lanes[id], b.lastID = append(lanes[id], lane), max(b.lastID, id)
 	}
-	first := len(byPrefix) == 0
+	first := true
+	for prefix, empty := range storedKinds {
+		first = first && len(byPrefix[prefix]) == 0
+		b.decode(byPrefix[prefix], empty)
+	}
 	_, err := b.Change(func(c *Change) error {
-		c.Operator, c.restoring, c.streams = true, true, streams
-		for _, kind := range restoreOrder {
-			slices.SortFunc(byPrefix[kind.prefix], func(a, b rawDefinition) int { return cmp.Compare(a.id, b.id) })
-			for _, raw := range byPrefix[kind.prefix] {
-				stored := kind.empty()
-				if err := json.Unmarshal(raw.value, stored); err != nil {
-					return fmt.Errorf("reading the definition %q: %w", raw.key, err)
-				}
-				if err := stored.restore(c, raw.id); err != nil {
-					return fmt.Errorf("restoring the definition %q: %w", raw.key, err)
-				}
-			}
+		c.Operator, c.restoring, c.lanes = true, true, lanes
+		c.restoreAll(byPrefix[vhostPrefix], byPrefix[userPrefix], byPrefix[tenantPrefix], byPrefix[policyPrefix])
+		if !migrated {
+			c.restoreImportedPolicies(byPrefix[exchangePrefix], byPrefix[queuePrefix])
 		}
-		c.restoring = false
+		c.matchBuiltInExchanges()
+		c.restoreAll(byPrefix[exchangePrefix], byPrefix[queuePrefix], byPrefix[bindingPrefix])
+		c.restoring, c.unlimited = false, true
 		return c.seed(first)
 	})
 	if err != nil {
 		return err
 	}
-	queues := map[uint64]*Queue{}
-	for _, q := range b.allQueues() {
+	all := b.allQueues()
+	queues := make(map[uint64]*Queue, len(all))
+	for _, q := range all {
 		queues[q.id] = q
 	}
-	if err := b.restoreMessages(queues, streams, byPrefix[queue.HorizonPrefix]); err != nil {
+	b.restoreMessages(queues, lanes, byPrefix[queue.HorizonPrefix])
+	if err := b.rescue(lanes); err != nil {
 		return err
 	}
-	return restoreIDs(queues, byPrefix[queue.SeenPrefix], byPrefix[queue.ClaimPrefix])
+	b.restoreIDs(queues, byPrefix[queue.SeenPrefix], byPrefix[queue.ClaimPrefix])
+	if b.unmigrated {
+		go b.migrate()
+	}
+	return nil
+}
+
+// decode orders entries by id and reads them, on every core.
+func (b *Broker) decode(entries []storedEntry, empty func() storedObject) {
+	slices.SortFunc(entries, func(a, b storedEntry) int { return cmp.Compare(a.id, b.id) })
+	var decoders sync.WaitGroup
+	for some := range slices.Chunk(entries, len(entries)/runtime.GOMAXPROCS(0)+256) {
+		decoders.Go(func() {
+			for i := range some {
+				object := empty()
+				if err := json.Unmarshal(some[i].value, object); err != nil {
+					b.cannotRestore(some[i].key, err)
+				} else {
+					some[i].object = object
+				}
+			}
+		})
+	}
+	decoders.Wait()
+}
+
+func (b *Broker) cannotRestore(key string, err error) {
+	b.logger.Error("cannot restore a stored value; the broker goes on without it", "key", key, "error", err)
+}
+
+func (c *Change) restoreAll(kinds ...[]storedEntry) {
+	for _, entries := range kinds {
+		for _, entry := range entries {
+			if entry.object == nil {
+				continue
+			}
+			if err := entry.object.restore(c, entry.id); err != nil {
+				c.broker.cannotRestore(entry.key, err)
+			}
+		}
+	}
+}
+
+func (c *Change) restoreImportedPolicies(exchanges, queues []storedEntry) {
+	groups := importedGroups{}
+	for _, entry := range exchanges {
+		if x, ok := entry.object.(*storedExchange); ok {
+			groups.add(x.VHost, x.Name, topology.Exchanges, x.importedPolicy)
+		}
+	}
+	for _, entry := range queues {
+		if q, ok := entry.object.(*storedQueue); ok {
+			groups.add(q.VHost, q.Name, topology.Queues, q.importedPolicy)
+		}
+	}
+	for _, p := range groups.policies() {
+		c.broker.unmigrated = true
+		_ = c.restorePolicy(p, ownership{}) // nothing is refused during a restore
+	}
+}
+
+// matchBuiltInExchanges catches up with the only objects that were restored before the policies.
+func (c *Change) matchBuiltInExchanges() {
+	for v := range c.rematched {
+		for _, x := range v.exchanges {
+			c.matchExchange(x)
+			c.applyExchangeSettings(x)
+		}
+	}
+	c.rematched = nil
 }
 
 // seed gives a new broker its virtual host and, if no other login is configured, guest.
 func (c *Change) seed(first bool) error {
-	if _, err := c.ensureVHost(DefaultVHost); err != nil {
+	if _, err := c.PutVHost(DefaultVHost, ""); err != nil || !first || c.broker.authenticator.HasConfigured() {
 		return err
 	}
-	if config := &c.broker.config; !first || config.OperatorPasswordFile != "" || config.DefaultUserDir != "" {
-		return nil
-	}
-	user := auth.User{Name: guest, Tags: []string{auth.TagAdministrator}}
-	user.Permissions = []control.Permission{{VHost: DefaultVHost, Configure: ".*", Write: ".*", Read: ".*"}}
-	user.SetPassword(guest)
-	_, err := c.PutUser(user)
+	_, err := c.PutUser(auth.NewGuest(DefaultVHost))
 	return err
 }
 
-func (b *Broker) restoreMessages(queues map[uint64]*Queue, streams map[uint64][]journal.LaneInfo, horizons []rawDefinition) error {
+// restoreMessages gives the queues their lanes, and leaves in the map those that have no queue.
+func (b *Broker) restoreMessages(queues map[uint64]*Queue, lanes map[uint64][]journal.LaneInfo, horizons []storedEntry) {
 	horizonOf := make(map[uint64][]byte, len(horizons))
-	for _, raw := range horizons {
-		horizonOf[raw.id] = raw.value
+	for _, entry := range horizons {
+		horizonOf[entry.id] = entry.value
 	}
 	for id, q := range queues {
-		q.state.Restore(b.log, streams[id])
+		q.state.Restore(b.log, lanes[id])
 		q.state.RestoreHorizons(horizonOf[id])
 		q.updateCounts()
-		delete(streams, id)
+		delete(lanes, id)
 	}
-	for id, orphans := range streams {
-		// Only a salvage can part messages from their queue. They can still be rescued.
+}
+
+// rescue makes queues for messages whose own was lost to a salvage, or cannot be read.
+func (b *Broker) rescue(orphans map[uint64][]journal.LaneInfo) error {
+	for id, lanes := range orphans {
 		name := "recovered-" + strconv.FormatUint(id, 10)
 		b.logger.Warn("found messages whose queue is not defined", "queue", name)
-		if _, err := b.Change(func(c *Change) error {
-			c.Operator = true
-			q, err := c.createQueue(b.vhosts[DefaultVHost], QueueSpec{Name: name, Durable: true}, id, nil)
-			if err == nil {
-				q.state.Restore(b.log, orphans)
-				q.state.SuspectAll()
-				q.updateCounts()
+		_, err := b.Change(func(c *Change) error {
+			c.unlimited = true
+			v := b.vhosts[DefaultVHost]
+			c.lock(v)
+			for v.queues[name] != nil {
+				name += "-again"
 			}
-			return err
-		}); err != nil {
+			q := newQueue(v, id, QueueSpec{Name: name, Durable: true})
+			if err := c.addQueue(q); err != nil {
+				return err
+			}
+			c.saveQueue(q, "")
+			q.state.Restore(b.log, lanes)
+			q.state.SuspectAll()
+			q.updateCounts()
+			return nil
+		})
+		if err != nil {
 			return err
 		}
 	}
@@ -127,21 +209,20 @@ func (b *Broker) restoreMessages(queues map[uint64]*Queue, streams map[uint64][]
 }
 
 // restoreIDs gives the queues the message ids that they deduplicate by.
-func restoreIDs(queues map[uint64]*Queue, seen, claimed []rawDefinition) error {
-	for _, raw := range claimed {
-		claim, err := queue.ParseClaim(raw.key, raw.value)
-		if err != nil {
-			return err
-		}
-		if q := queues[claim.Queue]; q != nil {
+func (b *Broker) restoreIDs(queues map[uint64]*Queue, seen, claimed []storedEntry) {
+	for _, entry := range claimed {
+		if claim, err := queue.ParseClaim(entry.key, entry.value); err != nil {
+			b.cannotRestore(entry.key, err)
+		} else if q := queues[claim.Queue]; q != nil {
 			q.state.Reclaim(claim)
 		}
 	}
-	sightings := make([]queue.Sighting, len(seen))
-	for i, raw := range seen {
-		var err error
-		if sightings[i], err = queue.ParseSighting(raw.key, raw.value); err != nil {
-			return err
+	sightings := make([]queue.Sighting, 0, len(seen))
+	for _, entry := range seen {
+		if sighting, err := queue.ParseSighting(entry.key, entry.value); err != nil {
+			b.cannotRestore(entry.key, err)
+		} else {
+			sightings = append(sightings, sighting)
 		}
 	}
 	slices.SortFunc(sightings, func(a, b queue.Sighting) int { return cmp.Compare(a.Until, b.Until) })
@@ -150,67 +231,84 @@ func restoreIDs(queues map[uint64]*Queue, seen, claimed []rawDefinition) error {
 			q.state.Recall(sighting)
 		}
 	}
-	return nil
 }
 
-// ensureVHost lets objects be restored even if a salvage lost their virtual host.
-func (c *Change) ensureVHost(name string) (*VHost, error) {
-	if c.broker.vhosts[name] == nil {
-		if _, err := c.PutVHost(name, ""); err != nil {
-			return nil, err
-		}
+// restoredVHost lets objects be restored even if a salvage lost their virtual host.
+func (c *Change) restoredVHost(name string) *VHost {
+	v := c.broker.vhosts[name]
+	if v == nil {
+		v, _ = c.createVHost(name) // nothing is refused during a restore
 	}
-	return c.broker.vhosts[name], nil
+	return v
 }
+
+var errNameTaken = errors.New("another object has its name")
 
 func (s *storedVHost) restore(c *Change, _ uint64) error {
-	v, err := c.ensureVHost(s.Name)
-	if err == nil {
-		v.mark = s.mark
-	}
-	return err
+	v := c.restoredVHost(s.Name)
+	v.ownership = s.ownership
+	c.setVHostSettings(v, s.VHostSettings)
+	return nil
 }
 
 func (s *storedUser) restore(c *Change, _ uint64) error {
-	c.broker.objects++
-	c.broker.users[s.Name] = &user{s.User, mark{ManagedBy: s.ManagedBy, ReleasedBy: s.ReleasedBy}}
+	u := &user{User: s.User, broker: c.broker, ownership: ownership{s.ManagedBy, s.ReleasedBy}}
+	c.broker.users[s.Name] = u
+	return c.admit(u, c.broker.account, u.size(), true)
+}
+
+func (s *storedTenant) restore(c *Change, _ uint64) error {
+	if t := c.tenant(s.Name); t != nil {
+		c.setTenantLimits(t, s.Limits)
+	}
 	return nil
 }
 
+func (s *storedPolicy) restore(c *Change, _ uint64) error {
+	return c.restorePolicy(topology.Policy{
+		VHost: s.VHost, Name: s.Name, Pattern: s.Pattern, ApplyTo: s.ApplyTo, Definition: s.Definition.Table(),
+		Priority: s.Priority, Operator: s.Operator, AnyQueueType: s.AnyQueueType,
+	}, s.ownership)
+}
+
+func (c *Change) restorePolicy(p topology.Policy, owner ownership) error {
+	if p.VHost != "" {
+		c.restoredVHost(p.VHost)
+	}
+	return c.addPolicy(&policy{topology.NewMatcher(p), c.broker, owner})
+}
+
 func (s *storedExchange) restore(c *Change, id uint64) error {
-	v, err := c.ensureVHost(s.VHost)
-	if err != nil {
+	v := c.restoredVHost(s.VHost)
+	if v.exchanges[s.Name] != nil {
+		return errNameTaken
+	}
+	spec := ExchangeSpec{Name: s.Name, Type: s.Type, Durable: true, AutoDelete: s.AutoDelete, Internal: s.Internal, Arguments: s.Arguments.Table()}
+	if _, _, err := newRouter[*endpoint](&spec); err != nil {
 		return err
 	}
-	x, err := c.createExchange(v, ExchangeSpec{s.Name, s.Type, true, s.AutoDelete, s.Internal, s.Arguments.Table(), s.policy()}, id, "")
-	if err == nil {
-		x.mark = s.mark
-	}
-	return err
+	return c.addExchange(&Exchange{vhost: v, id: id, spec: spec, ownership: s.ownership, declaration: s.declaration()}, s.ManagedBy)
 }
 
 func (s *storedQueue) restore(c *Change, id uint64) error {
-	v, err := c.ensureVHost(s.VHost)
-	if err != nil {
-		return err
+	v := c.restoredVHost(s.VHost)
+	if v.queues[s.Name] != nil {
+		return errNameTaken
 	}
-	q, err := c.createQueue(v, QueueSpec{s.Name, true, false, s.AutoDelete, s.Arguments.Table(), s.policy()}, id, nil)
-	if err == nil {
-		q.mark = s.mark
-	}
-	return err
+	q := newQueue(v, id, QueueSpec{Name: s.Name, Durable: true, AutoDelete: s.AutoDelete, Arguments: s.Arguments.Table()})
+	q.ownership, q.declaration = s.ownership, s.declaration()
+	q.defaultType, q.subscriber = s.DefaultType, c.tenant(s.Subscriber)
+	return c.addQueue(q)
 }
 
 func (s *storedBinding) restore(c *Change, id uint64) error {
-	v, err := c.ensureVHost(s.VHost)
-	if err != nil {
+	spec := BindingSpec{Source: s.Source, Destination: s.Destination, ToExchange: s.ToExchange, Key: s.Key, Arguments: s.Arguments.Table()}
+	binding, exists, err := c.restoredVHost(s.VHost).findBinding(spec)
+	if err != nil || exists {
+		// Left in the log, it would come to life with a later object of that name.
+		c.erase(idKey(bindingPrefix, id))
 		return err
 	}
-	err = c.bind(v, BindingSpec{s.Source, s.Destination, s.ToExchange, s.Key, s.Arguments.Table()}, s.ManagedBy, id)
-	if errors.Is(err, errMissing) {
-		c.broker.logger.Warn("dropped a binding whose end is not defined", "vhost", s.VHost, "error", err)
-		c.undefine(idKey(bindingPrefix, id))
-		return nil
-	}
-	return err
+	binding.id = id
+	return c.addBinding(binding, s.ManagedBy)
 }

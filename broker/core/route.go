@@ -13,19 +13,21 @@ import (
 )
 
 // router follows bindings from an exchange to queues. It is reusable memory, and
-// needs Broker.mu held for reading.
+// needs the virtual host's topology held for reading.
 type router struct {
 	message routing.Message
 	scratch routing.Scratch
 	matches []*endpoint
 	visits  []*Exchange
 	visited map[*Exchange]struct{}
+	// subscriber is the tenant whose dead letter this is, if it comes from a subscriber's queue.
+	subscriber *tenant
 }
 
 // addKeys lists a message's routing key and those of its CC and BCC headers.
 func (r *router) addKeys(m *message.Message) {
 	r.message.Keys = append(r.message.Keys[:0], m.Address().RoutingKey())
-	r.message.Properties = m.Properties()
+	r.message.Properties, r.subscriber = m.Properties(), nil
 	if !r.message.Properties.Has(wire.Headers) {
 		return
 	}
@@ -54,7 +56,7 @@ func (r *router) route(x *Exchange, deduplicated bool, out []*Queue) []*Queue {
 			out = append(out, x.hold)
 			continue
 		}
-		r.matches = x.match(r, r.matches[:0])
+		r.matches = x.destinations(r, r.matches[:0])
 		for _, to := range r.matches {
 			if to.queue != nil {
 				out = append(out, to.queue)
@@ -62,7 +64,8 @@ func (r *router) route(x *Exchange, deduplicated bool, out []*Queue) []*Queue {
 				r.visit(to.exchange)
 			}
 		}
-		if len(r.matches) == 0 && x.alternate != nil {
+		// A subscriber only listens, so its bindings must not keep a message from the alternate exchange.
+		if x.alternate != nil && !slices.ContainsFunc(r.matches, (*endpoint).isOwners) {
 			if alternate := x.vhost.exchanges[*x.alternate]; alternate != nil {
 				r.visit(alternate)
 			}
@@ -91,12 +94,12 @@ func (r *router) visit(x *Exchange) {
 	r.visits = append(r.visits, x)
 }
 
-func (x *Exchange) match(r *router, out []*endpoint) []*endpoint {
+func (x *Exchange) destinations(r *router, out []*endpoint) []*endpoint {
 	if x.spec.Name != "" {
 		return x.router.Match(&r.message, &r.scratch, out)
 	}
 	for _, key := range r.message.Keys {
-		if q := x.vhost.queues[string(key)]; q != nil {
+		if q := x.vhost.queues[string(key)]; q != nil && q.subscriber == r.subscriber {
 			out = append(out, &q.endpoint)
 		}
 	}

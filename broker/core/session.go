@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 	"sync/atomic"
 
 	"github.com/warren-mq/warren/broker/auth"
-	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/journal"
-	"github.com/warren-mq/warren/broker/queue"
+	"github.com/warren-mq/warren/broker/routing"
 	"github.com/warren-mq/warren/broker/wire"
 	"github.com/warren-mq/warren/internal/chans"
 )
@@ -33,26 +31,37 @@ type Session struct {
 	grant  atomic.Pointer[grant]
 	ticket journal.Ticket
 	pace   sessionPace
+	// subscriber is the tenant to whose queues the session is confined, if any.
+	subscriber string
+	// mayOwn says that the user could own objects when the session began, and so looks after every tenant's.
+	mayOwn bool
 	// exclusive is guarded by Broker.mu.
 	exclusive map[*Queue]struct{}
 }
 
 // Connect opens a session. The client may be nil if the session is brief.
 func (b *Broker) Connect(login *Login, vhost string, client Client) (*Session, error) {
+	mayOwn := login.Operator || login.MayOwn()
 	b.mu.RLock()
 	defer b.mu.RUnlock()
 	v := b.vhosts[vhost]
-	if v == nil {
+	if v == nil || v.deleted {
 		return nil, wire.Errorf(wire.NotAllowed, "vhost %s not found", vhost)
 	}
-	granted := login.grant(vhost)
+	granted := login.grant(v)
 	if granted.rights == nil {
 		return nil, wire.Errorf(wire.NotAllowed, "access to vhost '%s' refused for user '%s'", vhost, login.Name)
 	}
-	s := &Session{broker: b, vhost: v, login: login, client: client, exclusive: map[*Queue]struct{}{}}
+	s := &Session{broker: b, vhost: v, login: login, client: client, mayOwn: mayOwn, subscriber: granted.rights.Subscriber, exclusive: map[*Queue]struct{}{}}
 	s.grant.Store(granted)
 	b.sessionsMu.Lock()
 	defer b.sessionsMu.Unlock()
+	if s.isCounted() {
+		if err := s.checkConnectionLimits(); err != nil {
+			return nil, err
+		}
+		s.countConnection(1)
+	}
 	b.sessions[s] = struct{}{}
 	return s, nil
 }
@@ -60,13 +69,16 @@ func (b *Broker) Connect(login *Login, vhost string, client Client) (*Session, e
 // Close deletes the session's exclusive queues.
 func (s *Session) Close() {
 	b := s.broker
+	b.mu.RLock()
 	b.sessionsMu.Lock()
+	if _, open := b.sessions[s]; open && s.isCounted() {
+		s.countConnection(-1)
+	}
 	delete(b.sessions, s)
 	b.sessionsMu.Unlock()
-	b.mu.RLock()
 	owned := slices.Collect(maps.Keys(s.exclusive))
 	b.mu.RUnlock()
-	b.deleteIf(func(*Queue) bool { return true }, owned...)
+	b.deleteIf(always, owned...)
 }
 
 // Login is who the session belongs to.
@@ -93,10 +105,32 @@ func (s *Session) permit(op auth.Operation, kind, name string) error {
 	if name == "" && kind == exchangeKind {
 		name = "amq.default"
 	}
-	if s.grant.Load().rights.Allows(op, name) {
+	// A subscriber only ever reads queues. Whose they are is checked when they are found.
+	if s.grant.Load().rights.Allows(op, name) && (s.subscriber == "" || op == auth.Read && kind == queueKind) {
 		return nil
 	}
+	return s.refusal(op, kind, name)
+}
+
+func (s *Session) refusal(op auth.Operation, kind, name string) error {
 	return wire.Errorf(wire.AccessRefused, "%s access to %s refused for user '%s'", op, describe(kind, name, s.vhost), s.login.Name)
+}
+
+// topicRights is nil unless the user may use only some of an exchange's routing keys.
+func (s *Session) topicRights(x *Exchange) *auth.Rights {
+	if x == nil || x.kind != routing.Topic {
+		return nil
+	}
+	return s.grant.Load().rights.Topic(x.spec.Name)
+}
+
+func (s *Session) permitKeys(op auth.Operation, x *Exchange, rights *auth.Rights, keys ...[]byte) error {
+	for _, key := range keys {
+		if rights != nil && !rights.AllowsKey(op, key) {
+			return wire.Errorf(wire.AccessRefused, "%s access to topic '%s' in %s refused for user '%s'", op, key, x, s.login.Name)
+		}
+	}
+	return nil
 }
 
 // permitForwarding checks the creation of an object that passes messages on to the exchange that an argument names.
@@ -120,182 +154,10 @@ func (s *Session) change(refusal error, apply func(c *Change) error) error {
 		if s.vhost.deleted {
 			return errVHostDeleted(s.vhost)
 		}
+		c.lock(s.vhost)
 		return apply(c)
 	})
 	return err
 }
 
 func errVHostDeleted(v *VHost) error { return wire.Errorf(wire.ConnectionForced, "%s is deleted", v) }
-
-// DeclareExchange is exchange.declare.
-func (s *Session) DeclareExchange(spec ExchangeSpec) (created bool, err error) {
-	err = s.change(s.permit(auth.Configure, exchangeKind, spec.Name), func(c *Change) (err error) {
-		if s.vhost.exchanges[spec.Name] == nil {
-			if err := s.permitForwarding(exchangeKind, spec.Name, spec.Arguments, alternateArgument); err != nil {
-				return err
-			}
-		}
-		created, err = c.DeclareExchange(s.vhost, spec)
-		return err
-	})
-	return created, err
-}
-
-// CheckExchange is a passive exchange.declare.
-func (s *Session) CheckExchange(name string) error {
-	s.broker.mu.RLock()
-	defer s.broker.mu.RUnlock()
-	if name == "" {
-		return errDefaultExchange
-	}
-	if s.vhost.exchanges[name] == nil && name != control.Exchange {
-		return notFound(exchangeKind, name, s.vhost)
-	}
-	return nil
-}
-
-// DeleteExchange is exchange.delete.
-func (s *Session) DeleteExchange(name string, ifUnused bool) error {
-	return s.change(s.permit(auth.Configure, exchangeKind, name), func(c *Change) error {
-		return c.DeleteExchange(s.vhost, name, ifUnused)
-	})
-}
-
-// DeclaredQueue is the answer to queue.declare.
-type DeclaredQueue struct {
-	Name    string
-	Created bool
-	queue.Counts
-}
-
-func isReplyQueue(name string) bool {
-	return name == control.ReplyQueue || strings.HasPrefix(name, replyPrefix)
-}
-
-// DeclareQueue is queue.declare.
-func (s *Session) DeclareQueue(spec QueueSpec) (DeclaredQueue, error) {
-	if isReplyQueue(spec.Name) {
-		return s.CheckQueue(spec.Name)
-	}
-	if reserved(spec.Name) {
-		return DeclaredQueue{}, errReservedQueue(spec.Name)
-	}
-	if spec.Name == "" {
-		spec.Name = RandomName("amq.gen-")
-	}
-	answer := DeclaredQueue{Name: spec.Name}
-	err := s.change(s.permit(auth.Configure, queueKind, spec.Name), func(c *Change) (err error) {
-		existing := s.vhost.queues[spec.Name]
-		if existing == nil {
-			if err := s.permitForwarding(queueKind, spec.Name, spec.Arguments, "x-dead-letter-exchange"); err != nil {
-				return err
-			}
-		}
-		if answer.Created, err = c.declareQueue(s.vhost, spec, s); err == nil && existing != nil {
-			answer.Counts = existing.touch()
-		}
-		return err
-	})
-	return answer, err
-}
-
-// touch restarts the clock of x-expires, and returns the counts.
-func (q *Queue) touch() queue.Counts {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.lastUsed = now()
-	return q.state.Counts()
-}
-
-// CheckQueue is a passive queue.declare.
-func (s *Session) CheckQueue(name string) (DeclaredQueue, error) {
-	if name == control.ReplyQueue {
-		return DeclaredQueue{Name: name, Counts: queue.Counts{Consumers: 1}}, nil
-	}
-	q, err := s.queue(name)
-	if err != nil {
-		return DeclaredQueue{}, err
-	}
-	if q.role != replies && !q.usableBy(s) {
-		return DeclaredQueue{}, q.errLocked()
-	}
-	return DeclaredQueue{Name: name, Counts: q.touch()}, nil
-}
-
-func (s *Session) queue(name string) (*Queue, error) {
-	s.broker.mu.RLock()
-	defer s.broker.mu.RUnlock()
-	if q := s.vhost.queues[name]; q != nil {
-		return q, nil
-	}
-	return nil, notFound(queueKind, name, s.vhost)
-}
-
-func (s *Session) readableQueue(name string) (*Queue, error) {
-	if err := s.permit(auth.Read, queueKind, name); err != nil {
-		return nil, err
-	}
-	q, err := s.queue(name)
-	if err == nil && (!q.usableBy(s) || q.role == replies) {
-		return nil, q.errLocked()
-	}
-	return q, err
-}
-
-// declareReplyQueue makes the queue of a direct reply-to consumer. It needs no permission, and no room.
-func (s *Session) declareReplyQueue() (q *Queue, err error) {
-	err = s.change(nil, func(c *Change) (err error) {
-		c.Operator = true
-		if q, err = c.createQueue(s.vhost, QueueSpec{Name: RandomName(replyPrefix), Exclusive: true, AutoDelete: true}, 0, s); err == nil {
-			q.role = replies
-		}
-		return err
-	})
-	return q, err
-}
-
-// DeleteQueue is queue.delete. It returns how many messages were ready.
-func (s *Session) DeleteQueue(name string, ifUnused, ifEmpty bool) (ready int64, err error) {
-	err = s.change(s.permit(auth.Configure, queueKind, name), func(c *Change) (err error) {
-		switch q := s.vhost.queues[name]; {
-		case q == nil:
-		case !q.usableBy(s):
-			err = q.errLocked()
-		default:
-			ready, err = c.deleteQueue(q, ifUnused, ifEmpty)
-		}
-		return err
-	})
-	return ready, err
-}
-
-// Bind is queue.bind and exchange.bind.
-func (s *Session) Bind(spec BindingSpec) error { return s.changeBinding(spec, true) }
-
-// Unbind is queue.unbind and exchange.unbind.
-func (s *Session) Unbind(spec BindingSpec) error { return s.changeBinding(spec, false) }
-
-func (s *Session) changeBinding(spec BindingSpec, binding bool) error {
-	refusal := cmp.Or(s.permit(auth.Write, spec.destinationKind(), spec.Destination), s.permit(auth.Read, exchangeKind, spec.Source))
-	if refusal == nil && !spec.ToExchange && isReplyQueue(spec.Destination) {
-		refusal = wire.Errorf(wire.AccessRefused, "cannot bind to %s", describe(queueKind, spec.Destination, s.vhost))
-	}
-	return s.change(refusal, func(c *Change) error {
-		var locked error
-		if q := s.vhost.queues[spec.Destination]; !spec.ToExchange && q != nil && !q.usableBy(s) {
-			locked = q.errLocked()
-		}
-		// RabbitMQ reports the lock last, and only if there is something to change.
-		if binding {
-			return cmp.Or(c.Bind(s.vhost, spec), locked) // an error undoes the change
-		}
-		if locked != nil {
-			sought := spec
-			sought.Arguments = spec.Arguments.Without(control.ManagedBy).Sorted()
-			if _, exists, _ := s.vhost.find(sought); exists {
-				return locked
-			}
-		}
-		return c.Unbind(s.vhost, spec)
-	})
-}

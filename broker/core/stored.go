@@ -5,13 +5,15 @@ import (
 	"strconv"
 
 	"github.com/warren-mq/warren/broker/auth"
+	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/queue"
 	"github.com/warren-mq/warren/broker/wire"
+	"github.com/warren-mq/warren/topology"
 )
 
-// The keys of definitions in the log, and the JSON under them, are part of the
-// on-disk format. Virtual hosts and users are keyed by name, the rest by id.
+// The keys of the log's metadata, and the JSON under them, are part of the on-disk format.
+// Exchanges, queues and bindings are keyed by id, and the rest by name.
 // Tables are kept in their AMQP encoding, since JSON would lose their types.
 const (
 	vhostPrefix    = "vhost/"
@@ -19,18 +21,26 @@ const (
 	exchangePrefix = "exchange/"
 	queuePrefix    = "queue/"
 	bindingPrefix  = "binding/"
+	// These two came with feature level 2.
+	tenantPrefix = "tenant/"
+	policyPrefix = "policy/"
 )
 
 func idKey(prefix string, id uint64) string { return prefix + strconv.FormatUint(id, 10) }
 
-// definition is one of the stored types.
-type definition interface {
+func policyKey(p *topology.Policy) string {
+	return policyPrefix + string(policyID(p).Kind) + "/" + strconv.Quote(p.VHost) + "/" + p.Name
+}
+
+// storedObject is one of the stored types.
+type storedObject interface {
 	restore(c *Change, id uint64) error
 }
 
 type storedVHost struct {
 	Name string `json:"name"`
-	mark
+	ownership
+	topology.VHostSettings
 }
 
 type storedUser struct {
@@ -38,29 +48,75 @@ type storedUser struct {
 	ReleasedBy string `json:"releasedBy,omitempty"`
 }
 
+type storedTenant struct {
+	control.Tenant
+}
+
 type storedPolicy struct {
-	Policy          string        `json:"policy,omitempty"`
-	PolicyArguments wire.RawTable `json:"policyArguments,omitempty"`
+	VHost        string           `json:"vhost,omitempty"`
+	Name         string           `json:"name"`
+	Pattern      string           `json:"pattern"`
+	ApplyTo      topology.ApplyTo `json:"applyTo"`
+	Definition   wire.RawTable    `json:"definition"`
+	Priority     int64            `json:"priority,omitempty"`
+	Operator     bool             `json:"operator,omitempty"`
+	AnyQueueType bool             `json:"anyQueueType,omitempty"`
+	ownership
+}
+
+func storePolicy(p *policy) *storedPolicy {
+	return &storedPolicy{p.VHost, p.Name, p.Pattern, p.ApplyTo, p.Definition.Raw(), p.Priority, p.Operator, p.AnyQueueType, p.ownership}
+}
+
+// storedDeclaration is what exchanges and queues have in common.
+type storedDeclaration struct {
+	VHost      string        `json:"vhost"`
+	Name       string        `json:"name"`
+	AutoDelete bool          `json:"autoDelete,omitempty"`
+	Arguments  wire.RawTable `json:"arguments,omitempty"`
+	// Level is the feature level at which the arguments were accepted. It is left out at level 1.
+	Level journal.Level `json:"level,omitempty"`
+	importedPolicy
+	ownership
+}
+
+func storedLevel(level journal.Level) journal.Level {
+	if level == journal.Level1 {
+		return 0
+	}
+	return level
+}
+
+func (s *storedDeclaration) declaration() declaration {
+	d := declaration{level: max(s.Level, journal.Level1)}
+	if len(s.PolicyArguments) > 0 {
+		d.imported = new(s.importedPolicy)
+	}
+	return d
 }
 
 type storedExchange struct {
-	VHost      string        `json:"vhost"`
-	Name       string        `json:"name"`
-	Type       string        `json:"type"`
-	AutoDelete bool          `json:"autoDelete,omitempty"`
-	Internal   bool          `json:"internal,omitempty"`
-	Arguments  wire.RawTable `json:"arguments,omitempty"`
-	storedPolicy
-	mark
+	storedDeclaration
+	Type     string `json:"type"`
+	Internal bool   `json:"internal,omitempty"`
+}
+
+func storeExchange(x *Exchange) *storedExchange {
+	s, v := &x.spec, x.vhost
+	common := storedDeclaration{v.name, s.Name, s.AutoDelete, s.Arguments.Raw(), storedLevel(x.level), v.broker.importedPolicy(&x.declaration), x.ownership}
+	return &storedExchange{common, s.Type, s.Internal}
 }
 
 type storedQueue struct {
-	VHost      string        `json:"vhost"`
-	Name       string        `json:"name"`
-	AutoDelete bool          `json:"autoDelete,omitempty"`
-	Arguments  wire.RawTable `json:"arguments,omitempty"`
-	storedPolicy
-	mark
+	storedDeclaration
+	DefaultType bool   `json:"defaultType,omitempty"`
+	Subscriber  string `json:"subscriber,omitempty"`
+}
+
+func storeQueue(q *Queue) *storedQueue {
+	s, v := &q.spec, q.vhost
+	common := storedDeclaration{v.name, s.Name, s.AutoDelete, s.Arguments.Raw(), storedLevel(q.level), v.broker.importedPolicy(&q.declaration), q.ownership}
+	return &storedQueue{common, q.defaultType, q.subscriber.nameOrNone()}
 }
 
 type storedBinding struct {
@@ -70,29 +126,13 @@ type storedBinding struct {
 	ToExchange  bool          `json:"toExchange,omitempty"`
 	Key         string        `json:"key"`
 	Arguments   wire.RawTable `json:"arguments,omitempty"`
-	mark
+	ownership
 }
 
-// Policy is settings that came from a RabbitMQ policy. They are laid over an
-// object's arguments, and play no part when it is declared again.
-type Policy struct {
-	Name      string
-	Arguments wire.Table
-}
-
-func (p Policy) stored() storedPolicy { return storedPolicy{p.Name, p.Arguments.Raw()} }
-
-func (p storedPolicy) policy() Policy { return Policy{p.Policy, p.PolicyArguments.Table()} }
-
-// Over returns the arguments in force.
-func (p Policy) Over(arguments wire.Table) wire.Table {
-	return append(p.Arguments[:len(p.Arguments):len(p.Arguments)], arguments...)
-}
-
-// StoredQueueName says which queue a stream belongs to, for tools that read a
+// StoredQueueName says which queue a lane belongs to, for tools that read a
 // log with no broker running.
-func StoredQueueName(definitions map[string][]byte, stream journal.LaneID) (vhost, name string, ok bool) {
+func StoredQueueName(metadata map[string][]byte, lane journal.LaneID) (vhost, name string, ok bool) {
 	var q storedQueue
-	err := json.Unmarshal(definitions[idKey(queuePrefix, queue.Owner(stream))], &q)
+	err := json.Unmarshal(metadata[idKey(queuePrefix, queue.Owner(lane))], &q)
 	return q.VHost, q.Name, err == nil
 }

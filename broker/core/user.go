@@ -1,31 +1,43 @@
 package core
 
 import (
+	"bytes"
 	"cmp"
-	"reflect"
-	"slices"
 
 	"github.com/warren-mq/warren/broker/auth"
-	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/wire"
 )
 
 // user is never changed, only replaced.
 type user struct {
 	auth.User
-	mark mark
+	broker    *Broker
+	ownership ownership
+	// generation tells this user and password from all earlier ones of the same name.
+	generation uint64
 }
 
 func (u *user) String() string { return "user '" + u.Name + "'" }
 
-// user returns a stored user, or nil.
-func (b *Broker) user(name string) *auth.User {
+func (u *user) size() int64 {
+	size := userSize
+	for _, p := range u.Permissions {
+		size += 128 + len(p.VHost) + len(p.Configure) + len(p.Write) + len(p.Read)
+	}
+	for _, p := range u.TopicPermissions {
+		size += 128 + len(p.VHost) + len(p.Exchange) + len(p.Write) + len(p.Read)
+	}
+	return int64(size)
+}
+
+// user returns a stored user and its generation, or nil.
+func (b *Broker) user(name string) (*auth.User, uint64) {
 	b.mu.RLock()
 	defer b.mu.RUnlock()
 	if u := b.users[name]; u != nil {
-		return &u.User
+		return &u.User, u.generation
 	}
-	return nil
+	return nil, 0
 }
 
 // User returns a stored user, whose slices must not be changed.
@@ -38,34 +50,47 @@ func (c *Change) User(name string) (auth.User, bool) {
 
 // PutUser creates or replaces a user. Open connections follow at once.
 func (c *Change) PutUser(account auth.User) (created bool, err error) {
-	next, old := &user{User: account}, c.broker.users[account.Name]
+	b := c.broker
+	next, old := &user{User: account}, b.users[account.Name]
 	if err := account.Validate(); err != nil {
-		return false, wire.Errorf(wire.PreconditionFailed, "%v", err)
+		return false, refuse("%v", err)
 	}
-	if account.Name == control.OperatorUser || account.Name == c.broker.DefaultUser() {
+	if b.authenticator.Reserved(account.Name) {
 		return false, wire.Errorf(wire.AccessRefused, "the name of %s is reserved", next)
 	}
-	if old == nil {
-		err = cmp.Or(c.mayMark(account.ManagedBy != ""), c.admit(next, true))
-	} else {
-		err = cmp.Or(c.guard(&old.mark, "change", old), c.mayMark(account.ManagedBy != ""))
+	if feature := account.Level2Feature(); feature != "" {
+		if err := c.requireLevel(feature); err != nil {
+			return false, err
+		}
 	}
-	if err == nil && (old == nil || !reflect.DeepEqual(old.User, account)) {
-		c.storeUser(account)
+	if old == nil {
+		err = cmp.Or(c.checkOwner(account.ManagedBy != ""), c.admit(next, b.account, next.size(), true))
+	} else {
+		err = cmp.Or(c.guard(&old.ownership, "change", old), c.checkOwner(account.ManagedBy != ""))
+	}
+	if err == nil && (old == nil || !account.Equal(&old.User)) {
+		c.saveUser(account)
 	}
 	return old == nil, err
 }
 
-func (c *Change) storeUser(account auth.User) {
-	users, next := c.broker.users, &user{User: account}
-	if old := users[account.Name]; old != nil {
-		next.mark = old.mark
-		c.onUndo(func() { users[account.Name] = old })
+func (c *Change) saveUser(account auth.User) {
+	b := c.broker
+	next := &user{User: account, broker: b, generation: c.newID(0)}
+	if old := b.users[account.Name]; old != nil {
+		next.ownership = old.ownership
+		if bytes.Equal(old.PasswordHash, account.PasswordHash) {
+			next.generation = old.generation
+		}
+		if old.CanAdminister() && !account.CanAdminister() {
+			c.lostAdministrator = account.Name
+		}
+		c.charge(b.account, next.size()-old.size())
 	}
-	c.setMark(&next.mark, account.ManagedBy)
-	insert(c, users, account.Name, next)
-	c.define(userPrefix+account.Name, &storedUser{account, next.mark.ReleasedBy})
-	c.reviewSessions(func(s *Session) bool { return s.login.Name == account.Name })
+	c.setOwner(&next.ownership, account.ManagedBy)
+	insert(c, b.users, account.Name, next)
+	c.save(userPrefix+account.Name, &storedUser{account, next.ownership.ReleasedBy})
+	c.userChanged(account.Name)
 }
 
 // DeleteUser deletes a user, and closes its connections.
@@ -75,27 +100,44 @@ func (c *Change) DeleteUser(name string) error {
 	if u == nil {
 		return nil
 	}
-	if err := c.guard(&u.mark, "delete", u); err != nil {
+	if err := c.guard(&u.ownership, "delete", u); err != nil {
 		return err
 	}
-	delete(b.users, name)
-	b.objects--
-	c.undefine(userPrefix + name)
-	b.history.bury(control.ObjectID{Kind: control.KindUser, Name: name})
-	c.reviewSessions(func(s *Session) bool { return s.login.Name == name })
+	if u.CanAdminister() {
+		c.lostAdministrator = name
+	}
+	remove(c, b.users, name)
+	c.dismiss(b.account, u.size())
+	c.erase(userPrefix + name)
+	c.userChanged(name)
 	return nil
+}
+
+func (c *Change) userChanged(name string) {
+	c.broker.changes.add(userID(name))
+	c.reviewSessions(func(s *Session) bool { return s.login.Name == name })
+}
+
+// checkAdministrators refuses a change after which nobody could log in to undo it.
+func (c *Change) checkAdministrators() error {
+	if c.lostAdministrator == "" || c.broker.authenticator.HasConfigured() {
+		return nil
+	}
+	for _, u := range c.broker.users {
+		if u.CanAdminister() {
+			return nil
+		}
+	}
+	return refuse("user '%s' is the last administrator with a password, and must stay one until there is another", c.lostAdministrator)
 }
 
 // revokeVHost sees to it that nobody inherits access to a later virtual host of the same name.
 func (c *Change) revokeVHost(name string) {
-	on := func(p control.Permission) bool { return p.VHost == name }
 	for _, u := range c.broker.users {
-		if account := u.User; slices.ContainsFunc(account.Permissions, on) {
-			account.Permissions = slices.DeleteFunc(slices.Clone(account.Permissions), on)
-			c.storeUser(account)
+		if account := u.WithoutVHost(name); !account.Equal(&u.User) {
+			c.saveUser(account)
 		}
 	}
-	c.reviewSessions(func(s *Session) bool { return s.vhost.deleted })
 }
 
 // reviewSessions brings the rights of some sessions up to date, once the change is made.
@@ -113,7 +155,11 @@ func (c *Change) reviewSessions(affected func(*Session) bool) {
 }
 
 func (s *Session) review() {
-	granted := s.login.grant(s.vhost.name)
+	granted := s.login.grant(s.vhost)
+	// A connection is counted for the owner or for a subscriber from start to end, so one that changes sides must come again.
+	if granted.rights != nil && granted.rights.Subscriber != s.subscriber {
+		granted = &grant{}
+	}
 	s.grant.Store(granted)
 	switch {
 	case s.client == nil:

@@ -2,26 +2,50 @@ package core
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"unicode/utf8"
 
 	"github.com/warren-mq/warren/broker/budget"
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/routing"
 	"github.com/warren-mq/warren/broker/wire"
+	"github.com/warren-mq/warren/topology"
 )
 
-// VHost is a namespace of exchanges and queues. It is guarded by Broker.mu.
+// VHost is a namespace of exchanges and queues.
 type VHost struct {
-	broker    *Broker
-	name      string
-	mark      mark
+	broker  *Broker
+	name    string
+	account *budget.Account
+	// reportedStorage is the storage that the last report knew of.
+	reportedStorage atomic.Int64
+	// edits counts the changes that may have opened a route or made room.
+	edits atomic.Uint64
+	// connections changes under Broker.sessionsMu.
+	connections atomic.Int64
+
+	// These are guarded by Broker.mu.
+	ownership ownership
+	tenant    *tenant // whose limits it shares, or nil
+	// queueCount is the queues that count against its limit.
+	queueCount int64
+	// policies is its own and those for every virtual host. It is out of date while policiesChanged is set.
+	policies        topology.PolicySet
+	policiesChanged bool
+	// locked says that the Change under way holds mu.
+	locked bool
+
+	// mu is what publishers and consumers share, so that other virtual hosts' changes
+	// never hold them up. What follows, with the exchanges, queues and bindings in it, is
+	// changed under both mu and Broker.mu, and so may be read under either.
+	mu        sync.RWMutex
 	deleted   bool
-	account   *budget.Account
+	settings  topology.VHostSettings
 	exchanges map[string]*Exchange
 	queues    map[string]*Queue
 	// managedBindings is keyed by Binding.digest.
@@ -48,11 +72,8 @@ const (
 
 func describe(kind, name string, v *VHost) string { return kind + " '" + name + "' in " + v.String() }
 
-// errMissing is in every error that notFound makes.
-var errMissing = errors.New("missing")
-
 func notFound(kind, name string, v *VHost) error {
-	return fmt.Errorf("%w: %w", errMissing, wire.Errorf(wire.NotFound, "no %s", describe(kind, name, v)))
+	return wire.Errorf(wire.NotFound, "no %s", describe(kind, name, v))
 }
 
 func reserved(name string) bool { return strings.HasPrefix(name, "amq.") }
@@ -60,13 +81,14 @@ func reserved(name string) bool { return strings.HasPrefix(name, "amq.") }
 // checkName guards the ways in that do not bound names themselves, as AMQP does.
 func checkName(what, name string) error {
 	if len(name) > wire.MaxShortString || !utf8.ValidString(name) {
-		return wire.Errorf(wire.PreconditionFailed, "%s %.40q is not UTF-8 of at most %d bytes", what, name, wire.MaxShortString)
+		return refuse("%s %.40q is not UTF-8 of at most %d bytes", what, name, wire.MaxShortString)
 	}
 	return nil
 }
 
+// appendQueues includes those that hold an exchange's messages.
 func (v *VHost) appendQueues(all []*Queue) []*Queue {
-	all = slices.AppendSeq(all, maps.Values(v.queues))
+	all = slices.AppendSeq(slices.Grow(all, len(v.queues)), maps.Values(v.queues))
 	for _, x := range v.exchanges {
 		if x.hold != nil {
 			all = append(all, x.hold)
@@ -75,117 +97,211 @@ func (v *VHost) appendQueues(all []*Queue) []*Queue {
 	return all
 }
 
-// VHost finds a virtual host for the other methods of Change.
-func (c *Change) VHost(name string) (*VHost, error) {
-	if v := c.broker.vhosts[name]; v != nil {
-		return v, nil
-	}
-	return nil, wire.Errorf(wire.NotFound, "vhost %s not found", name)
+// contents lists what is in the virtual host now. No lock may be held.
+func (v *VHost) contents() ([]*Exchange, []*Queue) {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return slices.Collect(maps.Values(v.exchanges)), slices.AppendSeq(make([]*Queue, 0, len(v.queues)), maps.Values(v.queues))
 }
 
-// PutVHost makes sure of a virtual host, and marks it if an owner is given.
+// VHost finds a virtual host for the other methods of Change.
+func (c *Change) VHost(name string) (*VHost, error) {
+	v := c.broker.vhosts[name]
+	if v == nil || v.deleted {
+		return nil, wire.Errorf(wire.NotFound, "vhost %s not found", name)
+	}
+	c.lock(v)
+	return v, nil
+}
+
+// PutVHost makes sure of a virtual host, and sets its owner if one is given.
 func (c *Change) PutVHost(name, owner string) (created bool, err error) {
 	if name == "" {
-		return false, wire.Errorf(wire.PreconditionFailed, "a vhost needs a name")
+		return false, refuse("a vhost needs a name")
 	}
-	if err := cmp.Or(checkName("vhost name", name), c.mayMark(owner != "")); err != nil {
+	if err := cmp.Or(checkName("vhost name", name), c.checkOwner(owner != "")); err != nil {
 		return false, err
 	}
 	v := c.broker.vhosts[name]
-	if created = v == nil; created {
-		v = &VHost{broker: c.broker, name: name, exchanges: map[string]*Exchange{}, queues: map[string]*Queue{}, managedBindings: map[string]*Binding{}}
-		v.account = c.broker.budget.Open(v.String())
-		c.onUndo(v.account.Close)
-		if err := c.admit(v, true); err != nil {
+	switch {
+	case v == nil:
+		if v, err = c.createVHost(name); err != nil {
 			return false, err
 		}
-		for _, spec := range BuiltInExchanges {
-			spec.Durable = true
-			x := &Exchange{vhost: v}
-			if err := c.configureExchange(x, spec, ""); err != nil {
-				return false, err
-			}
-			v.exchanges[spec.Name] = x
-		}
-		insert(c, c.broker.vhosts, name, v)
+		created = true
+	case v.deleted:
+		return false, refuse("%s is being deleted", v)
+	case owner == "" || owner == v.ownership.ManagedBy:
+		return false, nil
 	}
-	if created || owner != "" && owner != v.mark.ManagedBy {
-		c.markVHost(v, owner)
-	}
+	c.saveVHost(v, owner)
 	return created, nil
 }
 
-func (c *Change) markVHost(v *VHost, owner string) {
-	c.setMark(&v.mark, owner)
-	c.define(vhostPrefix+v.name, &storedVHost{v.name, v.mark})
+func (c *Change) createVHost(name string) (*VHost, error) {
+	b := c.broker
+	v := &VHost{broker: b, name: name, exchanges: map[string]*Exchange{}, queues: map[string]*Queue{}, managedBindings: map[string]*Binding{}}
+	if err := c.admit(v, b.account, vhostSize, true); err != nil {
+		return nil, err
+	}
+	v.account = b.budget.Open(v.String())
+	c.onUndo(v.account.Close)
+	v.policiesChanged = true
+	c.lock(v)
+	for _, spec := range BuiltInExchanges {
+		spec.Durable = true
+		x := &Exchange{vhost: v}
+		if err := c.configureExchange(x, spec, ""); err != nil {
+			return nil, err
+		}
+		v.exchanges[spec.Name] = x
+	}
+	insert(c, b.vhosts, name, v)
+	return v, nil
 }
 
-func (c *Change) mayMark(marks bool) error {
-	if marks && !c.Operator && !c.standIn {
-		return wire.Errorf(wire.AccessRefused, "only the operator may set %s", control.ManagedBy)
+// VHostSettings returns what is set on a virtual host. Its slices and pointers must not be changed.
+func (c *Change) VHostSettings(name string) topology.VHostSettings {
+	if v := c.broker.vhosts[name]; v != nil {
+		return v.settings
 	}
+	return topology.VHostSettings{}
+}
+
+// ConfigureVHost replaces the settings of a virtual host. What is already over a new limit stays.
+func (c *Change) ConfigureVHost(name string, settings topology.VHostSettings) error {
+	v, err := c.VHost(name)
+	if err != nil || settings.Equal(&v.settings) {
+		return err
+	}
+	if err := settings.Validate(); err != nil {
+		return refuse("%s: %v", v, err)
+	}
+	moves := settings.Tenant != v.settings.Tenant
+	err = cmp.Or(c.guard(&v.ownership, "change", v), c.checkTenantsAllowed(moves),
+		c.requireLevel("a vhost's description, tags, default queue type or limit"))
+	if err != nil {
+		return err
+	}
+	if t := c.broker.tenants[settings.Tenant]; moves && t != nil && topology.Reached(t.limits.VirtualHosts, int64(len(t.vhosts))) {
+		return refuse("cannot declare %s: vhost limit of %s (%d) is reached", v, t, *t.limits.VirtualHosts)
+	}
+	c.setVHostSettings(v, settings)
+	c.saveVHost(v, v.ownership.ManagedBy)
 	return nil
 }
 
-// DeleteVHost deletes a virtual host with all that is in it, and every permission on it.
+func (c *Change) setVHostSettings(v *VHost, settings topology.VHostSettings) {
+	c.lock(v)
+	assign(c, &v.settings, settings)
+	if old := v.tenant; old != nil {
+		remove(c, old.vhosts, v)
+		c.tenantChanged(old)
+	}
+	assign(c, &v.tenant, c.tenant(settings.Tenant))
+	if v.tenant != nil {
+		insert(c, v.tenant.vhosts, v, struct{}{})
+		c.tenantChanged(v.tenant)
+	}
+	c.after = append(c.after, func() {
+		v.account.SetQuota(quota(v.settings.Limits))
+		v.account.SetGroup(v.tenant.accountOrNone())
+	})
+}
+
+func (c *Change) saveVHost(v *VHost, owner string) {
+	c.setOwner(&v.ownership, owner)
+	c.save(vhostPrefix+v.name, &storedVHost{v.name, v.ownership, v.settings})
+	c.broker.changes.add(v.id())
+}
+
+// DeleteVHost deletes a virtual host with all that is in it, and every permission on it. It is
+// closed to clients at once, and emptied in slices. If the leader fails before the end, what is left stays.
 func (c *Change) DeleteVHost(name string, ifEmpty bool) error {
-	b := c.broker
-	v := b.vhosts[name]
+	v := c.broker.vhosts[name]
 	if v == nil {
 		return nil
 	}
 	if name == DefaultVHost {
 		return wire.Errorf(wire.AccessRefused, "cannot delete %s", v)
 	}
+	c.lock(v)
 	if err := c.guardVHost(v); err != nil {
 		return err
 	}
-	// With all of them locked, no message arrives between the check and the deletion.
-	queues := v.appendQueues(nil)
-	slices.SortFunc(queues, byID)
-	for _, q := range queues {
-		q.mu.Lock()
-	}
-	var err error
-	if i := slices.IndexFunc(queues, func(q *Queue) bool { return q.state.Counts().Held() > 0 }); ifEmpty && i >= 0 {
-		err = wire.Errorf(wire.PreconditionFailed, "%s not empty: '%s' holds messages", v, queues[i].name)
-	}
-	for _, q := range queues {
-		if err == nil {
-			c.destroy(q)
+	if ifEmpty {
+		for _, q := range v.appendQueues(nil) {
+			if q.counts().Held() > 0 {
+				return refuse("%s not empty: '%s' holds messages", v, q.name)
+			}
 		}
-		q.mu.Unlock()
 	}
-	if err != nil {
-		return err
-	}
-	for _, q := range v.queues {
-		c.removeQueue(q)
-	}
-	for _, x := range v.exchanges {
-		c.removeExchange(x)
-	}
-	v.deleted = true
-	v.account.Close()
-	b.objects--
-	delete(b.vhosts, name)
-	c.undefine(vhostPrefix + name)
-	b.history.bury(control.ObjectID{Kind: control.KindVirtualHost, Name: name})
-	c.revokeVHost(name)
+	assign(c, &v.deleted, true)
+	c.reviewSessions(func(s *Session) bool { return s.vhost == v })
+	c.followUps = append(c.followUps, v.dismantle)
 	return nil
 }
 
 // guardVHost refuses to let anyone but the operator delete managed objects along with their virtual host.
 func (c *Change) guardVHost(v *VHost) error {
-	err := c.guard(&v.mark, "delete", v)
+	if c.Operator || c.mayOwn {
+		return nil
+	}
+	var err error
+	guard := func(o *ownership, what fmt.Stringer) {
+		if err == nil {
+			err = c.guard(o, "delete", what)
+		}
+	}
+	guard(&v.ownership, v)
 	for _, q := range v.queues {
-		err = cmp.Or(err, c.guard(&q.mark, "delete", q))
+		guard(&q.ownership, q)
 	}
 	for _, x := range v.exchanges {
-		err = cmp.Or(err, c.guard(&x.mark, "delete", x))
+		guard(&x.ownership, x)
 	}
 	for _, binding := range v.managedBindings {
-		err = cmp.Or(err, c.guard(&binding.mark, "delete", binding))
+		guard(&binding.ownership, binding)
+	}
+	for _, p := range c.broker.policies[v.name] {
+		guard(&p.ownership, p)
 	}
 	return err
+}
+
+// dismantle removes a virtual host that has been closed.
+func (v *VHost) dismantle() error {
+	exchanges, queues := v.contents()
+	if err := inSlices(v, queues, func(c *Change, q *Queue) { c.deleteQueueIf(q, always) }); err != nil {
+		return err
+	}
+	err := inSlices(v, exchanges, func(c *Change, x *Exchange) {
+		c.destroyHold(x, false)
+		c.removeExchange(x)
+	})
+	if err != nil {
+		return err
+	}
+	_, err = v.broker.Change(func(c *Change) error {
+		if c.broker.vhosts[v.name] == v { // two callers may have asked
+			c.removeVHost(v)
+		}
+		return nil
+	})
+	return err
+}
+
+func (c *Change) removeVHost(v *VHost) {
+	b := c.broker
+	delete(b.vhosts, v.name)
+	for _, p := range b.policies[v.name] {
+		c.removePolicy(p)
+	}
+	delete(b.policies, v.name)
+	c.setVHostSettings(v, topology.VHostSettings{})
+	c.revokeVHost(v.name)
+	v.account.Close()
+	c.dismiss(b.account, vhostSize)
+	c.erase(vhostPrefix + v.name)
+	b.changes.add(v.id())
 }

@@ -134,7 +134,7 @@ func (q *Queue) recheck(w *work) {
 		target.wakeSources()
 		target.mu.Unlock()
 	}
-	revision := q.vhost.broker.history.changes.Load()
+	revision := q.vhost.edits.Load()
 	if revision == o.swept {
 		return
 	}

@@ -65,7 +65,7 @@ type BindingInfo struct {
 }
 
 func (binding *Binding) info() (BindingInfo, bool) {
-	return BindingInfo{binding.from.vhost.name, binding.spec, binding.mark.ManagedBy, binding.id}, binding.from.bindings[binding.bindingKey] == binding
+	return BindingInfo{binding.from.vhost.name, binding.spec, binding.ownership.ManagedBy, binding.id}, binding.from.bindings[binding.bindingKey] == binding
 }
 
 // Bindings walks a virtual host's bindings, by the name of their source and then oldest first.

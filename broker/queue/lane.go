@@ -10,6 +10,8 @@ type lane struct {
 	tail     tail
 	returned returned
 	horizon  horizon
+	// oldest is when its first message had arrived, as of the last time that it was evicted from memory.
+	oldest int64
 }
 
 func (q *Queue) lane(priority uint8) *lane {

@@ -64,6 +64,9 @@ func (q *Queue) shed(e *Entry) {
 func (q *Queue) Evict() {
 	q.readAhead = 0
 	for _, l := range q.lanes {
+		if e := l.first(); e != nil && e.Message != nil {
+			l.oldest = e.Message.Time()
+		}
 		for i := range l.head.Len() {
 			q.shed(l.head.At(i))
 		}

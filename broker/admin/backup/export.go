@@ -86,7 +86,7 @@ func exportTopology(broker *core.Broker, file *definitions.File, vhost, label st
 		if exported[vertex{x.Name, true}] = true; x.Name != "" && !strings.HasPrefix(x.Name, "amq.") {
 			file.Exchanges = append(file.Exchanges, definitions.Exchange{
 				VHost: label, Name: x.Name, Type: x.Type, Durable: definitions.Durable{Transient: !x.Durable}, AutoDelete: definitions.Flag(x.AutoDelete),
-				Internal: definitions.Flag(x.Internal), Arguments: x.Arguments, Folded: definitions.Folded{Policy: x.Policy.Name, Overrides: x.Policy.Arguments},
+				Internal: definitions.Flag(x.Internal), Arguments: x.Arguments,
 			})
 		}
 	}
@@ -95,7 +95,7 @@ func exportTopology(broker *core.Broker, file *definitions.File, vhost, label st
 			exported[vertex{q.Name, false}] = true
 			file.Queues = append(file.Queues, definitions.Queue{
 				VHost: label, Name: q.Name, Type: string(q.Type), Durable: definitions.Durable{Transient: !q.Durable}, AutoDelete: definitions.Flag(q.AutoDelete),
-				Arguments: q.Arguments, Folded: definitions.Folded{Policy: q.Policy.Name, Overrides: q.Policy.Arguments},
+				Arguments: q.Arguments,
 			})
 		}
 	}

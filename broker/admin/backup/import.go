@@ -146,7 +146,7 @@ func (im *Import) exchanges() error {
 		if err == nil {
 			owner, err = im.change.ImportExchange(v, core.ExchangeSpec{
 				Name: x.Name, Type: x.Type, Durable: !x.Durable.Transient, AutoDelete: bool(x.AutoDelete), Internal: bool(x.Internal),
-				Arguments: x.Arguments, Policy: core.Policy{Name: x.Policy, Arguments: x.Overrides},
+				Arguments: x.Arguments,
 			})
 		}
 		if err != nil {
@@ -164,7 +164,7 @@ func (im *Import) queues() error {
 		if err == nil {
 			owner, err = im.change.ImportQueue(v, core.QueueSpec{
 				Name: q.Name, Durable: !q.Durable.Transient, AutoDelete: bool(q.AutoDelete),
-				Arguments: q.Arguments, Policy: core.Policy{Name: q.Policy, Arguments: q.Overrides},
+				Arguments: q.Arguments,
 			})
 		}
 		if err != nil {

@@ -48,7 +48,7 @@ func Describe(broker *core.Broker, rates stats.Rates, request control.TopologyRe
 
 func describeExchange(x *core.ExchangeInfo, rates control.Rates) control.TopologyExchange {
 	described := control.TopologyExchange{
-		Name: x.Name, Type: x.Type, Internal: x.Internal, Arguments: x.Policy.Over(x.Arguments).Sorted(), ManagedBy: x.ManagedBy, Rate: rates.Published,
+		Name: x.Name, Type: x.Type, Internal: x.Internal, Arguments: x.Effective().Over(x.Arguments).Sorted(), ManagedBy: x.ManagedBy, Rate: rates.Published,
 	}
 	if x.Alternate != nil {
 		described.Alternate = *x.Alternate
@@ -58,7 +58,7 @@ func describeExchange(x *core.ExchangeInfo, rates control.Rates) control.Topolog
 
 func describeQueue(q *core.QueueInfo, rates control.Rates) control.TopologyQueue {
 	described := control.TopologyQueue{
-		Name: q.Name, Type: string(q.Type), Arguments: q.Policy.Over(q.Arguments).Sorted(), ManagedBy: q.ManagedBy, Counts: stats.CountsOf(q.Counts), Rates: rates,
+		Name: q.Name, Type: string(q.Type), Arguments: q.Effective().Over(q.Arguments).Sorted(), ManagedBy: q.ManagedBy, Counts: stats.CountsOf(q.Counts), Rates: rates,
 	}
 	if q.DeadLetter != nil {
 		described.DeadLetter = &control.DeadLetter{Exchange: q.DeadLetter.Exchange, RoutingKey: q.DeadLetter.RoutingKey}

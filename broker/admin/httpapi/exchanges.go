@@ -41,7 +41,7 @@ var exchangeListing = listing[manage.Exchange, *exchangeJSON]{
 	},
 	show: func(_ *request, x *manage.Exchange) *exchangeJSON {
 		return &exchangeJSON{
-			x.Name, x.VHost, x.Type, x.Durable, x.AutoDelete, x.Internal, x.Arguments, origin{x.Policy.Name, x.Policy.Arguments, x.ManagedBy},
+			x.Name, x.VHost, x.Type, x.Durable, x.AutoDelete, x.Internal, x.Arguments, origin{policyName(x.Match), x.Match.Definition(), x.ManagedBy},
 			x.Delayed, exchangeStats{x.In, perSecond(x.Rates.Published), x.Out, perSecond(x.Rates.Delivered)},
 		}
 	},

@@ -11,7 +11,7 @@ import (
 
 	"github.com/warren-mq/warren/broker/admin/definitions"
 	"github.com/warren-mq/warren/broker/admin/manage"
-	"github.com/warren-mq/warren/broker/core"
+	"github.com/warren-mq/warren/broker/auth"
 )
 
 func (r *request) bearer() string {
@@ -46,7 +46,7 @@ func (r *request) check(c credentials) (*manage.Caller, error) {
 	}
 	if err != nil {
 		r.log(slog.LevelWarn, "login refused", "user", fmt.Sprintf("%.255s", c.Username), "reason", err.Error())
-		if errors.Is(err, core.ErrTooManyGuesses) {
+		if errors.Is(err, auth.ErrTooManyGuesses) {
 			return nil, refuse(http.StatusTooManyRequests, "too_many_requests", "There have been too many wrong passwords. Try again in a few seconds.")
 		}
 		return nil, unauthorized(answer)

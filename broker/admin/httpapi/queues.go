@@ -11,6 +11,7 @@ import (
 	"github.com/warren-mq/warren/broker/core"
 	"github.com/warren-mq/warren/broker/queue"
 	"github.com/warren-mq/warren/broker/wire"
+	"github.com/warren-mq/warren/topology"
 )
 
 // origin says where an object's settings come from, other than its declaration.
@@ -45,7 +46,7 @@ type queueJSON struct {
 func (r *request) showQueue(q *manage.Queue) *queueJSON {
 	shown := &queueJSON{
 		Name: q.Name, VHost: q.VHost, Type: q.Type, Durable: q.Durable, AutoDelete: q.AutoDelete, Exclusive: q.Exclusive, Arguments: q.Arguments,
-		origin: origin{q.Policy.Name, q.Policy.Arguments, q.ManagedBy}, State: "running", Node: r.api.config.Node,
+		origin: origin{policyName(q.Match), q.Match.Definition(), q.ManagedBy}, State: "running", Node: r.api.config.Node,
 		depth: depthOf(q.Counts.Ready, q.Counts.Unacked, q.Counts.Delayed), MessageBytes: q.Counts.ReadyBytes, MessageBytesReady: q.Counts.ReadyBytes,
 		Memory: q.Counts.Resident, Consumers: q.Counts.Consumers, Stats: statsOf(q.Totals, q.Rates),
 	}
@@ -111,4 +112,9 @@ func (r *request) deleteQueue() error {
 func (r *request) purge() error {
 	_, err := r.caller.Purge(control.PurgeRequest{VHost: r.vhost(), Queue: r.name()})
 	return err
+}
+
+func policyName(match topology.Match) string {
+	name, _ := match.Names()
+	return name
 }

@@ -1,0 +1,71 @@
+package core
+
+import (
+	"github.com/warren-mq/warren/broker/queue"
+	"github.com/warren-mq/warren/broker/wire"
+	"github.com/warren-mq/warren/topology"
+)
+
+// A subscriber's queue belongs to a tenant that may only listen to some of a virtual host's
+// exchanges. It must cost the owner nothing: it never refuses a message, the default exchange does
+// not reach it, its dead letters reach only its tenant's queues, and its tenant pays for it.
+
+// maxRoom keeps sums of x-max-length-bytes from overflowing. It is a pebibyte.
+const maxRoom = 1 << 50
+
+// room is the storage that is set aside for a subscriber's queue.
+func (q *Queue) room() int64 {
+	value, _ := q.spec.Arguments.Get(topology.MaxBytes.Argument)
+	bytes, _ := value.Int()
+	return min(bytes, maxRoom)
+}
+
+// checkSubscriber refuses a subscriber's queue that could harm the owner, or that its tenant has no room for.
+// The queue is not counted yet, and had some room before.
+func (c *Change) checkSubscriber(q *Queue, roomBefore int64) error {
+	t := q.subscriber
+	if t == nil || c.restoring {
+		return nil
+	}
+	own := queue.NewSettings(topology.Resolve(topology.Declared{Class: q.spec.Class(), Arguments: q.spec.Arguments}, topology.Match{}))
+	switch target, limit := own.DeadLetter, t.limits.Storage; {
+	case own.MaxBytes == queue.Unlimited || own.Overflow != queue.DropHead:
+		return refuse("a subscriber's %s must have %s, and drop its head when it is full", q, topology.MaxBytes.Argument)
+	case own.UniqueIDs:
+		return refuse("a subscriber's %s cannot have %s, which refuses messages", q, topology.UniqueIDs.Argument)
+	case target != nil && (target.Exchange != "" || target.RoutingKey == nil || target.AtLeastOnce):
+		return refuse("a subscriber's %s can dead-letter only to another of its queues: by the default exchange, with a routing key, at most once", q)
+	case limit != nil && q.room() > roomBefore && t.account.Usage().Storage+q.room() > *limit:
+		return refuse("cannot declare queue '%s': its %d bytes would pass the storage limit of %s (%d bytes)", q.name, q.room(), t, *limit)
+	}
+	return c.requireLevel("a subscriber's queue")
+}
+
+// checkForeign keeps the owner's clients from taking a subscriber's queue for one of their own, and the other way round.
+func (s *Session) checkForeign(q *Queue) error {
+	if q.subscriber.nameOrNone() != s.subscriber && !s.mayOwn {
+		return wire.Errorf(wire.ResourceLocked, "%s belongs to another tenant", q)
+	}
+	return nil
+}
+
+// sees reports whether the session may know of a queue.
+func (s *Session) sees(q *Queue) bool {
+	return s.subscriber == "" || s.subscriber == q.subscriber.nameOrNone()
+}
+
+// seesExchange reports whether the session may know of an exchange. A subscriber knows those that feed its queues.
+func (s *Session) seesExchange(x *Exchange) bool {
+	if s.subscriber == "" {
+		return true
+	}
+	for key := range x.bindings {
+		if key.to.queue != nil && s.sees(key.to.queue) {
+			return true
+		}
+	}
+	return false
+}
+
+// isOwners reports whether the endpoint is anything but a subscriber's queue.
+func (e *endpoint) isOwners() bool { return e.queue == nil || e.queue.subscriber == nil }

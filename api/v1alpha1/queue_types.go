@@ -234,7 +234,7 @@ type QueueCounts struct {
 	// +optional
 	Damaged int64 `json:"damaged,omitempty"`
 
-	// Dropped is how many a length limit has pushed out, since the broker last started or changed its leader.
+	// Dropped is how many it has dropped for lack of room, since the broker last started or changed its leader.
 	// +optional
 	Dropped int64 `json:"dropped,omitempty"`
 }

@@ -52,6 +52,10 @@ type TopologyStatus struct {
 	// Declared says that an external broker has accepted this resource. Such a broker keeps no record of owners itself.
 	// +optional
 	Declared bool `json:"declared,omitempty"`
+
+	// SharedBy is the namespace whose virtual host it was declared in, if that is another's.
+	// +optional
+	SharedBy string `json:"sharedBy,omitempty"`
 }
 
 // EffectiveSetting is one setting that is in force on a queue or an exchange.

@@ -32,14 +32,16 @@ type DialFunc = func(ctx context.Context, network, address string) (net.Conn, er
 // Event says what changed at one broker.
 type Event struct {
 	Broker types.NamespacedName
-	// State says that Pool.Session now answers differently.
+	// State says that Pool.Session now answers differently, or that the session's leader or feature level has changed.
 	State bool
 	// Alarms says that Session.Alarms does.
 	Alarms bool
 	// Changed lists objects that came, went or changed hands, as they were and as they are.
 	Changed []Object
-	// Counted lists the marks of the objects whose counts changed.
-	Counted []string
+	// Announced says that Changed comes from Session.Announce, and not from a report.
+	Announced bool
+	// Reported lists the marks of the objects whose counts, use of limits or settings may have changed.
+	Reported []string
 }
 
 // Pool holds a link to each broker. Add it to the manager, which ends it.

@@ -35,6 +35,7 @@ type Session struct {
 	uid      types.UID
 	uri      amqp.URI
 	external bool
+	version  string
 	ctx      context.Context
 	end      context.CancelFunc
 	closed   chan *amqp.Error
@@ -72,6 +73,7 @@ func (s *Session) connect(target Target) (err error) {
 	if err != nil {
 		return err
 	}
+	s.version, _ = conn.Properties["version"].(string)
 	s.closed = conn.NotifyClose(make(chan *amqp.Error, 1))
 	if s.external {
 		// The first connection carries no declares here: RabbitMQ answers some
@@ -111,8 +113,11 @@ func (s *Session) run() {
 // UID is that of the Broker for which the session was opened.
 func (s *Session) UID() types.UID { return s.uid }
 
-// External says that the broker knows plain AMQP only: there are no control calls, and the View is empty.
+// External says that the broker knows plain AMQP only: there are no control calls, and the View has only what SetCounts gives it.
 func (s *Session) External() bool { return s.external }
+
+// ServerVersion is the version that the broker announced, if it did.
+func (s *Session) ServerVersion() string { return s.version }
 
 // Ended says that the session is over, so that a failed call says nothing of its subject.
 func (s *Session) Ended() bool { return s.ctx.Err() != nil }
@@ -151,7 +156,7 @@ func (s *Session) Refresh(ctx context.Context) error {
 // Announce tells subscribers of a change at an external broker, which reports
 // none itself. The mark names the resource that has just declared the object, if one has.
 func (s *Session) Announce(id control.ObjectID, mark string) {
-	s.link.pool.publish(Event{Broker: s.link.broker, Changed: []Object{{ID: id, Object: control.Object{ManagedBy: mark}}}})
+	s.link.pool.publish(Event{Broker: s.link.broker, Announced: true, Changed: []Object{{ID: id, Object: control.Object{ManagedBy: mark}}}})
 }
 
 // refresh shares one poll among all who were waiting when it began.
@@ -170,7 +175,7 @@ func (s *Session) refresh() error {
 		s.end()
 		return ErrConnecting
 	}
-	if event.State || event.Alarms || len(event.Changed)+len(event.Counted) > 0 {
+	if event.State || event.Alarms || len(event.Changed)+len(event.Reported) > 0 {
 		s.link.pool.publish(event)
 	}
 	return nil

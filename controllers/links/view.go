@@ -37,16 +37,20 @@ type View struct {
 	mu      sync.RWMutex
 	since   control.ReportRequest
 	alarms  []string
+	level   int
 	objects map[control.ObjectID]*Object
 	// routes gives the ID of a binding from the broker's name for it.
-	routes   map[control.ObjectID]control.ObjectID
-	owned    map[string][]control.ObjectID
+	routes map[control.ObjectID]control.ObjectID
+	owned  map[string][]control.ObjectID
+	// vhosts holds the virtual hosts again, since they show their tenant's use too.
+	vhosts   map[control.ObjectID]*Object
 	expected []Object
 }
 
 func newView() *View {
 	return &View{
 		objects: map[control.ObjectID]*Object{},
+		vhosts:  map[control.ObjectID]*Object{},
 		routes:  map[control.ObjectID]control.ObjectID{},
 		owned:   map[string][]control.ObjectID{},
 	}
@@ -57,6 +61,30 @@ func (v *View) Alarms() []string {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	return v.alarms
+}
+
+// Level is the broker's feature level.
+func (v *View) Level() int {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return max(v.level, 1)
+}
+
+// FirstRelease says that the leader is of Warren's first release, which reports no level.
+func (v *View) FirstRelease() bool {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return v.level == 0
+}
+
+// SetCounts records what an external broker said of a queue. Nil forgets the queue.
+func (v *View) SetCounts(id control.ObjectID, counts *control.Counts) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.remove(id)
+	if counts != nil {
+		v.add(&Object{ID: id, Object: control.Object{ObjectID: id, Counts: counts}})
+	}
 }
 
 // Lookup finds an object.
@@ -106,12 +134,14 @@ func (v *View) beginPoll() (control.ReportRequest, []Object) {
 func (v *View) absorb(report control.Report, expected []Object) Event {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	event := Event{State: report.Epoch != v.since.Epoch, Alarms: !slices.Equal(v.alarms, report.Alarms)}
+	event := Event{State: report.Epoch != v.since.Epoch || report.Level != v.level, Alarms: !slices.Equal(v.alarms, report.Alarms)}
 	v.since, v.alarms = control.ReportRequest{Epoch: report.Epoch, Since: report.Revision}, report.Alarms
+	v.level = report.Level
 
 	for _, id := range v.gone(report) {
 		if old := v.remove(id); old != nil {
 			event.Changed = append(event.Changed, *old)
+			event.Reported = append(event.Reported, v.showing(old)...)
 		}
 	}
 	for _, reported := range report.Objects {
@@ -124,12 +154,10 @@ func (v *View) absorb(report control.Report, expected []Object) Event {
 		switch {
 		case old == nil:
 			event.Changed = append(event.Changed, *object)
-		case old.ManagedBy != object.ManagedBy:
+		case old.ManagedBy != object.ManagedBy, old.Subscriber != object.Subscriber:
 			event.Changed = append(event.Changed, *old, *object)
 		}
-		if object.Counts != nil && object.ManagedBy != "" {
-			event.Counted = append(event.Counted, object.ManagedBy)
-		}
+		event.Reported = append(event.Reported, v.showing(object)...)
 	}
 	for _, object := range expected {
 		if found := v.objects[object.ID]; found == nil || found.ManagedBy != object.ManagedBy {
@@ -137,6 +165,21 @@ func (v *View) absorb(report control.Report, expected []Object) Event {
 		}
 	}
 	return event
+}
+
+// showing lists the marks of the resources whose status shows something of an object.
+func (v *View) showing(object *Object) (marks []string) {
+	if object.ManagedBy != "" && object.Route == nil {
+		marks = append(marks, object.ManagedBy)
+	}
+	if object.Kind == control.KindTenant {
+		for _, vhost := range v.vhosts {
+			if vhost.ManagedBy != "" && vhost.Settings != nil && vhost.Settings.Tenant == object.Name {
+				marks = append(marks, vhost.ManagedBy)
+			}
+		}
+	}
+	return marks
 }
 
 func (v *View) gone(report control.Report) []control.ObjectID {
@@ -163,6 +206,9 @@ func (v *View) gone(report control.Report) []control.ObjectID {
 
 func (v *View) add(object *Object) {
 	v.objects[object.ID] = object
+	if object.Kind == control.KindVirtualHost {
+		v.vhosts[object.ID] = object
+	}
 	if object.Route != nil {
 		v.routes[object.ObjectID] = object.ID
 	}
@@ -177,6 +223,7 @@ func (v *View) remove(id control.ObjectID) *Object {
 		return nil
 	}
 	delete(v.objects, id)
+	delete(v.vhosts, id)
 	delete(v.routes, object.ObjectID)
 	if rest := slices.DeleteFunc(v.owned[object.ManagedBy], func(other control.ObjectID) bool { return other == id }); len(rest) > 0 {
 		v.owned[object.ManagedBy] = rest

@@ -97,7 +97,8 @@ func (w *Watcher) Keep(reader types.NamespacedName, names ...string) {
 		}
 		key := types.NamespacedName{Namespace: reader.Namespace, Name: name}
 		watch := w.watches[key]
-		if delete(watch.readers, reader); len(watch.readers) == 0 {
+		delete(watch.readers, reader)
+		if len(watch.readers) == 0 {
 			watch.stop()
 			delete(w.watches, key)
 		}

@@ -101,7 +101,7 @@ func (r *Reporter) Finish(ctx context.Context, before, obj Object, ready Ready, 
 			return Result(client.IgnoreNotFound(err))
 		}
 		r.noteWrite(before, obj)
-		r.announceStall(before, obj)
+		r.announceTrouble(before, obj)
 	}
 	if err == nil {
 		return reconcile.Result{RequeueAfter: ready.Recheck}, nil
@@ -132,11 +132,16 @@ func (r *Reporter) Warn(obj Object, reason, message string) {
 	r.Events.Eventf(obj, nil, corev1.EventTypeWarning, reason, "Reconcile", "%s", shorten(message))
 }
 
-func (r *Reporter) announceStall(before, obj Object) {
-	was := meta.FindStatusCondition(before.CommonStatus().Conditions, v1alpha1.ConditionStalled)
-	is := meta.FindStatusCondition(obj.CommonStatus().Conditions, v1alpha1.ConditionStalled)
-	if is != nil && (was == nil || was.Message != is.Message) {
-		r.Warn(obj, is.Reason, is.Message)
+// announced are the conditions that get a Warning event when they appear, or their message changes.
+var announced = []string{v1alpha1.ConditionStalled, v1alpha1.ConditionDeadLettersWaiting, v1alpha1.ConditionDamaged}
+
+func (r *Reporter) announceTrouble(before, obj Object) {
+	for _, kind := range announced {
+		was := meta.FindStatusCondition(before.CommonStatus().Conditions, kind)
+		is := meta.FindStatusCondition(obj.CommonStatus().Conditions, kind)
+		if is != nil && (was == nil || was.Message != is.Message) {
+			r.Warn(obj, is.Reason, is.Message)
+		}
 	}
 }
 

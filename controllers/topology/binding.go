@@ -1,7 +1,9 @@
 package topology
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -32,6 +34,35 @@ func (bindings) previous(binding *v1alpha1.Binding) (id control.ObjectID, ok boo
 		return id, false
 	}
 	return routeID(binding.VHost(), *binding.Status.Bound), true
+}
+
+// lastRoute is the route that a Binding's status says it bound, or else that of its spec.
+func lastRoute(binding *v1alpha1.Binding) v1alpha1.Route {
+	return *cmp.Or(binding.Status.Bound, &binding.Spec.Route)
+}
+
+func (bindings) heldBefore(named, other control.ObjectID) bool {
+	return other.Kind == control.KindBinding && other.VHost == named.VHost
+}
+
+// permits keeps a subscriber to the shared exchanges and its own queues, and everybody else away from those queues.
+func (bindings) permits(at site, binding *v1alpha1.Binding, access access) error {
+	route := binding.Spec.Route
+	toQueue := route.DestinationType != v1alpha1.DestinationExchange
+	queue, exists := at.Lookup(control.ObjectID{Kind: control.KindQueue, VHost: binding.VHost(), Name: string(route.Destination)})
+	switch {
+	case !access.subscribes():
+		if toQueue && queue.Subscriber != "" && queue.Subscriber != binding.Namespace {
+			return status.Stalled(ReasonConflict, "The queue %q belongs to the subscriber %s, which may have only what it binds itself. Choose another name.", queue.ID.Name, queue.Subscriber)
+		}
+	case !slices.Contains(access.exchanges, route.Source):
+		return access.forbids("bind only to the exchanges in its spec.sharedWith, and %q is not among them", route.Source)
+	case toQueue && (!exists || queue.Subscriber == "" && namespaceOf(queue.ManagedBy) == binding.Namespace):
+		return status.Waiting(ReasonDestinationNotFound, "Waiting for the queue %q in the virtual host %q. Declare it with a Queue in this namespace.", route.Destination, binding.VHost())
+	case !toQueue || queue.Subscriber != binding.Namespace:
+		return access.forbids("bind only Queues of its own")
+	}
+	return nil
 }
 
 func (bindings) needs(binding *v1alpha1.Binding) []control.ObjectID {
@@ -79,40 +110,37 @@ func missingEnd(ctx context.Context, at site, d declare.Binding) error {
 	if _, namesake := at.Lookup(control.ObjectID{Kind: control.KindExchange, VHost: d.VHost, Name: name}); namesake && kind == control.KindQueue {
 		waiting.Message += " For the exchange of that name, set spec.destinationType to exchange."
 	}
-	if at.External() {
-		return waiting.After(unannounced)
-	}
-	return waiting
+	_, recheck := at.rechecks()
+	return waiting.After(recheck)
 }
 
 func (bindings) remove(ctx context.Context, at site, binding *v1alpha1.Binding, object links.Object) error {
-	if !at.External() {
-		_, err := links.Call(ctx, at.Session, control.Unbind, control.OwnedObject{ObjectID: object.ObjectID, ManagedBy: object.ManagedBy})
-		return err
-	}
-	route := binding.Spec.Route
-	if binding.Status.Bound != nil {
-		route = *binding.Status.Bound
-	}
-	d, err := declare.ForRoute(binding.VHost(), route)
-	if err != nil {
-		return kept(err.Error())
-	}
-	err = at.OnChannel(ctx, d.VHost, func(channel *amqp.Channel) error {
-		if d.ToExchange {
-			return channel.ExchangeUnbind(d.Destination, d.RoutingKey, d.Source, false, d.Arguments)
-		}
-		return channel.QueueUnbind(d.Destination, d.RoutingKey, d.Source, d.Arguments)
-	})
-	return removal(at, err)
+	return at.unbind(ctx, binding, object)
 }
 
-func (b bindings) observe(at site, binding *v1alpha1.Binding, applied bool) {
-	if at.Session == nil || !at.External() {
-		return
+// revoke unbinds a route in another namespace's virtual host once that no longer shares it.
+func (bindings) revoke(ctx context.Context, at site, namespace string, object links.Object, shared bool) error {
+	subscriber := subscriberOf(at.Session, object)
+	if !shared && subscriber == "" {
+		return nil
 	}
-	// Compared as routes, for the API server may respell the arguments' JSON.
-	if bound, _ := b.previous(binding); applied && bound != b.identify(binding) {
-		binding.Status.Bound = binding.Spec.Route.DeepCopy()
+	lost, err := at.lostAccess(ctx, namespace, object.ID.VHost, func(now access) bool {
+		return !now.subscribes() || subscriber == namespace && slices.Contains(now.exchanges, v1alpha1.ShortString(object.Route.Source))
+	})
+	if !lost {
+		return err
 	}
+	_, err = links.Call(ctx, at.Session, control.Unbind, owned(object))
+	return err
 }
+
+// subscriberOf is the subscriber whose queue an object leads to, if it is such a binding.
+func subscriberOf(session *links.Session, object links.Object) string {
+	if object.Route == nil || object.Route.ToExchange {
+		return ""
+	}
+	queue, _ := session.Lookup(control.ObjectID{Kind: control.KindQueue, VHost: object.ID.VHost, Name: object.Route.Destination})
+	return queue.Subscriber
+}
+
+func (bindings) applied(at site, binding *v1alpha1.Binding) { at.noteBound(binding) }

@@ -70,10 +70,10 @@ func (r *reconciler[R]) retireAll(ctx context.Context, at site, resource R) erro
 	return nil
 }
 
-// retireFormer drops what a resource owns but no longer names: the old route of an edited Binding.
+// retireFormer drops what a resource owns but no longer names: the old route of an edited Binding, or the old kind of a Policy.
 func (r *reconciler[R]) retireFormer(ctx context.Context, at site, resource R) error {
 	id := r.adapter.identify(resource)
-	if edited := resource.GetGeneration() > 1; edited && id.Kind == control.KindBinding {
+	if edited := resource.GetGeneration() > 1; edited && r.adapter.heldBefore(id, id) {
 		if err := at.Refresh(ctx); err != nil {
 			return err
 		}
@@ -97,27 +97,29 @@ func (r *reconciler[R]) retire(ctx context.Context, at site, resource R, object 
 		return err
 	}
 	defer unlock()
-	if done, err := r.handOver(ctx, at, resource, object); done || err != nil {
-		return err
+	done, err := r.handOver(ctx, at, resource, object)
+	if !done && err == nil {
+		err = r.removeOrRelease(ctx, at, resource, object)
 	}
+	if err == nil {
+		at.noteRetired(object.ID)
+	}
+	return err
+}
 
+func (r *reconciler[R]) removeOrRelease(ctx context.Context, at site, resource R, object links.Object) error {
 	var why kept
-	switch err := r.adapter.remove(ctx, at, resource, object); {
-	case errors.As(err, &why):
-		if err := release(ctx, at.Session, object); err != nil {
-			return err
-		}
-		if why != keptByPolicy {
-			r.reporter.Warn(resource, ReasonReleased, fmt.Sprintf(
-				"The %s %q stays on the broker, because %s. Apply the %s again to adopt it.", object.ID.Kind, object.ID.Name, why, r.kind))
-		}
-		return nil
-	case err == nil && at.External():
-		at.Announce(object.ID, "")
-		return nil
-	default:
+	if err := r.adapter.remove(ctx, at, resource, object); !errors.As(err, &why) {
 		return err
 	}
+	if err := at.release(ctx, object); err != nil {
+		return err
+	}
+	if why != keptByPolicy {
+		r.reporter.Warn(resource, ReasonReleased, fmt.Sprintf(
+			"The %s %q stays on the broker, because %s. Apply the %s again to adopt it.", object.ID.Kind, object.ID.Name, why, r.kind))
+	}
+	return nil
 }
 
 // handOver gives an object to the next resource that names it, if there is one.
@@ -131,7 +133,7 @@ func (r *reconciler[R]) handOver(ctx context.Context, at site, owner R, object l
 		return false, err
 	}
 	heir := r.first(at, heirs, object.ID).DeepCopyObject().(R)
-	if at.External() || heir.GetDeletionTimestamp() != nil {
+	if !at.keepsMarks() || heir.GetDeletionTimestamp() != nil {
 		return true, nil
 	}
 	// An heir that could vanish without its finalizer running would leave the object behind, and the cache may be late.
@@ -142,8 +144,9 @@ func (r *reconciler[R]) handOver(ctx context.Context, at site, owner R, object l
 	if current.GetUID() != heir.GetUID() || current.GetGeneration() != heir.GetGeneration() || !hasFinalizer(current) {
 		return false, status.Postponed(50 * time.Millisecond)
 	}
-	_, err = r.adapter.apply(ctx, at, heir, r.mark(heir))
-	if err = interpret(ctx, at, err); !errors.As(err, new(*status.Error)) {
+	_, err = r.apply(ctx, at, heir)
+	err = interpret(ctx, at, err)
+	if !isVerdict(err) {
 		return true, err
 	}
 	// The heir is not fit to take it. Messages wait for it; a login must not.
@@ -152,20 +155,16 @@ func (r *reconciler[R]) handOver(ctx context.Context, at site, owner R, object l
 		err := at.Refresh(ctx)
 		return r.holds(at, heir, object.ID), err
 	}
-	return true, release(ctx, at.Session, object)
+	return true, at.release(ctx, object)
 }
 
 // removal reads a broker's answer to a delete. What it will not delete is kept, so that the deletion ends.
-func removal(at site, err error) error {
+func removal(err error) error {
 	switch code, text := refusal(err); {
 	case code == amqp.NotFound:
 		return nil
-	case code == amqp.PreconditionFailed && !at.External():
-		return keptNotEmpty
 	case code == amqp.PreconditionFailed, code == amqp.AccessRefused, code == amqp.ResourceLocked:
 		return kept("the broker refused to delete it: " + text)
-	case errors.Is(err, amqp.ErrVhost) && at.External():
-		return kept("its virtual host is gone, or closed to the operator")
 	default:
 		return err
 	}

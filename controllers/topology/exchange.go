@@ -31,11 +31,14 @@ func (exchanges) remove(ctx context.Context, at site, exchange *v1alpha1.Exchang
 	if exchange.Spec.DeletionPolicy == v1alpha1.DeletionRetain {
 		return keptByPolicy
 	}
-	if at.External() && exchange.Spec.Delayed {
-		return kept("plain AMQP cannot tell whether it holds delayed messages")
+	return at.deleteExchange(ctx, object.ID, exchange.Spec.Delayed)
+}
+
+func (exchanges) report(_ site, exchange *v1alpha1.Exchange, object links.Object) {
+	exchange.Status.Settings = effectiveSettings(object.Effective)
+	warnOfDamage(exchange, object.Counts)
+	exchange.Status.Delayed = nil
+	if object.Counts != nil && exchange.Spec.Delayed {
+		exchange.Status.Delayed = new(object.Counts.Delayed)
 	}
-	err := at.OnChannel(ctx, object.ID.VHost, func(channel *amqp.Channel) error {
-		return channel.ExchangeDelete(object.ID.Name, false, false)
-	})
-	return removal(at, err)
 }

@@ -3,7 +3,10 @@
 package topology_test
 
 import (
+	"bytes"
 	"errors"
+	"io"
+	"net"
 	"net/url"
 	"testing"
 
@@ -44,6 +47,18 @@ func TestExternal(t *testing.T) {
 	app.expect("orders", "a", "b", "c")
 	s.ready("Queue/orders", "maxLength: 100, messageTTL: 7d, deletionPolicy: Delete")
 
+	editedBindingKeepsItsOldRoute(s, app)
+
+	t.Log("dead letters are sent at least once")
+	s.ready("Queue/dying", "messageTTL: 0s, deadLetter: {exchange: '', routingKey: full}")
+	s.Must(app.holdsWith("dying", amqp.Table{
+		"x-message-ttl": 0, "x-dead-letter-exchange": "", "x-dead-letter-routing-key": "full",
+		"x-delivery-limit": -1, "x-dead-letter-strategy": "at-least-once", "x-overflow": "reject-publish",
+	}))
+	app.declareQueue("earlier", amqp.Table{"x-queue-type": "quorum", "x-dead-letter-exchange": "x", "x-delivery-limit": -1})
+	s.apply("Queue/earlier", "deadLetter: {exchange: x}")
+	s.contains(s.await("Queue/earlier", "Ready", ""), "drops this queue's dead letters")
+
 	t.Log("RabbitMQ's default delivery limit is lifted")
 	app.publish("", "orders", "poison")
 	worker := app.another()
@@ -54,7 +69,11 @@ func TestExternal(t *testing.T) {
 	s.Must(errors.Join(worker.next(deliveries).Ack(false), worker.Close()))
 
 	t.Log("what cannot be done is said")
-	for name, fields := range map[string]string{"User/u": "", "VirtualHost/v": "", "Queue/retry": "retry: {minDelay: 1s}"} {
+	for name, fields := range map[string]string{
+		"User/u": "", "VirtualHost/v": "", "Queue/retry": "retry: {minDelay: 1s}",
+		"Policy/p": "maxLength: 1", "Exchange/bounded": "delayed: true, maxLength: 1",
+		"Queue/dlx": "maxLength: 1, overflow: reject-publish-dlx, deadLetter: {exchange: x}",
+	} {
 		s.apply(name, fields)
 		s.awaitStalled(name, topology.ReasonUnsupported)
 		s.delete(name)
@@ -98,6 +117,8 @@ func TestExternal(t *testing.T) {
 	s.Must(app.ExchangeDelete("orders", false, false))
 	s.Eventually(routed)
 
+	t.Run("3.x", func(t *testing.T) { olderRabbitMQ(s.within(t), app, mq.AMQP) })
+
 	t.Log("deletion")
 	s.delete("Binding/orders")
 	app.drain("orders")
@@ -107,4 +128,62 @@ func TestExternal(t *testing.T) {
 	s.delete("Queue/again")
 	s.Must(differ("the queue exists", app.hasQueue("orders"), false))
 	s.refused(app.another().ExchangeDeclarePassive("orders", "direct", false, false, false, false, nil), amqp.NotFound)
+}
+
+// holdsWith says whether RabbitMQ has a quorum queue with exactly these arguments, which its declare compares.
+func (a app) holdsWith(queue string, arguments amqp.Table) error {
+	arguments["x-queue-type"] = "quorum"
+	_, err := a.another().QueueDeclare(queue, true, false, false, false, arguments)
+	return err
+}
+
+// olderRabbitMQ checks what the operator sends to a broker that says it is 3.9.
+func olderRabbitMQ(s *space, app app, address string) {
+	const old = "brokerRef: {name: old}, "
+	app.declareQueue("harmed", amqp.Table{"x-queue-type": "quorum", "x-delivery-limit": -1})
+	s.putSecret("old", "uri", "amqp://guest:guest@"+announcing(s, address, "3.9.9"))
+	s.apply("Broker/old", "external: {secretName: old}")
+	s.ready("Queue/plain", old)
+	s.Must(app.holdsWith("plain", amqp.Table{}))
+	s.apply("Queue/harmed", old)
+	s.contains(s.awaitStalled("Queue/harmed", topology.ReasonRefused), "first requeue")
+	for name, fields := range map[string]string{"Queue/negative": "arguments: {x-delivery-limit: -1}", "Queue/timeout": "consumerTimeout: 2h"} {
+		s.apply(name, old+fields)
+		s.awaitStalled(name, topology.ReasonUnsupported)
+	}
+}
+
+// announcing returns the address of a proxy that puts another version, of the same length, into connection.start.
+func announcing(s *space, address, version string) string {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	s.Must(err)
+	s.Cleanup(func() { listener.Close() })
+	relay := func(client net.Conn) {
+		defer client.Close()
+		server, err := net.Dial("tcp", address)
+		if err != nil {
+			return
+		}
+		go func() {
+			defer server.Close()
+			_, _ = io.Copy(server, client)
+		}()
+		start := make([]byte, 4096)
+		n, _ := server.Read(start)
+		const field = "\x07versionS\x00\x00\x00\x05"
+		if at := bytes.Index(start[:n], []byte(field)); at >= 0 {
+			copy(start[at+len(field):], version)
+		}
+		_, _ = io.Copy(client, io.MultiReader(bytes.NewReader(start[:n]), server))
+	}
+	go func() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			go relay(client)
+		}
+	}()
+	return listener.Addr().String()
 }

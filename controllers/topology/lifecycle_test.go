@@ -12,6 +12,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/warren-mq/warren/api/v1alpha1"
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/controllers/topology"
 )
@@ -209,4 +210,68 @@ func TestABindingToAnExchangeSaysThatItLacksItsType(t *testing.T) {
 		message := s.awaitWaiting("Binding/audit", topology.ReasonDestinationNotFound)
 		return differ(message, strings.Contains(message, "spec.destinationType"), true)
 	})
+}
+
+func TestAnEditedBindingKeepsItsOldRouteFromOthers(t *testing.T) {
+	s := withBroker(t)
+	s.ready("Queue/orders", "")
+	editedBindingKeepsItsOldRoute(s, s.admin("/"))
+}
+
+// editedBindingKeepsItsOldRoute needs an empty queue named orders.
+func editedBindingKeepsItsOldRoute(s *space, app app) {
+	route := func(key string) string { return "source: amq.direct, destination: orders, routingKey: " + key }
+	s.ready("Binding/edited", route("old"))
+	s.apply("Binding/edited", "source: amq.direct, destination: later")
+	s.awaitWaiting("Binding/edited", topology.ReasonDestinationNotFound)
+	s.apply("Binding/second", route("old"))
+	s.awaitWaiting("Binding/second", topology.ReasonHandover)
+	s.delete("Binding/second")
+	app.publish("amq.direct", "old", "a")
+	app.expect("orders", "a")
+
+	// Once the new route is bound, the old one passes to the Binding that waits for it.
+	s.apply("Binding/second", route("old"))
+	s.awaitWaiting("Binding/second", topology.ReasonHandover)
+	app.declareQueue("later", nil)
+	s.awaitReady("Binding/edited", "Binding/second")
+	app.publish("amq.direct", "old", "b")
+	app.expect("orders", "b")
+
+	// Two that swap their routes do not wait for each other.
+	s.ready("Binding/edited", route("new"))
+	s.apply("Binding/second", "source: amq.direct, destination: never")
+	s.awaitWaiting("Binding/second", topology.ReasonDestinationNotFound)
+	s.apply("Binding/edited", route("old"))
+	s.awaitWaiting("Binding/edited", topology.ReasonHandover)
+	s.apply("Binding/second", route("new"))
+	s.awaitReady("Binding/edited", "Binding/second")
+	app.publish("amq.direct", "old", "c")
+	app.publish("amq.direct", "new", "d")
+	app.expect("orders", "c", "d")
+	s.delete("Binding/edited")
+	s.delete("Binding/second")
+	app.publish("amq.direct", "old", "e")
+	app.publish("amq.direct", "new", "f")
+	app.expect("orders")
+}
+
+func TestDeadLettersThatWaitShowInTheStatus(t *testing.T) {
+	s := withBroker(t)
+	s.ready("Queue/orders", "messageTTL: 0s, deadLetter: {exchange: failed}")
+	app := s.admin("/")
+	for _, count := range []string{"1", "2"} {
+		app.publish("", "orders", count)
+		s.awaitStatus("Queue/orders", "{.status.deadLettersWaiting}", count)
+	}
+	s.contains(s.await("Queue/orders", v1alpha1.ConditionDeadLettersWaiting, ""), "failed")
+	s.awaitReady("Queue/orders")
+	s.AwaitWarning("Queue/orders", v1alpha1.ConditionDeadLettersWaiting)
+
+	app.declareQueue("parked", nil)
+	s.ready("Binding/parked", "source: amq.fanout, destination: parked")
+	s.Must(differ("events", s.Kubectl("", "get", "events", "--field-selector=involvedObject.kind=Queue", "--output=jsonpath={range .items[*]}{.reason}{.series.count};{end}"), "DeadLettersWaiting;"))
+	s.ready("Exchange/failed", "alternateExchange: amq.fanout")
+	s.awaitStatus("Queue/orders", "{.status.deadLettersWaiting}{.status.conditions[*].type}", "Ready")
+	app.expect("parked", "1", "2")
 }

@@ -26,7 +26,7 @@ func (r *reconciler[R]) sweep(ctx context.Context, key types.NamespacedName, own
 				continue
 			}
 			if err := r.settleOrphan(ctx, broker, session, object); err != nil {
-				return interpret(ctx, site{Session: session}, err)
+				return interpret(ctx, r.site(session, nil), err)
 			}
 		}
 	}
@@ -41,17 +41,25 @@ func (r *reconciler[R]) ownedBy(resource R) claim {
 	}
 }
 
-// mayHold says whether an object can be a resource's, now or before an edit. Only a Binding's route can be edited.
+// mayHold says whether an object can be a resource's, now or before an edit.
 func (r *reconciler[R]) mayHold(resource R, id control.ObjectID) bool {
 	named := r.adapter.identify(resource)
-	return id == named || id.Kind == control.KindBinding && id.VHost == named.VHost
+	return id == named || r.adapter.heldBefore(named, id)
 }
 
 // settleOrphan releases whatever may hold or route messages, since its deletion
-// policy went with the resource. A login holds none, and must stop working.
+// policy went with the resource. A login holds none, and must stop working. So must
+// a subscriber's binding, which its virtual host's owner could otherwise never revoke.
 func (r *reconciler[R]) settleOrphan(ctx context.Context, broker types.NamespacedName, session *links.Session, object links.Object) error {
+	if subscriberOf(session, object) != "" {
+		if err := r.confirmOrphan(ctx, broker, object); err != nil {
+			return err
+		}
+		_, err := links.Call(ctx, session, control.Unbind, owned(object))
+		return err
+	}
 	if object.ID.Kind != control.KindUser {
-		return release(ctx, session, object)
+		return backendFor(session).release(ctx, object)
 	}
 	// Unlike a release, a delete would also hit a login that another User has just taken over.
 	unlock, err := r.lock(broker, object.ID)

@@ -3,11 +3,11 @@ package topology
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"strings"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -46,17 +46,11 @@ func (r *reconciler[R]) lock(broker types.NamespacedName, id control.ObjectID) (
 
 // held lists the objects that a resource owns now.
 func (r *reconciler[R]) held(at site, resource R) []links.Object {
-	if !at.External() {
-		return slices.DeleteFunc(at.Owned(r.mark(resource)), func(object links.Object) bool { return !r.mayHold(resource, object.ID) })
-	}
-	if !resource.TopologyStatus().Declared {
-		return nil
-	}
-	id, differs := r.adapter.previous(resource)
+	last, differs := r.adapter.previous(resource)
 	if !differs {
-		id = r.adapter.identify(resource)
+		last = r.adapter.identify(resource)
 	}
-	return []links.Object{{ID: id}}
+	return slices.DeleteFunc(at.held(resource, r.mark(resource), last), func(object links.Object) bool { return !r.mayHold(resource, object.ID) })
 }
 
 func (r *reconciler[R]) holds(at site, resource R, id control.ObjectID) bool {
@@ -65,18 +59,25 @@ func (r *reconciler[R]) holds(at site, resource R, id control.ObjectID) bool {
 
 // checkOwner says whether a resource may have the object that it names.
 func (r *reconciler[R]) checkOwner(ctx context.Context, at site, resource R) error {
-	id, namespace := r.adapter.identify(resource), resource.GetNamespace()
+	id := r.adapter.identify(resource)
 	rivals, err := r.rivals(ctx, at, resource, id)
 	if err != nil {
 		return err
 	}
-	// The View may be a poll behind, which will do for a lone claim that it allows.
-	if len(rivals) > 0 || at.checkObject(namespace, id) != nil || id.VHost == "" {
+	// The View may be a poll behind, which will do for a lone claim that it allows in the namespace's
+	// own virtual host, unless the object may just have been declared by a resource that no longer names it.
+	given, err := r.checkClaim(ctx, at, resource)
+	maybeFormer := r.adapter.heldBefore(id, id) && !r.holds(at, resource, id)
+	if len(rivals) > 0 || err != nil || id.VHost == "" || given.sharedBy != "" || maybeFormer {
 		if err := at.Refresh(ctx); err != nil {
 			return err
 		}
 	}
-	if err := at.checkObject(namespace, id); err != nil {
+	if given, err = r.checkClaim(ctx, at, resource); err != nil {
+		return err
+	}
+	resource.TopologyStatus().SharedBy = given.sharedBy
+	if err := r.checkFormerOwner(ctx, at, resource, id); err != nil {
 		return err
 	}
 	if err := r.checkUnservedOwner(ctx, at, id); err != nil {
@@ -99,6 +100,51 @@ func (r *reconciler[R]) checkOwner(ctx context.Context, at site, resource R) err
 	return status.Stalled(ReasonConflict, "%s %s owns the same %s. Delete one of the two; the %[3]s stays as long as either does.", r.kind, client.ObjectKeyFromObject(owner), id.Kind)
 }
 
+// checkFormerOwner leaves an object with the resource that was edited away from it, for as long as
+// nobody has the object that it names now. Two that swap their objects so do not wait for each other.
+func (r *reconciler[R]) checkFormerOwner(ctx context.Context, at site, resource R, id control.ObjectID) error {
+	if !r.adapter.heldBefore(id, id) {
+		return nil
+	}
+	holders, err := r.holders(ctx, at, id)
+	if err != nil {
+		return err
+	}
+	for _, holder := range holders {
+		named := r.adapter.identify(holder)
+		if named == id || r.mark(holder) == r.mark(resource) {
+			continue
+		}
+		successors, err := r.holders(ctx, at, named)
+		if err != nil {
+			return err
+		}
+		if len(successors) == 0 {
+			return status.Waiting(ReasonHandover, "Waiting for %s %s, which was edited and keeps this %s until its new one is in force.",
+				r.kind, client.ObjectKeyFromObject(holder), id.Kind).After(unannounced)
+		}
+	}
+	return nil
+}
+
+// holders lists the resources that own an object now, whether or not they still name it.
+func (r *reconciler[R]) holders(ctx context.Context, at site, id control.ObjectID) ([]R, error) {
+	candidates, err := r.concerned(ctx, concernDeclared(at.key(), id))
+	if err != nil {
+		return nil, err
+	}
+	object, _ := at.Lookup(id)
+	if kind, key := parseMark(object.ManagedBy); kind == r.kind && r.serves(key.Namespace) {
+		marked := r.empty.DeepCopyObject().(R)
+		if err := r.client.Get(ctx, key, marked); err == nil {
+			candidates = append(candidates, marked)
+		} else if !apierrors.IsNotFound(err) {
+			return nil, err
+		}
+	}
+	return slices.DeleteFunc(candidates, func(candidate R) bool { return !r.holds(at, candidate, id) }), nil
+}
+
 // rivals lists the other resources that name an object.
 func (r *reconciler[R]) rivals(ctx context.Context, at site, resource R, id control.ObjectID) ([]R, error) {
 	claimants, err := r.concerned(ctx, concernObject(at.key(), id))
@@ -109,12 +155,15 @@ func (r *reconciler[R]) rivals(ctx context.Context, at site, resource R, id cont
 func (r *reconciler[R]) entitled(ctx context.Context, at site, claimants []R, id control.ObjectID) ([]R, error) {
 	var entitled []R
 	for _, claimant := range claimants {
-		err := r.checkNamespace(ctx, at, claimant.GetNamespace())
-		if err != nil && !errors.As(err, new(*status.Error)) {
+		err := at.checkNamespace(ctx, claimant.GetNamespace())
+		if err == nil {
+			_, err = r.checkClaim(ctx, at, claimant)
+		}
+		if err != nil && !isVerdict(err) {
 			return nil, err
 		}
 		present := claimant.GetDeletionTimestamp() == nil || r.holds(at, claimant, id) && hasFinalizer(claimant)
-		if err == nil && present && at.checkObject(claimant.GetNamespace(), id) == nil {
+		if err == nil && present {
 			entitled = append(entitled, claimant)
 		}
 	}

@@ -26,12 +26,15 @@ const (
 	ReasonSecretNotFound      = "SecretNotFound"
 	ReasonLocked              = "Locked"
 	ReasonHandover            = "Handover"
+	ReasonFeatureLevel        = "FeatureLevel"
 
 	// The resource is Stalled.
 	ReasonConflict            = "Conflict"
 	ReasonNamespaceNotAllowed = "NamespaceNotAllowed"
 	ReasonForbidden           = "Forbidden"
 	ReasonInvalidArguments    = "InvalidArguments"
+	ReasonInvalidPolicy       = "InvalidPolicy"
+	ReasonLimitReached        = "LimitReached"
 	ReasonInvalidPassword     = "InvalidPassword"
 	ReasonSecretConflict      = "SecretConflict"
 	ReasonRefused             = "Refused"
@@ -66,7 +69,7 @@ func refusedWith(err error, code int) bool {
 // interpret words an error that came from a broker for the status.
 func interpret(ctx context.Context, at site, err error) error {
 	switch code, text := refusal(err); {
-	case err == nil, errors.As(err, new(*status.Error)), errors.As(err, new(status.Postponed)), apierrors.ReasonForError(err) != "":
+	case err == nil, isVerdict(err), errors.As(err, new(status.Postponed)), apierrors.ReasonForError(err) != "":
 		return err
 	case errors.Is(err, links.ErrBusy), errors.Is(err, links.ErrConnecting):
 		return status.Postponed(250 * time.Millisecond)
@@ -74,10 +77,10 @@ func interpret(ctx context.Context, at site, err error) error {
 		return status.Waiting(ReasonVirtualHostNotFound, "The broker does not let the operator into the virtual host. Create it there, and give the operator's login access.").After(unannounced)
 	case code == amqp.ResourceLocked:
 		return status.Waiting(ReasonLocked, "A client holds an exclusive queue of this name: %s", text).After(unannounced)
-	case code == amqp.PreconditionFailed && at.Session != nil && at.External():
-		return status.Stalled(ReasonRefused, "The broker refused: %s. Nothing was changed: plain AMQP cannot edit in place, so match what the broker has, or use a new name.", text).After(driftRepair)
-	case code == amqp.PreconditionFailed, code == amqp.AccessRefused:
-		return status.Stalled(ReasonRefused, "The broker refused: %s. Nothing was changed; correct the spec.", text).After(time.Minute)
+	case code == amqp.PreconditionFailed:
+		return at.refused(text)
+	case code == amqp.AccessRefused:
+		return refusedSpec(text)
 	case at.Session != nil && (at.Refresh(ctx) != nil || at.Ended()):
 		// The broker went away under the call, which says nothing of the resource.
 		return status.Postponed(time.Second)
@@ -90,6 +93,9 @@ func invalidArguments(err error) error {
 	return status.Stalled(ReasonInvalidArguments, "%v. Nothing was changed.", err)
 }
 
-func unsupported(what string) error {
-	return status.Stalled(ReasonUnsupported, "The Broker is external, and plain AMQP cannot %s.", what)
+func refusedSpec(text string) error {
+	return status.Stalled(ReasonRefused, "The broker refused: %s. Nothing was changed; correct the spec.", text).After(time.Minute)
 }
+
+// isVerdict says that an error is a finding about a resource, and not a failure to find out.
+func isVerdict(err error) bool { return errors.As(err, new(*status.Error)) }

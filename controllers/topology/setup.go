@@ -1,10 +1,11 @@
-// Package topology applies Exchanges, Queues, Bindings, VirtualHosts and Users to brokers.
+// Package topology applies Exchanges, Queues, Bindings, Policies, VirtualHosts and Users to brokers.
 //
 // One generic reconciler holds the rules that all kinds share: who may reach a
-// broker (tenancy.go), who owns an object (ownership.go), what a deletion does
-// (deletion.go, orphans.go, unserved.go) and what wakes a resource (wake.go). An adapter
-// for each kind says it to the broker. The reconciler remembers nothing: it declares on
-// every run, and the marks on the broker's objects are the record of what it owns.
+// broker (tenancy.go, sharing.go), who owns an object (ownership.go), what a deletion does
+// (deletion.go, orphans.go, unserved.go), what wakes a resource (wake.go) and when its counts are
+// written (budget.go). An adapter for each kind says it to the broker, through a backend for Warren
+// or for an external RabbitMQ. The reconciler remembers nothing: it declares on every run, and
+// the marks on the broker's objects are the record of what it owns.
 package topology
 
 import (
@@ -46,24 +47,25 @@ func Setup(mgr manager.Manager, pool *links.Pool, namespaces []string) error {
 		return err
 	}
 	logins := users{client: mgr.GetClient(), live: mgr.GetAPIReader(), secrets: watcher}
-	counts := newCounter(mgr.GetClient(), pool)
+	all := shared{cluster: cluster{mgr.GetClient(), namespaces}, live: mgr.GetAPIReader(), pool: pool, budget: newWriteBudget(pool)}
 	return errors.Join(
-		add(mgr, pool, namespaces, "VirtualHost", &v1alpha1.VirtualHost{}, &v1alpha1.VirtualHostList{}, virtualHosts{}),
-		add(mgr, pool, namespaces, "Exchange", &v1alpha1.Exchange{}, &v1alpha1.ExchangeList{}, exchanges{}),
-		add(mgr, pool, namespaces, queueKind, &v1alpha1.Queue{}, &v1alpha1.QueueList{}, queues{counts: counts}, source.Func(counts.start)),
-		add(mgr, pool, namespaces, "Binding", &v1alpha1.Binding{}, &v1alpha1.BindingList{}, bindings{}),
-		add(mgr, pool, namespaces, "User", &v1alpha1.User{}, &v1alpha1.UserList{}, logins, watcher, userSecrets(mgr)),
+		mgr.Add(all.budget),
+		mgr.Add(newCountReader(pool, all.budget)),
+		add(mgr, all, "VirtualHost", &v1alpha1.VirtualHost{}, &v1alpha1.VirtualHostList{}, virtualHosts{}),
+		add(mgr, all, "Exchange", &v1alpha1.Exchange{}, &v1alpha1.ExchangeList{}, exchanges{}),
+		add(mgr, all, "Queue", &v1alpha1.Queue{}, &v1alpha1.QueueList{}, queues{}),
+		add(mgr, all, "Binding", &v1alpha1.Binding{}, &v1alpha1.BindingList{}, bindings{}),
+		add(mgr, all, "Policy", &v1alpha1.Policy{}, &v1alpha1.PolicyList{}, policies{}),
+		add(mgr, all, "User", &v1alpha1.User{}, &v1alpha1.UserList{}, logins, watcher, userSecrets(mgr)),
 	)
 }
 
-func add[R resource](
-	mgr manager.Manager, pool *links.Pool, namespaces []string,
-	kind string, empty R, list client.ObjectList, adapter adapter[R], sources ...source.Source,
-) error {
+func add[R resource](mgr manager.Manager, all shared, kind string, empty R, list client.ObjectList, adapter adapter[R], sources ...source.Source) error {
 	r := &reconciler[R]{
-		kind: kind, empty: empty, emptyList: list, adapter: adapter, client: mgr.GetClient(), live: mgr.GetAPIReader(), pool: pool, namespaces: namespaces,
+		shared: all, kind: kind, empty: empty, emptyList: list, adapter: adapter,
 		reporter: &status.Reporter{Client: mgr.GetClient(), Events: mgr.GetEventRecorder(v1alpha1.ManagedByOperator)},
 	}
+	r.reporting, _ = adapter.(reporting[R])
 	if err := mgr.GetFieldIndexer().IndexField(context.Background(), empty, concernsIndex, r.concerns); err != nil {
 		return err
 	}
@@ -76,7 +78,9 @@ func add[R resource](
 		Watches(empty, handler.EnqueueRequestsFromMapFunc(r.withRivals), builder.WithPredicates(intentChanged)).
 		Watches(&v1alpha1.Broker{}, r.wakeAll(concernBroker), builder.WithPredicates(brokerChanged)).
 		WatchesMetadata(emptyNamespace(), r.wakeAll(concernNamespace)).
-		WatchesRawSource(source.Func(r.followLinks))
+		Watches(&v1alpha1.VirtualHost{}, handler.Funcs{UpdateFunc: r.wakeForSharing}).
+		WatchesRawSource(source.Func(r.followLinks)).
+		WatchesRawSource(source.Func(r.joinBudget))
 	for _, s := range sources {
 		b = b.WatchesRawSource(s)
 	}

@@ -3,26 +3,58 @@ package topology
 import (
 	"context"
 	"errors"
-	"maps"
+	"slices"
 	"time"
 
-	amqp "github.com/rabbitmq/amqp091-go"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/warren-mq/warren/api/v1alpha1"
-	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/controllers/links"
 	"github.com/warren-mq/warren/controllers/status"
 )
 
+// cluster is the part of Kubernetes that the operator sees.
+type cluster struct {
+	client client.Client
+	// namespaces are those that the operator serves. Empty is all.
+	namespaces []string
+}
+
+func (c cluster) serves(namespace string) bool {
+	return len(c.namespaces) == 0 || slices.Contains(c.namespaces, namespace)
+}
+
+func (c cluster) labelsOf(ctx context.Context, name string) (labels.Set, error) {
+	namespace := emptyNamespace()
+	err := c.client.Get(ctx, client.ObjectKey{Name: name}, namespace)
+	return namespace.Labels, err
+}
+
+func emptyNamespace() *metav1.PartialObjectMetadata {
+	namespace := &metav1.PartialObjectMetadata{}
+	namespace.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Namespace"))
+	return namespace
+}
+
 // site is a Broker with a live session to it.
 type site struct {
 	*links.Session
-	broker *v1alpha1.Broker
+	backend
+	broker  *v1alpha1.Broker
+	cluster cluster
 }
+
+func (c cluster) site(session *links.Session, broker *v1alpha1.Broker) site {
+	return site{session, backendFor(session), broker, c}
+}
+
+func (s site) key() types.NamespacedName { return client.ObjectKeyFromObject(s.broker) }
 
 func brokerOf(resource resource) types.NamespacedName {
 	return resource.BrokerRef().From(resource.GetNamespace())
@@ -44,7 +76,7 @@ func (r *reconciler[R]) reach(ctx context.Context, resource R) (site, error) {
 
 	session, err := r.pool.Session(key)
 	if err == nil && session.UID() == broker.UID {
-		return site{session, broker}, nil
+		return r.site(session, broker), nil
 	}
 	// The operator has just started, or the broker is changing leader: the link's next event says more.
 	justStarted := errors.Is(err, links.ErrNoLink) && (broker.Available() || meta.IsStatusConditionTrue(broker.Status.Conditions, v1alpha1.ConditionReady))
@@ -53,24 +85,4 @@ func (r *reconciler[R]) reach(ctx context.Context, resource R) (site, error) {
 	}
 	// The cause is left to the Broker's status, so that a new one does not rewrite every resource.
 	return site{}, status.Waiting(ReasonBrokerNotReady, "Waiting for Broker %s to answer. Its own status says why it does not.", key)
-}
-
-func (s site) key() types.NamespacedName { return client.ObjectKeyFromObject(s.broker) }
-
-// marked adds the owner's mark to the arguments of a declare or bind.
-func (s site) marked(arguments amqp.Table, mark string) amqp.Table {
-	if !s.External() {
-		arguments = maps.Clone(arguments)
-		arguments[control.ManagedBy] = mark
-	}
-	return arguments
-}
-
-// release leaves an object on the broker with no owner.
-func release(ctx context.Context, session *links.Session, object links.Object) error {
-	if session.External() {
-		return nil
-	}
-	_, err := links.Call(ctx, session, control.Release, control.OwnedObject{ObjectID: object.ObjectID, ManagedBy: object.ManagedBy})
-	return err
 }

@@ -1,6 +1,7 @@
 package topology_test
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -13,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/jsonpath"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
@@ -197,6 +199,19 @@ func (s *space) awaitCounts(name, want string) {
 			}
 		}
 		return differ(name+" counts", strings.Join(got, " "), want)
+	})
+}
+
+// awaitStatus waits until kubectl prints this for a JSONPath template.
+func (s *space) awaitStatus(name, template, want string) {
+	s.Helper()
+	s.Eventually(func() error {
+		object, err := s.get(name)
+		s.Must(err)
+		path := jsonpath.New(name).AllowMissingKeys(true)
+		var got strings.Builder
+		s.Must(errors.Join(path.Parse(template), path.Execute(&got, object.Object)))
+		return differ(name+" "+template, got.String(), want)
 	})
 }
 

@@ -2,97 +2,121 @@ package topology
 
 import (
 	"context"
-	"errors"
-
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/warren-mq/warren/api/v1alpha1"
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/controllers/links"
 	"github.com/warren-mq/warren/controllers/status"
+	"github.com/warren-mq/warren/topology"
+	"github.com/warren-mq/warren/topology/declare"
 )
 
-// A tenant is any namespace but the Broker's own. This file holds the walls between them.
+// A tenant is any namespace but the Broker's own. This file holds the walls between
+// tenants and their limits, and sharing.go what an owner may open to another.
 
 func (s site) isTenant(namespace string) bool { return namespace != s.broker.Namespace }
 
-func emptyNamespace() *metav1.PartialObjectMetadata {
-	namespace := &metav1.PartialObjectMetadata{}
-	namespace.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Namespace"))
-	return namespace
-}
-
 // checkNamespace says whether a namespace may use the broker at all.
-func (r *reconciler[R]) checkNamespace(ctx context.Context, at site, name string) error {
-	if !at.isTenant(name) {
+func (s site) checkNamespace(ctx context.Context, name string) error {
+	if !s.isTenant(name) {
 		return nil
 	}
-	namespace := emptyNamespace()
-	if err := r.client.Get(ctx, client.ObjectKey{Name: name}, namespace); err != nil {
+	namespace, err := s.cluster.labelsOf(ctx, name)
+	if err != nil {
 		return err
 	}
-	selector, err := at.broker.Spec.AllowedNamespaces.Selector()
+	selector, err := s.broker.Spec.AllowedNamespaces.Selector()
 	if err != nil {
-		return status.Stalled(ReasonNamespaceNotAllowed, "The spec.allowedNamespaces of Broker %s is invalid: %v.", at.key(), err)
+		return status.Stalled(ReasonNamespaceNotAllowed, "The spec.allowedNamespaces of Broker %s is invalid: %v.", s.key(), err)
 	}
-	if !selector.Matches(labels.Set(namespace.Labels)) {
-		return status.Stalled(ReasonNamespaceNotAllowed, "Broker %s does not admit the namespace %s. Its spec.allowedNamespaces must select it.", at.key(), name)
+	if !selector.Matches(namespace) {
+		return status.Stalled(ReasonNamespaceNotAllowed, "Broker %s does not admit the namespace %s. Its spec.allowedNamespaces must select it.", s.key(), name)
 	}
-	if at.External() {
-		return status.Stalled(ReasonUnsupported, "Broker %s is external and cannot keep namespaces apart. Give this namespace an external Broker of its own.", at.key())
+	if !s.keepsTenantsApart() {
+		return status.Stalled(ReasonUnsupported, "Broker %s is external and cannot keep namespaces apart. Give this namespace an external Broker of its own.", s.key())
 	}
 	return nil
 }
 
-// admit is checkNamespace for a resource that holds objects. One that is shut out loses what they gave it.
-func (r *reconciler[R]) admit(ctx context.Context, at site, namespace string, held []links.Object) error {
-	refusal := r.checkNamespace(ctx, at, namespace)
-	if errors.As(refusal, new(*status.Error)) {
-		for _, object := range held {
-			if err := r.adapter.evict(ctx, at, object); err != nil {
-				return err
-			}
+// admit is checkNamespace for a resource that holds objects. It first takes away what they give the
+// namespace and it may no longer have, and puts its limits in force. Neither depends
+// on the resource's spec, so a tenant cannot escape them by writing a bad one.
+func (r *reconciler[R]) admit(ctx context.Context, at site, namespace string, held []links.Object, shared bool) error {
+	if !at.isTenant(namespace) || !at.keepsTenantsApart() {
+		return at.checkNamespace(ctx, namespace)
+	}
+	for _, object := range held {
+		if err := r.adapter.revoke(ctx, at, namespace, object, shared); err != nil {
+			return err
 		}
 	}
-	return refusal
+	if err := at.checkNamespace(ctx, namespace); err != nil {
+		return err
+	}
+	return at.limitTenant(ctx, namespace)
 }
 
-// checkObject says whether a namespace may claim an object, as far as the View knows.
-func (s site) checkObject(namespace string, id control.ObjectID) error {
-	if id.VHost != "" {
-		return s.checkVHost(namespace, id.VHost)
+// tenant is a namespace with its entry of the Broker's tenantLimits.
+func (s site) tenant(ctx context.Context, name string) (control.Tenant, error) {
+	namespace, err := s.cluster.labelsOf(ctx, name)
+	if err != nil {
+		return control.Tenant{}, err
 	}
-	// Virtual hosts and users share one set of names, in which a tenant takes
-	// only what is free, or what it had before.
+	limit, err := s.broker.TenantLimit(namespace)
+	if err != nil {
+		return control.Tenant{}, status.Stalled(ReasonNamespaceNotAllowed, "Broker %s is invalid: %v.", s.key(), err)
+	}
+	return declare.ForTenant(name, limit)
+}
+
+func (s site) limitTenant(ctx context.Context, namespace string) error {
+	wanted, err := s.tenant(ctx, namespace)
+	if err != nil || s.Level() < declare.NewerLevel {
+		return err
+	}
+	var current topology.Limits
+	if tenant, _ := s.Lookup(tenantID(namespace)); tenant.Quota != nil {
+		current = tenant.Quota.Limits
+	}
+	if current.Equal(wanted.Limits) {
+		return nil
+	}
+	if _, err := links.Call(ctx, s.Session, control.PutTenant, wanted); err != nil {
+		return err
+	}
+	// The next comparison must see this change, or it could miss one that undoes it.
+	return s.Refresh(ctx)
+}
+
+// checkClaim says whether a resource's namespace may have the object that it names, as far as the View knows.
+func (r *reconciler[R]) checkClaim(ctx context.Context, at site, resource R) (given access, err error) {
+	id, namespace := r.adapter.identify(resource), resource.GetNamespace()
+	if id.VHost != "" {
+		if given, err = at.access(ctx, namespace, id.VHost); err != nil {
+			return given, err
+		}
+	}
+	return given, r.adapter.permits(at, resource, given)
+}
+
+// checkName is for virtual hosts and users. All namespaces share one set of their
+// names, in which a tenant takes only what is free, or what it had before.
+func (s site) checkName(namespace string, id control.ObjectID) error {
 	if object, exists := s.Lookup(id); exists && s.isTenant(namespace) &&
 		namespaceOf(object.ManagedBy) != namespace && namespaceOf(object.ReleasedBy) != namespace {
-		return status.Stalled(ReasonConflict, "The broker already has the %s %q, and it is not this namespace's. Choose another name.", id.Kind, id.Name)
+		return nameTaken(id)
 	}
 	return nil
 }
 
-// checkVHost says whether a namespace may reach into a virtual host, as far as the View knows.
-func (s site) checkVHost(namespace, name string) error {
-	vhost, exists := s.Lookup(vhostID(name))
-	switch {
-	case s.External(), exists && !s.isTenant(namespace), namespaceOf(vhost.ManagedBy) == namespace:
-		return nil
-	case !exists, namespaceOf(vhost.ReleasedBy) == namespace:
-		return status.Waiting(ReasonVirtualHostNotFound, "Waiting for the virtual host %q. Declare it with a VirtualHost in this namespace.", name)
-	case name == v1alpha1.DefaultVHost:
-		return status.Stalled(ReasonForbidden, "Only the Broker's own namespace may use the virtual host %q. Declare a VirtualHost in this namespace, and name that.", name)
-	default:
-		return status.Stalled(ReasonForbidden, "The virtual host %q was not declared by this namespace. Name one that was.", name)
-	}
+func nameTaken(id control.ObjectID) error {
+	return status.Stalled(ReasonConflict, "The broker already has the %s %q, and it is not this namespace's. Choose another name.", id.Kind, id.Name)
 }
 
 // checkTags keeps from tenants the tags that see past a virtual host.
 func (s site) checkTags(user *v1alpha1.User) error {
 	for _, tag := range user.Spec.Tags {
-		if tag != v1alpha1.TagManagement && s.isTenant(user.Namespace) {
+		if tag != v1alpha1.TagManagement && tag != v1alpha1.TagPolicymaker && s.isTenant(user.Namespace) {
 			return status.Stalled(ReasonForbidden, "Only the Broker's own namespace may give the tag %s. Remove it from spec.tags.", tag)
 		}
 	}
@@ -101,4 +125,8 @@ func (s site) checkTags(user *v1alpha1.User) error {
 
 func vhostID(name string) control.ObjectID {
 	return control.ObjectID{Kind: control.KindVirtualHost, Name: name}
+}
+
+func tenantID(namespace string) control.ObjectID {
+	return control.ObjectID{Kind: control.KindTenant, Name: namespace}
 }

@@ -2,8 +2,6 @@ package topology
 
 import (
 	"context"
-	"errors"
-	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
@@ -18,10 +16,6 @@ import (
 // A broker may bear the marks of resources in a namespace that the operator served once and
 // cannot read now. They count as present for as long as their namespace, which it can read.
 
-func (r *reconciler[R]) serves(namespace string) bool {
-	return len(r.namespaces) == 0 || slices.Contains(r.namespaces, namespace)
-}
-
 // tendUnserved leaves such a resource's objects alone, unless its namespace is gone or shut out.
 func (r *reconciler[R]) tendUnserved(ctx context.Context, key types.NamespacedName) error {
 	switch err := r.client.Get(ctx, client.ObjectKey{Name: key.Namespace}, emptyNamespace()); {
@@ -31,12 +25,12 @@ func (r *reconciler[R]) tendUnserved(ctx context.Context, key types.NamespacedNa
 		return err
 	}
 	for broker, session := range r.pool.Sessions() {
-		at := site{session, &v1alpha1.Broker{}}
+		at := r.site(session, &v1alpha1.Broker{})
 		err := r.client.Get(ctx, broker, at.broker)
 		if err == nil {
-			err = r.admit(ctx, at, key.Namespace, session.Owned(markOf(r.kind, key)))
+			err = r.admit(ctx, at, key.Namespace, session.Owned(markOf(r.kind, key)), false)
 		}
-		if client.IgnoreNotFound(err) != nil && !errors.As(err, new(*status.Error)) {
+		if client.IgnoreNotFound(err) != nil && !isVerdict(err) {
 			return interpret(ctx, at, err)
 		}
 	}
@@ -50,8 +44,8 @@ func (r *reconciler[R]) checkUnservedOwner(ctx context.Context, at site, id cont
 	if owner.Namespace == "" || r.serves(owner.Namespace) {
 		return nil
 	}
-	switch err := r.checkNamespace(ctx, at, owner.Namespace); {
-	case errors.As(err, new(*status.Error)):
+	switch err := at.checkNamespace(ctx, owner.Namespace); {
+	case isVerdict(err):
 		return nil
 	case err != nil:
 		return client.IgnoreNotFound(err)

@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
+	"maps"
 	"unicode/utf8"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -85,6 +87,17 @@ func (u users) suppliedPassword(ctx context.Context, user client.ObjectKey, ref 
 // usable says that a password survives JSON, and a PLAIN login, as it is.
 func usable(password []byte) bool {
 	return len(password) > 0 && len(password) <= maxPassword && utf8.Valid(password) && bytes.IndexByte(password, 0) < 0
+}
+
+// checkWritable refuses a Secret that cannot follow a change, before the broker is given a password that it lacks.
+func checkWritable(secret *corev1.Secret, data map[string][]byte) error {
+	switch {
+	case secret.DeletionTimestamp != nil:
+		return status.Waiting(ReasonSecretConflict, "Waiting for the Secret %s to go, which is being deleted and has a finalizer. Its password stays in force until then.", secret.Name).After(unannounced)
+	case ptr.Deref(secret.Immutable, false) && !maps.EqualFunc(secret.Data, data, bytes.Equal):
+		return status.Stalled(ReasonSecretConflict, "The Secret %s is immutable and out of date. Delete it, and it is written again. Its password stays in force until then.", secret.Name).After(unannounced)
+	}
+	return nil
 }
 
 func (u users) writeSecret(ctx context.Context, user *v1alpha1.User, current *corev1.Secret, data map[string][]byte) error {

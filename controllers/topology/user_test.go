@@ -133,3 +133,21 @@ func TestUserTakesOverNothing(t *testing.T) {
 	s.ready("User/shop", "tags: [management]")
 	s.Must(differ("labels", fmt.Sprint(s.secret("shop-user").Labels), "map[app.kubernetes.io/managed-by:warren-operator]"))
 }
+
+func TestASecretThatCannotChangeKeepsItsPasswordInForce(t *testing.T) {
+	s := withBroker(t)
+	const login = "passwordSecretRef: {name: supplied}, permissions: [{" + everything + "}]"
+	s.putSecret("supplied", "password", "first")
+	s.ready("User/shop", login)
+	s.Kubectl("", "patch", "secret/shop-user", "--patch", `{"immutable": true}`)
+	s.putSecret("supplied", "password", "second")
+	s.contains(s.awaitStalled("User/shop", topology.ReasonSecretConflict), "immutable")
+	s.Must(s.tryLogin("shop", "first", "/"))
+
+	s.Kubectl("", "patch", "secret/shop-user", "--patch", `{"metadata": {"finalizers": ["example.com/hold"]}}`)
+	s.Must(api.Delete(t.Context(), s.blank("Secret/shop-user")))
+	s.contains(s.awaitWaiting("User/shop", topology.ReasonSecretConflict), "being deleted")
+	s.Kubectl("", "patch", "secret/shop-user", "--type=merge", "--patch", `{"metadata": {"finalizers": null}}`)
+	s.awaitReady("User/shop")
+	s.Must(errors.Join(differ("password", string(s.secret("shop-user").Data["password"]), "second"), s.tryLogin("shop", "second", "/")))
+}

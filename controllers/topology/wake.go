@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -36,6 +37,11 @@ func concernObject(broker types.NamespacedName, id control.ObjectID) string {
 	return fmt.Sprintf("%s %s %q %s", id.Kind, broker, id.VHost, id.Name)
 }
 
+// concernDeclared finds a resource by the object that its status says it last declared.
+func concernDeclared(broker types.NamespacedName, id control.ObjectID) string {
+	return "declared " + concernObject(broker, id)
+}
+
 func (r *reconciler[R]) concerns(object client.Object) []string {
 	resource := object.(R)
 	broker, id := brokerOf(resource), r.adapter.identify(resource)
@@ -45,6 +51,9 @@ func (r *reconciler[R]) concerns(object client.Object) []string {
 	}
 	if id.VHost != "" {
 		concerns = append(concerns, concernObject(broker, vhostID(id.VHost)))
+	}
+	if last, ok := r.adapter.previous(resource); ok {
+		concerns = append(concerns, concernDeclared(broker, last))
 	}
 	for _, needed := range r.adapter.needs(resource) {
 		concerns = append(concerns, concernObject(broker, needed))
@@ -119,6 +128,25 @@ func (r *reconciler[R]) wakeAll(concern func(types.NamespacedName) string) handl
 	}
 }
 
+// wakeForSharing wakes the resources in a virtual host whose sharedWith has changed.
+func (r *reconciler[R]) wakeForSharing(ctx context.Context, e event.UpdateEvent, queue workQueue) {
+	old, now := e.ObjectOld.(*v1alpha1.VirtualHost), e.ObjectNew.(*v1alpha1.VirtualHost)
+	if equality.Semantic.DeepEqual(old.Spec.SharedWith, now.Spec.SharedWith) {
+		return
+	}
+	broker := brokerOf(now)
+	requests := append(r.requests(ctx, concernObject(broker, vhostID(now.AMQPName()))), r.unservedRequests(concernBroker(broker))...)
+	if _, isUser := any(r.empty).(*v1alpha1.User); isUser {
+		// One whose edit was refused may have a permission there that its spec no longer names.
+		requests = append(requests, r.requests(ctx, concernBroker(broker))...)
+	}
+	for _, request := range requests {
+		if request.Namespace != now.Namespace {
+			queue.Add(request)
+		}
+	}
+}
+
 // wakeInBulk queues behind everything else, so that the thousands of resources
 // of a broker that comes or goes do not delay an edit elsewhere.
 func wakeInBulk(queue workQueue, requests ...reconcile.Request) {
@@ -158,20 +186,17 @@ func (r *reconciler[R]) wakeOwners(queue workQueue, session *links.Session) {
 }
 
 func (r *reconciler[R]) wakeFor(ctx context.Context, queue workQueue, broker types.NamespacedName, session *links.Session, changed links.Object) {
-	current, _ := session.Lookup(changed.ID)
-	if session.External() {
-		current = changed
-	}
+	owner := backendFor(session).currentOwner(changed)
 	claimed := false
 	for _, request := range r.requests(ctx, concernObject(broker, changed.ID)) {
 		mark := markOf(r.kind, request.NamespacedName)
 		claimed = claimed || mark == changed.ManagedBy
-		// It is no news to a resource that its own declare has worked.
-		if mark != current.ManagedBy {
+		// It is no news to a resource that its own declare has worked, but it is that another has handed the object over.
+		if mark != owner || changed.ManagedBy != owner {
 			queue.Add(request)
 		}
 	}
-	if kind, key := parseMark(changed.ManagedBy); kind == r.kind && !claimed && changed.ManagedBy == current.ManagedBy {
+	if kind, key := parseMark(changed.ManagedBy); kind == r.kind && !claimed && changed.ManagedBy == owner {
 		queue.Add(reconcile.Request{NamespacedName: key})
 	}
 }

@@ -294,6 +294,10 @@ spec:
                   describe. It is -1 until the operator has seen the resource.
                 format: int64
                 type: integer
+              sharedBy:
+                description: SharedBy is the namespace whose virtual host it was declared
+                  in, if that is another's.
+                type: string
             type: object
         required:
         - spec

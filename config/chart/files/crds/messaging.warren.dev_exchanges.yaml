@@ -310,6 +310,10 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+              sharedBy:
+                description: SharedBy is the namespace whose virtual host it was declared
+                  in, if that is another's.
+                type: string
             type: object
         required:
         - spec

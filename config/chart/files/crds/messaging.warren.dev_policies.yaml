@@ -467,6 +467,10 @@ spec:
                 description: Queues is how many queues it governs.
                 format: int64
                 type: integer
+              sharedBy:
+                description: SharedBy is the namespace whose virtual host it was declared
+                  in, if that is another's.
+                type: string
             type: object
         required:
         - spec

@@ -436,8 +436,8 @@ spec:
                 format: int64
                 type: integer
               dropped:
-                description: Dropped is how many a length limit has pushed out, since
-                  the broker last started or changed its leader.
+                description: Dropped is how many it has dropped for lack of room,
+                  since the broker last started or changed its leader.
                 format: int64
                 type: integer
               messages:
@@ -480,6 +480,10 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+              sharedBy:
+                description: SharedBy is the namespace whose virtual host it was declared
+                  in, if that is another's.
+                type: string
               unacked:
                 description: Unacked is how many are delivered and not yet acknowledged.
                 format: int64

@@ -79,6 +79,7 @@ func peekCommand(t *target) *cobra.Command {
 	format := addFormat(cmd, "text")
 	var request control.PeekRequest
 	cmd.Flags().IntVar(&request.Count, "count", 10, "how many to show")
+	cmd.Flags().BoolVar(&request.Waiting, "waiting", false, "show the dead letters that cannot leave the queue, and not its ready messages")
 	cmd.Flags().IntVar(&request.Offset, "offset", 0, "how many to skip")
 	cmd.Flags().IntVar(&request.MaxBodyBytes, "max-bytes", 1024, "where to cut each body; 0, the default for JSON, is nowhere")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
@@ -87,7 +88,7 @@ func peekCommand(t *target) *cobra.Command {
 		}
 		return t.with(cmd, func(session *remote.Session) error {
 			request.VHost, request.Queue = t.oneVHost(), args[0]
-			peeked, err := client.Do(cmd.Context(), session.Client, control.Peek, request)
+			peeked, err := messages.Peek(cmd.Context(), session.Client, request)
 			if err != nil {
 				return err
 			}
@@ -104,11 +105,11 @@ func purgeCommand(t *target) *cobra.Command {
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		return t.with(cmd, func(session *remote.Session) error {
 			if !*sure {
-				ready, delayed, err := messages.Depth(cmd.Context(), session.Client, t.oneVHost(), args[0])
+				depth, err := messages.Depth(cmd.Context(), session.Client, t.oneVHost(), args[0])
 				if err != nil {
 					return err
 				}
-				if err := confirm(cmd, fmt.Sprintf("Delete %s from queue %q on %s?", show.Count(ready+delayed, "message"), args[0], session.Name)); err != nil {
+				if err := confirm(cmd, fmt.Sprintf("Delete %s from queue %q on %s?", show.Count(depth.Ready+depth.Delayed, "message"), args[0], session.Name)); err != nil {
 					return err
 				}
 			}
@@ -142,21 +143,29 @@ func confirm(cmd *cobra.Command, question string) error {
 
 func moveCommand(t *target) *cobra.Command {
 	cmd := queueCommand(t, "move QUEUE", "Move dead letters back to where they died, or any messages to another queue")
-	cmd.Long = cmd.Short + ".\n\nEach message moves atomically, so an interruption loses and repeats none."
+	cmd.Long = cmd.Short + ".\n\nEach message moves atomically, so an interruption loses and repeats none. It stops when the other queue is full."
 	format := addFormat(cmd, "text")
 	var request control.MoveRequest
 	cmd.Flags().StringVar(&request.To, "to", "", "the `queue` to move them to (default: the one that each last died in)")
 	cmd.Flags().Int64Var(&request.Count, "count", 0, "the most to move (default: all that are ready now)")
+	cmd.Flags().BoolVar(&request.Waiting, "waiting", false, "move the dead letters that cannot leave the queue, and not its ready messages; needs --to")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("to", complete(t.queues)))
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		if cmd.Flags().Changed("count") && request.Count < 1 {
 			return errors.New("--count must be at least 1")
 		}
+		if request.Waiting && request.To == "" {
+			return errors.New("--waiting needs --to, since these dead letters have not left the queue that they died in")
+		}
 		return t.with(cmd, func(session *remote.Session) error {
 			request.VHost, request.Queue = t.oneVHost(), args[0]
 			progress := show.Progress{Out: cmd.ErrOrStderr(), Terminal: isTerminal(cmd.ErrOrStderr())}
 			moved, err := messages.Move(cmd.Context(), session.Client, request, progress.Update)
-			if progress.End(); err != nil {
+			progress.End()
+			if errors.Is(err, control.ErrOutcomeUnknown) {
+				return fmt.Errorf("after moving at least %s, each of which is in one queue or the other: %w", show.Count(moved.Moved, "message"), err)
+			}
+			if err != nil {
 				return fmt.Errorf("after moving %s: %w", show.Count(moved.Moved, "message"), err)
 			}
 			return format.print(cmd, moved, func(out io.Writer) {

@@ -13,17 +13,30 @@ import (
 )
 
 // Depth counts what waits in a queue.
-func Depth(ctx context.Context, c *client.Client, vhost, queue string) (ready, delayed int64, err error) {
+func Depth(ctx context.Context, c *client.Client, vhost, queue string) (control.Counts, error) {
 	peeked, err := client.Do(ctx, c, control.Peek, control.PeekRequest{VHost: vhost, Queue: queue, Count: 1, MaxBodyBytes: 1})
-	return peeked.Ready, peeked.Delayed, err
+	return control.Counts{Ready: peeked.Ready, Delayed: peeked.Delayed, Waiting: peeked.Waiting}, err
 }
 
-// Move moves the messages that are ready when it starts, or only Count of them if that is set, so
-// that it does not chase those that die again. Even with an error it says how many have moved.
+// Peek copies messages from a queue.
+func Peek(ctx context.Context, c *client.Client, request control.PeekRequest) (control.Peeked, error) {
+	peeked, err := client.Do(ctx, c, control.Peek, request)
+	if request.Waiting && peeked.Waiting == 0 {
+		peeked.Messages = []control.Message{} // The first release answers with the ready ones.
+	}
+	return peeked, err
+}
+
+// Move moves the messages that are there when it starts, or only Count of them if that is set, so that it
+// does not chase those that die again. Even with an error it says how many are known to have moved.
 func Move(ctx context.Context, c *client.Client, request control.MoveRequest, progress func(done, total int64)) (control.Moved, error) {
-	total, _, err := Depth(ctx, c, request.VHost, request.Queue)
+	depth, err := Depth(ctx, c, request.VHost, request.Queue)
 	if err != nil {
 		return control.Moved{}, err
+	}
+	total := depth.Ready
+	if request.Waiting {
+		total = depth.Waiting
 	}
 	all := control.Moved{Remaining: total}
 	if request.Count > 0 {

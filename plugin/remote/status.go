@@ -26,6 +26,11 @@ type Status struct {
 	Unreachable string            `json:"unreachable,omitempty"`
 	// Queues are the deepest.
 	Queues []Queue `json:"queues,omitempty"`
+	// Troubled are the queues, however shallow, that hold waiting dead letters or damaged messages.
+	Troubled []Queue `json:"troubled,omitempty"`
+	// Limits and Policies are shown to a login with the monitoring tag.
+	Limits   []Limit  `json:"limits,omitempty"`
+	Policies []Policy `json:"policies,omitempty"`
 }
 
 // NotReady is a resource of the broker that has not been applied.
@@ -41,10 +46,11 @@ type Queue struct {
 	control.TopologyQueue
 }
 
-// Healthy says that the broker is ready and takes messages, and that all its resources are applied.
+// Healthy says that the broker is ready and takes messages, that all its resources are applied, and that no message is stuck.
 func (s *Status) Healthy() bool {
 	ready := s.Resource == nil || meta.IsStatusConditionTrue(s.Resource.Conditions, v1alpha1.ConditionReady)
-	return ready && len(s.NotReady) == 0 && s.Unreachable == "" && (s.Overview == nil || len(s.Overview.Alarms) == 0)
+	return ready && len(s.NotReady) == 0 && len(s.Troubled) == 0 && !slices.ContainsFunc(s.Limits, Limit.holdsPublishers) &&
+		s.Unreachable == "" && (s.Overview == nil || len(s.Overview.Alarms) == 0)
 }
 
 // Status describes the broker with the deepest queues in its Scope.
@@ -57,16 +63,21 @@ func (s *Session) Status(ctx context.Context, vhost string, deepest int) (*Statu
 	if err != nil {
 		return nil, err
 	}
+	status := &Status{Broker: s.Name, Overview: &overview}
 	var queues []Queue
 	for _, topology := range topologies {
 		for _, queue := range topology.Queues {
 			queues = append(queues, Queue{topology.VHost, queue})
+			if queue.Waiting > 0 || queue.Damaged > 0 {
+				status.Troubled = append(status.Troubled, Queue{topology.VHost, queue})
+			}
 		}
 	}
 	slices.SortStableFunc(queues, func(a, b Queue) int {
 		return cmp.Compare(b.Ready+b.Unacked+b.Delayed, a.Ready+a.Unacked+a.Delayed)
 	})
-	return &Status{Broker: s.Name, Overview: &overview, Queues: queues[:max(0, min(len(queues), deepest))]}, nil
+	status.Queues = queues[:max(0, min(len(queues), deepest))]
+	return status, s.addLimitsAndPolicies(ctx, status, s.Scope(vhost))
 }
 
 // Status adds what Kubernetes knows to what the broker says, and is of use when the broker is down too.

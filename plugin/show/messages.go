@@ -38,8 +38,15 @@ func Messages(out io.Writer, peeked control.Peeked, asked control.PeekRequest) {
 		}
 		fmt.Fprintln(out)
 	}
-	fmt.Fprintf(out, "%d of %s shown; none was consumed.\n", len(peeked.Messages), Count(peeked.Ready, "ready message"))
-	if shown := len(peeked.Messages); shown < asked.Count && int64(asked.Offset+shown) < peeked.Ready {
+	total, noun := peeked.Ready, "ready message"
+	if asked.Waiting {
+		total, noun = peeked.Waiting, "waiting dead letter"
+	}
+	fmt.Fprintf(out, "%d of %s shown; none was consumed.\n", len(peeked.Messages), Count(total, noun))
+	if !asked.Waiting && peeked.Waiting > 0 {
+		fmt.Fprintf(out, "--waiting shows the %s that cannot leave the queue.\n", Count(peeked.Waiting, "dead letter"))
+	}
+	if shown := len(peeked.Messages); shown < asked.Count && int64(asked.Offset+shown) < total {
 		fmt.Fprintln(out, "A peek reaches only the first 10,000 messages of a queue, and its first 8 MiB.")
 	}
 }

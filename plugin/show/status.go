@@ -14,10 +14,10 @@ import (
 	"github.com/warren-mq/warren/plugin/remote"
 )
 
-// maxNotReady keeps the rest of the status in sight when a whole topology waits.
-const maxNotReady = 20
+// maxRows keeps the rest of the status in sight when one section is long.
+const maxRows = 20
 
-// Status writes a summary, then the members, the deepest queues and what is not ready.
+// Status writes a summary, then the members, the deepest queues, limits, policies and what is amiss.
 func Status(out io.Writer, status *remote.Status) {
 	t := table{tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)}
 	t.row("Broker:", status.Broker)
@@ -39,17 +39,40 @@ func Status(out io.Writer, status *remote.Status) {
 	for _, q := range status.Queues {
 		t.row(q.Ready, q.Unacked, q.Delayed, q.Consumers, int64(q.Rates.Published), int64(q.Rates.Delivered), q.VHost, q.Name)
 	}
-	if len(status.NotReady) > 0 {
-		t.heading("NOT READY", "REASON", "MESSAGE")
-	}
-	for index, resource := range status.NotReady {
-		if index == maxNotReady {
-			t.row(fmt.Sprintf("… and %d more", len(status.NotReady)-index))
-			break
-		}
-		t.row(resource.Resource, resource.Reason, resource.Message)
-	}
+	section(t, status.Troubled, t.trouble, "WAITING", "DAMAGED", "VHOST", "QUEUE", "DEAD LETTERS WAIT BECAUSE")
+	section(t, status.Limits, t.limit, "USED", "LIMIT", "OF", "FOR")
+	section(t, status.Policies, t.policy, "QUEUES", "EXCHANGES", "ENFORCED", "VHOST", "POLICY")
+	section(t, status.NotReady, func(r remote.NotReady) { t.row(r.Resource, r.Reason, r.Message) }, "NOT READY", "REASON", "MESSAGE")
 	t.Flush()
+}
+
+// section writes a heading and the first items, unless there are none.
+func section[T any](t table, items []T, row func(T), heading ...any) {
+	if len(items) > 0 {
+		t.heading(heading...)
+	}
+	for _, item := range items[:min(len(items), maxRows)] {
+		row(item)
+	}
+	if len(items) > maxRows {
+		t.row(fmt.Sprintf("… and %d more", len(items)-maxRows))
+	}
+}
+
+func (t table) trouble(q remote.Queue) {
+	t.row(q.Waiting, q.Damaged, q.VHost, q.Name, cmp.Or(q.WaitingReason, "-"))
+}
+
+func (t table) limit(l remote.Limit) {
+	used, limit := fmt.Sprint(l.Used), fmt.Sprint(l.Limit)
+	if l.Name == remote.StorageLimit {
+		used, limit = size(l.Used), size(l.Limit)
+	}
+	t.row(used, limit, l.Name, string(l.Kind)+" "+l.Of)
+}
+
+func (t table) policy(p remote.Policy) {
+	t.row(p.Queues, p.Exchanges, p.Kind == control.KindOperatorPolicy, cmp.Or(p.VHost, "(all)"), p.Name)
 }
 
 type table struct{ *tabwriter.Writer }
@@ -69,6 +92,11 @@ func (t table) heading(cells ...any) {
 
 func (t table) overview(o *control.Overview) {
 	t.row("Version:", o.Version)
+	if group := o.Group; group != nil && group.LevelReason != "" {
+		t.row("Feature level:", fmt.Sprintf("%d, because %s", group.Level, group.LevelReason))
+	} else if group != nil {
+		t.row("Feature level:", max(group.Level, 1))
+	}
 	if len(o.Alarms) > 0 {
 		t.row("Publishers blocked:", strings.Join(o.Alarms, ", "))
 	}

@@ -1,9 +1,9 @@
 package amqp
 
 import (
+	"math"
 	"sync/atomic"
 
-	"github.com/warren-mq/warren/broker/core"
 	"github.com/warren-mq/warren/broker/queue"
 	"github.com/warren-mq/warren/broker/wire"
 )
@@ -33,6 +33,11 @@ type channel struct {
 	replies   *consumer
 	stalled   []*consumer
 	unacked   deliveries
+	// deliveryMemory is what unacked has been charged as.
+	deliveryMemory int64
+	// deleting says that a queue.delete is under way, and cancelled lists the tags of the consumers that it has ended.
+	deleting  bool
+	cancelled []string
 }
 
 func (c *connection) openChannel(id uint16, method wire.MethodID) error {
@@ -44,9 +49,13 @@ func (c *connection) openChannel(id uint16, method wire.MethodID) error {
 	case len(c.channels) >= c.channelMax:
 		return wire.Errorf(wire.NotAllowed, "number of channels opened (%d) has reached the negotiated channel_max (%d)", len(c.channels), c.channelMax)
 	}
+	if err := c.affordState("channel", channelMemory); err != nil {
+		return err
+	}
 	if err := c.session.OpenChannel(); err != nil {
 		return err
 	}
+	c.chargeState(channelMemory)
 	c.channels[id] = &channel{c: c, id: id}
 	c.channelCount.Add(1)
 	c.server.counters.channelsOpened.Add(1)
@@ -58,6 +67,7 @@ func (c *connection) forget(ch *channel) {
 	delete(c.channels, ch.id)
 	c.session.CloseChannel()
 	c.recent = nil
+	c.chargeState(-channelMemory)
 	c.channelCount.Add(-1)
 	c.server.counters.channelsClosed.Add(1)
 }
@@ -176,7 +186,8 @@ func (ch *channel) fail(err error, cause wire.MethodID) {
 		ch.c.fail(err, cause)
 		return
 	}
-	if ch.c.flush(); !ch.serving() {
+	ch.c.flush()
+	if !ch.serving() {
 		return
 	}
 	ch.c.logger.Info("closing a channel", "channel", ch.id, "code", int(reason.Code), "reason", reason.ReplyText())
@@ -192,27 +203,29 @@ func (ch *channel) release() {
 	ch.endIncoming()
 	if ch.tx != nil {
 		ch.tx.discard()
+		ch.endTransaction(nil)
 	}
-	batch := ch.c.server.broker.NewBatch()
-	defer batch.Close()
-	ch.requeue(batch, true)
-	ch.c.session.Wrote(batch.Commit())
+	ch.requeue(math.MaxUint64, true)
 }
 
-// requeue moves the deliveries into a batch, with or without those that a transaction has settled.
-func (ch *channel) requeue(batch *core.Batch, held bool) {
-	ch.c.out.mu.Lock()
-	defer ch.c.out.mu.Unlock()
-	outcome := queue.Failed
-	if ch.c.blameless {
+// requeue gives back the deliveries up to a tag, with or without those that a transaction has settled.
+func (ch *channel) requeue(last uint64, held bool) {
+	c, outcome := ch.c, queue.Failed
+	if c.ending != byClient {
 		outcome = queue.Interrupted
 	}
-	for i := range ch.unacked.Len() {
-		if d := ch.unacked.At(i); d.live() && (held || !d.held) {
-			ch.unacked.settle(batch, d, outcome)
+	for progress := unfinished; progress == unfinished; {
+		batch := c.server.broker.NewBatch()
+		c.out.mu.Lock()
+		progress = ch.unacked.settleUpTo(batch, last, outcome, held)
+		ch.tidy()
+		c.out.mu.Unlock()
+		c.session.Wrote(batch.Commit())
+		batch.Close()
+		if progress == unfinished {
+			c.server.broker.Log().Throttle()
 		}
 	}
-	ch.tidy()
 }
 
 // tidy follows settlements, with the outbox locked.
@@ -220,4 +233,5 @@ func (ch *channel) tidy() {
 	if freed := ch.unacked.tidy(); freed > 0 {
 		ch.inFlight.Add(-freed)
 	}
+	ch.chargeDeliveries()
 }

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/warren-mq/warren/broker/budget"
 	"github.com/warren-mq/warren/broker/core"
 	"github.com/warren-mq/warren/broker/wire"
 	"github.com/warren-mq/warren/internal/chans"
@@ -17,8 +18,6 @@ import (
 const (
 	// closeTimeout is how long a client has to take its last frames and answer connection.close.
 	closeTimeout = time.Second
-	// maxUnsentReplies pauses the reading of a client that asks and does not listen.
-	maxUnsentReplies = 1 << 20
 )
 
 // phase is how far a connection has got.
@@ -29,6 +28,16 @@ const (
 	serving
 	closing // one side has sent connection.close
 	closed
+)
+
+// ending is who is ending a connection. Only a client's own doing counts against its deliveries.
+type ending uint8
+
+const (
+	byClient ending = iota
+	byBroker
+	// byNode is for a client whose node has stopped or was lost, and which is expected back.
+	byNode
 )
 
 type connection struct {
@@ -45,14 +54,17 @@ type connection struct {
 	// These are set by the handshake.
 	logger     *slog.Logger
 	session    *core.Session
+	account    *budget.Account
 	hello      hello
 	openedAt   time.Time
 	channelMax int
 	heartbeat  time.Duration
 
 	bytesReceived, bytesSent atomic.Int64
-	// large is the connection's share of Server.sending.
-	large atomic.Int64
+	// large and returned are the sizes of the large deliveries and returns in its outbox.
+	large, returned atomic.Int64
+	state           state
+	awaitingMemory  atomic.Bool
 	// listening says that the reader is waiting for the client, and blocked that it waits for an alarm.
 	listening, blocked atomic.Bool
 	// listed says that the connection is serving. It and channelCount can be read without mu.
@@ -65,8 +77,7 @@ type connection struct {
 	channels map[uint16]*channel
 	recent   *channel
 	intake   intake
-	// blameless says that the connection is ending through no fault of the client's.
-	blameless bool
+	ending   ending
 	// calls bounds the control calls under way.
 	calls chan struct{}
 
@@ -77,20 +88,21 @@ type connection struct {
 func newConnection(s *Server, conn net.Conn, peer Peer) *connection {
 	c := &connection{
 		server: s, conn: conn, peer: peer, logger: s.config.Logger.With("client", peer.Addr),
-		in:          inbox{server: s, source: conn},
 		out:         outbox{log: s.broker.Log(), wake: make(chan struct{}, 1), drained: make(chan struct{}, 1)},
 		interrupted: make(chan struct{}), channels: map[uint16]*channel{},
 	}
+	c.in.c = c
 	c.writer.init(c)
 	c.interrupt = sync.OnceFunc(func() { close(c.interrupted) })
 	return c
 }
 
 func (c *connection) run() {
-	defer func() { c.in.giveBack(c.in.big) }()
+	defer c.in.use(nil, 0)
 	if !c.greet() {
 		return
 	}
+	defer c.account.Charge(budget.Connections, -connectionMemory)
 	c.server.counters.connectionsOpened.Add(1)
 	defer c.server.counters.connectionsClosed.Add(1)
 	written := make(chan struct{})
@@ -119,7 +131,9 @@ func (c *connection) run() {
 // lose releases a connection that ended with no connection.close.
 func (c *connection) lose(reason string) {
 	c.logger.Info("connection lost", "reason", reason)
-	c.blameless = c.peer.Interrupted != nil && c.peer.Interrupted()
+	if c.peer.Interrupted != nil && c.peer.Interrupted() {
+		c.ending = byNode
+	}
 	c.release()
 }
 
@@ -141,7 +155,7 @@ func (c *connection) read() error {
 	for {
 		c.mu.Lock()
 		err := c.handleFrames()
-		phase, backoff := c.phase, c.intake.backoff
+		phase, backoff, midMessage := c.phase, c.intake.backoff, c.intake.admitted > 0
 		c.intake.backoff = core.Backoff{}
 		c.mu.Unlock()
 		c.writer.start(true)
@@ -149,10 +163,9 @@ func (c *connection) read() error {
 			return err
 		}
 		backoff.Wait()
-		c.listening.Store(true)
-		err = c.in.fill()
-		c.listening.Store(false)
-		if c.bytesReceived.Add(int64(c.in.lastRead)); err != nil {
+		err = c.in.fill(midMessage)
+		c.bytesReceived.Add(int64(c.in.lastRead))
+		if err != nil {
 			return err
 		}
 	}
@@ -171,7 +184,8 @@ func (c *connection) handleFrames() error {
 		if !ok {
 			break
 		}
-		if c.handle(frame); c.intake.batch != nil && c.intake.batch.Full() {
+		c.handle(frame)
+		if c.intake.batch != nil && c.intake.batch.Full() {
 			c.makeWay()
 		}
 	}
@@ -187,26 +201,40 @@ func (c *connection) linger() {
 	_, _ = io.Copy(io.Discard, c.conn)
 }
 
-// await waits with the connection unlocked, and reports whether it is still serving.
-func (c *connection) await(event <-chan struct{}) bool {
+// unlocked calls wait with the connection unlocked, and reports whether it is still serving.
+// If wait returns false, the connection was interrupted.
+func (c *connection) unlocked(wait func() bool) bool {
 	c.flush()
 	c.mu.Unlock()
 	c.writer.start(false)
-	select {
-	case <-event:
-		c.mu.Lock()
-	case <-c.interrupted:
-		if c.mu.Lock(); c.phase == serving {
-			c.lose("the client cannot be reached")
-			c.phase = closed
-		}
+	ok := wait()
+	c.mu.Lock()
+	if !ok && c.phase == serving {
+		c.lose("the client cannot be reached")
+		c.phase = closed
 	}
 	return c.phase == serving
 }
 
+// await waits for an event with the connection unlocked, and reports whether it is still serving.
+func (c *connection) await(event <-chan struct{}) bool {
+	return c.unlocked(func() bool {
+		for {
+			select {
+			case <-event:
+				return true
+			case <-c.interrupted:
+				return false
+			case <-time.After(probeInterval):
+				c.probe()
+			}
+		}
+	})
+}
+
 // awaitListener waits while the client is not reading its replies.
 func (c *connection) awaitListener() bool {
-	for c.out.replies.Load() > maxUnsentReplies {
+	for c.out.replies.Load() > 2*c.server.outboxLimit.Load() {
 		if !c.await(c.out.drained) {
 			return false
 		}
@@ -283,7 +311,8 @@ func (c *connection) handleOwn(frame wire.Frame, id wire.MethodID) error {
 
 // fail closes the connection from the server's side, with the reason.
 func (c *connection) fail(err error, cause wire.MethodID) {
-	if c.flush(); c.phase != serving {
+	c.flush()
+	if c.phase != serving {
 		return
 	}
 	reason := wire.AsError(err)
@@ -308,6 +337,7 @@ func (c *connection) release() {
 		ch.release()
 		c.forget(ch)
 	}
+	c.endReceiving()
 	c.session.Close()
 	c.out.mu.Lock()
 	c.timeouts.stop()
@@ -324,17 +354,26 @@ func (c *connection) act(action func()) {
 	}
 }
 
+// evict closes the connection for a reason of the broker's own.
+func (c *connection) evict(reason error) {
+	c.ending = byBroker
+	c.fail(reason, 0)
+}
+
 // Evicted closes the connection, without waiting.
 func (c *connection) Evicted(reason error) {
 	go func() {
+		// The reader may be waiting for a disk that hangs.
+		giveUp := time.AfterFunc(2*closeTimeout, c.drop)
 		c.mu.Lock()
+		giveUp.Stop()
 		defer c.mu.Unlock()
 		switch c.phase {
 		case greeting:
 			c.phase = closed
 			c.drop()
 		case serving:
-			c.fail(reason, 0)
+			c.evict(reason)
 		default:
 			_ = c.conn.SetReadDeadline(time.Now().Add(closeTimeout))
 		}

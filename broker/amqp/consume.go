@@ -3,8 +3,10 @@ package amqp
 import (
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
+	"github.com/warren-mq/warren/broker/budget"
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/core"
 	"github.com/warren-mq/warren/broker/journal"
@@ -25,6 +27,8 @@ type consumer struct {
 	// reserved is the room that Reserve has set aside, and reservedLarge the part for
 	// large messages. The queue's lock guards them.
 	reserved, reservedLarge int64
+	// credit is room for a large message that has been taken ahead of it.
+	credit atomic.Int64
 	// removed is guarded by the outbox's lock.
 	removed bool
 }
@@ -65,6 +69,9 @@ func (ch *channel) consume(m *wire.BasicConsume) error {
 	case name == control.ReplyQueue && !m.NoAck:
 		return wire.Errorf(wire.PreconditionFailed, "reply consumer cannot acknowledge")
 	}
+	if err := ch.c.affordState("consumer", consumerMemory); err != nil {
+		return err
+	}
 	spec := core.ConsumerSpec{Queue: name, NoAck: m.NoAck, Exclusive: m.Exclusive, Prefetch: ch.prefetch, Arguments: m.Arguments}
 	_, err = ch.c.session.Consume(spec, &consumer{ch: ch, tag: m.ConsumerTag, spec: spec, noWait: m.NoWait})
 	return err
@@ -76,7 +83,9 @@ func (k *consumer) Started(started *core.Consumer) {
 	if ch.consumers == nil {
 		ch.consumers = map[string]*consumer{}
 	}
-	if k.core, ch.consumers[k.tag] = started, k; k.spec.Queue == control.ReplyQueue {
+	k.core, ch.consumers[k.tag] = started, k
+	ch.c.chargeState(consumerMemory)
+	if k.spec.Queue == control.ReplyQueue {
 		ch.replies = k
 	}
 	ch.c.out.mu.Unlock()
@@ -85,8 +94,17 @@ func (k *consumer) Started(started *core.Consumer) {
 
 func (c *connection) hasRoom() bool { return c.out.pending.Load() < c.server.outboxLimit.Load() }
 
+// limit bounds the unacknowledged deliveries of all the channel's consumers, unless it is 0.
+func (ch *channel) limit() int64 {
+	shared := ch.sharedPrefetch.Load()
+	if ch.c.account.Alarm().Has(budget.LowOnMemory) && (shared == 0 || shared > scarcePrefetch) {
+		return scarcePrefetch
+	}
+	return shared
+}
+
 func (ch *channel) hasRoom() bool {
-	limit := ch.sharedPrefetch.Load()
+	limit := ch.limit()
 	return limit == 0 || ch.inFlight.Load() < limit
 }
 
@@ -97,16 +115,18 @@ func (k *consumer) Reserve(size int) bool {
 	}
 	var large int64
 	if size > largeMessage {
-		if large = int64(size); !c.server.startSending(k, large) {
+		large = int64(size)
+		if !k.startSending(large) {
 			return false
 		}
 	}
 	switch {
 	case k.spec.NoAck:
-	case ch.sharedPrefetch.Load() == 0:
+	case ch.limit() == 0:
 		ch.inFlight.Add(1)
 	case c.stall(&ch.stalled, k, ch.takeRoom):
 		c.endSending(large)
+		c.resumeAfterShortage()
 		return false
 	}
 	const framing = 64
@@ -149,7 +169,8 @@ func (c *connection) resume(waiting *[]*consumer, hasRoom func() bool) {
 			return
 		}
 		k := (*waiting)[0]
-		if (*waiting)[0] = nil; len(*waiting) == 1 {
+		(*waiting)[0] = nil
+		if len(*waiting) == 1 {
 			*waiting = (*waiting)[:0]
 		} else {
 			*waiting = (*waiting)[1:]
@@ -171,6 +192,7 @@ func (k *consumer) Deliver(entries *queue.Entries, fence journal.Ticket) {
 		out.bytes = wire.AppendDeliver(out.bytes, ch.id, k.tag, ch.nextTag(&awaited, e), e.Redelivered(), e.Message.Address())
 		o.addContent(ch.id, k.core.Properties(e), e.Message)
 	}
+	ch.chargeDeliveries()
 	out.large += k.reservedLarge
 	o.closeDeliveries(k.reserved)
 	k.reserved, k.reservedLarge = 0, 0
@@ -188,9 +210,10 @@ func (ch *channel) awaiting(from *core.Consumer, prefetched bool) delivery {
 
 // nextTag numbers a delivery, and keeps it if the pattern is one from awaiting.
 func (ch *channel) nextTag(pattern *delivery, e *queue.Entry) uint64 {
-	if ch.unacked.lastTag++; pattern.live() {
+	ch.unacked.lastTag++
+	if pattern.live() {
 		pattern.tag, pattern.Entry = ch.unacked.lastTag, e.Out()
-		ch.unacked.PushBack(&deliveryPool, *pattern)
+		ch.unacked.add(pattern)
 	}
 	return ch.unacked.lastTag
 }
@@ -199,7 +222,11 @@ func (k *consumer) Cancelled() {
 	// Under one lock, or the notice could follow the channel's close.
 	ch := k.ch
 	out := ch.c.out.open(0)
-	if !k.removed && ch.c.hello.can("consumer_cancel_notify") {
+	switch {
+	case k.removed || !ch.c.hello.can("consumer_cancel_notify"):
+	case ch.deleting:
+		ch.cancelled = append(ch.cancelled, k.tag)
+	default:
 		out.bytes = wire.AppendMethod(out.bytes, ch.id, &wire.BasicCancel{ConsumerTag: k.tag, NoWait: true})
 	}
 	k.remove()
@@ -213,7 +240,9 @@ func (k *consumer) remove() {
 		return
 	}
 	k.removed = true
-	if delete(k.ch.consumers, k.tag); k.ch.replies == k {
+	k.ch.c.chargeState(-consumerMemory)
+	delete(k.ch.consumers, k.tag)
+	if k.ch.replies == k {
 		k.ch.replies = nil
 	}
 }
@@ -254,7 +283,7 @@ func (ch *channel) cancelConsumers() {
 		ch.removeConsumer(k.tag)
 		cancelled = append(cancelled, k.core)
 	}
-	if ch.c.blameless {
+	if ch.c.ending == byNode {
 		ch.c.server.broker.Interrupt(cancelled...)
 	} else {
 		ch.c.server.broker.Cancel(cancelled...)
@@ -266,7 +295,14 @@ func (ch *channel) get(m *wire.BasicGet) error {
 	if err != nil {
 		return err
 	}
-	o := &ch.c.out
+	c, o := ch.c, &ch.c.out
+	// The size is known only when the message is out, so room is found for one like the others.
+	if usual := c.session.UsualSize(name); usual > largeMessage {
+		if !c.takeUnlocked(budget.Sending, usual) {
+			return nil
+		}
+		defer c.account.Charge(budget.Sending, -usual)
+	}
 	found, err := ch.c.session.Get(name, m.NoAck, func(from *core.Consumer, e *queue.Entry, left int64, fence journal.Ticket) {
 		out := o.open(fence)
 		var awaited delivery
@@ -279,6 +315,12 @@ func (ch *channel) get(m *wire.BasicGet) error {
 			Exchange: string(address.Exchange()), RoutingKey: string(address.RoutingKey()), Messages: count(left),
 		})
 		o.addContent(ch.id, from.Properties(e), e.Message)
+		ch.chargeDeliveries()
+		if size := int64(e.Size); size > largeMessage {
+			c.account.Charge(budget.Sending, size)
+			c.large.Add(size)
+			out.large += size
+		}
 		o.close()
 	})
 	if err == nil && !found {
@@ -292,11 +334,13 @@ func (ch *channel) recover(requeue, noWait bool) error {
 		return wire.Errorf(wire.NotImplemented, "requeue=false")
 	}
 	// The answer goes first: clients take it as the line between old deliveries and new.
-	batch := ch.c.server.broker.NewBatch()
-	defer batch.Close()
-	ch.requeue(batch, false)
-	ch.reply(noWait, &wire.BasicRecoverOk{})
-	ch.c.session.Wrote(batch.Commit())
+	out := ch.c.out.open(0)
+	last := ch.unacked.lastTag
+	if !noWait {
+		out.bytes = wire.AppendMethod(out.bytes, ch.id, &wire.BasicRecoverOk{})
+	}
+	ch.c.out.close()
+	ch.requeue(last, false)
 	ch.c.resume(&ch.stalled, ch.hasRoom)
 	return nil
 }

@@ -2,7 +2,7 @@ package amqp
 
 import (
 	"sort"
-	"time"
+	"unsafe"
 
 	"github.com/warren-mq/warren/broker/core"
 	"github.com/warren-mq/warren/broker/internal/ring"
@@ -28,11 +28,18 @@ func (d *delivery) live() bool { return d.Consumer != nil }
 
 var deliveryPool ring.Pool[delivery]
 
-// deliveries are a channel's unacknowledged messages, by tag. Settling one leaves a hole, until tidy.
+// maxSettlements is how many deliveries one batch settles. A frame that settles more takes several.
+const maxSettlements = 8192
+
+// deliveries are a channel's unacknowledged messages, by tag.
 type deliveries struct {
-	ring.Ring[delivery]
+	// recent are those after the pages. Settling one leaves a hole, until tidy.
+	recent ring.Ring[delivery]
+	holes  int
+	older  pages
+
 	lastTag uint64
-	holes   int
+	count   int
 	// freed counts the prefetched ones that were settled since tidy.
 	freed int64
 	// acknowledged is a running total.
@@ -42,65 +49,129 @@ type deliveries struct {
 	heldUpTo uint64
 }
 
-func (ds *deliveries) count() int { return ds.Len() - ds.holes }
+func (ds *deliveries) memory() int64 {
+	return int64(ds.recent.Cap()+cap(ds.older.unpacked))*int64(unsafe.Sizeof(delivery{})) + ds.older.packedMemory + 8*int64(cap(ds.held))
+}
 
-// search returns the place of the first delivery at or after a tag.
+// add keeps a delivery whose tag is the highest yet.
+func (ds *deliveries) add(d *delivery) {
+	if ds.recent.Len() == maxUnpacked {
+		p := new(page)
+		for range pageLength {
+			old := ds.recent.PopFront()
+			p.last = old.tag
+			if old.live() {
+				p.add(old)
+			} else {
+				ds.holes--
+			}
+		}
+		ds.older.append(p)
+	}
+	ds.recent.PushBack(&deliveryPool, *d)
+	ds.count++
+}
+
+// next returns the first unsettled delivery at or after a tag, or nil. It is valid until the next call.
+func (ds *deliveries) next(tag uint64) *delivery {
+	if ds.older.covers(tag) {
+		if d := ds.older.next(tag); d != nil {
+			return d
+		}
+	}
+	for i := ds.search(tag); i < ds.recent.Len(); i++ {
+		if d := ds.recent.At(i); d.live() {
+			return d
+		}
+	}
+	return nil
+}
+
+// search returns the place in recent of the first delivery at or after a tag.
 func (ds *deliveries) search(tag uint64) int {
-	if ds.Len() == 0 {
+	recent := &ds.recent
+	if recent.Len() == 0 || tag <= recent.At(0).tag {
 		return 0
 	}
 	// Tags are consecutive, unless some deliveries needed no ack.
-	if i := tag - ds.At(0).tag; i < uint64(ds.Len()) && ds.At(int(i)).tag == tag {
+	if i := tag - recent.At(0).tag; i < uint64(recent.Len()) && recent.At(int(i)).tag == tag {
 		return int(i)
 	}
-	return sort.Search(ds.Len(), func(i int) bool { return ds.At(i).tag >= tag })
+	return sort.Search(recent.Len(), func(i int) bool { return recent.At(i).tag >= tag })
 }
 
-// find returns the place of a tag that can be settled, or -1.
-func (ds *deliveries) find(tag uint64) int {
-	i := ds.search(tag)
-	if i == ds.Len() {
-		return -1
+// resolution is how far resolve got.
+type resolution uint8
+
+const (
+	resolved resolution = iota
+	unknownTag
+	// unfinished says that the batch or the transaction is full. With a new batch, resolve goes on from there.
+	unfinished
+)
+
+// resolve applies a client's settlement, in which a multiple one with the tag 0
+// stands for all up to newest. With no batch it only marks, for a transaction.
+func (ds *deliveries) resolve(batch *core.Batch, s wire.Settlement, newest uint64) resolution {
+	outcome := outcomeOf(s)
+	if s.Multiple && s.Tag == 0 {
+		return ds.resolveUpTo(batch, newest, outcome)
 	}
-	if d := ds.At(i); d.tag != tag || !d.live() || d.held {
-		return -1
+	switch d := ds.next(s.Tag); {
+	case d == nil || d.tag != s.Tag || d.held:
+		return unknownTag
+	case s.Multiple:
+		return ds.resolveUpTo(batch, s.Tag, outcome)
+	case batch == nil && len(ds.held) >= maxTransactionSettlements:
+		return unfinished
+	case batch == nil:
+		ds.hold(d, outcome)
+	default:
+		ds.settle(batch, d, outcome)
 	}
-	return i
+	return resolved
 }
 
-// resolve applies a client's settlement, and reports whether its tag was known. With no batch it only marks.
-func (ds *deliveries) resolve(batch *core.Batch, s wire.Settlement) bool {
-	last := ds.Len() - 1
-	if !s.Multiple || s.Tag != 0 {
-		if last = ds.find(s.Tag); last < 0 {
-			return false
+func (ds *deliveries) resolveUpTo(batch *core.Batch, last uint64, outcome queue.Outcome) resolution {
+	if batch != nil {
+		return ds.settleUpTo(batch, last, outcome, false)
+	}
+	for d := ds.next(ds.heldUpTo + 1); d != nil && d.tag <= last; d = ds.next(d.tag + 1) {
+		if len(ds.held) >= maxTransactionSettlements {
+			return unfinished
+		}
+		ds.heldUpTo = d.tag
+		if !d.held {
+			ds.hold(d, outcome)
 		}
 	}
-	first, outcome := last, outcomeOf(s)
-	if s.Multiple {
-		first = 0
-	}
-	if s.Multiple && batch == nil && last >= 0 {
-		first, ds.heldUpTo = ds.search(ds.heldUpTo+1), max(ds.heldUpTo, ds.At(last).tag)
-	}
-	for i := first; i <= last; i++ {
-		switch d := ds.At(i); {
-		case !d.live() || d.held:
-		case batch == nil:
-			d.held, d.outcome, ds.held = true, outcome, append(ds.held, d.tag)
-		default:
+	return resolved
+}
+
+// settleUpTo moves deliveries into a batch, with or without those that a transaction has settled.
+func (ds *deliveries) settleUpTo(batch *core.Batch, last uint64, outcome queue.Outcome, held bool) resolution {
+	defer ds.trim()
+	for d := ds.next(0); d != nil && d.tag <= last; d = ds.next(d.tag + 1) {
+		if batch.Settlements() >= maxSettlements {
+			return unfinished
+		}
+		if held || !d.held {
 			ds.settle(batch, d, outcome)
 		}
 	}
-	ds.trim()
-	return true
+	return resolved
+}
+
+func (ds *deliveries) hold(d *delivery, outcome queue.Outcome) {
+	d.held, d.outcome, ds.held = true, outcome, append(ds.held, d.tag)
 }
 
 // endTransaction moves what it settled into a batch or, with none, unsettles it.
 func (ds *deliveries) endTransaction(batch *core.Batch) {
 	for _, tag := range ds.held {
-		d := ds.At(ds.search(tag))
-		if d.held = false; batch != nil {
+		d := ds.next(tag)
+		d.held = false
+		if batch != nil {
 			ds.settle(batch, d, d.outcome)
 		}
 	}
@@ -110,7 +181,10 @@ func (ds *deliveries) endTransaction(batch *core.Batch) {
 func (ds *deliveries) settle(batch *core.Batch, d *delivery, outcome queue.Outcome) {
 	batch.Settle(&d.Delivery, outcome)
 	d.Delivery = core.Delivery{}
-	ds.holes++
+	ds.count--
+	if !ds.older.covers(d.tag) {
+		ds.holes++
+	}
 	if d.prefetched {
 		ds.freed++
 	}
@@ -120,75 +194,45 @@ func (ds *deliveries) settle(batch *core.Batch, d *delivery, outcome queue.Outco
 }
 
 func (ds *deliveries) trim() {
-	for ds.holes > 0 && !ds.At(0).live() {
-		ds.PopFront()
+	for ds.holes > 0 && !ds.recent.At(0).live() {
+		ds.recent.PopFront()
 		ds.holes--
 	}
 }
 
 // tidy closes the holes if there are many, and returns how much of the shared prefetch was freed.
 func (ds *deliveries) tidy() (freed int64) {
-	if ds.trim(); ds.holes > 64 && ds.holes > ds.Len()/2 {
+	ds.trim()
+	recent := &ds.recent
+	if ds.holes > 64 && ds.holes > recent.Len()/2 {
 		kept := 0
-		for i := range ds.Len() {
-			if d := ds.At(i); d.live() {
-				*ds.At(kept) = *d
+		for i := range recent.Len() {
+			if d := recent.At(i); d.live() {
+				*recent.At(kept) = *d
 				kept++
 			}
 		}
-		ds.Truncate(kept)
+		recent.Truncate(kept)
 		ds.holes = 0
+	}
+	if ds.older.list != nil && ds.count == recent.Len()-ds.holes {
+		ds.older = pages{}
 	}
 	freed, ds.freed = ds.freed, 0
 	return freed
 }
 
-// deadlineTimer fires no later than the earliest time that it was given.
-type deadlineTimer struct {
-	timer *time.Timer
-	at    int64 // Unix milliseconds, or 0 if it is not set
-}
-
-func (t *deadlineTimer) stop() {
-	if t.timer != nil {
-		t.timer.Stop()
-	}
-}
-
-// watch sees to it that a delivery's timeout is noticed. The outbox is locked.
-func (c *connection) watch(sent int64, timeout uint32) {
-	t, at := &c.timeouts, sent+int64(timeout)
-	if timeout == noTimeout || t.at != 0 && t.at <= at {
-		return
-	}
-	const slack = 100 * time.Millisecond // so that neighbours are checked together
-	t.stop()
-	t.at, t.timer = at, time.AfterFunc(time.Until(time.UnixMilli(at))+slack, func() { c.act(c.checkTimeouts) })
-}
-
-// noTimeout stands for any timeout of 49 days or more.
-const noTimeout = 1<<32 - 1
-
-// checkTimeouts closes the channels that have sat on a delivery for too long, which requeues it.
-func (c *connection) checkTimeouts() {
-	now := time.Now().UnixMilli()
-	overdue := map[*channel]uint32{}
-	c.out.mu.Lock()
-	c.timeouts.at = 0
-	for _, ch := range c.channels {
-		for i := range ch.unacked.Len() {
-			if d := ch.unacked.At(i); !d.live() || d.timeout == noTimeout {
-				continue
-			} else if d.sent+int64(d.timeout) <= now {
-				overdue[ch] = d.timeout
-			} else {
-				c.watch(d.sent, d.timeout)
-			}
+// sendings visits a delivery for each time that some were sent.
+func (ds *deliveries) sendings(visit func(*delivery)) {
+	ds.older.repack()
+	for _, p := range ds.older.list {
+		for i := range p.runs {
+			visit(&p.runs[i].first)
 		}
 	}
-	c.out.mu.Unlock()
-	for ch, timeout := range overdue {
-		ch.fail(wire.Errorf(wire.PreconditionFailed, "delivery acknowledgement on channel %d timed out. Timeout value used: %d ms. "+
-			"This timeout value can be configured, see consumers doc guide to learn more", ch.id, timeout), 0)
+	for i := range ds.recent.Len() {
+		if d := ds.recent.At(i); d.live() {
+			visit(d)
+		}
 	}
 }

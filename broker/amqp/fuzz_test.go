@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/warren-mq/warren/broker/budget"
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/wire"
 )
@@ -66,8 +67,10 @@ func FuzzConnection(f *testing.F) {
 		if spent := after.TotalAlloc - before.TotalAlloc; spent > 8<<20+1000*uint64(len(said)) {
 			t.Fatalf("%d bytes from the client cost %d", len(said), spent)
 		}
-		if held := s.bigBuffers.Load(); held != 0 || !s.assembly.TryAcquire(s.assemblySize) {
-			t.Fatalf("the connection has ended, but holds %d bytes of buffers or a share of the assembly", held)
+		for _, kind := range []budget.Kind{budget.Connections, budget.Buffers, budget.Receiving, budget.Transactions} {
+			if held := s.broker.Budget().Used(kind); held != 0 {
+				t.Fatalf("the connection has ended, but holds %d bytes of kind %d", held, kind)
+			}
 		}
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/warren-mq/warren/broker/budget"
 	"github.com/warren-mq/warren/broker/core"
 	"github.com/warren-mq/warren/broker/wire"
 )
@@ -83,7 +84,8 @@ func (c *connection) greet() bool {
 func (c *connection) handshake() (wire.MethodID, error) {
 	var header [len(wire.ProtocolHeader)]byte
 	n, err := io.ReadFull(c.conn, header[:])
-	if c.bytesReceived.Add(int64(n)); err != nil {
+	c.bytesReceived.Add(int64(n))
+	if err != nil {
 		return 0, err
 	}
 	if h := string(header[:]); h != wire.ProtocolHeader && h != "AMQP\x01\x01\x00\x09" {
@@ -133,9 +135,6 @@ func (c *connection) tune(tune wire.ConnectionTuneOk) error {
 }
 
 func (c *connection) open(login *core.Login, vhost string) error {
-	if c.server.full() && !login.Operator {
-		return wire.Errorf(wire.NotAllowed, "connection refused: node connection limit (%d) is reached", c.server.maxConnections)
-	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.phase != greeting {
@@ -145,7 +144,14 @@ func (c *connection) open(login *core.Login, vhost string) error {
 	if err != nil {
 		return err
 	}
-	c.session, c.phase, c.openedAt = session, serving, time.Now()
+	account := session.Account()
+	if login.Operator {
+		account.Charge(budget.Connections, connectionMemory)
+	} else if !account.Take(budget.Connections, connectionMemory) {
+		session.Close()
+		return wire.Errorf(wire.NotAllowed, "connection refused: node connection limit (%d) is reached", account.Holds(budget.Connections)/connectionMemory)
+	}
+	c.session, c.account, c.phase, c.openedAt = session, account, serving, time.Now()
 	c.listed.Store(true)
 	c.logger = c.logger.With("vhost", vhost)
 	c.logger.Debug("connection opened")
@@ -171,7 +177,7 @@ func (c *connection) expect(method wire.Method) error {
 	for {
 		frame, ok, err := c.in.next(greetingFrameMax)
 		if err == nil && !ok {
-			err = c.in.fill()
+			err = c.in.fill(false)
 		}
 		if err != nil {
 			return err

@@ -5,6 +5,16 @@ import (
 	"time"
 )
 
+// probeInterval is how often a connection that is not being read is probed.
+const probeInterval = 3 * time.Second
+
+// probe finds out whether a client that is not being read has died, which only a write can tell.
+func (c *connection) probe() {
+	if c.heartbeat == 0 || c.heartbeat > 2*probeInterval {
+		c.out.ask(&c.out.heartbeat)
+	}
+}
+
 // startHeartbeats keeps a quiet connection alive, and drops one whose client has been silent for two intervals.
 func (c *connection) startHeartbeats() (stop func()) {
 	if c.heartbeat == 0 {
@@ -28,10 +38,12 @@ func (c *connection) startHeartbeats() (stop func()) {
 			c.out.ask(&c.out.heartbeat)
 		}
 		// Silence counts only while we are listening.
-		if silences++; c.bytesReceived.Load() != received || !c.listening.Load() {
+		silences++
+		if c.bytesReceived.Load() != received || !c.listening.Load() {
 			silences = 0
 		}
-		if sent, received = c.bytesSent.Load(), c.bytesReceived.Load(); silences == 4 {
+		sent, received = c.bytesSent.Load(), c.bytesReceived.Load()
+		if silences == 4 {
 			c.logger.Warn("closing the connection", "reason", "missed heartbeats from the client", "interval", c.heartbeat)
 			c.drop()
 			return

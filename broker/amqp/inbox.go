@@ -1,13 +1,17 @@
 package amqp
 
 import (
-	"io"
+	"errors"
 	"sync"
+	"sync/atomic"
+	"time"
 
+	"github.com/warren-mq/warren/broker/budget"
 	"github.com/warren-mq/warren/broker/wire"
 )
 
 // A connection reads into a small buffer of its own, and borrows a big one while it is busy.
+// When its virtual host has no room for that, it borrows just enough for one frame at a time.
 const (
 	smallBuffer = 4 << 10
 	bigBuffer   = 256 << 10
@@ -17,16 +21,19 @@ var bigBufferPool = sync.Pool{New: func() any { return new([bigBuffer]byte) }}
 
 // inbox is the bytes that have been read and not yet handled.
 type inbox struct {
-	server *Server
-	source io.Reader
-	small  []byte
-	big    *[bigBuffer]byte
+	c     *connection
+	small []byte
+	big   *[bigBuffer]byte
+	// borrowed is what the buffer in use has been charged as.
+	borrowed int64
 	// The unhandled bytes are buffer[start:end].
 	buffer     []byte
 	start, end int
 	// needed is the size of the frame at start, as far as is known.
 	needed   int
 	lastRead int
+	// waitingSince is when a read began in the middle of something large, in Unix milliseconds, or 0.
+	waitingSince atomic.Int64
 }
 
 // next returns the next whole frame that has been read, if there is one.
@@ -41,38 +48,75 @@ func (in *inbox) next(maxPayload int) (wire.Frame, bool, error) {
 	return frame, true, nil
 }
 
+var errInterrupted = errors.New("the connection was ended while it waited for memory")
+
 // fill reads once. Frames that next has returned are no longer valid.
-func (in *inbox) fill() error {
-	rest, old := in.buffer[in.start:in.end], in.big
-	switch {
-	case in.needed <= smallBuffer && (in.lastRead < smallBuffer/2 || !in.mayEnlarge()):
-		if in.small == nil {
-			in.small = make([]byte, smallBuffer)
-		}
-		in.buffer, in.big = in.small, nil
-	case in.big == nil && (in.needed > smallBuffer || in.end == len(in.buffer)):
-		in.big = bigBufferPool.Get().(*[bigBuffer]byte)
-		in.buffer = in.big[:]
-		in.server.bigBuffers.Add(bigBuffer)
+// The flag says that the connection holds memory for a message that has come in part.
+func (in *inbox) fill(midMessage bool) error {
+	if !in.chooseBuffer(midMessage) {
+		return errInterrupted
 	}
-	in.start, in.end = 0, copy(in.buffer, rest)
-	if in.big == nil {
-		in.giveBack(old)
+	if midMessage || in.needed > smallBuffer {
+		in.waitingSince.Store(time.Now().UnixMilli())
+		defer in.waitingSince.Store(0)
 	}
-	n, err := in.source.Read(in.buffer[in.end:])
-	if in.end, in.lastRead = in.end+n, n; n > 0 {
+	in.c.listening.Store(true)
+	n, err := in.c.conn.Read(in.buffer[in.end:])
+	in.c.listening.Store(false)
+	in.end, in.lastRead = in.end+n, n
+	if n > 0 {
 		return nil
 	}
 	return err
 }
 
-func (in *inbox) mayEnlarge() bool {
-	return in.server.bigBuffers.Load() < in.server.broker.MemoryLimit()/32
+// chooseBuffer moves the unhandled bytes to the start of a buffer that has room for their frame.
+func (in *inbox) chooseBuffer(midMessage bool) bool {
+	account, large := in.c.account, in.needed > smallBuffer
+	// Part of the pool is kept for frames that cannot do without.
+	plenty := account != nil && account.Room(budget.Buffers) > in.c.server.broker.Budget().Capacity(budget.Buffers)/4
+	busy := large || in.lastRead >= smallBuffer/2 && (in.big != nil || in.end == len(in.buffer))
+	switch {
+	case busy && in.big != nil && (plenty || midMessage), large && in.big == nil && len(in.buffer) == in.needed:
+		in.start, in.end = 0, copy(in.buffer, in.buffer[in.start:in.end])
+	case busy && plenty:
+		account.Charge(budget.Buffers, bigBuffer)
+		big := bigBufferPool.Get().(*[bigBuffer]byte)
+		in.use(big[:], bigBuffer)
+		in.big = big
+	case !large:
+		if in.small == nil {
+			in.small = make([]byte, smallBuffer)
+		}
+		in.use(in.small, 0)
+	case account == nil:
+		in.use(make([]byte, in.needed), 0) // frames are small until the client has logged in
+	case midMessage || in.borrowed > 0:
+		// It must not wait while it holds memory that others wait for.
+		account.Charge(budget.Buffers, int64(in.needed))
+		in.use(make([]byte, in.needed), int64(in.needed))
+	default:
+		if !in.c.take(budget.Buffers, int64(in.needed)) {
+			return false
+		}
+		in.use(make([]byte, in.needed), int64(in.needed))
+	}
+	return true
 }
 
-func (in *inbox) giveBack(big *[bigBuffer]byte) {
-	if big != nil {
-		bigBufferPool.Put(big)
-		in.server.bigBuffers.Add(-bigBuffer)
+// use moves the unhandled bytes to another buffer, and gives back the one that was borrowed.
+func (in *inbox) use(buffer []byte, borrowed int64) {
+	in.start, in.end = 0, copy(buffer, in.buffer[in.start:in.end])
+	if in.big != nil {
+		bigBufferPool.Put(in.big)
 	}
+	if in.borrowed > 0 {
+		in.c.account.Charge(budget.Buffers, -in.borrowed)
+	}
+	in.buffer, in.big, in.borrowed = buffer, nil, borrowed
+}
+
+// stalled reports whether the client has been silent for that long in the middle of something large.
+func (in *inbox) stalled(patience time.Duration) bool {
+	return hasLasted(in.waitingSince.Load(), patience)
 }

@@ -71,7 +71,7 @@ func (h Connection) Info() ConnectionInfo {
 
 // Close tells the client why, and has given back all that it held when it returns.
 func (h Connection) Close(reason string) {
-	h.c.act(func() { h.c.fail(wire.Errorf(wire.ConnectionForced, "%s", reason), 0) })
+	h.c.act(func() { h.c.evict(wire.Errorf(wire.ConnectionForced, "%s", reason)) })
 }
 
 // ChannelInfo describes a channel.
@@ -94,7 +94,7 @@ func (h Connection) Channels() (infos []ChannelInfo) {
 		for _, ch := range h.c.channels {
 			infos = append(infos, ChannelInfo{
 				Connection: h, Number: int(ch.id), Confirming: ch.confirming, Transactional: ch.tx != nil,
-				Prefetch: ch.prefetch, SharedPrefetch: int(ch.sharedPrefetch.Load()), Unacked: ch.unacked.count(),
+				Prefetch: ch.prefetch, SharedPrefetch: int(ch.sharedPrefetch.Load()), Unacked: ch.unacked.count,
 				Published: ch.published, Acknowledged: ch.unacked.acknowledged, Delivered: int64(ch.unacked.lastTag),
 				consumers: slices.Collect(maps.Values(ch.consumers)),
 			})

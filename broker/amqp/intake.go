@@ -1,6 +1,7 @@
 package amqp
 
 import (
+	"github.com/warren-mq/warren/broker/budget"
 	"github.com/warren-mq/warren/broker/core"
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/queue"
@@ -20,7 +21,9 @@ type intake struct {
 
 	// assembling is the size of the messages that have come in part.
 	assembling int64
-	backoff    core.Backoff
+	// admitted is the memory that has been taken for those, and received that for whole ones in the batch.
+	admitted, received int64
+	backoff            core.Backoff
 }
 
 type publishRun struct {
@@ -42,6 +45,7 @@ func (c *connection) flush() {
 	in := &c.intake
 	batch := in.batch
 	if batch == nil {
+		c.endReceiving()
 		return
 	}
 	in.batch = nil
@@ -50,11 +54,20 @@ func (c *connection) flush() {
 	c.confirm(batch, ticket)
 	in.backoff = in.backoff.Then(batch.Backoff())
 	batch.Close()
+	c.endReceiving()
 	for i, ch := range in.freed {
 		c.resume(&ch.stalled, ch.hasRoom)
 		in.freed[i] = nil
 	}
 	in.freed = in.freed[:0]
+}
+
+// endReceiving gives back the memory that was taken for messages, now that the log has room for them.
+func (c *connection) endReceiving() {
+	if in := &c.intake; in.received > 0 {
+		c.account.Charge(budget.Receiving, -in.received)
+		in.received = 0
+	}
 }
 
 // makeWay applies a full batch, and lets others act on the connection and the broker before the next.
@@ -118,7 +131,8 @@ func (ch *channel) settleLater(id wire.MethodID, arguments []byte) error {
 	const longestRun = 1024
 	in := &ch.c.intake
 	if in.settling != ch || len(in.settlements) == longestRun {
-		if ch.c.resolveSettlements(); !ch.serving() {
+		ch.c.resolveSettlements()
+		if !ch.serving() {
 			return nil
 		}
 	}
@@ -134,22 +148,40 @@ func (c *connection) resolveSettlements() {
 		return
 	}
 	in.settling, in.settlements = nil, settlements[:0]
-	var batch *core.Batch // stays nil in a transaction, which only marks them
-	if ch.tx == nil {
-		batch = c.currentBatch()
-	}
-	known := 0
-	c.out.mu.Lock()
-	for known < len(settlements) && ch.unacked.resolve(batch, settlements[known]) {
-		known++
-	}
-	if ch.tidy(); batch != nil && len(ch.stalled) > 0 {
-		in.freed = append(in.freed, ch)
-	}
-	c.out.mu.Unlock()
-	if known < len(settlements) {
-		unknown := settlements[known]
-		ch.fail(wire.Errorf(wire.PreconditionFailed, "unknown delivery tag %d", unknown.Tag), unknown.Method)
+	var newest uint64
+	for first := true; ; first = false {
+		var batch *core.Batch // stays nil in a transaction, which only marks them
+		if ch.tx == nil {
+			batch = c.currentBatch()
+		}
+		progress := resolved
+		c.out.mu.Lock()
+		if first {
+			newest = ch.unacked.lastTag
+		}
+		for ; len(settlements) > 0; settlements = settlements[1:] {
+			progress = ch.unacked.resolve(batch, settlements[0], newest)
+			if progress != resolved {
+				break
+			}
+		}
+		ch.tidy()
+		if batch != nil && len(ch.stalled) > 0 {
+			in.freed = append(in.freed, ch)
+		}
+		c.out.mu.Unlock()
+		switch {
+		case progress == resolved:
+			return
+		case progress == unknownTag:
+			ch.fail(wire.Errorf(wire.PreconditionFailed, "unknown delivery tag %d", settlements[0].Tag), settlements[0].Method)
+			return
+		case batch == nil:
+			ch.fail(errTooManySettlements, settlements[0].Method)
+			return
+		}
+		c.flush()
+		c.server.broker.Log().Throttle()
 	}
 }
 

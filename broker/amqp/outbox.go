@@ -19,8 +19,8 @@ type output struct {
 	marks []mark
 	// lent is the size of the bodies in marks, and replies that of all but deliveries.
 	lent, replies int64
-	// large is its share of Server.sending.
-	large int64
+	// large and returned are the sizes of its large deliveries and returns, which have been charged.
+	large, returned int64
 }
 
 // mark is a fence, or part of a body.
@@ -35,13 +35,17 @@ var outputPool = sync.Pool{New: func() any { return new(output) }}
 
 func (o *output) size() int64 { return int64(len(o.bytes)) + o.lent }
 
-func (o *output) recycle() {
+func (o *output) releaseMessages() {
 	for _, m := range o.marks {
 		if m.message != nil {
 			m.message.Release()
 		}
 	}
 	clear(o.marks)
+}
+
+func (o *output) recycle() {
+	o.releaseMessages()
 	*o = output{bytes: o.bytes[:0], marks: o.marks[:0]}
 	outputPool.Put(o)
 }

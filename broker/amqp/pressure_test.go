@@ -82,8 +82,9 @@ func TestOpenTransactionsShareOneLimit(t *testing.T) {
 		begin().expect(t, wire.IDChannelClose)
 		first.call(t, &wire.TxCommit{}, wire.IDTxCommitOk)
 		second.call(t, &wire.TxRollback{}, wire.IDTxRollbackOk)
-		if synctest.Wait(); s.uncommitted.Load() != 0 {
-			t.Fatalf("%d bytes are still counted", s.uncommitted.Load())
+		synctest.Wait()
+		if used := s.broker.Budget().Used(budget.Transactions); used != 0 {
+			t.Fatalf("%d bytes are still counted", used)
 		}
 	})
 }
@@ -132,13 +133,14 @@ func TestACallerWhoDoesNotReadCannotFillTheDisk(t *testing.T) {
 
 func BenchmarkTransactionsOverManyDeliveries(b *testing.B) {
 	var ds deliveries
+	consumer := new(core.Consumer)
 	for ds.lastTag < 100_000 {
 		ds.lastTag++
-		ds.PushBack(&deliveryPool, delivery{Delivery: core.Delivery{Consumer: new(core.Consumer)}, tag: ds.lastTag})
+		ds.add(&delivery{Delivery: core.Delivery{Consumer: consumer}, tag: ds.lastTag})
 	}
 	for b.Loop() {
 		for tag := range ds.lastTag {
-			ds.resolve(nil, wire.Settlement{Method: wire.IDBasicAck, Tag: tag + 1, Multiple: true})
+			ds.resolve(nil, wire.Settlement{Method: wire.IDBasicAck, Tag: tag + 1, Multiple: true}, 0)
 		}
 		ds.endTransaction(nil)
 	}

@@ -2,9 +2,8 @@ package amqp
 
 import (
 	"cmp"
-	"context"
-	"time"
 
+	"github.com/warren-mq/warren/broker/budget"
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/message"
 	"github.com/warren-mq/warren/broker/wire"
@@ -18,12 +17,16 @@ type incoming struct {
 	message   *message.Message
 	// The body will have size bytes, and the message has room for capacity.
 	size, capacity int
-	// admitted is what it holds of Server.assembly.
+	// admitted is the memory that has been taken for it.
 	admitted int64
 }
 
-// largeMessage is the size above which a body takes memory only as it arrives.
-const largeMessage = frameMax
+const (
+	// smallMessage is the size up to which a connection's own share of memory covers a body that is arriving.
+	smallMessage = 8 << 10
+	// largeMessage is the size above which a body takes memory only as it arrives, and is charged until it is sent.
+	largeMessage = frameMax
+)
 
 // publish starts a message.
 func (ch *channel) publish(arguments []byte) error {
@@ -38,7 +41,7 @@ func (ch *channel) publish(arguments []byte) error {
 	if c.intake.settling != nil {
 		c.resolveSettlements()
 	}
-	if c.session.Account().Alarm() != nil && string(m.Address.Exchange()) != control.Exchange {
+	if c.account.Alarm() != nil && string(m.Address.Exchange()) != control.Exchange {
 		c.awaitAlarm()
 	}
 	if ch.serving() {
@@ -54,7 +57,7 @@ func (c *connection) awaitAlarm() {
 	c.blocked.Store(true)
 	defer c.blocked.Store(false)
 	told := false
-	for alarm := c.session.Account().Alarm(); alarm != nil; alarm = c.session.Account().Alarm() {
+	for alarm := c.account.Alarm(); alarm != nil; alarm = c.account.Alarm() {
 		if !told && c.hello.can("connection.blocked") {
 			told = true
 			c.out.send(0, 0, &wire.ConnectionBlocked{Reason: alarm.String()})
@@ -82,7 +85,7 @@ func (ch *channel) content(frame wire.Frame) error {
 	default:
 		err = wire.Errorf(wire.UnexpectedFrame, "expected content body, got non content body frame instead")
 	}
-	if err != nil || len(in.message.Body()) < in.size {
+	if err != nil || in.message == nil || len(in.message.Body()) < in.size {
 		return err
 	}
 	m := in.message
@@ -116,11 +119,40 @@ func (ch *channel) header(payload []byte) error {
 	if c.intake.assembling+int64(size) > max(4*int64(limit), 4<<20) {
 		return wire.Errorf(wire.ResourceError, "the unfinished messages of this connection would pass %d bytes", max(4*limit, 4<<20))
 	}
+	if size > smallMessage || c.intake.assembling > 0 {
+		if err := ch.admit(int64(size) + int64(len(payload))); err != nil || !ch.serving() {
+			return err
+		}
+	}
 	in.expected, in.size, in.capacity = wire.FrameBody, int(size), int(size)
-	if c.intake.assembling += int64(size); size > largeMessage {
+	c.intake.assembling += int64(size)
+	if size > largeMessage {
 		in.capacity = 0
 	}
 	in.message = message.New(envelope, in.capacity)
+	return nil
+}
+
+// admit takes the memory for a message that is about to come, waiting for its turn if need be.
+func (ch *channel) admit(size int64) error {
+	c := ch.c
+	switch all := c.server.broker.Budget(); {
+	case c.intake.admitted == 0:
+		if !c.takeUnlocked(budget.Receiving, size) {
+			return nil
+		}
+	case c.account.Room(budget.Receiving) > -all.Capacity(budget.Receiving)/2:
+		// The rest of its other messages is behind this one, so waiting could be for ever.
+		c.account.Charge(budget.Receiving, size)
+	default:
+		return wire.Errorf(wire.ResourceError, "vhost '%s' has no memory for more unfinished messages on this connection", c.session.VHost())
+	}
+	if !ch.serving() {
+		c.account.Charge(budget.Receiving, -size)
+		return nil
+	}
+	ch.incoming.admitted = size
+	c.intake.admitted += size
 	return nil
 }
 
@@ -155,21 +187,8 @@ func (ch *channel) body(part []byte) error {
 // enlarge makes room in a large message, in proportion to what has come, so that a mere claim costs little.
 func (ch *channel) enlarge(received int) {
 	const growth = 256
-	in, server := &ch.incoming, ch.c.server
+	in := &ch.incoming
 	in.capacity = min(in.size, growth*received)
-	if in.capacity == in.size {
-		// Large messages take turns, but a publisher who stops halfway holds the others up only briefly.
-		weight := min(int64(in.size), server.assemblySize)
-		if !server.assembly.TryAcquire(weight) {
-			ch.c.flush()
-			ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
-			defer cancel()
-			if server.assembly.Acquire(ctx, weight) != nil {
-				weight = 0
-			}
-		}
-		in.admitted = weight
-	}
 	old := in.message
 	in.message = message.New(old.Envelope(), in.capacity)
 	in.message.Append(old.Body())
@@ -181,9 +200,8 @@ func (ch *channel) endIncoming() {
 	if in.message != nil {
 		in.message.Release()
 	}
-	if in.admitted > 0 {
-		ch.c.server.assembly.Release(in.admitted)
-	}
+	ch.c.intake.admitted -= in.admitted
+	ch.c.intake.received += in.admitted
 	ch.c.intake.assembling -= int64(in.size)
 	in.expected, in.message, in.size, in.admitted = 0, nil, 0, 0
 }
@@ -223,5 +241,10 @@ func (ch *channel) giveBack(m *message.Message) {
 		Code: wire.NoRoute, Text: wire.NoRoute.String(), Exchange: string(address.Exchange()), RoutingKey: string(address.RoutingKey()),
 	})
 	o.addContent(ch.id, m.Properties(), m)
+	if size := int64(len(m.Body())); size > largeMessage {
+		ch.c.account.Charge(budget.Receiving, size)
+		ch.c.returned.Add(size)
+		out.returned += size
+	}
 	o.close()
 }

@@ -1,96 +1,84 @@
 package amqp
 
 import (
-	"slices"
-	"sync"
-	"sync/atomic"
 	"time"
+
+	"github.com/warren-mq/warren/broker/budget"
 )
 
-// sending bounds the large messages that are in outboxes. An outbox takes one
-// message of any size, so many slow consumers could otherwise exhaust memory.
-type sending struct {
-	bytes   atomic.Int64
-	mu      sync.Mutex
-	waiting []*consumer
-	// waking says that a goroutine is resuming those, and watching that evictStuck is due.
-	waking, watching bool
-}
-
-// sendTimeout is how long a client that does not read may keep room that others wait for.
-// RabbitMQ allows as long, whether or not anyone waits.
-const sendTimeout = 30 * time.Second
-
-func (s *Server) canSend() bool { return s.sending.bytes.Load() < s.broker.MemoryLimit()/4 }
+// An outbox takes one message of any size, so many slow consumers could exhaust memory.
+// Large messages are therefore charged to the virtual host until they have been sent.
 
 // startSending makes room for a large message, or else has the consumer resumed when there is some.
-func (s *Server) startSending(k *consumer, size int64) bool {
-	s.sending.mu.Lock()
-	defer s.sending.mu.Unlock()
-	if !s.canSend() {
-		s.sending.waiting = append(s.sending.waiting, k)
-		s.watchSending()
-		return false
+func (k *consumer) startSending(size int64) bool {
+	c := k.ch.c
+	k.dropCredit(size)
+	if k.credit.Swap(0) != 0 || c.account.Take(budget.Sending, size) {
+		c.large.Add(size)
+		return true
 	}
-	k.ch.c.large.Add(size)
-	s.sending.bytes.Add(size)
-	return true
+	go k.awaitCredit(size)
+	return false
 }
 
-// watchSending needs sending.mu.
-func (s *Server) watchSending() {
-	if !s.sending.watching {
-		s.sending.watching = true
-		time.AfterFunc(time.Second, s.evictStuck)
+// awaitCredit waits for room, and keeps it for the consumer while its queue reads the message again.
+func (k *consumer) awaitCredit(size int64) {
+	if k.ch.c.take(budget.Sending, size) {
+		k.dropCredit(0)
+		k.credit.Store(size)
+		k.core.Resume()
+		// Another consumer may have taken the message meanwhile.
+		time.AfterFunc(time.Second, func() { k.dropCredit(0) })
 	}
 }
 
-// evictStuck drops the connections that are in the way of waiting consumers.
-func (s *Server) evictStuck() {
-	s.sending.mu.Lock()
-	s.sending.watching = false
-	wanted := slices.ContainsFunc(s.sending.waiting, func(k *consumer) bool { return k.ch.c.listed.Load() })
-	if wanted {
-		s.watchSending()
-	}
-	s.sending.mu.Unlock()
-	if !wanted {
-		return
-	}
-	for _, listed := range s.Connections() {
-		if c := listed.c; c.large.Load() > 0 && c.writer.stuck(sendTimeout) {
-			c.logger.Warn("closing the connection", "reason", "the client has stopped reading large messages, and other consumers wait for their memory")
-			c.drop()
-		}
+// dropCredit gives back the room that was kept for the consumer, unless it is for a message of that size.
+func (k *consumer) dropCredit(unless int64) {
+	if credit := k.credit.Load(); credit != 0 && credit != unless && k.credit.CompareAndSwap(credit, 0) {
+		k.ch.c.account.Charge(budget.Sending, -credit)
 	}
 }
 
 // endSending gives room back. It may be called with any lock held.
 func (c *connection) endSending(size int64) {
-	if size == 0 {
-		return
-	}
-	c.large.Add(-size)
-	s := c.server
-	s.sending.mu.Lock()
-	defer s.sending.mu.Unlock()
-	if s.sending.bytes.Add(-size); len(s.sending.waiting) > 0 && !s.sending.waking {
-		s.sending.waking = true
-		go s.resumeSending()
+	if size != 0 {
+		c.large.Add(-size)
+		c.account.Charge(budget.Sending, -size)
 	}
 }
 
-func (s *Server) resumeSending() {
+// shouldSpool reports whether an output's large messages should wait for the client on disk. That
+// costs a copy, so only those do which find half of the room taken. However many clients
+// stop reading, the other half then keeps serving the rest.
+func (c *connection) shouldSpool(out *output) bool {
+	return out.large > 0 && c.account.Holds(budget.Sending)-out.large > c.account.Room(budget.Sending) && c.account.Alarm() == nil
+}
+
+// writeSpooled is write for the whole of the current output, whose messages it lets go first.
+func (w *writer) writeSpooled() error {
+	spool := w.c.session.Spool(w.parts)
+	defer spool.Close()
+	clear(w.parts)
+	w.current.releaseMessages()
+	w.c.endSending(w.current.large)
+	w.current.large = 0
 	for {
-		s.sending.mu.Lock()
-		if len(s.sending.waiting) == 0 || !s.canSend() {
-			s.sending.waking = false
-			s.sending.mu.Unlock()
-			return
+		piece, err := spool.Next()
+		w.parts = w.parts[:0]
+		if err != nil || piece == nil {
+			return err
 		}
-		k := s.sending.waiting[0]
-		s.sending.waiting[0], s.sending.waiting = nil, s.sending.waiting[1:]
-		s.sending.mu.Unlock()
-		k.core.Resume()
+		w.parts = append(w.parts, piece)
+		if err := w.write(); err != nil {
+			return err
+		}
 	}
+}
+
+// stuck reports whether the client has kept one step of a write waiting for that long.
+func (w *writer) stuck(patience time.Duration) bool { return hasLasted(w.began.Load(), patience) }
+
+// hasLasted takes Unix milliseconds, or 0 for what has not begun.
+func hasLasted(began int64, long time.Duration) bool {
+	return began != 0 && time.Since(time.UnixMilli(began)) >= long
 }

@@ -1,10 +1,12 @@
 package amqp
 
 import (
+	"net"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/warren-mq/warren/broker/budget"
 	"github.com/warren-mq/warren/broker/core"
 	"github.com/warren-mq/warren/broker/wire"
 )
@@ -24,28 +26,67 @@ func (s *testServer) publishLarge(t *testing.T, count, size int) {
 	publisher.received()
 }
 
-func TestConsumersThatStopReadingLargeMessagesGiveWayToOthers(t *testing.T) {
+func TestConsumersThatStopReadingLargeMessagesHoldUpNoOther(t *testing.T) {
 	const limit, size = 256 << 20, 4 << 20
-	const stalled = limit / 4 / size
+	const stalled = limit / 2 / size
 	synctest.Test(t, func(t *testing.T) {
 		s := startServer(t, func(c *core.Config) { c.MemoryLimit = limit })
 		s.publishLarge(t, stalled+1, size)
 		consume := frames(nil).method(&wire.BasicQos{PrefetchCount: 1}).method(&wire.BasicConsume{Queue: "q"})
+		var deaf []net.Conn
 		for range stalled {
-			defer s.connectDeaf(append(opening(), consume...)).Close()
-		}
-		connections := len(s.Connections())
-		if time.Sleep(2 * sendTimeout); len(s.Connections()) != connections {
-			t.Fatal("a client was dropped while it was in nobody's way")
+			deaf = append(deaf, s.connectSlow(consume))
 		}
 		c := s.connect(t)
 		c.send(consume)
-		c.expect(t, wire.IDBasicQosOk, wire.IDBasicConsumeOk)
-		time.Sleep(2 * time.Second)
-		c.expect(t, wire.IDBasicDeliver)
-		c.send(frames(nil).method(&wire.BasicQos{}).method(&wire.BasicConsume{Queue: "q"}))
-		for range stalled { // what the dropped ones held
-			c.await(t, wire.IDBasicDeliver)
+		c.expect(t, wire.IDBasicQosOk, wire.IDBasicConsumeOk, wire.IDBasicDeliver)
+		connections := len(s.Connections())
+		time.Sleep(2 * sendTimeout)
+		if len(s.Connections()) != connections {
+			t.Fatal("a client was dropped while it was in nobody's way")
+		}
+		for _, conn := range deaf {
+			late := &client{conn: conn, methods: make(chan wire.MethodID, 16)}
+			go late.receive()
+			late.await(t, wire.IDBasicDeliver)
+		}
+		synctest.Wait()
+		if held := s.broker.Budget().Used(budget.Sending); held != 0 {
+			t.Fatalf("%d bytes are still counted", held)
+		}
+		for _, conn := range deaf {
+			conn.Close()
+		}
+	})
+}
+
+// connectSlow sends frames as a client that reads the answers to them, and then stops reading.
+func (s *testServer) connectSlow(f frames) net.Conn {
+	conn := s.connectDeaf(opening())
+	must(conn.Read(make([]byte, frameMax)))
+	synctest.Wait()
+	go func() { _, _ = conn.Write(f) }()
+	synctest.Wait()
+	return conn
+}
+
+func TestAPublisherThatStopsHalfwayGivesWayToOthers(t *testing.T) {
+	const limit, size = 256 << 20, 16 << 20
+	synctest.Test(t, func(t *testing.T) {
+		s := startServer(t, func(c *core.Config) { c.MemoryLimit = limit })
+		begin := frames(nil).publish("", "q", persistent, nil)
+		begin = wire.AppendContentHeader(begin[:len(begin)-2*wire.FrameOverhead-12-len(persistent)], 1, size, persistent)
+		s.connect(t).send(begin)
+		time.Sleep(2 * receiveTimeout)
+		if len(s.Connections()) != 1 {
+			t.Fatal("a client was dropped while it was in nobody's way")
+		}
+		s.publishLarge(t, 1, size)
+		time.Sleep(3 * time.Second)
+		synctest.Wait()
+		q, _ := s.broker.Queue(core.DefaultVHost, "q")
+		if held := s.broker.Budget().Used(budget.Receiving); q.Counts.Ready != 1 || held != 0 {
+			t.Fatalf("%d messages have come, and %d bytes are still counted", q.Counts.Ready, held)
 		}
 	})
 }
@@ -65,15 +106,16 @@ func TestManySlowConsumersOfLargeMessagesShareABudget(t *testing.T) {
 			c.send(frames(nil).method(&wire.BasicQos{PrefetchCount: 1}).method(&wire.BasicConsume{Queue: "q"}))
 		}
 		synctest.Wait()
-		if held := s.sending.bytes.Load(); held < limit/4 || held > limit/4+2*size {
+		if held := s.broker.Budget().Used(budget.Sending); held < limit/8 || held > limit/5 {
 			t.Fatalf("outboxes hold %d MiB", held>>20)
 		}
 		s.log.Hold(false)
 		for _, c := range clients {
 			c.await(t, wire.IDBasicDeliver)
 		}
-		if synctest.Wait(); s.sending.bytes.Load() != 0 {
-			t.Fatalf("%d bytes are still counted", s.sending.bytes.Load())
+		synctest.Wait()
+		if held := s.broker.Budget().Used(budget.Sending); held != 0 {
+			t.Fatalf("%d bytes are still counted", held)
 		}
 	})
 }

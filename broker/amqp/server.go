@@ -12,9 +12,9 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
+	"time"
 
-	"golang.org/x/sync/semaphore"
-
+	"github.com/warren-mq/warren/broker/budget"
 	"github.com/warren-mq/warren/broker/core"
 	"github.com/warren-mq/warren/broker/wire"
 )
@@ -52,14 +52,6 @@ type Server struct {
 	maxConnections int
 	// outboxLimit is how much may wait for one socket before its deliveries pause.
 	outboxLimit atomic.Int64
-	// bigBuffers is the memory in enlarged read buffers.
-	bigBuffers atomic.Int64
-	// assembly admits large messages, so that many at once cannot exhaust memory.
-	assembly     *semaphore.Weighted
-	assemblySize int64
-	sending      sending
-	// uncommitted is the memory that the messages of all open transactions take.
-	uncommitted atomic.Int64
 
 	counters struct {
 		connectionsOpened, connectionsClosed, channelsOpened, channelsClosed atomic.Int64
@@ -69,22 +61,20 @@ type Server struct {
 	connections map[*connection]struct{}
 	stopped     bool
 	running     sync.WaitGroup
+	// stalled is what stalledConnections last found, and when.
+	stalled   []*connection
+	stalledAt time.Time
 }
-
-// connectionMemory is set aside for each connection in working out their limit.
-const connectionMemory = 64 << 10
 
 // NewServer returns a server with no connections.
 func NewServer(broker *core.Broker, controller Controller, config Config) *Server {
 	if config.Logger == nil {
 		config.Logger = slog.New(slog.DiscardHandler)
 	}
-	s := &Server{
+	return &Server{
 		broker: broker, controller: controller, config: config, connections: map[*connection]struct{}{},
-		maxConnections: int(broker.MemoryLimit() / connectionMemory), assemblySize: broker.MemoryLimit() / 8,
+		maxConnections: int(broker.Budget().Capacity(budget.Connections) / connectionMemory),
 	}
-	s.assembly = semaphore.NewWeighted(s.assemblySize)
-	return s
 }
 
 // Serve runs a connection until it ends, and closes it.
@@ -102,7 +92,7 @@ func (s *Server) add(c *connection) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	// Past the limit clients are told why. Far past it, there is no memory for that.
-	if s.stopped || len(s.connections) >= 2*s.maxConnections {
+	if s.stopped || len(s.connections) >= s.maxConnections+s.maxConnections/2 {
 		return false
 	}
 	s.connections[c] = struct{}{}
@@ -122,12 +112,6 @@ func (s *Server) remove(c *connection) {
 func (s *Server) shareOutboxes() {
 	share := s.broker.MemoryLimit() / 32 / int64(len(s.connections)+1)
 	s.outboxLimit.Store(min(max(share, 8<<10), 512<<10))
-}
-
-func (s *Server) full() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return len(s.connections) > s.maxConnections
 }
 
 // Shutdown closes every connection with code 320, after sending what is

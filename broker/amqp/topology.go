@@ -46,6 +46,7 @@ func (ch *channel) changeTopology(method wire.Method) error {
 		}
 		answer, noWait = &wire.QueuePurgeOk{Messages: count(purged)}, m.NoWait
 	case *wire.QueueDelete:
+		defer ch.deferCancels()()
 		var ready int64
 		if m.Queue, err = ch.queueName(oneLine(m.Queue)); err == nil {
 			ready, err = session.DeleteQueue(m.Queue, m.IfUnused, m.IfEmpty)
@@ -58,6 +59,22 @@ func (ch *channel) changeTopology(method wire.Method) error {
 		ch.replyCommitted(noWait, answer)
 	}
 	return err
+}
+
+// deferCancels keeps back the basic.cancel of each of the channel's consumers that ends, until send is called.
+// Some clients fail if it comes before the answer to their own queue.delete.
+func (ch *channel) deferCancels() (send func()) {
+	ch.c.out.mu.Lock()
+	defer ch.c.out.mu.Unlock()
+	ch.deleting = true
+	return func() {
+		out := ch.c.out.open(0)
+		defer ch.c.out.close()
+		for _, tag := range ch.cancelled {
+			out.bytes = wire.AppendMethod(out.bytes, ch.id, &wire.BasicCancel{ConsumerTag: tag, NoWait: true})
+		}
+		ch.deleting, ch.cancelled = false, nil
+	}
 }
 
 func (ch *channel) declareQueue(m *wire.QueueDeclare) (wire.Method, error) {

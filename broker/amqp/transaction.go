@@ -1,6 +1,7 @@
 package amqp
 
 import (
+	"github.com/warren-mq/warren/broker/budget"
 	"github.com/warren-mq/warren/broker/core"
 	"github.com/warren-mq/warren/broker/message"
 	"github.com/warren-mq/warren/broker/wire"
@@ -8,6 +9,11 @@ import (
 
 // maxTransactionSize bounds the memory of a transaction's messages, as does an eighth of the broker's.
 const maxTransactionSize = 48 << 20
+
+// maxTransactionSettlements bounds its acknowledgements, which are committed as one batch.
+const maxTransactionSettlements = 500_000
+
+var errTooManySettlements = wire.Errorf(wire.PreconditionFailed, "the transaction settles more than the limit of %d deliveries", maxTransactionSettlements)
 
 // transaction is the publishes since the last commit. Its settlements are marks on the channel's deliveries.
 type transaction struct {
@@ -43,12 +49,12 @@ func (tx *transaction) publish(m *message.Message, mandatory bool) error {
 	batch := tx.currentBatch()
 	defer batch.Pause()
 	before := batch.Size()
-	if err := tx.c.server.checkTransaction(before); err != nil {
+	if err := tx.checkGrowth(before, m.Footprint()); err != nil {
 		m.Release()
 		return err
 	}
 	_, err := batch.Publish(tx.c.session, m)
-	tx.c.server.uncommitted.Add(batch.Size() - before)
+	tx.c.account.Charge(budget.Transactions, batch.Size()-before)
 	if err != nil {
 		m.Release()
 	} else if mandatory {
@@ -57,14 +63,15 @@ func (tx *transaction) publish(m *message.Message, mandatory bool) error {
 	return err
 }
 
-// checkTransaction says why a transaction of this size may not grow, if it may not.
-func (s *Server) checkTransaction(size int64) error {
-	if limit := min(maxTransactionSize, s.assemblySize); size > limit {
+// checkGrowth says why a transaction of this size may not take another message, if it may not.
+func (tx *transaction) checkGrowth(size, more int64) error {
+	if limit := min(maxTransactionSize, tx.c.server.broker.MemoryLimit()/8); size > limit {
 		return wire.Errorf(wire.PreconditionFailed, "the transaction is larger than the limit of %d bytes", limit)
 	}
-	// They must not raise the memory alarm, since a blocked publisher could never commit and end it.
-	if limit := s.broker.MemoryLimit() / 4; s.uncommitted.Load() > limit {
-		return wire.Errorf(wire.PreconditionFailed, "the broker's open transactions are together larger than the limit of %d bytes", limit)
+	// It cannot wait for room, since others that wait could never commit and make some.
+	if account := tx.c.account; !account.Affords(budget.Transactions, more) {
+		return wire.Errorf(wire.PreconditionFailed, "the open transactions of vhost '%s' are together larger than the limit of %d bytes",
+			tx.c.session.VHost(), account.Holds(budget.Transactions))
 	}
 	return nil
 }
@@ -80,7 +87,7 @@ func (ch *channel) endTransaction(batch *core.Batch) {
 // discard ends the current transaction's publishes.
 func (tx *transaction) discard() {
 	if tx.batch != nil {
-		tx.c.server.uncommitted.Add(-tx.batch.Size())
+		tx.c.account.Charge(budget.Transactions, -tx.batch.Size())
 		tx.batch.Close()
 	}
 	tx.batch, tx.mandatory = nil, nil
@@ -95,7 +102,8 @@ func (ch *channel) commit() error {
 	batch := tx.currentBatch()
 	ch.endTransaction(batch)
 	ticket, err := batch.CommitAll()
-	if ch.c.session.Wrote(ticket); err != nil {
+	ch.c.session.Wrote(ticket)
+	if err != nil {
 		return err
 	}
 	for _, n := range tx.mandatory {

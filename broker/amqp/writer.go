@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/warren-mq/warren/broker/budget"
 	"github.com/warren-mq/warren/broker/wire"
 	"github.com/warren-mq/warren/internal/chans"
 )
@@ -61,13 +62,15 @@ func (w *writer) start(direct bool) {
 	next := o.next
 	// Behind a closed fence there is nothing to do, and the log will wake the writer.
 	idle := next == nil || len(next.marks) > 0 && next.marks[0].at == 0 && next.marks[0].fence > o.log.Committed()
-	if direct = direct && !idle && w.current == nil && len(next.marks) == 0 && len(o.stalled) == 0; direct {
+	direct = direct && !idle && w.current == nil && len(next.marks) == 0 && len(o.stalled) == 0
+	if direct {
 		w.take()
 	}
 	o.mu.Unlock()
 	if direct {
 		_ = w.socket.Write(w.tryWrite)
-		if w.c.bytesSent.Add(int64(w.sent)); w.sent == len(w.current.bytes) {
+		w.c.bytesSent.Add(int64(w.sent))
+		if w.sent == len(w.current.bytes) {
 			w.finishCurrent()
 			o.mu.Lock()
 			idle = len(o.stalled) == 0
@@ -92,7 +95,8 @@ func (w *writer) run() {
 		if err != nil {
 			return
 		}
-		if w.c.resume(&o.stalled, w.c.hasRoom); progress {
+		w.c.resume(&o.stalled, w.c.hasRoom)
+		if progress {
 			continue
 		}
 		select {
@@ -122,7 +126,11 @@ func (w *writer) send(logClosed bool) (bool, error) {
 	if heartbeat {
 		w.parts = append(w.parts, heartbeatFrame)
 	}
-	switch err := w.write(); {
+	write := w.write
+	if whole && w.c.shouldSpool(w.current) {
+		write = w.writeSpooled
+	}
+	switch err := write(); {
 	case err != nil:
 		return false, err
 	case whole:
@@ -193,16 +201,11 @@ func (w *writer) write() (err error) {
 	return err
 }
 
-// stuck reports whether the client has kept one step of a write waiting for that long.
-func (w *writer) stuck(patience time.Duration) bool {
-	began := w.began.Load()
-	return began != 0 && time.Since(time.UnixMilli(began)) >= patience
-}
-
 func (w *writer) finishCurrent() {
 	o := &w.c.out
 	o.pending.Add(-w.current.size())
-	if replies := w.current.replies; replies > 0 && o.replies.Add(-replies)+replies > maxUnsentReplies {
+	if replies := w.current.replies; replies > 0 {
+		o.replies.Add(-replies)
 		chans.Signal(o.drained)
 	}
 	w.dropCurrent()
@@ -210,6 +213,10 @@ func (w *writer) finishCurrent() {
 
 func (w *writer) dropCurrent() {
 	w.c.endSending(w.current.large)
+	if returned := w.current.returned; returned > 0 {
+		w.c.returned.Add(-returned)
+		w.c.account.Charge(budget.Receiving, -returned)
+	}
 	w.current.recycle()
 	w.current = nil
 }

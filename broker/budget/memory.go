@@ -13,9 +13,11 @@ type Kind uint8
 const (
 	// Cache is the messages that queues keep in memory. Past it they are kept only on disk.
 	Cache Kind = iota
-	// State is what cannot be paged out: topology, connections, consumers and unacknowledged
+	// State is what cannot be paged out: topology, channels, consumers and unacknowledged
 	// deliveries. An account that has no room for more has an alarm.
 	State
+	// Connections is what each takes just by being open.
+	Connections
 	// Buffers are the enlarged read buffers of busy connections.
 	Buffers
 	// Receiving is messages that have arrived in part.
@@ -30,7 +32,7 @@ const (
 // The pools' shares of the memory limit, in percent. They are seldom full together, so they
 // add up to more than totalShare, which bounds their sum. The rest is for the log's buffers,
 // the store's cache, reads under way, garbage, the program and the kernel's socket buffers.
-var shares = [kinds]int64{Cache: 12, State: 45, Buffers: 6, Receiving: 13, Sending: 20, Transactions: 28}
+var shares = [kinds]int64{Cache: 12, State: 45, Connections: 29, Buffers: 6, Receiving: 13, Sending: 20, Transactions: 28}
 
 const (
 	totalShare = 58
@@ -75,6 +77,9 @@ func (b *Budget) Used(kind Kind) int64 { return b.pools[kind].used.Load() }
 func (b *Budget) Capacity(kind Kind) int64 { return b.pools[kind].capacity }
 
 func (b *Budget) free(kind Kind) int64 { return min(b.Capacity(kind)-b.Used(kind), b.Unused()) }
+
+// Holds is how much of a kind the account has.
+func (a *Account) Holds(kind Kind) int64 { return a.memory[kind].Load() }
 
 // Room is how much more of a kind the account may take. It is negative when the account has too much.
 func (a *Account) Room(kind Kind) int64 {

@@ -141,6 +141,9 @@ func (b *Batch) Unrouted(n int) *message.Message {
 	return nil
 }
 
+// Settlements is the number of outcomes.
+func (b *Batch) Settlements() int { return len(b.settlements) }
+
 // Len is the number of messages.
 func (b *Batch) Len() int { return len(b.publications) }
 

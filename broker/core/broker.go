@@ -75,6 +75,8 @@ type Broker struct {
 	// account pays for what belongs to no virtual host.
 	account *budget.Account
 	changes changeLog
+	// spools numbers them.
+	spools atomic.Uint64
 	// turns holds a token for each wide batch under way.
 	turns chan struct{}
 

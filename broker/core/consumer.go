@@ -201,6 +201,17 @@ func (s *Session) Get(name string, noAck bool, receive Getter) (found bool, err 
 	return found, err
 }
 
+// UsualSize is the mean size of a queue's ready messages, or 0 if it has none.
+func (s *Session) UsualSize(name string) int64 {
+	q, err := s.queue(name)
+	if err != nil {
+		return 0
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.reported.ReadyBytes / max(q.reported.Ready, 1)
+}
+
 // take calls try with the queue locked, reading from storage in between, until it succeeds or the queue is empty.
 func (q *Queue) take(try func(w *work) bool) error {
 	for {

@@ -8,7 +8,9 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/warren-mq/warren/broker/budget"
 	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/message"
 	"github.com/warren-mq/warren/broker/queue"
 	"github.com/warren-mq/warren/broker/routing"
@@ -145,4 +147,75 @@ func TestADeathHasItsFieldsInRabbitMQsOrder(t *testing.T) {
 			t.Errorf("the fields are %s", got)
 		}
 	}
+}
+
+func TestMessagesThatWaitForOneQueueHoldUpNoneForAnother(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t)
+		f.declareDying("q", "amq.direct")
+		for _, name := range []string{"stuck", "drained"} {
+			f.declare(name, "amq.direct", number("x-max-length", 1), text("x-overflow", "reject-publish"))
+		}
+		f.publish("amq.fanout", "stuck", persistent, slices.Repeat([]string{"m"}, 5000)...)
+		f.publish("amq.fanout", "drained", persistent, "a", "b", "c")
+		f.expectWaiting("q", 5001, "queue 'stuck' is full")
+		// No time passes, so room alone must wake them.
+		for _, want := range []string{"a", "b", "c"} {
+			synctest.Wait()
+			if !must(f.Get("drained", true, func(_ *Consumer, e *queue.Entry, _ int64, _ journal.Ticket) {
+				if got := string(e.Message.Body()); got != want {
+					t.Errorf("got %s, want %s", got, want)
+				}
+			})) {
+				t.Fatalf("%s has not come", want)
+			}
+		}
+	})
+}
+
+func TestADeadLetterIsNotDeliveredUntilItsMoveIsCommitted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t)
+		must(f.DeclareQueue(QueueSpec{Name: "unlogged"}))
+		f.declare("q", "", number("x-message-ttl", 1000), text("x-dead-letter-exchange", ""), text("x-dead-letter-routing-key", "unlogged"))
+		f.publish("", "q", persistent, "m")
+		f.log.Hold(true)
+		defer f.log.Hold(false)
+		pass(2 * time.Second)
+		var fence journal.Ticket
+		must(f.Get("unlogged", true, func(_ *Consumer, _ *queue.Entry, _ int64, ticket journal.Ticket) { fence = ticket }))
+		if fence <= f.log.Committed() {
+			t.Fatal("a crash could undo the move after the delivery")
+		}
+	})
+}
+
+func TestDeadLettersTrickleWhileStorageIsOverdrawn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t)
+		f.declare("dead", "")
+		f.declare("q", "", number("x-message-ttl", 5000), text("x-dead-letter-exchange", ""), text("x-dead-letter-routing-key", "dead"))
+		f.publish("", "q", persistent, "a", "b", "c")
+		f.Account().SetQuota(1)
+		pass(time.Minute)
+		f.expectWaiting("q", 2, "the broker is at the storage limit of vhost '/' (1 bytes)")
+		f.Account().SetQuota(budget.NoQuota)
+		pass(time.Second)
+		f.drain("dead", "a", "b", "c")
+	})
+}
+
+func TestAnIdleQueueGivesItsMemoryBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t)
+		f.declare("q", "")
+		body := strings.Repeat("m", 50<<10)
+		f.publish("", "q", persistent, body, body)
+		busy := f.broker.Resident()
+		pass(time.Minute)
+		if idle := f.broker.Resident(); busy < 100<<10 || idle > 1<<10 {
+			t.Fatalf("it took %d bytes, and then %d", busy, idle)
+		}
+		f.drain("q", body, body)
+	})
 }

@@ -78,7 +78,7 @@ func (c *connection) makeWay() {
 	c.writer.start(false)
 	var next *core.Batch
 	if wide {
-		next = c.server.broker.AwaitTurn()
+		next = c.server.broker.AwaitSlot()
 	}
 	c.mu.Lock()
 	c.intake.batch = next

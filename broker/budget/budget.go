@@ -55,6 +55,8 @@ func New(config Config) *Budget {
 		b.pools[kind].capacity = config.MemoryLimit / 100 * share
 	}
 	b.pools[Cache].capacity = min(b.pools[Cache].capacity, maxCache)
+	// That leaves an account that is alone a quarter of the limit.
+	b.pools[Connections].capacity = config.MemoryLimit / 4 / threshold * (threshold + 1)
 	b.reviewed.Store(new(make(chan struct{})))
 	return b
 }

@@ -32,7 +32,7 @@ const (
 // The pools' shares of the memory limit, in percent. They are seldom full together, so they
 // add up to more than totalShare, which bounds their sum. The rest is for the log's buffers,
 // the store's cache, reads under way, garbage, the program and the kernel's socket buffers.
-var shares = [kinds]int64{Cache: 12, State: 45, Connections: 29, Buffers: 6, Receiving: 13, Sending: 20, Transactions: 28}
+var shares = [kinds]int64{Cache: 12, State: 45, Buffers: 6, Receiving: 13, Sending: 20, Transactions: 28}
 
 const (
 	totalShare = 58

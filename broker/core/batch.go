@@ -35,7 +35,7 @@ type Batch struct {
 	copyBytes int64
 	// account pays for the messages.
 	account *budget.Account
-	hasTurn bool
+	hasSlot bool
 	// session published them, if one did.
 	session *Session
 	// ticket covers the batch, and spilled says that some of it went to the scratch files.
@@ -299,7 +299,7 @@ func (b *Batch) log(w *work) {
 // it must then have no settlements.
 func (b *Batch) Close() {
 	b.Pause()
-	b.endTurn()
+	b.freeSlot()
 	for i := range b.publications {
 		b.publications[i].message.Release()
 	}

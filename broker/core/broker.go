@@ -77,8 +77,8 @@ type Broker struct {
 	changes changeLog
 	// spools numbers them.
 	spools atomic.Uint64
-	// turns holds a token for each wide batch under way.
-	turns chan struct{}
+	// wideSlots holds a token for each wide batch under way.
+	wideSlots chan struct{}
 
 	mu      sync.RWMutex
 	vhosts  map[string]*VHost
@@ -118,18 +118,18 @@ func Open(config Config) (*Broker, error) {
 		config.MemoryLimit = DefaultMemoryLimit
 	}
 	b := &Broker{
-		config:   config,
-		log:      config.Log,
-		sources:  queue.Sources{Log: config.Log, Scratch: config.Scratch},
-		logger:   config.Logger,
-		vhosts:   map[string]*VHost{},
-		users:    map[string]*user{},
-		tenants:  map[string]*tenant{},
-		policies: map[string]map[control.ObjectID]*policy{},
-		governed: map[control.ObjectID]control.Governed{},
-		sessions: map[*Session]struct{}{},
-		closed:   make(chan struct{}),
-		turns:    make(chan struct{}, runtime.GOMAXPROCS(0)),
+		config:    config,
+		log:       config.Log,
+		sources:   queue.Sources{Log: config.Log, Scratch: config.Scratch},
+		logger:    config.Logger,
+		vhosts:    map[string]*VHost{},
+		users:     map[string]*user{},
+		tenants:   map[string]*tenant{},
+		policies:  map[string]map[control.ObjectID]*policy{},
+		governed:  map[control.ObjectID]control.Governed{},
+		sessions:  map[*Session]struct{}{},
+		closed:    make(chan struct{}),
+		wideSlots: make(chan struct{}, runtime.GOMAXPROCS(0)),
 	}
 	b.userUsage, b.subscriberConnections = map[string]topology.Usage{}, map[string]int64{}
 	b.authenticator = &auth.Authenticator{OperatorPasswordFile: config.OperatorPasswordFile, DefaultUserDir: config.DefaultUserDir, Stored: b.user, Logger: b.logger}

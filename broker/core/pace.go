@@ -38,7 +38,7 @@ func (b *Batch) throttle() {
 	log := b.broker.log
 	switch {
 	case len(b.placements) == 0:
-	case b.hasTurn && b.bytes > maxBatchSize, b.session != nil && b.session.overShare(b):
+	case b.hasSlot && b.bytes > maxBatchSize, b.session != nil && b.session.overShare(b):
 		// Copies take little room in the log but long to apply, so a wide batch waits too.
 		_ = log.Wait(b.ticket) // the confirms learn for themselves of a log that has closed
 	default:

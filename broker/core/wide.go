@@ -1,7 +1,7 @@
 package core
 
 // A message that reaches many queues costs the broker far more than it cost its publisher.
-// Batches of those take turns, one for each core. However many publishers send them, the
+// Batches of those need a slot, of which there is one for each core. However many publishers send them, the
 // rest then wait with no lock and no batch, and other clients are served in between.
 
 const (
@@ -11,15 +11,15 @@ const (
 	wideCopies = 2048
 )
 
-// Wide reports whether the batch needs a turn in order to grow.
+// Wide reports whether the batch needs a slot in order to grow.
 func (b *Batch) Wide() bool { return b.copies-len(b.publications) > wideCopies }
 
 // Full reports whether the batch must be committed before more is added.
 func (b *Batch) Full() bool {
-	if b.Wide() && !b.hasTurn {
+	if b.Wide() && !b.hasSlot {
 		select {
-		case b.broker.turns <- struct{}{}:
-			b.hasTurn = true
+		case b.broker.wideSlots <- struct{}{}:
+			b.hasSlot = true
 		default:
 			return true
 		}
@@ -27,17 +27,17 @@ func (b *Batch) Full() bool {
 	return b.bytes > maxBatchSize
 }
 
-// AwaitTurn returns an empty batch that has a turn until it is closed. No lock may be held.
-func (b *Broker) AwaitTurn() *Batch {
-	b.turns <- struct{}{}
+// AwaitSlot returns an empty batch that has a slot until it is closed. No lock may be held.
+func (b *Broker) AwaitSlot() *Batch {
+	b.wideSlots <- struct{}{}
 	batch := b.NewBatch()
-	batch.hasTurn = true
+	batch.hasSlot = true
 	return batch
 }
 
-func (b *Batch) endTurn() {
-	if b.hasTurn {
-		<-b.broker.turns
-		b.hasTurn = false
+func (b *Batch) freeSlot() {
+	if b.hasSlot {
+		<-b.broker.wideSlots
+		b.hasSlot = false
 	}
 }

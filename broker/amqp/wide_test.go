@@ -70,7 +70,7 @@ func TestAPublisherThatAwaitsItsTurnIsClosedAtOnce(t *testing.T) {
 		}
 		var others []*core.Batch
 		for range runtime.GOMAXPROCS(0) {
-			others = append(others, s.broker.AwaitTurn())
+			others = append(others, s.broker.AwaitSlot())
 		}
 		publisher.send(slices.Repeat(frames(nil).publish("amq.fanout", "", wire.NoProperties, []byte("m")), 50))
 		publisher.expect(t)

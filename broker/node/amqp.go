@@ -16,6 +16,8 @@ import (
 // lingerTimeout is how long the other end has to take a connection's last bytes.
 const lingerTimeout = time.Second
 
+func (n *Node) linger() time.Duration { return lingerTimeout + n.config.Leeway }
+
 func (n *Node) serveAMQP(conn net.Conn) (serve func()) {
 	client := peer.Client{Addr: conn.RemoteAddr().String(), LocalAddr: conn.LocalAddr().String()}
 	socket := conn

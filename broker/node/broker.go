@@ -74,6 +74,7 @@ func (n *Node) runBroker(leadership *replica.Leadership) error {
 		Log: leadership, Scratch: scratch, Logger: n.logger,
 		MemoryLimit: c.MemoryLimit, MaxMessageSize: c.MaxMessageSize, DiskReserve: c.DiskReserve, DiskSpace: n.replica.DiskSpace,
 		OperatorPasswordFile: c.OperatorPasswordFile, DefaultUserDir: c.DefaultUserDir,
+		DefaultQueueType: c.DefaultQueueType, ConsumerTimeout: c.ConsumerTimeout,
 	})
 	if err != nil {
 		return errors.Join(err, n.replica.CloseScratch())

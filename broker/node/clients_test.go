@@ -83,6 +83,9 @@ func TestCertificatesReloadWithoutDroppingClients(t *testing.T) {
 	must(t, earlier.Close())
 }
 
+// A busy machine causes no election with either of these, and a test can outwait the short one.
+const shortLeeway, longLeeway = 2 * time.Second, 20 * time.Second
+
 // startPair starts a leader and a follower, which keep those roles however busy the machine is.
 func startPair(t *testing.T, options ...func(*node.Config)) (leader, follower *testbroker.Broker) {
 	secret := writeFile(t, t.TempDir(), "secret", "the secret of a pair of nodes")
@@ -90,7 +93,7 @@ func startPair(t *testing.T, options ...func(*node.Config)) (leader, follower *t
 	start := func(i int) *testbroker.Broker {
 		return testbroker.Start(t, append(options, func(c *node.Config) {
 			c.ClusterListen, c.ClusterPeers, c.ClusterSecretFile, c.ClusterBootstrap = peers[i], peers, secret, i == 0
-			c.Leeway = time.Hour
+			c.Leeway = longLeeway
 		})...)
 	}
 	leader, follower = start(0), start(1)
@@ -99,11 +102,6 @@ func startPair(t *testing.T, options ...func(*node.Config)) (leader, follower *t
 }
 
 func TestAFollowerThatStopsTellsItsClients(t *testing.T) {
-	poll.UntilOK(t, "a follower stops in the time that its clients have", func() error { return stopFollowerUnderClients(t) })
-}
-
-// stopFollowerUnderClients returns an error for a client that was not told only if a stall can be to blame.
-func stopFollowerUnderClients(t *testing.T) error {
 	leader, follower := startPair(t)
 	addAda(t, leader)
 	var closes []chan *amqp.Error
@@ -131,22 +129,15 @@ func stopFollowerUnderClients(t *testing.T) error {
 		}
 	}()
 	<-echoed
-	began := time.Now()
 	must(t, follower.Stop())
 	for _, closed := range closes {
-		reason := <-closed
-		if reason.Code == amqp.ConnectionForced && strings.Contains(reason.Reason, "shutdown") {
-			continue
+		if reason := <-closed; reason.Code != amqp.ConnectionForced || !strings.Contains(reason.Reason, "shutdown") {
+			t.Errorf("a client was told %v", reason)
 		}
-		if time.Since(began) >= node.LingerTimeout {
-			return reason
-		}
-		t.Errorf("a client was told %v", reason)
 	}
-	return nil
 }
 
-func TestAPassedClientIsNeverLoopback(t *testing.T) {
+func TestAForwardedClientIsNeverLoopback(t *testing.T) {
 	leader, follower := startPair(t)
 	leader.Dial(t)
 	if _, err := amqp.Dial(follower.URL()); err == nil || !strings.Contains(err.Error(), "403") {

@@ -12,7 +12,11 @@ import (
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/replica"
 	"github.com/warren-mq/warren/broker/store/disk"
+	"github.com/warren-mq/warren/topology"
 )
+
+// maxQueueMetrics bounds the memory that a scrape takes.
+const maxQueueMetrics = 10_000
 
 // Config describes a node. Its fields are the flags of `warren serve`, and a
 // listener whose address is empty is off.
@@ -40,6 +44,9 @@ type Config struct {
 	// Zero picks a default for each of these.
 	MemoryLimit, DiskReserve int64
 	MaxMessageSize           int
+	QueueMetrics             int
+	DefaultQueueType         topology.QueueType
+	ConsumerTimeout          time.Duration
 
 	ClusterListen, ClusterAdvertise string
 	ClusterPeers                    []string
@@ -70,12 +77,19 @@ func (c Config) validate() error {
 		return errors.New("--max-message-size may be at most half of the memory limit")
 	case c.FeatureLevelDelay < 0 || c.Leeway < 0:
 		return errors.New("--feature-level-delay and --cluster-leeway cannot be negative")
+	case c.ConsumerTimeout != 0 && c.ConsumerTimeout < time.Millisecond:
+		return errors.New("--consumer-timeout must be at least 1ms")
+	case c.QueueMetrics < 0 || c.QueueMetrics > maxQueueMetrics:
+		return fmt.Errorf("--queue-metrics must be from 1 to %d", maxQueueMetrics)
 	case c.MaxFeatureLevel > journal.MaxLevel:
 		return fmt.Errorf("--max-feature-level may be at most %d in this release", journal.MaxLevel)
 	case c.ClusterListen != "" && c.ClusterSecretFile == "":
 		return errors.New("--cluster-listen needs --cluster-secret-file")
 	case c.ClusterListen == "" && (c.ClusterAdvertise != "" || len(c.ClusterPeers) > 0 || c.ClusterSecretFile != "" || c.ClusterBootstrap):
 		return errors.New("the other --cluster flags need --cluster-listen")
+	}
+	if err := c.DefaultQueueType.Check(); err != nil {
+		return fmt.Errorf("--default-queue-type: %w", err)
 	}
 	if err := errors.Join(
 		checkReadable("--operator-password-file", c.OperatorPasswordFile, ""),

@@ -5,8 +5,6 @@ import (
 	"net/http"
 )
 
-const LingerTimeout = lingerTimeout
-
 // ServeAMQP and PublicHandler let tests be clients at addresses that they do not have.
 func (n *Node) ServeAMQP(conn net.Conn) {
 	if serve := n.serveAMQP(conn); serve != nil {

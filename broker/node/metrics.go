@@ -13,7 +13,7 @@ func (n *Node) observe() metrics.Node {
 		Version: n.config.Version, Term: view.Term, Commit: figures.Commit, FeatureLevel: uint32(view.Level),
 		HasLeader: view.Leading || view.Leader != "",
 		DiskFree:  figures.Space.Free, DiskSize: figures.Space.Total, StoreBytes: figures.Usage.DiskBytes, LiveBytes: figures.Usage.LiveBytes,
-		DamagedSegments: figures.Usage.Damaged,
+		DamagedSegments: figures.Usage.Damaged, MaxQueues: n.config.QueueMetrics,
 	}
 	if local, _ := n.localBroker(); local != nil {
 		node.Manager = local.manager

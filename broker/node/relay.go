@@ -27,7 +27,7 @@ func (n *Node) relay(client net.Conn, to route) {
 		open = copyFrames(client, to.remote)
 		// If it is the client that has gone, the leader must learn that from an orderly
 		// close, or it would take it for the loss of this node. That needs a moment.
-		_ = to.remote.SetReadDeadline(time.Now().Add(lingerTimeout))
+		_ = to.remote.SetReadDeadline(time.Now().Add(n.linger()))
 		_, _ = io.Copy(io.Discard, to.remote)
 	}()
 	go func() {
@@ -40,7 +40,7 @@ func (n *Node) relay(client net.Conn, to route) {
 	}()
 	n.awaitLeaderChange(ctx, to.leader)
 	to.remote.Abort()
-	_ = client.SetDeadline(time.Now().Add(lingerTimeout)) // a closed connection fails the next step too
+	_ = client.SetDeadline(time.Now().Add(n.linger())) // a closed connection fails the next step too
 	<-ctx.Done()
 
 	reason := "this node has lost its connection to the leader"

@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/warren-mq/warren/broker/control"
-	"github.com/warren-mq/warren/internal/chans"
 	"github.com/warren-mq/warren/test/poll"
 )
 
@@ -113,23 +112,18 @@ func TestADamagedLeaderHandsOverThoughItCannotBeSpared(t *testing.T) {
 
 func TestAMemberThatHasLostWritesIsReplaced(t *testing.T) {
 	t.Parallel()
-	// Only the leader that it made its promises to can tell, so an election means another try.
-	poll.Until(t, "one leader sees it through", func() bool {
-		g := startGroup(t, 3)
-		leader, log := g.leader(t)
-		forgetful := g.except(leader)[0]
-		id, old := forgetful.view().ID, forgetful.fs.Copy()
-		g.fill(t)
-		poll.Until(t, "the leader knows what it holds", func() bool {
-			group, _ := leader.replica.Load().Group()
-			return !slices.ContainsFunc(group.Members, func(m control.Member) bool { return m.Lag > 0 })
-		})
-		forgetful.stop()
-		forgetful.fs = old
-		forgetful.start(t)
-		replaced := func() bool { return !slices.Contains([]uint64{0, id}, forgetful.view().ID) }
-		poll.Until(t, "it is replaced", func() bool { return replaced() || chans.Closed(log.Done()) })
-		expectStream(t, g.handOver(t, forgetful), storedMessages)
-		return replaced()
+	g := startGroup(t, 3)
+	leader, _ := g.leader(t)
+	forgetful := g.except(leader)[0]
+	id, old := forgetful.view().ID, forgetful.fs.Copy()
+	g.fill(t)
+	poll.Until(t, "the leader knows what it holds", func() bool {
+		group, _ := leader.replica.Load().Group()
+		return !slices.ContainsFunc(group.Members, func(m control.Member) bool { return m.Lag > 0 })
 	})
+	forgetful.stop()
+	forgetful.fs = old
+	forgetful.start(t)
+	poll.Until(t, "it is replaced", func() bool { return !slices.Contains([]uint64{0, id}, forgetful.view().ID) })
+	expectStream(t, g.handOver(t, forgetful), storedMessages)
 }

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/journal"
@@ -81,7 +82,8 @@ func (n *testNode) serve(listener net.Listener) {
 
 type testGroup []*testNode
 
-func startGroup(tb testing.TB, size int) (g testGroup) {
+// startGroup gives its members so much leeway that a busy machine causes no election, unless an option takes it away.
+func startGroup(tb testing.TB, size int, options ...func(*Config)) (g testGroup) {
 	secret := filepath.Join(tb.TempDir(), "secret")
 	must(tb, os.WriteFile(secret, []byte("the secret of a test group"), 0o600))
 	keys, err := peer.OpenKeyring(secret)
@@ -94,8 +96,11 @@ func startGroup(tb testing.TB, size int) (g testGroup) {
 		peers = append(peers, listener.Addr().String())
 		g = append(g, &testNode{fs: crashfs.New(), config: Config{
 			Store: store.Options{SegmentSize: 1 << 20}, Logger: slog.New(slog.NewTextHandler(tb.Output(), nil)).With("node", i),
-			Keys: keys, Address: peers[i], Bootstrap: true,
+			Keys: keys, Address: peers[i], Bootstrap: true, Leeway: 20 * time.Second,
 		}})
+		for _, option := range options {
+			option(&g[i].config)
+		}
 		go g[i].serve(listener)
 	}
 	for _, n := range g {
@@ -143,7 +148,7 @@ func lastStored(log *Leadership) (seq uint64) {
 	return seq
 }
 
-// commit extends the stream to that length, through any elections that a busy machine causes.
+// commit extends the stream to that length, under as many leaders as it takes.
 func (g testGroup) commit(tb testing.TB, length uint64) (log *Leadership) {
 	tb.Helper()
 	poll.Within(tb, poll.Patience, func() error {

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/warren-mq/warren/broker/control"
-	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/store/crashfs"
 	"github.com/warren-mq/warren/internal/chans"
 	"github.com/warren-mq/warren/test/poll"
@@ -78,22 +77,20 @@ func stall(t *testing.T, n *testNode) (resume func()) {
 func TestNothingCommitsUntilAFollowerHasSynced(t *testing.T) {
 	t.Parallel()
 	g := startGroup(t, 3)
-	poll.UntilOK(t, "one leadership sees it through", func() error {
-		leader, log := g.leader(t)
-		followers := g.except(leader)
-		resume := stall(t, followers[0])
-		defer stall(t, followers[1])()
-		ticket := put(log, lastStored(log)+1)
-		wake := make(chan struct{}, 1)
-		log.Notify(ticket, wake)
-		select {
-		case <-wake:
-			t.Fatal("a record was committed that only the leader has synced")
-		case <-time.After(300 * time.Millisecond):
-		}
-		resume()
-		return log.Wait(ticket)
-	})
+	leader, log := g.leader(t)
+	followers := g.except(leader)
+	resume := stall(t, followers[0])
+	stall(t, followers[1])
+	ticket := put(log, 1)
+	wake := make(chan struct{}, 1)
+	log.Notify(ticket, wake)
+	select {
+	case <-wake:
+		t.Fatal("a record was committed that only the leader has synced")
+	case <-time.After(300 * time.Millisecond):
+	}
+	resume()
+	must(t, log.Wait(ticket))
 }
 
 func TestASlowFollowerHoldsNobodyUpAndCatchesUpIntact(t *testing.T) {
@@ -114,17 +111,6 @@ func TestASlowFollowerHoldsNobodyUpAndCatchesUpIntact(t *testing.T) {
 	}
 	resume()
 	expectStream(t, g.handOver(t, slow), count)
-}
-
-func TestALeaderWhoseDiskHangsGivesWay(t *testing.T) {
-	t.Parallel()
-	g := startGroup(t, 3)
-	leader, log := g.leader(t)
-	stall(t, leader)
-	if err := log.Wait(put(log, 1)); !errors.Is(err, journal.ErrClosed) {
-		t.Fatalf("got %v", err)
-	}
-	g.except(leader).commit(t, 2)
 }
 
 func TestAFailedSyncIsFatalAndCommitsNothing(t *testing.T) {

@@ -160,7 +160,7 @@ func (m *member) appendEntries(state *raftpb.HardState, entries []*raftpb.Entry)
 			m.logger.Error("the volume is full; this node confirms nothing until it has room")
 		}
 		view, _ := m.replica.View()
-		if m.writing.elapsed() > fullTimeout && dataSize(entries) > 0 && (view.Leading || view.Leader == "") {
+		if m.writing.elapsed() > fullTimeout+m.replica.config.Leeway && dataSize(entries) > 0 && (view.Leading || view.Leader == "") {
 			return errNoRoom
 		}
 		select {

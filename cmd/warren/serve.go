@@ -5,13 +5,17 @@ import (
 	"io"
 	"log/slog"
 	"runtime"
+	"time"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"github.com/warren-mq/warren/broker/admin/metrics"
 	"github.com/warren-mq/warren/broker/node"
+	"github.com/warren-mq/warren/broker/queue"
 	"github.com/warren-mq/warren/broker/replica"
+	"github.com/warren-mq/warren/topology"
 )
 
 // heapShare is the part of the memory limit that Go may fill. The rest is for the program's code and the kernel's buffers.
@@ -70,6 +74,9 @@ func newServeCommand() *cobra.Command {
 	flags.Var(&memory, "memory-limit", "memory that the process may use (default: the cgroup's limit, or the machine's memory)")
 	flags.Var(&reserve, "disk-reserve", "free space at which publishers are blocked (default: by the volume's size)")
 	flags.Var(&message, "max-message-size", "largest message body")
+	flags.StringVar((*string)(&config.DefaultQueueType), "default-queue-type", string(topology.Classic), "`type` of a queue that is declared with none: classic or quorum")
+	flags.DurationVar(&config.ConsumerTimeout, "consumer-timeout", queue.DefaultConsumerTimeout*time.Millisecond, "how long a delivery may stay unacknowledged, on queues that set no limit")
+	flags.IntVar(&config.QueueMetrics, "queue-metrics", metrics.MaxQueues, "`number` of queues that have metrics of their own, the deepest first")
 	flags.StringVar(&config.ClusterListen, "cluster-listen", "", "`address` for the other nodes")
 	flags.StringVar(&config.ClusterAdvertise, "cluster-advertise", "", "`address` at which the other nodes reach this one (default: --cluster-listen)")
 	flags.StringSliceVar(&config.ClusterPeers, "cluster-peers", nil, "`addresses` of the nodes, separated by commas")

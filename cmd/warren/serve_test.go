@@ -13,15 +13,18 @@ import (
 
 func TestBadArgumentsAreRefusedWithTheCause(t *testing.T) {
 	for arguments, want := range map[string]string{
-		"serve":                         "--data-dir is required",
-		"serve --memory-limit 512":      "from 32 MiB",
-		"serve --max-message-size 1GiB": "to 512 MiB",
-		"serve --disk-reserve plenty":   "--disk-reserve",
-		"serve --log-format xml":        "text or json",
-		"serve --log-level loud":        "--log-level",
-		"recover --data-dir somewhere":  "--others-are-lost",
-		"serve somewhere":               "warren serve --data-dir DIR",
-		"check --data-dir nowhere":      "open nowhere: no such file",
+		"serve":                                          "--data-dir is required",
+		"serve --memory-limit 512":                       "from 32 MiB",
+		"serve --max-message-size 1GiB":                  "to 512 MiB",
+		"serve --disk-reserve plenty":                    "--disk-reserve",
+		"serve --data-dir d --default-queue-type stream": "classic or quorum",
+		"serve --data-dir d --max-feature-level 3":       "at most 2",
+		"serve --data-dir d --queue-metrics 10001":       "1 to 10000",
+		"serve --log-format xml":                         "text or json",
+		"serve --log-level loud":                         "--log-level",
+		"recover --data-dir somewhere":                   "--others-are-lost",
+		"serve somewhere":                                "warren serve --data-dir DIR",
+		"check --data-dir nowhere":                       "open nowhere: no such file",
 	} {
 		command := newRootCommand()
 		command.SetArgs(strings.Fields(arguments))

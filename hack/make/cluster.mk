@@ -1,3 +1,9 @@
+SUITES += test-frozen-disk
+
+.PHONY: test-frozen-disk
+test-frozen-disk: ## Freeze the file system under a leader (needs root)
+	go test -tags frozendisk ./test/cluster -count 1 -parallel 4 -v -run FrozenFileSystem
+
 .PHONY: faults
 faults: ## Strike a cluster with 500 faults and check what its clients saw (FAULTS=500 SEED= repeats a run; about 15 minutes)
 	go test ./test/cluster -count 1 -timeout 0 -v -run '^TestFaults$$' -faults $(or $(FAULTS),500) -seed $(or $(SEED),0)

@@ -12,11 +12,11 @@ import (
 	"github.com/warren-mq/warren/broker/queue"
 )
 
-// MaxQueues is how many queues have series of their own.
+// MaxQueues is how many queues have series of their own, unless Node.MaxQueues says otherwise.
 const MaxQueues = 500
 
 // broker adds what only the leader knows. Counters start again with each leadership.
-func (s scrape) broker(f manage.Figures, names bool) {
+func (s scrape) broker(f manage.Figures, names bool, maxQueues int) {
 	s.counter("messages_published", "Messages that clients published.")(f.Totals.Received)
 	s.counter("messages_routed", "Copies of messages that entered queues.")(f.Totals.Published)
 	s.counter("messages_unroutable", "Messages that matched no queue.")(f.Totals.Unroutable)
@@ -50,7 +50,7 @@ func (s scrape) broker(f manage.Figures, names bool) {
 			lag(int64(member.Lag), name)
 		}
 	}
-	s.objects(f, names)
+	s.objects(f, names, maxQueues)
 }
 
 // reported is a queue that may get series of its own.
@@ -74,10 +74,10 @@ func shortLived(q *core.QueueInfo) bool {
 	return q.Exclusive || q.AutoDelete || expires || strings.HasPrefix(q.Name, "amq.")
 }
 
-func (s scrape) objects(f manage.Figures, names bool) {
+func (s scrape) objects(f manage.Figures, names bool, maxQueues int) {
 	var queues, exchanges int64
 	var sum queue.Counts
-	chosen := top.New(MaxQueues, deepestFirst)
+	chosen := top.New(maxQueues, deepestFirst)
 	var candidate reported
 	for q := range f.Queues {
 		queues++

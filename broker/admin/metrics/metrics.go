@@ -3,6 +3,7 @@
 package metrics
 
 import (
+	"cmp"
 	"net/http"
 	"sync"
 
@@ -26,6 +27,8 @@ type Node struct {
 	// StoreBytes is the log's size on disk, of which LiveBytes are still needed.
 	StoreBytes, LiveBytes int64
 	DamagedSegments       int
+	// MaxQueues is how many queues have series of their own. Zero picks the default.
+	MaxQueues int
 	// Manager is nil unless the node leads.
 	Manager *manage.Manager
 }
@@ -68,7 +71,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	s.gauge("store_live_bytes", "The part of the log that is still needed.")(node.LiveBytes)
 	s.gauge("store_damaged_segments", "Data files in which damage has been found.")(int64(node.DamagedSegments))
 	if node.Manager != nil {
-		s.broker(node.Manager.Figures(), c.names)
+		s.broker(node.Manager.Figures(), c.names, cmp.Or(node.MaxQueues, MaxQueues))
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 	"path"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/warren-mq/warren/broker/store/disk"
@@ -52,6 +53,7 @@ func (s skip) Error() string { return string(s) }
 type FS struct {
 	mu        sync.Mutex
 	hook      Hook
+	readHook  atomic.Pointer[func()]
 	capacity  int64
 	used      int64
 	locked    bool
@@ -87,6 +89,9 @@ func (f *FS) SetHook(hook Hook) {
 	defer f.mu.Unlock()
 	f.hook = hook
 }
+
+// SetReadHook sets a function that runs before each read of a named file, with no lock held.
+func (f *FS) SetReadHook(hook func()) { f.readHook.Store(&hook) }
 
 // SetCapacity resizes the volume. Less than is in use means no room at all.
 func (f *FS) SetCapacity(bytes int64) {

@@ -138,6 +138,9 @@ func (f *file) Sync() error {
 }
 
 func (f *file) ReadAt(buffer []byte, offset int64) (int, error) {
+	if hook := f.fs.readHook.Load(); hook != nil {
+		(*hook)()
+	}
 	f.fs.mu.Lock()
 	defer f.fs.mu.Unlock()
 	if f.closed {

@@ -39,6 +39,8 @@ type LaneInfo struct {
 	Count       int64
 	Weight      int64 // the weights put, less the weights settled
 	First, Last uint64
+	// Delayed counts the messages whose note has a Due, and DelayedWeight sums those notes' weights.
+	Delayed, DelayedWeight int64
 }
 
 // Choice is what the caller of Select wants done with a message.

@@ -103,7 +103,7 @@ func (n *Node) open(ctx context.Context) (err error) {
 	}
 	reserve := func(volume int64) int64 { return budget.Reserve(c.DiskReserve, volume) }
 	n.replica, err = replica.Open(ctx, replica.Config{
-		Dir: c.Dir, Store: store.Options{DiskReserve: reserve, SegmentSize: c.SegmentSize}, Logger: n.logger,
+		Dir: c.Dir, Store: store.Options{DiskReserve: reserve, SegmentSize: c.SegmentSize, CacheSize: store.CacheSizeFor(c.MemoryLimit)}, Logger: n.logger,
 		Keys: n.keys, Address: n.address, Peers: c.ClusterPeers, Bootstrap: c.ClusterBootstrap, Leeway: c.Leeway,
 		MaxLevel: c.MaxFeatureLevel, LevelDelay: c.FeatureLevelDelay,
 	})

@@ -38,7 +38,7 @@ func (r *Replica) Figures() Figures {
 func (r *Replica) OpenScratch(path string) (*store.Scratch, error) {
 	r.scratchBusy.start()
 	defer r.scratchBusy.stop()
-	scratch, err := store.OpenScratch(path, r.config.Logger)
+	scratch, err := store.OpenScratch(path, store.Options{Logger: r.config.Logger, CacheSize: r.config.Store.CacheSize})
 	r.scratch.Store(scratch)
 	return scratch, err
 }

@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"fmt"
+	"iter"
 
 	"go.etcd.io/raft/v3/raftpb"
 
@@ -53,7 +54,7 @@ func (s *Store) Append(state *raftpb.HardState, entries []*raftpb.Entry) error {
 	if err := s.raiseFormatFor(entries); err != nil {
 		return err
 	}
-	if err := s.makeRoom(size); err != nil {
+	if err := s.makeRoom(size, entries); err != nil {
 		return err
 	}
 
@@ -116,19 +117,50 @@ func (t *activeSegment) addState(hard hardState) {
 
 // makeRoom sets room aside before anything is written, so that a full volume is
 // a refusal and not a half-written log.
-func (s *Store) makeRoom(size int64) error {
-	err := s.extend(size)
-	if isFull(err) && s.ballast.shedForLog() {
-		chans.Signal(s.urgent)
-		err = s.extend(size)
+func (s *Store) makeRoom(size int64, entries []*raftpb.Entry) error {
+	err := s.extend(size, s.segmentSize/8)
+	if !isFull(err) {
+		return s.fail(err)
 	}
-	if isFull(err) {
-		chans.Signal(s.urgent)
+	s.starved.Store(true)
+	defer chans.Signal(s.urgent)
+	p := forSettling
+	for record := range s.active.records(entries) {
+		if record.Kind == journal.KindPut {
+			p = forMessages
+			break
+		}
 	}
-	return s.failUnlessFull(err)
+	if p == forMessages && !s.mayFit(size, p) {
+		return ErrFull // Shedding would only give room away.
+	}
+	return s.failUnlessFull(s.ballast.use(p, size+closingRoom, func() error { return s.extend(size, 0) }))
 }
 
-func (s *Store) extend(size int64) error {
+func (s *Store) mayFit(size int64, p purpose) bool {
+	space, err := s.dir.Space()
+	return err != nil || size <= s.active.Room()+space.Free+s.ballast.available(p)
+}
+
+// records decodes entries as far as they can be. It needs appendMu.
+func (t *activeSegment) records(entries []*raftpb.Entry) iter.Seq[*journal.Record] {
+	return func(yield func(*journal.Record) bool) {
+		defer t.decoder.Reset(nil)
+		for _, entry := range entries {
+			if entry.GetType() != raftpb.EntryNormal {
+				continue
+			}
+			for t.decoder.Reset(entry.GetData()); t.decoder.Next(); {
+				if !yield(&t.decoder.Record) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// extend sets aside room for an append and, if the volume has it, for some more ahead.
+func (s *Store) extend(size, ahead int64) error {
 	t := &s.active
 	if t.Offset() >= s.segmentSize || t.File.Format < s.currentFormat() {
 		if err := s.roll(); err != nil {
@@ -139,8 +171,7 @@ func (s *Store) extend(size int64) error {
 	if size <= t.Room() {
 		return nil
 	}
-	ahead := min(s.segmentSize/8, s.segmentSize-t.Offset())
-	if err := t.Reserve(size + ahead); !isFull(err) {
+	if err := t.Reserve(size + min(ahead, s.segmentSize-t.Offset())); !isFull(err) {
 		return err
 	}
 	return t.Reserve(size)

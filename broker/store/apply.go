@@ -8,13 +8,17 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/warren-mq/warren/broker/journal"
+	"github.com/warren-mq/warren/broker/store/index"
 	"github.com/warren-mq/warren/internal/chans"
 )
 
-var _ journal.State = (*Store)(nil)
+var (
+	_ journal.State  = (*Store)(nil)
+	_ journal.Source = (*Store)(nil)
+)
 
-// Apply adds committed entries, already appended, to the state. It does no I/O
-// and keeps nothing of them. Changes of configuration go to ApplyMembership instead.
+// Apply adds committed entries, already appended, to the state. It may read and
+// write pages of the index, and keeps nothing of them. Changes of configuration go to ApplyMembership instead.
 func (s *Store) Apply(entries ...*raftpb.Entry) error {
 	for _, entry := range entries {
 		var batch []byte
@@ -28,34 +32,42 @@ func (s *Store) Apply(entries ...*raftpb.Entry) error {
 	return nil
 }
 
-// ApplyMembership applies the configuration change at index, given its outcome.
+// ApplyMembership applies the configuration change at index, given its outcome. It never waits for the disk.
 func (s *Store) ApplyMembership(index uint64, members Membership) error {
 	return s.apply(index, nil, &members)
 }
 
 func (s *Store) apply(i uint64, batch []byte, members *Membership) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.logMu.Lock()
-	applied := s.appliedState.Applied
-	p, err := s.log.lookup(i)
-	s.logMu.Unlock()
-	if i <= applied {
-		return nil // a snapshot overtook it
+	if len(batch) > 0 {
+		s.applyMu.Lock()
+		defer s.applyMu.Unlock()
 	}
+	s.logMu.Lock()
+	defer s.logMu.Unlock()
+	applied := s.appliedState.Applied
+	if i <= applied {
+		return nil // A snapshot overtook it.
+	}
+	p, err := s.log.lookup(i)
 	if err != nil || i != applied+1 || (len(batch) > 0 && int(p.size) != entryOverhead+len(batch)) {
 		return s.fail(fmt.Errorf("entry %d is not the one stored after %d", i, applied))
 	}
-	if err := s.index.Apply(batch, p.at+entryOverhead); err != nil {
-		return s.fail(fmt.Errorf("entry %d: %w", i, err))
+	if len(batch) > 0 {
+		s.logMu.Unlock()
+		err := s.Err()
+		if err == nil {
+			err = s.index.Apply(batch, p.at+entryOverhead)
+		}
+		s.logMu.Lock()
+		if err != nil {
+			return s.fail(fmt.Errorf("entry %d: %w", i, err))
+		}
+		s.raiseLevel(s.index.RaisedTo())
 	}
-	s.logMu.Lock()
 	s.appliedState.Applied, s.appliedState.AppliedTerm = i, p.term
-	s.raiseLevel(s.index.RaisedTo())
 	if members != nil {
 		s.appliedState.setMembership(*members)
 	}
-	s.logMu.Unlock()
 	chans.Signal(s.changed)
 	return nil
 }
@@ -79,24 +91,29 @@ func (s *Store) applyRest(tolerate func(i uint64, err error) error) error {
 
 // Metadata implements journal.State.
 func (s *Store) Metadata(visit func(key string, value []byte)) {
-	s.mu.RLock()
-	metadata := s.index.Metadata()
-	s.mu.RUnlock()
-	metadata.Visit(visit)
+	s.currentIndex().Metadata().Visit(visit)
+	var record journal.Batch
+	for _, set := range s.IDSets() {
+		_ = s.fail(s.ScanIDs(set.IDSet, journal.Digest{}, func(id journal.ID) bool {
+			record.Data = nil
+			record.SetID(set.IDSet, id)
+			index.Metadata{record.Data}.Visit(visit)
+			return true
+		}))
+	}
 }
 
 // Lanes implements journal.State.
-func (s *Store) Lanes() []journal.LaneInfo {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	return s.index.Lanes()
-}
+func (s *Store) Lanes() []journal.LaneInfo { return s.currentIndex().Lanes() }
 
 // Notes implements journal.State.
 func (s *Store) Notes(lane journal.LaneID, visit func(seq uint64, note journal.Note)) {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	s.index.Notes(lane, visit)
+	_ = s.fail(s.currentIndex().Walk(lane, func(e index.Entry) error {
+		if e.Noted {
+			visit(e.Seq, e.Note)
+		}
+		return nil
+	}))
 }
 
 // appliedState is what is known of the group as of the last applied entry.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/warren-mq/warren/broker/store/disk"
@@ -13,58 +14,89 @@ func isFull(err error) bool {
 	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
 }
 
-// The ballast is a file that only takes up room. Freeing room takes some: for
-// the acknowledgements, and then for a checkpoint. So when the volume fills,
-// whoever filled it, the ballast is shed and consumers can still drain it.
+// A purpose says how much of the ballast a writer may use up.
+type purpose int
+
+const (
+	// forMessages is for appends that were on their way when the volume filled. The log is
+	// written in order, so nothing can be settled until they are out of the way.
+	forMessages purpose = iota
+	// forSettling is for appends that store no message.
+	forSettling
+	// forCompaction leaves room for settling.
+	forCompaction
+	// forCheckpoint may use it all, since the checkpoint before is removed at once.
+	forCheckpoint
+)
+
+// The ballast is a file that only takes up room. Freeing room takes some: for the
+// acknowledgements, to copy what they leave, and for a checkpoint. So when the volume
+// fills, whoever filled it, the ballast is shed and consumers can still drain it.
+//
+// It is shed only as far as each write needs, or whatever filled the volume would take the rest.
 type ballast struct {
-	dir disk.Dir
+	dir         disk.Dir
+	segmentSize int64
 
-	mu                     sync.Mutex
-	size                   int64
-	forMaintenance, forLog int64 // the log may not take maintenance's share
+	// These are changed under mu, which is held during I/O, and are read without it.
+	size        atomic.Int64
+	maintenance atomic.Int64 // what is wanted for compaction and a checkpoint, less what they have taken
+	mu          sync.Mutex
 }
 
-func (b *ballast) held() int64 {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.size
-}
+func (b *ballast) settlingShare() int64 { return b.segmentSize / 4 }
+
+func (b *ballast) wanted() int64 { return b.segmentSize + b.settlingShare() + b.maintenance.Load() }
 
 // missing is the room that is not really free, being owed to the ballast.
-func (b *ballast) missing() int64 {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return max(b.forMaintenance+b.forLog-b.size, 0)
+func (b *ballast) missing() int64 { return max(b.wanted()-b.size.Load(), 0) }
+
+// available is how much can be shed for a purpose.
+func (b *ballast) available(p purpose) int64 {
+	var kept int64
+	if p == forMessages || p == forSettling {
+		kept += b.maintenance.Load()
+	}
+	if p == forMessages || p == forCompaction {
+		kept += b.settlingShare()
+	}
+	return max(b.size.Load()-kept, 0)
 }
 
-// shedForLog and shedAll report whether they freed anything.
-func (b *ballast) shedForLog() bool {
+// use sheds about size bytes and calls take, which should set that room aside. It
+// sheds more for as long as the volume is full, since file systems keep some for themselves.
+func (b *ballast) use(p purpose, size int64, take func() error) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.size > b.forMaintenance && b.resize(b.forMaintenance) == nil
+	for ; ; size *= 2 {
+		shed := min(size, b.available(p))
+		if err := b.resize(b.size.Load() - shed); err != nil && !isFull(err) {
+			return err
+		}
+		if p == forCompaction || p == forCheckpoint {
+			b.maintenance.Store(max(b.maintenance.Load()-shed, 0))
+		}
+		if err := take(); !isFull(err) || shed < size {
+			return err
+		}
+	}
 }
 
-func (b *ballast) shedAll() bool {
+// refill sets maintenance's share, and takes room for all. It returns ENOSPC while some is lacking.
+func (b *ballast) refill(maintenance int64) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.size > 0 && b.resize(0) == nil
-}
-
-// refill sets the shares, and takes room for them. It returns ENOSPC while some is lacking.
-func (b *ballast) refill(forMaintenance, forLog int64) error {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.forMaintenance, b.forLog = forMaintenance, forLog
-	wanted := forMaintenance + forLog
-	if b.size >= wanted && b.size <= wanted+forLog {
+	b.maintenance.Store(maintenance)
+	size, wanted, slack := b.size.Load(), b.wanted(), b.segmentSize/8
+	if size >= wanted && size <= wanted+2*slack {
 		return nil
 	}
 	space, err := b.dir.Space()
 	if err != nil {
 		return err
 	}
-	// The log's share is as good free as held, and it may be needed now.
-	size := min(wanted+forLog/2, max(b.size, b.size+space.Free-forLog))
+	// A little is left free, for the file system and for the files that the log is about to make.
+	size = min(wanted+slack, max(size, size+space.Free-slack/2))
 	if err := b.resize(size); err != nil || size >= wanted {
 		return err
 	}
@@ -72,27 +104,28 @@ func (b *ballast) refill(forMaintenance, forLog int64) error {
 }
 
 func (b *ballast) resize(size int64) error {
-	if size == b.size {
+	before := b.size.Load()
+	if size == before {
 		return nil
 	}
 	open := b.dir.Open
-	if b.size == 0 {
+	if before == 0 {
 		open = b.dir.Create
 	}
 	file, err := open(ballastName)
 	if errors.Is(err, fs.ErrNotExist) {
-		b.size = 0 // someone deleted it
+		b.size.Store(0) // Someone deleted it.
 		return errors.Join(syscall.ENOSPC, err)
 	} else if err != nil {
 		return err
 	}
-	if size < b.size {
+	if size < before {
 		err = file.Truncate(size)
-	} else if err = file.Allocate(b.size, size-b.size); err != nil {
-		err = errors.Join(err, file.Truncate(b.size))
+	} else if err = file.Allocate(before, size-before); err != nil {
+		err = errors.Join(err, file.Truncate(before))
 	}
 	if err == nil {
-		b.size = size
+		b.size.Store(size)
 	}
 	return errors.Join(err, file.Close())
 }

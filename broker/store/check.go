@@ -20,6 +20,7 @@ type Report struct {
 
 	// What is sound, counting the whole log as committed.
 	Metadata map[string][]byte
+	IDs      []journal.IDSetInfo
 	Lanes    []journal.LaneInfo
 
 	// Damage is empty if the folder is sound. A torn tail is not damage.
@@ -86,9 +87,9 @@ func inspect(dir disk.Dir, then func(*inspection) error) (report *Report, err er
 		_ = in.note(s.damaged.first)
 	}
 	report = &in.report
-	report.Segments = len(s.segments)
+	report.Segments, report.IDs = len(s.segments), s.IDSets()
 	report.Lanes, report.Metadata = s.index.Lanes(), map[string][]byte{}
-	s.Metadata(func(key string, value []byte) { report.Metadata[key] = value })
+	s.index.Metadata().Visit(func(key string, value []byte) { report.Metadata[key] = value })
 	return report, then(in)
 }
 
@@ -151,7 +152,8 @@ func (in *inspection) load() error {
 // verify reads a lane, and settles the messages that cannot be read.
 func (in *inspection) verify(lane journal.LaneID) error {
 	afterLoss := false
-	return in.Read(lane, 0, math.MaxUint64, func(seq uint64, payload []byte) bool {
+	var settleErr error
+	err := in.Read(lane, 0, math.MaxUint64, func(seq uint64, payload []byte) bool {
 		lost := in.report.LostMessages
 		switch {
 		case payload != nil:
@@ -163,10 +165,11 @@ func (in *inspection) verify(lane journal.LaneID) error {
 		}
 		afterLoss = payload == nil
 		if afterLoss {
-			in.index.Settle(lane, seq, seq, 0)
+			settleErr = in.index.Settle(lane, seq, seq, 0)
 		}
-		return true
+		return settleErr == nil
 	})
+	return errors.Join(err, settleErr)
 }
 
 // A forgivingDir notes the blocks that the disk cannot read, and shows them as

@@ -2,6 +2,8 @@ package store
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/warren-mq/warren/broker/journal"
@@ -50,7 +52,8 @@ func (s *segmentSet) victims(candidates []candidate, liveBytes int64, short bool
 	}
 	var total int64
 	for _, c := range candidates {
-		if total += c.live; fullness(c) > fullest || (total > s.segmentSize && !pointless()) {
+		total += c.live
+		if fullness(c) > fullest || (total > s.segmentSize && !pointless()) {
 			break
 		}
 		picked = append(picked, c)
@@ -64,88 +67,113 @@ func (s *segmentSet) victims(candidates []candidate, liveBytes int64, short bool
 // A copier copies live messages into a new segment and points the index at the
 // copies. It changes nothing that other nodes can see.
 type copier struct {
-	segmentSet *segmentSet
-	id         uint32
-	out        *segment.Writer
-	written    func() error // runs after each batch
+	set     *segmentSet
+	id      uint32
+	out     *segment.Writer
+	written func() error // runs after each batch
 
 	batch   journal.Batch
 	moves   []index.Move
 	decoder journal.Decoder
 }
 
-func (s *segmentSet) newCopier(suffix string) (*copier, error) {
-	id, out, err := s.create(suffix)
-	if err != nil {
-		return nil, err
-	}
+// newCopier adds an empty segment to the set, to be copied into.
+func (s *segmentSet) newCopier(id uint32, out *segment.Writer) *copier {
 	s.add(id, out.File)
-	return &copier{segmentSet: s, id: id, out: out, written: out.Err}, nil
+	return &copier{set: s, id: id, out: out, written: out.Err}
+}
+
+// errIndex reports that the index failed during a copy. The cause is not wrapped, lest it be blamed on the segment.
+var errIndex = errors.New("the index cannot be read")
+
+func indexError(cause error) error {
+	if cause == nil {
+		return nil
+	}
+	return fmt.Errorf("%w: %s", errIndex, cause.Error())
 }
 
 // empty copies everything live out of a segment, which must stay in the set meanwhile.
-func (m *copier) empty(id uint32, tolerate func(error) error) error {
-	s := m.segmentSet
+func (c *copier) empty(id uint32, tolerate func(error) error) error {
+	s := c.set
 	s.mu.RLock()
-	file := s.segments[id]
+	file, state := s.segments[id], s.index
 	s.mu.RUnlock()
 	err := file.Walk(segment.HeaderSize, tolerate, func(frame segment.Frame) (bool, error) {
 		batch, offset := batchIn(frame)
-		d := &m.decoder
+		d := &c.decoder
 		for d.Reset(batch); d.Next(); {
 			if d.Kind != journal.KindPut {
 				continue
 			}
 			at := index.At(id, offset+int64(d.ValueOffset()))
-			s.mu.RLock()
-			live := slices.DeleteFunc(d.Placements, func(p journal.Placement) bool { return !s.index.Holds(p, at) })
-			s.mu.RUnlock()
-			if err := m.add(d.Value, uint32(d.Weight), at, live...); err != nil {
+			live, err := holders(state, d.Placements, at)
+			if err != nil {
+				return false, indexError(err)
+			}
+			if err := c.add(d.Value, uint32(d.Weight), at, live...); err != nil {
 				return false, err
 			}
 		}
-		s.mu.RLock()
-		defer s.mu.RUnlock()
-		return s.index.LiveIn(id) > 0, nil
+		return state.LiveIn(id) > 0, nil
 	})
 	if err != nil {
 		return err
 	}
-	return m.flush()
+	return c.flush()
 }
 
-func (m *copier) add(payload []byte, weight uint32, from index.Position, placements ...journal.Placement) error {
+// holders keeps the placements whose message is live, and is the one stored at a position.
+func holders(state *index.Index, placements []journal.Placement, at index.Position) ([]journal.Placement, error) {
+	live := placements[:0]
+	for _, p := range placements {
+		e, found, err := state.Get(p.Lane, p.Seq)
+		if err != nil {
+			return nil, err
+		}
+		if found && e.At == at {
+			live = append(live, p)
+		}
+	}
+	return live, nil
+}
+
+func (c *copier) add(payload []byte, weight uint32, from index.Position, placements ...journal.Placement) error {
 	if len(placements) == 0 {
 		return nil
 	}
-	m.batch.Put(payload, weight, placements...)
-	to := index.At(m.id, m.out.Offset()+segment.HeadSize+int64(len(m.batch.Data)-len(payload)))
+	c.batch.Put(payload, weight, placements...)
+	to := index.At(c.id, c.out.Offset()+segment.HeadSize+int64(len(c.batch.Data)-len(payload)))
 	for _, p := range placements {
-		m.moves = append(m.moves, index.Move{Placement: p, From: from, To: to, Sharers: uint32(len(placements) - 1)})
+		c.moves = append(c.moves, index.Move{Placement: p, From: from, To: to, Sharers: uint32(len(placements) - 1)})
 	}
-	if len(m.batch.Data) < survivorBytes && len(m.moves) < survivorMoves {
+	if len(c.batch.Data) < survivorBytes && len(c.moves) < survivorMoves {
 		return nil
 	}
-	return m.flush()
+	return c.flush()
 }
 
-func (m *copier) flush() error {
-	batch, moves := m.batch.Data, m.moves
-	if m.batch.Data, m.moves = batch[:0], moves[:0]; len(moves) == 0 {
+func (c *copier) flush() error {
+	batch, moves := c.batch.Data, c.moves
+	c.batch.Data, c.moves = batch[:0], moves[:0]
+	if len(moves) == 0 {
 		return nil
 	}
-	if err := m.out.Reserve(segment.HeadSize + int64(len(batch))); err != nil {
+	if err := c.out.Reserve(segment.HeadSize + int64(len(batch))); err != nil {
 		return err
 	}
-	m.out.Add(kindBatch, nil, batch)
-	if err := m.out.Publish(); err != nil {
+	c.out.Add(kindBatch, nil, batch)
+	if err := c.out.Publish(); err != nil {
 		return err
 	}
 	index.SortMoves(moves)
-	m.segmentSet.mu.Lock()
-	m.segmentSet.index.Move(moves)
-	m.segmentSet.mu.Unlock()
-	return m.written()
+	c.set.applyMu.Lock()
+	err := c.set.index.Move(moves)
+	c.set.applyMu.Unlock()
+	if err != nil {
+		return indexError(err)
+	}
+	return c.written()
 }
 
 // refuse is the tolerance of everything but Check and Salvage.

@@ -180,7 +180,7 @@ func (s *simulation) restart() error {
 		if s.arm(8); s.IntN(3) > 0 {
 			s.countdown = math.MaxInt
 		}
-		store, err := open(s.fs, Options{SegmentSize: 8 << 10})
+		store, err := open(s.fs, Options{SegmentSize: 8 << 10, CacheSize: testCache << s.IntN(8)})
 		if s.countdown > 0 {
 			if s.store = store; err != nil {
 				return err
@@ -356,7 +356,7 @@ func (s *simulation) install() error {
 	for range 1 + s.IntN(5) {
 		h.entries = append(h.entries, s.nextEntry(h))
 	}
-	leader, err := open(crashfs.New(), Options{SegmentSize: 16 << 10})
+	leader, err := open(crashfs.New(), Options{SegmentSize: 16 << 10, CacheSize: testCache})
 	if err != nil {
 		return err
 	}

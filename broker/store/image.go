@@ -65,6 +65,9 @@ func (im *image) write(out *segment.Encoder, pace func() error) error {
 		return err
 	}
 	spare := out.Offset()-start <= maxSpareSize
+	if err := im.view.IDs.Write(emit(kindMetadata)); err != nil {
+		return err
+	}
 	if err := im.view.WriteLanes(emit(kindLanes)); err != nil {
 		return err
 	}

@@ -49,21 +49,14 @@ func (s *Store) raiseFormatFor(entries []*raftpb.Entry) error {
 	if s.currentFormat() == segment.LatestFormat {
 		return nil
 	}
-	d := &s.active.decoder
-	defer d.Reset(nil)
-	for _, entry := range entries {
-		if entry.GetType() != raftpb.EntryNormal {
+	for record := range s.active.records(entries) {
+		if record.Kind != journal.KindLevel {
 			continue
 		}
-		for d.Reset(entry.GetData()); d.Next(); {
-			if d.Kind != journal.KindLevel {
-				continue
-			}
-			if d.Level > journal.MaxLevel {
-				return s.fail(fmt.Errorf("entry %d raises the feature level to %d, and this release reads up to %d", entry.GetIndex(), d.Level, journal.MaxLevel))
-			}
-			s.raiseFormat(formatOf(d.Level))
+		if record.Level > journal.MaxLevel {
+			return s.fail(fmt.Errorf("an entry raises the feature level to %d, and this release reads up to %d", record.Level, journal.MaxLevel))
 		}
+		s.raiseFormat(formatOf(record.Level))
 	}
 	return nil
 }

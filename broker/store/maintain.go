@@ -3,6 +3,7 @@ package store
 import (
 	"time"
 
+	"github.com/warren-mq/warren/broker/store/segment"
 	"github.com/warren-mq/warren/internal/chans"
 )
 
@@ -14,6 +15,10 @@ const (
 	checkpointGain = 8
 	// entryReplayCost is what replaying an entry costs beyond its size, as bytes.
 	entryReplayCost = 512
+	// The place of each entry since the last checkpoint is in memory, with room to grow. However
+	// large a checkpoint is, one is written before they take as much as the index's cache.
+	entryMemory             = 64
+	minEntriesPerCheckpoint = 1 << 14
 )
 
 // runMaintenance runs maintenance in the background until the store closes or fails.
@@ -42,7 +47,7 @@ func (s *Store) runMaintenance() {
 
 // maintain seals the log, and then compacts and checkpoints until neither is due.
 func (s *Store) maintain() error {
-	if s.appendMu.TryLock() { // if not, an append is about to vouch for the last
+	if s.appendMu.TryLock() { // If not, an append is about to vouch for the last.
 		err := s.seal()
 		s.appendMu.Unlock()
 		if err != nil {
@@ -62,61 +67,85 @@ func (s *Store) maintainOnce() (worked bool, err error) {
 	if err := s.usable(); err != nil {
 		return false, err
 	}
-	v, err := s.survey()
+	if reclaimed, err := s.reclaim(); reclaimed {
+		return true, s.fail(err)
+	}
+	starved := s.starved.Swap(false)
+	if starved {
+		if err := s.rollEarly(); err != nil && !isFull(err) {
+			return false, err
+		}
+	}
+	v, err := s.survey(starved)
 	if err != nil {
 		return false, err
 	}
-	if v.checkpointDue {
-		return true, s.checkpoint(v.short)
+	victims := s.victims(v.candidates, v.liveBytes, v.short)
+	var copied int64
+	for _, victim := range victims {
+		copied += victim.live
 	}
-	if victims := s.victims(v.candidates, v.liveBytes, v.short); len(victims) > 0 {
-		var needed int64
-		for _, victim := range victims {
-			needed += victim.live
+	// Copying frees nothing until a checkpoint follows, so there must be room for both.
+	affordable := copied+v.checkpointCost <= v.free+s.ballast.available(forCompaction)
+	switch {
+	case v.checkpointDue || v.dead > 0 && len(victims) > 0 && !affordable:
+		if err := s.checkpoint(v.short); err != nil {
+			return false, err
 		}
-		// Copying frees nothing until a checkpoint follows, so there must be room for both.
-		if needed += v.checkpointCost; needed <= v.free+s.ballast.held() {
-			if needed+s.segmentSize/4 > v.free {
-				s.ballast.shedAll()
-			}
-			return true, s.compact(victims)
+		// The room is taken back at once, before whatever filled the volume has it.
+		if err := s.ballast.refill(s.segmentSize + v.checkpointCost); !isFull(err) {
+			return true, err
 		}
+		return true, nil
+	case len(victims) > 0 && affordable:
+		return true, s.compact(victims, copied)
 	}
-	return false, s.ballast.refill(s.segmentSize+v.checkpointCost, s.segmentSize/4)
+	return false, s.ballast.refill(s.segmentSize + v.checkpointCost)
 }
 
-// A survey is what maintenance decide by.
+// rollEarly closes the active segment of a log that is out of room, so that what has been settled in it can be freed.
+func (s *Store) rollEarly() error {
+	s.appendMu.Lock()
+	defer s.appendMu.Unlock()
+	if s.active.Offset()-s.currentIndex().LiveIn(s.active.id) < s.ballast.settlingShare()/2 {
+		return nil
+	}
+	return s.ballast.use(forCheckpoint, closingRoom+segment.HeaderSize, s.roll)
+}
+
+// A survey is what maintenance decides by.
 type survey struct {
 	free, liveBytes, checkpointCost int64
-	short                           bool // of room
+	dead                            int64 // what a checkpoint would free
+	short                           bool  // of room
 	checkpointDue                   bool
 	candidates                      []candidate
 }
 
-func (s *Store) survey() (survey, error) {
+func (s *Store) survey(starved bool) (survey, error) {
 	space, err := s.dir.Space()
 	if err != nil {
 		return survey{}, err
 	}
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	v := survey{free: space.Free, liveBytes: s.index.LiveBytes(), checkpointCost: s.index.EncodedSize()}
-	v.short = space.Free < s.options.DiskReserve(space.Total)+4*s.segmentSize+2*v.checkpointCost
+	totals := s.index.Totals()
+	v := survey{free: space.Free, liveBytes: totals.LiveBytes}
+	v.short = space.Free < s.options.DiskReserve(space.Total)+4*s.segmentSize+2*totals.EncodedSize
 
 	s.logMu.Lock()
 	base := s.expendable(v.short)
-	first, replayCost := s.log.segmentAfter(base), s.replayCost
-	v.checkpointCost += placeSize*int64(s.log.last()-base) + 64*int64(len(s.segments))
+	first, replayCost, forgettable := s.log.segmentAfter(base), s.replayCost, int64(base-s.log.Base)
+	v.checkpointCost = checkpointCost(totals.EncodedSize, int(s.log.last()-base), len(s.segments))
 	s.logMu.Unlock()
 
-	var dead int64
 	for id, file := range s.segments {
 		if holdsEntries(id, file, first) {
 			continue
 		}
 		if live := s.index.LiveIn(id); live == 0 {
-			dead += max(file.Size(), s.segmentSize/8)
-			v.checkpointDue = v.checkpointDue || s.damaged.has(id) // removing it ends the alarm
+			v.dead += max(file.Size(), s.segmentSize/8)
+			v.checkpointDue = v.checkpointDue || s.damaged.has(id) // Removing it ends the alarm.
 		} else if !s.damaged.has(id) {
 			v.candidates = append(v.candidates, candidate{id, file.Size(), live})
 		}
@@ -124,37 +153,42 @@ func (s *Store) survey() (survey, error) {
 	worthwhile := max(s.segmentSize, checkpointGain*v.checkpointCost)
 	v.checkpointDue = v.checkpointDue ||
 		replayCost >= max(2*s.segmentSize, worthwhile) ||
-		dead >= worthwhile ||
-		(v.short && dead > v.checkpointCost/2) ||
-		(replayCost > 0 && s.checkpointSize.Load() >= 2*worthwhile)
+		v.dead >= worthwhile ||
+		(v.short && v.dead > v.checkpointCost/2) ||
+		(starved && v.dead > 0) ||
+		(replayCost > 0 && s.checkpointSize.Load() >= 2*worthwhile) ||
+		forgettable >= max(s.cacheSize/entryMemory, minEntriesPerCheckpoint)
 	return v, nil
 }
 
-// compact copies the survivors of some segments into a new one. The next
-// checkpoint makes that count; until then a restart finds them where they were.
-func (s *Store) compact(victims []candidate) error {
-	m, err := s.newCopier(dataSuffix)
+// compact copies the survivors of some segments, which take about size, into a new one.
+// The next checkpoint makes that count; until then a restart finds them where they were.
+func (s *Store) compact(victims []candidate, size int64) error {
+	id := s.lastID.Add(1)
+	out, err := s.createWithRoom(segmentName(id, dataSuffix), size, forCompaction)
 	if err != nil {
 		return err
 	}
-	m.written = func() error {
-		if err := s.fail(m.out.Pace()); err != nil {
+	c := s.newCopier(id, out)
+	c.written = func() error {
+		if err := s.fail(out.Pace()); err != nil {
 			return err
 		}
 		return s.usable()
 	}
 	for _, victim := range victims {
-		if m.out.Offset() >= s.segmentSize {
+		if out.Offset() >= s.segmentSize {
 			break
 		}
-		if err = s.noteDamage(victim.id, m.empty(victim.id, refuse)); isUnreadable(err) {
-			err = nil // it stays as it is, and is no candidate again
+		err = s.noteDamage(victim.id, c.empty(victim.id, refuse))
+		if isUnreadable(err) {
+			err = nil // It stays as it is, and is no candidate again.
 		} else if err != nil {
 			break
 		}
 	}
 	// Even after an error the index may point into the new segment.
-	if err := s.fail(m.out.Sync()); err != nil {
+	if err := s.fail(out.Finish()); err != nil {
 		return err
 	}
 	if err := s.fail(s.dir.Sync()); err != nil {

@@ -73,6 +73,12 @@ func (m *model) compare(state journal.State) error {
 		s := m.lanes[id]
 		seqs := slices.Sorted(maps.Keys(s.payloads))
 		infos = append(infos, journal.LaneInfo{ID: id, Count: int64(len(seqs)), Weight: s.weight, First: seqs[0], Last: seqs[len(seqs)-1]})
+		for _, note := range s.notes {
+			if info := &infos[len(infos)-1]; note.Due > 0 {
+				info.Delayed++
+				info.DelayedWeight += int64(note.Weight)
+			}
+		}
 		notes := map[uint64]journal.Note{}
 		state.Notes(id, func(seq uint64, note journal.Note) { notes[seq] = note })
 		if !maps.Equal(notes, s.notes) {

@@ -29,7 +29,7 @@ type reading struct {
 	lane  journal.LaneID
 	visit func(seq uint64, payload []byte) bool
 
-	found    []index.Message
+	found    []index.Entry
 	run      []index.Message // chosen but not yet read; they lie close together in one segment
 	runLimit index.Position
 	buffer   []byte
@@ -82,12 +82,12 @@ func (r *reading) scan(from, to uint64, choose func(seq uint64, size int) journa
 			if choice == journal.Skip {
 				continue
 			}
-			if !r.continues(m) {
+			if !r.continues(m.Message) {
 				if err := r.flush(); err != nil {
 					return err
 				}
 			}
-			r.run = append(r.run, m)
+			r.run = append(r.run, m.Message)
 		}
 		if len(r.found) < limit || r.found[limit-1].Seq == to {
 			return nil
@@ -162,7 +162,7 @@ func (r *reading) readMoved(m index.Message) error {
 	case now[0].At == m.At:
 		return r.deliver(m.Seq, nil) // Only Check goes on without a file that the index names.
 	}
-	return r.read(now)
+	return r.read([]index.Message{now[0].Message})
 }
 
 func (r *reading) deliver(seq uint64, payload []byte) error {
@@ -182,17 +182,11 @@ func each(messages []index.Message, do func(index.Message) error) error {
 }
 
 // lookup appends the first messages of a range to found, until it holds limit.
-func (s *segmentSet) lookup(found []index.Message, lane journal.LaneID, from, to uint64, limit int) ([]index.Message, error) {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	if s.released {
+func (s *segmentSet) lookup(found []index.Entry, lane journal.LaneID, from, to uint64, limit int) ([]index.Entry, error) {
+	if s.released.Load() {
 		return found, ErrClosed
 	}
-	s.index.Messages(lane, from, to, func(m index.Message) bool {
-		found = append(found, m)
-		return len(found) < limit
-	})
-	return found, nil
+	return s.currentIndex().Lookup(found, lane, from, to, limit)
 }
 
 // acquireShared is acquire for a caller that does not hold mu.

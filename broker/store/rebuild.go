@@ -2,6 +2,7 @@ package store
 
 import (
 	"encoding/json"
+	"errors"
 	"maps"
 	"slices"
 
@@ -26,7 +27,8 @@ type foundMessage struct {
 }
 
 func (in *inspection) rebuild() error {
-	in.report.Rebuilt, in.report.MetadataInDoubt, in.index = true, true, new(index.Index)
+	in.index.Close()
+	in.report.Rebuilt, in.report.MetadataInDoubt, in.index = true, true, in.newIndex()
 	r := rebuilder{inspection: in, messages: map[journal.LaneID]map[uint64]foundMessage{}}
 	if err := r.scanCheckpoint(); err != nil {
 		return err
@@ -43,7 +45,9 @@ func (in *inspection) rebuild() error {
 	in.raiseLevel(journal.Level(in.currentFormat()))
 	for lane, messages := range r.messages {
 		for _, seq := range slices.Sorted(maps.Keys(messages)) {
-			in.index.Put(lane, messages[seq].Message, messages[seq].weight)
+			if err := in.index.Put(lane, messages[seq].Message, messages[seq].weight); err != nil {
+				return err
+			}
 		}
 	}
 	return in.index.Apply(r.rest.Data, 0)
@@ -56,7 +60,8 @@ func (r *rebuilder) scanCheckpoint() error {
 		return r.note(err)
 	}
 	defer file.Release()
-	var remains index.Index
+	remains := r.newIndex()
+	defer remains.Close()
 	numbers := map[uint32]uint32{}
 	for _, name := range r.names {
 		id, _ := storedSegment(name)
@@ -77,9 +82,16 @@ func (r *rebuilder) scanCheckpoint() error {
 		}
 		return true, nil
 	})
-	r.report.MetadataInDoubt = r.index.View().MetadataCount != expected
+	view := r.index.View()
+	defer view.Close()
+	r.report.MetadataInDoubt = view.MetadataCount != expected
 	for _, lane := range remains.Lanes() {
-		remains.Notes(lane.ID, func(seq uint64, note journal.Note) { r.rest.Annotate(lane.ID, seq, note) })
+		err = errors.Join(err, remains.Walk(lane.ID, func(e index.Entry) error {
+			if e.Noted {
+				r.rest.Annotate(lane.ID, e.Seq, e.Note)
+			}
+			return nil
+		}))
 	}
 	return err
 }

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/warren-mq/warren/broker/store/btree"
 	"github.com/warren-mq/warren/broker/store/disk"
 	"github.com/warren-mq/warren/broker/store/segment"
 )
@@ -91,7 +92,9 @@ func (r *recovery) listFiles() (err error) {
 		if isLog {
 			r.logs[id], err = fileSize(r.dir, name)
 		} else if name == ballastName {
-			r.ballast.size, err = fileSize(r.dir, name)
+			var size int64
+			size, err = fileSize(r.dir, name)
+			r.ballast.size.Store(size)
 		}
 		if err != nil {
 			return err
@@ -156,7 +159,9 @@ func (r *recovery) loadCheckpoint() ([]listed, error) {
 	r.checkpointSize.Store(file.Size())
 	in := imageReader{index: r.index, renumber: func(id uint32) uint32 { return id }}
 	err = file.Walk(segment.HeaderSize, refuse, func(frame segment.Frame) (bool, error) {
-		if err := in.take(frame); err != nil {
+		if err := in.take(frame); errors.Is(err, btree.ErrUnreadable) {
+			return false, err
+		} else if err != nil {
 			return false, file.Damage(frame.Offset, err.Error())
 		}
 		return true, nil

@@ -27,7 +27,7 @@ func (s *Store) Found(id Identity, members Membership) error {
 // join a group. Raft must not be running.
 func (s *Store) Reset(id Identity) error {
 	defer s.exclusively()()
-	return s.replace(appliedState{Identity: id}, hardState{}, new(index.Index), nil)
+	return s.replace(appliedState{Identity: id}, hardState{}, s.newIndex(), nil)
 }
 
 // Install atomically and durably replaces the log, state and membership with the
@@ -67,36 +67,48 @@ func (s *Store) replace(h appliedState, hard hardState, state *index.Index, segm
 	}
 	s.raiseFormat(formatOf(h.Level))
 	next, err := s.newActiveSegment()
-	if isFull(err) && s.ballast.shedAll() {
-		next, err = s.newActiveSegment()
+	if isFull(err) {
+		err = s.ballast.use(forCheckpoint, segment.HeaderSize, func() (err error) {
+			next, err = s.newActiveSegment()
+			return err
+		})
 	}
 	if err != nil {
 		return s.failUnlessFull(err)
 	}
 	hard.Commit = h.Applied
 	next.written = hard
+	s.applyMu.Lock()
+	view := state.View()
+	s.applyMu.Unlock()
+	defer view.Close()
 	kept := map[uint32]*segment.File{next.id: next.File}
 	for id, file := range segments {
-		if state.LiveIn(id) > 0 {
+		if view.Needs(id) {
 			kept[id] = file
 		}
 	}
 	log := raftLog{Hard: hard, Base: h.Applied, BaseTerm: h.AppliedTerm, End: index.At(next.id, next.Offset())}
-	im := image{manifest: manifest{appliedState: h, Log: log}, view: state.View()}
+	im := image{manifest: manifest{appliedState: h, Log: log}, view: view}
 	im.Segments, _ = list(kept, func(uint32) bool { return true })
 	if err := s.writeCheckpoint(&im); err != nil {
 		next.File.Release() // the next start removes it, unless the checkpoint took
 		return s.failUnlessFull(err)
 	}
 
+	s.applyMu.Lock()
 	s.mu.Lock()
 	s.logMu.Lock()
-	old := s.segments
+	old, oldIndex := s.segments, s.index
 	s.index, s.segments, s.appliedState, s.log, s.active, s.replayCost = state, kept, h, log, next, 0
 	s.level.Store(uint32(h.Level))
 	s.meter = nil
 	s.logMu.Unlock()
 	s.mu.Unlock()
+	s.applyMu.Unlock()
+	if oldIndex != state {
+		oldIndex.Close()
+	}
 	for id, file := range old {
 		if kept[id] == nil {
 			s.damaged.remove(id)

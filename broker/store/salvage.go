@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 
 	"github.com/warren-mq/warren/broker/journal"
@@ -30,7 +29,8 @@ func Salvage(from, to disk.Dir) (report *Report, err error) {
 	return inspect(from, func(in *inspection) error {
 		// From here on every file is made or removed in the new folder, and the
 		// old segments are read through the handles already open.
-		in.dir, in.ballast.dir, in.ballast.size = to, to, 0
+		in.dir, in.ballast.dir = disk.LimitOpen(to, maxOpenSegments, true), to
+		in.ballast.size.Store(0)
 		if err := in.moveEverything(); err != nil {
 			return err
 		}
@@ -44,46 +44,62 @@ func Salvage(from, to disk.Dir) (report *Report, err error) {
 // then picks the sound payloads out of the damaged frames.
 func (in *inspection) moveEverything() error {
 	old, lastOld := slices.Sorted(maps.Keys(in.segments)), in.lastID.Load()
-	m, err := in.newCopier(dataSuffix)
-	if err != nil {
-		return err
-	}
-	finish := func() error { return errors.Join(m.flush(), m.out.Sync()) }
-	roll := func() (err error) {
-		if m.out.Offset() >= in.segmentSize {
-			if err = finish(); err == nil {
-				m, err = in.newCopier(dataSuffix)
+	var c *copier
+	finish := func() error { return errors.Join(c.flush(), c.out.Sync()) }
+	roll := func() error {
+		if c != nil && c.out.Offset() < in.segmentSize {
+			return nil
+		}
+		if c != nil {
+			if err := finish(); err != nil {
+				return err
 			}
+		}
+		id, out, err := in.create(dataSuffix)
+		if err == nil {
+			c = in.newCopier(id, out)
 		}
 		return err
 	}
+	if err := roll(); err != nil {
+		return err
+	}
 	for _, id := range old {
-		if err := errors.Join(m.empty(id, in.note), roll()); err != nil {
+		if err := errors.Join(c.empty(id, in.note), roll()); err != nil {
 			return err
 		}
 	}
 	for _, lane := range in.index.Lanes() {
-		var left []index.Message
-		in.index.Messages(lane.ID, 0, math.MaxUint64, func(message index.Message) bool {
-			if message.At.Segment() <= lastOld {
-				left = append(left, message)
+		err := in.index.Walk(lane.ID, func(e index.Entry) error {
+			if e.At.Segment() > lastOld {
+				return nil
 			}
-			return true
+			return errors.Join(in.copyMessage(c, lane.ID, e.Message), roll())
 		})
-		for _, message := range left {
-			var copyErr error
-			err := in.Read(lane.ID, message.Seq, message.Seq, func(seq uint64, payload []byte) bool {
-				if payload == nil {
-					copyErr = fmt.Errorf("message %d of lane %d could be read a moment ago, and now cannot", seq, lane.ID)
-					return false
-				}
-				copyErr = m.add(payload, message.Size, message.At, journal.Placement{Lane: lane.ID, Seq: seq})
-				return true
-			})
-			if err := errors.Join(err, copyErr, roll()); err != nil {
-				return err
-			}
+		if err != nil {
+			return err
 		}
 	}
-	return finish()
+	if err := finish(); err != nil {
+		return err
+	}
+	// No old segment may be left looking as if it were needed.
+	for {
+		if reclaimed, err := in.reclaim(); !reclaimed || err != nil {
+			return err
+		}
+	}
+}
+
+func (in *inspection) copyMessage(c *copier, lane journal.LaneID, m index.Message) error {
+	var copyErr error
+	err := in.Read(lane, m.Seq, m.Seq, func(seq uint64, payload []byte) bool {
+		if payload == nil {
+			copyErr = fmt.Errorf("message %d of lane %d could be read a moment ago, and now cannot", seq, lane)
+		} else {
+			copyErr = c.add(payload, m.Size, m.At, journal.Placement{Lane: lane, Seq: seq})
+		}
+		return true
+	})
+	return errors.Join(err, copyErr)
 }

@@ -1,11 +1,13 @@
 package store
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
-	"log/slog"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -18,7 +20,10 @@ import (
 	"github.com/warren-mq/warren/internal/chans"
 )
 
-var _ journal.Scratch = (*Scratch)(nil)
+var (
+	_ journal.Scratch = (*Scratch)(nil)
+	_ journal.Source  = (*Scratch)(nil)
+)
 
 const (
 	// Records wait in chunks of about this size, each of which becomes a frame.
@@ -27,6 +32,7 @@ const (
 	maxScratchQueued = 4 << 20
 	// scratchCloseTimeout is how long Close waits for the disk.
 	scratchCloseTimeout = 2 * time.Second
+	maxOpenScratchFiles = 16
 )
 
 // lastScratchID numbers the files of every Scratch. One that was closed on a hung
@@ -34,44 +40,76 @@ const (
 var lastScratchID atomic.Uint32
 
 // Scratch implements journal.Scratch: segments and an index as in a Store, with
-// no log, no checkpoint and no sync. A goroutine of its own writes them.
+// no log, no checkpoint and no sync. A goroutine of its own writes them, and
+// always leaves a segment's worth of the volume free for the log.
 type Scratch struct {
 	segmentSet
-	watched *disk.Watched
-	makeDir func() error
-	queue   writeQueue
-	closed  chan error // receives the outcome of removing the files
+	watched     *disk.Watched
+	queue       writeQueue
+	wakeCleaner chan struct{}
+	cleaner     sync.WaitGroup
+	failure     atomic.Pointer[error] // of the index
+	closed      chan error            // receives the outcome of removing the files
 
-	writeMu    sync.Mutex
+	// applyMu guards these.
 	current    *segment.Writer // nil until something is put
 	currentID  uint32
 	decoder    journal.Decoder
 	unreviewed int64 // bytes settled since the segments were looked over
-	cleaning   bool
-	cleaner    sync.WaitGroup
 }
 
-// OpenScratch empties a folder of scratch files. It creates nothing until used.
-func OpenScratch(path string, logger *slog.Logger) (*Scratch, error) {
-	return openScratch(disk.OS(path), logger, func() error { return os.MkdirAll(path, 0o770) })
+// OpenScratch empties a folder of scratch files. It creates nothing until used,
+// not even the folder. Its cache is a quarter of a Store's with the same options.
+func OpenScratch(path string, options Options) (*Scratch, error) {
+	return openScratch(lazyDir{disk.OS(path)}, options)
 }
 
-func openScratch(dir disk.Dir, logger *slog.Logger, makeDir func() error) (*Scratch, error) {
+// A lazyDir is a folder that is made along with its first file.
+type lazyDir struct{ disk.OS }
+
+func (d lazyDir) Create(name string) (disk.File, error) {
+	if err := os.MkdirAll(string(d.OS), 0o770); err != nil {
+		return nil, err
+	}
+	return d.OS.Create(name)
+}
+
+func (d lazyDir) Temp() (disk.TempFile, error) {
+	if err := os.MkdirAll(string(d.OS), 0o770); err != nil {
+		return nil, err
+	}
+	return d.OS.Temp()
+}
+
+func (d lazyDir) Space() (disk.Space, error) {
+	space, err := d.OS.Space()
+	if parent := filepath.Dir(string(d.OS)); errors.Is(err, fs.ErrNotExist) && parent != string(d.OS) {
+		return lazyDir{disk.OS(parent)}.Space()
+	}
+	return space, err
+}
+
+func openScratch(dir disk.Dir, options Options) (*Scratch, error) {
 	names, err := dir.List()
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
 	for _, name := range names {
 		if _, ours := segmentID(name, scratchSuffix); ours {
-			if err := dir.Remove(name); err != nil {
+			if err := dir.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return nil, err
 			}
 		}
 	}
-	watched := disk.Watch(dir)
-	s := &Scratch{segmentSet: newSegmentSet(watched, 0, logger), watched: watched, makeDir: makeDir, closed: make(chan error, 1)}
+	if err := options.complete(dir); err != nil {
+		return nil, err
+	}
+	options.CacheSize /= 4
+	s := &Scratch{watched: disk.Watch(dir), wakeCleaner: make(chan struct{}, 1), closed: make(chan error, 1)}
+	s.init(disk.LimitOpen(s.watched, maxOpenScratchFiles, false), options)
 	s.lastID = &lastScratchID
 	s.queue.init()
+	s.cleaner.Go(s.runCleaner)
 	go s.runWriter()
 	return s, nil
 }
@@ -88,22 +126,56 @@ func (s *Scratch) Throttle(done <-chan struct{}) { s.queue.throttle(done) }
 // Stalled is how long the oldest call to the disk has been in progress, or zero.
 func (s *Scratch) Stalled() time.Duration { return s.watched.Stalled() }
 
+// flush waits until the records applied so far can be read.
+func (s *Scratch) flush() error {
+	if !s.queue.flush() {
+		return ErrClosed
+	}
+	return s.err()
+}
+
 // Read implements journal.Reader.
 func (s *Scratch) Read(lane journal.LaneID, from, to uint64, visit func(seq uint64, payload []byte) bool) error {
 	return s.Select(lane, from, to, nil, visit)
 }
 
-// Select implements journal.Reader. It first waits for the records applied so far.
+// Select implements journal.Reader.
 func (s *Scratch) Select(lane journal.LaneID, from, to uint64, choose func(seq uint64, size int) journal.Choice, visit func(seq uint64, payload []byte) bool) error {
-	if !s.queue.flush() {
-		return ErrClosed
+	if err := s.flush(); err != nil {
+		return err
 	}
 	return s.segmentSet.Select(lane, from, to, choose, visit)
 }
 
+// FindIDs implements journal.IDReader.
+func (s *Scratch) FindIDs(set journal.IDSet, digests []journal.Digest, visit func(i int, id journal.ID)) error {
+	if err := s.flush(); err != nil {
+		return err
+	}
+	return s.segmentSet.FindIDs(set, digests, visit)
+}
+
+// ScanIDs implements journal.IDReader.
+func (s *Scratch) ScanIDs(set journal.IDSet, from journal.Digest, visit func(journal.ID) bool) error {
+	if err := s.flush(); err != nil {
+		return err
+	}
+	return s.segmentSet.ScanIDs(set, from, visit)
+}
+
+// Delayed implements journal.DelayReader.
+func (s *Scratch) Delayed(lane journal.LaneID, from journal.DueKey, visit func(seq uint64, note journal.Note) bool) error {
+	if err := s.flush(); err != nil {
+		return err
+	}
+	return s.segmentSet.Delayed(lane, from, visit)
+}
+
 func (s *Scratch) runWriter() {
 	for chunk := s.queue.next(); chunk != nil; chunk = s.queue.next() {
-		s.store(chunk)
+		if s.err() == nil {
+			s.fail(s.store(chunk))
+		}
 		s.queue.done(chunk)
 	}
 	s.cleaner.Wait()
@@ -114,44 +186,29 @@ func (s *Scratch) runWriter() {
 }
 
 // store writes a batch and applies it to the index.
-func (s *Scratch) store(batch []byte) {
-	s.writeMu.Lock()
-	defer s.writeMu.Unlock()
+func (s *Scratch) store(batch []byte) error {
+	s.applyMu.Lock()
+	defer s.applyMu.Unlock()
 	var at index.Position
-	var inMemory *segment.File
 	if s.hasPuts(batch) {
 		var err error
-		if at, err = s.write(batch); err != nil {
-			s.current = nil // its tail is in doubt, but what came before is not
-			at, inMemory = index.At(s.lastID.Add(1), 0), segment.InMemory(slices.Clone(batch))
+		at, err = s.write(batch)
+		if err != nil {
+			at = s.keepInMemory(batch)
 		}
 	}
-
-	s.mu.Lock()
-	if inMemory != nil {
-		s.segments[at.Segment()] = inMemory
-		s.inMemory.Add(inMemory.Size())
-	}
-	before := s.index.LiveBytes()
+	before := s.index.Totals().LiveBytes
 	err := s.index.Apply(batch, at)
-	live := s.index.LiveBytes()
-	s.mu.Unlock()
-	if err != nil {
-		panic(err) // a Batch cannot encode a malformed record
-	}
+	live := s.index.Totals().LiveBytes
 
 	s.unreviewed += max(before-live, 0)
 	if at != 0 {
 		s.unreviewed += max(int64(len(batch))-max(live-before, 0), 0)
 	}
-	if s.due(live) && !s.cleaning {
-		s.cleaning = true
-		s.cleaner.Go(s.clean)
+	if s.index.WantsReclaim() || s.unreviewed > s.segmentSize/8 || s.unreviewed > 0 && (live == 0 || s.Damaged() > 0) {
+		chans.Signal(s.wakeCleaner)
 	}
-}
-
-func (s *Scratch) due(live int64) bool {
-	return s.unreviewed > s.segmentSize/8 || (s.unreviewed > 0 && (live == 0 || s.Damaged() > 0))
+	return err
 }
 
 func (s *Scratch) hasPuts(batch []byte) bool {
@@ -165,81 +222,49 @@ func (s *Scratch) hasPuts(batch []byte) bool {
 }
 
 func (s *Scratch) write(batch []byte) (index.Position, error) {
+	if err := s.checkRoom(int64(len(batch)) + s.segmentSize); err != nil {
+		return 0, err
+	}
 	if s.current == nil || s.current.Offset() >= s.segmentSize {
-		if err := s.roll(); err != nil {
+		id, w, err := s.create(scratchSuffix)
+		if err != nil {
 			return 0, err
 		}
+		s.add(id, w.File)
+		s.currentID, s.current = id, w
 	}
-	at := index.At(s.currentID, s.current.Offset()+segment.HeadSize)
-	s.current.Add(kindBatch, nil, batch)
-	return at, s.current.Publish()
+	w := s.current
+	at := index.At(s.currentID, w.Offset()+segment.HeadSize)
+	w.Add(kindBatch, nil, batch)
+	if err := w.Publish(); err != nil {
+		s.current = nil // Its end is in doubt, but what came before is not.
+		return 0, err
+	}
+	return at, nil
 }
 
-func (s *Scratch) roll() error {
-	if err := s.makeDir(); err != nil {
-		return err
+// keepInMemory makes a segment of a batch that the disk has refused. The cleaner tries it again.
+func (s *Scratch) keepInMemory(batch []byte) index.Position {
+	id, file := s.lastID.Add(1), segment.InMemory(kindBatch, batch)
+	s.add(id, file)
+	if s.inMemory.Add(file.Size()) == file.Size() {
+		chans.Signal(s.wakeCleaner)
 	}
-	if s.segmentSize == 0 {
-		size, err := pickSegmentSize(s.dir, 0)
-		if err != nil {
-			return err
-		}
-		s.mu.Lock()
-		s.segmentSize = size
-		s.mu.Unlock()
-	}
-	id, w, err := s.create(scratchSuffix)
-	if err != nil {
-		return err
-	}
-	s.add(id, w.File)
-	s.currentID, s.current = id, w
-	return nil
+	return index.At(id, segment.HeaderSize+segment.HeadSize)
 }
 
-// clean removes dead segments and compacts sparse ones, for as long as there is cause.
-// An error only leaves messages where they are.
-func (s *Scratch) clean() {
-	for failed := false; ; {
-		dead, victims, stop := s.review(failed)
-		if stop {
-			return
-		}
-		_ = s.remove(dead...)
-		failed = failed || (len(victims) > 0 && s.compact(victims) != nil)
+// fail ends all reading, because the index can no longer be trusted. It is reported as damage.
+func (s *Scratch) fail(cause error) {
+	if cause == nil {
+		return
+	}
+	err := fmt.Errorf("the index of the scratch files is damaged: %w", cause)
+	if s.failure.CompareAndSwap(nil, &err) && s.damaged.add(0, err) {
+		s.damaged.logger.Error("stored data is damaged", "error", err)
 	}
 }
 
-func (s *Scratch) review(skipCompaction bool) (dead []uint32, victims []candidate, stop bool) {
-	s.writeMu.Lock()
-	defer s.writeMu.Unlock()
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	s.unreviewed = 0
-	var candidates []candidate
-	for id, file := range s.segments {
-		live, current := s.index.LiveIn(id), s.current != nil && id == s.currentID
-		switch {
-		case live == 0 && (!current || file.Size() > s.segmentSize/32 || s.damaged.has(id)):
-			if dead = append(dead, id); current {
-				s.current = nil
-			}
-		case !current && file.Name != "" && !skipCompaction && !s.damaged.has(id):
-			candidates = append(candidates, candidate{id, file.Size(), live})
-		}
-	}
-	victims = s.victims(candidates, s.index.LiveBytes(), false)
-	s.cleaning = !chans.Closed(s.queue.closing) && len(dead)+len(victims) > 0
-	return dead, victims, !s.cleaning
-}
-
-func (s *Scratch) compact(victims []candidate) error {
-	m, err := s.newCopier(scratchSuffix)
-	for i := 0; err == nil && i < len(victims) && m.out.Offset() < s.segmentSize; i++ {
-		err = s.noteDamage(victims[i].id, m.empty(victims[i].id, refuse))
-	}
-	return err
-}
+func (s *Scratch) err() error { return *cmp.Or(s.failure.Load(), new(error)) }
 
 // Close ends every wait, and removes the files. If the disk hangs, it returns and leaves that to go on.
 func (s *Scratch) Close() error {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"log/slog"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -17,8 +16,6 @@ import (
 	"github.com/warren-mq/warren/broker/store/crashfs"
 	"github.com/warren-mq/warren/test/poll"
 )
-
-var silent = slog.New(slog.DiscardHandler)
 
 func TestScratchAgreesWithTheModel(t *testing.T) {
 	for seed := range uint64(20) {
@@ -33,7 +30,7 @@ func TestScratchAgreesWithTheModel(t *testing.T) {
 			}
 			return nil
 		})
-		s, err := openScratch(dir, silent, func() error { return nil })
+		s, err := openScratch(dir, Options{CacheSize: testCache})
 		check(t, err)
 		w, m := workload{Rand: rand.New(rand.NewPCG(seed, 2))}, newModel()
 		for step := range 600 {
@@ -56,7 +53,7 @@ func TestScratchAgreesWithTheModel(t *testing.T) {
 func TestScratchDiskUseFollowsWhatIsLive(t *testing.T) {
 	dir := crashfs.New()
 	dir.SetCapacity(64 * testSegment)
-	s, err := openScratch(dir, silent, func() error { return nil })
+	s, err := openScratch(dir, Options{CacheSize: testCache})
 	check(t, err)
 	defer s.Close()
 	for round := uint64(1); round <= 200; round++ {
@@ -72,7 +69,7 @@ func TestScratchDiskUseFollowsWhatIsLive(t *testing.T) {
 
 func TestScratchMakesNothingUntilUsedAndStartsEmpty(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "scratch")
-	first, err := OpenScratch(path, silent)
+	first, err := OpenScratch(path, Options{})
 	check(t, err)
 	defer first.Close()
 	first.Apply(&journal.Batch{Data: settle(1, 1, 1)})
@@ -82,7 +79,7 @@ func TestScratchMakesNothingUntilUsedAndStartsEmpty(t *testing.T) {
 	}
 	first.Apply(&journal.Batch{Data: put(1, 1, 3)})
 	wantCount(t, first, 1, 3)
-	second, err := OpenScratch(path, silent)
+	second, err := OpenScratch(path, Options{})
 	check(t, err)
 	defer second.Close()
 	if names, _ := os.ReadDir(path); len(names) > 0 {
@@ -96,7 +93,7 @@ func TestScratchOnAHungDiskHoldsNobody(t *testing.T) {
 		dir, thaw := crashfs.New(), make(chan struct{})
 		defer close(thaw)
 		dir.SetHook(func(crashfs.Op, string) error { <-thaw; return nil })
-		s, err := openScratch(dir, silent, func() error { return nil })
+		s, err := openScratch(dir, Options{CacheSize: testCache})
 		check(t, err)
 		for seq := uint64(1); s.Buffered() <= maxScratchQueued; seq += 100 {
 			s.Apply(&journal.Batch{Data: put(1, seq, seq+99)})

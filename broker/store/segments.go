@@ -3,10 +3,10 @@ package store
 import (
 	"errors"
 	"io/fs"
-	"log/slog"
 	"sync"
 	"sync/atomic"
 
+	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/store/disk"
 	"github.com/warren-mq/warren/broker/store/index"
 	"github.com/warren-mq/warren/broker/store/segment"
@@ -20,20 +20,41 @@ var ErrClosed = errors.New("the store is closed")
 type segmentSet struct {
 	dir         disk.Dir
 	segmentSize int64
+	cacheSize   int64
 	lastID      *atomic.Uint32
 	format      atomic.Uint32 // of the files that are made from now on
 	damaged     *damageList
 	inMemory    atomic.Int64 // the size of the segments that could not be written
+	released    atomic.Bool
+
+	// applyMu makes its holder the index's writer, which may wait for the disk. No reader takes it.
+	applyMu sync.Mutex
 
 	mu       sync.RWMutex
-	index    *index.Index
+	index    *index.Index // is replaced only with applyMu held too
 	segments map[uint32]*segment.File
 	meter    *meter
-	released bool
 }
 
-func newSegmentSet(dir disk.Dir, segmentSize int64, logger *slog.Logger) segmentSet {
-	return segmentSet{dir: dir, segmentSize: segmentSize, lastID: new(atomic.Uint32), damaged: newDamageList(logger), index: new(index.Index), segments: map[uint32]*segment.File{}}
+func (s *segmentSet) init(dir disk.Dir, options Options) {
+	s.dir, s.segmentSize, s.cacheSize = dir, options.SegmentSize, options.CacheSize
+	s.lastID, s.damaged = new(atomic.Uint32), newDamageList(options.Logger)
+	s.index, s.segments = s.newIndex(), map[uint32]*segment.File{}
+}
+
+func (s *segmentSet) newIndex() *index.Index { return index.New(s.dir.Temp, s.cacheSize) }
+
+func (s *segmentSet) currentIndex() *index.Index {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.index
+}
+
+// reclaim takes a step through what purges have left of the index, and reports whether there was any.
+func (s *segmentSet) reclaim() (bool, error) {
+	s.applyMu.Lock()
+	defer s.applyMu.Unlock()
+	return s.index.Reclaim()
 }
 
 // create makes a segment, which is not in the set until it is added.
@@ -62,17 +83,21 @@ func (s *segmentSet) remove(ids ...uint32) (err error) {
 	return err
 }
 
-// destroy deletes a file. Those who have acquired it can read on.
+// destroy deletes a file, as soon as those who have acquired it are done.
 func (s *segmentSet) destroy(file *segment.File) error {
-	defer file.Release()
-	if file.Name == "" {
-		s.inMemory.Add(-file.Size())
+	return file.Retire(func() error {
+		if file.Name == "" {
+			s.inMemory.Add(-file.Size())
+			return nil
+		}
+		if s.released.Load() { // The folder may be another's by now. The next start removes the file.
+			return nil
+		}
+		if err := s.dir.Remove(file.Name); !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
 		return nil
-	}
-	if err := s.dir.Remove(file.Name); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
+	})
 }
 
 // acquire returns a segment that the caller must release, or nil. It needs mu.
@@ -85,11 +110,31 @@ func (s *segmentSet) acquire(id uint32) *segment.File {
 }
 
 func (s *segmentSet) releaseAll() {
+	s.released.Store(true)
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, file := range s.segments {
+	segments, state := s.segments, s.index
+	s.segments = map[uint32]*segment.File{}
+	s.mu.Unlock()
+	state.Close()
+	for _, file := range segments {
 		file.Release()
 	}
-	clear(s.segments)
-	s.released = true
+}
+
+// FindIDs implements journal.IDReader.
+func (s *segmentSet) FindIDs(set journal.IDSet, digests []journal.Digest, visit func(i int, id journal.ID)) error {
+	return s.currentIndex().IDs.FindIDs(set, digests, visit)
+}
+
+// ScanIDs implements journal.IDReader.
+func (s *segmentSet) ScanIDs(set journal.IDSet, from journal.Digest, visit func(journal.ID) bool) error {
+	return s.currentIndex().IDs.ScanIDs(set, from, visit)
+}
+
+// IDSets sums up every set of ids, in order. It does no I/O.
+func (s *segmentSet) IDSets() []journal.IDSetInfo { return s.currentIndex().IDs.Sets() }
+
+// Delayed implements journal.DelayReader.
+func (s *segmentSet) Delayed(lane journal.LaneID, from journal.DueKey, visit func(seq uint64, note journal.Note) bool) error {
+	return s.currentIndex().Delays.Delayed(lane, from, visit)
 }

@@ -29,6 +29,8 @@ type Outgoing struct {
 // Snapshot, which gives metadata alone, told Raft: send this Metadata in its
 // place. Later entries are retained until Close.
 func (s *Store) OpenSnapshot() (*Outgoing, error) {
+	s.applyMu.Lock()
+	defer s.applyMu.Unlock()
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	if err := s.usable(); err != nil {
@@ -40,7 +42,7 @@ func (s *Store) OpenSnapshot() (*Outgoing, error) {
 	s.outgoing[o] = struct{}{}
 	s.logMu.Unlock()
 	o.Metadata, o.image.view = o.image.metadata(), s.index.View()
-	o.image.Segments, _ = list(s.segments, func(id uint32) bool { return s.index.LiveIn(id) > 0 })
+	o.image.Segments, _ = list(s.segments, o.image.view.Needs)
 	for _, entry := range o.image.Segments {
 		o.files = append(o.files, s.acquire(entry.ID))
 	}
@@ -54,7 +56,8 @@ func (o *Outgoing) Send(w io.Writer) error {
 	}
 	out := segment.NewEncoder(w, formatOf(o.image.Level))
 	err := o.image.write(out, out.Err)
-	if o.image.view = nil; err != nil {
+	o.closeView()
+	if err != nil {
 		return err
 	}
 	for _, entry := range o.image.Segments {
@@ -63,7 +66,8 @@ func (o *Outgoing) Send(w io.Writer) error {
 			if err != nil {
 				return o.store.noteDamage(entry.ID, err)
 			}
-			if out.Add(frame.Kind, nil, frame.Body); out.Err() != nil {
+			out.Add(frame.Kind, nil, frame.Body)
+			if out.Err() != nil {
 				return out.Err()
 			}
 		}
@@ -78,11 +82,19 @@ func (o *Outgoing) Close() {
 	for _, file := range o.files {
 		file.Release()
 	}
-	o.files, o.image.view = nil, nil
+	o.files = nil
+	o.closeView()
 	o.store.logMu.Lock()
 	delete(o.store.outgoing, o)
 	o.store.logMu.Unlock()
 	chans.Signal(o.store.changed)
+}
+
+func (o *Outgoing) closeView() {
+	if o.image.view != nil {
+		o.image.view.Close()
+		o.image.view = nil
+	}
 }
 
 // Incoming is a snapshot that is on disk but not in force.
@@ -98,7 +110,7 @@ type Incoming struct {
 // ReceiveSnapshot reads exactly what Send wrote, beside the running state. It
 // returns ErrFull at once if the volume cannot hold both.
 func (s *Store) ReceiveSnapshot(r io.Reader) (*Incoming, error) {
-	in := &Incoming{store: s, index: new(index.Index), segments: map[uint32]*segment.File{}}
+	in := &Incoming{store: s, index: s.newIndex(), segments: map[uint32]*segment.File{}}
 	err := in.receive(r)
 	if err == nil {
 		return in, nil
@@ -128,7 +140,7 @@ func (in *Incoming) receive(r io.Reader) error {
 			return err
 		}
 	}
-	var needed int64
+	needed := in.index.Totals().EncodedSize // for its checkpoint
 	for _, entry := range im.Segments {
 		needed += entry.Size
 	}
@@ -179,13 +191,20 @@ func (in *Incoming) Discard() {
 	for _, file := range in.segments {
 		_ = in.store.destroy(file) // the next start removes what is left
 	}
-	in.index, in.segments = nil, nil
+	in.forget()
 }
 
 // abandon closes the files, and leaves the next start to decide whether they count.
 func (in *Incoming) abandon() {
 	for _, file := range in.segments {
 		file.Release()
+	}
+	in.forget()
+}
+
+func (in *Incoming) forget() {
+	if in.index != nil {
+		in.index.Close()
 	}
 	in.index, in.segments = nil, nil
 }

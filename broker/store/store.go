@@ -12,6 +12,7 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -34,6 +35,16 @@ const (
 	maxSegmentSize    = 32 << 20
 )
 
+const (
+	defaultCacheSize = 24 << 20
+	maxCacheSize     = 256 << 20
+	// maxOpenSegments is how many are kept open. Others are opened when they are read.
+	maxOpenSegments = 64
+)
+
+// CacheSizeFor is the CacheSize that suits a process with a memory limit.
+func CacheSizeFor(memoryLimit int64) int64 { return min(memoryLimit/20, maxCacheSize) }
+
 // ErrFull reports that the volume has no room. Nothing was changed, and the call may be repeated.
 var ErrFull = errors.New("the volume is full")
 
@@ -49,6 +60,26 @@ type Options struct {
 	DiskReserve func(volume int64) int64
 	// SegmentSize is picked to suit the volume if it is zero.
 	SegmentSize int64
+	// CacheSize is how much of the index is kept in memory. The rest is in a temporary file.
+	CacheSize int64
+}
+
+// complete fills in the defaults.
+func (o *Options) complete(dir disk.Dir) error {
+	if o.Logger == nil {
+		o.Logger = slog.New(slog.DiscardHandler)
+	}
+	if o.DiskReserve == nil {
+		o.DiskReserve = func(int64) int64 { return 0 }
+	}
+	o.CacheSize = cmp.Or(o.CacheSize, defaultCacheSize)
+	if o.SegmentSize > 0 {
+		o.SegmentSize = min(o.SegmentSize, maxSegmentSize)
+		return nil
+	}
+	space, err := dir.Space()
+	o.SegmentSize = min(max(space.Total/segmentsPerVolume, minSegmentSize), maxSegmentSize)
+	return err
 }
 
 // Identity says which member of which group a folder belongs to. It is zero in a new folder.
@@ -70,8 +101,8 @@ type Usage struct {
 }
 
 // Store is safe for concurrent use: one goroutine may Append while another
-// applies and others read. Its locks nest in the order maintenanceMu, appendMu, the
-// segmentSet's mu, logMu. Only the first two are held during I/O.
+// applies and others read. Its locks nest in the order maintenanceMu, appendMu,
+// applyMu, mu, logMu. Readers take only the last two, which are never held during I/O.
 type Store struct {
 	segmentSet
 	options        Options
@@ -79,6 +110,7 @@ type Store struct {
 	watched        *disk.Watched
 	ballast        ballast
 	checkpointSize atomic.Int64
+	starved        atomic.Bool   // the log has had to draw on the ballast since the last checkpoint
 	level          atomic.Uint32 // as in appliedState
 
 	maintenanceMu sync.Mutex
@@ -87,7 +119,7 @@ type Store struct {
 	active   activeSegment
 
 	logMu        sync.Mutex
-	appliedState appliedState // changed only with mu held too
+	appliedState appliedState // a change that goes with one to the index needs applyMu too
 	log          raftLog
 	replayCost   int64 // of the log since the checkpoint
 	retainFrom   uint64
@@ -139,41 +171,27 @@ func open(dir disk.Dir, options Options) (*Store, error) {
 
 // lock returns an empty Store that holds the folder.
 func lock(dir disk.Dir, options Options) (*Store, error) {
-	size, err := pickSegmentSize(dir, options.SegmentSize)
-	if err != nil {
+	if err := options.complete(dir); err != nil {
 		return nil, err
 	}
 	held, err := dir.Lock()
 	if err != nil {
 		return nil, err
 	}
-	if options.Logger == nil {
-		options.Logger = slog.New(slog.DiscardHandler)
+	s := &Store{
+		options:  options,
+		lock:     held,
+		watched:  disk.Watch(dir),
+		outgoing: map[*Outgoing]struct{}{},
+		changed:  make(chan struct{}, 1),
+		urgent:   make(chan struct{}, 1),
+		closing:  make(chan struct{}),
+		failed:   make(chan struct{}),
 	}
-	if options.DiskReserve == nil {
-		options.DiskReserve = func(int64) int64 { return 0 }
-	}
-	watched := disk.Watch(dir)
-	return &Store{
-		watched:    watched,
-		segmentSet: newSegmentSet(watched, size, options.Logger),
-		options:    options,
-		lock:       held,
-		ballast:    ballast{dir: watched},
-		outgoing:   map[*Outgoing]struct{}{},
-		changed:    make(chan struct{}, 1),
-		urgent:     make(chan struct{}, 1),
-		closing:    make(chan struct{}),
-		failed:     make(chan struct{}),
-	}, nil
-}
-
-func pickSegmentSize(dir disk.Dir, chosen int64) (int64, error) {
-	if chosen > 0 {
-		return min(chosen, maxSegmentSize), nil
-	}
-	space, err := dir.Space()
-	return min(max(space.Total/segmentsPerVolume, minSegmentSize), maxSegmentSize), err
+	s.init(disk.LimitOpen(s.watched, maxOpenSegments, true), options)
+	s.ballast.dir, s.ballast.segmentSize = s.watched, s.segmentSize
+	s.ballast.maintenance.Store(s.segmentSize)
+	return s, nil
 }
 
 // Close stops background work and releases the folder.
@@ -249,10 +267,12 @@ func (s *Store) Space() (disk.Space, error) {
 
 // Usage sums up what is stored.
 func (s *Store) Usage() Usage {
-	usage := Usage{DiskBytes: s.checkpointSize.Load() + s.ballast.held(), Damaged: s.Damaged()}
+	usage := Usage{DiskBytes: s.checkpointSize.Load() + s.ballast.size.Load(), Damaged: s.Damaged()}
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	usage.LiveBytes, usage.Messages, usage.Segments = s.index.LiveBytes(), s.index.Count(), len(s.segments)
+	totals := s.index.Totals()
+	usage.DiskBytes += totals.PagedBytes
+	usage.LiveBytes, usage.Messages, usage.Segments = totals.LiveBytes, totals.Messages, len(s.segments)
 	for _, file := range s.segments {
 		usage.DiskBytes += file.Size()
 	}

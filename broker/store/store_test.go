@@ -25,7 +25,11 @@ import (
 	"github.com/warren-mq/warren/test/poll"
 )
 
-const testSegment = 64 << 10
+const (
+	testSegment = 64 << 10
+	// testCache is so small that nearly all of an index is paged out.
+	testCache = 4 << 10
+)
 
 func check(t testing.TB, err error) {
 	t.Helper()
@@ -382,7 +386,7 @@ func transfer(leader, follower *Store) error {
 // Readers, snapshots and backups all race with the real background maintenance.
 func TestEverythingAtOnce(t *testing.T) {
 	dir := crashfs.New()
-	s, err := Open(dir, Options{SegmentSize: testSegment})
+	s, err := Open(dir, Options{SegmentSize: testSegment, CacheSize: testCache})
 	check(t, err)
 	defer s.Close()
 	var kept atomic.Int64

@@ -213,8 +213,15 @@ func TestFixtureIsSoundAndHasEveryKindOfThing(t *testing.T) {
 		kind, _, _ := strings.Cut(key, "/")
 		definitions[kind] = true
 	}
-	if got := strings.Join(slices.Sorted(maps.Keys(definitions)), " "); got != "binding claim exchange horizon queue seen user vhost" {
+	if got := strings.Join(slices.Sorted(maps.Keys(definitions)), " "); got != "binding exchange horizon queue user vhost" {
 		t.Errorf("the kinds of definition are %s", got)
+	}
+	ids := map[journal.IDKind]bool{}
+	for _, set := range report.IDs {
+		ids[set.Kind] = true
+	}
+	if !ids[journal.SeenID] || !ids[journal.HeldID] {
+		t.Errorf("the sets of ids are %+v", report.IDs)
 	}
 
 	frames := map[segment.Kind]bool{}

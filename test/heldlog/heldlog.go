@@ -2,7 +2,6 @@
 package heldlog
 
 import (
-	"log/slog"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -38,7 +37,7 @@ func NewAtLevel(tb testing.TB, level journal.Level) *Log {
 
 // NewScratch returns scratch files that last as long as the test.
 func NewScratch(tb testing.TB) *store.Scratch {
-	scratch, err := store.OpenScratch(tb.TempDir(), slog.New(slog.DiscardHandler))
+	scratch, err := store.OpenScratch(tb.TempDir(), store.Options{})
 	if err != nil {
 		tb.Fatal(err)
 	}

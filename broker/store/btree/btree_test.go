@@ -25,6 +25,15 @@ func check(t *testing.T, err error) {
 
 func compare(v *version, want map[string]string, from string) error {
 	keys := slices.DeleteFunc(slices.Sorted(maps.Keys(want)), func(key string) bool { return key < from })
+	var floor string
+	for key := range want {
+		if key <= from {
+			floor = max(floor, key)
+		}
+	}
+	if got, _, err := v.Floor([]byte(from)); string(got) != floor {
+		return fmt.Errorf("the floor of %q is %.8q, want %.8q (%w)", from, got, floor, err)
+	}
 	var got []string
 	err := v.Ascend([]byte(from), func(key, value []byte) bool {
 		got = append(got, string(key))
@@ -64,7 +73,7 @@ func TestTreeAgreesWithAMap(t *testing.T) {
 				want[key] = strings.Repeat(string(rune('a'+round)), random.IntN(1+(MaxEntry-len(key))>>random.IntN(6)))
 				check(t, tree.Put([]byte(key), []byte(want[key])))
 			}
-			check(t, compare(&tree.version, want, fmt.Sprint(random.IntN(10))))
+			check(t, compare(&tree.version, want, fmt.Sprint(random.IntN(100))))
 			snapshot, frozen := tree.Snapshot(), maps.Clone(want)
 			readers.Go(func() {
 				defer snapshot.Close()

@@ -34,6 +34,9 @@ const (
 // ErrClosed reports that a page was needed after its Pager was closed.
 var ErrClosed = errors.New("the page file is closed")
 
+// ErrUnreadable reports that a page is not as it was written.
+var ErrUnreadable = errors.New("a temporary file cannot be read")
+
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 var nodes = sync.Pool{New: func() any { return new(node) }}
@@ -157,7 +160,7 @@ func (p *Pager) load(id pageID) error {
 	if p.users == 0 {
 		return ErrClosed
 	}
-	return fmt.Errorf("reading page %d of a temporary file: %w", id, err)
+	return fmt.Errorf("%w: page %d: %w", ErrUnreadable, id, err)
 }
 
 func checksum(id pageID, n *node) uint32 {

@@ -1,5 +1,7 @@
 package btree
 
+import "slices"
+
 // A version is what can be read of a Tree or a Snapshot. The pager's lock guards it.
 type version struct {
 	pager  *Pager
@@ -100,4 +102,37 @@ func (v *version) copyLeaf(leaf *node, key []byte) (first int, next []byte, err 
 		}
 	}
 	return last.index, next, nil
+}
+
+// Floor returns a copy of the highest key that is at most key.
+func (v *version) Floor(key []byte) (floor []byte, found bool, err error) {
+	v.pager.mu.Lock()
+	defer v.pager.unlock()
+	for {
+		var steps [usualHeight]step
+		path, found, err := v.descend(steps[:0], key)
+		if found {
+			return slices.Clone(key), true, nil
+		}
+		// The answer is the last key under the nearest entry to the left of the path.
+		for len(path) > 0 && path[len(path)-1].index == 0 {
+			path = path[:len(path)-1]
+		}
+		if len(path) == 0 {
+			return nil, false, err
+		}
+		pg, i := path[len(path)-1].page, path[len(path)-1].index-1
+		for pg != nil && pg.node.height() > 0 {
+			id := pg.node.child(i)
+			pg = v.pager.cached(id)
+			if pg != nil {
+				i = pg.node.count() - 1
+			} else if err := v.pager.load(id); err != nil {
+				return nil, false, err
+			}
+		}
+		if pg != nil {
+			return slices.Clone(pg.node.key(i)), true, nil
+		}
+	}
 }

@@ -2,6 +2,7 @@ package index
 
 import (
 	"encoding/binary"
+	"math"
 	"math/bits"
 	"slices"
 
@@ -20,11 +21,13 @@ const blockSlots = 128
 // The bytes of data and notes are never changed once written, except in a
 // lane's last block, so a View need not copy them.
 type block struct {
-	last  uint64 // the highest seq ever in it
+	last  uint64 // no seq that is live in it is higher, and every one in the next block is
 	live  slots
+	noted slots
 	data  []byte
 	notes []byte // slot, due, attempts, weight; a later one replaces an earlier
 	used  int
+	paged bool // it is a stub for blocks that are paged out: see paging.go
 }
 
 const (
@@ -40,7 +43,6 @@ func (s *slots) has(slot int) bool { return s[slot/64]&(1<<(slot%64)) != 0 }
 func (s *slots) set(slot int)      { s[slot/64] |= 1 << (slot % 64) }
 func (s *slots) clear(slot int)    { s[slot/64] &^= 1 << (slot % 64) }
 func (s *slots) count() int        { return bits.OnesCount64(s[0]) + bits.OnesCount64(s[1]) }
-func (s *slots) empty() bool       { return *s == slots{} }
 
 // coder is the message last encoded or decoded, and what the next is assumed to repeat.
 type coder struct {
@@ -120,42 +122,73 @@ func (c *cursor) change(flags byte) {
 }
 
 func (b *block) addNote(slot int, note journal.Note) {
+	b.noted.set(slot)
 	for _, n := range [...]uint64{uint64(slot), uint64(note.Due), uint64(note.Attempts), uint64(note.Weight)} {
 		b.notes = binary.AppendUvarint(b.notes, n)
 	}
 }
 
-// item is a message and its note, unpacked.
-type item struct {
-	Message
-	note  journal.Note
-	noted bool
+func (b *block) eachNote(visit func(slot int, note journal.Note)) {
+	for input := numbers(b.notes); len(input) > 0; {
+		slot := int(input.next() % blockSlots)
+		visit(slot, journal.Note{Due: int64(input.next()), Attempts: uint32(input.next()), Weight: uint32(input.next())})
+	}
 }
 
-// unpack appends the block's live messages to items.
-func (b *block) unpack(items []item) []item {
-	var places [blockSlots]int
-	for c := b.cursor(); c.next(0); {
-		items = append(items, item{Message: c.Message})
-		places[c.slot] = len(items)
+func (b *block) notesBySlot() (notes [blockSlots]journal.Note) {
+	b.eachNote(func(slot int, note journal.Note) { notes[slot] = note })
+	return notes
+}
+
+// unpack appends the block's live messages to entries.
+func (b *block) unpack(entries []Entry) []Entry {
+	return b.lookup(entries, 0, math.MaxUint64, math.MaxInt)
+}
+
+// lookup appends the live messages with from <= seq <= to to found, until it holds limit.
+func (b *block) lookup(found []Entry, from, to uint64, limit int) []Entry {
+	start := len(found)
+	var slotOf [blockSlots]uint8
+	for c := b.cursor(); len(found) < limit && c.next(from) && c.Seq <= to; {
+		slotOf[len(found)-start] = uint8(c.slot)
+		found = append(found, Entry{Message: c.Message, Noted: b.noted.has(c.slot)})
 	}
-	for input := numbers(b.notes); len(input) > 0; {
-		place := places[input.next()%blockSlots]
-		note := journal.Note{Due: int64(input.next()), Attempts: uint32(input.next()), Weight: uint32(input.next())}
-		if place > 0 {
-			items[place-1].note, items[place-1].noted = note, true
+	if len(b.notes) > 0 {
+		notes := b.notesBySlot()
+		for i := start; i < len(found); i++ {
+			found[i].Note = notes[slotOf[i-start]]
 		}
 	}
-	return items
+	return found
+}
+
+// encode appends varints for the live bits, and then the data and the notes, each after its length.
+func (b *block) encode(out []byte) []byte {
+	out = binary.AppendUvarint(binary.AppendUvarint(out, b.live[0]), b.live[1])
+	out = append(binary.AppendUvarint(out, uint64(len(b.data))), b.data...)
+	return append(binary.AppendUvarint(out, uint64(len(b.notes))), b.notes...)
+}
+
+// decodeBlock is the reverse of encode. The block's bytes are part of the input.
+func decodeBlock(input *numbers) (block, error) {
+	b := block{live: slots{input.next(), input.next()}}
+	var hasData, hasNotes bool
+	b.data, hasData = input.bytes()
+	b.notes, hasNotes = input.bytes()
+	if !hasData || !hasNotes {
+		return block{}, errMalformedBlock
+	}
+	b.eachNote(func(slot int, _ journal.Note) { b.noted.set(slot) })
+	return b, nil
 }
 
 // pack is the reverse of unpack. It also returns the coder with which to add more.
-func pack(items []item) (b block, c coder) {
-	b.data = make([]byte, 0, 5*len(items)+24)
-	for slot, it := range items {
-		b.add(&c, it.Message)
-		if it.noted {
-			b.addNote(slot, it.note)
+func pack(entries []Entry) (b block, c coder) {
+	b.data = make([]byte, 0, 5*len(entries)+24)
+	for slot, e := range entries {
+		b.add(&c, e.Message)
+		if e.Noted {
+			b.addNote(slot, e.Note)
 		}
 	}
 	b.trim()

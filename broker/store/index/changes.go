@@ -4,6 +4,8 @@ import "github.com/warren-mq/warren/broker/journal"
 
 // TrackChanges starts or stops keeping a list of the lanes that change. It starts with all of them.
 func (x *Index) TrackChanges(on bool) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
 	x.changed = nil
 	if !on {
 		return
@@ -22,6 +24,8 @@ func (x *Index) noteChange(id journal.LaneID, l *lane) {
 
 // TakeChanges returns the usage of the lanes on the list, and empties it.
 func (x *Index) TakeChanges() []journal.LaneUsage {
+	x.mu.Lock()
+	defer x.mu.Unlock()
 	if len(x.changed) == 0 {
 		return nil
 	}

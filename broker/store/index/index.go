@@ -1,290 +1,257 @@
-// Package index is the state that the log's records add up to: the metadata,
-// and where each live message lies. It does no I/O and takes no locks.
+// Package index is the state that the log's records add up to: the metadata, and
+// where each live message lies.
+//
+// A lane is a run of blocks (block.go, lane.go). The blocks in use are in memory,
+// and the rest are in a B+tree in a temporary file (paging.go), so that memory
+// does not grow with the backlog.
+//
+// One goroutine at a time may call the methods that are marked as the writer's.
+// Any number may call the others meanwhile, and never wait for the writer's I/O.
+// After an error from the writer's methods the Index must not be used.
 package index
 
 import (
-	"cmp"
-	"slices"
+	"math"
+	"sync"
 
 	"github.com/warren-mq/warren/broker/journal"
-	"github.com/warren-mq/warren/broker/store/segment"
+	"github.com/warren-mq/warren/broker/store/btree"
+	"github.com/warren-mq/warren/broker/store/disk"
 )
-
-// Position is a segment and an offset in it.
-type Position uint64
-
-// At makes a Position.
-func At(segment uint32, offset int64) Position { return Position(segment)<<32 | Position(offset) }
-
-// Segment is the number of the file.
-func (p Position) Segment() uint32 { return uint32(p >> 32) }
-
-// Offset is the place in the file.
-func (p Position) Offset() int64 { return int64(uint32(p)) }
-
-// Message locates a payload. Its checksum is kept here, so that it can be
-// verified alone, however large the frame around it.
-type Message struct {
-	Seq     uint64
-	At      Position
-	Size    uint32
-	Sum     uint32
-	Sharers uint32 // other lanes that were given the same bytes
-}
-
-// Locate describes, but for its Seq, the Put that d is at in a batch stored at base.
-func Locate(d *journal.Decoder, base Position) Message {
-	return Message{
-		At: base + Position(d.ValueOffset()), Size: uint32(len(d.Value)),
-		Sum: segment.Sum(d.Value), Sharers: uint32(len(d.Placements) - 1),
-	}
-}
-
-// End is the position after the payload.
-func (m *Message) End() Position { return m.At + Position(m.Size) }
-
-// Move says that a payload has been copied.
-type Move struct {
-	journal.Placement
-	From, To Position
-	Sharers  uint32
-}
 
 // Emptied lanes are kept for reuse, since a queue whose consumers keep up empties all the time.
 const maxSpareLanes = 256
 
-// Index is the state. The zero value is empty. Methods that only read may run together.
+// maxPutOff bounds the changes that wait for catchUp.
+const maxPutOff = 4096
+
+// Index is the state.
 type Index struct {
-	lanes    map[journal.LaneID]*lane
-	spare    []*lane
-	metadata metadata
-	usage    usage
-	decoder  journal.Decoder
-	raisedTo journal.Level
-	changed  map[journal.LaneID]struct{} // nil unless changes are being tracked
+	// These have locks of their own, and only the Index changes them.
+	IDs    *IDs
+	Delays *Delays
+
+	pager     *btree.Pager
+	pagedOut  *btree.Tree
+	bulkCount int // a settlement of more messages than this is finished in the background
+
+	// The writer holds mu while it works, and lets go of it for I/O: see unlocked.
+	mu          sync.RWMutex
+	lanes       map[journal.LaneID]*lane
+	metadata    metadata
+	usage       usage
+	count       int64
+	encodedSize int64                       // of every block
+	changed     map[journal.LaneID]struct{} // nil unless changes are being tracked
+	raisedTo    journal.Level
+
+	// The rest is the writer's alone.
+	resident     residentLanes
+	sharing      sharing
+	delayChanges []delayChange
+	detached     []*lane
+	spare        []*lane
+	lastKey      uint64
+	decoder      journal.Decoder
+	buffer       []byte
 }
 
-// Apply takes the records of a batch whose bytes are stored at base.
+// New returns an empty Index that keeps about cacheBytes in memory, beside its
+// metadata and a hundred bytes for each lane. It calls createFile if it outgrows that.
+func New(createFile func() (disk.TempFile, error), cacheBytes int64) *Index {
+	pager := btree.NewPager(createFile, cacheBytes/2)
+	return &Index{
+		IDs:       NewIDs(pager),
+		Delays:    NewDelays(pager),
+		pager:     pager,
+		pagedOut:  pager.NewTree(),
+		bulkCount: int(min(cacheBytes/256, 1<<16)),
+		lanes:     map[journal.LaneID]*lane{},
+		resident:  residentLanes{limit: cacheBytes * 3 / 8},
+		sharing:   newSharing(pager.NewTree(), cacheBytes/8),
+	}
+}
+
+// Close gives up the temporary file, as soon as no View needs it.
+func (x *Index) Close() { x.pager.Close() }
+
+// write runs a change as the writer.
+func (x *Index) write(change func() error) error {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if err := change(); err != nil {
+		return err
+	}
+	return x.catchUp()
+}
+
+// unlocked runs I/O in the midst of a change. Readers go on meanwhile, and see the change so far.
+func (x *Index) unlocked(io func() error) error {
+	x.mu.Unlock()
+	defer x.mu.Lock()
+	return io()
+}
+
+// catchUp does the work that a change has put off because it may need I/O. Any
+// lane may be paged out by it.
+func (x *Index) catchUp() error {
+	if err := x.countSharers(); err != nil {
+		return err
+	}
+	if err := x.updateDelays(); err != nil {
+		return err
+	}
+	return x.evict()
+}
+
+// pace calls catchUp if much has been put off.
+func (x *Index) pace() error {
+	if len(x.sharing.pending)+len(x.delayChanges) < maxPutOff && x.resident.bytes <= x.resident.limit {
+		return nil
+	}
+	return x.catchUp()
+}
+
+// Apply takes the records of a batch whose bytes are stored at base. It is the writer's.
 func (x *Index) Apply(batch []byte, base Position) error {
-	d := &x.decoder
-	defer d.Reset(nil)
-	for d.Reset(batch); d.Next(); {
-		switch d.Kind {
-		case journal.KindPut:
-			m := Locate(d, base)
-			for _, p := range d.Placements {
-				m.Seq = p.Seq
-				x.Put(p.Lane, m, d.Weight)
+	return x.write(func() error {
+		d := &x.decoder
+		defer d.Reset(nil)
+		for d.Reset(batch); d.Next(); {
+			if err := x.apply(d, base); err != nil {
+				return err
 			}
-		case journal.KindSettle:
-			x.Settle(d.Lane, d.From, d.To, d.Weight)
-		case journal.KindDrop:
-			x.Settle(d.Lane, 0, ^uint64(0), 0)
-		case journal.KindAnnotate:
-			if s := x.lanes[d.Lane]; s != nil {
-				s.annotate(d.From, d.Note)
-			}
-		case journal.KindLevel:
-			x.raisedTo = max(x.raisedTo, d.Level)
-		case journal.KindSet:
-			x.metadata.set(d.Key, d.Value)
-		case journal.KindUnset:
-			x.metadata.unset(d.Key)
-		}
-	}
-	return d.Err()
-}
-
-// Put adds one message.
-func (x *Index) Put(id journal.LaneID, m Message, weight int64) { x.put(id, m).weight += weight }
-
-func (x *Index) put(id journal.LaneID, m Message) *lane {
-	s := x.lanes[id]
-	if s == nil {
-		s = x.newLane(id)
-	}
-	if s.count == 0 || m.Seq > s.tail().last {
-		s.add(m)
-	} else if old, replaced := s.insert(m); replaced {
-		x.usage.add(s, old, -1)
-	}
-	x.usage.add(s, m, 1)
-	x.noteChange(id, s)
-	return s
-}
-
-func (x *Index) newLane(id journal.LaneID) (s *lane) {
-	if n := len(x.spare); n > 0 {
-		s, x.spare = x.spare[n-1], x.spare[:n-1]
-	} else {
-		s = &lane{blocks: make([]block, 1)}
-	}
-	if x.lanes == nil {
-		x.lanes = map[journal.LaneID]*lane{}
-	}
-	x.lanes[id] = s
-	return s
-}
-
-// Settle does what the record of that name does.
-func (x *Index) Settle(id journal.LaneID, from, to uint64, weight int64) {
-	s := x.lanes[id]
-	if s == nil {
-		return
-	}
-	s.weight -= weight
-	x.noteChange(id, s)
-	if s.settle(from, to, &x.usage); s.count > 0 {
-		return
-	}
-	delete(x.lanes, id)
-	if len(x.spare) < maxSpareLanes {
-		s.weight, s.changed = 0, false
-		x.spare = append(x.spare, s)
-	}
-}
-
-// Messages visits those with from <= seq <= to in order, until visit returns false.
-func (x *Index) Messages(id journal.LaneID, from, to uint64, visit func(Message) bool) {
-	s := x.lanes[id]
-	if s == nil {
-		return
-	}
-	for i := s.search(from); i < len(s.blocks); i++ {
-		for c := s.blocks[i].cursor(); c.next(from); {
-			if c.Seq > to || !visit(c.Message) || c.Seq == to {
-				return
+			if err := x.pace(); err != nil {
+				return err
 			}
 		}
-	}
-}
-
-// Holds reports whether a message is live, and is the one stored at a position.
-func (x *Index) Holds(p journal.Placement, at Position) bool {
-	s := x.lanes[p.Lane]
-	if s == nil {
-		return false
-	}
-	_, c, found := s.find(p.Seq)
-	return found && c.At == at
-}
-
-// SortMoves puts moves in the order that Move needs.
-func SortMoves(moves []Move) {
-	slices.SortFunc(moves, func(a, b Move) int {
-		return cmp.Or(cmp.Compare(a.Lane, b.Lane), cmp.Compare(a.Seq, b.Seq))
+		return d.Err()
 	})
 }
 
-// Move points messages at their copies, unless they have gone in the meantime.
-func (x *Index) Move(moves []Move) {
-	for len(moves) > 0 {
-		n := 1
-		for n < len(moves) && moves[n].Lane == moves[0].Lane {
-			n++
-		}
-		if s := x.lanes[moves[0].Lane]; s != nil {
-			s.move(moves[:n], &x.usage)
-			x.noteChange(moves[0].Lane, s)
-		}
-		moves = moves[n:]
-	}
-}
-
-// Lanes sums up every lane, in order of id.
-func (x *Index) Lanes() []journal.LaneInfo {
-	infos := make([]journal.LaneInfo, 0, len(x.lanes))
-	for id, s := range x.lanes {
-		infos = append(infos, s.info(id))
-	}
-	slices.SortFunc(infos, func(a, b journal.LaneInfo) int { return cmp.Compare(a.ID, b.ID) })
-	return infos
-}
-
-// Notes visits the annotated messages of a lane in order.
-func (x *Index) Notes(id journal.LaneID, visit func(seq uint64, note journal.Note)) {
-	s := x.lanes[id]
-	if s == nil {
-		return
-	}
-	var items []item
-	for i := range s.blocks {
-		if len(s.blocks[i].notes) == 0 {
-			continue
-		}
-		items = s.blocks[i].unpack(items[:0])
-		for _, it := range items {
-			if it.noted {
-				visit(it.Seq, it.note)
+func (x *Index) apply(d *journal.Decoder, base Position) error {
+	switch d.Kind {
+	case journal.KindPut:
+		m := Locate(d, base)
+		for _, p := range d.Placements {
+			m.Seq = p.Seq
+			if err := x.put(p.Lane, m, d.Weight); err != nil {
+				return err
 			}
 		}
+	case journal.KindSettle:
+		return x.settle(d.Lane, d.From, d.To, d.Weight)
+	case journal.KindDrop:
+		return x.settle(d.Lane, 0, math.MaxUint64, 0)
+	case journal.KindAnnotate:
+		return x.annotate(d.Lane, d.From, d.Note)
+	case journal.KindLevel:
+		x.raisedTo = max(x.raisedTo, d.Level)
+	case journal.KindSet, journal.KindUnset:
+		return x.applyKey(&d.Record)
 	}
+	return nil
 }
 
-// Metadata freezes the metadata as they are.
-func (x *Index) Metadata() Metadata { return slices.Clone(x.metadata.buckets) }
-
-// RaisedTo is the highest feature level in the records applied, or zero.
-func (x *Index) RaisedTo() journal.Level { return x.raisedTo }
-
-// Count is the number of live messages.
-func (x *Index) Count() int64 { return x.usage.count }
-
-// LiveBytes is about what the live messages would take if copied to a new file.
-func (x *Index) LiveBytes() int64 { return x.usage.total }
-
-// LiveIn is the part of LiveBytes in one segment. It is zero only if nothing there is live.
-func (x *Index) LiveIn(segment uint32) int64 { return x.usage.in(segment) }
-
-// EncodedSize is about what a View would take to write.
-func (x *Index) EncodedSize() int64 {
-	return 8*x.usage.count + 48*int64(len(x.lanes)) + x.metadata.bytes
+func (x *Index) applyKey(record *journal.Record) error {
+	var isID bool
+	err := x.unlocked(func() (err error) {
+		isID, err = x.IDs.Apply(record)
+		return err
+	})
+	switch {
+	case isID:
+	case record.Kind == journal.KindSet:
+		x.metadata.set(record.Key, record.Value)
+	default:
+		x.metadata.unset(record.Key)
+	}
+	return err
 }
 
-// usage counts the live bytes of each segment. Changes come in runs, so those
-// to the latest segment are held back from the map.
-type usage struct {
-	bySegment    map[uint32]int64
-	latest       uint32
-	pending      int64
-	count, total int64
+// Put adds one message. It is the writer's.
+func (x *Index) Put(id journal.LaneID, m Message, weight int64) error {
+	return x.write(func() error { return x.put(id, m, weight) })
 }
 
-func (u *usage) add(l *lane, m Message, sign int64) {
-	// The most that a record takes around a payload. Counting it means that a
-	// file of nothing but survivors never looks worth compacting again.
-	const recordOverhead = 32
-	if id := m.At.Segment(); id != u.latest {
-		u.flush()
-		u.latest = id
-	}
-	share := int64(m.Size)
-	if m.Sharers > 0 {
-		share /= int64(m.Sharers) + 1
-	}
-	share = sign * (share + recordOverhead)
-	l.bytes += share
-	l.unshared += sign * (int64(m.Size) + recordOverhead)
-	u.pending += share
-	u.total += share
-	u.count += sign
+// Settle does what the record of that name does. It is the writer's.
+func (x *Index) Settle(id journal.LaneID, from, to uint64, weight int64) error {
+	return x.write(func() error { return x.settle(id, from, to, weight) })
 }
 
-func (u *usage) flush() {
-	if u.bySegment == nil {
-		u.bySegment = map[uint32]int64{}
+func (x *Index) put(id journal.LaneID, m Message, weight int64) error {
+	l := x.lanes[id]
+	if l == nil {
+		l = x.newLane(id)
 	}
-	if live := u.in(u.latest); live == 0 {
-		delete(u.bySegment, u.latest)
+	x.makeResident(l)
+	before := l.count
+	if l.count == 0 || m.Seq > l.tail().last {
+		x.append(l, m)
+	} else if err := x.insert(l, m); err != nil {
+		return err
+	}
+	l.weight += weight
+	x.count += l.count - before
+	x.noteChange(id, l)
+	return nil
+}
+
+// putEntry is put for a message that may have a note.
+func (x *Index) putEntry(id journal.LaneID, e Entry) error {
+	err := x.put(id, e.Message, 0)
+	if err == nil && e.Noted {
+		err = x.annotate(id, e.Seq, e.Note)
+	}
+	return err
+}
+
+func (x *Index) newLane(id journal.LaneID) (l *lane) {
+	if n := len(x.spare); n > 0 {
+		l, x.spare = x.spare[n-1], x.spare[:n-1]
 	} else {
-		u.bySegment[u.latest] = live
+		l = &lane{resident: new(resident)}
 	}
-	u.pending = 0
+	x.lastKey++
+	*l = lane{id: id, key: x.lastKey, resident: l.resident}
+	x.resident.add(l)
+	x.lanes[id] = l
+	return l
 }
 
-func (u *usage) in(segment uint32) int64 {
-	if segment == u.latest {
-		return u.bySegment[segment] + u.pending
+func (x *Index) settle(id journal.LaneID, from, to uint64, weight int64) error {
+	l := x.lanes[id]
+	if l == nil {
+		return nil
 	}
-	return u.bySegment[segment]
+	l.weight -= weight
+	if done, err := x.settleInBulk(id, l, from, to); done || err != nil {
+		return err
+	}
+	before := l.count
+	err := x.remove(l, from, to)
+	x.count -= before - l.count
+	x.noteChange(id, l)
+	if l.count == 0 {
+		delete(x.lanes, id)
+		x.recycle(l)
+	}
+	return err
 }
+
+func (x *Index) recycle(l *lane) {
+	x.resident.remove(l)
+	if len(x.spare) < maxSpareLanes && cap(l.blocks) <= 4 {
+		x.spare = append(x.spare, l)
+	}
+}
+
+// Metadata freezes the metadata as it is.
+func (x *Index) Metadata() Metadata {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	return x.metadata.freeze()
+}
+
+// RaisedTo is the highest feature level in the records applied, or zero. It is the writer's.
+func (x *Index) RaisedTo() journal.Level { return x.raisedTo }

@@ -7,28 +7,38 @@ import (
 	"math/rand/v2"
 	"runtime"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/warren-mq/warren/broker/journal"
+	"github.com/warren-mq/warren/broker/store/crashfs"
+	"github.com/warren-mq/warren/broker/store/disk"
 )
 
-func apply(t *testing.T, x *Index, at *Position, b *journal.Batch) {
+func must(t testing.TB, err error) {
 	t.Helper()
-	if err := x.Apply(b.Data, *at); err != nil {
+	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+func apply(t testing.TB, x *Index, at *Position, b *journal.Batch) {
+	t.Helper()
+	must(t, x.Apply(b.Data, *at))
 	*at += Position(len(b.Data))
 	b.Data = b.Data[:0]
 }
 
 func heap() int {
 	runtime.GC()
+	runtime.GC() // The second empties the pools.
 	var stats runtime.MemStats
 	runtime.ReadMemStats(&stats)
 	return int(stats.HeapAlloc)
 }
 
-func TestMemoryIsInProportion(t *testing.T) {
+func TestSizeIsInProportion(t *testing.T) {
 	const n = 200_000
 	random, payload := rand.New(rand.NewPCG(1, 1)), make([]byte, 400)
 	put := func(b *journal.Batch, i uint64, size int) {
@@ -43,10 +53,11 @@ func TestMemoryIsInProportion(t *testing.T) {
 		{"many sizes", 9, func(b *journal.Batch, i uint64) { put(b, i, 200+random.IntN(200)) }},
 		{"with notes", 19, func(b *journal.Batch, i uint64) {
 			put(b, i, 200)
-			b.Annotate(1, i, journal.Note{Due: 1.8e12 + int64(i), Weight: 1024})
+			b.Annotate(1, i, journal.Note{Attempts: uint32(i), Weight: 1024})
 		}},
 		{"one in 200 survives", 0.2, func(b *journal.Batch, i uint64) {
-			if put(b, i, 200); i > 1000 && i%200 != 0 {
+			put(b, i, 200)
+			if i > 1000 && i%200 != 0 {
 				b.Settle(1, i-1000, i-1000, 1)
 			}
 		}},
@@ -58,84 +69,252 @@ func TestMemoryIsInProportion(t *testing.T) {
 		}},
 		{"metadata of 32 bytes", 48, func(b *journal.Batch, i uint64) { b.Set(fmt.Sprintf("%016d", i), payload[:16]) }},
 	} {
-		var x Index
+		x := New(crashfs.New().Temp, 1<<30) // so that all of it is in memory
 		b := journal.Batch{Data: make([]byte, 0, 1024)}
 		before, at := heap(), At(1, 0)
 		for i := uint64(1); i <= n; i++ {
 			c.step(&b, i)
-			apply(t, &x, &at, &b)
+			apply(t, x, &at, &b)
 		}
 		cost := float64(heap()-before) / n
-		if t.Logf("%s: %.2f bytes", c.name, cost); cost > c.limit {
+		t.Logf("%s: %.2f bytes", c.name, cost)
+		if cost > c.limit {
 			t.Errorf("%s: over the limit of %v", c.name, c.limit)
 		}
-		runtime.KeepAlive(&x)
+		runtime.KeepAlive(x)
 	}
 }
 
-func contents(x *Index) (messages map[uint64]item) {
-	messages = map[uint64]item{}
-	x.Messages(1, 0, math.MaxUint64, func(m Message) bool { messages[m.Seq] = item{Message: m}; return true })
-	x.Notes(1, func(seq uint64, note journal.Note) { messages[seq] = item{messages[seq].Message, note, true} })
-	return messages
+// Memory is measured with a view open, and in an index that is loaded from it.
+func TestMemoryLevelsOff(t *testing.T) {
+	const cache, messages, perLane = 256 << 10, 600_000, 200
+	for name, c := range map[string]struct{ lanes, fanout int }{
+		"one lane": {1, 1}, "a fanout": {100, 100}, "pairs": {2, 2}, "many lanes": {30_000, 1},
+	} {
+		dir := disk.OS(t.TempDir())
+		x, loaded := New(dir.Temp, cache), New(dir.Temp, cache)
+		before, at := heap(), At(1, 0)
+		expect := func(when string, indexes int) {
+			if used, limit := heap()-before, indexes*(3*cache/2+perLane*c.lanes); used > limit {
+				t.Errorf("%s, %s: %d bytes are in use, over the limit of %d", name, when, used, limit)
+			}
+		}
+		var b journal.Batch
+		var placements []journal.Placement
+		for i := range messages {
+			placements = append(placements, journal.Placement{Lane: journal.LaneID(i / 4 % c.lanes), Seq: uint64(i + 1)})
+			if c.fanout > 1 {
+				placements[len(placements)-1].Lane = journal.LaneID(i % c.lanes)
+			}
+			if len(placements) == c.fanout {
+				b.Put([]byte("payload"), 1, placements...)
+				placements = placements[:0]
+			}
+			if len(b.Data) > 4096 || i == messages-1 {
+				apply(t, x, &at, &b)
+			}
+		}
+		view := x.View()
+		expect("with a view", 1)
+		var size int64
+		must(t, view.WriteLanes(func(chunk []byte) error {
+			size += int64(len(chunk))
+			return loaded.Load(chunk, map[uint32]uint32{1: 1})
+		}))
+		expect("after loading", 2)
+		if got, want := loaded.Totals(), x.Totals(); got.Messages != messages || got.LiveBytes != want.LiveBytes || size > view.EncodedSize {
+			t.Errorf("%s: %+v was loaded from %d bytes, want %+v", name, got, size, want)
+		}
+		view.Close()
+		x.Close()
+		loaded.Close()
+	}
 }
 
-// One long lane, so that blocks are emptied, merged and swept, with views taken on the way.
+func contents(t *testing.T, x *Index) map[uint64]Entry {
+	entries := map[uint64]Entry{}
+	must(t, x.Walk(1, func(e Entry) error { entries[e.Seq] = e; return nil }))
+	return entries
+}
+
+func reclaimAll(t *testing.T, x *Index) (steps int) {
+	for ; x.WantsReclaim(); steps++ {
+		_, err := x.Reclaim()
+		must(t, err)
+	}
+	return steps
+}
+
+// One long lane, so that blocks are emptied, merged and paged, with views taken on the way.
 func TestLongLaneAgreesWithAMap(t *testing.T) {
-	for seed := range uint64(10) {
-		random := rand.New(rand.NewPCG(seed, 1))
-		var x Index
+	for seed := range uint64(12) {
+		random, dir := rand.New(rand.NewPCG(seed, 1)), crashfs.New()
+		x := New(dir.Temp, 2<<10<<seed)
 		var last uint64
-		want := map[uint64]item{}
-		for range 12 {
+		var offset int64
+		position := func(segment uint32) Position {
+			offset += 8 + random.Int64N(1<<random.IntN(14))
+			return At(segment, offset)
+		}
+		want := map[uint64]Entry{}
+		put := func(seq uint64) {
+			m := Message{Seq: seq, At: position(1 + random.Uint32N(2)), Size: random.Uint32N(3), Sum: random.Uint32(), Sharers: random.Uint32N(2)}
+			must(t, x.Put(1, m, 1))
+			want[seq] = Entry{Message: m}
+		}
+		for round := range 12 {
 			view, frozen := x.View(), maps.Clone(want)
 			for range random.IntN(2500) {
 				last += 1 + random.Uint64N(20)/19
-				m := Message{Seq: last, At: At(1+random.Uint32N(2), random.Int64N(1<<30)), Size: random.Uint32N(3), Sum: random.Uint32(), Sharers: random.Uint32N(2)}
-				x.Put(1, m, 1)
-				want[last] = item{Message: m}
+				put(last)
 			}
 			for range 600 {
-				seq := random.Uint64N(last + 2)
-				it, live := want[seq]
-				switch random.IntN(3) {
-				case 0:
+				seq := []uint64{random.Uint64N(last + 2), last - min(last, random.Uint64N(300))}[random.IntN(8)/7]
+				e, live := want[seq]
+				switch random.IntN(7) {
+				case 0, 1:
 					to := seq + random.Uint64N(1<<random.IntN(9))
-					for x.Settle(1, seq, to, 0); seq <= to; seq++ {
+					must(t, x.Settle(1, seq, to, 0))
+					for ; seq <= to; seq++ {
 						delete(want, seq)
 					}
 					continue
-				case 1:
-					var b journal.Batch
-					it.note, it.noted = journal.Note{Due: random.Int64()}, true
-					b.Annotate(1, seq, it.note)
-					apply(t, &x, new(Position), &b)
 				case 2:
-					to := At(3, random.Int64N(1<<30))
-					x.Move([]Move{{Placement: journal.Placement{Lane: 1, Seq: seq}, From: it.At, To: to}})
-					it.At, it.Sharers = to, 0
+					put(seq + 1)
+					continue
+				case 3, 4:
+					var b journal.Batch
+					e.Note, e.Noted = journal.Note{Due: random.Int64() * int64(round/4%2), Weight: 1}, true
+					b.Annotate(1, seq, e.Note)
+					apply(t, x, new(Position), &b)
+				default:
+					to := position(3)
+					must(t, x.Move([]Move{{Placement: journal.Placement{Lane: 1, Seq: seq}, From: e.At, To: to}}))
+					e.At, e.Sharers = to, 0
 				}
 				if live {
-					want[seq] = it
+					want[seq] = e
 				}
 			}
+			if round%4 == 3 { // A purge leaves a few at each end.
+				from, to := random.Uint64N(20), last-random.Uint64N(20)
+				must(t, x.Settle(1, from, to, 0))
+				maps.DeleteFunc(want, func(seq uint64, _ Entry) bool { return from <= seq && seq <= to })
+			}
 
-			var loaded Index
+			loaded := New(dir.Temp, 8<<10)
 			err := view.WriteLanes(func(chunk []byte) error { return loaded.Load(chunk, map[uint32]uint32{1: 1, 2: 2, 3: 3}) })
-			if err != nil || !maps.Equal(contents(&loaded), frozen) {
+			if err != nil || !maps.Equal(contents(t, loaded), frozen) {
 				t.Fatalf("seed %d: the view changed (%v)", seed, err)
 			}
-			if !maps.Equal(contents(&x), want) || x.Count() != int64(len(want)) {
+			view.Close()
+			if !maps.Equal(contents(t, x), want) || x.Totals().Messages != int64(len(want)) {
 				t.Fatalf("seed %d: the index differs", seed)
 			}
 			if seqs := slices.Sorted(maps.Keys(want)); len(seqs) > 0 {
-				if info := x.Lanes()[0]; info.First != seqs[0] || info.Last != seqs[len(seqs)-1] {
-					t.Fatalf("seed %d: the lane is %+v", seed, info)
+				info := journal.LaneInfo{ID: 1, Count: int64(len(seqs)), Weight: x.Lanes()[0].Weight, First: seqs[0], Last: seqs[len(seqs)-1]}
+				for _, e := range want {
+					info.Delayed += min(e.Note.Due, 1)
+				}
+				info.DelayedWeight = info.Delayed
+				if got := x.Lanes()[0]; got != info {
+					t.Fatalf("seed %d: the lane is %+v, want %+v", seed, got, info)
 				}
 			}
 		}
-		if x.Settle(1, 0, last, 0); x.LiveBytes()|x.LiveIn(1)|x.LiveIn(2)|x.LiveIn(3) != 0 {
-			t.Fatalf("seed %d: bytes are live in an empty index", seed)
+		must(t, x.Settle(1, 0, math.MaxUint64, 0))
+		reclaimAll(t, x)
+		_, paged := x.pager.Usage()
+		if totals := x.Totals(); totals != (Totals{}) || x.LiveIn(1)|x.LiveIn(2)|x.LiveIn(3)|x.resident.bytes|x.sharing.bytes|paged != 0 {
+			t.Fatalf("seed %d: an empty index has %+v, and %d bytes of pages", seed, totals, paged)
+		}
+	}
+}
+
+// A reader must never miss a message, whatever the writer does around it.
+func TestReadersRaceWithPaging(t *testing.T) {
+	const count, keepEvery = 20_000, 100
+	x := New(crashfs.New().Temp, 16<<10)
+	for seq := uint64(1); seq <= count; seq++ {
+		must(t, x.Put(1, Message{Seq: seq, At: At(1, int64(seq))}, 1))
+	}
+	var done atomic.Bool
+	var readers sync.WaitGroup
+	readers.Go(func() {
+		for !done.Load() {
+			kept := 0
+			err := x.Walk(1, func(e Entry) error {
+				if e.Seq%keepEvery == 0 {
+					kept++
+				}
+				return nil
+			})
+			if err != nil || kept != count/keepEvery {
+				t.Errorf("%d messages were seen (%v), want %d", kept, err, count/keepEvery)
+				return
+			}
+		}
+	})
+	defer readers.Wait()
+	defer done.Store(true)
+	for _, i := range rand.New(rand.NewPCG(1, 1)).Perm(count) {
+		if seq := uint64(i); seq%keepEvery != 0 {
+			must(t, x.Settle(1, seq, seq, 1))
+		}
+	}
+}
+
+// countingFile counts the reads of a temporary file.
+type countingFile struct {
+	disk.TempFile
+	reads *int
+}
+
+func (f countingFile) ReadAt(buffer []byte, offset int64) (int, error) {
+	*f.reads++
+	return f.TempFile.ReadAt(buffer, offset)
+}
+
+func TestPurgeOfALongLaneIsDoneInSteps(t *testing.T) {
+	const count = 300_000
+	var reads int
+	x := New(func() (disk.TempFile, error) {
+		file, err := crashfs.New().Temp()
+		return countingFile{file, &reads}, err
+	}, 64<<10)
+	for seq := uint64(1); seq <= count; seq++ {
+		must(t, x.Put(1, Message{Seq: seq, At: At(1, int64(seq))}, 1))
+	}
+	reads = 0
+	must(t, x.Settle(1, 11, count, count-10)) // The first ten are with a consumer.
+	want := []journal.LaneInfo{{ID: 1, Count: 10, Weight: 10, First: 1, Last: 10}}
+	if got := x.Lanes(); reads > 4 || !slices.Equal(got, want) {
+		t.Fatalf("the purge read %d pages, and left %+v", reads, got)
+	}
+	if steps := reclaimAll(t, x); steps < 50 || x.LiveIn(1) != 10*recordOverhead {
+		t.Fatalf("after %d steps, %d bytes are live", steps, x.LiveIn(1))
+	}
+}
+
+func TestShortQueueAllocatesNothing(t *testing.T) {
+	for _, fanout := range []int{1, 3} {
+		x, at, seq := New(crashfs.New().Temp, 1<<20), At(1, 0), uint64(0)
+		var b journal.Batch
+		placements := make([]journal.Placement, fanout)
+		allocations := testing.AllocsPerRun(1000, func() {
+			seq++
+			for i := range placements {
+				placements[i] = journal.Placement{Lane: journal.LaneID(i), Seq: seq}
+			}
+			b.Put([]byte("payload"), 1, placements...)
+			apply(t, x, &at, &b)
+			for _, p := range placements {
+				b.Settle(p.Lane, seq, seq, 1)
+			}
+			apply(t, x, &at, &b)
+		})
+		if allocations > 0 {
+			t.Errorf("a message for %d lanes takes %v allocations", fanout, allocations)
 		}
 	}
 }

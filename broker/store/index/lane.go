@@ -8,202 +8,212 @@ import (
 	"github.com/warren-mq/warren/broker/journal"
 )
 
-// A lane is a run of blocks in order of seq. The last is open for adding, and
-// owns its buffer. Others that fall empty wait in place to be swept together.
+// A lane is a run of blocks in order of seq, none of them empty.
 type lane struct {
-	blocks          []block
-	open            coder // of the last block
+	*resident // nil while every block is paged out
+	id        journal.LaneID
+	key       uint64 // names its blocks in the tree; a lane that is emptied and filled again gets another
+
+	// The lowest and highest seq. Each is up to date only while the block at that end is paged out.
+	first, last uint64
+
 	count, weight   int64
-	bytes, unshared int64
+	bytes, unshared int64 // as in journal.LaneUsage
 	changed         bool
-	emptied         int // blocks since the last sweep
+	detached        bool // it has been settled in bulk, and waits for Reclaim
 }
 
-func (s *lane) tail() *block { return &s.blocks[len(s.blocks)-1] }
+// resident is the part of a lane that is given up when it is paged out.
+type resident struct {
+	blocks []block
+	coder  coder
+	open   bool   // the last block can be added to with coder, and nothing else uses its data
+	buffer []byte // for the next open block
+
+	older, newer *lane
+}
+
+func (l *lane) tail() *block { return &l.blocks[len(l.blocks)-1] }
 
 // search finds the first block that can hold seq or anything above it.
-func (s *lane) search(seq uint64) int {
-	if s.blocks[0].last >= seq {
+func search(blocks []block, seq uint64) int {
+	if len(blocks) == 0 || blocks[0].last >= seq {
 		return 0
 	}
-	return sort.Search(len(s.blocks), func(i int) bool { return s.blocks[i].last >= seq })
+	return sort.Search(len(blocks), func(i int) bool { return blocks[i].last >= seq })
 }
 
-// find returns the block that holds seq, and a cursor on the message.
-func (s *lane) find(seq uint64) (int, cursor, bool) {
-	i := s.search(seq)
-	for i < len(s.blocks) && s.blocks[i].live.empty() {
-		i++
+// bounds returns the lowest and highest seq of a lane that is not empty.
+func (l *lane) bounds() (first, last uint64) {
+	first, last = l.first, l.last
+	if l.resident == nil {
+		return first, last
 	}
-	if i == len(s.blocks) {
-		return 0, cursor{}, false
+	if c := l.blocks[0].cursor(); c.next(0) {
+		first = c.Seq
 	}
-	c := s.blocks[i].cursor()
-	found := c.next(seq) && c.Seq == seq
-	return i, c, found
+	for c := l.tail().cursor(); c.next(0); {
+		last = c.Seq
+	}
+	return first, last
 }
 
-// add takes a message above every seq that the blocks have held.
-func (s *lane) add(m Message) {
-	if full := s.tail(); full.used == blockSlots {
-		buffer := full.data[:0]
+// append takes a message above every seq that the lane's blocks have held.
+func (x *Index) append(l *lane, m Message) {
+	if !l.open || l.tail().used == blockSlots {
+		x.openBlock(l)
+	}
+	b := l.tail()
+	x.account(b, -1)
+	b.add(&l.coder, m)
+	x.account(b, 1)
+	x.charge(l, m, 1)
+}
+
+func (x *Index) openBlock(l *lane) {
+	if l.open {
+		full := l.tail()
+		l.buffer = full.data
+		x.account(full, -1)
 		full.trim()
-		s.blocks, s.open = append(s.blocks, block{data: buffer}), coder{}
+		x.account(full, 1)
 	}
-	s.tail().add(&s.open, m)
-	s.count++
+	l.blocks = append(l.blocks, block{data: l.buffer[:0]})
+	l.coder, l.open, l.buffer = coder{}, true, nil
+	x.account(l.tail(), 1)
+	x.resident.noteLength(l)
 }
 
-func (s *lane) addItem(it item) {
-	s.add(it.Message)
-	if it.noted {
-		s.tail().addNote(s.tail().used-1, it.note)
+// splice replaces the blocks from i up to j.
+func (x *Index) splice(l *lane, i, j int, blocks ...block) {
+	if j == len(l.blocks) && l.open {
+		l.open, l.buffer = false, nil
+	}
+	for k := i; k < j; k++ {
+		x.account(&l.blocks[k], -1)
+	}
+	for k := range blocks {
+		x.account(&blocks[k], 1)
+	}
+	l.blocks = slices.Replace(l.blocks, i, j, blocks...)
+	x.resident.noteLength(l)
+}
+
+// repack replaces the blocks from i up to j with one that holds entries.
+func (x *Index) repack(l *lane, i, j int, entries []Entry) {
+	b, c := pack(entries)
+	x.splice(l, i, j, b)
+	if i == len(l.blocks)-1 {
+		l.coder, l.open = c, true
 	}
 }
 
 // insert takes a message whose seq has been seen before, as happens when a new
-// leader numbers on from the last live message. It returns any that it replaces.
-func (s *lane) insert(m Message) (old Message, replaced bool) {
-	first := s.search(m.Seq)
-	var items []item
-	for i := first; i < len(s.blocks); i++ {
-		items = s.blocks[i].unpack(items)
+// leader numbers on from the last live message. It replaces any with that seq.
+func (x *Index) insert(l *lane, m Message) error {
+	i, err := x.seek(l, m.Seq)
+	if err != nil {
+		return err
 	}
-	clear(s.blocks[first:])
-	s.blocks, s.open = s.blocks[:first+1], coder{}
-	s.count -= int64(len(items))
-
-	at, replaced := slices.BinarySearchFunc(items, m.Seq, func(it item, seq uint64) int { return cmp.Compare(it.Seq, seq) })
-	if replaced {
-		old, items[at] = items[at].Message, item{Message: m}
+	entries := l.blocks[i].unpack(nil)
+	at, found := slices.BinarySearchFunc(entries, m.Seq, func(e Entry, seq uint64) int { return cmp.Compare(e.Seq, seq) })
+	if found {
+		x.charge(l, entries[at].Message, -1)
+		x.changeDelay(removeDelay, l, m.Seq, entries[at].Note)
+		entries[at] = Entry{Message: m}
 	} else {
-		items = slices.Insert(items, at, item{Message: m})
+		entries = slices.Insert(entries, at, Entry{Message: m})
 	}
-	for _, it := range items {
-		s.addItem(it)
+	x.charge(l, m, 1)
+	if len(entries) > blockSlots {
+		lower, _ := pack(entries[:blockSlots/2])
+		x.splice(l, i, i, lower)
+		i, entries = i+1, entries[blockSlots/2:]
 	}
-	return old, replaced
+	x.repack(l, i, i+1, entries)
+	return nil
 }
 
-func (s *lane) settle(from, to uint64, usage *usage) {
-	for i := s.search(from); i < len(s.blocks); i++ {
-		b := &s.blocks[i]
-		if b.live.empty() {
-			continue
+// remove takes out the messages with from <= seq <= to.
+func (x *Index) remove(l *lane, from, to uint64) error {
+	for {
+		i, err := x.seek(l, from)
+		if err != nil || i == len(l.blocks) {
+			return err
+		}
+		b := &l.blocks[i]
+		if len(b.notes) > 0 {
+			x.removeDelays(l, b, from, to)
 		}
 		for c := b.cursor(); c.next(from) && c.Seq <= to; {
 			b.live.clear(c.slot)
-			s.count--
-			usage.add(s, c.Message, -1)
+			x.charge(l, c.Message, -1)
 			if c.Seq == to {
 				break
 			}
 		}
-		s.shrink(i)
-		if b.last >= to {
-			break
+		last := b.last
+		if err := x.shrink(l, i); err != nil || last >= to || l.count == 0 {
+			return err
 		}
+		if err := x.pace(); err != nil {
+			return err
+		}
+		from = last + 1
 	}
-	s.sweep()
 }
 
-// shrink keeps a block's memory in proportion to what is live in it.
-func (s *lane) shrink(i int) {
-	b := &s.blocks[i]
-	live := b.live.count()
+// shrink keeps a block's size in proportion to what is live in it.
+func (x *Index) shrink(l *lane, i int) error {
+	b := &l.blocks[i]
+	live, isFirst, isLast := b.live.count(), i == 0, i == len(l.blocks)-1
 	switch {
-	case live == 0 && b == s.tail():
-		*b, s.open = block{last: b.last, data: b.data[:0]}, coder{}
 	case live == 0:
-		s.vacate(i)
-	case live <= b.used/4 && i > 0 && b != s.tail():
+		var buffer []byte
+		if isLast && l.open {
+			buffer = b.data
+		}
+		x.splice(l, i, i+1)
+		return x.mendEnds(l, isFirst, isLast, buffer)
+	case live <= b.used/4 && !isFirst && !isLast:
 		// The first block is spared, since it is usually about to empty.
-		var buffer [blockSlots]item
-		items := buffer[:0]
-		if before := &s.blocks[i-1]; !before.live.empty() && before.live.count()+live <= blockSlots/2 {
-			items = before.unpack(items)
-			s.vacate(i - 1)
+		var buffer [blockSlots]Entry
+		entries, start := buffer[:0], i
+		if before := &l.blocks[i-1]; !before.paged && before.live.count()+live <= blockSlots/2 {
+			entries, start = before.unpack(entries), i-1
 		}
-		s.repack(i, b.unpack(items))
+		x.repack(l, start, i+1, b.unpack(entries))
 	}
+	return nil
 }
 
-func (s *lane) vacate(i int) {
-	s.blocks[i] = block{last: s.blocks[i].last}
-	s.emptied++
+// mendEnds follows the removal of a lane's first or last block, whose buffer is to be used again.
+func (x *Index) mendEnds(l *lane, first, last bool, buffer []byte) (err error) {
+	if l.count == 0 {
+		x.splice(l, 0, len(l.blocks)) // Stubs may be left that stand for nothing.
+		l.buffer = buffer
+		return nil
+	}
+	if first {
+		_, err = x.seek(l, 0)
+	}
+	if last && err == nil {
+		err = x.pageInLast(l)
+	}
+	return err
 }
 
-func (s *lane) repack(i int, items []item) {
-	b, c := pack(items)
-	b.last = s.blocks[i].last
-	if s.blocks[i] = b; i == len(s.blocks)-1 {
-		s.open = c
+// find returns the block and slot of a message. The slot is negative if it is not there.
+func (x *Index) find(l *lane, seq uint64) (i, slot int, err error) {
+	if l.resident != nil && l.open && l.coder.Seq == seq && l.tail().live.has(l.tail().used-1) {
+		return len(l.blocks) - 1, l.tail().used - 1, nil
 	}
-}
-
-// sweep drops empty blocks: at once from the front, and elsewhere when they are many.
-func (s *lane) sweep() {
-	for len(s.blocks) > 1 && s.blocks[0].live.empty() {
-		s.blocks = s.blocks[1:]
+	i, err = x.seek(l, seq)
+	if err != nil || i == len(l.blocks) {
+		return 0, -1, err
 	}
-	if s.emptied > max(len(s.blocks)/2, 8) {
-		tail := *s.tail()
-		kept := slices.DeleteFunc(s.blocks[:len(s.blocks)-1], func(b block) bool { return b.live.empty() })
-		s.blocks, s.emptied = slices.Concat(kept, []block{tail}), 0
+	if c := l.blocks[i].cursor(); c.next(seq) && c.Seq == seq {
+		return i, c.slot, nil
 	}
-}
-
-func (s *lane) annotate(seq uint64, note journal.Note) {
-	const noteLimit = 32 // bytes a message: over the longest note, so only replaced notes reach it
-	i, slot := len(s.blocks)-1, s.tail().used-1
-	if slot < 0 || seq != s.open.Seq || !s.tail().live.has(slot) {
-		at, c, found := s.find(seq)
-		if !found {
-			return
-		}
-		i, slot = at, c.slot
-	}
-	b := &s.blocks[i]
-	if b.addNote(slot, note); len(b.notes) > noteLimit*b.used {
-		var buffer [blockSlots]item
-		s.repack(i, b.unpack(buffer[:0]))
-	}
-}
-
-// move applies moves that are sorted by seq.
-func (s *lane) move(moves []Move, usage *usage) {
-	var buffer [blockSlots]item
-	for len(moves) > 0 {
-		i, _, found := s.find(moves[0].Seq)
-		if !found {
-			moves = moves[1:]
-			continue
-		}
-		items := s.blocks[i].unpack(buffer[:0])
-		for j := range items {
-			it := &items[j]
-			for ; len(moves) > 0 && moves[0].Seq <= it.Seq; moves = moves[1:] {
-				if move := moves[0]; move.Seq == it.Seq && move.From == it.At {
-					usage.add(s, it.Message, -1)
-					it.At, it.Sharers = move.To, move.Sharers
-					usage.add(s, it.Message, 1)
-				}
-			}
-		}
-		s.repack(i, items)
-	}
-}
-
-func (s *lane) info(id journal.LaneID) journal.LaneInfo {
-	first := s.blocks[0].cursor()
-	first.next(0)
-	info := journal.LaneInfo{ID: id, Count: s.count, Weight: s.weight, First: first.Seq}
-	i := len(s.blocks) - 1
-	for s.blocks[i].live.empty() {
-		i--
-	}
-	for c := s.blocks[i].cursor(); c.next(0); {
-		info.Last = c.Seq
-	}
-	return info
+	return 0, -1, nil
 }

@@ -12,10 +12,10 @@ const bucketLoad = 8
 
 var seed = maphash.MakeSeed()
 
-// Metadata is a frozen set of them. Each element is a batch of Set records.
+// Metadata is a frozen set of keys and values. Each element is a batch of Set records.
 type Metadata [][]byte
 
-// Visit visits every definition, in no set order.
+// Visit visits every key, in no set order.
 func (buckets Metadata) Visit(visit func(key string, value []byte)) {
 	var d journal.Decoder
 	for _, bucket := range buckets {
@@ -32,6 +32,8 @@ type metadata struct {
 	buckets      Metadata
 	count, bytes int64
 }
+
+func (t *metadata) freeze() Metadata { return slices.Clone(t.buckets) }
 
 func (t *metadata) bucket(key []byte) *[]byte {
 	return &t.buckets[maphash.Bytes(seed, key)%uint64(len(t.buckets))]

@@ -14,7 +14,7 @@ import (
 const readAhead = 256 << 10
 
 // File is an open file of frames. It is counted, so that a reader can go on
-// with one that has been removed from its folder.
+// with one that is no longer needed.
 type File struct {
 	Name   string
 	Format Format
@@ -25,6 +25,7 @@ type File struct {
 	reader io.ReaderAt
 	size   atomic.Int64
 	users  atomic.Int32
+	remove func() error
 }
 
 func newFile(dir disk.Dir, name string, file disk.File, salt uint32) *File {
@@ -55,10 +56,14 @@ func Open(dir disk.Dir, name string) (*File, error) {
 	return f, nil
 }
 
-// InMemory stands in for a file that could not be written. It has no name and no frames.
-func InMemory(data []byte) *File {
-	f := &File{path: "memory", reader: bytes.NewReader(data)}
-	f.SetSize(int64(len(data)))
+// InMemory stands in for a file of one frame that could not be written. It has no name.
+func InMemory(kind Kind, body []byte) *File {
+	data := bytes.NewBuffer(make([]byte, 0, HeaderSize+HeadSize+len(body)))
+	out := NewEncoder(data, FirstFormat)
+	out.Add(kind, nil, body)
+	_ = out.Flush() // A buffer takes everything.
+	f := &File{path: "memory", salt: out.salt, reader: bytes.NewReader(data.Bytes())}
+	f.SetSize(out.Offset())
 	f.Acquire()
 	return f
 }
@@ -73,10 +78,25 @@ func (f *File) SetSize(size int64) { f.size.Store(size) }
 func (f *File) Acquire() { f.users.Add(1) }
 
 // Release undoes Acquire, Open or Create.
-func (f *File) Release() {
-	if f.users.Add(-1) == 0 && f.file != nil {
-		_ = f.file.Close() // whatever had to be durable was synced
+func (f *File) Release() { _ = f.release() }
+
+// Retire is Release, and has the last user call remove. It returns the error of that if the caller is the last.
+func (f *File) Retire(remove func() error) error {
+	f.remove = remove
+	return f.release()
+}
+
+func (f *File) release() error {
+	if f.users.Add(-1) > 0 {
+		return nil
 	}
+	if f.file != nil {
+		_ = f.file.Close() // Whatever had to be durable was synced.
+	}
+	if f.remove != nil {
+		return f.remove()
+	}
+	return nil
 }
 
 // Damage describes a fault in this file.
@@ -89,6 +109,9 @@ func (f *File) Fill(buffer []byte, offset int64) error {
 	n, err := f.reader.ReadAt(buffer, offset)
 	if n == len(buffer) {
 		return nil
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return f.Damage(0, "the file is missing")
 	}
 	if errors.Is(err, io.EOF) {
 		return f.Damage(offset+int64(n), "it ends early")

@@ -25,6 +25,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"io/fs"
 	"math/rand/v2"
 	"slices"
 )
@@ -224,6 +225,9 @@ func (d *Decoder) fill(buffer []byte) error {
 	_, err := io.ReadFull(d.in, buffer)
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return d.damage("it ends early")
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return d.damage("the file is missing")
 	}
 	return err
 }

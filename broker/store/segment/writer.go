@@ -103,6 +103,14 @@ func (w *Writer) Sync() error {
 	return w.err
 }
 
+// Finish gives up the room that was set aside and not used, and syncs.
+func (w *Writer) Finish() error {
+	if w.Flush() == nil && w.allocated > w.offset {
+		w.err, w.allocated = w.File.file.Truncate(w.offset), w.offset
+	}
+	return w.Sync()
+}
+
 // Pace syncs if much is unsynced.
 func (w *Writer) Pace() error {
 	if w.offset-w.synced >= paceSize {

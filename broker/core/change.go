@@ -37,8 +37,8 @@ type Change struct {
 	restoring bool
 	lanes     map[uint64][]journal.LaneInfo
 
-	// locked lists the virtual hosts whose publishers wait for the change.
-	locked []*VHost
+	// locked lists the virtual hosts whose publishers wait for the change, and created those that it made.
+	locked, created []*VHost
 	// edited lists the existing queues that get other settings, and rematched the virtual hosts whose policies changed.
 	edited    []*Queue
 	rematched map[*VHost]struct{}

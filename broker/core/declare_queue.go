@@ -285,7 +285,7 @@ func (c *Change) editQueue(q *Queue, spec QueueSpec, manifest manifest) error {
 		return err
 	}
 	changesHands := manifest.subscriber != q.subscriber.nameOrNone()
-	if changesHands && manifest.owner != q.ownership.lastOwner() {
+	if changesHands && manifest.subscriber != "" && manifest.owner != q.ownership.lastOwner() {
 		return refuse("cannot adopt %s: it belongs to another tenant", q)
 	}
 	var roomBefore int64

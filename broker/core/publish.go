@@ -37,6 +37,17 @@ func (l *lastRoute) end() {
 
 // Envelope checks what a publisher said of a message, and takes out its BCC header.
 func (s *Session) Envelope(address wire.Address, properties wire.Properties) (message.Envelope, error) {
+	envelope, err := newEnvelope(address, properties)
+	if err != nil || !properties.Has(wire.UserID) {
+		return envelope, err
+	}
+	if claimed := properties.Get(wire.UserID); string(claimed) != s.login.Name && !s.grant.Load().impersonator {
+		return envelope, wire.Errorf(wire.PreconditionFailed, "user_id property set to '%s' but authenticated user was '%s'", claimed, s.login.Name)
+	}
+	return envelope, nil
+}
+
+func newEnvelope(address wire.Address, properties wire.Properties) (message.Envelope, error) {
 	envelope := message.Envelope{Address: address, Properties: properties}
 	if err := properties.Normalize(); err != nil {
 		return envelope, err
@@ -60,11 +71,6 @@ func (s *Session) Envelope(address wire.Address, properties wire.Properties) (me
 	}
 	if envelope.BCC != nil {
 		envelope.Properties = properties.With(wire.Headers, properties.Headers().Table().Without("BCC").Raw())
-	}
-	if properties.Has(wire.UserID) {
-		if claimed := properties.Get(wire.UserID); string(claimed) != s.login.Name && !s.grant.Load().impersonator {
-			return envelope, wire.Errorf(wire.PreconditionFailed, "user_id property set to '%s' but authenticated user was '%s'", claimed, s.login.Name)
-		}
 	}
 	return envelope, nil
 }

@@ -22,6 +22,8 @@ type router struct {
 	visited map[*Exchange]struct{}
 	// subscriber is the tenant whose dead letter this is, if it comes from a subscriber's queue.
 	subscriber *tenant
+	// observer is nil except in a trace.
+	observer *tracer
 }
 
 // addKeys lists a message's routing key and those of its CC and BCC headers.
@@ -65,10 +67,12 @@ func (r *router) route(x *Exchange, deduplicated bool, out []*Queue) []*Queue {
 			}
 		}
 		// A subscriber only listens, so its bindings must not keep a message from the alternate exchange.
-		if x.alternate != nil && !slices.ContainsFunc(r.matches, (*endpoint).isOwners) {
-			if alternate := x.vhost.exchanges[*x.alternate]; alternate != nil {
-				r.visit(alternate)
-			}
+		diverted := x.alternate != nil && !slices.ContainsFunc(r.matches, (*endpoint).isOwners)
+		if diverted && x.vhost.exchanges[*x.alternate] != nil {
+			r.visit(x.vhost.exchanges[*x.alternate])
+		}
+		if r.observer != nil {
+			r.observer.observe(x, diverted)
 		}
 	}
 	if len(r.visits) > 1 {

@@ -128,7 +128,7 @@ func (c *Change) PutVHost(name, owner string) (created bool, err error) {
 		if v, err = c.createVHost(name); err != nil {
 			return false, err
 		}
-		created = true
+		created, c.created = true, append(c.created, v)
 	case v.deleted:
 		return false, refuse("%s is being deleted", v)
 	case owner == "" || owner == v.ownership.ManagedBy:
@@ -183,7 +183,8 @@ func (c *Change) ConfigureVHost(name string, settings topology.VHostSettings) er
 	if err != nil {
 		return err
 	}
-	if t := c.broker.tenants[settings.Tenant]; moves && t != nil && topology.Reached(t.limits.VirtualHosts, int64(len(t.vhosts))) {
+	// One that exists joins all the same, or it would escape the tenant's other limits.
+	if t := c.broker.tenants[settings.Tenant]; moves && slices.Contains(c.created, v) && t != nil && topology.Reached(t.limits.VirtualHosts, int64(len(t.vhosts))) {
 		return refuse("cannot declare %s: vhost limit of %s (%d) is reached", v, t, *t.limits.VirtualHosts)
 	}
 	c.setVHostSettings(v, settings)

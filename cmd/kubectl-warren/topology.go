@@ -10,7 +10,7 @@ import (
 
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/control/client"
-	"github.com/warren-mq/warren/broker/trace"
+	"github.com/warren-mq/warren/broker/core"
 	"github.com/warren-mq/warren/plugin/graph"
 	"github.com/warren-mq/warren/plugin/lint"
 	"github.com/warren-mq/warren/plugin/manifest"
@@ -88,7 +88,7 @@ func routeCommand(t *target) *cobra.Command {
 			return route, err
 		}
 		request.VHost = topology.VHost
-		return trace.Route(trace.Of(topology), request)
+		return core.TraceOffline(topology, request)
 	}
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		table, err := messages.Headers(*headers)

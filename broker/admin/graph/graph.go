@@ -8,7 +8,6 @@ import (
 	"github.com/warren-mq/warren/broker/admin/stats"
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/core"
-	"github.com/warren-mq/warren/broker/trace"
 )
 
 // Describe describes a virtual host, or a part of it.
@@ -74,25 +73,5 @@ func describeBinding(b *core.BindingInfo) control.TopologyBinding {
 
 // Trace says where a message would go.
 func Trace(broker *core.Broker, request control.RouteRequest) (control.Trace, error) {
-	return trace.Route(liveTopology{broker, request.VHost}, request)
-}
-
-// liveTopology is a trace.Source.
-type liveTopology struct {
-	broker *core.Broker
-	vhost  string
-}
-
-func (t liveTopology) Exchange(name string) (control.TopologyExchange, []control.TopologyBinding, bool) {
-	x, found := t.broker.Exchange(t.vhost, name)
-	var bindings []control.TopologyBinding
-	for b := range t.broker.BindingsFrom(t.vhost, name) {
-		bindings = append(bindings, describeBinding(b))
-	}
-	return describeExchange(&x, control.Rates{}), bindings, found
-}
-
-func (t liveTopology) HasQueue(name string) bool {
-	_, found := t.broker.Queue(t.vhost, name)
-	return found
+	return broker.Trace(request)
 }

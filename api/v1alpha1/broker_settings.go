@@ -14,6 +14,10 @@ type BrokerSettings struct {
 	// +kubebuilder:validation:XValidation:rule="!isQuantity(string(self)) || (!quantity(string(self)).isLessThan(quantity('1')) && !quantity(string(self)).isGreaterThan(quantity('512Mi')))",message="must be from 1 byte to 512Mi"
 	MaxMessageSize ByteSize `json:"maxMessageSize,omitempty"`
 
+	// ConsumerTimeout is how long a consumer may hold a message unacknowledged, on queues that do not say. Unset is 30m.
+	// +kubebuilder:validation:XValidation:rule="self.matches('[1-9]')",message="must be longer than zero"
+	ConsumerTimeout Duration `json:"consumerTimeout,omitempty"`
+
 	// DefaultQueueType is the type of a queue that a client declares with none, unless its virtual host has a default. Unset is classic.
 	// +kubebuilder:validation:Enum=quorum;classic
 	DefaultQueueType string `json:"defaultQueueType,omitempty"`
@@ -21,6 +25,11 @@ type BrokerSettings struct {
 	// LogLevel is the least level that is logged. Unset is info.
 	// +kubebuilder:validation:Enum=debug;info;warn;error
 	LogLevel string `json:"logLevel,omitempty"`
+
+	// QueueMetrics is how many queues have metrics of their own, the deepest first. Unset is 500.
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=10000
+	QueueMetrics int32 `json:"queueMetrics,omitempty"`
 }
 
 // TenantLimit bounds what a namespace may use, over all its virtual hosts. An unset limit is none.

@@ -38,7 +38,7 @@ type BrokerStatus struct {
 	// Alarms say why publishers are blocked.
 	// +listType=atomic
 	Alarms []string `json:"alarms,omitempty"`
-	// StorageSize is the largest size that a member's claim asks for.
+	// StorageSize is the largest size that a member's volume has, or is on its way to.
 	StorageSize *resource.Quantity `json:"storageSize,omitempty"`
 	// TLSSecretName is the Secret that the members serve TLS with, once they all do.
 	TLSSecretName string `json:"tlsSecretName,omitempty"`

@@ -47,6 +47,9 @@ type BrokerSpec struct {
 	// +kubebuilder:validation:Enum=1;3;5;7
 	Replicas int32 `json:"replicas,omitempty"`
 
+	// Suspended stops the pods, and keeps the volumes and all else.
+	Suspended bool `json:"suspended,omitempty"`
+
 	// Image is the broker's container image. Unset is the operator's own.
 	// +kubebuilder:validation:MaxLength=512
 	// +kubebuilder:validation:XValidation:rule="self.matches('^[!-~]*$')",message="must be an image's name, with no spaces"
@@ -57,7 +60,7 @@ type BrokerSpec struct {
 	// health for a while. Hold keeps the level where it is, and Raise does not wait.
 	FeatureLevel FeatureLevelPolicy `json:"featureLevel,omitempty"`
 
-	// Settings tune the broker. A change of any but defaultQueueType restarts the pods one at a time.
+	// Settings tune the broker. A change restarts the pods one at a time.
 	Settings BrokerSettings `json:"settings,omitzero"`
 
 	// Resources are those of each member. Unset, it requests 100m of CPU and
@@ -165,6 +168,8 @@ const (
 )
 
 // BrokerService is the clients' Service.
+//
+// +kubebuilder:validation:XValidation:rule="!has(self.loadBalancerSourceRanges) || size(self.loadBalancerSourceRanges) == 0 || self.type == 'LoadBalancer'",message="needs type LoadBalancer",fieldPath=".loadBalancerSourceRanges"
 type BrokerService struct {
 	// Type is the Service's type.
 	// +kubebuilder:default=ClusterIP
@@ -174,6 +179,20 @@ type BrokerService struct {
 	// Annotations are set on the Service.
 	// +kubebuilder:validation:MaxProperties=64
 	Annotations map[string]string `json:"annotations,omitempty"`
+
+	// Labels are set on the Service. The operator's own labels win.
+	Labels Labels `json:"labels,omitempty"`
+
+	// LoadBalancerSourceRanges are the networks that a load balancer admits, such as 10.0.0.0/8. Unset admits all.
+	// +kubebuilder:validation:MaxItems=256
+	// +kubebuilder:validation:items:MaxLength=49
+	// +kubebuilder:validation:items:Format=cidr
+	// +listType=atomic
+	LoadBalancerSourceRanges []string `json:"loadBalancerSourceRanges,omitempty"`
+
+	// ExternalTrafficPolicy is the Service's, unless its type is ClusterIP. Local keeps the clients' own addresses.
+	// +kubebuilder:validation:Enum=Cluster;Local
+	ExternalTrafficPolicy corev1.ServiceExternalTrafficPolicy `json:"externalTrafficPolicy,omitempty"`
 }
 
 // BrokerTLS turns TLS on.
@@ -228,6 +247,15 @@ type BrokerPod struct {
 	// PriorityClassName is the pod's.
 	// +kubebuilder:validation:MaxLength=253
 	PriorityClassName string `json:"priorityClassName,omitempty"`
+
+	// SecurityContext is the pod's. Unset, the user, the group and fsGroup are 65532. Once it is set they are
+	// only what it says, so {} leaves them to OpenShift. The settings that the restricted level needs are filled in.
+	SecurityContext *corev1.PodSecurityContext `json:"securityContext,omitempty"`
+
+	// ServiceAccountName is the pod's. Its token is never mounted.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$')",message="must be a Kubernetes name: lowercase letters, digits, dashes and dots"
+	ServiceAccountName string `json:"serviceAccountName,omitempty"`
 
 	// ImagePullSecrets are the pod's.
 	// +kubebuilder:validation:MaxItems=16

@@ -13,6 +13,13 @@ spec:
           annotations:
             summary: "Broker {{ $labels.namespace }}/{{ $labels.broker }} has no leader and serves no clients."
             description: "A majority of its pods must run and reach each other. Its status names the members that are missing."
+        - alert: WarrenBrokerUnavailable
+          expr: max by (broker_namespace, broker) (warren_broker_available) == 0
+          for: 5m
+          labels: {severity: critical}
+          annotations:
+            summary: "Broker {{ $labels.broker_namespace }}/{{ $labels.broker }} serves no clients."
+            description: "Its status says why. A pod that is not scheduled, or cannot start, has no metrics of its own."
         - alert: WarrenPodDown
           expr: up{job="warren"} == 0
           for: 5m

@@ -106,7 +106,7 @@ func (s *state) describeMembers() {
 		}
 		st.Members = append(st.Members, member)
 		if slot.hasClaim() {
-			if size := slot.claim.Spec.Resources.Requests.Storage(); st.StorageSize == nil || size.Cmp(*st.StorageSize) > 0 {
+			if size := expectedSize(slot.claim); st.StorageSize == nil || size.Cmp(*st.StorageSize) > 0 {
 				st.StorageSize = size
 			}
 		}

@@ -38,6 +38,8 @@ type newField struct {
 // newFields returns those that are set. All of them need level 2.
 func newFields(spec *v1alpha1.BrokerSpec) []newField {
 	return slices.DeleteFunc([]newField{
+		{path: "spec.settings.consumerTimeout", set: spec.Settings.ConsumerTimeout != ""},
+		{path: "spec.settings.queueMetrics", set: spec.Settings.QueueMetrics != 0},
 		{path: "spec.settings.defaultQueueType", set: spec.Settings.DefaultQueueType == "quorum", stored: true},
 		{path: "spec.tenantLimits", set: len(spec.TenantLimits) > 0, stored: true},
 	}, func(field newField) bool { return !field.set })

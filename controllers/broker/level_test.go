@@ -83,32 +83,34 @@ func TestAnUnknownImageThatRefusesTheDataIsTakenOffAgain(t *testing.T) {
 	load.Verify()
 }
 
+// scrape reads the metrics of pod 0, with no login.
+func (s *site) scrape() string {
+	s.Helper()
+	client := http.Client{Transport: &http.Transport{DialContext: cluster.Dial, DisableKeepAlives: true}}
+	request, err := http.NewRequestWithContext(s.Context(), http.MethodGet, "http://"+get[corev1.Pod](s, "main-0").Status.PodIP+":15692/metrics", nil)
+	s.Must(err)
+	response, err := client.Do(request)
+	s.Must(err)
+	defer response.Body.Close()
+	text, err := io.ReadAll(response.Body)
+	s.Must(err)
+	return string(text)
+}
+
 func TestASharedBrokersMetricsNameNoQueueWithoutALogin(t *testing.T) {
 	s := newSite(t)
 	s.startOperator(firstImage)
-	scrape := func() string {
-		t.Helper()
-		client := http.Client{Transport: &http.Transport{DialContext: cluster.Dial, DisableKeepAlives: true}}
-		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+get[corev1.Pod](s, "main-0").Status.PodIP+":15692/metrics", nil)
-		s.Must(err)
-		response, err := client.Do(request)
-		s.Must(err)
-		defer response.Body.Close()
-		text, err := io.ReadAll(response.Body)
-		s.Must(err)
-		return string(text)
-	}
 	s.apply("{}")
 	s.Kubectl("{apiVersion: messaging.warren.dev/v1alpha1, kind: Queue, metadata: {name: payroll}, spec: {brokerRef: {name: main}}}", "apply", "--filename=-")
 	await(s, "payroll", "to be Ready", func(q *v1alpha1.Queue) bool { return len(q.Status.Conditions) == 1 })
 	s.awaitReady()
-	if text := scrape(); !strings.Contains(text, "payroll") {
+	if text := s.scrape(); !strings.Contains(text, "payroll") {
 		t.Fatalf("a Broker of one namespace hides its queues:\n%s", text)
 	}
 
 	s.apply("{allowedNamespaces: {}}")
 	s.awaitReady()
-	if text := scrape(); strings.Contains(text, "payroll") || !strings.Contains(text, "warren_queues 1") {
+	if text := s.scrape(); strings.Contains(text, "payroll") || !strings.Contains(text, "warren_queues 1") {
 		t.Errorf("with no login, a shared Broker shows:\n%s", text)
 	}
 }

@@ -140,6 +140,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	default:
 		ready, err = r.run(ctx, b)
 	}
+	recordAvailability(b)
 	return r.reporter.Finish(ctx, before, b, ready, err)
 }
 
@@ -148,6 +149,7 @@ func (r *reconciler) forget(broker types.NamespacedName) {
 	r.secrets.Keep(broker)
 	r.credentials.forget(broker)
 	r.upgrades.release(broker)
+	available.DeleteLabelValues(broker.Namespace, broker.Name)
 }
 
 // run takes one step towards a Broker's spec, and describes it in the status.
@@ -168,8 +170,11 @@ func (r *reconciler) run(ctx context.Context, b *v1alpha1.Broker) (status.Ready,
 	if err != nil {
 		return status.Ready{}, err
 	}
-	r.link(s, generated.operator, supplied)
 	serviceErr := r.applyServices(ctx, b)
+	if b.Spec.Suspended {
+		return r.suspend(ctx, s, serviceErr)
+	}
+	r.link(s, generated.operator, supplied)
 	if err := r.survey(ctx, s); err != nil {
 		return status.Ready{}, cmp.Or(serviceErr, err)
 	}

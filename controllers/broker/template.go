@@ -62,7 +62,12 @@ func (r *reconciler) applyStatefulSet(ctx context.Context, s *state) error {
 	if s.holdsBack() {
 		template = *s.lastGood
 	}
-	set := children.StatefulSet(s.broker, template, s.size())
+	return r.applyPods(ctx, s, template, s.size())
+}
+
+// applyPods makes the StatefulSet run that many pods of a template.
+func (r *reconciler) applyPods(ctx context.Context, s *state, template corev1.PodTemplateSpec, size int) error {
+	set := children.StatefulSet(s.broker, template, size)
 	if s.lastGood != nil {
 		encoded, err := json.Marshal(s.lastGood)
 		if err != nil {

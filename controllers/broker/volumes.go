@@ -1,19 +1,16 @@
 package broker
 
 import (
-	"cmp"
 	"context"
 	"maps"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/warren-mq/warren/api/v1alpha1"
 	"github.com/warren-mq/warren/controllers/broker/children"
-	"github.com/warren-mq/warren/controllers/status"
 )
 
 const (
@@ -90,45 +87,4 @@ func (r *reconciler) tendClaims(ctx context.Context, s *state) error {
 		}
 	}
 	return nil
-}
-
-// growVolumes raises each claim's request. Then, since a StatefulSet's claim
-// template cannot be edited, it deletes the StatefulSet and leaves the pods
-// running. The next reconcile creates it again, and it adopts them.
-func (r *reconciler) growVolumes(ctx context.Context, s *state) error {
-	size := *s.broker.Spec.Storage.Size
-	var unbound, resizing error
-	for _, slot := range s.active() {
-		if !slot.hasClaim() {
-			continue
-		}
-		claim := slot.claim
-		if claim.Spec.Resources.Requests.Storage().Cmp(size) < 0 {
-			if claim.Status.Phase != corev1.ClaimBound {
-				unbound = waiting("GrowingVolumes", "claim %s cannot grow until it is bound", claim.Name)
-				continue
-			}
-			grown := claim.DeepCopy()
-			grown.Spec.Resources.Requests[corev1.ResourceStorage] = size
-			switch err := r.client.Patch(ctx, grown, client.MergeFrom(claim)); {
-			case apierrors.IsForbidden(err) || apierrors.IsInvalid(err):
-				return stalled("VolumeCannotGrow", "%v; remove the cause, or set spec.storage.size back to %s", err, claim.Spec.Resources.Requests.Storage())
-			case err != nil:
-				return err
-			}
-			slot.claim = grown
-			r.announce(s.broker, claim, "GrowingVolume", "Growing claim %s to %s", claim.Name, &size)
-		}
-		if claim.Status.Phase == corev1.ClaimBound && claim.Status.Capacity.Storage().Cmp(size) < 0 {
-			resizing = status.Waiting("GrowingVolumes", "claim %s has %s of %s; its events tell how the storage driver is getting on",
-				claim.Name, claim.Status.Capacity.Storage(), &size).After(restPoll)
-		}
-	}
-
-	// The last good template would go with the StatefulSet, so a rollout ends first.
-	if s.set == nil || s.set.Spec.VolumeClaimTemplates[0].Spec.Resources.Requests.Storage().Equal(size) || unbound != nil || s.hasFallback() {
-		return cmp.Or(unbound, resizing)
-	}
-	err := r.client.Delete(ctx, s.set, client.Preconditions{UID: &s.set.UID}, client.PropagationPolicy(metav1.DeletePropagationOrphan))
-	return cmp.Or(client.IgnoreNotFound(err), waiting("GrowingVolumes", "the StatefulSet is being replaced, with its pods left running"))
 }

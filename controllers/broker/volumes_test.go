@@ -46,6 +46,25 @@ func TestAGrowthThatTheClassRefusesCanBeTakenBack(t *testing.T) {
 	s.awaitReady()
 }
 
+func TestAGrowthThatTheDriverRefusesCanBeTakenBackOrLowered(t *testing.T) {
+	s := newSite(t)
+	s.startOperator(firstImage)
+	s.apply("{}")
+	s.awaitReady()
+	s.apply("{storage: {size: 500Ti}}")
+	s.awaitCondition(v1alpha1.ConditionStalled, "VolumeCannotGrow", "the largest volume is 64Ti; set spec.storage.size back to 10Gi")
+	if size := get[appsv1.StatefulSet](s, "main").Spec.VolumeClaimTemplates[0].Spec.Resources.Requests.Storage().String(); size != "10Gi" {
+		t.Errorf("a new member would ask for %s", size)
+	}
+	s.apply("{storage: {size: 10Gi}}")
+	s.awaitReady()
+	s.apply("{storage: {size: 20Gi}}")
+	s.awaitReady()
+	if size := get[corev1.PersistentVolumeClaim](s, "warren-data-main-0").Status.Capacity.Storage().String(); size != "20Gi" {
+		t.Errorf("the volume has %s", size)
+	}
+}
+
 func TestAChangeToRetainThatTheOperatorMissedStillKeepsTheVolume(t *testing.T) {
 	s := newSite(t)
 	op := s.startOperator(firstImage)

@@ -8,12 +8,16 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 )
 
 const claimProtection = "kubernetes.io/pvc-protection"
+
+// maxVolume is the size past which growth fails, as a storage driver reports that.
+var maxVolume = resource.MustParse("64Ti")
 
 func defaultStorageClass() *storagev1.StorageClass {
 	return &storagev1.StorageClass{
@@ -23,7 +27,7 @@ func defaultStorageClass() *storagev1.StorageClass {
 	}
 }
 
-// syncClaims binds each claim of an existing class to a folder, grants any growth, and lets a deleted claim go once no pod uses it.
+// syncClaims binds each claim of an existing class to a folder, grants any growth up to maxVolume, and lets a deleted claim go once no pod uses it.
 func (c *Cluster) syncClaims(ctx context.Context) error {
 	var claims corev1.PersistentVolumeClaimList
 	if err := c.cache.List(ctx, &claims); err != nil {
@@ -41,6 +45,13 @@ func (c *Cluster) syncClaims(ctx context.Context) error {
 
 func (c *Cluster) bindClaim(ctx context.Context, claim *corev1.PersistentVolumeClaim) error {
 	status := corev1.PersistentVolumeClaimStatus{Phase: corev1.ClaimBound, AccessModes: claim.Spec.AccessModes, Capacity: claim.Spec.Resources.Requests}
+	if claim.Status.Phase == corev1.ClaimBound && claim.Spec.Resources.Requests.Storage().Cmp(maxVolume) > 0 {
+		status.Capacity = claim.Status.Capacity
+		status.AllocatedResourceStatuses = map[corev1.ResourceName]corev1.ClaimResourceStatus{corev1.ResourceStorage: corev1.PersistentVolumeClaimControllerResizeInfeasible}
+		status.Conditions = []corev1.PersistentVolumeClaimCondition{{
+			Type: corev1.PersistentVolumeClaimControllerResizeError, Status: corev1.ConditionTrue, Message: "the largest volume is " + maxVolume.String(),
+		}}
+	}
 	if claim.Spec.StorageClassName == nil || equality.Semantic.DeepEqual(status, claim.Status) {
 		return nil
 	}

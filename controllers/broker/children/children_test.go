@@ -34,16 +34,16 @@ func TestOnlyWhatShapesThePodChangesItsRevision(t *testing.T) {
 	base := podOf(broker(t, "{}"), "warren:1").Annotations
 	for spec, restarts := range map[string]bool{
 		"{replicas: 5}": false,
-		"{storage: {size: 1Ti, deletionPolicy: Delete}}":                      false,
-		"{service: {type: NodePort}, featureLevel: Hold}":                     false,
-		"{tenantLimits: [{queues: 1}], settings: {defaultQueueType: quorum}}": false,
-		"{settings: {logLevel: debug}}":                                       true,
-		"{settings: {maxMessageSize: 32Mi}}":                                  true,
-		"{image: 'warren:2'}":                                                 true,
-		"{resources: {limits: {memory: 1Gi}}}":                                true,
-		"{tls: {secretName: tls}}":                                            true,
-		"{pod: {annotations: {restarted: today}}}":                            true,
-		"{pod: {tolerations: [{key: mine, operator: Exists}]}}":               true,
+		"{storage: {size: 1Ti, deletionPolicy: Delete}}":        false,
+		"{service: {type: NodePort}, featureLevel: Hold}":       false,
+		"{tenantLimits: [{queues: 1}], suspended: true}":        false,
+		"{settings: {logLevel: debug}}":                         true,
+		"{settings: {maxMessageSize: 32Mi}}":                    true,
+		"{image: 'warren:2'}":                                   true,
+		"{resources: {limits: {memory: 1Gi}}}":                  true,
+		"{tls: {secretName: tls}}":                              true,
+		"{pod: {annotations: {restarted: today}}}":              true,
+		"{pod: {tolerations: [{key: mine, operator: Exists}]}}": true,
 	} {
 		got := podOf(broker(t, spec), "warren:1").Annotations
 		if (got[AnnotationRevision] != base[AnnotationRevision]) != restarts || (got[AnnotationSpec] != base[AnnotationSpec]) != restarts {
@@ -53,6 +53,27 @@ func TestOnlyWhatShapesThePodChangesItsRevision(t *testing.T) {
 	upgraded := podOf(broker(t, "{}"), "warren:2").Annotations
 	if upgraded[AnnotationRevision] == base[AnnotationRevision] || upgraded[AnnotationSpec] != base[AnnotationSpec] {
 		t.Errorf("an operator upgrade took the annotations from %v to %v", base, upgraded)
+	}
+}
+
+// The first release's operator gave this revision. Another would restart every Broker that has a pinned image.
+func TestTheTemplateOfAPlainBrokerIsTheFirstReleases(t *testing.T) {
+	if got := podOf(broker(t, "{image: 'warren:1'}"), "").Annotations[AnnotationRevision]; got != "cdb6c22b3ade" {
+		t.Errorf("the revision is %s", got)
+	}
+}
+
+func TestASecurityContextReplacesTheIdsAndStaysRestricted(t *testing.T) {
+	const restricted = "runAsNonRoot: true, fsGroupChangePolicy: OnRootMismatch, seccompProfile: {type: RuntimeDefault}"
+	for given, ids := range map[string]string{
+		"":                                 "runAsUser: 65532, runAsGroup: 65532, fsGroup: 65532, ",
+		"securityContext: {}":              "",
+		"securityContext: {fsGroup: 1000}": "fsGroup: 1000, ",
+	} {
+		got := podOf(broker(t, "{pod: {"+given+"}}"), "warren").Spec.SecurityContext
+		if want := decode[*corev1.PodSecurityContext](t, "{"+ids+restricted+"}"); !equality.Semantic.DeepEqual(got, want) {
+			t.Errorf("{%s} gave %v", given, got)
+		}
 	}
 }
 

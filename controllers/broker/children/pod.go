@@ -1,6 +1,7 @@
 package children
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -55,24 +56,29 @@ func PodTemplate(b *v1alpha1.Broker, image string, environment []corev1.EnvVar) 
 			AutomountServiceAccountToken:  new(false),
 			EnableServiceLinks:            new(false),
 			TerminationGracePeriodSeconds: new(int64(30)),
-			SecurityContext: &corev1.PodSecurityContext{
-				RunAsNonRoot:        new(true),
-				RunAsUser:           new(int64(user)),
-				RunAsGroup:          new(int64(user)),
-				FSGroup:             new(int64(user)),
-				FSGroupChangePolicy: new(corev1.FSGroupChangeOnRootMismatch),
-				SeccompProfile:      &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
-			},
-			NodeSelector:              settings.NodeSelector.Set(),
-			Affinity:                  affinity(b, settings.Affinity),
-			TopologySpreadConstraints: spread(b, settings.TopologySpreadConstraints),
-			Tolerations:               settings.Tolerations,
-			PriorityClassName:         settings.PriorityClassName,
-			ImagePullSecrets:          settings.ImagePullSecrets,
+			SecurityContext:               securityContext(settings.SecurityContext),
+			ServiceAccountName:            settings.ServiceAccountName,
+			NodeSelector:                  settings.NodeSelector.Set(),
+			Affinity:                      affinity(b, settings.Affinity),
+			TopologySpreadConstraints:     spread(b, settings.TopologySpreadConstraints),
+			Tolerations:                   settings.Tolerations,
+			PriorityClassName:             settings.PriorityClassName,
+			ImagePullSecrets:              settings.ImagePullSecrets,
 		},
 	}
 	template.Annotations[AnnotationRevision] = Digest(template)
 	return template
+}
+
+// securityContext fills in what the restricted Pod Security level needs, and the image's own ids if none is given.
+func securityContext(given *corev1.PodSecurityContext) *corev1.PodSecurityContext {
+	if given == nil {
+		given = &corev1.PodSecurityContext{RunAsUser: new(int64(user)), RunAsGroup: new(int64(user)), FSGroup: new(int64(user))}
+	}
+	given.RunAsNonRoot = cmp.Or(given.RunAsNonRoot, new(true))
+	given.FSGroupChangePolicy = cmp.Or(given.FSGroupChangePolicy, new(corev1.FSGroupChangeOnRootMismatch))
+	given.SeccompProfile = cmp.Or(given.SeccompProfile, &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault})
+	return given
 }
 
 func container(b *v1alpha1.Broker, image string, environment []corev1.EnvVar, secrets []corev1.Volume) corev1.Container {

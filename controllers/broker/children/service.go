@@ -1,10 +1,9 @@
 package children
 
 import (
-	"maps"
-
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/warren-mq/warren/api/v1alpha1"
@@ -39,8 +38,12 @@ func Service(b *v1alpha1.Broker) *corev1.Service {
 	// so meanwhile each port leads only to the pods that have it.
 	wanted, served := b.Spec.TLS.SecretName != "", b.Status.TLSSecretName != ""
 	service := service(b, b.ServiceName(), clientPorts(!b.Spec.TLS.Required || !served, wanted || served))
-	service.Annotations = maps.Clone(b.Spec.Service.Annotations)
-	service.Spec.Type = b.Spec.Service.Type
+	given := b.Spec.Service.DeepCopy()
+	service.Labels, service.Annotations = labels.Merge(given.Labels.Set(), service.Labels), given.Annotations
+	service.Spec.Type, service.Spec.LoadBalancerSourceRanges = given.Type, given.LoadBalancerSourceRanges
+	if given.Type != corev1.ServiceTypeClusterIP {
+		service.Spec.ExternalTrafficPolicy = given.ExternalTrafficPolicy
+	}
 	return service
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -16,8 +17,8 @@ import (
 const environmentPrefix = "WARREN_"
 
 // settingFlags are the settings that every release knows.
+// The schema admits only sizes and durations that parse, so parsing fails only for one that is unset.
 func settingFlags(settings v1alpha1.BrokerSettings) (flags []string) {
-	// The schema admits only sizes that parse, so this fails only for one that is unset.
 	if bytes, err := settings.MaxMessageSize.Bytes(); err == nil {
 		flags = append(flags, fmt.Sprintf("--max-message-size=%d", bytes))
 	}
@@ -34,6 +35,16 @@ func Environment(b *v1alpha1.Broker) (environment []corev1.EnvVar) {
 	}
 	if b.Spec.AllowedNamespaces != nil {
 		set("PRIVATE_METRICS", true)
+	}
+	settings := b.Spec.Settings
+	if milliseconds, err := settings.ConsumerTimeout.Milliseconds(); err == nil {
+		set("CONSUMER_TIMEOUT", time.Duration(milliseconds)*time.Millisecond)
+	}
+	if settings.DefaultQueueType != "" {
+		set("DEFAULT_QUEUE_TYPE", settings.DefaultQueueType)
+	}
+	if settings.QueueMetrics != 0 {
+		set("QUEUE_METRICS", settings.QueueMetrics)
 	}
 	return environment
 }

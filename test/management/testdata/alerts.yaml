@@ -10,6 +10,7 @@ tests:
       - {series: warren_raft_term, values: 2x30 3x29}
       - {series: warren_raft_member_caught_up, values: 1x55 0x4}
       - {series: warren_store_damaged_segments, values: 0x57 1x2}
+      - {series: warren_broker_available, values: 1x57 0x2}
       - {series: warren_alarm, values: 0x60}
       - {series: warren_disk_size_bytes, values: 1000x60}
       - {series: warren_disk_free_bytes, values: 900-1x60}
@@ -31,6 +32,7 @@ tests:
       - {series: warren_raft_term, values: 2+1x60}
       - {series: warren_raft_member_caught_up, values: 0x60}
       - {series: warren_store_damaged_segments, values: 1x60}
+      - {series: warren_broker_available, values: 0x60}
       - {series: warren_alarm, values: 1x60}
       - {series: warren_disk_size_bytes, values: 1000x60}
       - {series: warren_disk_free_bytes, values: 600-5x60}
@@ -46,6 +48,7 @@ tests:
         eval_time: 60m
         exp_samples:
           - {labels: '{alertname="WarrenNoLeader"}', value: 1}
+          - {labels: '{alertname="WarrenBrokerUnavailable"}', value: 1}
           - {labels: '{alertname="WarrenPodDown"}', value: 1}
           - {labels: '{alertname="WarrenMemberBehind"}', value: 1}
           - {labels: '{alertname="WarrenDataDamaged"}', value: 1}

@@ -80,16 +80,19 @@ func (q *Queue) step() {
 	if w.due.load {
 		_ = q.load(w, false) // it logs its error, and sets the time to try again
 	}
-	if w.due.forward || w.due.load {
+	if w.due.scan {
+		q.scan(w)
+	}
+	if w.due != (due{}) {
 		q.submit()
 	}
 }
 
 // due is what a queue wants done with no lock held.
-type due struct{ forward, load bool }
+type due struct{ forward, load, scan bool }
 
 func (q *Queue) due(now int64) due {
-	return due{q.state.Leaving() > 0, q.state.WantsLoad() && q.mayLoad(now)}
+	return due{q.state.Leaving() > 0, q.state.WantsLoad() && q.mayLoad(now), q.wantsScan(now)}
 }
 
 // mayLoad keeps a backlog that is expiring from being read faster than it can leave, or be remembered.

@@ -22,6 +22,7 @@ type Batch struct {
 	last    lastRoute
 
 	deduplicated deduplicatedRoutes
+	ids          idLookups
 
 	publications []publication
 	targets      []*Queue
@@ -215,6 +216,7 @@ func (b *Batch) firstFull(w *work) *Queue {
 
 // lock lets the topology go only afterwards, so that no queue is deleted between routing and enqueuing.
 func (b *Batch) lock(w *work) {
+	b.lookUpIDs(w)
 	if len(b.queues) > 1 {
 		slices.SortFunc(b.queues, byID)
 		b.queues = slices.Compact(b.queues)
@@ -223,6 +225,7 @@ func (b *Batch) lock(w *work) {
 		w.lock(q)
 	}
 	b.Pause()
+	b.useIDs()
 }
 
 // apply does the batch's work on its locked queues, and unlocks them.
@@ -252,7 +255,7 @@ func (b *Batch) enqueue(w *work, p *publication) {
 		case p.fresh && q.state.Duplicate(step, m):
 			// Its confirm vouches for the original, which may not be committed yet.
 			w.ticket = max(w.ticket, q.ticket)
-		case p.fresh && q.state.Claimed(m):
+		case p.fresh && q.state.IDInUse(m):
 			p.refused, placement = true, q.state.TurnAway(step, m)
 		case !q.state.Accepts(step, 1, size):
 			p.refused = true
@@ -304,6 +307,7 @@ func (b *Batch) Close() {
 		b.publications[i].message.Release()
 	}
 	b.deduplicated.reset()
+	b.ids.reset()
 	clear(b.publications)
 	clear(b.targets)
 	clear(b.settlements)

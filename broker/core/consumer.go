@@ -245,13 +245,10 @@ func (s *Session) Purge(name string) (count int64, err error) {
 		return 0, err
 	}
 	w := s.broker.newWork()
-	q.forwardMu.Lock() // or dead letters that are being forwarded would escape
-	w.lock(q)
-	if !q.ended {
-		count = q.state.Purge(&w.step)
-	}
-	w.unlock(q)
-	q.forwardMu.Unlock()
+	count, err = q.purge(w)
 	s.Wrote(w.finish())
+	if err != nil {
+		return count, wire.Errorf(wire.InternalError, "%s was purged of %d messages, and the rest cannot be read: %v", q, count, err)
+	}
 	return count, nil
 }

@@ -100,15 +100,21 @@ func (b *Batch) openTargets(w *work, p *publication) []*Queue {
 // rememberInCaches gives a message's id to the exchanges that it passed. The id
 // of a refused message is left out, because its publisher will send it again.
 func (b *Batch) rememberInCaches(w *work, p *publication) {
-	if p.branches == 0 || p.refused {
+	if p.refused {
 		return
 	}
-	for _, branch := range b.deduplicated.branches[p.branches-1:] {
-		if branch.cache == nil {
-			return
-		}
+	for _, branch := range b.deduplicated.behindCaches(p) {
 		if branch.taken && !branch.cache.ended {
 			branch.cache.state.Remember(&w.step, p.message)
 		}
 	}
+}
+
+// behindCaches returns the branches of a message's route that have a cache.
+func (d *deduplicatedRoutes) behindCaches(p *publication) []branch {
+	if p.branches == 0 {
+		return nil
+	}
+	branches := d.branches[p.branches-1:]
+	return branches[:slices.IndexFunc(branches, func(b branch) bool { return b.cache == nil })]
 }

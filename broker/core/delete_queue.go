@@ -56,6 +56,7 @@ func (c *Change) destroy(q *Queue) {
 	for consumer := range q.state.Consumers() {
 		consumer.Outlet.(*outlet).sink.Cancelled()
 	}
+	c.work.dropIDs(q)
 	q.state.Destroy(&c.work.step)
 	q.end()
 	q.updateCounts()

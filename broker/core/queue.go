@@ -82,7 +82,7 @@ type Queue struct {
 	submitted, timerFired       atomic.Bool
 
 	// These each allow one at a time of a job that runs mostly outside mu.
-	loadMu, forwardMu sync.Mutex
+	loadMu, forwardMu, scanMu sync.Mutex
 	// obstacles is nil until a message has been forwarded.
 	obstacles *obstacles
 	// stored is guarded by the broker's meter.

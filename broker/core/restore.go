@@ -56,6 +56,10 @@ func (b *Broker) restore() error {
 		id := queue.Owner(lane.ID)
 		lanes[id], b.lastID = append(lanes[id], lane), max(b.lastID, id)
 	}
+	ids := b.log.IDSets()
+	for _, set := range ids {
+		b.lastID = max(b.lastID, set.Queue) // or a new queue could inherit those of a deleted one
+	}
 	first := true
 	for prefix, empty := range storedKinds {
 		first = first && len(byPrefix[prefix]) == 0
@@ -84,7 +88,7 @@ func (b *Broker) restore() error {
 	if err := b.rescue(lanes); err != nil {
 		return err
 	}
-	b.restoreIDs(queues, byPrefix[queue.SeenPrefix], byPrefix[queue.ClaimPrefix])
+	b.restoreIDs(queues, ids)
 	if b.unmigrated {
 		go b.migrate()
 	}
@@ -172,7 +176,7 @@ func (b *Broker) restoreMessages(queues map[uint64]*Queue, lanes map[uint64][]jo
 		horizonOf[entry.id] = entry.value
 	}
 	for id, q := range queues {
-		q.state.Restore(b.log, lanes[id])
+		q.state.Restore(lanes[id])
 		q.state.RestoreHorizons(horizonOf[id])
 		q.updateCounts()
 		delete(lanes, id)
@@ -196,7 +200,7 @@ func (b *Broker) rescue(orphans map[uint64][]journal.LaneInfo) error {
 				return err
 			}
 			c.saveQueue(q, "")
-			q.state.Restore(b.log, lanes)
+			q.state.Restore(lanes)
 			q.state.SuspectAll()
 			q.updateCounts()
 			return nil
@@ -206,31 +210,6 @@ func (b *Broker) rescue(orphans map[uint64][]journal.LaneInfo) error {
 		}
 	}
 	return nil
-}
-
-// restoreIDs gives the queues the message ids that they deduplicate by.
-func (b *Broker) restoreIDs(queues map[uint64]*Queue, seen, claimed []storedEntry) {
-	for _, entry := range claimed {
-		if claim, err := queue.ParseClaim(entry.key, entry.value); err != nil {
-			b.cannotRestore(entry.key, err)
-		} else if q := queues[claim.Queue]; q != nil {
-			q.state.Reclaim(claim)
-		}
-	}
-	sightings := make([]queue.Sighting, 0, len(seen))
-	for _, entry := range seen {
-		if sighting, err := queue.ParseSighting(entry.key, entry.value); err != nil {
-			b.cannotRestore(entry.key, err)
-		} else {
-			sightings = append(sightings, sighting)
-		}
-	}
-	slices.SortFunc(sightings, func(a, b queue.Sighting) int { return cmp.Compare(a.Until, b.Until) })
-	for _, sighting := range sightings {
-		if q := queues[sighting.Queue]; q != nil {
-			q.state.Recall(sighting)
-		}
-	}
 }
 
 // restoredVHost lets objects be restored even if a salvage lost their virtual host.

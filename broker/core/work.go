@@ -66,6 +66,7 @@ func (w *work) unlock(q *Queue) {
 	} else {
 		wake := q.state.Advance(&w.step)
 		w.flush(q)
+		w.noteWritten(q)
 		q.updateCounts()
 		q.touchedAt = w.step.Now
 		q.schedule(w.step.Now, wake)
@@ -78,7 +79,7 @@ func (w *work) unlock(q *Queue) {
 		w.due = wanted
 	case wanted.forward && w.own > 0:
 		w.leaving = append(w.leaving, leaving{q, q.state.Leaving()})
-	case wanted.forward || wanted.load:
+	case wanted != due{}:
 		q.submit()
 	}
 }
@@ -155,7 +156,7 @@ func (w *work) forwardOwn() {
 		q.forwardLeaving(w, w.own)
 		q.forwardMu.Unlock()
 		// If another took the messages first, that one has seen what is due.
-		if w.due.forward || w.due.load {
+		if w.due != (due{}) {
 			q.submit()
 		}
 	}

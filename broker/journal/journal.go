@@ -53,6 +53,9 @@ const (
 	Stop               // read neither it nor any later one
 )
 
+// Chooser is asked about a message, given the size of its payload and its note, which is zero if it has none.
+type Chooser func(seq uint64, size int, note Note) Choice
+
 // Reader reads stored messages. It is safe for concurrent use. It waits for the
 // disk, so it must be called with no lock that others need.
 type Reader interface {
@@ -63,7 +66,7 @@ type Reader interface {
 	// Select is Read, but asks choose about each message before its payload is
 	// fetched. Neighbours are fetched together, so choose runs ahead of visit: a
 	// caller with a budget should spend it in choose.
-	Select(lane LaneID, from, to uint64, choose func(seq uint64, size int) Choice, visit func(seq uint64, payload []byte) bool) error
+	Select(lane LaneID, from, to uint64, choose Chooser, visit func(seq uint64, payload []byte) bool) error
 }
 
 // LaneUsage is what a lane's messages take on disk, with their overhead. Both
@@ -94,12 +97,12 @@ type Meter interface {
 
 // State is what the committed records add up to. Visitors must not call back into it.
 type State interface {
-	Reader
-	// Metadata visits every key, in no set order. Values are never modified.
+	Source
+	// Metadata visits every key but those of ids, in no set order. Values are never modified.
 	Metadata(visit func(key string, value []byte))
 	Lanes() []LaneInfo
-	// Notes visits the annotated messages of a lane in order.
-	Notes(lane LaneID, visit func(seq uint64, note Note))
+	// IDSets sums up the deduplication ids. Like Lanes, it does no I/O.
+	IDSets() []IDSetInfo
 }
 
 // Log is one leadership's handle on the replicated log. When it is handed out,
@@ -134,7 +137,7 @@ type Log interface {
 // Scratch holds transient messages that do not fit in memory. It is local to a
 // node, never synced, and empty when opened.
 type Scratch interface {
-	Reader
+	Source
 	Metered
 	// Apply takes a copy of Put, Settle and Drop records, which Read sees once it
 	// returns. It never waits for the disk. A message that could not be written

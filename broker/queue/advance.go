@@ -6,7 +6,7 @@ import "slices"
 // delayed messages, hands messages to consumers, expires them and applies the
 // length limits. It returns when it should next be called, or Unlimited.
 //
-// The caller then has up to three things to do: Flush, TakeLeaving and NextLoad.
+// The caller then has up to four things to do: Flush, TakeLeaving, NextLoad and NextScan.
 func (q *Queue) Advance(s *Step) int64 {
 	wake := q.releaseDelayed(s)
 	q.dispatch(s)
@@ -25,10 +25,10 @@ func (q *Queue) Advance(s *Step) int64 {
 			wake = min(wake, e.deadline)
 		}
 	}
-	if q.claims != nil && q.Counts().Held() == 0 {
-		q.unclaimIf(s, anyClaim) // those of messages that a salvage lost
+	if q.ids != nil {
+		wake = min(wake, q.tendIDs(s))
 	}
-	return min(wake, q.forget(s, s.Now))
+	return wake
 }
 
 // mustDrop reports whether the head must go to make room. It waits for any read
@@ -69,5 +69,6 @@ func (q *Queue) kill(s *Step, e Entry, reason Reason) {
 		q.remove(s, &e)
 		return
 	}
+	q.freeID(s, e.Seq)
 	q.leave(e, reason)
 }

@@ -1,156 +1,151 @@
 package queue
 
 import (
-	"crypto/sha256"
-	"encoding/base64"
-	"encoding/binary"
-	"fmt"
-	"strconv"
-	"strings"
+	"iter"
 
 	"github.com/warren-mq/warren/broker/internal/ring"
+	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/message"
-	"github.com/warren-mq/warren/broker/wire"
 )
-
-// SeenPrefix starts the key of each definition that remembers a message id. The
-// rest is the queue's id, a slash and the digest in base64; the value is when
-// to forget it, as 8 big-endian bytes of Unix milliseconds.
-const SeenPrefix = "seen/"
 
 // DeduplicationHeader is a message's id, in place of the message-id property.
 const DeduplicationHeader = "x-deduplication-header"
 
-type digest [16]byte
-
-// Sighting is a remembered message id.
-type Sighting struct {
-	Queue  uint64
-	Until  int64
-	digest digest
+// ids is what a queue keeps in memory of the ids that it deduplicates by.
+type ids struct {
+	// tables has the four tables at the places that tableIndex gives. Each is nil until it is needed.
+	tables [tableCount]*idTable
+	// lookup is what storage said of the messages that are being enqueued, or nil.
+	lookup *IDLookup
+	cache  smallCache
+	held   heldIDs
 }
 
-// window is the ids that a queue has taken lately.
-type window struct {
-	ids   map[digest]sighted
-	order ring.Ring[Sighting]
-}
+const tableCount = 4
 
-type sighted struct {
-	until  int64
-	logged bool
-}
+// storedHomes are the homes that an id can have.
+var storedHomes = [...]Home{InLog, InScratch}
 
-var sightingPool ring.Pool[Sighting]
+func tableIndex(kind journal.IDKind, home Home) int { return 2*int(kind) + int(home-InLog) }
 
-func (s Sighting) key() string { return s.digest.key(SeenPrefix, s.Queue) }
+// UsesIDs reports whether messages are deduplicated, so that they need an IDLookup. It is safe for concurrent use.
+func (q *Queue) UsesIDs() bool { return q.usesIDs.Load() }
 
-func (d digest) key(prefix string, queue uint64) string {
-	return prefix + strconv.FormatUint(queue, 10) + "/" + base64.RawURLEncoding.EncodeToString(d[:])
-}
-
-// parseDigestDefinition undoes digest.key, and checks the size of the value.
-func parseDigestDefinition(key string, value []byte, size int) (queue uint64, id digest, err error) {
-	_, rest, _ := strings.Cut(key, "/")
-	number, encoded, _ := strings.Cut(rest, "/")
-	queue, numberErr := strconv.ParseUint(number, 10, 64)
-	sum, err := base64.RawURLEncoding.DecodeString(encoded)
-	if numberErr != nil || err != nil || len(sum) != len(id) || len(value) != size {
-		return 0, id, fmt.Errorf("definition %q is malformed", key)
+func (q *Queue) needIDs() *ids {
+	if q.ids == nil {
+		q.ids = new(ids)
 	}
-	return queue, digest(sum), nil
+	return q.ids
 }
 
-// ParseSighting reads a definition whose key starts with SeenPrefix.
-func ParseSighting(key string, value []byte) (Sighting, error) {
-	queue, id, err := parseDigestDefinition(key, value, 8)
-	if err != nil {
-		return Sighting{}, err
+func (q *Queue) idTable(kind journal.IDKind, home Home) *idTable {
+	t := &q.needIDs().tables[tableIndex(kind, home)]
+	if *t == nil {
+		*t = newIDTable(journal.IDSet{Queue: q.id, Kind: kind}, home)
 	}
-	return Sighting{queue, int64(binary.BigEndian.Uint64(value)), id}, nil
+	return *t
 }
 
-// Recall restores a sighting. They must come oldest first.
-func (q *Queue) Recall(sighting Sighting) { q.sight(sighting, true) }
-
-func (q *Queue) sight(sighting Sighting, logged bool) {
-	if q.seen == nil {
-		q.seen = &window{ids: map[digest]sighted{}}
+func (q *Queue) idTables() iter.Seq[*idTable] {
+	return func(yield func(*idTable) bool) {
+		for i := 0; q.ids != nil && i < tableCount; i++ {
+			if t := q.ids.tables[i]; t != nil && !yield(t) {
+				return
+			}
+		}
 	}
-	q.seen.ids[sighting.digest] = sighted{sighting.Until, logged}
-	q.seen.order.PushBack(&sightingPool, sighting)
 }
 
-func identify(m *message.Message, orMessageID bool) (digest, bool) {
-	var id []byte
-	if header, ok := m.Properties().Headers().Get(DeduplicationHeader); ok {
-		id = []byte(header.String())
-	} else if orMessageID {
-		id = m.Properties().Get(wire.MessageID)
+// idHome is where a message's id is kept. The id is only as durable as the
+// message, or a publisher could not send a lost one again.
+func (q *Queue) idHome(m *message.Message) Home {
+	if q.logs(m) {
+		return InLog
 	}
-	sum := sha256.Sum256(id)
-	return digest(sum[:]), len(id) > 0
+	return InScratch
 }
 
 // Duplicate reports whether a message's id was remembered within the window.
 func (q *Queue) Duplicate(s *Step, m *message.Message) bool {
-	if q.seen == nil || q.settings.DeduplicationWindow == 0 {
+	if q.settings.DeduplicationWindow == 0 {
 		return false
 	}
-	id, ok := identify(m, q.settings.CacheSize == 0)
-	earlier := q.seen.ids[id]
+	p := q.probe(m)
+	if !p.identified {
+		return false
+	}
+	within := func(home Home) bool { return int64(q.idState(p, journal.SeenID, home).value) > s.Now }
 	// A transient original cannot stand in for a persistent copy.
-	if !ok || earlier.until <= s.Now || q.logs(m) && !earlier.logged {
-		return false
+	duplicate := within(InLog) || !q.logs(m) && within(InScratch)
+	if duplicate {
+		q.totals.Duplicates++
 	}
-	q.totals.Duplicates++
-	return true
+	return duplicate
 }
 
-// Remember notes the id of a message that was accepted. The id is only as
-// durable as the message, or a publisher could not send a lost one again.
+// Remember starts the window of a message that was accepted.
 func (q *Queue) Remember(s *Step, m *message.Message) {
 	if q.settings.DeduplicationWindow == 0 {
 		return
 	}
-	if id, ok := identify(m, q.settings.CacheSize == 0); ok {
-		sighting := Sighting{q.id, s.Now + q.settings.DeduplicationWindow, id}
-		if size := q.settings.CacheSize; size > 0 {
-			own, _ := m.Properties().Headers().Get("x-cache-ttl")
-			if ttl, _ := own.Int(); ttl > 0 {
-				sighting.Until = s.Now + min(ttl, message.MaxTTL)
-			}
-			for q.seen != nil && int64(q.seen.order.Len()) >= size {
-				q.forgetOldest(s)
-			}
+	p := q.probe(m)
+	if !p.identified {
+		return
+	}
+	until := s.Now + q.window(m)
+	t := q.idTable(journal.SeenID, q.idHome(m))
+	id := journal.ID{Digest: p.digest, Value: uint64(until)}
+	t.put(s, id, q.idState(p, journal.SeenID, t.home))
+	t.sweep.soonest = min(t.sweep.soonest, until)
+	if size := q.settings.CacheSize; size > 0 && size <= maxSmallCache {
+		q.ids.cache.add(s, t, id, int(size))
+	} else {
+		q.ids.cache = smallCache{}
+	}
+}
+
+// window is how long a message's id is remembered. In an exchange's cache the message can say.
+func (q *Queue) window(m *message.Message) int64 {
+	if q.settings.CacheSize > 0 {
+		own, _ := m.Properties().Headers().Get("x-cache-ttl")
+		if ttl, _ := own.Int(); ttl > 0 {
+			return min(ttl, message.MaxTTL)
 		}
-		if q.sight(sighting, q.logs(m)); q.logs(m) {
-			s.log.Set(sighting.key(), binary.BigEndian.AppendUint64(nil, uint64(sighting.Until)))
+	}
+	return q.settings.DeduplicationWindow
+}
+
+// maxSmallCache is the largest x-cache-size that is kept exactly. A larger cache
+// may grow by an eighth before a sweep cuts it back.
+const maxSmallCache = 4096
+
+// smallCache is the order in which an exchange took its ids, so that the oldest can make way for the next.
+type smallCache struct {
+	order ring.Ring[journal.ID]
+	// until tells an id's place in the order from any that it had before it expired.
+	until map[journal.Digest]uint64
+}
+
+var idPool ring.Pool[journal.ID]
+
+func (c *smallCache) add(s *Step, t *idTable, id journal.ID, size int) {
+	if c.until == nil {
+		c.until = map[journal.Digest]uint64{}
+	}
+	c.order.PushBack(&idPool, id)
+	c.until[id.Digest] = id.Value
+	for c.order.Len() > size {
+		if oldest := c.order.PopFront(); c.until[oldest.Digest] == oldest.Value {
+			delete(c.until, oldest.Digest)
+			t.remove(s, oldest.Digest)
 		}
 	}
 }
 
-// forget drops the ids whose window has passed, and returns when to look again.
-func (q *Queue) forget(s *Step, now int64) int64 {
-	const gather = 1000 // milliseconds, so that ids go in batches
-	for q.seen != nil {
-		if q.seen.order.Len() == 0 {
-			q.seen = nil
-			break
-		}
-		if until := q.seen.order.At(0).Until; until > now {
-			return until + gather
-		}
-		q.forgetOldest(s)
-	}
-	return Unlimited
-}
-
-func (q *Queue) forgetOldest(s *Step) {
-	sighting := q.seen.order.PopFront()
-	if latest := q.seen.ids[sighting.digest]; latest.until == sighting.Until {
-		if delete(q.seen.ids, sighting.digest); q.durable {
-			s.log.Unset(sighting.key())
-		}
+// forget notes that a sweep has removed an id.
+func (c *smallCache) forget(digest journal.Digest) {
+	delete(c.until, digest)
+	if len(c.until) == 0 {
+		*c = smallCache{}
 	}
 }

@@ -20,7 +20,7 @@ func (q *Queue) Enqueue(s *Step, m *message.Message) journal.Placement {
 	q.ready++
 	q.readyBytes += int64(e.Size)
 	if q.settings.UniqueIDs {
-		q.claim(s, &e, m)
+		q.holdID(s, &e, m)
 	}
 	switch {
 	case l.tail.count == 0 && q.fits(m):
@@ -36,6 +36,7 @@ func (q *Queue) Enqueue(s *Step, m *message.Message) journal.Placement {
 	default:
 		q.spill(s, &e, m)
 		l.tail.add(&e)
+		q.shelveID(e.Seq)
 	}
 	return q.placement(&e)
 }

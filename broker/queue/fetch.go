@@ -7,10 +7,10 @@ import (
 
 // Sources are where stored messages are read from.
 type Sources struct {
-	Log, Scratch journal.Reader
+	Log, Scratch journal.Source
 }
 
-func (s Sources) of(home Home) journal.Reader {
+func (s Sources) of(home Home) journal.Source {
 	if home == InScratch {
 		return s.Scratch
 	}
@@ -45,7 +45,7 @@ func Fetch(from Sources, id uint64, entries []Entry) error {
 // fetchRun is Fetch for entries of one lane, in order.
 func fetchRun(source journal.Reader, lane journal.LaneID, run []Entry) error {
 	toChoose, toFill := run, run
-	return source.Select(lane, run[0].Seq, run[len(run)-1].Seq, func(seq uint64, _ int) journal.Choice {
+	return source.Select(lane, run[0].Seq, run[len(run)-1].Seq, func(seq uint64, _ int, _ journal.Note) journal.Choice {
 		for toChoose[0].Seq < seq {
 			toChoose = toChoose[1:]
 		}

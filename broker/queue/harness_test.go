@@ -2,10 +2,8 @@ package queue
 
 import (
 	"encoding/binary"
-	"maps"
 	"slices"
 	"strconv"
-	"strings"
 	"testing"
 
 	"github.com/warren-mq/warren/broker/journal"
@@ -13,102 +11,16 @@ import (
 	"github.com/warren-mq/warren/broker/wire"
 )
 
-// shelf is a journal.State in maps.
-type shelf struct {
-	messages    map[journal.Placement]*shelved
-	weights     map[journal.LaneID]int64
-	definitions map[string][]byte
-}
-
-type shelved struct {
-	payload []byte
-	note    *journal.Note
-}
-
-func newShelf() *shelf {
-	return &shelf{map[journal.Placement]*shelved{}, map[journal.LaneID]int64{}, map[string][]byte{}}
-}
-
-func (s *shelf) apply(batch *journal.Batch) error {
-	var d journal.Decoder
-	for d.Reset(batch.Data); d.Next(); {
-		switch d.Kind {
-		case journal.KindPut:
-			s.messages[d.Placements[0]] = &shelved{payload: slices.Clone(d.Value)}
-			s.weights[d.Placements[0].Lane] += d.Weight
-		case journal.KindSettle, journal.KindDrop:
-			maps.DeleteFunc(s.messages, func(p journal.Placement, _ *shelved) bool {
-				return p.Lane == d.Lane && (d.Kind == journal.KindDrop || d.From <= p.Seq && p.Seq <= d.To)
-			})
-			s.weights[d.Lane] -= d.Weight
-		case journal.KindAnnotate:
-			s.messages[journal.Placement{Lane: d.Lane, Seq: d.From}].note = new(d.Note)
-		case journal.KindSet:
-			s.definitions[string(d.Key)] = slices.Clone(d.Value)
-		case journal.KindUnset:
-			delete(s.definitions, string(d.Key))
-		}
-	}
-	batch.Data = batch.Data[:0]
-	return d.Err()
-}
-
-func (s *shelf) seqs(stream journal.LaneID) []uint64 {
-	var seqs []uint64
-	for p := range s.messages {
-		if p.Lane == stream {
-			seqs = append(seqs, p.Seq)
-		}
-	}
-	slices.Sort(seqs)
-	return seqs
-}
-
-func (s *shelf) Read(stream journal.LaneID, from, to uint64, visit func(uint64, []byte) bool) error {
-	for _, seq := range s.seqs(stream) {
-		if from <= seq && seq <= to && !visit(seq, s.messages[journal.Placement{Lane: stream, Seq: seq}].payload) {
-			break
-		}
-	}
-	return nil
-}
-
-func (s *shelf) Select(lane journal.LaneID, from, to uint64, choose func(uint64, int) journal.Choice, visit func(uint64, []byte) bool) error {
-	return s.Read(lane, from, to, func(seq uint64, payload []byte) bool {
-		choice := choose(seq, len(payload))
-		return choice == journal.Skip || choice == journal.Take && visit(seq, payload)
-	})
-}
-
-func (s *shelf) Metadata(visit func(string, []byte)) {
-	for key, value := range s.definitions {
-		visit(key, value)
-	}
-}
-
-func (s *shelf) Lanes() (streams []journal.LaneInfo) {
-	for id, weight := range s.weights {
-		if seqs := s.seqs(id); len(seqs) > 0 {
-			streams = append(streams, journal.LaneInfo{ID: id, Count: int64(len(seqs)), Weight: weight, First: seqs[0], Last: seqs[len(seqs)-1]})
-		}
-	}
-	return streams
-}
-
-func (s *shelf) Notes(stream journal.LaneID, visit func(uint64, journal.Note)) {
-	for _, seq := range s.seqs(stream) {
-		if note := s.messages[journal.Placement{Lane: stream, Seq: seq}].note; note != nil {
-			visit(seq, *note)
-		}
-	}
-}
-
 // harness does for a queue what the broker does, with no concurrency.
 type harness struct {
 	t            *testing.T
 	q            *Queue
 	step         Step
-	log, scratch *shelf
+	log, scratch *storage
+	// uncommitted has the log's records for each ticket after committed. They wait there while holdLog is set.
+	uncommitted []journal.Batch
+	committed   journal.Ticket
+	holdLog     bool
 	// dead lists the ids that left for an exchange, with their reasons.
 	dead []death
 }
@@ -119,7 +31,7 @@ type death struct {
 }
 
 func newHarness(t *testing.T, settings Settings, allowance int64) *harness {
-	h := &harness{t: t, q: New(1, true, settings), step: Step{Now: 1000, Level: journal.MaxLevel}, log: newShelf(), scratch: newShelf()}
+	h := &harness{t: t, q: New(1, true, settings), step: Step{Now: 1000, Level: journal.MaxLevel}, log: newStorage(), scratch: newStorage()}
 	h.q.Allowance = allowance
 	return h
 }
@@ -146,6 +58,7 @@ type letter struct {
 	priority   uint8
 	persistent bool
 	ttl        int64 // 0 is none
+	key        int   // its deduplication header; 0 is none
 }
 
 func (l letter) message(now int64) *message.Message {
@@ -156,6 +69,9 @@ func (l letter) message(now int64) *message.Message {
 	if l.ttl > 0 {
 		properties = properties.With(wire.Expiration, []byte(strconv.FormatInt(l.ttl, 10)))
 	}
+	if l.key > 0 {
+		properties = properties.With(wire.Headers, wire.Table{{Name: DeduplicationHeader, Value: wire.String("key " + strconv.Itoa(l.key))}}.Raw())
+	}
 	body := make([]byte, max(l.size, 4))
 	binary.BigEndian.PutUint32(body, uint32(l.id))
 	m := message.Of(message.Envelope{Address: wire.NewAddress("", "q"), Properties: properties}, body)
@@ -165,22 +81,52 @@ func (l letter) message(now int64) *message.Message {
 
 func idOf(m *message.Message) int { return int(binary.BigEndian.Uint32(m.Body())) }
 
+// publishing is messages whose ids have been looked up.
+type publishing struct {
+	messages []*message.Message
+	lookup   IDLookup
+}
+
+func (h *harness) sources() Sources { return Sources{h.log, h.scratch} }
+
+func (h *harness) lookUp(letters ...letter) *publishing {
+	p := new(publishing)
+	h.q.BeginLookup(&p.lookup)
+	for i, l := range letters {
+		p.messages = append(p.messages, l.message(h.step.Now))
+		p.lookup.Add(p.messages[i])
+	}
+	h.must(p.lookup.Read(h.sources()))
+	return p
+}
+
+// offer returns how many of the messages the queue took.
+func (h *harness) offer(p *publishing) (accepted int) {
+	if h.q.UsesIDs() {
+		h.q.UseLookup(&p.lookup)
+	}
+	for _, m := range p.messages {
+		switch {
+		case h.q.Duplicate(&h.step, m):
+		case h.q.IDInUse(m):
+			h.put(m, h.q.TurnAway(&h.step, m))
+		case h.q.Accepts(&h.step, 1, int64(len(m.Body()))):
+			h.put(m, h.q.Enqueue(&h.step, m))
+			h.q.Remember(&h.step, m)
+			accepted++
+		default:
+			h.put(m, h.q.Refuse(&h.step, m))
+		}
+		m.Release()
+	}
+	return accepted
+}
+
 // publish reports whether the queue took the letter.
 func (h *harness) publish(l letter) bool {
-	m := l.message(h.step.Now)
-	defer m.Release()
-	if h.q.Duplicate(&h.step, m) {
-		return false
-	}
-	accepted := h.q.Accepts(&h.step, 1, int64(len(m.Body())))
-	if accepted {
-		h.put(m, h.q.Enqueue(&h.step, m))
-		h.q.Remember(&h.step, m)
-	} else {
-		h.put(m, h.q.Refuse(&h.step, m))
-	}
+	accepted := h.offer(h.lookUp(l))
 	h.settle()
-	return accepted
+	return accepted == 1
 }
 
 func (h *harness) put(m *message.Message, at journal.Placement) {
@@ -191,16 +137,44 @@ func (h *harness) put(m *message.Message, at journal.Placement) {
 	}
 }
 
+// store hands the step's records to storage.
+func (h *harness) store() {
+	log, scratch := h.step.Records()
+	h.must(h.scratch.apply(scratch))
+	h.uncommitted = append(h.uncommitted, *log)
+	log.Data = nil
+	written := h.committed + journal.Ticket(len(h.uncommitted))
+	if !h.holdLog {
+		h.commit(written)
+	}
+	h.q.Written(h.step.Now, written, h.committed)
+}
+
+func (h *harness) commit(ticket journal.Ticket) {
+	for ; h.committed < ticket; h.committed++ {
+		h.must(h.log.apply(&h.uncommitted[0]))
+		h.uncommitted = h.uncommitted[1:]
+	}
+}
+
+func (h *harness) runScan(scan *Scan) {
+	h.commit(scan.After)
+	h.must(scan.Read(h.sources()))
+	h.q.Scanned(&h.step, scan)
+}
+
 // settle runs the queue until it wants nothing more.
 func (h *harness) settle() {
-	sources := Sources{h.log, h.scratch}
+	sources := h.sources()
 	for range 10_000 {
 		h.q.Advance(&h.step)
 		h.q.ExtendHorizons(&h.step)
-		log, scratch := h.step.Records()
-		h.must(h.log.apply(log))
-		h.must(h.scratch.apply(scratch))
+		h.store()
 		h.q.Flush()
+		if scan := h.q.NextScan(h.step.Now); scan != nil {
+			h.runScan(scan)
+			continue
+		}
 		if leaving := h.q.TakeLeaving(3); len(leaving) > 0 {
 			read := slices.Clone(leaving)
 			h.must(Fetch(sources, 1, read))
@@ -221,21 +195,20 @@ func (h *harness) settle() {
 	h.t.Fatal("the queue never stops asking for work")
 }
 
-// restart builds the queue anew from the log.
-func (h *harness) restart() {
+// restore builds the queue anew from the log.
+func (h *harness) restore() {
 	old := h.q
-	h.q, h.scratch = New(1, true, old.settings), newShelf()
+	h.q, h.scratch = New(1, true, old.settings), newStorage()
 	h.q.Allowance = old.Allowance
-	h.q.Restore(h.log, h.log.Lanes())
-	h.q.RestoreHorizons(h.log.definitions[HorizonPrefix+"1"])
-	h.log.Metadata(func(key string, value []byte) {
-		if strings.HasPrefix(key, HorizonPrefix) {
-			return
-		}
-		sighting, err := ParseSighting(key, value)
-		h.must(err)
-		h.q.Recall(sighting)
-	})
+	h.q.Restore(h.log.lanes())
+	h.q.RestoreHorizons(h.log.metadata[HorizonPrefix+"1"])
+	for _, set := range h.log.idSets() {
+		h.q.RestoreIDs(set, h.step.Now)
+	}
+}
+
+func (h *harness) restart() {
+	h.restore()
 	h.settle()
 }
 

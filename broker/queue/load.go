@@ -25,6 +25,8 @@ type Load struct {
 	tail    tail // count is 0 unless the tail is to be read
 	budget  int64
 	keep    bool
+	// ids is nil unless the messages may hold ids.
+	ids *IDLookup
 }
 
 // WantsLoad reports whether NextLoad would return anything.
@@ -64,6 +66,7 @@ func (q *Queue) NextLoad(getter bool) *Load {
 	load := &Load{
 		id: q.id, priority: l.priority,
 		budget: min(q.readAhead, max(q.Allowance-q.resident, minLoadBytes)),
+		ids:    q.beginLoadLookup(),
 		keep:   l == q.front() && (getter || q.consumers.waiting() != nil),
 	}
 	if !load.keep && q.Allowance <= q.resident {
@@ -89,6 +92,14 @@ func (l *Load) Mixed() bool { return l.tail.logged && l.tail.spilled }
 // Read fetches the messages, and reports whether the first one was there.
 // If not, it may be tried again when more is committed.
 func (l *Load) Read(from Sources) (bool, error) {
+	found, err := l.readMessages(from)
+	if err != nil {
+		return found, err
+	}
+	return found, l.readIDs(from)
+}
+
+func (l *Load) readMessages(from Sources) (bool, error) {
 	if l.tail.count == 0 {
 		err := Fetch(from, l.id, l.Entries)
 		return l.Entries[0].found(), err
@@ -115,20 +126,34 @@ func (l *Load) Read(from Sources) (bool, error) {
 // readTail reads the first messages of the tail that one source has, as many as the budget
 // covers and at least one. It stops before a message that is too large, which is then not read.
 func (l *Load) readTail(from Sources, home Home, end uint64) error {
-	var spent int64
-	return from.of(home).Select(Lane(l.id, l.priority), l.tail.from, end, func(seq uint64, size int) journal.Choice {
+	var (
+		spent int64
+		// attempts has those of the messages that have any, by their numbers.
+		attempts map[uint64]uint32
+	)
+	return from.of(home).Select(Lane(l.id, l.priority), l.tail.from, end, func(seq uint64, size int, note journal.Note) journal.Choice {
 		cost := int64(size) + entryCost
 		switch {
-		case !l.tail.has(seq):
+		// A tail that was restored has delayed messages in its range.
+		case !l.tail.has(seq) || note.Due > 0:
 			return journal.Skip
 		case spent > 0 && spent+cost > l.budget:
 			return journal.Stop
 		}
 		spent += cost
+		if note.Attempts > 0 {
+			if attempts == nil {
+				attempts = map[uint64]uint32{}
+			}
+			attempts[seq] = note.Attempts
+		}
 		return journal.Take
 	}, func(seq uint64, payload []byte) bool {
 		e := Entry{Seq: seq, Priority: l.priority, flags: uint8(home)}
 		e.decode(payload)
+		if attempts != nil {
+			e.setAttempts(attempts[seq])
+		}
 		if e.Message != nil {
 			e.Size = uint32(len(e.Message.Body()))
 		}
@@ -147,8 +172,8 @@ func (l *Load) mixedEnd(from Sources) (uint64, error) {
 	end := l.tail.last
 	for _, home := range l.tail.homes() {
 		var spent int64
-		err := from.of(home).Select(Lane(l.id, l.priority), l.tail.from, end, func(seq uint64, size int) journal.Choice {
-			if l.tail.has(seq) {
+		err := from.of(home).Select(Lane(l.id, l.priority), l.tail.from, end, func(seq uint64, size int, note journal.Note) journal.Choice {
+			if l.tail.has(seq) && note.Due == 0 {
 				offers = append(offers, priced{seq, int64(size) + entryCost})
 				spent += int64(size) + entryCost
 			}
@@ -205,6 +230,7 @@ func (q *Queue) Loaded(load *Load) error {
 			q.setAsideReady(e)
 			continue
 		}
+		q.adoptID(load, &e)
 		q.adopt(&e, &e, load.keep)
 		sound = append(sound, e)
 	}
@@ -223,6 +249,7 @@ func (q *Queue) fill(l *lane, load *Load) error {
 		switch {
 		case at == l.head.Len() || l.head.At(at).Seq != found.Seq || l.head.At(at).Message != nil:
 		case found.Message != nil:
+			q.adoptID(load, found)
 			q.adopt(l.head.At(at), found, load.keep)
 		case found.Damaged():
 			q.setAsideReady(l.head.remove(at))

@@ -3,6 +3,7 @@ package queue
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -18,6 +19,13 @@ type model struct {
 
 	ready, delayed, out []*modelled
 	dead                []death
+	// seen is when each id's window ends.
+	seen map[modelledID]int64
+}
+
+type modelledID struct {
+	key        int
+	persistent bool
 }
 
 type modelled struct {
@@ -83,6 +91,14 @@ func (m *model) advance() {
 func (m *model) publish(l letter) bool {
 	l.priority = min(l.priority, m.settings.MaxPriority)
 	added := &modelled{letter: l, expires: Unlimited}
+	if l.key > 0 && max(m.seen[modelledID{l.key, true}], m.seen[modelledID{l.key, l.persistent}]) > m.now {
+		return false
+	}
+	sameKey := func(other *modelled) bool { return other.key == l.key }
+	if l.key > 0 && m.settings.UniqueIDs && slices.ContainsFunc(slices.Concat(m.ready, m.delayed, m.out), sameKey) {
+		m.kill(added, MaxLength)
+		return false
+	}
 	if ttl := min(cmp.Or(l.ttl, Unlimited), m.settings.MessageTTL); ttl != Unlimited {
 		added.expires = m.now + ttl
 	}
@@ -93,6 +109,7 @@ func (m *model) publish(l letter) bool {
 		return false
 	}
 	m.ready = append(m.ready, added)
+	m.seen[modelledID{l.key, l.persistent}] = m.now + m.settings.DeduplicationWindow
 	return true
 }
 
@@ -123,6 +140,7 @@ func (m *model) restart() {
 	transient := func(l *modelled) bool { return !l.persistent }
 	m.ready, m.out = slices.DeleteFunc(append(m.ready, m.out...), transient), nil
 	m.delayed = slices.DeleteFunc(m.delayed, transient)
+	maps.DeleteFunc(m.seen, func(id modelledID, _ int64) bool { return !id.persistent })
 }
 
 func randomSettings(t *testing.T, random *rand.Rand) Settings {
@@ -136,6 +154,9 @@ func randomSettings(t *testing.T, random *rand.Rand) Settings {
 	sometimes(func() { s.DeliveryLimit = 2 })
 	sometimes(func() { s.Retry = Retry{Failed: true, Min: 20, Max: 50} })
 	sometimes(func() { s.Overflow = []Overflow{RejectPublish, RejectPublishDLX}[random.IntN(2)] })
+	sometimes(func() { s.Retry = Retry{Failed: true, Min: delayWindow - 1000, Max: 2 * delayWindow} })
+	sometimes(func() { s.DeduplicationWindow = 2000 })
+	sometimes(func() { s.UniqueIDs = true })
 	sometimes(func() { s.MaxLength = int64(random.IntN(20)) })
 	sometimes(func() { s.MaxBytes = 20_000 })
 	sometimes(func() { s.MessageTTL = 305 })
@@ -155,13 +176,13 @@ func TestQueueActsAsItsModel(t *testing.T) {
 func runModel(t *testing.T, random *rand.Rand) {
 	settings := randomSettings(t, random)
 	h := newHarness(t, settings, []int64{0, 3000, 20_000, 1 << 30}[random.IntN(4)])
-	m := &model{settings: settings, now: h.step.Now, prefetch: 1 + random.IntN(5)}
+	m := &model{settings: settings, now: h.step.Now, prefetch: 1 + random.IntN(5), seen: map[modelledID]int64{}}
 	k := h.consume(Consumer{Prefetch: m.prefetch})
 	for id := 1; id <= 300; id++ {
 		switch choice := random.IntN(100); {
 		case choice < 50:
 			// Deadlines end in 5 and the time in 0, as a tie may go either way.
-			l := letter{id, 4 + random.IntN(3000), uint8(random.IntN(4)), random.IntN(3) > 0, int64(random.IntN(8)/7) * 45}
+			l := letter{id, 4 + random.IntN(3000), uint8(random.IntN(4)), random.IntN(3) > 0, int64(random.IntN(8)/7) * 45, random.IntN(30)}
 			if got, want := h.publish(l), m.publish(l); got != want {
 				t.Fatalf("step %d: accepted %v, want %v", id, got, want)
 			}
@@ -170,7 +191,7 @@ func runModel(t *testing.T, random *rand.Rand) {
 			h.answer(k, i, outcome)
 			m.answer(i, outcome)
 		case choice < 92:
-			m.now += int64(10 * random.IntN(6))
+			m.now += int64(10*random.IntN(6) + random.IntN(5)/4*3000)
 			h.step.Now = m.now
 		case choice < 96:
 			m.paused = !m.paused
@@ -179,7 +200,7 @@ func runModel(t *testing.T, random *rand.Rand) {
 		case choice < 97 && id%2 == 0:
 			h.q.Evict()
 		case choice < 97:
-			if got, want := h.q.Purge(&h.step), len(m.ready)+len(m.delayed); got != int64(want) {
+			if got, want := h.purge(), len(m.ready)+len(m.delayed); got != int64(want) {
 				t.Fatalf("step %d: purged %d, want %d", id, got, want)
 			}
 			m.ready, m.delayed = nil, nil
@@ -197,7 +218,11 @@ func runModel(t *testing.T, random *rand.Rand) {
 	for h.q.RemoveConsumer(&k.Consumer); len(k.got) > 0; {
 		h.answer(k, 0, Acknowledged)
 	}
-	h.q.Purge(&h.step)
+	h.purge()
+	h.pass(10 * sweepGather)
+	if ids := h.log.idCount() + h.scratch.idCount(); ids > 0 || h.q.IDBytes() > 0 {
+		t.Fatalf("an empty queue has %d ids in %d bytes", ids, h.q.IDBytes())
+	}
 	if h.settle(); h.q.Counts() != (Counts{}) || len(h.log.messages)+len(h.scratch.messages) > 0 {
 		t.Fatalf("an empty queue has %+v, and %d and %d stored messages", h.q.Counts(), len(h.log.messages), len(h.scratch.messages))
 	}

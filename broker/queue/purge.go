@@ -1,9 +1,10 @@
 package queue
 
 // Purge removes every message that is not with a consumer, and returns their number.
+// PurgeDelayed must first have removed the delayed ones that are only in storage.
 func (q *Queue) Purge(s *Step) int64 {
 	before := q.Counts().Held()
-	q.unclaimIf(s, q.inTail)
+	q.purgeIDs(s)
 	for _, l := range q.lanes {
 		for ; l.head.Len() > 0; q.readmit(l, 1) {
 			q.removeAll(s, &l.head)
@@ -20,7 +21,7 @@ func (q *Queue) Purge(s *Step) int64 {
 	for i := range q.damaged {
 		q.remove(s, &q.damaged[i])
 	}
-	q.delayed.drain(func(e *Entry) { q.remove(s, e) })
+	q.purgeNear(s)
 	q.ready, q.readyBytes, q.waiting, q.damaged = 0, 0, waiting{}, nil
 	return before - q.Counts().Held()
 }
@@ -32,11 +33,12 @@ func (q *Queue) removeAll(s *Step, entries *Entries) {
 	}
 }
 
-// Destroy removes all that the queue has stored. Deliveries that are still out
+// Destroy removes all that the queue has stored, but for what TakeIDs returns. Deliveries that are still out
 // must be settled with Abandon.
 func (q *Queue) Destroy(s *Step) {
-	q.unclaimIf(s, anyClaim)
+	q.ids = nil
 	q.Purge(new(Step))
+	q.delayed = delays{}
 	for _, l := range q.lanes {
 		if q.durable {
 			s.log.Drop(Lane(q.id, l.priority))
@@ -45,7 +47,6 @@ func (q *Queue) Destroy(s *Step) {
 			s.batch(InScratch).Drop(Lane(q.id, l.priority))
 		}
 	}
-	q.forget(s, Unlimited)
 }
 
 // remove ends an entry that is in no list.
@@ -59,7 +60,5 @@ func (q *Queue) erase(s *Step, e *Entry) {
 	if home := e.Home(); home != InMemory {
 		s.settle(home, Lane(q.id, e.Priority), e.Seq, e.Size)
 	}
-	if q.claims != nil {
-		q.unclaim(s, e.Seq)
-	}
+	q.freeID(s, e.Seq)
 }

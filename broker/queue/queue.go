@@ -6,6 +6,8 @@
 package queue
 
 import (
+	"sync/atomic"
+
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/message"
 	"github.com/warren-mq/warren/broker/wire"
@@ -19,14 +21,17 @@ type Queue struct {
 	id       uint64
 	durable  bool
 	settings Settings
+	// usesIDs follows the settings, for callers that have not locked the queue.
+	usesIDs atomic.Bool
 
 	lanes   []*lane // highest priority first
-	delayed timetable
+	delayed delays
 	leaving Entries // on their way to an exchange
 	waiting waiting // could not leave
 	damaged []Entry
-	seen    *window
-	claims  *claims // nil while there are none
+	ids     *ids // nil unless it deduplicates
+	// written covers the records that it has given the log, if it has timers.
+	written journal.Ticket
 
 	// taken counts the messages that have left the lanes, and swapped is room for inTurn.
 	taken   uint64
@@ -82,7 +87,9 @@ func (c Counts) Held() int64 { return c.Ready + c.Unacked + c.Delayed + c.Damage
 
 // New returns an empty queue. The id is below 2^56 and names its streams.
 func New(id uint64, durable bool, settings Settings) *Queue {
-	return &Queue{id: id, durable: durable, settings: settings}
+	q := &Queue{id: id, durable: durable}
+	q.Configure(settings)
+	return q
 }
 
 // Lane names the stream of one priority of a queue.
@@ -101,6 +108,7 @@ func (q *Queue) Settings() *Settings { return &q.settings }
 func (q *Queue) Configure(settings Settings) {
 	ttlChanged := settings.MessageTTL != q.settings.MessageTTL
 	q.settings = settings
+	q.usesIDs.Store(settings.DeduplicationWindow > 0 || settings.UniqueIDs)
 	for _, l := range q.lanes {
 		for i := 0; ttlChanged && i < l.head.Len(); i++ {
 			q.resetDeadline(l.head.At(i))
@@ -113,7 +121,7 @@ func (q *Queue) Configure(settings Settings) {
 func (q *Queue) Counts() Counts {
 	return Counts{
 		Ready: q.ready, ReadyBytes: q.readyBytes, Unacked: q.unacked,
-		Delayed: int64(q.delayed.count) + int64(q.leaving.Len()) + q.moving + q.waiting.count, Waiting: q.waiting.count,
+		Delayed: q.delayed.count + int64(q.leaving.Len()) + q.moving + q.waiting.count, Waiting: q.waiting.count,
 		Damaged: int64(len(q.damaged)), Consumers: int64(q.consumers.all.Len()), Resident: q.resident,
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/warren-mq/warren/broker/message"
 	"github.com/warren-mq/warren/broker/wire"
 )
 
@@ -65,35 +64,6 @@ func TestABacklogTakesNoMemory(t *testing.T) {
 	}
 }
 
-func TestAnIDIsRememberedOnlyAsWellAsItsMessage(t *testing.T) {
-	h := newHarness(t, settingsOf(t, wire.Table{{Name: "x-deduplication-window", Value: wire.Int(100)}}), 1<<20)
-	kept, lost := letter{id: 1, persistent: true}, letter{id: 2}
-	if !h.publish(kept) || !h.publish(lost) || h.publish(kept) || h.publish(lost) {
-		t.Fatal("only the first of each should be accepted")
-	}
-	if h.restart(); h.publish(kept) || !h.publish(lost) {
-		t.Fatal("after a restart, only the transient message should be accepted again")
-	}
-	h.step.Now += 100
-	if h.settle(); len(h.log.definitions) > 0 || !h.publish(kept) {
-		t.Fatalf("after the window, %d ids are remembered", len(h.log.definitions))
-	}
-}
-
-func TestAMessageCanSayHowLongAnExchangeRemembersIt(t *testing.T) {
-	settings, err := ParseCache(wire.Table{{Name: "x-cache-size", Value: wire.Int(10)}, {Name: "x-cache-ttl", Value: wire.Int(1000)}})
-	h := newHarness(t, settings, 1<<20)
-	h.must(err)
-	headers := wire.Table{{Name: DeduplicationHeader, Value: wire.String("a")}, {Name: "x-cache-ttl", Value: wire.Int(10)}}
-	m := message.Of(message.Envelope{Address: wire.NewAddress("x", ""), Properties: wire.NoProperties.With(wire.Headers, headers.Raw())}, nil)
-	if h.q.Remember(&h.step, m); !h.q.Duplicate(&h.step, m) {
-		t.Error("the id was not remembered")
-	}
-	if h.step.Now += 10; h.q.Duplicate(&h.step, m) {
-		t.Error("the id outlived its header")
-	}
-}
-
 func TestAnEditedTimeToLiveAppliesToWaitingMessages(t *testing.T) {
 	ttl := func(ms int64) Settings {
 		return settingsOf(t, wire.Table{{Name: "x-message-ttl", Value: wire.Int(ms)}})
@@ -120,20 +90,6 @@ func TestATimeToLiveOfZeroGivesOneDelivery(t *testing.T) {
 	h.answer(k, 0, Returned)
 	if h.settle(); h.q.Counts().Held() != 0 || h.q.Totals().Delivered != 1 {
 		t.Fatalf("a requeue in the same millisecond left %+v, after %+v", h.q.Counts(), h.q.Totals())
-	}
-}
-
-func TestDelayedMessagesLeaveInOrderAfterARestart(t *testing.T) {
-	h := newHarness(t, settingsOf(t, nil), 1<<20)
-	for id, delay := range []int64{300, 100, 100, 200} {
-		m := letter{id: id}.message(h.step.Now)
-		h.put(m, h.q.EnqueueDelayed(&h.step, m, h.step.Now+delay))
-	}
-	h.settle()
-	h.restart()
-	h.step.Now += 200
-	if h.settle(); !slices.Equal(h.dead, []death{{1, Due}, {2, Due}, {3, Due}}) || h.q.Advance(&h.step) != h.step.Now+100 {
-		t.Fatalf("%v left, and the next is due at %d", h.dead, h.q.Advance(&h.step))
 	}
 }
 

@@ -2,32 +2,35 @@ package queue
 
 import "github.com/warren-mq/warren/broker/journal"
 
-// Restore takes over the messages that a queue has in the log. No message is read.
-func (q *Queue) Restore(state journal.State, streams []journal.LaneInfo) {
-	for _, stream := range streams {
-		l := q.lane(uint8(stream.ID))
-		l.tail = tail{from: stream.First, last: stream.Last, count: stream.Count, bytes: stream.Weight, logged: true}
-		q.lastSeq = max(q.lastSeq, stream.Last)
-		var returned []Entry
-		state.Notes(stream.ID, func(seq uint64, note journal.Note) {
-			e := Entry{Seq: seq, Size: note.Weight, Attempts: uint16(note.Attempts), Priority: l.priority, flags: uint8(InLog), deadline: note.Due}
-			if e.Attempts > 0 {
-				e.flags |= redelivered
-			}
-			l.tail.skip(span{seq, seq})
-			l.tail.count--
-			l.tail.bytes -= int64(e.Size)
-			if note.Due > 0 {
-				q.delayed.add(e)
-			} else {
-				returned = append(returned, e)
-			}
-		})
-		if l.tail.count == 0 {
-			l.tail.reset()
+// Restore takes over the messages that a queue has in the log. Nothing is read, however many they are.
+func (q *Queue) Restore(lanes []journal.LaneInfo) {
+	for _, info := range lanes {
+		l := q.lane(uint8(info.ID))
+		q.lastSeq = max(q.lastSeq, info.Last)
+		if ready := info.Count - info.Delayed; ready > 0 {
+			// A read of the tail passes over the delayed messages in its range.
+			l.tail = tail{from: info.First, last: info.Last, count: ready, bytes: info.Weight - info.DelayedWeight, logged: true}
+			q.ready += l.tail.count
+			q.readyBytes += l.tail.bytes
 		}
-		q.ready += l.tail.count
-		q.readyBytes += l.tail.bytes
-		q.putBack(returned)
+		if info.Delayed > 0 {
+			list := q.delayed.list(info.ID, InLog)
+			list.boundary, list.far, list.farBytes = journal.DueKey{}, info.Delayed, info.DelayedWeight
+			q.delayed.count += info.Delayed
+			q.delayed.bytes += info.DelayedWeight
+		}
+	}
+}
+
+// RestoreIDs takes over a set of ids that the queue has in the log. None is read. It comes after Restore.
+func (q *Queue) RestoreIDs(info journal.IDSetInfo, now int64) {
+	t := q.idTable(info.Kind, InLog)
+	t.count = info.Count
+	// Any of them may have expired, but serving comes first.
+	t.sweep.soonest, t.sweep.ended = now, now
+	if info.Kind == journal.HeldID {
+		// An id may have outlived its message, and must not pass to a new one of the same number.
+		q.lastSeq = max(q.lastSeq, info.Highest)
+		t.sweep.wanted = t.count > q.Counts().Held()
 	}
 }

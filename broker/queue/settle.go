@@ -92,6 +92,9 @@ func (q *Queue) putBack(entries []Entry) {
 			q.readyBytes += int64(entries[n].Size)
 			// The time to live may have been edited while it was out.
 			q.resetDeadline(&entries[n])
+			if entries[n].Message == nil {
+				q.shelveID(entries[n].Seq)
+			}
 		}
 		q.lane(entries[0].Priority).putBack(entries[:n])
 		entries = entries[n:]

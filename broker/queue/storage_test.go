@@ -68,12 +68,12 @@ func TestDamageWithholdsOnlyTheDamagedMessage(t *testing.T) {
 
 // meteredReader counts the bytes that are fetched.
 type meteredReader struct {
-	journal.Reader
+	journal.Source
 	fetched *int
 }
 
-func (r meteredReader) Select(lane journal.LaneID, from, to uint64, choose func(uint64, int) journal.Choice, visit func(uint64, []byte) bool) error {
-	return r.Reader.Select(lane, from, to, choose, func(seq uint64, payload []byte) bool {
+func (r meteredReader) Select(lane journal.LaneID, from, to uint64, choose journal.Chooser, visit func(uint64, []byte) bool) error {
+	return r.Source.Select(lane, from, to, choose, func(seq uint64, payload []byte) bool {
 		*r.fetched += len(payload)
 		return visit(seq, payload)
 	})

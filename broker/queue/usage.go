@@ -1,26 +1,33 @@
 package queue
 
-// About what one id takes in memory and in a checkpoint, and one delayed message in memory.
+// About what an id takes in a map in memory, and on disk in a checkpoint and in its table.
 const (
-	idMemory      = 96
-	idStoredBytes = 48
-	delayMemory   = 8
+	idMemory      = 64
+	idStoredBytes = 96
 )
 
 // TimerMemory is about the memory that the queue's ids and delayed messages take, bodies aside.
+// It does not grow with the number that are stored.
 func (q *Queue) TimerMemory() int64 {
-	return q.idCount()*idMemory + int64(q.delayed.count)*delayMemory
+	const entrySize = 32
+	var size int
+	for _, l := range q.delayed.lists {
+		size += cap(l.near) * entrySize
+	}
+	if q.ids == nil {
+		return int64(size)
+	}
+	count := q.ids.held.most + q.ids.cache.order.Len()
+	for t := range q.idTables() {
+		count += t.inMemory()
+	}
+	return int64(size + count*idMemory)
 }
 
 // IDBytes is about the room on disk that the queue's ids take.
-func (q *Queue) IDBytes() int64 { return q.idCount() * idStoredBytes }
-
-func (q *Queue) idCount() (count int64) {
-	if q.seen != nil {
-		count += int64(len(q.seen.ids))
+func (q *Queue) IDBytes() (size int64) {
+	for t := range q.idTables() {
+		size += t.count * idStoredBytes
 	}
-	if q.claims != nil {
-		count += int64(len(q.claims.ids))
-	}
-	return count
+	return size
 }

@@ -8,7 +8,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/warren-mq/warren/broker/journal"
-	"github.com/warren-mq/warren/broker/store/index"
 	"github.com/warren-mq/warren/internal/chans"
 )
 
@@ -92,29 +91,10 @@ func (s *Store) applyRest(tolerate func(i uint64, err error) error) error {
 // Metadata implements journal.State.
 func (s *Store) Metadata(visit func(key string, value []byte)) {
 	s.currentIndex().Metadata().Visit(visit)
-	var record journal.Batch
-	for _, set := range s.IDSets() {
-		_ = s.fail(s.ScanIDs(set.IDSet, journal.Digest{}, func(id journal.ID) bool {
-			record.Data = nil
-			record.SetID(set.IDSet, id)
-			index.Metadata{record.Data}.Visit(visit)
-			return true
-		}))
-	}
 }
 
 // Lanes implements journal.State.
 func (s *Store) Lanes() []journal.LaneInfo { return s.currentIndex().Lanes() }
-
-// Notes implements journal.State.
-func (s *Store) Notes(lane journal.LaneID, visit func(seq uint64, note journal.Note)) {
-	_ = s.fail(s.currentIndex().Walk(lane, func(e index.Entry) error {
-		if e.Noted {
-			visit(e.Seq, e.Note)
-		}
-		return nil
-	}))
-}
 
 // appliedState is what is known of the group as of the last applied entry.
 type appliedState struct {

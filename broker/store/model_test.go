@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -16,6 +17,7 @@ import (
 // A model is the state of a journal, kept in the plainest way.
 type model struct {
 	metadata map[string]string
+	ids      modelIDs
 	lanes    map[journal.LaneID]*modelLane
 }
 
@@ -26,7 +28,7 @@ type modelLane struct {
 }
 
 func newModel() *model {
-	return &model{map[string]string{}, map[journal.LaneID]*modelLane{}}
+	return &model{map[string]string{}, modelIDs{}, map[journal.LaneID]*modelLane{}}
 }
 
 func (m *model) apply(batch []byte) {
@@ -34,6 +36,7 @@ func (m *model) apply(batch []byte) {
 	for d.Reset(batch); d.Next(); {
 		s := m.lanes[d.Lane]
 		switch {
+		case (d.Kind == journal.KindSet || d.Kind == journal.KindUnset) && m.ids.apply(&d.Record):
 		case d.Kind == journal.KindSet:
 			m.metadata[string(d.Key)] = string(d.Value)
 		case d.Kind == journal.KindUnset:
@@ -79,16 +82,14 @@ func (m *model) compare(state journal.State) error {
 				info.DelayedWeight += int64(note.Weight)
 			}
 		}
-		notes := map[uint64]journal.Note{}
-		state.Notes(id, func(seq uint64, note journal.Note) { notes[seq] = note })
-		if !maps.Equal(notes, s.notes) {
-			return fmt.Errorf("lane %d has notes %v, want %v", id, notes, s.notes)
+		if err := s.compareNotes(id, state); err != nil {
+			return err
 		}
 	}
 	if got := state.Lanes(); !slices.Equal(got, infos) {
 		return fmt.Errorf("lanes are %v, want %v", got, infos)
 	}
-	return m.compareMessages(state)
+	return cmp.Or(m.compareIDs(state), m.compareMessages(state))
 }
 
 func (m *model) compareMessages(reader journal.Reader) error {
@@ -158,7 +159,9 @@ func (w *workload) batch() []byte {
 	for range 1 + w.IntN(12) {
 		lane := min(w.IntN(workloadLanes), w.IntN(workloadLanes))
 		id, some := journal.LaneID(lane), w.last[lane]-w.Uint64N(w.last[lane]-min(w.settled[lane], w.last[lane])+1)
-		switch n := w.IntN(100); {
+		switch n := w.IntN(112); {
+		case n >= 100:
+			w.changeIDs(&b)
 		case n < 45:
 			b.Put(w.payload(), w.Uint32N(100), w.place(lane))
 		case n < 47:
@@ -173,7 +176,7 @@ func (w *workload) batch() []byte {
 		case n < 77:
 			b.Settle(id, some, some+w.Uint64N(4)/3*w.Uint64N(120), w.Int64N(100))
 		case n < 90:
-			b.Annotate(id, some, journal.Note{Due: w.Int64N(1 << 41), Attempts: w.Uint32N(5), Weight: w.Uint32()})
+			b.Annotate(id, some, journal.Note{Due: w.Int64N(1<<41) * min(w.Int64N(4), 1), Attempts: w.Uint32N(5), Weight: w.Uint32()})
 		case n < 96:
 			b.Set(fmt.Sprint("key", w.IntN(60)), fmt.Append(nil, w.Uint32()))
 		case n < 99:

@@ -46,7 +46,7 @@ func (s *segmentSet) Read(lane journal.LaneID, from, to uint64, visit func(seq u
 }
 
 // Select implements journal.Reader. No lock is held while it reads, chooses or visits.
-func (s *segmentSet) Select(lane journal.LaneID, from, to uint64, choose func(seq uint64, size int) journal.Choice, visit func(seq uint64, payload []byte) bool) error {
+func (s *segmentSet) Select(lane journal.LaneID, from, to uint64, choose journal.Chooser, visit func(seq uint64, payload []byte) bool) error {
 	r := readings.Get().(*reading)
 	defer readings.Put(r)
 	r.set, r.lane, r.visit, r.run, r.runLimit = s, lane, visit, r.run[:0], maxRunBytes
@@ -65,7 +65,7 @@ func (s *segmentSet) Select(lane journal.LaneID, from, to uint64, choose func(se
 }
 
 // scan adds the chosen messages of a range to runs, and reads all but the last run.
-func (r *reading) scan(from, to uint64, choose func(seq uint64, size int) journal.Choice) (err error) {
+func (r *reading) scan(from, to uint64, choose journal.Chooser) (err error) {
 	for limit := minLookup; ; limit = min(2*limit, maxLookup) {
 		r.found, err = r.set.lookup(r.found[:0], r.lane, from, to, limit)
 		if err != nil {
@@ -74,7 +74,7 @@ func (r *reading) scan(from, to uint64, choose func(seq uint64, size int) journa
 		for _, m := range r.found {
 			choice := journal.Take
 			if choose != nil {
-				choice = choose(m.Seq, int(m.Size))
+				choice = choose(m.Seq, int(m.Size), m.Note)
 			}
 			if choice == journal.Stop {
 				return nil

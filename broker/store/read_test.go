@@ -55,7 +55,7 @@ func TestSelectFetchesOnlyWhatIsTaken(t *testing.T) {
 
 	dir.read.Store(0)
 	var visited int
-	check(t, s.Select(1, 0, math.MaxUint64, func(seq uint64, size int) journal.Choice {
+	check(t, s.Select(1, 0, math.MaxUint64, func(seq uint64, size int, _ journal.Note) journal.Choice {
 		switch {
 		case seq == 21:
 			return journal.Stop

@@ -140,7 +140,7 @@ func (s *Scratch) Read(lane journal.LaneID, from, to uint64, visit func(seq uint
 }
 
 // Select implements journal.Reader.
-func (s *Scratch) Select(lane journal.LaneID, from, to uint64, choose func(seq uint64, size int) journal.Choice, visit func(seq uint64, payload []byte) bool) error {
+func (s *Scratch) Select(lane journal.LaneID, from, to uint64, choose journal.Chooser, visit func(seq uint64, payload []byte) bool) error {
 	if err := s.flush(); err != nil {
 		return err
 	}

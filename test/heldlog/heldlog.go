@@ -54,9 +54,6 @@ func (*Log) Metadata(func(string, []byte)) {}
 // Lanes implements journal.Log.
 func (*Log) Lanes() []journal.LaneInfo { return nil }
 
-// Notes implements journal.Log.
-func (*Log) Notes(journal.LaneID, func(uint64, journal.Note)) {}
-
 // Throttle implements journal.Log.
 func (*Log) Throttle() {}
 

@@ -1,0 +1,197 @@
+package core
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/warren-mq/warren/broker/internal/workers"
+	"github.com/warren-mq/warren/broker/journal"
+	"github.com/warren-mq/warren/broker/queue"
+)
+
+// Deduplication ids are on disk. A batch reads those of its messages before it takes any
+// lock, and each queue then corrects the answer by what has changed since the read began.
+
+// idLookups is a batch's lookups, one for each of its queues that deduplicates.
+type idLookups struct {
+	// queues is sorted by id, and lookups[i] is for queues[i].
+	queues  []*Queue
+	lookups []queue.IDLookup
+}
+
+func (l *idLookups) reset() {
+	for i := range l.queues {
+		l.lookups[i].Reset()
+	}
+	clear(l.queues)
+	l.queues = l.queues[:0]
+}
+
+// of returns a queue's lookup, or nil.
+func (l *idLookups) of(q *Queue) *queue.IDLookup {
+	if i, found := slices.BinarySearchFunc(l.queues, q, byID); found {
+		return &l.lookups[i]
+	}
+	return nil
+}
+
+// lookUpIDs reads the stored ids of the batch's messages, if any of its queues deduplicates.
+// It lets go of the topology meanwhile, and returns with it held again.
+func (b *Batch) lookUpIDs(w *work) {
+	if len(b.publications) == 0 || !slices.ContainsFunc(b.queues, (*Queue).deduplicates) {
+		return
+	}
+	for {
+		b.Pause()
+		b.readIDs()
+		b.holdTopology(b.queues[0].vhost)
+		w.step.Now = now()
+		// A message that is being moved waits, or is dropped, if its target has gone.
+		if b.session == nil {
+			return
+		}
+		routed := len(b.targets)
+		b.replaceDeleted()
+		if len(b.targets) == routed {
+			return
+		}
+	}
+}
+
+func (q *Queue) deduplicates() bool { return q.state.UsesIDs() }
+
+func (b *Batch) readIDs() {
+	l := &b.ids
+	l.reset()
+	for _, q := range b.queues {
+		if q.deduplicates() {
+			l.queues = append(l.queues, q)
+		}
+	}
+	l.queues = distinct(l.queues)
+	for i, q := range l.queues {
+		if i == len(l.lookups) {
+			l.lookups = append(l.lookups, queue.IDLookup{})
+		}
+		q.mu.Lock()
+		if !q.ended {
+			q.state.BeginLookup(&l.lookups[i])
+		}
+		q.mu.Unlock()
+	}
+	for i := range b.publications {
+		p := &b.publications[i]
+		for _, q := range b.targets[p.from:p.to] {
+			if lookup := l.of(q); lookup != nil {
+				lookup.Add(p.message)
+			}
+		}
+		for _, branch := range b.deduplicated.behindCaches(p) {
+			if lookup := l.of(branch.cache); lookup != nil {
+				lookup.Add(p.message)
+			}
+		}
+	}
+	for i, q := range l.queues {
+		// To take a duplicate is better than to lose a message.
+		if err := l.lookups[i].Read(b.broker.sources); err != nil && !b.broker.isStopping() {
+			b.broker.logger.Error("cannot read stored ids; a duplicate may pass", "vhost", q.vhost.name, "queue", q.name, "error", err)
+		}
+	}
+}
+
+// useIDs gives the locked queues what was read for them.
+func (b *Batch) useIDs() {
+	for i, q := range b.ids.queues {
+		if !q.ended {
+			q.state.UseLookup(&b.ids.lookups[i])
+		}
+	}
+}
+
+// dropIDs removes the stored ids of a locked queue that is being destroyed.
+func (w *work) dropIDs(q *Queue) {
+	for _, stored := range q.state.TakeIDs() {
+		w.dropIDSet(q.vhost, stored, q.ticket)
+	}
+}
+
+// dropIDSet removes a set of ids, whose last was logged under the ticket.
+func (w *work) dropIDSet(v *VHost, stored queue.StoredIDs, ticket journal.Ticket) {
+	log, scratch := w.step.Records()
+	switch {
+	case stored.Home == queue.InScratch:
+		scratch.DropIDs(stored.Set)
+	case w.step.Level >= journal.Level2:
+		log.DropIDs(stored.Set)
+	default:
+		remover := &idRemover{broker: w.broker, vhost: v, set: stored.Set, after: ticket}
+		remover.submit()
+	}
+}
+
+// idRemover removes a deleted queue's ids a few at a time, with records that the first
+// release understands. If the leadership ends first, the next one starts it again.
+type idRemover struct {
+	broker *Broker
+	vhost  *VHost
+	job    workers.Job
+	set    journal.IDSet
+	after  journal.Ticket
+	from   journal.Digest
+}
+
+func (r *idRemover) submit() { r.broker.workers.Submit(r.vhost, &r.job, r) }
+
+// Step implements workers.Runner.
+func (r *idRemover) Step() {
+	r.broker.background(func() {
+		more, err := r.removeSome()
+		if more {
+			r.submit()
+		} else if err != nil && !errors.Is(err, journal.ErrClosed) {
+			r.broker.logger.Error("cannot remove a deleted queue's ids; the next leader will", "error", err)
+		}
+	})
+}
+
+func (r *idRemover) removeSome() (more bool, err error) {
+	const atOnce = 4096
+	b := r.broker
+	// The change that deletes the queue holds the topology until it is in the log, and must come first there.
+	b.mu.RLock()
+	deletion := b.TopologyTicket()
+	b.mu.RUnlock()
+	if err := b.log.Wait(max(r.after, deletion)); err != nil {
+		return false, err
+	}
+	w := b.newWork()
+	defer w.finish()
+	removed := 0
+	err = b.log.ScanIDs(r.set, r.from, func(id journal.ID) bool {
+		r.from, more = id.Digest, removed == atOnce
+		if !more {
+			w.records().UnsetID(r.set, id.Digest)
+			removed++
+		}
+		return !more
+	})
+	w.store()
+	r.after = w.ticket
+	return more, err
+}
+
+// restoreIDs gives the queues the ids that they have in the log, and removes those of queues that are gone.
+func (b *Broker) restoreIDs(queues map[uint64]*Queue, sets []journal.IDSetInfo) {
+	w := b.newWork()
+	for _, info := range sets {
+		if q := queues[info.Queue]; q != nil {
+			q.state.RestoreIDs(info, w.step.Now)
+			q.updateCounts()
+		} else {
+			w.dropIDSet(nil, queue.StoredIDs{Set: info.IDSet, Home: queue.InLog}, 0)
+		}
+	}
+	w.store()
+	w.finish()
+}

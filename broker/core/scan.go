@@ -1,0 +1,95 @@
+package core
+
+import (
+	"errors"
+
+	"github.com/warren-mq/warren/broker/journal"
+	"github.com/warren-mq/warren/broker/queue"
+)
+
+// A queue's delayed messages and ids are on disk. It reads the delays that will soon be
+// due, and the ids that may have expired, in scans: bounded steps with no lock held.
+
+// noteWritten tells a locked queue how far its records have come. The step's must have been stored.
+func (w *work) noteWritten(q *Queue) {
+	if q.state.HasTimers() {
+		// Its records may have gone to the log when another queue of the same work was unlocked.
+		q.ticket = max(q.ticket, w.ticket)
+		q.state.Written(w.step.Now, q.ticket, w.broker.log.Committed())
+	}
+}
+
+func (q *Queue) wantsScan(now int64) bool {
+	return q.state.HasTimers() && q.rereadAt <= now && q.state.WantsScan(now)
+}
+
+// scan does one scan, if the queue needs one.
+func (q *Queue) scan(w *work) {
+	q.scanMu.Lock()
+	defer q.scanMu.Unlock()
+	w.step.Now = now()
+	w.lock(q)
+	var scan *queue.Scan
+	if !q.ended {
+		scan = q.state.NextScan(w.step.Now)
+	}
+	w.unlock(q)
+	if scan != nil {
+		_ = q.runScan(w, scan) // it logs its error, and sets the time to try again
+	}
+	w.send()
+}
+
+// runScan reads what a scan asks for, and gives it to the queue. It needs scanMu.
+func (q *Queue) runScan(w *work, scan *queue.Scan) error {
+	b := w.broker
+	// Scans lead to records, and no client is held back for those.
+	b.log.Throttle()
+	err := b.log.Wait(scan.After)
+	if err == nil {
+		err = scan.Read(b.sources)
+	}
+	w.step.Now = now()
+	w.lock(q)
+	if err != nil {
+		q.rereadAt = w.step.Now + rereadAfter
+	} else if !q.ended {
+		q.state.Scanned(&w.step, scan)
+	}
+	w.unlock(q)
+	if err != nil && !errors.Is(err, journal.ErrClosed) {
+		b.logger.Error("cannot read stored delays or ids; the queue will try again", "vhost", q.vhost.name, "queue", q.name, "error", err)
+	}
+	return err
+}
+
+// purge removes every message that is not with a consumer, and returns their number.
+// Stored delays go first, a scan at a time, so that the queue is never locked for long.
+func (q *Queue) purge(w *work) (count int64, err error) {
+	for more := true; more && err == nil; {
+		q.scanMu.Lock()
+		purged, scan := q.purgeSome(w)
+		count, more = count+purged, scan != nil
+		if more {
+			err = q.runScan(w, scan)
+		}
+		q.scanMu.Unlock()
+		w.send()
+	}
+	return count, err
+}
+
+func (q *Queue) purgeSome(w *work) (count int64, more *queue.Scan) {
+	q.forwardMu.Lock() // or dead letters that are being forwarded would escape
+	defer q.forwardMu.Unlock()
+	w.lock(q)
+	defer w.unlock(q)
+	if q.ended {
+		return 0, nil
+	}
+	count, more = q.state.PurgeDelayed(&w.step)
+	if more == nil {
+		count += q.state.Purge(&w.step)
+	}
+	return count, more
+}

@@ -1,0 +1,8 @@
+SUITES += test-pressure
+
+.PHONY: test-pressure pressure
+test-pressure: ## Run hostile workloads under a real memory limit on a small volume, briefly (needs root)
+	go test -tags pressure ./test/pressure -count 1 -v
+
+pressure: ## The same for 20 minutes (ROUNDS=60 SEED=)
+	go test -tags pressure ./test/pressure -count 1 -v -timeout 0 -rounds $(or $(ROUNDS),60) -round 20s $(if $(SEED),-seed $(SEED))

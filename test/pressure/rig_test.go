@@ -1,0 +1,104 @@
+//go:build pressure
+
+package pressure
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/warren-mq/warren/test/testbroker"
+)
+
+// rig is a broker in a cgroup of its own, on a volume of its own. It is given no flag about either.
+type rig struct {
+	*testbroker.Process
+	t      *testing.T
+	cgroup string
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func run(t *testing.T, name string, args ...string) {
+	t.Helper()
+	if output, err := exec.Command(name, args...).CombinedOutput(); err != nil {
+		t.Fatalf("%s: %v (this test needs root)\n%s", name, err, output)
+	}
+}
+
+func startRig(t *testing.T, memoryMiB, volumeMiB int, vhosts ...string) *rig {
+	image, volume := filepath.Join(t.TempDir(), "image"), t.TempDir()
+	run(t, "mkfs.ext4", "-q", "-m", "0", "-b", "4096", image, strconv.Itoa(volumeMiB)+"M")
+	run(t, "mount", "-o", "loop", image, volume)
+	t.Cleanup(func() { run(t, "umount", volume) })
+
+	r := &rig{t: t, cgroup: newCgroup(t, memoryMiB)}
+	r.Process = testbroker.NewProcess(t, "--data-dir", filepath.Join(volume, "data"))
+	r.Args = append([]string{"sh", "-c", `echo $$ >"$0/cgroup.procs" && exec "$@"`, r.cgroup}, r.Args...)
+	r.Restart(t)
+	for _, vhost := range vhosts {
+		check(t, r.call(http.MethodPut, "vhosts/"+vhost, ""))
+	}
+	return r
+}
+
+// newCgroup makes a memory cgroup, of either version.
+func newCgroup(t *testing.T, memoryMiB int) string {
+	parent, limit := "/sys/fs/cgroup/memory", "memory.limit_in_bytes"
+	if _, err := os.Stat("/sys/fs/cgroup/cgroup.controllers"); err == nil {
+		parent, limit = "/sys/fs/cgroup", "memory.max"
+	}
+	cgroup, err := os.MkdirTemp(parent, "warren-pressure-")
+	check(t, err)
+	t.Cleanup(func() { check(t, os.Remove(cgroup)) })
+	check(t, os.WriteFile(filepath.Join(cgroup, limit), []byte(strconv.Itoa(memoryMiB<<20)), 0o600))
+	return cgroup
+}
+
+// peakMiB is the most memory that the process has had.
+func (r *rig) peakMiB() int {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", r.PID()))
+	check(r.t, err)
+	_, rest, found := strings.Cut(string(status), "VmHWM:")
+	if !found {
+		r.t.Fatal("the broker has been killed")
+	}
+	kib, err := strconv.Atoi(strings.Fields(rest)[0])
+	check(r.t, err)
+	return kib >> 10
+}
+
+// patience is how long anything may take before it counts as a hang.
+const patience = time.Minute
+
+// call makes a request of the HTTP API.
+func (r *rig) call(method, path, body string) error {
+	request, err := http.NewRequest(method, "http://guest:guest@"+r.HTTP+"/api/"+path, strings.NewReader(body))
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	response, err := (&http.Client{Timeout: patience}).Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode >= http.StatusBadRequest {
+		reason, _ := io.ReadAll(response.Body)
+		return fmt.Errorf("%s %s: %s: %s", method, path, response.Status, reason)
+	}
+	_, err = io.Copy(io.Discard, response.Body)
+	return err
+}

@@ -65,7 +65,7 @@ func backendFor(session *links.Session) backend {
 // sendQueueDeclare declares a queue with these arguments in place of its own.
 func sendQueueDeclare(ctx context.Context, session *links.Session, d declare.Queue, arguments amqp.Table) (found amqp.Queue, err error) {
 	err = session.OnChannel(ctx, d.VHost, func(channel *amqp.Channel) (err error) {
-		found, err = channel.QueueDeclare(d.Name, d.Durable, false, false, false, arguments)
+		found, err = d.Send(channel, arguments)
 		return err
 	})
 	return found, err

@@ -80,11 +80,7 @@ func (bindings) apply(ctx context.Context, at site, binding *v1alpha1.Binding, m
 		return "", invalidArguments(err)
 	}
 	err = at.OnChannel(ctx, d.VHost, func(channel *amqp.Channel) error {
-		bind := channel.QueueBind
-		if d.ToExchange {
-			bind = channel.ExchangeBind
-		}
-		return bind(d.Destination, d.RoutingKey, d.Source, false, at.marked(d.Arguments, mark))
+		return d.Send(channel, at.marked(d.Arguments, mark))
 	})
 	if refusedWith(err, amqp.NotFound) {
 		return "", missingEnd(ctx, at, d)

@@ -23,7 +23,7 @@ func (exchanges) apply(ctx context.Context, at site, exchange *v1alpha1.Exchange
 		return "", invalidArguments(err)
 	}
 	return "", at.OnChannel(ctx, d.VHost, func(channel *amqp.Channel) error {
-		return channel.ExchangeDeclare(d.Name, d.Type, d.Durable, false, d.Internal, false, at.marked(d.Arguments, mark))
+		return d.Send(channel, at.marked(d.Arguments, mark))
 	})
 }
 

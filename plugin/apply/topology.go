@@ -41,7 +41,7 @@ func (a *applier) declareExchange(x desired.Declared[declare.Exchange], _ *Outco
 	if err := a.enter(x.Spec.VHost); err != nil {
 		return err
 	}
-	return a.channel.ExchangeDeclare(x.Spec.Name, x.Spec.Type, x.Spec.Durable, false, x.Spec.Internal, false, managed(x.Spec.Arguments, x.Source))
+	return x.Spec.Send(a.channel, managed(x.Spec.Arguments, x.Source))
 }
 
 func (a *applier) declareQueue(q desired.Declared[declare.Queue], _ *Outcome) error {
@@ -52,7 +52,7 @@ func (a *applier) declareQueue(q desired.Declared[declare.Queue], _ *Outcome) er
 	if !a.Discard && !a.firstRelease() {
 		arguments[control.KeepMessages] = true
 	}
-	_, err := a.channel.QueueDeclare(q.Spec.Name, q.Spec.Durable, false, false, false, arguments)
+	_, err := q.Spec.Send(a.channel, arguments)
 	return err
 }
 
@@ -94,11 +94,7 @@ func (a *applier) bind(b desired.Declared[declare.Binding]) error {
 	if err := a.enter(b.Spec.VHost); err != nil {
 		return err
 	}
-	bind := a.channel.QueueBind
-	if b.Spec.ToExchange {
-		bind = a.channel.ExchangeBind
-	}
-	return bind(b.Spec.Destination, b.Spec.RoutingKey, b.Spec.Source, false, managed(b.Spec.Arguments, b.Source))
+	return b.Spec.Send(a.channel, managed(b.Spec.Arguments, b.Source))
 }
 
 func sameRoute(a, b control.Route) bool {

@@ -68,12 +68,17 @@ type VHostSettings struct {
 	Limits           Limits    `json:"limits,omitzero"`
 	// Tenant names the group of virtual hosts whose limits this one shares, if any. That tenant need not have limits yet.
 	Tenant string `json:"tenant,omitempty"`
+	// Protected refuses the deletion of the virtual host.
+	Protected bool `json:"protected,omitempty"`
+	// Tracing is RabbitMQ's flag, which is stored for the tools that set it. Nothing is traced.
+	Tracing bool `json:"tracing,omitempty"`
 }
 
 // Equal reports whether the two say the same.
 func (s *VHostSettings) Equal(other *VHostSettings) bool {
 	return s.Description == other.Description && slices.Equal(s.Tags, other.Tags) &&
-		s.DefaultQueueType == other.DefaultQueueType && s.Limits.Equal(other.Limits) && s.Tenant == other.Tenant
+		s.DefaultQueueType == other.DefaultQueueType && s.Limits.Equal(other.Limits) && s.Tenant == other.Tenant &&
+		s.Protected == other.Protected && s.Tracing == other.Tracing
 }
 
 // Validate says why the settings cannot be stored.

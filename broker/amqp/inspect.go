@@ -26,6 +26,13 @@ func (s *Server) Churn() Churn {
 	return Churn{n.connectionsOpened.Load(), connectionsClosed, n.channelsOpened.Load(), channelsClosed}
 }
 
+// Sockets returns how many connections there are, with those in their handshake, and how many there may be.
+func (s *Server) Sockets() (open, limit int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.connections), s.maxConnections
+}
+
 // Connection is a handle on an open connection, for those who manage the broker.
 // Only Channels and Close wait for the connection's reader.
 type Connection struct{ c *connection }

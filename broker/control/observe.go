@@ -25,10 +25,20 @@ type Overview struct {
 	Counts  Counts       `json:"counts"`
 	Rates   Rates        `json:"rates"`
 	Alarms  []string     `json:"alarms,omitempty"`
+	// Blocked lists the virtual hosts whose publishers wait now.
+	Blocked []Blocked `json:"blocked,omitempty"`
+	// Level is the feature level in force. The first release leaves it out.
+	Level uint32 `json:"level,omitempty"`
 	// Group, Memory and Disk are shown to monitors and administrators.
 	Group  *Group `json:"group,omitempty"`
 	Memory Usage  `json:"memory,omitzero"`
 	Disk   Usage  `json:"disk,omitzero"`
+}
+
+// Blocked says why a virtual host's publishers wait.
+type Blocked struct {
+	VHost   string   `json:"vhost"`
+	Reasons []string `json:"reasons"`
 }
 
 // ObjectCounts says how many there are of each kind.

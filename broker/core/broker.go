@@ -87,8 +87,9 @@ type Broker struct {
 	objects int
 	tenants map[string]*tenant
 	// policies is by virtual host, with "" for those that cover all.
-	policies map[string]map[control.ObjectID]*policy
-	governed map[control.ObjectID]control.Governed
+	policies   map[string]map[control.ObjectID]*policy
+	governed   map[control.ObjectID]control.Governed
+	parameters map[string]Parameter
 	// unmigrated says that some policies are stored only as the first release did it.
 	unmigrated bool
 	// topologyTicket covers every change made under mu.
@@ -118,18 +119,19 @@ func Open(config Config) (*Broker, error) {
 		config.MemoryLimit = DefaultMemoryLimit
 	}
 	b := &Broker{
-		config:    config,
-		log:       config.Log,
-		sources:   queue.Sources{Log: config.Log, Scratch: config.Scratch},
-		logger:    config.Logger,
-		vhosts:    map[string]*VHost{},
-		users:     map[string]*user{},
-		tenants:   map[string]*tenant{},
-		policies:  map[string]map[control.ObjectID]*policy{},
-		governed:  map[control.ObjectID]control.Governed{},
-		sessions:  map[*Session]struct{}{},
-		closed:    make(chan struct{}),
-		wideSlots: make(chan struct{}, runtime.GOMAXPROCS(0)),
+		config:     config,
+		log:        config.Log,
+		sources:    queue.Sources{Log: config.Log, Scratch: config.Scratch},
+		logger:     config.Logger,
+		vhosts:     map[string]*VHost{},
+		users:      map[string]*user{},
+		tenants:    map[string]*tenant{},
+		policies:   map[string]map[control.ObjectID]*policy{},
+		parameters: map[string]Parameter{},
+		governed:   map[control.ObjectID]control.Governed{},
+		sessions:   map[*Session]struct{}{},
+		closed:     make(chan struct{}),
+		wideSlots:  make(chan struct{}, runtime.GOMAXPROCS(0)),
 	}
 	b.userUsage, b.subscriberConnections = map[string]topology.Usage{}, map[string]int64{}
 	b.authenticator = &auth.Authenticator{OperatorPasswordFile: config.OperatorPasswordFile, DefaultUserDir: config.DefaultUserDir, Stored: b.user, Logger: b.logger}

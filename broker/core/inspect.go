@@ -53,6 +53,19 @@ func (b *Broker) VHosts() []VHostInfo {
 	return all
 }
 
+// DefaultQueueType is that of the virtual hosts that set none.
+func (b *Broker) DefaultQueueType() topology.QueueType {
+	return cmp.Or(b.config.DefaultQueueType, topology.Classic)
+}
+
+// VHostOwner names the resource that manages a virtual host, or returns "".
+func (c *Change) VHostOwner(name string) string {
+	if v := c.broker.vhosts[name]; v != nil {
+		return v.ownership.ManagedBy
+	}
+	return ""
+}
+
 // HasVHost reports whether a virtual host exists.
 func (b *Broker) HasVHost(name string) bool {
 	b.mu.RLock()

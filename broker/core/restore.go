@@ -29,13 +29,14 @@ type storedEntry struct {
 
 // storedKinds says how to decode the entries under each prefix.
 var storedKinds = map[string]func() storedObject{
-	vhostPrefix:    func() storedObject { return new(storedVHost) },
-	userPrefix:     func() storedObject { return new(storedUser) },
-	tenantPrefix:   func() storedObject { return new(storedTenant) },
-	policyPrefix:   func() storedObject { return new(storedPolicy) },
-	exchangePrefix: func() storedObject { return new(storedExchange) },
-	queuePrefix:    func() storedObject { return new(storedQueue) },
-	bindingPrefix:  func() storedObject { return new(storedBinding) },
+	vhostPrefix:     func() storedObject { return new(storedVHost) },
+	userPrefix:      func() storedObject { return new(storedUser) },
+	tenantPrefix:    func() storedObject { return new(storedTenant) },
+	parameterPrefix: func() storedObject { return new(Parameter) },
+	policyPrefix:    func() storedObject { return new(storedPolicy) },
+	exchangePrefix:  func() storedObject { return new(storedExchange) },
+	queuePrefix:     func() storedObject { return new(storedQueue) },
+	bindingPrefix:   func() storedObject { return new(storedBinding) },
 }
 
 // restore builds the topology and the queues from the log.
@@ -67,7 +68,7 @@ func (b *Broker) restore() error {
 	}
 	_, err := b.Change(func(c *Change) error {
 		c.Operator, c.restoring, c.lanes = true, true, lanes
-		c.restoreAll(byPrefix[vhostPrefix], byPrefix[userPrefix], byPrefix[tenantPrefix], byPrefix[policyPrefix])
+		c.restoreAll(byPrefix[vhostPrefix], byPrefix[userPrefix], byPrefix[tenantPrefix], byPrefix[policyPrefix], byPrefix[parameterPrefix])
 		if !migrated {
 			c.restoreImportedPolicies(byPrefix[exchangePrefix], byPrefix[queuePrefix])
 		}

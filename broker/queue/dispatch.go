@@ -25,7 +25,9 @@ func (q *Queue) dispatch(s *Step) {
 		}
 		c.pending.push(q.handOut(s, l, c.NoAck))
 		c.level.turn = c.next
-		if !c.NoAck {
+		if c.NoAck {
+			q.totals.DeliveredNoAck++
+		} else {
 			c.unacked++
 			if c.unacked == c.Prefetch {
 				q.refresh(c)
@@ -70,10 +72,16 @@ func (q *Queue) Flush() bool {
 // Get hands out the next message, if it is in memory. The caller treats the
 // entry as Outlet.Deliver does, and then calls Lent.
 func (q *Queue) Get(s *Step, noAck bool) (Entry, bool) {
-	if l := q.next(s); l != nil {
-		return q.handOut(s, l, noAck), true
+	l := q.next(s)
+	if l == nil {
+		return Entry{}, false
 	}
-	return Entry{}, false
+	if noAck {
+		q.totals.FetchedNoAck++
+	} else {
+		q.totals.Fetched++
+	}
+	return q.handOut(s, l, noAck), true
 }
 
 // Lent ends the loan of an entry. A message that awaits settlement stays in

@@ -56,12 +56,18 @@ type Totals struct {
 	Published, Delivered, Redelivered, Acknowledged, Died, Duplicates int64
 	// Dropped counts those of Died that a length limit pushed out.
 	Dropped int64
+	// DeliveredNoAck, Fetched and FetchedNoAck count those of Delivered that went to a consumer
+	// that does not acknowledge, and to basic.get with and without an acknowledgement.
+	DeliveredNoAck, Fetched, FetchedNoAck int64
 }
 
 // Add adds another queue's totals.
 func (t *Totals) Add(other Totals) {
 	t.Published += other.Published
 	t.Delivered += other.Delivered
+	t.DeliveredNoAck += other.DeliveredNoAck
+	t.Fetched += other.Fetched
+	t.FetchedNoAck += other.FetchedNoAck
 	t.Redelivered += other.Redelivered
 	t.Acknowledged += other.Acknowledged
 	t.Died += other.Died

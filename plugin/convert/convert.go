@@ -128,11 +128,8 @@ func (c *converter) convert() error {
 		return err
 	}
 	c.Notes, c.left = append(c.Notes, plan.Omissions...), map[identity]bool{}
-	if c.vhost != "" {
-		plan.VHosts = append(plan.VHosts, c.vhost)
-	}
 	for _, vhost := range plan.VHosts {
-		c.addVHost(vhost)
+		c.addVHost(vhost.Name)
 	}
 	c.addUsers(plan)
 	for _, exchange := range plan.Exchanges {

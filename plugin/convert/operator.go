@@ -18,6 +18,7 @@ import (
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/wire"
 	"github.com/warren-mq/warren/plugin/manifest"
+	"github.com/warren-mq/warren/topology"
 )
 
 // operatorSpec has the fields of all the topology operator's kinds that can be carried over.
@@ -122,7 +123,7 @@ func (r *operatorReader) read(d *manifest.Document) error {
 	cluster := broker.From(d.GetNamespace())
 	if r.clusters[cluster] == nil {
 		// The manifests do not say which release they are for. Its defaults are taken from 4.
-		r.clusters[cluster] = &source{name: cluster.Name, file: &definitions.File{RabbitMQVersion: "4."}, broker: broker, originals: map[identity]original{}}
+		r.clusters[cluster] = &source{name: cluster.Name, file: &definitions.File{Header: definitions.Header{RabbitMQVersion: "4."}}, broker: broker, originals: map[identity]original{}}
 		r.sources = append(r.sources, r.clusters[cluster])
 	}
 	if broker.Namespace != "" {
@@ -172,7 +173,7 @@ func (spec operatorSpec) deletion() original {
 }
 
 func (r *operatorReader) vhost(s *source, d *manifest.Document, spec operatorSpec) error {
-	s.file.VHosts = append(s.file.VHosts, definitions.VHost{Name: spec.Name, DefaultQueueType: spec.DefaultQueueType})
+	s.file.VHosts = append(s.file.VHosts, definitions.VHost{Name: spec.Name, Metadata: definitions.VHostMetadata{DefaultQueueType: spec.DefaultQueueType}})
 	s.remember(identity{control.KindVirtualHost, "", spec.Name}, d, spec.deletion())
 	return nil
 }
@@ -216,7 +217,7 @@ func (r *operatorReader) binding(s *source, d *manifest.Document, spec operatorS
 
 func (r *operatorReader) policy(s *source, d *manifest.Document, spec operatorSpec) error {
 	policy := definitions.Policy{
-		VHost: spec.VHost, Name: spec.Name, Pattern: spec.Pattern, ApplyTo: spec.ApplyTo, Priority: spec.Priority, Definition: spec.Definition,
+		VHost: spec.VHost, Name: spec.Name, Pattern: spec.Pattern, ApplyTo: topology.ApplyTo(spec.ApplyTo), Priority: int64(spec.Priority), Definition: spec.Definition,
 	}
 	if d.GetKind() == "Policy" {
 		s.file.Policies = append(s.file.Policies, policy)

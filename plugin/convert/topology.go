@@ -14,7 +14,7 @@ import (
 
 func (c *converter) addExchange(x definitions.Exchange) {
 	id := identity{control.KindExchange, x.VHost, x.Name}
-	arguments := arguments{x.Settings()}
+	arguments := arguments{x.Arguments}
 	exchange := &v1alpha1.Exchange{ObjectMeta: c.metadata(id, x.Name)}
 	exchange.Spec = v1alpha1.ExchangeSpec{
 		BrokerRef: c.broker, VHost: unless(x.VHost, v1alpha1.DefaultVHost), Name: unless(x.Name, exchange.Name),
@@ -38,7 +38,7 @@ func (c *converter) addQueue(q definitions.Queue) {
 		c.leaveOut(id, "it is auto-delete, so its client declares it, and a Queue would go on filling without that client")
 		return
 	}
-	arguments := arguments{q.Settings().Without("x-queue-type")}
+	arguments := arguments{q.Arguments.Without("x-queue-type")}
 	if _, expires := arguments.number("x-expires", math.MinInt64, math.MaxInt64); expires || bool(q.AutoDelete) {
 		c.note(id, "it no longer deletes itself when it is unused")
 	}

@@ -105,6 +105,8 @@ func TestSessionsEnd(t *testing.T) {
 		func(func(*http.Request)) { b.do(`PUT users/ann {"password": "new", "tags": "management"}`) },
 		func(func(*http.Request)) { b.do(`PUT users/ann {"tags": ""}`) },
 		func(func(*http.Request)) { b.do("DELETE users/ann") },
+		func(func(*http.Request)) { b.do("DELETE users/ann", user) },
+		func(func(*http.Request)) { b.do(`PUT users/ann {"password": "new", "tags": "management"}`, user) },
 	} {
 		token := decode[struct{ Token string }](b.do(user, `POST session {"username": "ann", "password": "p"}`)).Token
 		bearer := func(r *http.Request) { r.Header.Set("Authorization", "Bearer "+token) }
@@ -123,27 +125,36 @@ func TestManagedObjectsRefuseChanges(t *testing.T) {
 	must(channel.QueueDeclare("q", true, false, false, false, by("Queue")))
 	check(channel.ExchangeDeclare("x", "direct", true, false, false, false, by("Exchange")))
 	check(channel.QueueBind("q", "k", "x", false, by("Binding")))
-	operator.do(`POST calls/vhost.put {"name": "v", "managedBy": "VirtualHost/shop/mine"}`,
+	operator.do(`POST calls/policy.put {"vhost": "/", "name": "p", "pattern": "", "definition": {"max-length": 9}, "managedBy": "Policy/shop/mine"}`,
+		`POST calls/vhost.put {"name": "v", "managedBy": "VirtualHost/shop/mine"}`,
 		`POST calls/user.put {"name": "u", "permissions": [{"vhost": "/"}], "managedBy": "User/shop/mine"}`)
 
 	before := b.do("GET definitions")
 	for request, kind := range map[string]string{
 		"DELETE queues/%2F/q": "Queue",
-		`PUT queues/%2F/q {"arguments": {"x-max-length": 1}}`:            "Queue",
-		"DELETE exchanges/%2F/x":                                         "Exchange",
-		`PUT exchanges/%2F/x {"type": "direct"}`:                         "Exchange",
-		"DELETE bindings/%2F/e/x/q/q/k":                                  "Binding",
-		"DELETE vhosts/v":                                                "VirtualHost",
-		"DELETE users/u":                                                 "User",
-		`PUT users/u {"tags": "administrator"}`:                          "User",
-		"DELETE permissions/%2F/u":                                       "User",
-		`PUT permissions/v/u {"configure": "", "write": "", "read": ""}`: "User",
+		`PUT queues/%2F/q {"arguments": {"x-max-length": 1}}`:                    "Queue",
+		"DELETE exchanges/%2F/x":                                                 "Exchange",
+		`PUT exchanges/%2F/x {"type": "direct"}`:                                 "Exchange",
+		"DELETE bindings/%2F/e/x/q/q/k":                                          "Binding",
+		"DELETE policies/%2F/p":                                                  "Policy",
+		`PUT policies/%2F/p {"pattern": "", "definition": {"max-length": 1}}`:    "Policy",
+		`PUT vhosts/v {"description": "other"}`:                                  "VirtualHost",
+		`PUT vhost-limits/v/max-queues {"value": 1}`:                             "VirtualHost",
+		`PUT user-limits/u/max-channels {"value": 1}`:                            "User",
+		`PUT topic-permissions/%2F/u {"exchange": "x", "write": "", "read": ""}`: "User",
+		"DELETE vhosts/v":                                                        "VirtualHost",
+		"DELETE users/u":                                                         "User",
+		`PUT users/u {"tags": "administrator"}`:                                  "User",
+		"DELETE permissions/%2F/u":                                               "User",
+		`PUT permissions/v/u {"configure": "", "write": "", "read": ""}`:         "User",
 	} {
 		b.expect(request, 403, kind+"/shop/mine")
 	}
 	b.expect(`POST definitions {"users": [{"name": "u", "tags": "administrator"}, {"name": "admin", "password": "other"}],
-		"queues": [{"name": "q"}], "policies": [{"name": "p", "pattern": "", "definition": {"max-length": 1}}]}`,
-		200, "managed by User/shop/mine", "managed by Queue/shop/mine", "managed by the broker's configuration")
+		"queues": [{"name": "q"}], "vhosts": [{"name": "v", "description": "other"}],
+		"policies": [{"name": "p", "pattern": "", "definition": {"max-length": 1}}]}`,
+		200, "managed by User/shop/mine", "managed by Queue/shop/mine", "managed by Policy/shop/mine", "managed by VirtualHost/shop/mine",
+		"managed by the broker's configuration")
 	equal(t, b.do("GET definitions"), before)
 	b.expect("GET queues/%2F/q", 200, `"managed_by":"Queue/shop/mine"`)
 }

@@ -93,7 +93,7 @@ func TestMistakesNameTheirCause(t *testing.T) {
 		{"PUT queues/%2F/new {", 400, "malformed"},
 		{`PUT queues/%2F/new {"auto_delete": 1}`, 400, "auto_delete must be true or false"},
 		{`PUT queues/%2F/new {"durable": "yes"}`, 400, "durable must be true or false"},
-		{`PUT vhosts/new {"metadata": {"default_queue_type": "quorum"}}`, 400, "can only be classic"},
+		{`PUT vhosts/new {"metadata": {"default_queue_type": "stream"}}`, 400, "must be classic or quorum"},
 		{`PUT queues/%2F/new {"type": "stream"}`, 400, "streams are not supported"},
 		{`PUT queues/%2F/q {"durable": false}`, 400, "inequivalent arg 'durable'"},
 		{"PUT queues/%2F/" + long, 400, "255 bytes"},
@@ -101,7 +101,7 @@ func TestMistakesNameTheirCause(t *testing.T) {
 		{"PUT queues/%2F/new " + strings.Repeat(" ", 300_000), 413, "larger than"},
 		{"DELETE queues/%2F/q?if-empty=true", 400, "not empty"},
 		{"DELETE queues/%2F/new", 404, "no queue 'new'"},
-		{"PUT exchanges/%2F/x {}", 400, "type is required"},
+		{`PUT exchanges/%2F/x {"type": "x-random"}`, 400, "x-random"},
 		{"POST bindings/%2F/e/missing/q/q", 404, "no exchange 'missing'"},
 		{"DELETE bindings/%2F/e/amq.topic/q/q/key", 404, "no such binding"},
 		{publish + `{"routing_key": "q"}`, 400, "payload is required"},
@@ -122,7 +122,7 @@ func TestMistakesNameTheirCause(t *testing.T) {
 		{`PUT users/u {"password": "p"}`, 400, "tags is required"},
 		{`PUT users/u {"password_hash": "!", "tags": ""}`, 400, "not base64"},
 		{`PUT permissions/%2F/guest {"configure": "(", "write": "", "read": ""}`, 400, "missing closing )"},
-		{"PUT policies/%2F/ha {}", 400, "no pattern policies"},
+		{"PUT policies/%2F/ha {}", 400, "the body lacks pattern, definition"},
 	} {
 		b.expect(c.request, c.status, c.reason)
 	}

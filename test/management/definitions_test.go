@@ -28,10 +28,12 @@ func TestImportIsAllOrNothing(t *testing.T) {
 	before := b.do("GET definitions")
 	for _, c := range []struct{ good, bad, reason string }{
 		{`"destination": "orders"`, `"destination": "missing"`, "no queue 'missing'"},
-		{`"max-length": 2`, `"max-length": "2"`, "invalid arg 'x-max-length'"},
+		{`"max-length": 2`, `"max-length": "2"`, "is not a valid maximum length"},
 		{`"name": "present"`, `"name": "present", "durable": false`, "inequivalent arg 'durable'"},
 		{`"user": "ann"`, `"user": "bob"`, "user 'bob' does not exist"},
-		{`[{"name": "shop"}]`, `[]`, "vhost shop not found"},
+		{`[{"name": "shop"}]`, `[]`, "permission of user 'ann': vhost shop not found"},
+		{`"administrator,extra"`, `"extra"`, "administrator"},
+		{"", "", "would discard 1 messages from queue 'present'"},
 	} {
 		b.expect("POST definitions "+strings.Replace(shop, c.good, c.bad, 1), 400, c.reason)
 		equal(t, b.do("GET definitions"), before)
@@ -44,7 +46,7 @@ func TestImportIsAllOrNothing(t *testing.T) {
 func TestImportedPoliciesLastAndStayOutOfDeclares(t *testing.T) {
 	t.Parallel()
 	b := start(t)
-	b.do("PUT queues/%2F/present", "POST definitions \ufeff"+strings.ReplaceAll(shop, "\n", "\r\n"))
+	b.do("PUT queues/%2F/present", `PUT cluster-name {"name": "shop"}`, "POST definitions \ufeff"+strings.ReplaceAll(shop, "\n", "\r\n"))
 	b.restart()
 
 	// The copy gets everything through an export.

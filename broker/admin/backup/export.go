@@ -3,112 +3,196 @@
 package backup
 
 import (
-	"cmp"
-	"encoding/base64"
+	"fmt"
+	"io"
+	"iter"
 	"slices"
 	"strings"
 
 	"github.com/warren-mq/warren/broker/admin/definitions"
 	"github.com/warren-mq/warren/broker/amqp"
 	"github.com/warren-mq/warren/broker/auth"
-	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/core"
+	"github.com/warren-mq/warren/broker/wire"
+	"github.com/warren-mq/warren/topology"
 )
 
-// Export returns the broker's definitions or, if one is named, a virtual host's.
-func Export(broker *core.Broker, version, vhost string) (*definitions.File, error) {
-	var vhosts []string
-	for _, v := range broker.VHosts() {
-		if vhost == "" || vhost == v.Name {
-			vhosts = append(vhosts, v.Name)
+// Export writes a broker's definitions an entry at a time, so they are never whole in memory.
+// It leaves out what the broker makes by itself, and what belongs to one connection.
+type Export struct {
+	Broker *core.Broker
+	// VHost is empty for the whole broker.
+	VHost                string
+	Version, ClusterName string
+
+	vhosts []core.VHostInfo
+}
+
+// Write writes the file. The topology may change meanwhile, but no entry refers to one that the file lacks.
+func (e *Export) Write(out io.Writer) error {
+	// The ends of a binding outlast it. So if it is older than the export and still there at the end, both have been written.
+	lastID := e.Broker.LastID()
+	e.vhosts = slices.DeleteFunc(e.Broker.VHosts(), func(v core.VHostInfo) bool { return e.VHost != "" && v.Name != e.VHost })
+	w := definitions.NewWriter(out, e.header())
+	if e.VHost == "" {
+		e.writeAccounts(w)
+	}
+	definitions.WriteList(w, "parameters", inEachVHost(e, e.parameters))
+	definitions.WriteList(w, "policies", inEachVHost(e, e.policies))
+	definitions.WriteList(w, "queues", inEachVHost(e, e.queues))
+	definitions.WriteList(w, "exchanges", inEachVHost(e, e.exchanges))
+	definitions.WriteList(w, "bindings", inEachVHost(e, func(v *core.VHostInfo, label string, yield func(definitions.Binding) bool) bool {
+		for b := range e.Broker.Bindings(v.Name) {
+			if b.ID <= lastID && e.hasEnd(b) && !yield(definitions.NewBinding(label, &b.BindingSpec)) {
+				return false
+			}
+		}
+		return true
+	}))
+	return w.Close()
+}
+
+func (e *Export) header() *definitions.Header {
+	header := &definitions.Header{
+		RabbitVersion: amqp.CompatibleVersion, RabbitMQVersion: amqp.CompatibleVersion, ProductName: definitions.Product, ProductVersion: e.Version,
+	}
+	if e.VHost == "" {
+		header.Format, header.OriginalCluster = "cluster", e.ClusterName
+		header.Explanation = fmt.Sprintf("Definitions of cluster '%s'", e.ClusterName)
+		return header
+	}
+	header.Format, header.OriginalVHost = "single_virtual_host", e.VHost
+	header.Explanation = fmt.Sprintf("Definitions of virtual host '%s'", e.VHost)
+	for _, v := range e.vhosts {
+		entry := definitions.NewVHost(v.Name, &v.Settings)
+		header.Description, header.Metadata, header.Limits = entry.Description, entry.Metadata, definitions.VHostLimits.Named(v.Settings.Limits)
+	}
+	return header
+}
+
+// inEachVHost yields the entries of every virtual host. Their label is empty in the export of one.
+func inEachVHost[T any](e *Export, entries func(v *core.VHostInfo, label string, yield func(T) bool) bool) iter.Seq[T] {
+	return func(yield func(T) bool) {
+		for i := range e.vhosts {
+			v, label := &e.vhosts[i], ""
+			if e.VHost == "" {
+				label = v.Name
+			}
+			if !entries(v, label, yield) {
+				return
+			}
 		}
 	}
-	file := &definitions.File{
-		RabbitVersion: amqp.CompatibleVersion, RabbitMQVersion: amqp.CompatibleVersion,
-		ProductName: definitions.Product, ProductVersion: version,
-		Parameters: []definitions.Parameter{}, Exchanges: []definitions.Exchange{}, Queues: []definitions.Queue{}, Bindings: []definitions.Binding{},
+}
+
+func (e *Export) writeAccounts(w *definitions.Writer) {
+	users := e.Broker.Users()
+	definitions.WriteList(w, "users", ofEach(users, func(u *auth.User) []definitions.User { return []definitions.User{definitions.NewUser(u)} }))
+	definitions.WriteList(w, "vhosts", ofEach(e.vhosts, func(v *core.VHostInfo) []definitions.VHost {
+		return []definitions.VHost{definitions.NewVHost(v.Name, &v.Settings)}
+	}))
+	definitions.WriteList(w, "permissions", ofEach(users, func(u *auth.User) (entries []definitions.Permission) {
+		for _, p := range u.Permissions {
+			// A file cannot confine a permission to a subscriber's queues, and without that it would allow far more.
+			if e.hasVHost(p.VHost) && p.Subscriber == "" {
+				entries = append(entries, definitions.NewPermission(u.Name, p))
+			}
+		}
+		return entries
+	}))
+	definitions.WriteList(w, "topic_permissions", ofEach(users, func(u *auth.User) (entries []definitions.TopicPermission) {
+		for _, p := range u.TopicPermissions {
+			if e.hasVHost(p.VHost) {
+				entries = append(entries, definitions.TopicPermission{User: u.Name, TopicPermission: p})
+			}
+		}
+		return entries
+	}))
+	definitions.WriteList(w, "global_parameters", slices.Values(e.Broker.Parameters()))
+	if policies := e.Broker.Policies(""); policies != nil {
+		definitions.WriteList(w, definitions.AllVHostPolicies, ofEach(policies, func(p *core.PolicyInfo) []topology.Policy { return []topology.Policy{p.Policy} }))
 	}
-	for _, name := range vhosts {
-		if vhost == "" {
-			file.VHosts = append(file.VHosts, definitions.VHost{Name: name})
-			exportTopology(broker, file, name, name)
-		} else {
-			exportTopology(broker, file, name, "")
+}
+
+func ofEach[From, T any](items []From, entries func(*From) []T) iter.Seq[T] {
+	return func(yield func(T) bool) {
+		for i := range items {
+			for _, entry := range entries(&items[i]) {
+				if !yield(entry) {
+					return
+				}
+			}
 		}
 	}
-	if vhost == "" {
-		exportAccounts(broker, file)
-	}
-	return file, file.UnfoldPolicies()
 }
 
-// ExportedUser is a user as RabbitMQ writes it.
-func ExportedUser(user *auth.User) definitions.User {
-	return definitions.User{
-		Name: user.Name, Tags: user.Tags,
-		PasswordHash: base64.StdEncoding.EncodeToString(user.PasswordHash), HashingAlgorithm: cmp.Or(user.HashAlgorithm, auth.SHA256),
-	}
+// hasVHost reports whether the file lists a virtual host. An import refuses a permission on one that is not there.
+func (e *Export) hasVHost(name string) bool {
+	_, found := slices.BinarySearchFunc(e.vhosts, name, func(v core.VHostInfo, name string) int { return strings.Compare(v.Name, name) })
+	return found
 }
 
-// ExportedPermissions are a user's permissions as RabbitMQ writes them.
-func ExportedPermissions(user *auth.User) []definitions.Permission {
-	permissions := make([]definitions.Permission, len(user.Permissions))
-	for i, p := range user.Permissions {
-		permissions[i] = definitions.Permission{User: user.Name, VHost: p.VHost, Configure: p.Configure, Write: p.Write, Read: p.Read}
+func (e *Export) parameters(v *core.VHostInfo, label string, yield func(definitions.Parameter) bool) bool {
+	limits := definitions.VHostLimits.Named(v.Settings.Limits)
+	delete(limits, definitions.Storage.Key) // It is written with the virtual host, where RabbitMQ does not refuse it.
+	if len(limits) > 0 && !yield(definitions.VHostLimitsParameter(label, limits)) {
+		return false
 	}
-	return permissions
+	for _, p := range e.Broker.Policies(v.Name) {
+		p.VHost = label
+		if p.Operator && !yield(definitions.OperatorPolicyParameter(&p.Policy)) {
+			return false
+		}
+	}
+	return true
 }
 
-// ExportedBinding is a binding as RabbitMQ writes it.
-func ExportedBinding(b *core.BindingInfo) definitions.Binding {
-	exported := definitions.Binding{VHost: b.VHost, Source: b.Source, Destination: b.Destination, DestinationType: control.KindQueue, RoutingKey: b.Key, Arguments: b.Arguments}
+func (e *Export) policies(v *core.VHostInfo, label string, yield func(definitions.Policy) bool) bool {
+	for _, p := range e.Broker.Policies(v.Name) {
+		p.VHost = label
+		if !p.Operator && !yield(definitions.NewPolicy(&p.Policy)) {
+			return false
+		}
+	}
+	return true
+}
+
+func isExported(q *core.QueueInfo) bool { return !q.Exclusive && !strings.HasPrefix(q.Name, "amq.") }
+
+// hasEnd reports whether the file lists the destination of a binding.
+func (e *Export) hasEnd(b *core.BindingInfo) bool {
 	if b.ToExchange {
-		exported.DestinationType = control.KindExchange
+		return true
 	}
-	return exported
+	q, found := e.Broker.Queue(b.VHost, b.Destination)
+	return found && isExported(&q)
 }
 
-func exportAccounts(broker *core.Broker, file *definitions.File) {
-	file.Users, file.Permissions = []definitions.User{}, []definitions.Permission{}
-	for _, user := range broker.Users() {
-		file.Users = append(file.Users, ExportedUser(&user))
-		// RabbitMQ refuses a permission on a virtual host that is not there.
-		file.Permissions = append(file.Permissions,
-			slices.DeleteFunc(ExportedPermissions(&user), func(p definitions.Permission) bool { return !broker.HasVHost(p.VHost) })...)
-	}
+// TypedArguments are a queue's arguments with its type among them, as RabbitMQ shows them.
+func TypedArguments(q *core.QueueInfo) wire.Table {
+	return q.Arguments.With(topology.Type.Argument, wire.String(string(q.Type)))
 }
 
-// exportTopology leaves out what the broker makes by itself, and what belongs to one connection.
-func exportTopology(broker *core.Broker, file *definitions.File, vhost, label string) {
-	exported := map[vertex]bool{}
-	firstExchange, firstQueue := len(file.Exchanges), len(file.Queues)
-	for x := range broker.Exchanges(vhost) {
-		if exported[vertex{x.Name, true}] = true; x.Name != "" && !strings.HasPrefix(x.Name, "amq.") {
-			file.Exchanges = append(file.Exchanges, definitions.Exchange{
-				VHost: label, Name: x.Name, Type: x.Type, Durable: definitions.Durable{Transient: !x.Durable}, AutoDelete: definitions.Flag(x.AutoDelete),
-				Internal: definitions.Flag(x.Internal), Arguments: x.Arguments,
-			})
+func (e *Export) queues(v *core.VHostInfo, label string, yield func(definitions.Queue) bool) bool {
+	for q := range e.Broker.SortedQueues(v.Name) {
+		if isExported(q) && !yield(definitions.Queue{
+			VHost: label, Name: q.Name, Type: string(q.Type), Durable: definitions.Durable{Transient: !q.Durable}, AutoDelete: definitions.Flag(q.AutoDelete),
+			Arguments: TypedArguments(q), Exact: definitions.ExactOf(q.Arguments),
+		}) {
+			return false
 		}
 	}
-	for q := range broker.Queues(vhost) {
-		if !q.Exclusive && !strings.HasPrefix(q.Name, "amq.") {
-			exported[vertex{q.Name, false}] = true
-			file.Queues = append(file.Queues, definitions.Queue{
-				VHost: label, Name: q.Name, Type: string(q.Type), Durable: definitions.Durable{Transient: !q.Durable}, AutoDelete: definitions.Flag(q.AutoDelete),
-				Arguments: q.Arguments,
-			})
-		}
-	}
-	slices.SortFunc(file.Exchanges[firstExchange:], func(a, b definitions.Exchange) int { return cmp.Compare(a.Name, b.Name) })
-	slices.SortFunc(file.Queues[firstQueue:], func(a, b definitions.Queue) int { return cmp.Compare(a.Name, b.Name) })
-	for b := range broker.Bindings(vhost) {
-		if b.VHost = label; exported[vertex{b.Source, true}] && exported[vertex{b.Destination, b.ToExchange}] {
-			file.Bindings = append(file.Bindings, ExportedBinding(b))
-		}
-	}
+	return true
 }
 
-type vertex struct {
-	name       string
-	isExchange bool
+func (e *Export) exchanges(v *core.VHostInfo, label string, yield func(definitions.Exchange) bool) bool {
+	for x := range e.Broker.SortedExchanges(v.Name) {
+		if x.Name != "" && !strings.HasPrefix(x.Name, "amq.") && !yield(definitions.Exchange{
+			VHost: label, Name: x.Name, Type: x.Type, Durable: definitions.Durable{Transient: !x.Durable}, AutoDelete: definitions.Flag(x.AutoDelete),
+			Internal: definitions.Flag(x.Internal), Arguments: x.Arguments, Exact: definitions.ExactOf(x.Arguments),
+		}) {
+			return false
+		}
+	}
+	return true
 }

@@ -28,5 +28,8 @@ func newTable() table {
 	withResult(t, control.Peek, (*manage.Caller).Peek)
 	withResult(t, control.Purge, (*manage.Caller).Purge)
 	withResult(t, control.Move, (*manage.Caller).Move)
+	withResult(t, control.PutPolicy, (*manage.Caller).PutPolicy)
+	withoutResult(t, control.DeletePolicy, (*manage.Caller).DeletePolicy)
+	withoutResult(t, control.PutTenant, (*manage.Caller).PutTenant)
 	return t
 }

@@ -2,63 +2,68 @@ package definitions
 
 import (
 	"cmp"
-	"regexp"
-	"slices"
+	"encoding/base64"
 	"strings"
 
 	"github.com/warren-mq/warren/broker/auth"
+	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/topology"
 )
 
+// NewUser is a user as a file has it.
+func NewUser(user *auth.User) User {
+	return User{
+		Name: user.Name, Tags: user.Tags, Limits: UserLimits.Named(user.Limits),
+		PasswordHash: base64.StdEncoding.EncodeToString(user.PasswordHash), HashingAlgorithm: cmp.Or(user.HashAlgorithm, auth.SHA256),
+	}
+}
+
+// KindPermission is the Kind of the Omission for a permission that is left out. Its Name is the user's.
+const KindPermission = "permission"
+
 func (r *resolver) accounts() error {
+	file := r.file
 	if r.only != "" {
-		if n := len(r.file.Users) + len(r.file.VHosts) + len(r.file.Permissions); n > 0 {
+		if n := len(file.Users) + len(file.VHosts) + len(file.Permissions) + len(file.TopicPermissions) + len(file.AllVHostPolicies); n > 0 {
 			r.omit("section", "", "users, vhosts, permissions", "an import into one virtual host takes topology only (%d entries)", n)
 		}
 		return nil
 	}
-	for i, v := range r.file.VHosts {
-		if v.Name == "" {
-			return missing("vhosts", i, "name")
-		}
-		r.VHosts = append(r.VHosts, v.Name)
-		if t := queueType(cmp.Or(v.DefaultQueueType, v.Metadata.DefaultQueueType)); t != "" && t != "classic" {
-			r.defaultType[v.Name] = t
-			r.omit("vhost", "", v.Name, "default queue type %s: new queues that name no type will be classic", t)
-		}
-		if hasEntries(v.Limits) {
-			r.omit("vhost", "", v.Name, "its limits are not enforced")
-		}
-	}
+	return cmp.Or(r.users(), r.permissions(), r.topicPermissions())
+}
+
+func (r *resolver) users() error {
 	for i, u := range r.file.Users {
 		if u.Name == "" {
 			return missing("users", i, "name")
 		}
-		if hasEntries(u.Limits) {
-			r.omit("user", "", u.Name, "its limits are not enforced")
-		}
-		if u.PasswordHash != "" && !slices.Contains([]string{"", auth.SHA256, auth.SHA512}, u.HashingAlgorithm) {
-			r.omit("user", "", u.Name, "it needs a new password, since the old one is hashed with %s", u.HashingAlgorithm)
+		r.reportUnknownLimits("user", u.Name, UserLimits, u.Limits)
+		if algorithm := u.algorithm(); u.Password == nil && u.PasswordHash != "" && algorithm != auth.SHA256 && algorithm != auth.SHA512 {
+			r.omit("user", "", u.Name, "it needs a new password, since the old one is hashed with %s", algorithm)
 			u.PasswordHash, u.HashingAlgorithm = "", ""
 		}
 		r.Users = append(r.Users, u)
 	}
-	// Leaving out a topic permission must not widen anyone's rights, so its exchange is closed to the user.
-	closed := map[[2]string][]string{}
-	for _, p := range r.file.TopicPermissions {
-		holder := [2]string{p.User, r.vhost(p.VHost)}
-		closed[holder] = append(closed[holder], regexp.QuoteMeta(p.Exchange)+"$")
-		r.omit("topic permission", p.VHost, p.User, "routing keys cannot be restricted, so the user may not use exchange %q at all", p.Exchange)
+	return nil
+}
+
+// algorithm is that of the user's hash. RabbitMQ before 3.6 names none and used MD5, which the length gives away.
+func (u *User) algorithm() string {
+	const saltedMD5Length = 4 + 16
+	if hash, _ := base64.StdEncoding.DecodeString(u.PasswordHash); len(hash) == saltedMD5Length {
+		return "rabbit_password_hashing_md5"
 	}
+	return cmp.Or(u.HashingAlgorithm, auth.SHA256)
+}
+
+func (r *resolver) permissions() error {
 	for i, p := range r.file.Permissions {
 		if p.User == "" {
 			return missing("permissions", i, "user")
 		}
 		p.VHost = r.vhost(p.VHost)
-		if names := closed[[2]string{p.User, p.VHost}]; names != nil {
-			p.Write, p.Read = except(names, p.Write), except(names, p.Read)
-		}
-		if err := checkPatterns(p.Configure, p.Write, p.Read); err != nil {
-			r.omit("permission", p.VHost, p.User, "the user gets no access there: %v", err)
+		if err := cmp.Or(checkPattern(p.Configure), checkPattern(p.Write), checkPattern(p.Read)); err != nil {
+			r.omit(KindPermission, p.VHost, p.User, "it is left out: %v", err)
 			continue
 		}
 		r.Permissions = append(r.Permissions, p)
@@ -66,19 +71,38 @@ func (r *resolver) accounts() error {
 	return nil
 }
 
-// except narrows a pattern. One that is too intricate for that no longer compiles.
-func except(names []string, pattern string) string {
-	if pattern == "" {
-		return ""
-	}
-	return "^(?!" + strings.Join(names, "|") + ").*" + pattern
-}
-
-func checkPatterns(patterns ...string) error {
-	for _, pattern := range patterns {
-		if _, err := auth.CompilePattern(pattern); err != nil {
-			return err
+func (r *resolver) topicPermissions() error {
+	variables := strings.NewReplacer("{username}", "x", "{vhost}", "x")
+	for i, p := range r.file.TopicPermissions {
+		if p.User == "" {
+			return missing("topic_permissions", i, "user")
 		}
+		p.VHost = r.vhost(p.VHost)
+		// With no entry every key would be allowed, so a pattern that cannot be carried over becomes the narrowest.
+		narrow := func(right string, pattern *string) {
+			if err := checkPattern(variables.Replace(*pattern)); err != nil {
+				r.omit("topic permission", p.VHost, p.User, "its %s pattern on exchange %q now allows only the empty key: %v", right, p.Exchange, err)
+				*pattern = ""
+			}
+		}
+		narrow("write", &p.Write)
+		narrow("read", &p.Read)
+		r.TopicPermissions = append(r.TopicPermissions, p)
 	}
 	return nil
+}
+
+func checkPattern(pattern string) error {
+	_, err := topology.CompilePattern(pattern)
+	return err
+}
+
+// NewPermission is a user's permission as a file has it.
+func NewPermission(user string, p control.Permission) Permission {
+	return Permission{User: user, VHost: p.VHost, Configure: p.Configure, Write: p.Write, Read: p.Read}
+}
+
+// Spec is the permission that the entry asks for.
+func (p *Permission) Spec() control.Permission {
+	return control.Permission{VHost: p.VHost, Configure: p.Configure, Write: p.Write, Read: p.Read}
 }

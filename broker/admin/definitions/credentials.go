@@ -1,6 +1,8 @@
 package definitions
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/base64"
 	"fmt"
 
@@ -17,13 +19,18 @@ type Credentials struct {
 func (given Credentials) ApplyTo(user *auth.User) error {
 	switch {
 	case given.Password != nil:
-		user.SetPassword(*given.Password)
+		// A fresh salt for the same password would be a change to store, and would end the user's console sessions.
+		if !user.CheckPassword(*given.Password) {
+			user.SetPassword(*given.Password)
+		}
 	case given.Hash != nil:
 		hash, err := base64.StdEncoding.DecodeString(*given.Hash)
 		if err != nil {
 			return fmt.Errorf("the password hash of user '%s' is not base64", user.Name)
 		}
-		user.PasswordHash, user.HashAlgorithm = hash, given.Algorithm
+		if !bytes.Equal(hash, user.PasswordHash) || cmp.Or(given.Algorithm, auth.SHA256) != cmp.Or(user.HashAlgorithm, auth.SHA256) {
+			user.PasswordHash, user.HashAlgorithm = hash, given.Algorithm
+		}
 	}
 	return nil
 }

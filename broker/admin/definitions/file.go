@@ -1,8 +1,8 @@
 // Package definitions reads and writes RabbitMQ's definitions format, and works
 // out what a file means on Warren. It needs no running broker.
 //
-// Parse decodes a file. Resolve folds its policies into the queues and exchanges
-// that they match, and names whatever Warren cannot carry over.
+// Parse decodes a file of any RabbitMQ since 3.0. Resolve turns it into a plan, and
+// names whatever Warren cannot carry over. A Writer writes a file an entry at a time.
 package definitions
 
 import (
@@ -10,52 +10,59 @@ import (
 
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/wire"
+	"github.com/warren-mq/warren/topology"
 )
+
+// Product is the product_name of Warren's own exports.
+const Product = "Warren"
 
 // File is a definitions file, for a whole broker or for one virtual host. In
 // the second kind, objects name no virtual host.
 type File struct {
+	Header
+	Users            []User
+	VHosts           []VHost
+	Permissions      []Permission
+	TopicPermissions []TopicPermission
+	Parameters       []Parameter
+	GlobalParameters []Parameter
+	Policies         []Policy
+	// AllVHostPolicies cover every virtual host. RabbitMQ has no such list, and ignores it.
+	AllVHostPolicies []topology.Policy
+	Queues           []Queue
+	Exchanges        []Exchange
+	Bindings         []Binding
+
+	// unknown names the lists and fields that were not read.
+	unknown []Omission
+}
+
+// Header is what a file says of itself. One that was written by hand has none.
+type Header struct {
 	RabbitVersion   string `json:"rabbit_version,omitempty"`
 	RabbitMQVersion string `json:"rabbitmq_version,omitempty"`
 	ProductName     string `json:"product_name,omitempty"`
 	ProductVersion  string `json:"product_version,omitempty"`
+	Format          string `json:"rabbitmq_definition_format,omitempty"`
+	Explanation     string `json:"explanation,omitempty"`
+	OriginalCluster string `json:"original_cluster_name,omitempty"`
 
-	Users            []User            `json:"users,omitzero"`
-	VHosts           []VHost           `json:"vhosts,omitzero"`
-	Permissions      []Permission      `json:"permissions,omitzero"`
-	TopicPermissions []TopicPermission `json:"topic_permissions,omitzero"`
-	Parameters       []Parameter       `json:"parameters,omitzero"`
-	GlobalParameters []Parameter       `json:"global_parameters,omitzero"`
-	Policies         []Policy          `json:"policies,omitzero"`
-	Queues           []Queue           `json:"queues,omitzero"`
-	Exchanges        []Exchange        `json:"exchanges,omitzero"`
-	Bindings         []Binding         `json:"bindings,omitzero"`
-
-	unknownLists []string
+	// These are in the export of one virtual host.
+	OriginalVHost string        `json:"original_vhost_name,omitempty"`
+	Description   *string       `json:"description,omitempty"`
+	Metadata      VHostMetadata `json:"metadata,omitzero"`
+	Limits        Limits        `json:"limits,omitzero"`
 }
 
 // User has a password hash, as in an export, or a password, as in a file
-// written by hand, or neither.
+// written by hand, or neither. Tags and Limits are nil if the entry leaves them out.
 type User struct {
-	Name             string          `json:"name"`
-	Password         *string         `json:"password,omitempty"`
-	PasswordHash     string          `json:"password_hash"`
-	HashingAlgorithm string          `json:"hashing_algorithm,omitempty"`
-	Tags             Tags            `json:"tags"`
-	Limits           json.RawMessage `json:"limits,omitempty"`
-}
-
-// VHost is a virtual host. Releases differ on where they put its default queue type.
-type VHost struct {
-	Name             string          `json:"name"`
-	DefaultQueueType string          `json:"default_queue_type,omitempty"`
-	Metadata         VHostMetadata   `json:"metadata,omitzero"`
-	Limits           json.RawMessage `json:"limits,omitempty"`
-}
-
-// VHostMetadata is the part of a virtual host's metadata that changes behaviour.
-type VHostMetadata struct {
-	DefaultQueueType string `json:"default_queue_type,omitempty"`
+	Name             string  `json:"name"`
+	Password         *string `json:"password,omitempty"`
+	PasswordHash     string  `json:"password_hash"`
+	HashingAlgorithm string  `json:"hashing_algorithm,omitempty"`
+	Tags             Tags    `json:"tags"`
+	Limits           Limits  `json:"limits"`
 }
 
 // Permission is a user's three patterns on one virtual host.
@@ -69,9 +76,8 @@ type Permission struct {
 
 // TopicPermission restricts a user's routing keys on one exchange.
 type TopicPermission struct {
-	User     string `json:"user"`
-	VHost    string `json:"vhost"`
-	Exchange string `json:"exchange"`
+	User string `json:"user"`
+	control.TopicPermission
 }
 
 // Parameter is a runtime parameter: a shovel, a federation upstream, a limit or
@@ -81,28 +87,19 @@ type Parameter struct {
 	Component string          `json:"component,omitempty"`
 	Name      string          `json:"name"`
 	Value     json.RawMessage `json:"value"`
+	// Key is what RabbitMQ 3.0 called the name.
+	Key string `json:"key,omitempty"`
 }
 
-// Policy gives settings to the objects whose names match its pattern.
-type Policy struct {
-	VHost      string     `json:"vhost,omitempty"`
-	Name       string     `json:"name"`
-	Pattern    string     `json:"pattern"`
-	ApplyTo    string     `json:"apply-to"`
-	Priority   int        `json:"priority"`
-	Definition wire.Table `json:"definition"`
-}
+// The components of the parameters that Warren has.
+const (
+	OperatorPolicyComponent = "operator_policy"
+	VHostLimitsComponent    = "vhost-limits"
+	// policyComponent held the ordinary policies in the exports of early 3.x releases.
+	policyComponent = "policy"
+)
 
-// Folded is what Resolve took from policies for one queue or exchange.
-// Applications go on declaring the object's own arguments, so the two are kept apart.
-type Folded struct {
-	// Policy names the policy that matched, or else the operator policy.
-	Policy string `json:"-"`
-	// Overrides are arguments to lay over the object's own.
-	Overrides wire.Table `json:"-"`
-}
-
-// Queue is a queue. After Resolve its Type is "classic" or "quorum".
+// Queue is a queue. After Resolve its Type is "classic", "quorum", or empty if the file leaves it to the broker.
 type Queue struct {
 	VHost      string     `json:"vhost,omitempty"`
 	Name       string     `json:"name"`
@@ -110,11 +107,20 @@ type Queue struct {
 	Durable    Durable    `json:"durable"`
 	AutoDelete Flag       `json:"auto_delete"`
 	Arguments  wire.Table `json:"arguments"`
-	Folded
+	Exact      Exact      `json:"exact_arguments,omitempty"`
+	// DefaultDeliveryLimit is set by Resolve on a quorum queue that dead-letters
+	// after RabbitDeliveryLimit deliveries only because that is RabbitMQ 4's default.
+	DefaultDeliveryLimit bool `json:"-"`
 }
 
-// Settings returns the arguments in force: the queue's own, under those from policies.
-func (q Queue) Settings() wire.Table { return overlay(q.Arguments, q.Overrides) }
+// Spec is the declaration of the queue.
+func (q *Queue) Spec() topology.Queue {
+	arguments := q.Exact.restore(q.Arguments)
+	if _, typed := arguments.Get(topology.Type.Argument); !typed && q.Type != "" {
+		arguments = arguments.With(topology.Type.Argument, wire.String(q.Type))
+	}
+	return topology.Queue{Name: q.Name, Durable: !q.Durable.Transient, AutoDelete: bool(q.AutoDelete), Arguments: arguments}
+}
 
 // Exchange is an exchange.
 type Exchange struct {
@@ -125,11 +131,16 @@ type Exchange struct {
 	AutoDelete Flag       `json:"auto_delete"`
 	Internal   Flag       `json:"internal"`
 	Arguments  wire.Table `json:"arguments"`
-	Folded
+	Exact      Exact      `json:"exact_arguments,omitempty"`
 }
 
-// Settings returns the arguments in force: the exchange's own, under those from policies.
-func (e Exchange) Settings() wire.Table { return overlay(e.Arguments, e.Overrides) }
+// Spec is the declaration of the exchange.
+func (x *Exchange) Spec() topology.Exchange {
+	return topology.Exchange{
+		Name: x.Name, Type: x.Type, Durable: !x.Durable.Transient, AutoDelete: bool(x.AutoDelete), Internal: bool(x.Internal),
+		Arguments: x.Exact.restore(x.Arguments),
+	}
+}
 
 // Binding is a binding. DestinationType is a queue or an exchange.
 type Binding struct {
@@ -139,4 +150,25 @@ type Binding struct {
 	DestinationType control.Kind `json:"destination_type"`
 	RoutingKey      string       `json:"routing_key"`
 	Arguments       wire.Table   `json:"arguments"`
+	Exact           Exact        `json:"exact_arguments,omitempty"`
+}
+
+// NewBinding is a binding as a file has it.
+func NewBinding(vhost string, b *topology.Binding) Binding {
+	entry := Binding{
+		VHost: vhost, Source: b.Source, Destination: b.Destination, DestinationType: control.KindQueue, RoutingKey: b.Key,
+		Arguments: b.Arguments, Exact: ExactOf(b.Arguments),
+	}
+	if b.ToExchange {
+		entry.DestinationType = control.KindExchange
+	}
+	return entry
+}
+
+// Spec is the declaration of the binding.
+func (b *Binding) Spec() topology.Binding {
+	return topology.Binding{
+		Source: b.Source, Destination: b.Destination, ToExchange: b.DestinationType == control.KindExchange, Key: b.RoutingKey,
+		Arguments: b.Exact.restore(b.Arguments),
+	}
 }

@@ -3,221 +3,164 @@ package definitions
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
-	"github.com/warren-mq/warren/broker/auth"
 	"github.com/warren-mq/warren/broker/wire"
+	"github.com/warren-mq/warren/topology"
 )
 
-const (
-	operatorPolicy = "operator_policy"
-	// maxPolicies bounds the work of matching, which is policies times objects.
-	maxPolicies = 5000
-)
-
-// precedence says what happens when an argument and a policy both set a key.
-type precedence int
-
-const (
-	argumentWins precedence = iota
-	smallerWins
-	policyWins
-)
-
-// queueKeys are the policy keys that become queue arguments, by a prefix "x-".
-var queueKeys = map[string]precedence{
-	"message-ttl":             smallerWins,
-	"expires":                 smallerWins,
-	"max-length":              smallerWins,
-	"max-length-bytes":        smallerWins,
-	"delivery-limit":          smallerWins,
-	"consumer-timeout":        smallerWins,
-	"delayed-retry-min":       smallerWins,
-	"delayed-retry-max":       smallerWins,
-	"deduplication-window":    argumentWins,
-	"delayed-retry-type":      policyWins,
-	"dead-letter-exchange":    argumentWins,
-	"dead-letter-routing-key": argumentWins,
-	"dead-letter-strategy":    argumentWins,
-	"overflow":                argumentWins,
+// Policy is a policy as a file and the HTTP API have it. In a parameter's value it has no VHost or Name.
+type Policy struct {
+	VHost        string           `json:"vhost,omitempty"`
+	Name         string           `json:"name,omitempty"`
+	Pattern      string           `json:"pattern"`
+	ApplyTo      topology.ApplyTo `json:"apply-to"`
+	Definition   wire.Table       `json:"definition"`
+	Priority     int64            `json:"priority"`
+	AnyQueueType bool             `json:"any-queue-type,omitempty"`
 }
 
-const alternateExchange = "alternate-exchange"
-
-// foreignKeys are the keys that a type of queue does not know in RabbitMQ. A
-// policy that holds one does not match such a queue at all.
-var foreignKeys = map[string][]string{
-	"classic": {
-		"delivery-limit", "dead-letter-strategy", "target-group-size", "max-in-memory-length", "max-in-memory-bytes",
-		"delayed-retry-type", "delayed-retry-min", "delayed-retry-max",
-		"max-age", "stream-max-segment-size-bytes", "stream-filter-size-bytes", "initial-cluster-size",
-	},
-	"quorum": {
-		"max-priority", "queue-mode", "queue-version", "queue-master-locator", "ha-mode", "ha-params", "ha-sync-mode",
-		"ha-promote-on-shutdown", "ha-promote-on-failure",
-		"max-age", "stream-max-segment-size-bytes", "stream-filter-size-bytes", "initial-cluster-size",
-	},
+// NewPolicy is a policy as a file has it.
+func NewPolicy(p *topology.Policy) Policy {
+	return Policy{p.VHost, p.Name, p.Pattern, cmp.Or(p.ApplyTo, topology.ToAll), p.Definition, p.Priority, p.AnyQueueType}
 }
 
-// appliesTo lists what each value of apply-to covers.
-var appliesTo = map[string][]string{
-	"all":            {"exchange", "classic", "quorum"},
-	"exchanges":      {"exchange"},
-	"queues":         {"classic", "quorum"},
-	"classic_queues": {"classic"},
-	"quorum_queues":  {"quorum"},
-	"streams":        {},
+// Spec is the policy, or the operator policy, that the entry asks for.
+func (p *Policy) Spec(operator bool) topology.Policy {
+	return topology.Policy{
+		VHost: p.VHost, Name: p.Name, Pattern: p.Pattern, ApplyTo: cmp.Or(p.ApplyTo, topology.ToAll),
+		Definition: p.Definition, Priority: p.Priority, Operator: operator, AnyQueueType: p.AnyQueueType,
+	}
 }
 
-type policy struct {
-	Policy
-	operator bool
-	pattern  auth.Pattern
-	matched  int
+// OperatorPolicyParameter is an operator policy as a file has it.
+func OperatorPolicyParameter(p *topology.Policy) Parameter {
+	entry := NewPolicy(p)
+	entry.VHost, entry.Name = "", ""
+	value, _ := json.Marshal(entry) //nolint:errchkjson // a stored definition has a JSON form
+	return Parameter{VHost: p.VHost, Component: OperatorPolicyComponent, Name: p.Name, Value: value}
 }
 
-func (p *policy) kind() string {
-	if p.operator {
+// VHostLimitsParameter is a virtual host's limits as a file has them.
+func VHostLimitsParameter(vhost string, limits Limits) Parameter {
+	value, _ := json.Marshal(limits) //nolint:errchkjson // it holds only numbers
+	return Parameter{VHost: vhost, Component: VHostLimitsComponent, Name: "limits", Value: value}
+}
+
+func (r *resolver) policies() error {
+	for i, p := range r.file.Policies {
+		p.VHost = r.vhost(p.VHost)
+		if err := r.addPolicy(p.Spec(false)); err != nil {
+			return fmt.Errorf("policies[%d]: %w", i, err)
+		}
+	}
+	for i := 0; r.only == "" && i < len(r.file.AllVHostPolicies); i++ {
+		p := r.file.AllVHostPolicies[i]
+		p.VHost = ""
+		if err := r.addPolicy(p); err != nil {
+			return fmt.Errorf("%s[%d]: %w", AllVHostPolicies, i, err)
+		}
+	}
+	return nil
+}
+
+func (r *resolver) parameters() error {
+	for i, p := range r.file.Parameters {
+		p.VHost, p.Name = r.vhost(p.VHost), cmp.Or(p.Name, p.Key)
+		if err := r.addParameter(p); err != nil {
+			return fmt.Errorf("parameters[%d].value: %w", i, err)
+		}
+	}
+	for _, p := range r.file.GlobalParameters {
+		switch {
+		case p.Name == "internal_cluster_id" || p.Name == "imported_definition_hash_value" || p.Name == "cluster_tags" && !hasEntries(p.Value):
+			// RabbitMQ keeps these for itself.
+		case r.only != "":
+			r.omit("global parameter", "", p.Name, "an import into one virtual host takes topology only")
+		default:
+			r.GlobalParameters = append(r.GlobalParameters, p)
+		}
+	}
+	return nil
+}
+
+func (r *resolver) addParameter(p Parameter) error {
+	switch p.Component {
+	case OperatorPolicyComponent, policyComponent:
+		var policy Policy
+		if err := json.Unmarshal(p.Value, &policy); err != nil {
+			return err
+		}
+		policy.VHost, policy.Name = p.VHost, p.Name
+		return r.addPolicy(policy.Spec(p.Component == OperatorPolicyComponent))
+	case VHostLimitsComponent:
+		var limits Limits
+		if err := json.Unmarshal(p.Value, &limits); err != nil {
+			return err
+		}
+		r.addVHostLimits(p.VHost, limits)
+	default:
+		r.omit("parameter", p.VHost, p.Name, "there is no component %q", p.Component)
+	}
+	return nil
+}
+
+func (r *resolver) addPolicy(p topology.Policy) error {
+	if len(r.Policies) == topology.MaxPolicies {
+		return fmt.Errorf("more than %d policies", topology.MaxPolicies)
+	}
+	if len(p.Definition) > 0 {
+		r.dropForeignKeys(&p)
+	}
+	err := p.Validate()
+	if bad, ok := errors.AsType[*topology.PolicyError](err); ok && bad.Field == "pattern" {
+		r.omit(PolicyKind(&p), p.VHost, p.Name, "it is left out, so a policy of lower priority may take its place: %s", bad.Reason)
+		return nil
+	}
+	r.Policies = append(r.Policies, p)
+	return err
+}
+
+// dropForeignKeys takes the keys that Warren does not have out of a policy. The policy
+// goes on matching the same objects, or one of lower priority would take them over.
+func (r *resolver) dropForeignKeys(p *topology.Policy) {
+	var kept wire.Table
+	var lost []string
+	mirrors := false
+	for _, field := range p.Definition {
+		setting := topology.ByKey(field.Name)
+		switch {
+		case setting == nil || r.isExport() && topology.CheckKey(field.Name, field.Value, p.Operator) != nil:
+			lost = append(lost, field.Name)
+			mirrors = mirrors || strings.HasPrefix(field.Name, "ha-")
+		case strings.HasPrefix(field.Name, "federation-") && !r.fromWarren():
+			r.omit(PolicyKind(p), p.VHost, p.Name, "%s is stored, but there is no federation", field.Name)
+			fallthrough
+		default:
+			kept = append(kept, field)
+		}
+	}
+	// A policy that mirrors queues passes quorum queues by. So does one with queue-mode, which changes nothing.
+	if _, hasMode := kept.Get("queue-mode"); mirrors && !p.Operator && !hasMode {
+		kept = kept.With("queue-mode", wire.String("default"))
+	} else if mirrors && p.Operator && p.Classes().Has(topology.ClassicQueues) {
+		p.ApplyTo = topology.ToClassicQueues
+	}
+	if kept == nil {
+		kept = kept.With("queue-version", wire.Int(2))
+	}
+	if lost != nil {
+		r.omit(PolicyKind(p), p.VHost, p.Name, "it is imported without %s, which Warren has no setting for", strings.Join(lost, ", "))
+	}
+	p.Definition = kept
+}
+
+// PolicyKind is the Kind of an Omission about a policy.
+func PolicyKind(p *topology.Policy) string {
+	if p.Operator {
 		return "operator policy"
 	}
 	return "policy"
 }
-
-func (r *resolver) loadPolicies() error {
-	for i, p := range r.file.Policies {
-		if err := r.addPolicy(&policy{Policy: p}); err != nil {
-			return fmt.Errorf("policies[%d]: %w", i, err)
-		}
-	}
-	for i, parameter := range r.file.Parameters {
-		if parameter.Component != operatorPolicy {
-			continue
-		}
-		p := &policy{operator: true}
-		err := json.Unmarshal(parameter.Value, &p.Policy)
-		if err == nil {
-			p.VHost, p.Name = parameter.VHost, parameter.Name
-			err = r.addPolicy(p)
-		}
-		if err != nil {
-			return fmt.Errorf("parameters[%d].value: %w", i, err)
-		}
-	}
-	slices.SortStableFunc(r.policies, func(a, b *policy) int { return cmp.Compare(b.Priority, a.Priority) })
-	for _, p := range r.policies {
-		for _, class := range appliesTo[p.ApplyTo] {
-			if r.file.ProductName == Product || !slices.ContainsFunc(foreignKeys[class], func(key string) bool { return has(p.Definition, key) }) {
-				s := scope{p.VHost, class, p.operator}
-				r.candidates[s] = append(r.candidates[s], p)
-			}
-		}
-	}
-	return nil
-}
-
-func (r *resolver) addPolicy(p *policy) (err error) {
-	p.VHost, p.ApplyTo = r.vhost(p.VHost), cmp.Or(p.ApplyTo, "all")
-	if _, known := appliesTo[p.ApplyTo]; !known {
-		return fmt.Errorf("apply-to must be one of %s, not %q", strings.Join(sortedKeys(appliesTo), ", "), p.ApplyTo)
-	}
-	if len(r.policies) == maxPolicies {
-		return fmt.Errorf("more than %d policies", maxPolicies)
-	}
-	// Unlike a permission, a policy with no pattern covers everything.
-	if p.pattern, err = auth.CompilePattern(cmp.Or(p.Pattern, ".*")); err != nil {
-		r.omit(p.kind(), p.VHost, p.Name, "it is applied to nothing: %v", err)
-		return nil
-	}
-	r.policies = append(r.policies, p)
-	return nil
-}
-
-// scope is the objects for which some policies compete. Class is "exchange" or a queue type.
-type scope struct {
-	vhost, class string
-	operator     bool
-}
-
-// match finds the one policy that governs an object.
-func (r *resolver) match(s scope, name string) *policy {
-	for _, p := range r.candidates[s] {
-		if p.pattern.Match(name) {
-			p.matched++
-			return p
-		}
-	}
-	return nil
-}
-
-func (r *resolver) fold(vhost, name, class string, own wire.Table) Folded {
-	var folded Folded
-	definition := map[string]wire.Value{}
-	for _, operator := range []bool{false, true} {
-		p := r.match(scope{vhost, class, operator}, name)
-		if p == nil {
-			continue
-		}
-		folded.Policy = cmp.Or(folded.Policy, p.Name)
-		for _, field := range p.Definition {
-			if queueKeys[field.Name] != smallerWins || tighter(field.Value, definition[field.Name]) {
-				definition[field.Name] = field.Value
-			}
-		}
-	}
-
-	for _, key := range sortedKeys(definition) {
-		argument := "x-" + key
-		rule, carried := queueKeys[key]
-		if class == "exchange" {
-			argument, carried = key, key == alternateExchange
-		} else if class == "quorum" && key == "overflow" {
-			rule = policyWins
-		}
-		current, isSet := own.Get(argument)
-		if carried && (!isSet || rule == policyWins || rule == smallerWins && tighter(definition[key], current)) {
-			folded.Overrides = append(folded.Overrides, wire.Field{Name: argument, Value: definition[key]})
-		}
-	}
-	// A policy may give a key with no exchange, which RabbitMQ ignores and refuses as an argument.
-	if !has(own, "x-dead-letter-exchange") && !has(folded.Overrides, "x-dead-letter-exchange") {
-		folded.Overrides = folded.Overrides.Without("x-dead-letter-routing-key")
-	}
-	if len(folded.Overrides) == 0 {
-		return Folded{}
-	}
-	return folded
-}
-
-// tighter says whether a limit is below the current one, where a negative limit is none.
-func tighter(limit, current wire.Value) bool {
-	n, _ := limit.Int()
-	was, isSet := current.Int()
-	return !isSet || was < 0 || n >= 0 && n < was
-}
-
-func (r *resolver) reportPolicies() {
-	for _, p := range r.policies {
-		var lost []string
-		for _, field := range p.Definition {
-			if _, carried := queueKeys[field.Name]; !carried && field.Name != alternateExchange {
-				lost = append(lost, field.Name)
-			}
-		}
-		switch {
-		case p.matched == 0:
-			r.omit(p.kind(), p.VHost, p.Name, "it governs nothing that is imported, and will not apply to objects declared later")
-		case len(lost) > 0 && len(lost) == len(p.Definition):
-			r.omit(p.kind(), p.VHost, p.Name, "there is no setting for %s", strings.Join(lost, ", "))
-		case len(lost) > 0:
-			r.omit(p.kind(), p.VHost, p.Name, "there is no setting for %s; the rest is now in the objects that it matched (%d), and will not apply to later ones",
-				strings.Join(lost, ", "), p.matched)
-		case r.file.ProductName != Product:
-			r.omit(p.kind(), p.VHost, p.Name, "its settings are now in the objects that it matched (%d), and will not apply to later ones", p.matched)
-		}
-	}
-}
-
-func sortedKeys[M ~map[string]V, V any](m M) []string { return slices.Sorted(maps.Keys(m)) }

@@ -7,16 +7,22 @@ import (
 	"strings"
 
 	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/topology"
 )
 
 // Plan is what a file means on Warren. Every object in it names its virtual host.
 type Plan struct {
-	VHosts      []string
-	Users       []User
-	Permissions []Permission
-	Exchanges   []Exchange
-	Queues      []Queue
-	Bindings    []Binding
+	// VHosts include the one that a file of one virtual host goes into.
+	VHosts           []VHost
+	Users            []User
+	Permissions      []Permission
+	TopicPermissions []TopicPermission
+	GlobalParameters []Parameter
+	// Policies include the operator policies.
+	Policies  []topology.Policy
+	Exchanges []Exchange
+	Queues    []Queue
+	Bindings  []Binding
 	// Omissions name all that is in the file and not in the plan.
 	Omissions []Omission
 }
@@ -36,32 +42,33 @@ func (o Omission) String() string {
 	return fmt.Sprintf("%s %q in vhost %q: %s", o.Kind, o.Name, o.VHost, o.Reason)
 }
 
-// Resolve works out the plan for a file. If vhost is not empty, the file's
-// topology goes there whatever it names, and accounts are left out. Otherwise
-// objects that name no virtual host go to "/".
+// Resolve works out the plan for a file. If vhost is not empty, the file's topology goes there
+// whatever it names, and accounts are left out. Otherwise the export of one virtual host goes
+// into the one that it came from, and objects that name no virtual host go into "/".
 func Resolve(file *File, vhost string) (*Plan, error) {
-	r := resolver{file: file, only: vhost, left: map[object]bool{}, defaultType: map[string]string{}, candidates: map[scope][]*policy{}}
-	for _, step := range []func() error{r.accounts, r.loadPolicies, r.exchanges, r.queues, r.bindings} {
+	r := resolver{
+		file: file, only: cmp.Or(vhost, file.OriginalVHost),
+		left: map[object]bool{}, defaultType: map[string]string{}, vhostIndex: map[string]int{},
+	}
+	for _, step := range []func() error{r.vhosts, r.accounts, r.policies, r.parameters, r.exchanges, r.queues, r.deliveryLimits, r.bindings} {
 		if err := step(); err != nil {
 			return nil, err
 		}
 	}
-	r.reportPolicies()
-	r.reportParameters()
-	for _, name := range file.unknownLists {
-		r.omit("section", "", name, "a definitions file has no such list")
-	}
-	return &r.Plan, nil
+	r.Omissions = append(r.Omissions, file.unknown...)
+	return new(r.Plan), nil
 }
 
 type resolver struct {
 	Plan
-	file        *File
-	only        string
+	file *File
+	// only is the virtual host that everything goes into, if there is one.
+	only string
+	// defaultType and vhostIndex are by the names of the plan's virtual hosts.
 	defaultType map[string]string
-	policies    []*policy
-	candidates  map[scope][]*policy // in order of priority
-	left        map[object]bool     // queues and exchanges that were left out
+	vhostIndex  map[string]int
+	// left holds the queues and exchanges that were left out.
+	left map[object]bool
 }
 
 type object struct {
@@ -70,6 +77,12 @@ type object struct {
 }
 
 func (r *resolver) vhost(named string) string { return cmp.Or(r.only, named, "/") }
+
+func (r *resolver) fromWarren() bool { return r.file.ProductName == Product }
+
+// isExport reports whether a broker wrote the file. What Warren refuses in it is then no mistake
+// of a person's, and is named and left out. In a file written by hand it fails the import.
+func (r *resolver) isExport() bool { return r.file.RabbitVersion != "" || r.file.RabbitMQVersion != "" }
 
 func (r *resolver) omit(kind, vhost, name, reason string, args ...any) {
 	r.Omissions = append(r.Omissions, Omission{kind, vhost, name, fmt.Sprintf(reason, args...)})
@@ -86,17 +99,4 @@ func missing(section string, index int, field string) error {
 
 func hasEntries(raw json.RawMessage) bool {
 	return strings.Trim(string(raw), "{}[] \t\r\n") != "" && string(raw) != "null"
-}
-
-func (r *resolver) reportParameters() {
-	for _, p := range r.file.Parameters {
-		if p.Component != operatorPolicy {
-			r.omit("parameter", r.vhost(p.VHost), p.Name, "there is no component %q", p.Component)
-		}
-	}
-	for _, p := range r.file.GlobalParameters {
-		if p.Name != "internal_cluster_id" && p.Name != "imported_definition_hash_value" && hasEntries(p.Value) {
-			r.omit("global parameter", "", p.Name, "there are no global parameters")
-		}
-	}
 }

@@ -9,72 +9,70 @@ import (
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/routing"
 	"github.com/warren-mq/warren/broker/wire"
+	"github.com/warren-mq/warren/topology"
 )
 
 func (r *resolver) exchanges() error {
-	for i, e := range r.file.Exchanges {
-		e.VHost = r.vhost(e.VHost)
-		switch {
-		case e.Type == "":
+	r.Exchanges = make([]Exchange, 0, len(r.file.Exchanges))
+	for i, x := range r.file.Exchanges {
+		x.VHost = r.vhost(x.VHost)
+		id, spec := object{control.KindExchange, x.VHost, x.Name}, x.Spec()
+		delayedType, delays := x.Arguments.Get(routing.DelayedType)
+		switch err := topology.Check(spec.Class(), spec.Arguments); {
+		case x.Type == "":
 			return missing("exchanges", i, "type")
-		case e.Name == "" || strings.HasPrefix(e.Name, "amq."):
-			// Built in, as in RabbitMQ.
-		case !slices.Contains(routing.Types, e.Type):
-			r.leaveOut(object{control.KindExchange, e.VHost, e.Name}, "there is no exchange type %q", e.Type)
+		case x.Name == "" || strings.HasPrefix(x.Name, "amq."):
+			// It is built in, as in RabbitMQ.
+		case !slices.Contains(routing.Types, x.Type):
+			r.leaveOut(id, "there is no exchange type %q", x.Type)
+		case x.Type == routing.Delayed && delays && !slices.Contains(routing.Types, string(delayedType.Data)):
+			r.leaveOut(id, "there is no exchange type %q", delayedType.Data)
+		case err != nil && r.isExport():
+			r.leaveOut(id, "%v", err)
 		default:
-			e.Folded = r.fold(e.VHost, e.Name, "exchange", e.Arguments)
-			r.Exchanges = append(r.Exchanges, e)
+			r.Exchanges = append(r.Exchanges, x)
 		}
 	}
 	return nil
 }
 
 func (r *resolver) queues() error {
-	unlimited := map[string]int{}
+	r.Queues = make([]Queue, 0, len(r.file.Queues))
 	for i, q := range r.file.Queues {
 		if q.Name == "" {
 			return missing("queues", i, "name")
 		}
 		q.VHost = r.vhost(q.VHost)
-		argument, _ := q.Arguments.Get("x-queue-type")
-		declared := string(argument.Data)
-		q.Type = cmp.Or(queueType(declared), queueType(q.Type), r.defaultType[q.VHost], "classic")
-		id := object{control.KindQueue, q.VHost, q.Name}
-		if q.Type != "classic" && q.Type != "quorum" {
+		r.settleType(&q)
+		id, spec := object{control.KindQueue, q.VHost, q.Name}, q.Spec()
+		switch err := topology.Check(spec.Class(), spec.Arguments); {
+		case topology.QueueType(q.Type).Check() != nil:
 			r.leaveOut(id, "there is no queue type %q", q.Type)
-			continue
-		}
-		if strings.HasPrefix(q.Name, "amq.") {
+		case strings.HasPrefix(q.Name, "amq."):
 			r.leaveOut(id, "the server named it for a client, which will ask for a new one")
-			continue
+		case err != nil && r.isExport():
+			r.leaveOut(id, "%v", err)
+		default:
+			r.Queues = append(r.Queues, q)
 		}
-		if q.Type == "quorum" && declared != "quorum" {
-			q.Arguments = q.Arguments.With("x-queue-type", wire.String("quorum"))
-		}
-		q.Folded = r.fold(q.VHost, q.Name, q.Type, q.Arguments)
-		if settings := q.Settings(); r.limitsDeliveries(q) && !has(settings, "x-delivery-limit") {
-			if !has(settings, "x-dead-letter-exchange") {
-				unlimited[q.VHost]++
-			} else {
-				q.Overrides = q.Overrides.With("x-delivery-limit", wire.Int(rabbitDeliveryLimit))
-			}
-		}
-		r.Queues = append(r.Queues, q)
-	}
-	for _, vhost := range sortedKeys(unlimited) {
-		r.omit("default", vhost, "delivery-limit",
-			"quorum queues with no dead-letter exchange (%d) keep a message that RabbitMQ would drop after %d redeliveries",
-			unlimited[vhost], rabbitDeliveryLimit)
 	}
 	return nil
 }
 
-// rabbitDeliveryLimit is what RabbitMQ 4 gives a quorum queue that sets no limit.
-const rabbitDeliveryLimit = 20
-
-func (r *resolver) limitsDeliveries(q Queue) bool {
-	version := cmp.Or(r.file.RabbitMQVersion, r.file.RabbitVersion)
-	return q.Type == "quorum" && r.file.ProductName != Product && strings.HasPrefix(version, "4.")
+// settleType sets a queue's Type to the one that the file gives it, and makes its argument agree.
+// If the file gives none the Type is empty, and the default of the broker decides.
+func (r *resolver) settleType(q *Queue) {
+	argument, declared := q.Arguments.Get(topology.Type.Argument)
+	q.Type = cmp.Or(queueType(string(argument.Data)), queueType(q.Type))
+	if q.Type == "" && !q.Durable.Transient && !bool(q.AutoDelete) {
+		q.Type = r.defaultType[q.VHost]
+	}
+	switch {
+	case declared && q.Type == "":
+		q.Arguments = q.Arguments.Without(topology.Type.Argument)
+	case declared && q.Type != string(argument.Data):
+		q.Arguments = q.Arguments.With(topology.Type.Argument, wire.String(q.Type))
+	}
 }
 
 // queueType shortens the names of Erlang modules that some releases export.
@@ -86,6 +84,7 @@ func queueType(name string) string {
 }
 
 func (r *resolver) bindings() error {
+	r.Bindings = make([]Binding, 0, len(r.file.Bindings))
 	for i, b := range r.file.Bindings {
 		b.VHost = r.vhost(b.VHost)
 		switch {
@@ -96,12 +95,14 @@ func (r *resolver) bindings() error {
 		case b.Source == "":
 			// Every queue is bound to the default exchange already.
 		case r.left[object{control.KindExchange, b.VHost, b.Source}] || r.left[object{b.DestinationType, b.VHost, b.Destination}]:
-			r.omit("binding", b.VHost, b.Source+" to "+b.Destination, "one of its ends is left out")
-		case strings.HasPrefix(b.Source, "amq.rabbitmq."):
-			r.omit("binding", b.VHost, b.Source+" to "+b.Destination, "there is no exchange %s", b.Source)
+			r.omit("binding", b.VHost, b.String(), "one of its ends is left out")
+		case strings.HasPrefix(b.Source, "amq.rabbitmq.") && !r.fromWarren():
+			r.omit("binding", b.VHost, b.String(), "the broker publishes nothing to %s", b.Source)
 		default:
 			r.Bindings = append(r.Bindings, b)
 		}
 	}
 	return nil
 }
+
+func (b *Binding) String() string { return b.Source + " to " + b.Destination }

@@ -4,31 +4,19 @@ import (
 	"encoding/json"
 	"errors"
 	"strings"
-
-	"github.com/warren-mq/warren/broker/wire"
 )
-
-// overlay returns a table with the fields of another laid over it.
-func overlay(table, overrides wire.Table) wire.Table {
-	for _, field := range overrides {
-		table = table.With(field.Name, field.Value)
-	}
-	return table.Sorted()
-}
-
-func has(table wire.Table, name string) bool {
-	_, ok := table.Get(name)
-	return ok
-}
 
 // Tags are a user's tags. RabbitMQ before 3.9 wrote them as one string with commas.
 type Tags []string
 
-// UnmarshalJSON takes either form.
+// UnmarshalJSON takes either form. Tags that are given, even as none, are not nil.
 func (t *Tags) UnmarshalJSON(data []byte) error {
+	if string(data) == "null" {
+		return nil
+	}
 	var joined string
 	if json.Unmarshal(data, &joined) == nil {
-		*t = strings.FieldsFunc(joined, func(r rune) bool { return r == ',' || r == ' ' })
+		*t = append(Tags{}, strings.FieldsFunc(joined, func(r rune) bool { return r == ',' || r == ' ' })...)
 		return nil
 	}
 	if json.Unmarshal(data, (*[]string)(t)) != nil {

@@ -1,5 +1,5 @@
 // Package graph describes a virtual host as a graph of exchanges, queues and bindings,
-// or the part of it that a search or a message reaches. It checks no permission.
+// or the part of it that a search reaches. It checks no permission.
 package graph
 
 import (
@@ -45,20 +45,23 @@ func Describe(broker *core.Broker, rates stats.Rates, request control.TopologyRe
 	return topology
 }
 
-func describeExchange(x *core.ExchangeInfo, rates control.Rates) control.TopologyExchange {
+func describeExchange(x *core.ExchangeInfo, rate stats.Rate) control.TopologyExchange {
 	described := control.TopologyExchange{
-		Name: x.Name, Type: x.Type, Internal: x.Internal, Arguments: x.Effective().Over(x.Arguments).Sorted(), ManagedBy: x.ManagedBy, Rate: rates.Published,
+		Name: x.Name, Type: x.Type, Internal: x.Internal, Arguments: x.Effective().Over(x.Arguments).Sorted(), ManagedBy: x.ManagedBy, Rate: rate[stats.In],
 	}
+	described.Policy, described.OperatorPolicy = x.Match.Names()
 	if x.Alternate != nil {
 		described.Alternate = *x.Alternate
 	}
 	return described
 }
 
-func describeQueue(q *core.QueueInfo, rates control.Rates) control.TopologyQueue {
+func describeQueue(q *core.QueueInfo, rate stats.Rate) control.TopologyQueue {
 	described := control.TopologyQueue{
-		Name: q.Name, Type: string(q.Type), Arguments: q.Effective().Over(q.Arguments).Sorted(), ManagedBy: q.ManagedBy, Counts: stats.CountsOf(q.Counts), Rates: rates,
+		Name: q.Name, Type: string(q.Type), Arguments: q.Effective().Over(q.Arguments).Sorted(), ManagedBy: q.ManagedBy, Counts: stats.CountsOf(q.Counts), Rates: rate.Messages(),
 	}
+	described.Policy, described.OperatorPolicy = q.Match.Names()
+	described.WaitingReason = q.WaitingReason
 	if q.DeadLetter != nil {
 		described.DeadLetter = &control.DeadLetter{Exchange: q.DeadLetter.Exchange, RoutingKey: q.DeadLetter.RoutingKey}
 	}
@@ -69,9 +72,4 @@ func describeBinding(b *core.BindingInfo) control.TopologyBinding {
 	described := control.TopologyBinding{Arguments: b.Arguments, ManagedBy: b.ManagedBy}
 	described.Source, described.Destination, described.ToExchange, described.RoutingKey = b.Source, b.Destination, b.ToExchange, b.Key
 	return described
-}
-
-// Trace says where a message would go.
-func Trace(broker *core.Broker, request control.RouteRequest) (control.Trace, error) {
-	return broker.Trace(request)
 }

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/warren-mq/warren/broker/admin/calls"
 	"github.com/warren-mq/warren/broker/admin/internal/slots"
@@ -18,6 +19,8 @@ type Config struct {
 	// Node is this node's name, as lists show it.
 	Node      string
 	Listeners []Listener
+	// CertificateExpiry says when the TLS certificate expires. It is nil if there is none.
+	CertificateExpiry func() time.Time
 	// Loopback reports whether a request comes from this machine.
 	Loopback func(*http.Request) bool
 }
@@ -40,15 +43,15 @@ type API struct {
 	config   Config
 	sessions sessions
 	origins  http.CrossOriginProtection
-	// Each user has a few requests at once. There is one large body in all, and one sort of a long list.
-	requests, largeBodies, longSorts *slots.Pool
+	// Each user has a few requests at once. In all there is one large body, one sort of a long list and one import.
+	requests, largeBodies, longSorts, imports *slots.Pool
 }
 
 // New returns the handler of one leadership.
 func New(manager *manage.Manager, calls *calls.Server, config Config) *API {
 	return &API{
 		manager: manager, calls: calls, config: config,
-		requests: slots.New(maxRequests), largeBodies: slots.New(1), longSorts: slots.New(1),
+		requests: slots.New(maxRequests), largeBodies: slots.New(1), longSorts: slots.New(1), imports: slots.New(1),
 	}
 }
 

@@ -3,14 +3,15 @@ package httpapi
 import (
 	"crypto/sha256"
 	"encoding/base64"
+	"errors"
 	"net/url"
 	"strings"
 
-	"github.com/warren-mq/warren/broker/admin/backup"
 	"github.com/warren-mq/warren/broker/admin/definitions"
 	"github.com/warren-mq/warren/broker/admin/manage"
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/core"
+	"github.com/warren-mq/warren/broker/wire"
 )
 
 type bindingJSON struct {
@@ -27,7 +28,7 @@ var bindingListing = listing[core.BindingInfo, *bindingJSON]{
 		"routing_key": byText(func(b *core.BindingInfo) string { return b.Key }),
 	},
 	show: func(_ *request, b *core.BindingInfo) *bindingJSON {
-		return &bindingJSON{backup.ExportedBinding(b), propertiesKey(&b.BindingSpec), b.ManagedBy}
+		return &bindingJSON{definitions.NewBinding(b.VHost, &b.BindingSpec), propertiesKey(&b.BindingSpec), b.ManagedBy}
 	},
 }
 
@@ -73,7 +74,15 @@ func (r *request) bindingsBetween() (manage.Bindings, error) {
 		return nil, err
 	}
 	bindings, err := r.caller.BindingsTo(r.vhost(), ends.Destination, ends.ToExchange)
+	if reason, ok := errors.AsType[*wire.Error](err); ok && reason.Code == wire.NotFound && r.maySeeVHost() {
+		return each[core.BindingInfo](nil), nil // As in RabbitMQ, there are no bindings to what is not there.
+	}
 	return filter(bindings, func(b *core.BindingInfo) bool { return b.Source == ends.Source }), err
+}
+
+func (r *request) maySeeVHost() bool {
+	_, err := r.caller.Quotas(r.vhost())
+	return err == nil
 }
 
 // binding finds the one that the path names. Scripts give a plain routing key as often as a properties key.
@@ -125,7 +134,7 @@ func (r *request) postBinding() (created bool, err error) {
 	if err := r.decode(&b, smallBody); err != nil {
 		return false, err
 	}
-	spec.Key, spec.Arguments = b.RoutingKey, b.Arguments
+	spec.Key, spec.Arguments = b.RoutingKey, b.Spec().Arguments
 	if err := r.caller.AddBinding(r.vhost(), spec); err != nil {
 		return false, err
 	}

@@ -30,6 +30,8 @@ type channelJSON struct {
 		DeliverGet int64 `json:"deliver_get"`
 		Ack        int64 `json:"ack"`
 	} `json:"message_stats"`
+	// Only the page of one channel has these.
+	ConsumerDetails []consumerJSON `json:"consumer_details,omitzero"`
 }
 
 func channelName(connection amqp.Connection, number int) string {
@@ -86,7 +88,9 @@ func (r *request) getChannel() (*channelJSON, error) {
 	}
 	for ch := range channelsOf(connection) {
 		if ch.name == r.name() {
-			return channelListing.show(r, ch), nil
+			shown := channelListing.show(r, ch)
+			shown.ConsumerDetails = r.showConsumers(ch.Consumers())
+			return shown, nil
 		}
 	}
 	return nil, notFound("no channel '%s'", r.name())

@@ -2,12 +2,13 @@ package httpapi
 
 import (
 	"cmp"
-	"fmt"
 	"iter"
+	"log/slog"
 	"net/netip"
 	"slices"
 	"strings"
 
+	"github.com/warren-mq/warren/broker/admin/stats"
 	"github.com/warren-mq/warren/broker/amqp"
 	"github.com/warren-mq/warren/broker/wire"
 )
@@ -36,17 +37,19 @@ type connectionJSON struct {
 	VHost     string `json:"vhost"`
 	Mechanism string `json:"auth_mechanism"`
 	peerJSON
-	Host        string     `json:"host"`
-	Port        uint16     `json:"port"`
-	TLS         bool       `json:"ssl"`
-	Channels    int        `json:"channels"`
-	ChannelMax  int        `json:"channel_max"`
-	FrameMax    int        `json:"frame_max"`
-	Heartbeat   int        `json:"timeout"`
-	ConnectedAt int64      `json:"connected_at"`
-	Received    int64      `json:"recv_oct"`
-	Sent        int64      `json:"send_oct"`
-	Properties  wire.Table `json:"client_properties"`
+	Host            string     `json:"host"`
+	Port            uint16     `json:"port"`
+	TLS             bool       `json:"ssl"`
+	Channels        int        `json:"channels"`
+	ChannelMax      int        `json:"channel_max"`
+	FrameMax        int        `json:"frame_max"`
+	Heartbeat       int        `json:"timeout"`
+	ConnectedAt     int64      `json:"connected_at"`
+	Received        int64      `json:"recv_oct"`
+	Sent            int64      `json:"send_oct"`
+	ReceivedDetails details    `json:"recv_oct_details"`
+	SentDetails     details    `json:"send_oct_details"`
+	Properties      wire.Table `json:"client_properties"`
 }
 
 func givenName(c *amqp.ConnectionInfo) string {
@@ -75,12 +78,13 @@ var connectionListing = listing[amqp.ConnectionInfo, *connectionJSON]{
 		"send_oct":     byNumber(func(c *amqp.ConnectionInfo) int64 { return c.BytesSent }),
 	},
 	show: func(r *request, c *amqp.ConnectionInfo) *connectionJSON {
-		local := showPeer(c.LocalAddr)
+		local, rate := showPeer(c.LocalAddr), r.api.manager.Rates()[stats.Connection(c)]
 		return &connectionJSON{
 			Name: c.Name(), GivenName: givenName(c), Node: r.api.config.Node, Type: "network", Protocol: "AMQP 0-9-1", State: stateOf(c),
 			User: c.User, VHost: c.VHost, Mechanism: c.Mechanism, peerJSON: showPeer(c.Addr), Host: local.PeerHost, Port: local.PeerPort, TLS: c.TLS,
 			Channels: c.Channels, ChannelMax: c.ChannelMax, FrameMax: c.FrameMax, Heartbeat: int(c.Heartbeat.Seconds()),
 			ConnectedAt: c.OpenedAt.UnixMilli(), Received: c.BytesReceived, Sent: c.BytesSent, Properties: c.Properties,
+			ReceivedDetails: perSecond(rate[stats.In]), SentDetails: perSecond(rate[stats.Out]),
 		}
 	},
 }
@@ -122,9 +126,12 @@ func (r *request) getConnection() (*connectionJSON, error) {
 
 func (r *request) closeConnections() error {
 	connections, err := r.connections()
-	reason := cmp.Or(r.Header.Get("X-Reason"), r.URL.Query().Get("reason"), fmt.Sprintf("closed by user '%s'", r.caller.Name()))
+	reason := cmp.Or(r.Header.Get("X-Reason"), r.URL.Query().Get("reason"), "Closed via management plugin")
 	for _, connection := range connections {
-		err = cmp.Or(err, r.caller.CloseConnection(connection, reason))
+		if err := r.caller.CloseConnection(connection, reason); err != nil {
+			return err
+		}
+		r.log(slog.LevelInfo, "connection closed on request", "connection", connection.Info().Name())
 	}
 	return err
 }

@@ -10,6 +10,7 @@ import (
 type consumerJSON struct {
 	Tag         string     `json:"consumer_tag"`
 	Active      bool       `json:"active"`
+	Status      string     `json:"activity_status"`
 	AckRequired bool       `json:"ack_required"`
 	Exclusive   bool       `json:"exclusive"`
 	Prefetch    int        `json:"prefetch_count"`
@@ -35,7 +36,10 @@ type consumerChannel struct {
 func (r *request) showConsumer(k *amqp.ConsumerInfo) consumerJSON {
 	c := k.Connection.Info()
 	shown := consumerJSON{
-		Tag: k.Tag, Active: k.Active, AckRequired: !k.NoAck, Exclusive: k.Exclusive, Prefetch: k.Prefetch, Arguments: k.Arguments,
+		Tag: k.Tag, Status: "up", Active: k.Active, AckRequired: !k.NoAck, Exclusive: k.Exclusive, Prefetch: k.Prefetch, Arguments: k.Arguments,
+	}
+	if !k.Active {
+		shown.Status = "waiting"
 	}
 	if r.caller.MaySeeClient(&c) {
 		shown.Channel = consumerChannel{channelName(k.Connection, k.Channel), k.Channel, c.Name(), r.api.config.Node, c.User, showPeer(c.Addr)}

@@ -1,32 +1,63 @@
 package httpapi
 
 import (
+	"bufio"
+	"cmp"
+	"io"
 	"log/slog"
+	"mime"
+	"net/http"
 
 	"github.com/warren-mq/warren/broker/admin/backup"
 	"github.com/warren-mq/warren/broker/admin/definitions"
 )
 
-func (r *request) exportDefinitions() (*definitions.File, error) { return r.caller.Export(r.vhost()) }
+func exportDefinitions(r *request) (reply, error) {
+	export, err := r.caller.Export(r.vhost())
+	if err == nil {
+		err = r.hold(r.caller.BeginWalk(r.Context(), r.vhost()))
+	}
+	if name := r.URL.Query().Get("download"); name != "" && err == nil {
+		r.writer.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
+	}
+	return reply{http.StatusOK, func(w io.Writer) error {
+		buffered := bufio.NewWriterSize(w, 32<<10)
+		return cmp.Or(export.Write(buffered), buffered.Flush())
+	}}, err
+}
+
+// previewDefinitions has a path of its own, since an older leader would ignore a parameter and import the file.
+func (r *request) previewDefinitions() (*backup.Report, error) { return r.applyDefinitions(true) }
 
 func (r *request) importDefinitions() (*backup.Report, error) {
-	if err := r.caller.MayAdminister(); err != nil {
-		return nil, err
-	}
-	// A file takes many times its size to decode and apply.
-	_, memory := r.api.manager.Limits()
-	body, err := r.read(min(memory/32, 64<<20))
-	if err != nil {
-		return nil, err
-	}
-	result, err := r.caller.Import(body, r.vhost())
+	report, err := r.applyDefinitions(false)
 	if err != nil {
 		return nil, err
 	}
 	// Most scripts look only at the status.
-	for _, omission := range result.Omitted[:min(len(result.Omitted), 100)] {
-		r.log(slog.LevelWarn, "not imported", "what", omission.String())
+	const most = 100
+	for message, notes := range map[string][]definitions.Omission{"not imported": report.Omitted, "replaced by an import": report.Replaced} {
+		for _, note := range notes[:min(len(notes), most)] {
+			r.log(slog.LevelWarn, message, "what", note.String())
+		}
 	}
-	r.log(slog.LevelInfo, "definitions imported", "queues", result.Counts.Queues, "users", result.Counts.Users, "omitted", len(result.Omitted))
-	return result, nil
+	r.log(slog.LevelInfo, "definitions imported",
+		"queues", report.Counts.Queues, "users", report.Counts.Users, "replaced", len(report.Replaced), "omitted", len(report.Omitted))
+	return report, nil
+}
+
+func (r *request) applyDefinitions(dryRun bool) (*backup.Report, error) {
+	if err := r.caller.MayAdminister(); err != nil {
+		return nil, err
+	}
+	_, memory := r.api.manager.Limits()
+	body, err := r.read(backup.MaxFileSize(memory))
+	if err == nil {
+		// A file takes many times its size to decode and apply.
+		err = r.hold(r.api.imports.Acquire(r.Context(), ""))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return r.caller.Import(body, r.vhost(), dryRun)
 }

@@ -1,12 +1,14 @@
 package httpapi
 
 import (
+	"cmp"
 	"iter"
 
 	"github.com/warren-mq/warren/broker/admin/definitions"
 	"github.com/warren-mq/warren/broker/admin/manage"
+	"github.com/warren-mq/warren/broker/admin/stats"
 	"github.com/warren-mq/warren/broker/control"
-	"github.com/warren-mq/warren/broker/core"
+	"github.com/warren-mq/warren/broker/routing"
 	"github.com/warren-mq/warren/broker/wire"
 )
 
@@ -36,13 +38,13 @@ var exchangeListing = listing[manage.Exchange, *exchangeJSON]{
 	find:  func(r *request, vhost, name string) (*manage.Exchange, error) { return r.caller.Exchange(vhost, name) },
 	keys: map[string]func(*manage.Exchange) sortKey{
 		"type":                                   byText(func(x *manage.Exchange) string { return x.Type }),
-		"message_stats.publish_in_details.rate":  byNumber(func(x *manage.Exchange) float64 { return x.Rates.Published }),
-		"message_stats.publish_out_details.rate": byNumber(func(x *manage.Exchange) float64 { return x.Rates.Delivered }),
+		"message_stats.publish_in_details.rate":  byNumber(func(x *manage.Exchange) float64 { return x.Rate[stats.In] }),
+		"message_stats.publish_out_details.rate": byNumber(func(x *manage.Exchange) float64 { return x.Rate[stats.Out] }),
 	},
 	show: func(_ *request, x *manage.Exchange) *exchangeJSON {
 		return &exchangeJSON{
-			x.Name, x.VHost, x.Type, x.Durable, x.AutoDelete, x.Internal, x.Arguments, origin{policyName(x.Match), x.Match.Definition(), x.ManagedBy},
-			x.Delayed, exchangeStats{x.In, perSecond(x.Rates.Published), x.Out, perSecond(x.Rates.Delivered)},
+			x.Name, x.VHost, x.Type, x.Durable, x.AutoDelete, x.Internal, x.Arguments, originOf(&x.Governance, x.ManagedBy),
+			x.Delayed, exchangeStats{x.In, perSecond(x.Rate[stats.In]), x.Out, perSecond(x.Rate[stats.Out])},
 		}
 	},
 }
@@ -58,7 +60,9 @@ func (r *request) getExchange() (*exchangeJSON, error) {
 	if err != nil {
 		return nil, err
 	}
-	return exchangeListing.show(r, x), nil
+	shown := exchangeListing.show(r, x)
+	shown.addSettings(&x.Governance)
+	return shown, nil
 }
 
 func (r *request) putExchange() (created bool, err error) {
@@ -66,12 +70,8 @@ func (r *request) putExchange() (created bool, err error) {
 	if err := r.decode(&x, smallBody); err != nil {
 		return false, err
 	}
-	if x.Type == "" {
-		return false, badRequest("type is required")
-	}
-	return r.caller.DeclareExchange(r.vhost(), core.ExchangeSpec{
-		Name: r.exchange(), Type: x.Type, Durable: !x.Durable.Transient, AutoDelete: bool(x.AutoDelete), Internal: bool(x.Internal), Arguments: x.Arguments,
-	})
+	x.Name, x.Type = r.exchange(), cmp.Or(x.Type, routing.Direct)
+	return r.caller.DeclareExchange(r.vhost(), x.Spec())
 }
 
 func (r *request) deleteExchange() error {

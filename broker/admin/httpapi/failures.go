@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -11,6 +12,7 @@ import (
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/wire"
+	"github.com/warren-mq/warren/topology"
 )
 
 // Outcome says what became of a request that got a 503.
@@ -43,11 +45,16 @@ func badRequest(format string, args ...any) error {
 }
 
 func notFound(format string, args ...any) error {
-	return refuse(http.StatusNotFound, "Object Not Found", fmt.Sprintf(format, args...))
+	return objectNotFound(fmt.Sprintf(format, args...))
 }
 
-func unauthorized(reason string) error {
-	return refuse(http.StatusUnauthorized, "not_authorised", reason)
+func objectNotFound(detail string) *failure {
+	return &failure{status: http.StatusNotFound, Kind: "Object Not Found", Reason: "Not Found", Detail: detail}
+}
+
+// unauthorized has RabbitMQ's spelling, which differs from that of its other refusals.
+func unauthorized(detail string) error {
+	return &failure{status: http.StatusUnauthorized, Kind: "not_authorized", Reason: "Not_Authorized", Detail: detail}
 }
 
 func unavailable(kind, reason string, outcome Outcome) *failure {
@@ -72,30 +79,61 @@ func OutcomeIfLost(r *http.Request) Outcome {
 	return Unknown
 }
 
-func (r *request) failureOf(err error) error {
-	switch reason := manage.Reason(err); {
-	case errors.As(err, new(*failure)):
-		return err
-	case errors.Is(err, journal.ErrClosed):
+// validationFailed is how RabbitMQ refuses a policy or a parameter.
+func validationFailed(complaint string) *failure {
+	return refuse(http.StatusBadRequest, "bad_request", "Validation failed\n\n"+complaint+"\n")
+}
+
+// missingAs gives a failure to find an object, other than the virtual host, RabbitMQ's text for it.
+func missingAs(text string, err error) error {
+	if reason, ok := errors.AsType[*wire.Error](err); ok && reason.Code == wire.NotFound && !errors.As(err, new(*manage.Refusal)) {
+		return &failure{status: http.StatusNotFound, Kind: "not_found", Reason: text, Detail: reason.Detail}
+	}
+	return err
+}
+
+func (r *request) failureOf(err error) *failure {
+	if f, ok := errors.AsType[*failure](err); ok {
+		return f
+	}
+	if errors.Is(err, journal.ErrClosed) {
 		return unavailable("unavailable", "the leader has changed", OutcomeIfLost(r.Request))
+	}
+	reason := manage.Reason(err)
+	f := refuse(http.StatusBadRequest, "bad_request", reason.Detail)
+	switch {
 	case reason.Code == wire.ResourceError:
 		return unavailable("unavailable", reason.Detail, Unchanged)
 	case reason.Code == wire.AccessRefused:
-		return refuse(http.StatusForbidden, "not_authorised", reason.Detail)
+		f.status, f.Kind = http.StatusForbidden, "not_authorised"
 	case reason.Code == wire.NotFound:
-		return notFound("%s", reason.Detail)
+		f.status, f.Kind = http.StatusNotFound, "not_found"
 	case reason.Code == wire.InternalError:
-		return refuse(http.StatusInternalServerError, "internal_error", reason.Detail)
-	default:
-		return badRequest("%s", reason.Detail)
+		f.status, f.Kind = http.StatusInternalServerError, "internal_error"
+	case errors.Is(err, manage.ErrProtected):
+		f.status, f.Kind = http.StatusPreconditionFailed, "precondition_failed"
 	}
+	// Control calls are Warren's own, so no tool expects RabbitMQ's texts of them.
+	if strings.HasPrefix(r.URL.Path, "/api/calls/") {
+		return f
+	}
+	if refusal, ok := errors.AsType[*manage.Refusal](err); ok {
+		f.Reason, f.Detail = refusal.Text, reason.Detail
+	}
+	if bad, ok := errors.AsType[*topology.PolicyError](err); ok {
+		f.Reason, f.Detail = validationFailed(bad.Reason).Reason, reason.Detail
+	}
+	if f.status == http.StatusNotFound && r.Method != http.MethodPut && r.Method != http.MethodPost {
+		return objectNotFound(reason.Detail)
+	}
+	return f
 }
 
 func (r *request) refusal(err error) reply {
-	f, _ := errors.AsType[*failure](r.failureOf(err))
+	f := r.failureOf(err)
 	switch {
 	case f.status == http.StatusForbidden || f.status == http.StatusInternalServerError:
-		r.log(slog.LevelWarn, "request refused", "reason", f.Reason)
+		r.log(slog.LevelWarn, "request refused", "reason", cmp.Or(f.Detail, f.Reason))
 	case f.status == http.StatusUnauthorized && r.bearer() == "" && !strings.HasSuffix(r.URL.Path, "/session"):
 		// The console has a login page of its own, and must not get the browser's.
 		// Some monitoring agents give their password only to RabbitMQ's realm.

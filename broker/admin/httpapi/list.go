@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/warren-mq/warren/broker/admin/definitions"
-	"github.com/warren-mq/warren/broker/auth"
+	"github.com/warren-mq/warren/topology"
 )
 
 const (
@@ -121,7 +121,11 @@ func pageOf(query url.Values) (page, error) {
 	}
 	number, err1 := wholeNumber(query, "page", 1, 1<<20)
 	size, err2 := wholeNumber(query, "page_size", defaultPageSize, maxPageSize)
-	return page{Page: number, PageSize: size, Items: []json.RawMessage{}}, cmp.Or(err1, err2)
+	if err := cmp.Or(err1, err2); err != nil {
+		reason := fmt.Sprintf("Invalid pagination parameters: page number %.20s, page size %.20s", query.Get("page"), cmp.Or(query.Get("page_size"), "undefined"))
+		return page{}, &failure{status: http.StatusBadRequest, Kind: "invalid_pagination_parameters", Reason: reason, Detail: err.Error()}
+	}
+	return page{Page: number, PageSize: size, Items: []json.RawMessage{}}, nil
 }
 
 // pageReply fills a page. The page's counts are complete only once all items have been seen.
@@ -140,7 +144,10 @@ func pageReply[T any](p *page, items iter.Seq[*T], show func(*T) (json.RawMessag
 	}
 	p.ItemCount, p.PageCount = len(p.Items), (p.FilteredCount+p.PageSize-1)/p.PageSize
 	if last := max(p.PageCount, 1); p.Page > last {
-		return reply{}, &failure{status: http.StatusBadRequest, Kind: "page_out_of_range", Reason: fmt.Sprintf("the last page is %d", last)}
+		return reply{}, &failure{
+			status: http.StatusBadRequest, Kind: "page_out_of_range",
+			Reason: fmt.Sprintf("Page out of range, page: %d page size: %d, len: %d", p.Page, p.PageSize, p.FilteredCount), Detail: fmt.Sprintf("the last page is %d", last),
+		}
 	}
 	return jsonReply(http.StatusOK, p), nil
 }
@@ -157,9 +164,9 @@ func nameFilter(query url.Values) (func(name string) bool, error) {
 		return func(name string) bool { return strings.Contains(strings.ToLower(name), text) }, nil
 	}
 	// As in RabbitMQ, case does not matter. A pattern with a lookahead has to begin with it.
-	pattern, err := auth.CompilePattern("(?i)" + text)
+	pattern, err := topology.CompilePattern("(?i)" + text)
 	if err != nil {
-		pattern, err = auth.CompilePattern(text)
+		pattern, err = topology.CompilePattern(text)
 	}
 	if err != nil {
 		return nil, badRequest("name: %v", err)

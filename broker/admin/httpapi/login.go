@@ -23,35 +23,39 @@ func (r *request) bearer() string {
 
 func (r *request) authenticate() (*manage.Caller, error) {
 	if name, password, ok := r.BasicAuth(); ok {
-		return r.check(credentials{name, password})
+		return r.check(name, password)
 	}
 	token := r.bearer()
 	if token == "" {
 		return nil, unauthorized("A login is needed.")
 	}
-	if c, ok := r.api.sessions.find(token); ok {
-		if caller, err := r.api.manager.Resume(c.Username, c.Password, r.isLocal()); err == nil {
-			return caller, nil
+	if found, ok := r.api.sessions.find(token); ok {
+		// guest may log in only from this machine, so a session that began here stays here.
+		if found.caller.Resumable() && (!found.local || r.isLocal()) {
+			return found.caller, nil
 		}
 		r.api.sessions.end(token)
 	}
 	return nil, refuse(http.StatusUnauthorized, "session_ended", "The session has ended.")
 }
 
-func (r *request) check(c credentials) (*manage.Caller, error) {
-	caller, err := r.api.manager.Authenticate(r.RemoteAddr, c.Username, c.Password, r.isLocal())
-	answer := "The username or password is wrong."
+func (r *request) check(name, password string) (*manage.Caller, error) {
+	caller, err := r.api.manager.Authenticate(r.RemoteAddr, name, password, r.isLocal())
 	if err == nil {
-		answer, err = "This user needs the management tag, or monitoring or administrator.", caller.MayManage()
+		err = caller.MayManage()
 	}
-	if err != nil {
-		r.log(slog.LevelWarn, "login refused", "user", fmt.Sprintf("%.255s", c.Username), "reason", err.Error())
-		if errors.Is(err, auth.ErrTooManyGuesses) {
-			return nil, refuse(http.StatusTooManyRequests, "too_many_requests", "There have been too many wrong passwords. Try again in a few seconds.")
-		}
-		return nil, unauthorized(answer)
+	if err == nil {
+		return caller, nil
 	}
-	return caller, nil
+	r.log(slog.LevelWarn, "login refused", "user", fmt.Sprintf("%.255s", name), "reason", err.Error())
+	if refusal, ok := errors.AsType[*manage.Refusal](err); ok {
+		const advice = "This user needs the management tag, or monitoring or administrator."
+		return nil, &failure{status: http.StatusUnauthorized, Kind: "not_authorised", Reason: refusal.Text, Detail: advice}
+	}
+	if errors.Is(err, auth.ErrTooManyGuesses) {
+		return nil, refuse(http.StatusTooManyRequests, "too_many_requests", "There have been too many wrong passwords. Try again in a few seconds.")
+	}
+	return nil, unauthorized("The username or password is wrong.")
 }
 
 func (r *request) isLocal() bool { return r.api.config.Loopback(r.Request) && isLocalName(r.Host) }
@@ -68,14 +72,18 @@ type sessionJSON struct {
 }
 
 func (r *request) logIn() (*sessionJSON, error) {
-	var c credentials
-	if err := r.decode(&c, 8<<10); err != nil {
+	var body struct {
+		Username string `json:"username"`
+		Password string `json:"password"`
+	}
+	if err := r.decode(&body, 8<<10); err != nil {
 		return nil, err
 	}
-	if _, err := r.check(c); err != nil {
+	caller, err := r.check(body.Username, body.Password)
+	if err != nil {
 		return nil, err
 	}
-	return &sessionJSON{r.api.sessions.start(c)}, nil
+	return &sessionJSON{r.api.sessions.start(caller, r.isLocal())}, nil
 }
 
 func (r *request) logOut() error {
@@ -86,10 +94,12 @@ func (r *request) logOut() error {
 type identityJSON struct {
 	Name string           `json:"name"`
 	Tags definitions.Tags `json:"tags"`
+	// Internal says that the broker itself checked the password, as it always does.
+	Internal bool `json:"is_internal_user"`
 }
 
 func (r *request) whoami() (identityJSON, error) {
-	return identityJSON{r.caller.Name(), r.caller.Tags()}, nil
+	return identityJSON{r.caller.Name(), r.caller.Tags(), true}, nil
 }
 
 // ForMonitors lets only users with the monitoring tag through to a handler.

@@ -34,7 +34,8 @@ func (r *request) publish() (control.Published, error) {
 			return control.Published{}, badRequest("payload: %v", err)
 		}
 	}
-	return r.caller.Publish(p)
+	published, err := r.caller.Publish(p)
+	return published, missingAs("exchange_not_found", err)
 }
 
 type messageJSON struct {
@@ -78,7 +79,7 @@ func (r *request) getMessages() ([]messageJSON, error) {
 			messages[i].Payload, messages[i].Encoding = base64.StdEncoding.EncodeToString(m.Body), "base64"
 		}
 	}
-	return messages, err
+	return messages, missingAs("queue_not_found", err)
 }
 
 func (r *request) fetch(mode string, what control.PeekRequest) (control.Peeked, error) {
@@ -89,7 +90,8 @@ func (r *request) fetch(mode string, what control.PeekRequest) (control.Peeked, 
 	case "ack_requeue_false":
 		return r.caller.Get(what, queue.Acknowledged)
 	case "reject_requeue_true":
-		return r.caller.Get(what, queue.Failed)
+		// Nor must this, since nobody has asked for a message to be discarded.
+		return r.caller.Get(what, queue.Interrupted)
 	case "reject_requeue_false":
 		return r.caller.Get(what, queue.Discarded)
 	default:

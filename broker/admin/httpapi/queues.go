@@ -5,21 +5,15 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/warren-mq/warren/broker/admin/backup"
 	"github.com/warren-mq/warren/broker/admin/definitions"
 	"github.com/warren-mq/warren/broker/admin/manage"
+	"github.com/warren-mq/warren/broker/admin/stats"
 	"github.com/warren-mq/warren/broker/control"
-	"github.com/warren-mq/warren/broker/core"
 	"github.com/warren-mq/warren/broker/queue"
 	"github.com/warren-mq/warren/broker/wire"
 	"github.com/warren-mq/warren/topology"
 )
-
-// origin says where an object's settings come from, other than its declaration.
-type origin struct {
-	Policy          string     `json:"policy,omitempty"`
-	PolicyArguments wire.Table `json:"policy_arguments,omitempty"`
-	ManagedBy       string     `json:"managed_by,omitempty"`
-}
 
 type queueJSON struct {
 	Name       string     `json:"name"`
@@ -30,30 +24,62 @@ type queueJSON struct {
 	Exclusive  bool       `json:"exclusive"`
 	Arguments  wire.Table `json:"arguments"`
 	origin
-	State  string `json:"state"`
-	Node   string `json:"node"`
-	Leader string `json:"leader,omitempty"`
+	State    string `json:"state"`
+	Node     string `json:"node"`
+	Internal bool   `json:"internal"`
+	// Only a quorum queue has these, as in RabbitMQ.
+	Leader  string   `json:"leader,omitempty"`
+	Members []string `json:"members,omitempty"`
+	Online  []string `json:"online,omitempty"`
+	// DeliveryLimit is left out if there is none.
+	DeliveryLimit *int64 `json:"delivery_limit,omitempty"`
 	depth
+	WaitingReason     string       `json:"messages_dlx_reason,omitempty"`
 	MessageBytes      int64        `json:"message_bytes"`
 	MessageBytesReady int64        `json:"message_bytes_ready"`
 	Memory            int64        `json:"memory"`
 	Consumers         int64        `json:"consumers"`
 	Stats             messageStats `json:"message_stats"`
-	// Only the page of one queue has these.
-	ConsumerDetails []consumerJSON `json:"consumer_details,omitzero"`
+}
+
+// queuePageJSON is what the page of one queue has.
+type queuePageJSON struct {
+	*queueJSON
+	ConsumerDetails      []consumerJSON `json:"consumer_details"`
+	ExclusiveConsumer    *string        `json:"exclusive_consumer_tag"`
+	SingleActiveConsumer *string        `json:"single_active_consumer_tag"`
 }
 
 func (r *request) showQueue(q *manage.Queue) *queueJSON {
+	counts := stats.CountsOf(q.Counts)
 	shown := &queueJSON{
-		Name: q.Name, VHost: q.VHost, Type: q.Type, Durable: q.Durable, AutoDelete: q.AutoDelete, Exclusive: q.Exclusive, Arguments: q.Arguments,
-		origin: origin{policyName(q.Match), q.Match.Definition(), q.ManagedBy}, State: "running", Node: r.api.config.Node,
-		depth: depthOf(q.Counts.Ready, q.Counts.Unacked, q.Counts.Delayed), MessageBytes: q.Counts.ReadyBytes, MessageBytesReady: q.Counts.ReadyBytes,
-		Memory: q.Counts.Resident, Consumers: q.Counts.Consumers, Stats: statsOf(q.Totals, q.Rates),
+		Name: q.Name, VHost: q.VHost, Type: q.Type, Durable: q.Durable, AutoDelete: q.AutoDelete, Exclusive: q.Exclusive,
+		Arguments: backup.TypedArguments(&q.QueueInfo), origin: originOf(&q.Governance, q.ManagedBy), State: "running", Node: r.api.config.Node,
+		depth: depthOf(counts, q.Rate), WaitingReason: q.WaitingReason, MessageBytes: q.Counts.ReadyBytes, MessageBytesReady: q.Counts.ReadyBytes,
+		Memory: q.Counts.Resident, Consumers: q.Counts.Consumers, Stats: statsOf(stats.ValuesOf(q.Totals, counts), q.Rate),
+	}
+	if limit := q.Effective().Int(topology.DeliveryLimit, -1); limit >= 0 {
+		shown.DeliveryLimit = &limit
 	}
 	if q.Type == queue.Quorum {
 		shown.Leader = shown.Node
+		shown.Members, shown.Online = r.replicas()
 	}
 	return shown
+}
+
+// replicas names the members, and those of them that are running. It asks once for a whole list of queues.
+func (r *request) replicas() (members, online []string) {
+	if r.members == nil {
+		r.members = r.api.manager.Members()
+	}
+	for _, member := range r.members {
+		members = append(members, r.nameOf(member))
+		if member.Reachable || member.Leader {
+			online = append(online, r.nameOf(member))
+		}
+	}
+	return members, online
 }
 
 var queueListing = listing[manage.Queue, *queueJSON]{
@@ -69,15 +95,15 @@ var queueListing = listing[manage.Queue, *queueJSON]{
 		"message_bytes":                          byNumber(func(q *manage.Queue) int64 { return q.Counts.ReadyBytes }),
 		"memory":                                 byNumber(func(q *manage.Queue) int64 { return q.Counts.Resident }),
 		"consumers":                              byNumber(func(q *manage.Queue) int64 { return q.Counts.Consumers }),
-		"message_stats.publish_details.rate":     byNumber(func(q *manage.Queue) float64 { return q.Rates.Published }),
-		"message_stats.deliver_get_details.rate": byNumber(func(q *manage.Queue) float64 { return q.Rates.Delivered }),
-		"message_stats.ack_details.rate":         byNumber(func(q *manage.Queue) float64 { return q.Rates.Acked }),
+		"message_stats.publish_details.rate":     byNumber(func(q *manage.Queue) float64 { return q.Rate[stats.In] }),
+		"message_stats.deliver_get_details.rate": byNumber(func(q *manage.Queue) float64 { return q.Rate[stats.Out] }),
+		"message_stats.ack_details.rate":         byNumber(func(q *manage.Queue) float64 { return q.Rate[stats.Acked] }),
 	},
 }
 
 func (r *request) queues() (iter.Seq[*manage.Queue], error) { return r.caller.Queues(r.vhost()) }
 
-func (r *request) getQueue() (*queueJSON, error) {
+func (r *request) getQueue() (*queuePageJSON, error) {
 	q, err := r.caller.Queue(r.vhost(), r.name())
 	if path := r.URL.EscapedPath(); err != nil && strings.Contains(path, "+") {
 		// KEDA escapes names as if for a query, so a space comes as a plus.
@@ -89,8 +115,17 @@ func (r *request) getQueue() (*queueJSON, error) {
 	if err != nil {
 		return nil, err
 	}
-	shown := r.showQueue(q)
-	shown.ConsumerDetails = r.showConsumers(r.caller.ConsumersOf(q))
+	shown := &queuePageJSON{queueJSON: r.showQueue(q), ConsumerDetails: r.showConsumers(r.caller.ConsumersOf(q))}
+	shown.addSettings(&q.Governance)
+	single := q.Effective().Bool(topology.SingleActiveConsumer)
+	for i, consumer := range shown.ConsumerDetails {
+		if consumer.Exclusive {
+			shown.ExclusiveConsumer = &consumer.Tag
+		}
+		if single && consumer.Active {
+			shown.SingleActiveConsumer, shown.ConsumerDetails[i].Status = &consumer.Tag, "single_active"
+		}
+	}
 	return shown, nil
 }
 
@@ -99,10 +134,8 @@ func (r *request) putQueue() (created bool, err error) {
 	if err := r.decode(&q, smallBody); err != nil {
 		return false, err
 	}
-	if _, set := q.Arguments.Get("x-queue-type"); !set && q.Type != "" {
-		q.Arguments = q.Arguments.With("x-queue-type", wire.String(q.Type))
-	}
-	return r.caller.DeclareQueue(r.vhost(), core.QueueSpec{Name: r.name(), Durable: !q.Durable.Transient, AutoDelete: bool(q.AutoDelete), Arguments: q.Arguments})
+	q.Name = r.name()
+	return r.caller.DeclareQueue(r.vhost(), q.Spec())
 }
 
 func (r *request) deleteQueue() error {
@@ -112,9 +145,4 @@ func (r *request) deleteQueue() error {
 func (r *request) purge() error {
 	_, err := r.caller.Purge(control.PurgeRequest{VHost: r.vhost(), Queue: r.name()})
 	return err
-}
-
-func policyName(match topology.Match) string {
-	name, _ := match.Names()
-	return name
 }

@@ -9,11 +9,13 @@ import (
 	"log/slog"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/warren-mq/warren/broker/admin/calls"
 	"github.com/warren-mq/warren/broker/admin/definitions"
 	"github.com/warren-mq/warren/broker/admin/manage"
+	"github.com/warren-mq/warren/broker/control"
 )
 
 // request is an API request under way.
@@ -22,6 +24,8 @@ type request struct {
 	api    *API
 	writer http.ResponseWriter
 	caller *manage.Caller
+	// members is set once the request has asked for them.
+	members []control.Member
 	// cleanups give back the slots that it holds.
 	cleanups []func()
 }
@@ -83,28 +87,57 @@ func (r *request) messageLimit() int64 {
 	return size + size/2 + smallBody
 }
 
-// decode reads a JSON body. An empty one changes nothing.
-func (r *request) decode(into any, limit int64) error {
+// decode reads a JSON body, which must have the required fields. An empty one changes nothing.
+func (r *request) decode(into any, limit int64, required ...string) error {
 	body, err := r.read(limit)
-	if err != nil || len(body) == 0 {
+	if err == nil {
+		err = calls.CheckPublication(body) // No other body is large.
+	}
+	if err != nil {
 		return err
 	}
-	if err := calls.CheckPublication(body); err != nil { // no other body is large
-		return err
+	return decodeJSON(body, into, required...)
+}
+
+func decodeJSON(body []byte, into any, required ...string) error {
+	if len(body) == 0 {
+		body = []byte("{}")
 	}
-	err = json.Unmarshal(body, into)
+	err := json.Unmarshal(body, into)
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && mismatch.Field != "" {
-		return badRequest("%s %s", mismatch.Field, definitions.Expected(mismatch))
+		return badRequest("%s %s", definitions.FieldName(mismatch), definitions.Expected(mismatch))
 	} else if ok {
 		return badRequest("the request's body must be a JSON object")
+	} else if errors.As(err, new(*json.SyntaxError)) {
+		return &failure{status: http.StatusBadRequest, Kind: "bad_request", Reason: "not_json", Detail: fmt.Sprintf("the request's body is malformed: %v", err)}
 	} else if err != nil {
 		return badRequest("the request's body is malformed: %v", err)
 	}
-	return nil
+	return requireFields(body, required)
+}
+
+func requireFields(body []byte, required []string) error {
+	if required == nil {
+		return nil
+	}
+	var fields map[string]json.RawMessage
+	_ = json.Unmarshal(body, &fields) // It has been decoded as an object.
+	absent := slices.DeleteFunc(slices.Clone(required), func(name string) bool { return fields[name] != nil && string(fields[name]) != "null" })
+	if len(absent) == 0 {
+		return nil
+	}
+	return &failure{
+		status: http.StatusBadRequest, Kind: "bad_request",
+		Reason: "[{key_missing," + strings.Join(absent, "},{key_missing,") + "}]", Detail: "the body lacks " + strings.Join(absent, ", "),
+	}
 }
 
 func (r *request) log(level slog.Level, message string, attributes ...any) {
-	logger := r.api.config.Logger.With("client", r.RemoteAddr, "method", r.Method, "path", fmt.Sprintf("%.600s", r.URL.EscapedPath()))
+	path := r.URL.EscapedPath()
+	if before, _, secret := strings.Cut(path, "/hash_password/"); secret {
+		path = before + "/hash_password"
+	}
+	logger := r.api.config.Logger.With("client", r.RemoteAddr, "method", r.Method, "path", fmt.Sprintf("%.600s", path))
 	if r.caller != nil {
 		logger = logger.With("user", r.caller.Name())
 	}

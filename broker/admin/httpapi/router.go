@@ -10,9 +10,6 @@ import (
 // do, since it takes the segment %2F, the default virtual host, for a final slash.
 func (r *request) route(path string) (handler, error) {
 	segments := strings.Split(strings.TrimSuffix(path, "/"), "/")
-	if kind, isAbsent := absent[segments[0]]; isAbsent {
-		return kind.handler(len(segments)), nil
-	}
 	var allowed []string
 	for _, route := range routes {
 		method, pattern, _ := strings.Cut(route.pattern, " ")

@@ -4,6 +4,8 @@ import (
 	"crypto/rand"
 	"sync"
 	"time"
+
+	"github.com/warren-mq/warren/broker/admin/manage"
 )
 
 const (
@@ -12,15 +14,11 @@ const (
 	maxSessions = 32
 )
 
-type credentials struct {
-	Username string `json:"username"`
-	Password string `json:"password"`
-}
-
-// session keeps the credentials, to check them with each request. So it ends
-// with its user or its password, even one that is in a mounted Secret.
+// session is a login of the console. Each request checks that it still holds.
 type session struct {
-	credentials
+	caller *manage.Caller
+	// local says that it began on this machine.
+	local   bool
 	started time.Time
 }
 
@@ -30,7 +28,7 @@ type sessions struct {
 	byToken map[string]session
 }
 
-func (s *sessions) start(c credentials) string {
+func (s *sessions) start(caller *manage.Caller, local bool) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.byToken == nil {
@@ -40,7 +38,7 @@ func (s *sessions) start(c credentials) string {
 	for token, other := range s.byToken {
 		if time.Since(other.started) > sessionLifetime {
 			delete(s.byToken, token)
-		} else if other.Username == c.Username {
+		} else if other.caller.Name() == caller.Name() {
 			count++
 			if oldest == "" || other.started.Before(s.byToken[oldest].started) {
 				oldest = token
@@ -51,15 +49,15 @@ func (s *sessions) start(c credentials) string {
 		delete(s.byToken, oldest)
 	}
 	token := rand.Text()
-	s.byToken[token] = session{c, time.Now()}
+	s.byToken[token] = session{caller, local, time.Now()}
 	return token
 }
 
-func (s *sessions) find(token string) (credentials, bool) {
+func (s *sessions) find(token string) (session, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	found, ok := s.byToken[token]
-	return found.credentials, ok && time.Since(found.started) <= sessionLifetime
+	return found, ok && time.Since(found.started) <= sessionLifetime
 }
 
 func (s *sessions) end(token string) {

@@ -1,10 +1,9 @@
 package httpapi
 
 import (
-	"cmp"
+	"net/http"
 	"slices"
 
-	"github.com/warren-mq/warren/broker/admin/backup"
 	"github.com/warren-mq/warren/broker/admin/definitions"
 	"github.com/warren-mq/warren/broker/auth"
 	"github.com/warren-mq/warren/broker/control"
@@ -19,7 +18,7 @@ type userJSON struct {
 var userListing = listing[auth.User, userJSON]{
 	name: func(u *auth.User) string { return u.Name },
 	show: func(_ *request, u *auth.User) userJSON {
-		shown := userJSON{backup.ExportedUser(u), []string{}, u.ManagedBy}
+		shown := userJSON{definitions.NewUser(u), []string{}, u.ManagedBy}
 		for _, p := range u.Permissions {
 			shown.VHosts = append(shown.VHosts, p.VHost)
 		}
@@ -52,7 +51,7 @@ func (r *request) putUser() (created bool, err error) {
 		return false, err
 	}
 	if body.Tags == nil {
-		return false, badRequest(`tags is required, if only as ""`)
+		return false, &failure{status: http.StatusBadRequest, Kind: "bad_request", Reason: "tags_not_present", Detail: `tags is required, if only as ""`}
 	}
 	if body.Password != nil && body.Hash != nil && *body.Hash != "" {
 		return false, badRequest("give password or password_hash, not both")
@@ -67,40 +66,23 @@ func (r *request) deleteUser() error {
 	return r.caller.DeleteUser(control.UserDeletion{Name: r.user()})
 }
 
-// permissions are those of the user and the virtual host that the path names, where it names them.
-func (r *request) permissions() ([]definitions.Permission, error) {
-	users, err := r.caller.Users()
-	if r.user() != "" {
-		users = make([]auth.User, 1)
-		users[0], err = r.caller.User(r.user())
+func (r *request) deleteUsers() error {
+	var body struct {
+		Users []string `json:"users"`
 	}
-	if err == nil && r.vhost() != "" {
-		_, err = r.getVHost()
+	if err := r.decode(&body, smallBody, "users"); err != nil {
+		return err
 	}
-	permissions := []definitions.Permission{}
-	for i := range users {
-		permissions = append(permissions, backup.ExportedPermissions(&users[i])...)
-	}
-	return slices.DeleteFunc(permissions, func(p definitions.Permission) bool { return r.vhost() != "" && p.VHost != r.vhost() }), err
+	return r.caller.DeleteUsers(body.Users...)
 }
 
-func (r *request) getPermission() (*definitions.Permission, error) {
-	permissions, err := r.permissions()
-	if len(permissions) == 0 {
-		return nil, cmp.Or(err, notFound("user '%s' has no permission on vhost '%s'", r.user(), r.vhost()))
-	}
-	return &permissions[0], nil
+type hashJSON struct {
+	Hash string `json:"ok"`
 }
 
-func (r *request) putPermission() (created bool, err error) {
-	var body struct{ Configure, Write, Read *string }
-	if err := r.decode(&body, smallBody); err != nil {
-		return false, err
-	}
-	if body.Configure == nil || body.Write == nil || body.Read == nil {
-		return false, badRequest("configure, write and read are required")
-	}
-	return r.caller.Grant(r.user(), control.Permission{VHost: r.vhost(), Configure: *body.Configure, Write: *body.Write, Read: *body.Read})
+// hashPassword gives a password_hash for a definitions file.
+func (r *request) hashPassword() (hashJSON, error) {
+	var user auth.User
+	user.SetPassword(r.PathValue("password"))
+	return hashJSON{definitions.NewUser(&user).PasswordHash}, r.caller.MayAdminister()
 }
-
-func (r *request) deletePermission() error { return r.caller.Revoke(r.user(), r.vhost()) }

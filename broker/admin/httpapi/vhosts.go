@@ -2,23 +2,39 @@ package httpapi
 
 import (
 	"cmp"
-	"slices"
+	"net/http"
+	"reflect"
 
 	"github.com/warren-mq/warren/broker/admin/definitions"
 	"github.com/warren-mq/warren/broker/admin/stats"
 	"github.com/warren-mq/warren/broker/control"
-	"github.com/warren-mq/warren/broker/queue"
+	"github.com/warren-mq/warren/topology"
 )
 
+type vhostMetadataJSON struct {
+	Description      string             `json:"description"`
+	Tags             definitions.Tags   `json:"tags"`
+	DefaultQueueType topology.QueueType `json:"default_queue_type"`
+}
+
 type vhostJSON struct {
-	Name             string            `json:"name"`
-	Description      string            `json:"description"`
-	Tags             definitions.Tags  `json:"tags"`
-	DefaultQueueType queue.Type        `json:"default_queue_type"`
-	Tracing          bool              `json:"tracing"`
-	State            map[string]string `json:"cluster_state"`
-	ManagedBy        string            `json:"managed_by,omitempty"`
-	Queues           int               `json:"queues"`
+	Name string `json:"name"`
+	vhostMetadataJSON
+	Metadata  vhostMetadataJSON `json:"metadata"`
+	Protected bool              `json:"protected_from_deletion"`
+	Tracing   bool              `json:"tracing"`
+	State     map[string]string `json:"cluster_state"`
+	ManagedBy string            `json:"managed_by,omitempty"`
+	Tenant    string            `json:"tenant,omitempty"`
+	Queues    int               `json:"queues"`
+	// Usage is in bytes. Storage is what a limit bounds.
+	Usage struct {
+		Memory  int64 `json:"memory"`
+		Disk    int64 `json:"disk"`
+		Storage int64 `json:"storage"`
+	} `json:"usage"`
+	// Blocked says why its publishers wait.
+	Blocked []string `json:"blocked,omitempty"`
 	depth
 	Stats messageStats `json:"message_stats"`
 }
@@ -26,11 +42,14 @@ type vhostJSON struct {
 var vhostListing = listing[stats.VirtualHost, *vhostJSON]{
 	name: func(v *stats.VirtualHost) string { return v.Name },
 	show: func(r *request, v *stats.VirtualHost) *vhostJSON {
-		return &vhostJSON{
-			Name: v.Name, DefaultQueueType: queue.Classic, State: map[string]string{r.api.config.Node: "running"}, ManagedBy: v.ManagedBy,
-			Queues: v.Queues, depth: depthOf(v.Ready, v.Unacked, v.Delayed),
-			Stats: statsOf(v.Totals, v.Rates),
+		metadata := vhostMetadataJSON{v.Settings.Description, v.Settings.Tags, v.DefaultQueueType}
+		shown := &vhostJSON{
+			Name: v.Name, vhostMetadataJSON: metadata, Metadata: metadata, Protected: v.Settings.Protected, Tracing: v.Settings.Tracing,
+			State: map[string]string{r.api.config.Node: "running"}, ManagedBy: v.ManagedBy, Tenant: v.Settings.Tenant, Queues: v.Queues,
+			Blocked: v.Alarms, depth: depthOf(v.Counts, v.Rate), Stats: statsOf(stats.ValuesOf(v.Totals, v.Counts), v.Rate),
 		}
+		shown.Usage.Memory, shown.Usage.Disk, shown.Usage.Storage = v.Usage.Memory, v.Usage.Disk, v.Usage.Storage
+		return shown
 	},
 }
 
@@ -44,19 +63,32 @@ func (r *request) getVHost() (*vhostJSON, error) {
 	return vhostListing.show(r, &vhosts[0]), nil
 }
 
+// putVHost replaces the description, tags and default queue type, as RabbitMQ does. A body that says nothing changes nothing.
 func (r *request) putVHost() (created bool, err error) {
 	var v definitions.VHost
 	if err := r.decode(&v, smallBody); err != nil {
 		return false, err
 	}
-	if !slices.Contains([]string{"", "undefined", string(queue.Classic)}, cmp.Or(v.DefaultQueueType, v.Metadata.DefaultQueueType)) {
-		return false, badRequest("default_queue_type can only be classic: give each queue its x-queue-type")
-	}
-	result, err := r.caller.PutVirtualHost(control.VirtualHost{Name: r.vhost()})
-	return result.Created, err
+	replaces := !reflect.ValueOf(v).IsZero()
+	return r.caller.SetVirtualHost(r.vhost(), func(settings *topology.VHostSettings) {
+		if replaces {
+			settings.Description, settings.Tags, settings.DefaultQueueType = "", nil, ""
+		}
+		v.ApplyTo(settings)
+	})
 }
 
 func (r *request) deleteVHost() error {
-	_, absent := r.getVHost()
+	_, absent := r.caller.Quotas(r.vhost())
 	return cmp.Or(r.caller.DeleteVirtualHost(control.VirtualHostDeletion{Name: r.vhost()}), absent)
+}
+
+func (r *request) protectVHost() error {
+	return r.caller.EditVirtualHost(r.vhost(), func(settings *topology.VHostSettings) { settings.Protected = r.Method == http.MethodPost })
+}
+
+// startVHost has nothing to do, since a virtual host that exists is running.
+func (r *request) startVHost() error {
+	_, err := r.caller.Quotas(r.vhost())
+	return cmp.Or(r.caller.MayAdminister(), err)
 }

@@ -26,14 +26,8 @@ func (m *Manager) Authenticate(address, name, password string, loopback bool) (*
 	return m.As(login), nil
 }
 
-// Resume checks a session's password again. That is no guess, so others' guesses do not end it.
-func (m *Manager) Resume(name, password string, loopback bool) (*Caller, error) {
-	login, err := m.broker.Authenticate(name, password, loopback)
-	if err != nil {
-		return nil, err
-	}
-	return m.As(login), m.As(login).MayManage()
-}
+// Resumable reports whether a login from earlier still holds: its user is the same, has the same password, and may manage.
+func (c *Caller) Resumable() bool { return c.login.Current() && c.MayManage() == nil }
 
 // Name is the caller's user name.
 func (c *Caller) Name() string { return c.login.Name }
@@ -56,19 +50,24 @@ func (c *Caller) MayMonitor() error { return c.require(monitor) }
 func (c *Caller) MayAdminister() error { return c.require(administrator) }
 
 // role is a tag, and those that include it.
-type role []string
+type role struct {
+	tags []string
+	// lacking is RabbitMQ's text for a user who has none of them.
+	lacking string
+}
 
 var (
-	administrator = role{auth.TagAdministrator}
-	monitor       = role{auth.TagMonitoring, auth.TagAdministrator}
-	management    = role{auth.TagManagement, auth.TagPolicymaker, auth.TagMonitoring, auth.TagAdministrator}
+	administrator = role{[]string{auth.TagAdministrator}, "Not administrator user"}
+	monitor       = role{[]string{auth.TagMonitoring, auth.TagAdministrator}, "Not monitor user"}
+	policymaker   = role{[]string{auth.TagPolicymaker, auth.TagAdministrator}, "User not authorised to access object"}
+	management    = role{[]string{auth.TagManagement, auth.TagPolicymaker, auth.TagMonitoring, auth.TagAdministrator}, "Not management user"}
 )
 
-func (c *Caller) is(r role) bool { return slices.ContainsFunc(r, c.login.HasTag) }
+func (c *Caller) is(r role) bool { return slices.ContainsFunc(r.tags, c.login.HasTag) }
 
 func (c *Caller) require(r role) error {
 	if !c.is(r) {
-		return wire.Errorf(wire.AccessRefused, "user '%s' lacks the tag %s", c.login.Name, r[0])
+		return &Refusal{r.lacking, wire.Errorf(wire.AccessRefused, "user '%s' lacks the tag %s", c.login.Name, r.tags[0])}
 	}
 	return nil
 }

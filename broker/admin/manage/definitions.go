@@ -4,26 +4,30 @@ import (
 	"cmp"
 
 	"github.com/warren-mq/warren/broker/admin/backup"
-	"github.com/warren-mq/warren/broker/admin/definitions"
 )
 
-// Export returns the broker's definitions or, if one is named, a virtual host's.
-func (c *Caller) Export(vhost string) (*definitions.File, error) {
+// Export returns the broker's definitions or, if one is named, a virtual host's. Call BeginWalk before writing them.
+func (c *Caller) Export(vhost string) (*backup.Export, error) {
 	_, err := c.scope(vhost)
 	if err := cmp.Or(c.require(administrator), err); err != nil {
 		return nil, err
 	}
-	return backup.Export(c.broker, c.server.Config().Version, vhost)
+	export := &backup.Export{Broker: c.broker, VHost: vhost}
+	export.Version, export.ClusterName = c.Identity()
+	return export, nil
 }
 
 // Import adds a definitions file to the broker, or to one virtual host, as one atomic change.
-func (c *Caller) Import(data []byte, vhost string) (*backup.Report, error) {
-	if err := c.require(administrator); err != nil {
+// A dry run gives the same report or refusal, and changes nothing.
+func (c *Caller) Import(data []byte, vhost string, dryRun bool) (*backup.Report, error) {
+	_, err := c.scope(vhost)
+	if err := cmp.Or(c.require(administrator), err); err != nil {
 		return nil, err
 	}
 	im, err := backup.NewImport(c.broker, data, vhost)
 	if err != nil {
 		return nil, err
 	}
-	return &im.Report, c.administer(im.Apply)
+	im.DryRun = dryRun
+	return &im.Report, c.change(im.Apply)
 }

@@ -28,3 +28,23 @@ func Reason(err error) *wire.Error {
 	}
 	return wire.AsError(err)
 }
+
+// Refusal is an error for which RabbitMQ's HTTP API has a fixed text, which tools compare.
+type Refusal struct {
+	Text string
+	error
+}
+
+// Unwrap returns the *wire.Error, which says more.
+func (r *Refusal) Unwrap() error { return r.error }
+
+func errNoVHost(name string) error {
+	return &Refusal{"vhost_not_found", wire.Errorf(wire.NotFound, "vhost %s not found", name)}
+}
+
+func (c *Caller) errNoAccess(vhost string) error {
+	return &Refusal{"User not authorised to access virtual host", wire.Errorf(wire.AccessRefused, "access to vhost '%s' refused for user '%s'", vhost, c.Name())}
+}
+
+// ErrProtected is in the refusal to delete a virtual host that is protected from that.
+var ErrProtected = errors.New("protected from deletion")

@@ -2,8 +2,10 @@ package manage
 
 import (
 	"errors"
+	"slices"
 	"time"
 
+	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/journal"
 )
 
@@ -49,4 +51,23 @@ func (m *Manager) QuorumCritical() (bool, error) {
 		}
 	}
 	return voters > 1 && ready-1 <= voters/2, err
+}
+
+// GroupComplete reports whether as many voters are running as the roster asks for.
+func (m *Manager) GroupComplete() (bool, error) {
+	group, err := m.group.Group()
+	running := slices.DeleteFunc(group.Members, func(member control.Member) bool { return !member.Voter || !member.Reachable && !member.Leader })
+	return len(running) >= len(group.Roster), err
+}
+
+// Sockets returns how many AMQP connections are open, and how many may be.
+func (m *Manager) Sockets() (open, limit int) { return m.server.Sockets() }
+
+// DiskReserve is the free space at which every publisher is blocked.
+func (m *Manager) DiskReserve() int64 {
+	if _, total := m.broker.Volume(); total == 0 {
+		return 0
+	}
+	_, reserve := m.broker.DiskSpace()
+	return reserve
 }

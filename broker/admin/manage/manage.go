@@ -4,6 +4,8 @@
 package manage
 
 import (
+	"encoding/json"
+
 	"github.com/warren-mq/warren/broker/admin/internal/slots"
 	"github.com/warren-mq/warren/broker/admin/stats"
 	"github.com/warren-mq/warren/broker/amqp"
@@ -37,7 +39,7 @@ func New(broker *core.Broker, group Group) *Manager {
 
 // Attach gives the manager the server whose connections it manages, and starts measuring rates.
 func (m *Manager) Attach(server *amqp.Server) {
-	m.server, m.sampler = server, stats.Start(m.broker)
+	m.server, m.sampler = server, stats.Start(m.broker, server)
 }
 
 // Alarms say why publishers are blocked. Every client is told these.
@@ -48,10 +50,16 @@ func (m *Manager) Alarms() []string {
 	return nil
 }
 
-// Identity is the version and the cluster's name, which every client is told.
+// Rates are those of the last sample. Show a caller only those of objects that it has been given.
+func (m *Manager) Rates() stats.Rates { return m.sampler.Rates() }
+
+// Identity is the version and the cluster's name, which any user may know.
 func (m *Manager) Identity() (version, clusterName string) {
 	config := m.server.Config()
-	return config.Version, config.ClusterName
+	if err := json.Unmarshal(m.broker.Parameter(ClusterName), &clusterName); err != nil {
+		clusterName = config.ClusterName
+	}
+	return config.Version, clusterName
 }
 
 // Limits are the largest message, and the memory that the process may use.

@@ -1,8 +1,6 @@
 package manage
 
 import (
-	"strings"
-
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/core"
 	"github.com/warren-mq/warren/broker/journal"
@@ -21,8 +19,8 @@ const (
 // Publish publishes a message, and returns when a publisher would have its confirm.
 func (c *Caller) Publish(p control.Publication) (result control.Published, err error) {
 	err = c.inSession(p.VHost, func(s *core.Session) error {
-		if alarms := c.Alarms(); alarms != nil {
-			return wire.Errorf(wire.ResourceError, "publishers are blocked: the broker is %s", strings.Join(alarms, " and "))
+		if alarm := s.Account().Alarm(); alarm != nil {
+			return wire.Errorf(wire.ResourceError, "publishers to vhost '%s' are blocked: %s", p.VHost, alarm)
 		}
 		m, err := c.newMessage(s, p)
 		if err != nil {
@@ -80,7 +78,11 @@ func (c *Caller) Peek(request control.PeekRequest) (control.Peeked, error) {
 		return result, invalid("the count must be at least 1, and the offset from 0 to %d", maxRead-1)
 	}
 	err := c.inSession(request.VHost, func(s *core.Session) error {
-		peeked, err := s.Peek(request.Queue, min(request.Offset+min(request.Count, maxRead), maxRead))
+		peek := s.Peek
+		if request.Waiting {
+			peek = s.PeekWaiting
+		}
+		peeked, err := peek(request.Queue, min(request.Offset+min(request.Count, maxRead), maxRead))
 		for i, p := range peeked {
 			if i >= request.Offset {
 				result.Messages = append(result.Messages, copyOf(p.Message, p.Message.Properties(), p.Redelivered, request.MaxBodyBytes))
@@ -88,7 +90,7 @@ func (c *Caller) Peek(request control.PeekRequest) (control.Peeked, error) {
 			p.Message.Release()
 		}
 		counts := c.counts(request.VHost, request.Queue)
-		result.Ready, result.Delayed = counts.Ready, counts.Delayed
+		result.Ready, result.Delayed, result.Waiting = counts.Ready, counts.Delayed, counts.Waiting
 		return err
 	})
 	return result, err
@@ -140,8 +142,16 @@ func (c *Caller) Move(request control.MoveRequest) (result control.Moved, err er
 		return result, invalid("the count must be at least 1")
 	}
 	err = c.inSession(request.VHost, func(s *core.Session) error {
-		moved, err := s.Move(request.Queue, request.To, int(min(request.Count, maxRead)))
-		result = control.Moved{Moved: int64(moved), Remaining: c.counts(request.VHost, request.Queue).Ready}
+		move := s.Move
+		if request.Waiting {
+			move = s.MoveWaiting
+		}
+		moved, err := move(request.Queue, request.To, int(min(request.Count, maxRead)))
+		counts := c.counts(request.VHost, request.Queue)
+		result = control.Moved{Moved: int64(moved), Remaining: counts.Ready}
+		if request.Waiting {
+			result.Remaining = counts.Waiting
+		}
 		return err
 	})
 	return result, err

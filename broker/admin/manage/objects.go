@@ -5,20 +5,20 @@ import (
 	"iter"
 
 	"github.com/warren-mq/warren/broker/admin/stats"
-	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/core"
+	"github.com/warren-mq/warren/topology"
 )
 
 // Queue is a queue with its rates.
 type Queue struct {
 	core.QueueInfo
-	Rates control.Rates
+	Rate stats.Rate
 }
 
-// Exchange is an exchange with its rates: Published is what comes in, and Delivered what goes out.
+// Exchange is an exchange with its rates.
 type Exchange struct {
 	core.ExchangeInfo
-	Rates control.Rates
+	Rate stats.Rate
 }
 
 // Queues yields the queues of one virtual host or, for "", of all, in order of name. Each is only lent.
@@ -82,7 +82,7 @@ func (c *Caller) Exchange(vhost, name string) (*Exchange, error) {
 }
 
 // DeclareQueue declares a shared queue.
-func (c *Caller) DeclareQueue(vhost string, spec core.QueueSpec) (created bool, err error) {
+func (c *Caller) DeclareQueue(vhost string, spec topology.Queue) (created bool, err error) {
 	err = c.inSession(vhost, func(s *core.Session) error {
 		// Over AMQP this would succeed and change nothing, for the sake of applications. A person is told.
 		if q, _ := c.broker.Queue(vhost, spec.Name); q.ManagedBy != "" {
@@ -105,7 +105,7 @@ func (c *Caller) DeleteQueue(vhost, name string, ifUnused, ifEmpty bool) error {
 }
 
 // DeclareExchange declares an exchange.
-func (c *Caller) DeclareExchange(vhost string, spec core.ExchangeSpec) (created bool, err error) {
+func (c *Caller) DeclareExchange(vhost string, spec topology.Exchange) (created bool, err error) {
 	err = c.inSession(vhost, func(s *core.Session) (err error) {
 		if x, _ := c.broker.Exchange(vhost, spec.Name); x.ManagedBy != "" {
 			return errManaged("exchange", spec.Name, x.ManagedBy)

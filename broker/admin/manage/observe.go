@@ -46,10 +46,5 @@ func (c *Caller) TraceRoute(request control.RouteRequest) (control.Trace, error)
 	if err := c.maySee(request.VHost); err != nil {
 		return control.Trace{}, err
 	}
-	end, err := c.BeginWalk(context.Background(), request.VHost)
-	if err != nil {
-		return control.Trace{}, err
-	}
-	defer end()
-	return graph.Trace(c.broker, request)
+	return c.broker.Trace(request)
 }

@@ -8,20 +8,17 @@ import (
 	"github.com/warren-mq/warren/broker/amqp"
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/core"
+	"github.com/warren-mq/warren/topology"
 )
 
 // VirtualHosts describes the one named or, for "", all that the caller sees, in order of name.
 func (c *Caller) VirtualHosts(name string) ([]stats.VirtualHost, error) {
-	if _, err := c.scope(name); err != nil {
-		return nil, err
+	infos, err := c.Quotas(name)
+	all := make([]stats.VirtualHost, len(infos))
+	for i, info := range infos {
+		all[i] = c.sampler.Sum(info)
 	}
-	var all []stats.VirtualHost
-	for _, info := range c.visibleVHosts() {
-		if name == "" || info.Name == name {
-			all = append(all, c.sampler.Sum(info))
-		}
-	}
-	return all, nil
+	return all, err
 }
 
 // Overview sums up what the caller sees.
@@ -36,18 +33,22 @@ func (c *Caller) Overview(control.None) (control.Overview, error) {
 	var sum control.Sample
 	for _, v := range vhosts {
 		stats.Add(&sum, v.Counts, v.Rates)
+		if v.Alarms != nil {
+			overview.Blocked = append(overview.Blocked, control.Blocked{VHost: v.Name, Reasons: v.Alarms})
+		}
 		overview.Objects.Queues += v.Queues
 		overview.Objects.Exchanges += v.Exchanges
 	}
 	for _, connection := range connections {
 		overview.Objects.Channels += connection.Info().Channels
 	}
+	overview.Level = uint32(c.broker.Log().Level())
 	overview.Counts, overview.Rates = sum.Counts, sum.Rates
 	if !c.is(monitor) {
 		return overview, nil
 	}
 	free, total := c.broker.Volume()
-	overview.Rates = c.sampler.Rates()[stats.Subject{}]
+	overview.Rates = c.sampler.Rates()[stats.Subject{}].Messages()
 	overview.Memory = control.Usage{Used: memoryHeld(), Limit: c.broker.MemoryLimit()}
 	overview.Disk = control.Usage{Used: total - free, Limit: total}
 	group, err := c.group.Group()
@@ -62,15 +63,26 @@ func memoryHeld() int64 {
 	return int64(samples[0].Value.Uint64() - samples[1].Value.Uint64())
 }
 
-// Totals returns the running totals of what the caller sees. Only a monitor's include deleted objects and churn.
-func (c *Caller) Totals() (totals core.Totals, churn amqp.Churn, err error) {
+// Totals are the running totals of what a caller sees, with their rates.
+type Totals struct {
+	core.Totals
+	Rate  stats.Rate
+	Churn amqp.Churn
+}
+
+// Totals sums up what the caller sees. Only a monitor's include deleted objects and churn.
+func (c *Caller) Totals() (totals Totals, err error) {
 	if c.is(monitor) {
-		return c.broker.Totals(), c.server.Churn(), nil
+		return Totals{c.broker.Totals(), c.sampler.Rates()[stats.Subject{}], c.server.Churn()}, nil
 	}
 	vhosts, err := c.VirtualHosts("")
 	for _, v := range vhosts {
 		totals.Add(v.Totals)
 		totals.Received += v.Totals.Published
+		totals.Rate.Add(v.Rate)
 	}
-	return totals, churn, err
+	return totals, err
 }
+
+// DefaultQueueType is that of the virtual hosts that set none.
+func (m *Manager) DefaultQueueType() topology.QueueType { return m.broker.DefaultQueueType() }

@@ -31,10 +31,10 @@ func (c *Caller) maySee(vhost string) error {
 		return err
 	}
 	if !c.is(monitor) && !c.login.CanAccess(vhost) {
-		return wire.Errorf(wire.AccessRefused, "access to vhost '%s' refused for user '%s'", vhost, c.Name())
+		return c.errNoAccess(vhost)
 	}
 	if !c.broker.HasVHost(vhost) {
-		return wire.Errorf(wire.NotFound, "vhost %s not found", vhost)
+		return errNoVHost(vhost)
 	}
 	return nil
 }
@@ -70,6 +70,11 @@ func (c *Caller) administer(apply func(change *core.Change) error) error {
 	if err := c.require(administrator); err != nil {
 		return err
 	}
+	return c.change(apply)
+}
+
+// change makes a change whose right has been checked, and returns once it is committed.
+func (c *Caller) change(apply func(change *core.Change) error) error {
 	ticket, err := c.login.Change(apply)
 	if err != nil {
 		return err

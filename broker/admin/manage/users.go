@@ -1,11 +1,13 @@
 package manage
 
 import (
-	"github.com/warren-mq/warren/broker/admin/backup"
+	"slices"
+
 	"github.com/warren-mq/warren/broker/admin/definitions"
 	"github.com/warren-mq/warren/broker/auth"
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/core"
+	"github.com/warren-mq/warren/topology"
 )
 
 // These edit accounts a piece at a time, as RabbitMQ's HTTP API does.
@@ -44,34 +46,41 @@ func (c *Caller) SetUser(name string, credentials definitions.Credentials, tags 
 	return created, err
 }
 
-// Grant sets a user's permission on a virtual host.
-func (c *Caller) Grant(name string, permission control.Permission) (created bool, err error) {
-	err = c.administer(func(change *core.Change) error {
+// EditUser edits a user that exists. Unless vhost is empty, that must exist too.
+func (c *Caller) EditUser(name, vhost string, edit func(*auth.User) error) error {
+	return c.administer(func(change *core.Change) error {
 		user, found := change.User(name)
 		if !found {
 			return errNoUser(name)
 		}
-		if _, err := change.VHost(permission.VHost); err != nil {
+		if _, err := change.VHost(vhost); vhost != "" && err != nil {
+			return errNoVHost(vhost)
+		}
+		if err := edit(&user); err != nil {
 			return err
 		}
-		others := backup.WithoutPermission(user, permission.VHost)
-		created, user.Permissions = len(others) == len(user.Permissions), append(others, permission)
 		_, err := change.PutUser(user)
 		return err
 	})
-	return created, err
 }
 
-// Revoke removes a user's permission on a virtual host, and closes its connections there.
-func (c *Caller) Revoke(name, vhost string) error {
-	return c.administer(func(change *core.Change) error {
-		user, _ := change.User(name)
-		others := backup.WithoutPermission(user, vhost)
-		if len(others) == len(user.Permissions) {
-			return missing("permission for user", name, vhost)
+// UserQuota is a user's use against its limits.
+type UserQuota struct {
+	Name string
+	control.Quota
+}
+
+// UserQuotas returns the quotas of the users that have limits: all for a monitor, and otherwise the caller's own.
+func (c *Caller) UserQuotas() ([]UserQuota, error) {
+	seesAll := c.is(monitor)
+	return slices.DeleteFunc(c.userQuotas(), func(q UserQuota) bool { return !seesAll && q.Name != c.Name() }), c.require(management)
+}
+
+func (m *Manager) userQuotas() (quotas []UserQuota) {
+	for _, user := range m.broker.Users() {
+		if user.Limits != (topology.Limits{}) {
+			quotas = append(quotas, UserQuota{user.Name, control.Quota{Limits: user.Limits, Used: m.broker.UserUsage(user.Name)}})
 		}
-		user.Permissions = others
-		_, err := change.PutUser(user)
-		return err
-	})
+	}
+	return quotas
 }

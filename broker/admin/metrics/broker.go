@@ -10,13 +10,14 @@ import (
 	"github.com/warren-mq/warren/broker/core"
 	"github.com/warren-mq/warren/broker/internal/top"
 	"github.com/warren-mq/warren/broker/queue"
+	"github.com/warren-mq/warren/topology"
 )
 
-// MaxQueues is how many queues have series of their own, unless Node.MaxQueues says otherwise.
+// MaxQueues is how many queues have series of their own, unless the node says otherwise.
 const MaxQueues = 500
 
 // broker adds what only the leader knows. Counters start again with each leadership.
-func (s scrape) broker(f manage.Figures, names bool, maxQueues int) {
+func (s scrape) broker(f manage.Figures) {
 	s.counter("messages_published", "Messages that clients published.")(f.Totals.Received)
 	s.counter("messages_routed", "Copies of messages that entered queues.")(f.Totals.Published)
 	s.counter("messages_unroutable", "Messages that matched no queue.")(f.Totals.Unroutable)
@@ -32,7 +33,7 @@ func (s scrape) broker(f manage.Figures, names bool, maxQueues int) {
 	s.counter("channels_opened", "AMQP channels that were opened.")(f.Churn.ChannelsOpened)
 	s.gauge("connections", "Open AMQP connections.")(f.Churn.ConnectionsOpened - f.Churn.ConnectionsClosed)
 	s.gauge("channels", "Open AMQP channels.")(f.Churn.ChannelsOpened - f.Churn.ChannelsClosed)
-	s.gauge("vhosts", "Virtual hosts.")(int64(f.VHosts))
+	s.gauge("vhosts", "Virtual hosts.")(int64(len(f.VHosts)))
 	s.gauge("memory_limit_bytes", "The memory that the process may use.")(f.MemoryLimit)
 
 	alarm := s.gauge("alarm", "1 while publishers are blocked for lack of this resource.", "resource")
@@ -50,7 +51,6 @@ func (s scrape) broker(f manage.Figures, names bool, maxQueues int) {
 			lag(int64(member.Lag), name)
 		}
 	}
-	s.objects(f, names, maxQueues)
 }
 
 // reported is a queue that may get series of its own.
@@ -70,14 +70,15 @@ func deepestFirst(a, b *reported) int {
 
 // shortLived queues are left out, since each new name would be a new series for Prometheus to keep.
 func shortLived(q *core.QueueInfo) bool {
-	_, expires := q.Arguments.Get("x-expires")
+	_, expires := q.Effective().Get(topology.Expires)
 	return q.Exclusive || q.AutoDelete || expires || strings.HasPrefix(q.Name, "amq.")
 }
 
-func (s scrape) objects(f manage.Figures, names bool, maxQueues int) {
+// objects adds the sums of all queues and exchanges, and returns the queues that get series of their own.
+func (s scrape) objects(f manage.Figures, most int) []*reported {
 	var queues, exchanges int64
 	var sum queue.Counts
-	chosen := top.New(maxQueues, deepestFirst)
+	chosen := top.New(most, deepestFirst)
 	var candidate reported
 	for q := range f.Queues {
 		queues++
@@ -85,6 +86,8 @@ func (s scrape) objects(f manage.Figures, names bool, maxQueues int) {
 		sum.ReadyBytes += q.Counts.ReadyBytes
 		sum.Unacked += q.Counts.Unacked
 		sum.Delayed += q.Counts.Delayed
+		sum.Waiting += q.Counts.Waiting
+		sum.Damaged += q.Counts.Damaged
 		sum.Consumers += q.Counts.Consumers
 		if !shortLived(q) {
 			candidate = reported{q.VHost, q.Name, q.Counts, q.Totals}
@@ -103,9 +106,9 @@ func (s scrape) objects(f manage.Figures, names bool, maxQueues int) {
 	s.gauge("messages_ready_bytes", "The bodies of the messages that wait for a consumer.")(sum.ReadyBytes)
 	s.gauge("messages_unacked", "Messages that consumers hold.")(sum.Unacked)
 	s.gauge("messages_delayed", "Messages that wait for their time, or for a dead-letter target.")(sum.Delayed)
-	if names {
-		s.queues(shown)
-	}
+	s.gauge("messages_waiting", "Dead letters and due messages that have nowhere to go. They are among the delayed.")(sum.Waiting)
+	s.gauge("messages_damaged", "Messages that cannot be read, and have been set aside.")(sum.Damaged)
+	return shown
 }
 
 func (s scrape) queues(queues []*reported) {
@@ -113,17 +116,23 @@ func (s scrape) queues(queues []*reported) {
 	ready := s.gauge("queue_messages_ready", "Messages in the queue that wait for a consumer.", labels...)
 	unacked := s.gauge("queue_messages_unacked", "Messages that the queue's consumers hold.", labels...)
 	delayed := s.gauge("queue_messages_delayed", "Messages in the queue that wait for their time, or for a dead-letter target.", labels...)
+	waiting := s.gauge("queue_messages_waiting", "Dead letters in the queue that have nowhere to go.", labels...)
+	damaged := s.gauge("queue_messages_damaged", "Messages in the queue that cannot be read.", labels...)
 	consumers := s.gauge("queue_consumers", "The queue's consumers.", labels...)
 	published := s.counter("queue_messages_published", "Messages that entered the queue.", labels...)
 	delivered := s.counter("queue_messages_delivered", "Deliveries from the queue.", labels...)
 	dead := s.counter("queue_messages_dead", "Messages in the queue that were rejected, expired or over a limit.", labels...)
+	dropped := s.counter("queue_messages_dropped", "Those of the queue's dead messages that a length limit pushed out.", labels...)
 	for _, q := range queues {
 		ready(q.counts.Ready, q.vhost, q.name)
 		unacked(q.counts.Unacked, q.vhost, q.name)
 		delayed(q.counts.Delayed, q.vhost, q.name)
+		waiting(q.counts.Waiting, q.vhost, q.name)
+		damaged(q.counts.Damaged, q.vhost, q.name)
 		consumers(q.counts.Consumers, q.vhost, q.name)
 		published(q.totals.Published, q.vhost, q.name)
 		delivered(q.totals.Delivered, q.vhost, q.name)
 		dead(q.totals.Died, q.vhost, q.name)
+		dropped(q.totals.Dropped, q.vhost, q.name)
 	}
 }

@@ -71,7 +71,14 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	s.gauge("store_live_bytes", "The part of the log that is still needed.")(node.LiveBytes)
 	s.gauge("store_damaged_segments", "Data files in which damage has been found.")(int64(node.DamagedSegments))
 	if node.Manager != nil {
-		s.broker(node.Manager.Figures(), c.names, cmp.Or(node.MaxQueues, MaxQueues))
+		figures := node.Manager.Figures()
+		s.broker(figures)
+		queues := s.objects(figures, cmp.Or(node.MaxQueues, MaxQueues))
+		if c.names {
+			s.queues(queues)
+			s.vhosts(figures.VHosts)
+			s.limits(figures)
+		}
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/warren-mq/warren/broker/amqp"
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/core"
 )
@@ -28,18 +29,29 @@ type Subject struct {
 // Queue is the subject for a queue.
 func Queue(vhost, name string) Subject { return Subject{control.KindQueue, vhost, name} }
 
-// Exchange is the subject for an exchange. Its Published rate is what comes in, and Delivered what goes out.
+// Exchange is the subject for an exchange.
 func Exchange(vhost, name string) Subject { return Subject{control.KindExchange, vhost, name} }
 
 // VHost is the subject for the sum of a virtual host's queues and exchanges.
 func VHost(name string) Subject { return Subject{control.KindVirtualHost, "", name} }
 
+// Connection is the subject for a connection's bytes.
+func Connection(c *amqp.ConnectionInfo) Subject { return Subject{"connection", c.LocalAddr, c.Addr} }
+
+// The subjects for the creation and removal of objects.
+var (
+	QueueChurn      = Subject{kind: "queues"}
+	ConnectionChurn = Subject{kind: "connections"}
+	ChannelChurn    = Subject{kind: "channels"}
+)
+
 // Rates holds the subjects whose rates are not zero. It must not be changed.
-type Rates map[Subject]control.Rates
+type Rates map[Subject]Rate
 
 // Sampler lasts as long as its broker.
 type Sampler struct {
 	broker *core.Broker
+	server *amqp.Server
 	since  time.Time
 	rates  atomic.Pointer[Rates]
 
@@ -53,8 +65,8 @@ type Sampler struct {
 }
 
 // Start samples a broker until it closes.
-func Start(broker *core.Broker) *Sampler {
-	s := &Sampler{broker: broker, since: time.Now(), meters: map[Subject]*meter{}, histories: map[Subject]*history{{}: {}}}
+func Start(broker *core.Broker, server *amqp.Server) *Sampler {
+	s := &Sampler{broker: broker, server: server, since: time.Now(), meters: map[Subject]*meter{}, histories: map[Subject]*history{{}: {}}}
 	for i := range s.times {
 		s.times[i] = s.since
 	}
@@ -82,16 +94,6 @@ func (s *Sampler) run() {
 	}
 }
 
-// counters are a subject's running totals.
-type counters struct{ published, delivered, acked, unroutable int64 }
-
-// meter keeps a subject's last counters. Only subjects that have seen a message have one.
-type meter struct {
-	id    uint64
-	past  [rateSamples]counters
-	round int
-}
-
 // snapshot is one round of sampling.
 type snapshot struct {
 	*Sampler
@@ -114,7 +116,11 @@ func (s *Sampler) sample(now time.Time) {
 		Add(&whole, sum.Counts, control.Rates{})
 	}
 	totals := s.broker.Totals()
-	snap.measure(Subject{}, 0, whole.Counts, counters{totals.Received, totals.Delivered, totals.Acknowledged, totals.Unroutable})
+	values := ValuesOf(totals.Totals, whole.Counts)
+	values[In], values[Unroutable] = totals.Received, totals.Unroutable
+	snap.measureMessages(Subject{}, 0, whole.Counts, values)
+	snap.measure(QueueChurn, 0, Values{In: totals.QueuesCreated, Out: totals.QueuesDeleted})
+	snap.measureClients()
 
 	for of, m := range s.meters {
 		if m.round != s.round {
@@ -126,41 +132,58 @@ func (s *Sampler) sample(now time.Time) {
 }
 
 func (s *snapshot) measureVHost(name string) *control.Sample {
-	sum := new(control.Sample)
+	var sum control.Sample
+	var rate Rate
 	for q := range s.broker.Queues(name) {
 		counts := CountsOf(q.Counts)
-		rates := s.measure(Queue(name, q.Name), q.ID, counts, counters{q.Totals.Published, q.Totals.Delivered, q.Totals.Acknowledged, 0})
-		Add(sum, counts, control.Rates{Delivered: rates.Delivered, Acked: rates.Acked})
+		rate.Add(s.measureMessages(Queue(name, q.Name), q.ID, counts, ValuesOf(q.Totals, counts)))
+		Add(&sum, counts, control.Rates{})
 	}
+	rate[In] = 0 // A message that enters several queues was published once.
 	for x := range s.broker.Exchanges(name) {
 		counts := control.Counts{Delayed: x.Delayed}
-		rates := s.measure(Exchange(name, x.Name), 0, counts, counters{published: x.In, delivered: x.Out})
-		Add(sum, counts, control.Rates{Published: rates.Published})
+		rate[In] += s.measureMessages(Exchange(name, x.Name), 0, counts, Values{In: x.In, Out: x.Out})[In]
+		Add(&sum, counts, control.Rates{})
 	}
-	if sum.Rates != (control.Rates{}) {
-		s.busy[VHost(name)] = sum.Rates
+	if rate != (Rate{}) {
+		s.busy[VHost(name)] = rate
 	}
-	return sum
+	sum.Rates = rate.Messages()
+	return &sum
 }
 
-func (s *snapshot) measure(of Subject, id uint64, counts control.Counts, now counters) (rates control.Rates) {
-	if now != (counters{}) {
-		m := s.meters[of]
-		if m == nil || m.id != id || now.published < m.past[m.round%rateSamples].published {
-			m = &meter{id: id} // It is a new object, perhaps under an old name.
-			s.meters[of] = m
-		}
-		then := &m.past[s.round%rateSamples]
-		rate := func(now, then int64) float64 { return float64(max(now-then, 0)) / s.seconds }
-		rates = control.Rates{
-			Published: rate(now.published, then.published), Delivered: rate(now.delivered, then.delivered),
-			Acked: rate(now.acked, then.acked), Unroutable: rate(now.unroutable, then.unroutable),
-		}
-		*then, m.round = now, s.round
+func (s *snapshot) measureClients() {
+	churn := s.server.Churn()
+	s.measure(ConnectionChurn, 0, Values{In: churn.ConnectionsOpened, Out: churn.ConnectionsClosed})
+	s.measure(ChannelChurn, 0, Values{In: churn.ChannelsOpened, Out: churn.ChannelsClosed})
+	for _, connection := range s.server.Connections() {
+		c := connection.Info()
+		s.measure(Connection(&c), uint64(c.OpenedAt.UnixNano()), Values{In: c.BytesReceived, Out: c.BytesSent})
 	}
-	if rates != (control.Rates{}) {
-		s.busy[of] = rates
+}
+
+// measureMessages is measure for a subject that can have a history.
+func (s *snapshot) measureMessages(of Subject, id uint64, counts control.Counts, now Values) Rate {
+	rate := s.measure(of, id, now)
+	s.record(of, s.now, control.Sample{Counts: counts, Rates: rate.Messages()})
+	return rate
+}
+
+func (s *snapshot) measure(of Subject, id uint64, now Values) Rate {
+	m := s.meters[of]
+	if m == nil && now == (Values{}) {
+		return Rate{}
 	}
-	s.record(of, s.now, control.Sample{Counts: counts, Rates: rates})
-	return rates
+	if m == nil || m.id != id || now[In] < m.last[In] {
+		m = &meter{id: id} // It is a new object, perhaps under an old name.
+		if s.round == 1 {
+			copy(m.last[Ready:], now[Ready:]) // The backlog that a new leader finds has not just arrived.
+		}
+		s.meters[of] = m
+	}
+	rate := m.update(s.round, s.seconds, now)
+	if rate != (Rate{}) {
+		s.busy[of] = rate
+	}
+	return rate
 }

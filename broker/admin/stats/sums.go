@@ -1,6 +1,7 @@
 package stats
 
 import (
+	"github.com/warren-mq/warren/broker/budget"
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/core"
 	"github.com/warren-mq/warren/broker/queue"
@@ -8,7 +9,7 @@ import (
 
 // CountsOf gives a queue's counts as control calls show them.
 func CountsOf(c queue.Counts) control.Counts {
-	return control.Counts{Ready: c.Ready, Unacked: c.Unacked, Delayed: c.Delayed, Consumers: c.Consumers}
+	return control.Counts{Ready: c.Ready, Unacked: c.Unacked, Delayed: c.Delayed, Waiting: c.Waiting, Damaged: c.Damaged, Consumers: c.Consumers}
 }
 
 // Add adds counts and rates to a sum.
@@ -16,6 +17,8 @@ func Add(sum *control.Sample, counts control.Counts, rates control.Rates) {
 	sum.Ready += counts.Ready
 	sum.Unacked += counts.Unacked
 	sum.Delayed += counts.Delayed
+	sum.Waiting += counts.Waiting
+	sum.Damaged += counts.Damaged
 	sum.Consumers += counts.Consumers
 	sum.Published += rates.Published
 	sum.Delivered += rates.Delivered
@@ -28,12 +31,18 @@ type VirtualHost struct {
 	control.Sample
 	// Totals are those of its present queues, but Published counts what its present exchanges received.
 	Totals queue.Totals
+	Rate   Rate
+	Usage  budget.Usage
+	// Alarms say why its publishers are blocked.
+	Alarms []string
 }
 
 // Sum adds up a virtual host's queues and exchanges as they are now.
 func (s *Sampler) Sum(info core.VHostInfo) VirtualHost {
 	v := VirtualHost{VHostInfo: info}
-	v.Rates = s.Rates()[VHost(info.Name)]
+	v.Rate = s.Rates()[VHost(info.Name)]
+	v.Rates = v.Rate.Messages()
+	v.Usage, v.Alarms = Account(s.broker, info.Name)
 	v.Queues = 0 // That count includes the broker's own queues, which are not listed.
 	for q := range s.broker.Queues(info.Name) {
 		Add(&v.Sample, CountsOf(q.Counts), control.Rates{})
@@ -46,4 +55,16 @@ func (s *Sampler) Sum(info core.VHostInfo) VirtualHost {
 		v.Totals.Published += x.In
 	}
 	return v
+}
+
+// Account returns what a virtual host uses, and why its publishers are blocked.
+func Account(broker *core.Broker, vhost string) (usage budget.Usage, alarms []string) {
+	account := broker.Account(vhost)
+	if account == nil {
+		return usage, nil
+	}
+	if alarm := account.Alarm(); alarm != nil {
+		alarms = alarm.Reasons
+	}
+	return account.Usage(), alarms
 }

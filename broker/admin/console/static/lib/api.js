@@ -65,7 +65,7 @@ export async function request(method, url, body) {
   });
   if (response.ok) return response;
 
-  const { error, reason } = await response.json().catch(() => ({}));
+  const { error, reason, detail } = await response.json().catch(() => ({}));
   if (error === 'session_ended' && session.user) session.forget('Your session has ended. Log in again.');
-  throw new APIError(response.status, reason ?? `The broker answered ${response.status}.`);
+  throw new APIError(response.status, detail ?? reason ?? `The broker answered ${response.status}.`);
 }

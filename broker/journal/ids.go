@@ -51,7 +51,7 @@ type IDSetInfo struct {
 
 // IDReader reads stored ids. It waits for the disk, as a Reader does.
 type IDReader interface {
-	// FindIDs visits those of the digests that are in the set, each with its place in the list.
+	// FindIDs visits those of the digests that are in the set, in no set order, each with its place in the list.
 	FindIDs(set IDSet, digests []Digest, visit func(i int, id ID)) error
 	// ScanIDs visits a set in order of digest, from that one on, until visit returns false.
 	ScanIDs(set IDSet, from Digest, visit func(ID) bool) error

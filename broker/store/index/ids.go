@@ -17,7 +17,10 @@ const idRecordSize = 44
 // change it while any number read. Its lock is never held during I/O.
 type IDs struct {
 	pager *btree.Pager
+	// spare is the memory that buckets may still take. It is the writer's.
+	spare int64
 
+	// The writer takes mu to change what follows, and the sets, but not to read them.
 	mu    sync.Mutex
 	sets  map[journal.IDSet]*idSet
 	count int64
@@ -25,16 +28,29 @@ type IDs struct {
 
 // An idSet maps each digest to the id's value, as 8 bytes, and its priority.
 type idSet struct {
-	tree    *btree.Tree
+	tree *btree.Tree
+	// buckets is nil while the set is small.
+	buckets *idBuckets
 	count   int64
 	highest uint64
 }
 
-// NewIDs returns an empty table.
-func NewIDs(pager *btree.Pager) *IDs { return &IDs{pager: pager, sets: map[journal.IDSet]*idSet{}} }
+// NewIDs returns an empty table, which may take that much memory beside its pages.
+func NewIDs(pager *btree.Pager, memory int64) *IDs {
+	return &IDs{pager: pager, spare: memory, sets: map[journal.IDSet]*idSet{}}
+}
+
+const idValueSize = 9
 
 func decodeID(digest, value []byte) journal.ID {
 	return journal.ID{Digest: journal.Digest(digest), Value: binary.LittleEndian.Uint64(value), Priority: value[8]}
+}
+
+func (s *idSet) store(id *journal.ID) error {
+	var value [idValueSize]byte
+	binary.LittleEndian.PutUint64(value[:], id.Value)
+	value[8] = id.Priority
+	return s.tree.Put(id.Digest[:], value[:])
 }
 
 // Apply takes a Set or an Unset, and reports whether it was about ids.
@@ -43,73 +59,147 @@ func (t *IDs) Apply(record *journal.Record) (handled bool, err error) {
 	if !ok {
 		return false, nil
 	}
-	// Only this goroutine changes the map, so it can read it with no lock.
 	set := t.sets[r.Set]
 	switch {
 	case record.Kind == journal.KindSet:
 		if set == nil {
 			set = &idSet{tree: t.pager.NewTree()}
 		}
-		var value [9]byte
-		binary.LittleEndian.PutUint64(value[:], r.Value)
-		value[8] = r.Priority
-		err = set.tree.Put(r.Digest[:], value[:])
+		return true, t.put(r.Set, set, &r.ID)
 	case set == nil:
 		return true, nil
 	case r.Whole:
-		err = set.tree.Drop()
+		t.dropBuckets(set)
+		t.recount(r.Set, set, -set.count, 0)
+		return true, set.tree.Drop()
 	default:
-		_, err = set.tree.Delete(r.Digest[:])
+		return true, t.remove(r.Set, set, r.Digest)
 	}
-	t.recount(r.Set, set, r.Value)
-	return true, err
 }
 
-func (t *IDs) recount(name journal.IDSet, set *idSet, value uint64) {
-	count := set.tree.Len()
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if count == 0 {
-		delete(t.sets, name)
-	} else if set.count == 0 {
-		t.sets[name] = set
+func (t *IDs) put(name journal.IDSet, set *idSet, id *journal.ID) error {
+	b, err := t.bucketFor(set, id.Digest)
+	if err != nil {
+		return err
 	}
-	t.count += count - set.count
-	set.count, set.highest = count, max(set.highest, value)
+	if b != nil && b.filter != nil {
+		return t.putFiltered(set, b, id)
+	}
+	before := set.tree.Len()
+	err = set.store(id)
+	t.recount(name, set, set.tree.Len()-before, id.Value)
+	return err
 }
 
-func (t *IDs) tree(name journal.IDSet) *btree.Tree {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if set := t.sets[name]; set != nil {
-		return set.tree
+func (t *IDs) remove(name journal.IDSet, set *idSet, digest journal.Digest) error {
+	if !t.removeBuffered(set, digest) {
+		found, err := set.tree.Delete(digest[:])
+		if !found {
+			return err
+		}
+	}
+	t.recount(name, set, -1, 0)
+	if set.buckets != nil && set.count < smallSet/4 {
+		return t.dissolveBuckets(set)
 	}
 	return nil
 }
 
+func (t *IDs) recount(name journal.IDSet, set *idSet, change int64, value uint64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if set.count == 0 {
+		t.sets[name] = set
+	}
+	t.count += change
+	set.count += change
+	set.highest = max(set.highest, value)
+	if set.count == 0 {
+		delete(t.sets, name)
+	}
+}
+
 // FindIDs implements journal.IDReader.
-func (t *IDs) FindIDs(set journal.IDSet, digests []journal.Digest, visit func(i int, id journal.ID)) error {
-	tree := t.tree(set)
-	var buffer [9]byte
-	for i := 0; tree != nil && i < len(digests); i++ {
-		value, found, err := tree.Get(digests[i][:], buffer[:0])
-		if err != nil {
-			return err
+func (t *IDs) FindIDs(name journal.IDSet, digests []journal.Digest, visit func(i int, id journal.ID)) error {
+	// The lock is taken for a few at a time, so that the writer never waits long.
+	const atOnce = 64
+	var (
+		buffered [atOnce]journal.ID
+		places   [atOnce]place
+		value    [idValueSize]byte
+	)
+	for start := 0; start < len(digests); start += atOnce {
+		some := digests[start:min(start+atOnce, len(digests))]
+		t.mu.Lock()
+		set := t.sets[name]
+		for i := 0; set != nil && i < len(some); i++ {
+			buffered[i], places[i] = set.buckets.locate(&some[i])
 		}
-		if found {
-			visit(i, decodeID(digests[i][:], value))
+		t.mu.Unlock()
+		for i := 0; set != nil && i < len(some); i++ {
+			switch places[i] {
+			case nowhere:
+			case inBuffer:
+				visit(start+i, buffered[i])
+			case perhapsInTree:
+				stored, found, err := set.tree.Get(some[i][:], value[:0])
+				if err != nil {
+					return err
+				}
+				if found {
+					visit(start+i, decodeID(some[i][:], stored))
+				}
+			}
 		}
 	}
 	return nil
 }
 
 // ScanIDs implements journal.IDReader.
-func (t *IDs) ScanIDs(set journal.IDSet, from journal.Digest, visit func(journal.ID) bool) error {
-	tree := t.tree(set)
-	if tree == nil {
-		return nil
+func (t *IDs) ScanIDs(name journal.IDSet, from journal.Digest, visit func(journal.ID) bool) error {
+	var buffered []journal.ID
+	for more := true; more; {
+		// An id moves from a buffer to the tree and never back, so the buffer is read first.
+		t.mu.Lock()
+		set, last := t.sets[name], uint8(bucketCount-1)
+		if set != nil && set.buckets != nil {
+			last = from[0]
+			buffered = append(buffered[:0], set.buckets[last].buffer...)
+		} else {
+			buffered = nil
+		}
+		t.mu.Unlock()
+		if set == nil {
+			return nil
+		}
+		buffered = slices.DeleteFunc(buffered, func(id journal.ID) bool { return compareDigests(&id.Digest, &from) < 0 })
+		slices.SortFunc(buffered, byDigest)
+		stopped, err := merge(set.tree, buffered, from, last, visit)
+		if stopped || err != nil {
+			return err
+		}
+		from, more = journal.Digest{last + 1}, last < bucketCount-1
 	}
-	return tree.Ascend(from[:], func(digest, value []byte) bool { return visit(decodeID(digest, value)) })
+	return nil
+}
+
+// merge visits sorted ids together with those of a tree, from a digest on and up to the end of a bucket.
+func merge(tree *btree.Tree, ids []journal.ID, from journal.Digest, lastBucket uint8, visit func(journal.ID) bool) (stopped bool, err error) {
+	err = tree.Ascend(from[:], func(digest, value []byte) bool {
+		if digest[0] > lastBucket {
+			return false
+		}
+		stored := decodeID(digest, value)
+		for ; !stopped && len(ids) > 0 && byDigest(ids[0], stored) <= 0; ids = ids[1:] {
+			stopped = ids[0].Digest != stored.Digest && !visit(ids[0])
+		}
+		stopped = stopped || !visit(stored)
+		return !stopped
+	})
+	for ; err == nil && !stopped && len(ids) > 0; ids = ids[1:] {
+		stopped = !visit(ids[0])
+	}
+	return stopped, err
 }
 
 // Sets sums up every set, in order. It does no I/O.
@@ -131,52 +221,4 @@ func (t *IDs) EncodedSize() int64 {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.count * idRecordSize
-}
-
-// IDView is the ids frozen, to be written out while they go on changing.
-type IDView struct {
-	Count int64
-	sets  map[journal.IDSet]*btree.Snapshot
-}
-
-// View freezes the ids, with no I/O. It must not run during Apply, and the view must be closed.
-func (t *IDs) View() *IDView {
-	v := &IDView{Count: t.count, sets: make(map[journal.IDSet]*btree.Snapshot, len(t.sets))}
-	for name, set := range t.sets {
-		v.sets[name] = set.tree.Snapshot()
-	}
-	return v
-}
-
-// Write emits batches of Set records. Each set is in order of digest, so that loading it writes each page once.
-func (v *IDView) Write(emit func(chunk []byte) error) error {
-	var (
-		batch   journal.Batch
-		emitErr error
-	)
-	for name, set := range v.sets {
-		err := set.Ascend(nil, func(digest, value []byte) bool {
-			batch.SetID(name, decodeID(digest, value))
-			if len(batch.Data) >= chunkSize {
-				emitErr = emit(batch.Data)
-				batch.Data = batch.Data[:0]
-			}
-			return emitErr == nil
-		})
-		if err != nil || emitErr != nil {
-			return cmp.Or(err, emitErr)
-		}
-	}
-	if len(batch.Data) == 0 {
-		return nil
-	}
-	return emit(batch.Data)
-}
-
-// Close frees the pages that only the view could see.
-func (v *IDView) Close() {
-	for _, set := range v.sets {
-		set.Close()
-	}
-	v.sets = nil
 }

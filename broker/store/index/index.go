@@ -57,11 +57,12 @@ type Index struct {
 }
 
 // New returns an empty Index that keeps about cacheBytes in memory, beside its
-// metadata and a hundred bytes for each lane. It calls createFile if it outgrows that.
+// metadata and a hundred bytes for each lane, and half as much again if it has many ids.
+// It calls createFile if it outgrows that.
 func New(createFile func() (disk.TempFile, error), cacheBytes int64) *Index {
 	pager := btree.NewPager(createFile, cacheBytes/2)
 	return &Index{
-		IDs:       NewIDs(pager),
+		IDs:       NewIDs(pager, cacheBytes/2),
 		Delays:    NewDelays(pager),
 		pager:     pager,
 		pagedOut:  pager.NewTree(),

@@ -34,11 +34,17 @@ func (b *Batch) Unset(key string) {
 
 // Put stores one payload in one or more lanes. The weight is its body size.
 func (b *Batch) Put(payload []byte, weight uint32, placements ...Placement) {
+	b.PutHeader(len(payload), weight, placements...)
+	b.Data = append(b.Data, payload...)
+}
+
+// PutHeader is Put without the payload's bytes, which must come next.
+func (b *Batch) PutHeader(size int, weight uint32, placements ...Placement) {
 	b.add(KindPut, uint64(weight), uint64(len(placements)))
 	for _, p := range placements {
 		b.Data = binary.AppendUvarint(binary.AppendUvarint(b.Data, uint64(p.Lane)), p.Seq)
 	}
-	b.Data = append(binary.AppendUvarint(b.Data, uint64(len(payload))), payload...)
+	b.Data = binary.AppendUvarint(b.Data, uint64(size))
 }
 
 // Settle removes whatever messages have from <= seq <= to, and their notes.

@@ -134,7 +134,11 @@ func (s *Store) makeRoom(size int64, entries []*raftpb.Entry) error {
 	if p == forMessages && !s.mayFit(size, p) {
 		return ErrFull // Shedding would only give room away.
 	}
-	return s.failUnlessFull(s.ballast.use(p, size+closingRoom, func() error { return s.extend(size, 0) }))
+	// The log takes all that is shed, and enough that the next few appends need not shed more.
+	step := min(max(size+closingRoom, s.ballast.settlingShare()/16), s.ballast.available(p))
+	return s.failUnlessFull(s.ballast.use(p, max(step, 1), func() error {
+		return s.extend(size, max(s.active.Room()+step-size-closingRoom, 0))
+	}))
 }
 
 func (s *Store) mayFit(size int64, p purpose) bool {
@@ -183,7 +187,8 @@ func (s *Store) newActiveSegment() (activeSegment, error) {
 	if err != nil {
 		return activeSegment{}, err
 	}
-	if err = w.Sync(); err == nil {
+	err = w.Sync()
+	if err == nil {
 		err = s.dir.Sync()
 	}
 	if err != nil {

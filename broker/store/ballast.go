@@ -95,12 +95,17 @@ func (b *ballast) refill(maintenance int64) error {
 	if err != nil {
 		return err
 	}
-	// A little is left free, for the file system and for the files that the log is about to make.
-	size = min(wanted+slack, max(size, size+space.Free-slack/2))
-	if err := b.resize(size); err != nil || size >= wanted {
-		return err
+	// All that is free is taken, or each round of freeing would lose some to whatever
+	// filled the volume. A file system may refuse the last of it, so then less is tried.
+	growth := min(wanted+slack-size, space.Free)
+	err = b.resize(size + growth)
+	for left := int64(4 << 10); isFull(err) && left < growth; left *= 4 {
+		err = b.resize(size + growth - left)
 	}
-	return syscall.ENOSPC
+	if err == nil && b.size.Load() < wanted {
+		return syscall.ENOSPC
+	}
+	return err
 }
 
 func (b *ballast) resize(size int64) error {

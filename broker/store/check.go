@@ -63,6 +63,9 @@ type inspection struct {
 }
 
 func inspect(dir disk.Dir, then func(*inspection) error) (report *Report, err error) {
+	if err := checkFolder(dir); err != nil {
+		return nil, err
+	}
 	in := &inspection{noted: map[segment.DamageError]bool{}}
 	s, err := lock(forgivingDir{dir, in.note}, Options{})
 	if err != nil {
@@ -124,7 +127,7 @@ func (in *inspection) load() error {
 	if err := in.openListed(segments); err != nil {
 		return err
 	}
-	if tail := in.segments[in.log.End.Segment()]; tail != nil {
+	if active := in.segments[in.log.End.Segment()]; active != nil {
 		in.skipped = false // the damage so far is behind the checkpoint
 	}
 	if err := in.replay(); err != nil {

@@ -142,27 +142,31 @@ func (c *copier) add(payload []byte, weight uint32, from index.Position, placeme
 	if len(placements) == 0 {
 		return nil
 	}
-	c.batch.Put(payload, weight, placements...)
-	to := index.At(c.id, c.out.Offset()+segment.HeadSize+int64(len(c.batch.Data)-len(payload)))
+	c.batch.PutHeader(len(payload), weight, placements...)
+	to := index.At(c.id, c.out.Offset()+segment.HeadSize+int64(len(c.batch.Data)))
 	for _, p := range placements {
 		c.moves = append(c.moves, index.Move{Placement: p, From: from, To: to, Sharers: uint32(len(placements) - 1)})
 	}
-	if len(c.batch.Data) < survivorBytes && len(c.moves) < survivorMoves {
-		return nil
+	if len(c.batch.Data)+len(payload) >= survivorBytes || len(c.moves) >= survivorMoves {
+		return c.write(payload)
 	}
-	return c.flush()
+	c.batch.Data = append(c.batch.Data, payload...)
+	return nil
 }
 
-func (c *copier) flush() error {
+func (c *copier) flush() error { return c.write(nil) }
+
+// write ends the batch with its last payload, which is not copied since it may be large.
+func (c *copier) write(last []byte) error {
 	batch, moves := c.batch.Data, c.moves
 	c.batch.Data, c.moves = batch[:0], moves[:0]
 	if len(moves) == 0 {
 		return nil
 	}
-	if err := c.out.Reserve(segment.HeadSize + int64(len(batch))); err != nil {
+	if err := c.out.Reserve(segment.HeadSize + int64(len(batch)+len(last))); err != nil {
 		return err
 	}
-	c.out.Add(kindBatch, nil, batch)
+	c.out.Add(kindBatch, batch, last)
 	if err := c.out.Publish(); err != nil {
 		return err
 	}

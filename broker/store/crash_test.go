@@ -14,6 +14,7 @@ import (
 
 	"go.etcd.io/raft/v3/raftpb"
 
+	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/store/crashfs"
 )
 
@@ -35,7 +36,7 @@ func TestNothingAcknowledgedIsLost(t *testing.T) {
 		return
 	}
 	for _, fault := range faults {
-		for _, during := range []string{"append", "truncation", "checkpoint", "compaction", "receive", "install", "found", "recovery"} {
+		for _, during := range []string{"append", "truncation", "checkpoint", "compaction", "receive", "install", "found", "recovery", ballastName, watermarkName} {
 			if event := string(fault) + " in " + during; seen[event] == 0 {
 				t.Errorf("no history had a %s", event)
 			}
@@ -63,6 +64,9 @@ func TestEverySyncIsNeeded(t *testing.T) {
 		t.Logf("without the %s sync: %.150v", name, err)
 	}
 }
+
+// roomy is the size of a volume that is not being squeezed.
+const roomy = 1 << 30
 
 type fault string
 
@@ -144,19 +148,25 @@ func (s *simulation) hook(op crashfs.Op, name string) error {
 		during = "compaction"
 	}
 	// Appends go on while maintenance run. Doing them from here makes the overlap repeatable.
-	if during != s.activity && s.nestedErr == nil && s.IntN(4) == 0 {
-		if s.nestedErr = s.append(); s.nestedErr == nil {
+	if during != s.activity && s.nestedErr == nil && s.IntN(4) == 0 && !s.ballastIsBusy() {
+		s.nestedErr = s.append()
+		if s.nestedErr == nil {
 			s.nestedErr = s.commit()
 		}
-		if s.activity = "maintenance"; s.countdown < 0 && s.fault != ioError {
+		s.activity = "maintenance"
+		if s.countdown < 0 && s.fault != ioError {
 			return crashfs.Skip
 		}
 	}
-	if s.countdown--; s.countdown != 0 {
+	s.countdown--
+	if s.countdown != 0 {
 		return nil
 	}
 	s.countdown--
 	s.seen[string(s.fault)+" in "+during]++
+	if name == ballastName || name == watermarkName {
+		s.seen[string(s.fault)+" in "+name]++
+	}
 	if s.fault == ioError {
 		s.injected = true
 		return []error{syscall.EIO, syscall.ENOSPC}[s.IntN(2)]
@@ -170,6 +180,15 @@ func (s *simulation) hook(op crashfs.Op, name string) error {
 	return crashfs.Skip
 }
 
+// ballastIsBusy reports whether an append on a full volume would wait for the caller.
+func (s *simulation) ballastIsBusy() bool {
+	if !s.store.ballast.mu.TryLock() {
+		return true
+	}
+	s.store.ballast.mu.Unlock()
+	return false
+}
+
 // restart recovers, through further faults, and checks what comes back.
 func (s *simulation) restart() error {
 	s.activity = "recovery"
@@ -177,12 +196,15 @@ func (s *simulation) restart() error {
 		if s.afterCut != nil {
 			s.fs, s.afterCut = s.afterCut, nil
 		}
-		if s.arm(8); s.IntN(3) > 0 {
+		s.fs.SetCapacity(roomy)
+		s.arm(8)
+		if s.IntN(3) > 0 {
 			s.countdown = math.MaxInt
 		}
 		store, err := open(s.fs, Options{SegmentSize: 8 << 10, CacheSize: testCache << s.IntN(8)})
 		if s.countdown > 0 {
-			if s.store = store; err != nil {
+			s.store = store
+			if err != nil {
 				return err
 			}
 			break
@@ -195,7 +217,8 @@ func (s *simulation) restart() error {
 	s.outcomes = nil
 	var err error
 	for _, s.promised = range slices.Backward(outcomes) {
-		if err = s.compareLog(); err == nil {
+		err = s.compareLog()
+		if err == nil {
 			break
 		}
 	}
@@ -237,16 +260,21 @@ func (s *simulation) compareLog() error {
 }
 
 func (s *simulation) compareState() error {
-	m, members := newModel(), Membership{}
+	m, members, level := newModel(), Membership{}, journal.Level1
 	for _, entry := range s.promised.entries[:s.store.Applied()] {
 		if entry.GetType() == raftpb.EntryConfChange {
 			members = voters(entry.GetIndex())
+		} else if bytes.Equal(entry.GetData(), setLevel(journal.Level2)) {
+			level = journal.Level2
 		} else {
 			m.apply(entry.GetData())
 		}
 	}
 	if got := s.store.Membership(); !slices.Equal(got.Conf.GetVoters(), members.Conf.GetVoters()) || !bytes.Equal(got.Roster, members.Roster) {
 		return fmt.Errorf("the membership is %v, want %v", got, members)
+	}
+	if s.store.Level() != level || s.store.active.File.Format < formatOf(level) {
+		return fmt.Errorf("the level is %d and the format %d, want %d", s.store.Level(), s.store.active.File.Format, level)
 	}
 	return m.compare(s.store)
 }
@@ -257,6 +285,8 @@ func (s *simulation) step() error {
 		return s.append()
 	case n < 160:
 		return s.commit()
+	case n < 164:
+		s.fs.SetCapacity([]int64{roomy, roomy, s.fs.Used() + s.Int64N(4<<10)}[s.IntN(3)])
 	case n < 188:
 		s.activity = "maintenance"
 		if err := s.store.maintain(); !isFull(err) {
@@ -267,6 +297,7 @@ func (s *simulation) step() error {
 	case n < 196:
 		return s.install()
 	case n < 198:
+		s.fs.SetCapacity(roomy) // Here a full volume is final.
 		return s.found()
 	case s.IntN(8) == 0:
 		id := Identity{"joined", s.Uint64()}
@@ -292,6 +323,9 @@ func (s *simulation) call(activity string, run func() error, outcomes ...history
 func (s *simulation) nextEntry(h history) *raftpb.Entry {
 	if s.IntN(30) == 0 {
 		return confChange(h.last()+1, h.term)
+	}
+	if s.IntN(100) == 0 {
+		return newEntry(h.last()+1, h.term, setLevel(journal.Level2))
 	}
 	return newEntry(h.last()+1, h.term, s.batch())
 }
@@ -380,6 +414,9 @@ func (s *simulation) install() error {
 
 	s.activity = "receive"
 	in, err := s.store.ReceiveSnapshot(&stream)
+	if errors.Is(err, ErrFull) {
+		return nil
+	}
 	if err != nil || s.outcomes != nil {
 		return err
 	}

@@ -74,7 +74,8 @@ func sampleFolder(t testing.TB) *crashfs.FS {
 	b.Annotate(1, 1, journal.Note{Attempts: 3})
 	for seq := uint64(1); seq <= sampleMessages; seq += perEntry {
 		check(t, commit(s, append(put(1, seq, seq+perEntry-1), b.Data...)))
-		if b.Data = nil; seq+perEntry-1 == sampleCheckpointed {
+		b.Data = nil
+		if seq+perEntry-1 == sampleCheckpointed {
 			check(t, s.checkpoint(false))
 		}
 	}
@@ -133,7 +134,8 @@ func TestNoChangedByteGoesUnnoticed(t *testing.T) {
 				named = append(named, seq)
 			}
 		}
-		if slices.Sort(named); !slices.Equal(missing, named) || (len(missing) > 0 && len(report.Damage) == 0) {
+		slices.Sort(named)
+		if !slices.Equal(missing, named) || (len(missing) > 0 && len(report.Damage) == 0) {
 			t.Fatalf("%s: %v are missing, but the report is %+v", where, missing, report)
 		}
 		if at >= segment.HeaderSize && (len(missing) > perEntry || len(report.Metadata) != 1 || report.MetadataInDoubt) {

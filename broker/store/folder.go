@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/warren-mq/warren/broker/store/disk"
+	"github.com/warren-mq/warren/broker/store/segment"
 )
 
 // volumeFolder is where the operator has a broker keep its data, under the root of its volume.
@@ -14,7 +15,7 @@ const volumeFolder = "data"
 
 // Expect fails unless a folder holds a store, open or not. Unlike Open, it starts none.
 func Expect(dir disk.Dir) error {
-	if err := checkNotMisplaced(dir); err != nil {
+	if err := checkFolder(dir); err != nil {
 		return err
 	}
 	names, err := dir.List()
@@ -26,10 +27,21 @@ func Expect(dir disk.Dir) error {
 
 func errNoData(dir disk.Dir) error { return fmt.Errorf("%s holds no Warren data", dir.Path("")) }
 
-// checkNotMisplaced refuses to start afresh when a volume's root has been mistaken
+// checkFolder refuses a folder with another program's checkpoint, which would be taken
+// for damage and erased. It also refuses to start afresh when a volume's root has been mistaken
 // for its data folder, or the reverse. An empty broker would pass for a total loss.
-func checkNotMisplaced(dir disk.Dir) error {
+func checkFolder(dir disk.Dir) error {
 	if hasSegments(dir) {
+		return nil
+	}
+	names, _ := dir.List()
+	if slices.Contains(names, checkpointName) {
+		file, err := segment.Open(dir, checkpointName)
+		if err == nil {
+			file.Release()
+		} else if segment.IsDamage(err) {
+			return fmt.Errorf("%w, and has a file named %s of its own; choose another folder", errNoData(dir), checkpointName)
+		}
 		return nil
 	}
 	others := []string{dir.Path(volumeFolder)}
@@ -67,7 +79,7 @@ func Erase(dir disk.Dir) (err error) {
 		}
 	}
 	for _, name := range names {
-		if isStoredSegment(name) {
+		if isStoredSegment(name) || name == watermarkName {
 			err = errors.Join(err, dir.Remove(name))
 		}
 	}

@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"errors"
 	"math/rand/v2"
 	"testing"
 
@@ -85,5 +86,25 @@ func TestLevelOutlivesItsRecord(t *testing.T) {
 		if level, format := openIdle(t, dir.Copy()).Level(), folderFormat(t, dir); level != journal.Level2 || format != 2 {
 			t.Errorf("after %s the level is %d and the format %d", name, level, format)
 		}
+	}
+}
+
+func TestLogThatWasCutShortIsNotTakenForATornOne(t *testing.T) {
+	dir := crashfs.New()
+	s := openIdle(t, dir)
+	check(t, commit(s, setLevel(journal.Level2)))
+	check(t, commit(s, put(1, 1, 10)))
+	check(t, commit(s, put(1, 11, 20)))
+	check(t, s.maintain())
+	dir = dir.Copy()
+	name, at := find(t, dir, body(1, 15))
+	overwrite(t, dir, name, contents(t, dir, name)[:at])
+	if _, err := open(dir, Options{}); !errors.Is(err, ErrDamaged) {
+		t.Fatalf("the start gave %v", err)
+	}
+	report, err := Salvage(dir, crashfs.New())
+	check(t, err)
+	if len(report.LostEntries) != 1 || report.Lanes[0].Count != 10 {
+		t.Fatalf("the report is %+v", report)
 	}
 }

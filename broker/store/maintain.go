@@ -23,6 +23,7 @@ const (
 
 // runMaintenance runs maintenance in the background until the store closes or fails.
 func (s *Store) runMaintenance() {
+	_ = s.ballast.refill(s.segmentSize + s.checkpointSize.Load()) // If it fails, it does so again below.
 	for {
 		select {
 		case <-s.changed:
@@ -47,18 +48,27 @@ func (s *Store) runMaintenance() {
 
 // maintain seals the log, and then compacts and checkpoints until neither is due.
 func (s *Store) maintain() error {
-	if s.appendMu.TryLock() { // If not, an append is about to vouch for the last.
-		err := s.seal()
-		s.appendMu.Unlock()
-		if err != nil {
-			return err
-		}
+	if err := s.vouch(); err != nil {
+		return err
 	}
 	for {
 		if worked, err := s.maintainOnce(); err != nil || !worked {
 			return err
 		}
 	}
+}
+
+// vouch records that the last append was synced, unless another is under way and about to say so.
+func (s *Store) vouch() error {
+	s.maintenanceMu.Lock()
+	defer s.maintenanceMu.Unlock()
+	var err error
+	if s.appendMu.TryLock() {
+		err = s.seal()
+		s.appendMu.Unlock()
+	}
+	s.writeWatermark()
+	return err
 }
 
 func (s *Store) maintainOnce() (worked bool, err error) {

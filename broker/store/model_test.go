@@ -43,7 +43,8 @@ func (m *model) apply(batch []byte) {
 			delete(m.metadata, string(d.Key))
 		case d.Kind == journal.KindPut:
 			for _, p := range d.Placements {
-				if s = m.lanes[p.Lane]; s == nil {
+				s = m.lanes[p.Lane]
+				if s == nil {
 					s = &modelLane{payloads: map[uint64][]byte{}, notes: map[uint64]journal.Note{}}
 					m.lanes[p.Lane] = s
 				}
@@ -58,7 +59,8 @@ func (m *model) apply(batch []byte) {
 		case d.Kind == journal.KindSettle && s != nil:
 			maps.DeleteFunc(s.payloads, func(seq uint64, _ []byte) bool { return d.From <= seq && seq <= d.To })
 			maps.DeleteFunc(s.notes, func(seq uint64, _ journal.Note) bool { return d.From <= seq && seq <= d.To })
-			if s.weight -= d.Weight; len(s.payloads) == 0 {
+			s.weight -= d.Weight
+			if len(s.payloads) == 0 {
 				delete(m.lanes, d.Lane)
 			}
 		}

@@ -124,7 +124,8 @@ func (s *Store) Entries(lo, hi, maxSize uint64) ([]*raftpb.Entry, error) {
 		if err != nil {
 			return nil, err
 		}
-		if size += uint64(proto.Size(entry)); i > lo && size > maxSize {
+		size += uint64(proto.Size(entry))
+		if i > lo && size > maxSize {
 			break
 		}
 		entries = append(entries, entry)
@@ -182,7 +183,8 @@ func (s *Store) expendable(short bool) uint64 {
 		return base
 	}
 	for i, room := s.log.last(), s.retainLimit; i > s.log.Base && i >= s.retainFrom; i-- {
-		if room -= max(int64(s.log.place(i).size), leastCost); room < 0 {
+		room -= max(int64(s.log.place(i).size), leastCost)
+		if room < 0 {
 			break
 		}
 		base = min(base, i-1)

@@ -1,12 +1,14 @@
 package store
 
 import (
+	"encoding/binary"
 	"encoding/json"
 	"errors"
-	"maps"
+	"math"
 	"slices"
 
 	"github.com/warren-mq/warren/broker/journal"
+	"github.com/warren-mq/warren/broker/store/btree"
 	"github.com/warren-mq/warren/broker/store/index"
 	"github.com/warren-mq/warren/broker/store/segment"
 )
@@ -16,20 +18,32 @@ import (
 // that settled one may have gone with its own segment, and then it comes back.
 type rebuilder struct {
 	*inspection
-	messages map[journal.LaneID]map[uint64]foundMessage
-	rest     journal.Batch // notes and metadata, to apply once the messages are in
-	since    uint64        // the entry after which the checkpoint's metadata are out of date
+	// Both are keyed by placement. A message may be found twice, and its note before it.
+	messages *btree.Tree // foundMessage
+	notes    *btree.Tree // an Annotate record
+	since    uint64      // the entry after which the checkpoint's metadata is out of date
 }
 
+// foundMessage is encoded by encoding/binary.
 type foundMessage struct {
 	index.Message
-	weight int64
+	Weight int64
+}
+
+func placementKey(lane journal.LaneID, seq uint64) []byte {
+	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, uint64(lane)), seq)
+}
+
+func splitPlacementKey(key []byte) (journal.LaneID, uint64) {
+	return journal.LaneID(binary.BigEndian.Uint64(key)), binary.BigEndian.Uint64(key[8:])
 }
 
 func (in *inspection) rebuild() error {
 	in.index.Close()
 	in.report.Rebuilt, in.report.MetadataInDoubt, in.index = true, true, in.newIndex()
-	r := rebuilder{inspection: in, messages: map[journal.LaneID]map[uint64]foundMessage{}}
+	pager := btree.NewPager(in.dir.Temp, in.cacheSize)
+	defer pager.Close()
+	r := rebuilder{inspection: in, messages: pager.NewTree(), notes: pager.NewTree()}
 	if err := r.scanCheckpoint(); err != nil {
 		return err
 	}
@@ -43,14 +57,27 @@ func (in *inspection) rebuild() error {
 	}
 	// The record that raised the level may be long gone, but the files' headers tell.
 	in.raiseLevel(journal.Level(in.currentFormat()))
-	for lane, messages := range r.messages {
-		for _, seq := range slices.Sorted(maps.Keys(messages)) {
-			if err := in.index.Put(lane, messages[seq].Message, messages[seq].weight); err != nil {
-				return err
-			}
+	return r.fillIndex()
+}
+
+func (r *rebuilder) fillIndex() error {
+	var failure error
+	err := r.messages.Ascend(nil, func(key, value []byte) bool {
+		var found foundMessage
+		_, failure = binary.Decode(value, le, &found)
+		if lane, _ := splitPlacementKey(key); failure == nil {
+			failure = r.index.Put(lane, found.Message, found.Weight)
 		}
+		return failure == nil
+	})
+	if err != nil || failure != nil {
+		return errors.Join(err, failure)
 	}
-	return in.index.Apply(r.rest.Data, 0)
+	err = r.notes.Ascend(nil, func(_, record []byte) bool {
+		failure = r.index.Apply(record, 0)
+		return failure == nil
+	})
+	return errors.Join(err, failure)
 }
 
 // scanCheckpoint takes the metadata and notes from the frames that are whole.
@@ -76,7 +103,7 @@ func (r *rebuilder) scanCheckpoint() error {
 				r.appliedState, r.log.Hard, r.since, expected = m.appliedState, m.Log.Hard, m.Applied, m.Metadata
 			}
 		case kindLanes:
-			_ = remains.Load(frame.Body, numbers) // any notes are a gain
+			_ = remains.Load(frame.Body, numbers) // Any notes are a gain.
 		case kindMetadata, kindSpare:
 			return true, r.index.Apply(frame.Body, 0)
 		}
@@ -87,13 +114,19 @@ func (r *rebuilder) scanCheckpoint() error {
 	r.report.MetadataInDoubt = view.MetadataCount != expected
 	for _, lane := range remains.Lanes() {
 		err = errors.Join(err, remains.Walk(lane.ID, func(e index.Entry) error {
-			if e.Noted {
-				r.rest.Annotate(lane.ID, e.Seq, e.Note)
+			if !e.Noted {
+				return nil
 			}
-			return nil
+			return r.keepNote(lane.ID, e.Seq, e.Note)
 		}))
 	}
 	return err
+}
+
+func (r *rebuilder) keepNote(lane journal.LaneID, seq uint64, note journal.Note) error {
+	var record journal.Batch
+	record.Annotate(lane, seq, note)
+	return r.notes.Put(placementKey(lane, seq), record.Data)
 }
 
 func (r *rebuilder) scanSegment(id uint32, name string) error {
@@ -109,7 +142,9 @@ func (r *rebuilder) scanSegment(id uint32, name string) error {
 		batch, offset := batchIn(frame)
 		recent := frame.Kind == kindEntry && len(batch) > 0 && le.Uint64(frame.Body[8:]) > r.since
 		for d.Reset(batch); d.Next(); {
-			r.take(&d, index.At(id, offset), recent)
+			if err := r.take(&d, index.At(id, offset), recent); err != nil {
+				return false, err
+			}
 		}
 		return true, nil
 	})
@@ -117,33 +152,48 @@ func (r *rebuilder) scanSegment(id uint32, name string) error {
 	return err
 }
 
-func (r *rebuilder) take(d *journal.Decoder, base index.Position, recent bool) {
+func (r *rebuilder) take(d *journal.Decoder, base index.Position, recent bool) error {
+	var record journal.Batch
 	switch {
 	case d.Kind == journal.KindPut:
-		found := foundMessage{index.Locate(d, base), d.Weight}
-		for _, p := range d.Placements {
-			if r.messages[p.Lane] == nil {
-				r.messages[p.Lane] = map[uint64]foundMessage{}
-			}
-			found.Seq = p.Seq
-			r.messages[p.Lane][p.Seq] = found
-		}
+		return r.keepMessage(foundMessage{index.Locate(d, base), d.Weight}, d.Placements)
 	case d.Kind == journal.KindSettle:
-		messages := r.messages[d.Lane]
-		if d.To-d.From >= uint64(len(messages)) {
-			maps.DeleteFunc(messages, func(seq uint64, _ foundMessage) bool { return d.From <= seq && seq <= d.To })
-			break
-		}
-		for n := range d.To - d.From + 1 {
-			delete(messages, d.From+n)
-		}
+		return r.forget(d.Lane, d.From, d.To)
 	case d.Kind == journal.KindDrop:
-		delete(r.messages, d.Lane)
-	case d.Kind == journal.KindAnnotate && recent:
-		r.rest.Annotate(d.Lane, d.From, d.Note)
-	case d.Kind == journal.KindSet && recent:
-		r.rest.Set(string(d.Key), d.Value)
-	case d.Kind == journal.KindUnset && recent:
-		r.rest.Unset(string(d.Key))
+		return r.forget(d.Lane, 0, math.MaxUint64)
+	case !recent:
+	case d.Kind == journal.KindAnnotate:
+		return r.keepNote(d.Lane, d.From, d.Note)
+	case d.Kind == journal.KindSet:
+		record.Set(string(d.Key), d.Value)
+	case d.Kind == journal.KindUnset:
+		record.Unset(string(d.Key))
 	}
+	return r.index.Apply(record.Data, 0)
+}
+
+func (r *rebuilder) keepMessage(found foundMessage, placements []journal.Placement) error {
+	for _, p := range placements {
+		found.Seq = p.Seq
+		value, err := binary.Append(nil, le, found)
+		if err == nil {
+			err = r.messages.Put(placementKey(p.Lane, p.Seq), value)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *rebuilder) forget(lane journal.LaneID, from, to uint64) error {
+	var failure error
+	err := r.messages.Ascend(placementKey(lane, from), func(key, _ []byte) bool {
+		if owner, seq := splitPlacementKey(key); owner != lane || seq > to {
+			return false
+		}
+		_, failure = r.messages.Delete(key)
+		return failure == nil
+	})
+	return errors.Join(err, failure)
 }

@@ -2,7 +2,6 @@ package store
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -83,7 +82,8 @@ func checkWritable(dir disk.Dir) error {
 }
 
 func (r *recovery) listFiles() (err error) {
-	if r.names, err = r.dir.List(); err != nil {
+	r.names, err = r.dir.List()
+	if err != nil {
 		return err
 	}
 	r.logs, r.unsure = map[uint32]int64{}, map[uint32]int64{}
@@ -149,10 +149,7 @@ func (r *recovery) writtenLogAfter(id uint32) (first uint32) {
 // loadCheckpoint tolerates nothing: see rebuild.
 func (r *recovery) loadCheckpoint() ([]listed, error) {
 	file, err := segment.Open(r.dir, checkpointName)
-	if segment.IsDamage(err) && !slices.ContainsFunc(r.names, isStoredSegment) {
-		// Taken for damage, someone else's file would be erased.
-		return nil, fmt.Errorf("%w, and has a file named %s of its own; choose another folder", errNoData(r.dir), checkpointName)
-	} else if err != nil {
+	if err != nil {
 		return nil, err
 	}
 	defer file.Release()
@@ -187,7 +184,7 @@ func (r *recovery) openListed(segments []listed) error {
 		if err != nil {
 			return err
 		}
-		// Of the log's own tail, the checkpoint saw only the beginning.
+		// Of the active segment, the checkpoint saw only the beginning.
 		if file == nil || holdsEntries(entry.ID, file, r.log.End.Segment()) {
 			continue
 		}

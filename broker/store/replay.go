@@ -17,13 +17,15 @@ func (r *recovery) replay() error {
 		}
 		var next uint32
 		if file != nil {
-			if next, err = r.replaySegment(id, file, from); err != nil {
+			next, err = r.replaySegment(id, file, from)
+			if err != nil {
 				return err
 			}
 		}
 		// A segment is written to only once the link to it is durable.
 		if later := r.writtenLogAfter(id); next == 0 && later != 0 {
-			if next = later; file != nil {
+			next = later
+			if file != nil {
 				reason := "the log stops here, but goes on in " + segmentName(later, logSuffix)
 				if err := r.tolerate(file.Damage(file.Size(), reason)); err != nil {
 					return err
@@ -33,7 +35,7 @@ func (r *recovery) replay() error {
 		id = next
 	}
 	r.log.Hard.Commit = min(r.log.Hard.Commit, r.log.last())
-	return nil
+	return r.checkWatermark()
 }
 
 // maxSkippedEntries is far more than lie between two checkpoints.
@@ -63,7 +65,8 @@ func (r *recovery) replaySegment(id uint32, file *segment.File, from int64) (nex
 		end, unsure = frame.Offset+size, min(max(unsure, frame.Synced), frame.Offset)
 		r.replayCost += size
 		var err error
-		if next, err = r.replayFrame(id, frame); err != nil {
+		next, err = r.replayFrame(id, frame)
+		if err != nil {
 			misfit = file.Damage(frame.Offset, err.Error())
 			return false, misfit
 		}

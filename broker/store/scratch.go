@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -264,7 +263,12 @@ func (s *Scratch) fail(cause error) {
 	}
 }
 
-func (s *Scratch) err() error { return *cmp.Or(s.failure.Load(), new(error)) }
+func (s *Scratch) err() error {
+	if err := s.failure.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
 
 // Close ends every wait, and removes the files. If the disk hangs, it returns and leaves that to go on.
 func (s *Scratch) Close() error {

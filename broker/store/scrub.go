@@ -48,11 +48,11 @@ func (s *Store) nextToScrub(from uint32) (next uint32, file *segment.File) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	s.logMu.Lock()
-	tail := s.log.End.Segment()
+	active := s.log.End.Segment()
 	s.logMu.Unlock()
 	for id := range s.segments {
 		// Ids are unsigned, so those below from are the furthest away.
-		if id != tail && (next == 0 || id-from < next-from) {
+		if id != active && (next == 0 || id-from < next-from) {
 			next = id
 		}
 	}

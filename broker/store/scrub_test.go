@@ -28,7 +28,8 @@ func TestDamageThatNobodyReadsIsFoundAndReportedWhileItIsStored(t *testing.T) {
 			defer s.Close()
 			check(t, s.Found(Identity{}, voters(1)))
 			time.Sleep(time.Hour) // many rounds
-			if synctest.Wait(); s.Damaged() != 1 || strings.Count(log.String(), "stored data is damaged") != 1 {
+			synctest.Wait()
+			if s.Damaged() != 1 || strings.Count(log.String(), "stored data is damaged") != 1 {
 				t.Fatalf("%s: %d segments are damaged, and the log is %q", kind, s.Damaged(), &log)
 			}
 
@@ -59,7 +60,8 @@ func TestTheScrubTakesSmallStepsAndMissesNothing(t *testing.T) {
 		if at > 0 && (s.Damaged() > 0 || next.Offset() > 3*scrubStep/2) {
 			t.Fatalf("one step went as far as offset %d", next.Offset())
 		}
-		if s.scrub(next); s.Damaged() != 1 {
+		s.scrub(next)
+		if s.Damaged() != 1 {
 			t.Fatalf("the damage at offset %d was missed", at)
 		}
 	}

@@ -114,6 +114,7 @@ type Store struct {
 	level          atomic.Uint32 // as in appliedState
 
 	maintenanceMu sync.Mutex
+	lastWatermark watermark
 
 	appendMu sync.Mutex
 	active   activeSegment
@@ -148,7 +149,7 @@ func Open(dir disk.Dir, options Options) (*Store, error) {
 
 // open is Open without the background maintenance.
 func open(dir disk.Dir, options Options) (*Store, error) {
-	if err := checkNotMisplaced(dir); err != nil {
+	if err := checkFolder(dir); err != nil {
 		return nil, err
 	}
 	s, err := lock(dir, options)
@@ -202,6 +203,7 @@ func (s *Store) Close() (err error) {
 		defer s.exclusively()()
 		if s.Err() == nil && s.seal() == nil {
 			_ = s.fail(s.active.Sync())
+			s.writeWatermark()
 		}
 		err = errors.Join(s.Err(), s.release())
 	})

@@ -127,7 +127,8 @@ func TestRealFolderIsLockedAndReopens(t *testing.T) {
 	}
 	check(t, s.Close())
 	check(t, Erase(disk.OS(path)))
-	if s = openIdle(t, disk.OS(path)); s.Identity() != (Identity{}) || len(s.Lanes()) > 0 {
+	s = openIdle(t, disk.OS(path))
+	if s.Identity() != (Identity{}) || len(s.Lanes()) > 0 {
 		t.Fatal("the erased folder is not new")
 	}
 }

@@ -52,7 +52,8 @@ func get(t *testing.T, ch *amqp.Channel, queue string, id int) amqp.Delivery {
 func publish(t *testing.T, ch *amqp.Channel, exchange, key string, m amqp.Publishing) {
 	t.Helper()
 	confirmation, err := ch.PublishWithDeferredConfirm(exchange, key, false, false, m)
-	if check(t, err); !confirmation.Wait() {
+	check(t, err)
+	if !confirmation.Wait() {
 		t.Fatal("a publish was not confirmed")
 	}
 }
@@ -205,7 +206,8 @@ func TestFixtureIsSoundAndHasEveryKindOfThing(t *testing.T) {
 	check(t, os.CopyFS(path, os.DirFS(fixture)))
 	dir := disk.OS(path)
 	report, err := store.Check(dir)
-	if check(t, err); len(report.Damage) > 0 {
+	check(t, err)
+	if len(report.Damage) > 0 {
 		t.Fatal(report.Damage)
 	}
 	definitions := map[string]bool{}

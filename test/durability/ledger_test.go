@@ -106,7 +106,8 @@ func (l *ledger) audit(url string) error {
 	defer conn.Close()
 	found := map[string][]int{}
 	for _, queue := range []string{work, dead, slow, quorum, left, right} {
-		if found[queue], err = browse(conn, queue); err != nil {
+		found[queue], err = browse(conn, queue)
+		if err != nil {
 			return fmt.Errorf("queue %s: %w", queue, err)
 		}
 		if !slices.IsSorted(found[queue]) {
@@ -151,7 +152,8 @@ func (l *ledger) auditPassing(conn *amqp.Connection) error {
 		if expected := l.passing[name]; expected != possible && (expected == present) != (err == nil) {
 			return fmt.Errorf("queue %s: exists is %v, against what was confirmed", name, err == nil)
 		}
-		if delete(l.passing, name); err == nil {
+		delete(l.passing, name)
+		if err == nil {
 			if _, err := ch.QueueDelete(name, false, false, false); err != nil {
 				return err
 			}

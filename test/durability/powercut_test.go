@@ -106,7 +106,8 @@ func outages(t *testing.T, seed uint64, skipSync bool) (confirms int, err error)
 		again := new(trap)
 		again.set(fs, random, 10)
 		config.Dir = fs
-		if s, err = serve(config); err == nil {
+		s, err = serve(config)
+		if err == nil {
 			again.cut(fs, random)
 			s.stop()
 			<-s.ended
@@ -114,7 +115,8 @@ func outages(t *testing.T, seed uint64, skipSync bool) (confirms int, err error)
 		fs = again.cut(fs, random)
 
 		config.Dir = fs
-		if s, err = serve(config); err != nil {
+		s, err = serve(config)
+		if err != nil {
 			return 0, err
 		}
 		defer s.stop()
@@ -130,7 +132,8 @@ func TestPowerCutsAndDiskErrorsLoseNothing(t *testing.T) {
 	var total int
 	for seed := range *seeds {
 		confirms, err := outages(t, seed, false)
-		if total += confirms; err != nil {
+		total += confirms
+		if err != nil {
 			t.Fatalf("seed %d: %v", seed, err)
 		}
 	}

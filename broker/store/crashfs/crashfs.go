@@ -196,7 +196,8 @@ func (f *FS) record(c change) {
 }
 
 func (f *FS) letGo(node *inode) {
-	if node.holders--; node.holders == 0 {
+	node.holders--
+	if node.holders == 0 {
 		f.used -= int64(len(node.data))
 	}
 }
@@ -268,7 +269,8 @@ func (f *FS) unlink(op Op, from, to string) error {
 		if node == nil {
 			return syscall.ENOENT
 		}
-		if f.record(change{from: from, to: to, node: node}); to == "" {
+		f.record(change{from: from, to: to, node: node})
+		if to == "" {
 			f.letGo(node)
 		}
 		return nil

@@ -187,7 +187,7 @@ func (x *Index) put(id journal.LaneID, m Message, weight int64) error {
 	}
 	x.makeResident(l)
 	before := l.count
-	if l.count == 0 || m.Seq > l.tail().last {
+	if l.count == 0 || m.Seq > l.lastBlock().last {
 		x.append(l, m)
 	} else if err := x.insert(l, m); err != nil {
 		return err

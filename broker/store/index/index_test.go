@@ -297,9 +297,15 @@ func TestPurgeOfALongLaneIsDoneInSteps(t *testing.T) {
 }
 
 func TestShortQueueAllocatesNothing(t *testing.T) {
-	for _, fanout := range []int{1, 3} {
+	for _, fanout := range []int{1, 3, 2} {
 		x, at, seq := New(crashfs.New().Temp, 1<<20), At(1, 0), uint64(0)
 		var b journal.Batch
+		if fanout == 2 { // A consumer sits on a whole block of old messages.
+			for seq < blockSlots {
+				seq++
+				must(t, x.Put(0, Message{Seq: seq, At: at}, 1))
+			}
+		}
 		placements := make([]journal.Placement, fanout)
 		allocations := testing.AllocsPerRun(1000, func() {
 			seq++

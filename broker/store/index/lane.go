@@ -33,7 +33,7 @@ type resident struct {
 	older, newer *lane
 }
 
-func (l *lane) tail() *block { return &l.blocks[len(l.blocks)-1] }
+func (l *lane) lastBlock() *block { return &l.blocks[len(l.blocks)-1] }
 
 // search finds the first block that can hold seq or anything above it.
 func search(blocks []block, seq uint64) int {
@@ -52,7 +52,7 @@ func (l *lane) bounds() (first, last uint64) {
 	if c := l.blocks[0].cursor(); c.next(0) {
 		first = c.Seq
 	}
-	for c := l.tail().cursor(); c.next(0); {
+	for c := l.lastBlock().cursor(); c.next(0); {
 		last = c.Seq
 	}
 	return first, last
@@ -60,10 +60,10 @@ func (l *lane) bounds() (first, last uint64) {
 
 // append takes a message above every seq that the lane's blocks have held.
 func (x *Index) append(l *lane, m Message) {
-	if !l.open || l.tail().used == blockSlots {
+	if !l.open || l.lastBlock().used == blockSlots {
 		x.openBlock(l)
 	}
-	b := l.tail()
+	b := l.lastBlock()
 	x.account(b, -1)
 	b.add(&l.coder, m)
 	x.account(b, 1)
@@ -72,7 +72,7 @@ func (x *Index) append(l *lane, m Message) {
 
 func (x *Index) openBlock(l *lane) {
 	if l.open {
-		full := l.tail()
+		full := l.lastBlock()
 		l.buffer = full.data
 		x.account(full, -1)
 		full.trim()
@@ -80,14 +80,14 @@ func (x *Index) openBlock(l *lane) {
 	}
 	l.blocks = append(l.blocks, block{data: l.buffer[:0]})
 	l.coder, l.open, l.buffer = coder{}, true, nil
-	x.account(l.tail(), 1)
+	x.account(l.lastBlock(), 1)
 	x.resident.noteLength(l)
 }
 
 // splice replaces the blocks from i up to j.
 func (x *Index) splice(l *lane, i, j int, blocks ...block) {
-	if j == len(l.blocks) && l.open {
-		l.open, l.buffer = false, nil
+	if j == len(l.blocks) {
+		l.open = false
 	}
 	for k := i; k < j; k++ {
 		x.account(&l.blocks[k], -1)
@@ -169,12 +169,11 @@ func (x *Index) shrink(l *lane, i int) error {
 	live, isFirst, isLast := b.live.count(), i == 0, i == len(l.blocks)-1
 	switch {
 	case live == 0:
-		var buffer []byte
 		if isLast && l.open {
-			buffer = b.data
+			l.buffer = b.data
 		}
 		x.splice(l, i, i+1)
-		return x.mendEnds(l, isFirst, isLast, buffer)
+		return x.mendEnds(l, isFirst, isLast)
 	case live <= b.used/4 && !isFirst && !isLast:
 		// The first block is spared, since it is usually about to empty.
 		var buffer [blockSlots]Entry
@@ -187,11 +186,10 @@ func (x *Index) shrink(l *lane, i int) error {
 	return nil
 }
 
-// mendEnds follows the removal of a lane's first or last block, whose buffer is to be used again.
-func (x *Index) mendEnds(l *lane, first, last bool, buffer []byte) (err error) {
+// mendEnds follows the removal of a lane's first or last block.
+func (x *Index) mendEnds(l *lane, first, last bool) (err error) {
 	if l.count == 0 {
 		x.splice(l, 0, len(l.blocks)) // Stubs may be left that stand for nothing.
-		l.buffer = buffer
 		return nil
 	}
 	if first {
@@ -205,8 +203,8 @@ func (x *Index) mendEnds(l *lane, first, last bool, buffer []byte) (err error) {
 
 // find returns the block and slot of a message. The slot is negative if it is not there.
 func (x *Index) find(l *lane, seq uint64) (i, slot int, err error) {
-	if l.resident != nil && l.open && l.coder.Seq == seq && l.tail().live.has(l.tail().used-1) {
-		return len(l.blocks) - 1, l.tail().used - 1, nil
+	if l.resident != nil && l.open && l.coder.Seq == seq && l.lastBlock().live.has(l.lastBlock().used-1) {
+		return len(l.blocks) - 1, l.lastBlock().used - 1, nil
 	}
 	i, err = x.seek(l, seq)
 	if err != nil || i == len(l.blocks) {

@@ -256,7 +256,7 @@ func (x *Index) pageIn(l *lane, i int, seq uint64) error {
 
 // pageInLast pages in the last block of a lane that is not empty.
 func (x *Index) pageInLast(l *lane) error {
-	for l.tail().paged {
+	for l.lastBlock().paged {
 		i := len(l.blocks) - 1
 		var key []byte
 		err := x.unlocked(func() (err error) {

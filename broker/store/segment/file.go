@@ -68,6 +68,9 @@ func InMemory(kind Kind, body []byte) *File {
 	return f
 }
 
+// Salt tells this file from any other that has had its name.
+func (f *File) Salt() uint32 { return f.salt }
+
 // Size is where the finished frames end.
 func (f *File) Size() int64 { return f.size.Load() }
 
@@ -131,7 +134,8 @@ func (f *File) Frames(from, to int64) *Decoder {
 func (f *File) Verify(from, size int64) (end int64, err error) {
 	f.file.Evict(from, size)
 	defer f.file.Evict(from, size)
-	if end = from; from == 0 {
+	end = from
+	if from == 0 {
 		if _, err := NewDecoder(io.NewSectionReader(f.reader, 0, HeaderSize), f.path); err != nil {
 			return 0, err
 		}
@@ -139,7 +143,7 @@ func (f *File) Verify(from, size int64) (end int64, err error) {
 	}
 	limit := f.Size()
 	for frames := f.Frames(end, limit); err == nil && end < min(from+size, limit); end = frames.Offset() {
-		_, err = frames.Next()
+		err = frames.skip()
 	}
 	return end, err
 }
@@ -169,7 +173,8 @@ func (f *File) Torn(offset int64) (bool, error) {
 	for next := offset; next < f.Size(); {
 		var synced int64
 		var err error
-		if next, synced, err = f.Resume(next); err != nil || synced > offset {
+		next, synced, err = f.Resume(next)
+		if err != nil || synced > offset {
 			return false, err
 		}
 	}
@@ -183,11 +188,13 @@ func (f *File) Walk(from int64, tolerate func(error) error, visit func(Frame) (b
 		frames := f.Frames(from, size)
 		var err error
 		for more := true; err == nil; {
-			if from = frames.Offset(); !more || from >= size {
+			from = frames.Offset()
+			if !more || from >= size {
 				return nil
 			}
 			var frame Frame
-			if frame, err = frames.Next(); err == nil {
+			frame, err = frames.Next()
+			if err == nil {
 				more, err = visit(frame)
 			}
 		}
@@ -197,7 +204,8 @@ func (f *File) Walk(from int64, tolerate func(error) error, visit func(Frame) (b
 		if err := tolerate(err); err != nil {
 			return err
 		}
-		if from, _, err = f.Resume(from); err != nil {
+		from, _, err = f.Resume(from)
+		if err != nil {
 			return err
 		}
 	}

@@ -27,7 +27,6 @@ import (
 	"io"
 	"io/fs"
 	"math/rand/v2"
-	"slices"
 )
 
 const (
@@ -141,7 +140,10 @@ func (e *Encoder) Add(kind Kind, prefix, data []byte) {
 	if len(data) >= directSize {
 		e.drain()
 		e.write(data)
-	} else if e.buffer = append(e.buffer, data...); len(e.buffer) >= 2*directSize {
+		return
+	}
+	e.buffer = append(e.buffer, data...)
+	if len(e.buffer) >= 2*directSize {
 		e.drain()
 	}
 }
@@ -202,14 +204,14 @@ func (d *Decoder) Offset() int64 { return d.offset }
 // when to stop: running out of bytes is a DamageError like any other.
 func (d *Decoder) Next() (Frame, error) {
 	head := d.head[:]
-	if err := d.fill(head); err != nil {
+	length, err := d.readHead()
+	if err != nil {
 		return Frame{}, err
 	}
-	if !validHead(head, d.salt, d.offset) {
-		return Frame{}, d.damage("a frame's head fails its checksum")
+	if cap(d.body) < length {
+		d.body = make([]byte, length, length+min(length/4, directSize))
 	}
-	length := int(le.Uint32(head[8:]))
-	d.body = slices.Grow(d.body[:0], length)[:length]
+	d.body = d.body[:length]
 	if err := d.fill(d.body); err != nil {
 		return Frame{}, err
 	}
@@ -219,6 +221,41 @@ func (d *Decoder) Next() (Frame, error) {
 	frame := Frame{Kind: Kind(head[16]), Offset: d.offset, Synced: int64(le.Uint32(head[12:])), Body: d.body}
 	d.offset += HeadSize + int64(length)
 	return frame, nil
+}
+
+// readHead returns the length of the body that follows.
+func (d *Decoder) readHead() (int, error) {
+	if err := d.fill(d.head[:]); err != nil {
+		return 0, err
+	}
+	if !validHead(d.head[:], d.salt, d.offset) {
+		return 0, d.damage("a frame's head fails its checksum")
+	}
+	return int(le.Uint32(d.head[8:])), nil
+}
+
+// skip verifies a frame a piece at a time, so that a large one takes no memory.
+func (d *Decoder) skip() error {
+	length, err := d.readHead()
+	if err != nil {
+		return err
+	}
+	if cap(d.body) < directSize {
+		d.body = make([]byte, directSize)
+	}
+	var sum uint32
+	for left := length; left > 0; left -= directSize {
+		piece := d.body[:min(left, directSize)]
+		if err := d.fill(piece); err != nil {
+			return err
+		}
+		sum = crc32.Update(sum, castagnoli, piece)
+	}
+	if sum != le.Uint32(d.head[4:]) {
+		return d.damage("a frame's body fails its checksum")
+	}
+	d.offset += HeadSize + int64(length)
+	return nil
 }
 
 func (d *Decoder) fill(buffer []byte) error {

@@ -1,0 +1,64 @@
+package store
+
+import (
+	"errors"
+	"io/fs"
+
+	"github.com/warren-mq/warren/broker/store/segment"
+)
+
+// A log file that something has cut short looks just like one whose last write
+// never finished. So from format 2 on, a small file says how far the log was synced:
+//
+//	segment (4) | its salt (4) | offset (4) | sum of those (4)
+//
+// It is only ever behind the truth, so it needs no sync, and one that is missing or spoilt is ignored.
+const watermarkSize = 16
+
+type watermark struct{ segment, salt, offset uint32 }
+
+// writeWatermark needs maintenanceMu. A failure only leaves the file further behind.
+func (s *Store) writeWatermark() {
+	if s.Err() != nil || s.released.Load() {
+		return
+	}
+	s.mu.RLock()
+	s.logMu.Lock()
+	end := s.log.End
+	s.logMu.Unlock()
+	w := watermark{end.Segment(), s.segments[end.Segment()].Salt(), uint32(end.Offset())}
+	s.mu.RUnlock()
+	if w == s.lastWatermark || s.currentFormat() == segment.FirstFormat {
+		return
+	}
+	file, err := s.dir.Open(watermarkName)
+	if errors.Is(err, fs.ErrNotExist) {
+		file, err = s.dir.Create(watermarkName)
+	}
+	if err != nil {
+		return
+	}
+	defer file.Close()
+	data := le.AppendUint32(le.AppendUint32(le.AppendUint32(nil, w.segment), w.salt), w.offset)
+	if _, err := file.WriteAt(le.AppendUint32(data, segment.Sum(data)), 0); err == nil {
+		s.lastWatermark = w
+	}
+}
+
+// checkWatermark follows the replay, which has cut each segment at its last whole frame.
+func (r *recovery) checkWatermark() error {
+	file, err := r.dir.Open(watermarkName)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	var data [watermarkSize]byte
+	if _, err := file.ReadAt(data[:], 0); err != nil || le.Uint32(data[12:]) != segment.Sum(data[:12]) {
+		return nil
+	}
+	w := watermark{le.Uint32(data[:]), le.Uint32(data[4:]), le.Uint32(data[8:])}
+	if log := r.segments[w.segment]; log != nil && log.Salt() == w.salt && log.Size() < int64(w.offset) {
+		return r.tolerate(log.Damage(log.Size(), "it ends before what had been synced"))
+	}
+	return nil
+}

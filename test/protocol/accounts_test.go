@@ -8,6 +8,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/topology"
 )
 
 // call makes a control call as this connection's user.
@@ -38,6 +39,21 @@ func (c controlCalls) putVHost(name string) {
 func (c controlCalls) putUser(u control.User) {
 	conn := c.dial()
 	check(conn.b.t, drop(call(conn, control.PutUser, u)))
+}
+
+func (c controlCalls) configureVHost(name string, settings topology.VHostSettings) {
+	conn := c.dial()
+	check(conn.b.t, drop(call(conn, control.PutVirtualHost, control.VirtualHost{Name: name, Settings: &settings})))
+}
+
+func (c controlCalls) putPolicy(p topology.Policy) {
+	conn := c.dial()
+	check(conn.b.t, drop(call(conn, control.PutPolicy, control.Policy{Policy: p})))
+}
+
+func (c controlCalls) deletePolicy(p topology.Policy) {
+	conn := c.dial()
+	check(conn.b.t, drop(call(conn, control.DeletePolicy, control.PolicyDeletion{VHost: p.VHost, Name: p.Name, Operator: p.Operator})))
 }
 
 func TestWarrenClosesTheConnectionsOfWhatIsTakenAway(t *testing.T) {

@@ -14,6 +14,7 @@ import (
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/test/poll"
 	"github.com/warren-mq/warren/test/rawclient"
+	"github.com/warren-mq/warren/topology"
 )
 
 // patience is generous because only a failing test waits it out.
@@ -31,6 +32,9 @@ type broker struct {
 type accounts interface {
 	putVHost(name string)
 	putUser(control.User)
+	configureVHost(name string, settings topology.VHostSettings)
+	putPolicy(topology.Policy)
+	deletePolicy(topology.Policy)
 }
 
 func fullRights(vhost string) control.Permission {

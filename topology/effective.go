@@ -2,6 +2,7 @@ package topology
 
 import (
 	"math"
+	"math/bits"
 	"slices"
 
 	"github.com/warren-mq/warren/broker/wire"
@@ -45,12 +46,15 @@ type Effective []Value
 // Resolve says which settings an object has, and why. It cannot fail: a value
 // that its setting does not accept counts as absent.
 func Resolve(object Declared, match Match) Effective {
-	if len(object.Arguments) == 0 && match == (Match{}) {
-		return nil
+	// A new leader does this for every queue, so only the settings that something names are looked at.
+	named := match.Policy.named() | match.Operator.named()
+	for _, field := range object.Arguments {
+		named.add(ByArgument(object.Class, field.Name))
 	}
-	var effective Effective
-	for _, s := range Settings {
-		if s.Ignored || !s.For.Has(object.Class) {
+	effective := make(Effective, 0, bits.OnesCount64(uint64(named)))
+	for ; named != 0; named &= named - 1 {
+		s := Settings[bits.TrailingZeros64(uint64(named))]
+		if !s.For.Has(object.Class) {
 			continue
 		}
 		if value := object.resolve(s, match); value.set() {
@@ -134,6 +138,13 @@ func (d *Declared) argument(s *Setting) Value {
 	}
 }
 
+func (m *Matcher) named() rows {
+	if m == nil {
+		return 0
+	}
+	return m.keys
+}
+
 // value is what a policy, which may be nil, says of a setting.
 func (m *Matcher) value(s *Setting) Value {
 	if m == nil {
@@ -184,9 +195,9 @@ func (m Match) Definition() wire.Table {
 
 // Get returns a setting's value, if it has one.
 func (e Effective) Get(s *Setting) (Value, bool) {
-	for _, value := range e {
-		if value.Setting == s {
-			return value, true
+	for i := range e {
+		if e[i].Setting == s {
+			return e[i], true
 		}
 	}
 	return Value{}, false

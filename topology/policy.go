@@ -136,12 +136,17 @@ type Matcher struct {
 	Policy
 	pattern Pattern
 	classes Class
+	keys rows
 }
 
 // NewMatcher compiles a policy. One whose pattern does not compile matches nothing.
 func NewMatcher(p Policy) *Matcher {
 	pattern, _ := p.compile()
-	return &Matcher{p, pattern, p.Classes()}
+	m := &Matcher{Policy: p, pattern: pattern, classes: p.Classes()}
+	for _, field := range p.Definition {
+		m.keys.add(ByKey(field.Name))
+	}
+	return m
 }
 
 // Matches reports whether the policy would govern an object if no other did.

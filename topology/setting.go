@@ -41,6 +41,8 @@ type Setting struct {
 
 	// badChoice and noun are RabbitMQ's words for a bad argument and for a bad value in a policy.
 	badChoice, noun string
+	// row is its place in the table.
+	row int
 }
 
 // Kind is the type of a setting's value.
@@ -78,6 +80,15 @@ type ArgumentError struct {
 
 func (e *ArgumentError) Error() string { return fmt.Sprintf("invalid arg '%s': %s", e.Name, e.Reason) }
 
+// rows is a set of settings, with a bit for each row of the table.
+type rows uint64
+
+func (r *rows) add(s *Setting) {
+	if s != nil && !s.Ignored {
+		*r |= 1 << s.row
+	}
+}
+
 // ByKey finds a setting by its key, or returns nil.
 func ByKey(key string) *Setting { return byKey[key] }
 
@@ -95,8 +106,8 @@ var byKey, byArgument = index()
 
 func index() (map[string]*Setting, map[string][]*Setting) {
 	keys, arguments := map[string]*Setting{}, map[string][]*Setting{}
-	for _, s := range Settings {
-		keys[s.Key] = s
+	for row, s := range Settings {
+		s.row, keys[s.Key] = row, s
 		if s.Argument != "" {
 			arguments[s.Argument] = append(arguments[s.Argument], s)
 		}

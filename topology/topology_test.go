@@ -93,6 +93,9 @@ func TestABadPolicyIsRefusedByName(t *testing.T) {
 }
 
 func TestEveryRowIsComplete(t *testing.T) {
+	if len(Settings) > 64 {
+		t.Error("the table has more rows than a set of rows has bits")
+	}
 	for _, s := range Settings {
 		switch {
 		case ByKey(s.Key) != s, s.Argument != "" && ByArgument(s.For, s.Argument) != s:

@@ -141,6 +141,9 @@ func (s *Session) addMove(b *Batch, from *Queue, m *message.Message, name string
 	case from:
 		return wire.Errorf(wire.PreconditionFailed, "cannot move messages from %s to itself", from)
 	}
+	if err := s.checkForeign(target); err != nil {
+		return err
+	}
 	// The queue's consumers know the message by the address that it had there.
 	if address, ok := deathsOf(envelope).addressIn(name); ok {
 		envelope.Address = address

@@ -33,15 +33,15 @@ type Session struct {
 	pace   sessionPace
 	// subscriber is the tenant to whose queues the session is confined, if any.
 	subscriber string
-	// mayOwn says that the user could own objects when the session began, and so looks after every tenant's.
-	mayOwn bool
+	// administrator says that the user was one when the session began, and so looks after every tenant's queues.
+	administrator bool
 	// exclusive is guarded by Broker.mu.
 	exclusive map[*Queue]struct{}
 }
 
 // Connect opens a session. The client may be nil if the session is brief.
 func (b *Broker) Connect(login *Login, vhost string, client Client) (*Session, error) {
-	mayOwn := login.Operator || login.MayOwn()
+	administrator := login.HasTag(auth.TagAdministrator)
 	b.mu.RLock()
 	defer b.mu.RUnlock()
 	v := b.vhosts[vhost]
@@ -52,7 +52,7 @@ func (b *Broker) Connect(login *Login, vhost string, client Client) (*Session, e
 	if granted.rights == nil {
 		return nil, wire.Errorf(wire.NotAllowed, "access to vhost '%s' refused for user '%s'", vhost, login.Name)
 	}
-	s := &Session{broker: b, vhost: v, login: login, client: client, mayOwn: mayOwn, subscriber: granted.rights.Subscriber, exclusive: map[*Queue]struct{}{}}
+	s := &Session{broker: b, vhost: v, login: login, client: client, administrator: administrator, subscriber: granted.rights.Subscriber, exclusive: map[*Queue]struct{}{}}
 	s.grant.Store(granted)
 	b.sessionsMu.Lock()
 	defer b.sessionsMu.Unlock()

@@ -175,7 +175,7 @@ func (s *Session) queue(name string) (*Queue, error) {
 	case q == nil:
 		return nil, notFound(queueKind, name, s.vhost)
 	default:
-		return q, nil
+		return q, s.checkForeign(q)
 	}
 }
 

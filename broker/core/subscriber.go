@@ -41,9 +41,9 @@ func (c *Change) checkSubscriber(q *Queue, roomBefore int64) error {
 	return c.requireLevel("a subscriber's queue")
 }
 
-// checkForeign keeps the owner's clients from taking a subscriber's queue for one of their own, and the other way round.
+// checkForeign keeps the owner's clients away from a subscriber's queue, and the other way round. It needs the topology's lock.
 func (s *Session) checkForeign(q *Queue) error {
-	if q.subscriber.nameOrNone() != s.subscriber && !s.mayOwn {
+	if q.subscriber.nameOrNone() != s.subscriber && !s.administrator {
 		return wire.Errorf(wire.ResourceLocked, "%s belongs to another tenant", q)
 	}
 	return nil

@@ -43,8 +43,12 @@ func TestWarrenNeverLetsASubscriberRefuseOrDivertTheOwner(t *testing.T) {
 	owner.holds("lost", "1", "2", "3")
 	equal(t, "what was dropped", reported(owner.conn, control.ObjectID{Kind: control.KindQueue, VHost: "/", Name: "audit"}).Counts.Dropped, 1)
 	w.subscriber().holds("audit", "2", "3")
-	_ = owner.declare("audit", nil)
-	owner.closedWith(405, "queue 'audit' in vhost '/' belongs to another tenant")
+	dial := w.grant("app", ".*", ".*", ".*")
+	for _, refused := range []action{declareQueue("audit", nil), bindQueue("audit", "amq.topic", "#", nil), get("audit"), purge("audit")} {
+		ch := dial(w.broker).channel()
+		_ = refused(ch)
+		ch.closedWith(405, "queue 'audit' in vhost '/' belongs to another tenant")
+	}
 }
 
 func TestWarrenBoundsWhatASubscriberLeavesUnacknowledged(t *testing.T) {

@@ -114,7 +114,7 @@ func (d *Declared) outOfReach(s *Setting) bool {
 	switch s {
 	case Expires:
 		return d.Managed
-	case Overflow, UniqueIDs, DeadLetterExchange, DeadLetterRoutingKey, DeadLetterStrategy:
+	case Overflow, UniqueIDs, DeduplicationWindow, DeadLetterExchange, DeadLetterRoutingKey, DeadLetterStrategy:
 		return d.Subscriber
 	default:
 		return s.Policy == Refused

@@ -79,22 +79,6 @@ func TestRights(t *testing.T) {
 	}
 }
 
-func TestPatterns(t *testing.T) {
-	for _, c := range []struct{ expr, yes, no string }{
-		{`rde`, "orders", "odrers"},
-		{`^(a|b)\.`, "b.x", "ab.x"},
-		{`^(?!amq\.).*`, "my.amq.x", "amq.direct"},
-		{`^(?!amq\.|tmp).+$`, "a.tmp", "tmp1"},
-		{`^(?!a\)b)a`, "a)c", "a)b"},
-		{`^(?!x)y`, "yx", "zy"},
-	} {
-		p, err := auth.CompilePattern(c.expr)
-		if err != nil || !p.Match(c.yes) || p.Match(c.no) {
-			t.Errorf("%s should match %q and not %q (error: %v)", c.expr, c.yes, c.no, err)
-		}
-	}
-}
-
 func TestValidateNamesTheCause(t *testing.T) {
 	reading := func(expr string) auth.User {
 		return auth.User{Name: "u", Permissions: []control.Permission{{VHost: "/", Read: expr}}}

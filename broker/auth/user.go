@@ -32,10 +32,9 @@ const (
 
 // The limits on one user.
 const (
-	MaxNameLength    = 255 // bytes, of a user, a tag or a virtual host
-	MaxTags          = 32
-	MaxPermissions   = 4096
-	MaxPatternLength = topology.MaxPatternLength
+	MaxNameLength  = 255 // bytes, of a user, a tag or a virtual host
+	MaxTags        = 32
+	MaxPermissions = 4096
 )
 
 // User is an account as it is stored.

@@ -196,7 +196,7 @@ func (s *Session) Get(name string, noAck bool, receive Getter) (found bool, err 
 			q.state.Lent(&e, noAck)
 			s.Wrote(w.ticket)
 		}
-		return found
+		return found || q.state.Saturated()
 	})
 	return found, err
 }

@@ -49,7 +49,9 @@ func (q *Queue) newSettings(match topology.Match) queue.Settings {
 	effective := topology.Resolve(q.declared(), match)
 	settings := queue.NewSettings(effective)
 	settings.ConsumerTimeout = effective.Int(topology.ConsumerTimeout, cmp.Or(q.vhost.broker.config.ConsumerTimeout.Milliseconds(), queue.DefaultConsumerTimeout))
-	settings.Subscriber = q.subscriber != nil
+	if q.subscriber != nil {
+		settings.Subscribe()
+	}
 	return settings
 }
 

@@ -31,8 +31,8 @@ func (c *Change) checkSubscriber(q *Queue, roomBefore int64) error {
 	switch target, limit := own.DeadLetter, t.limits.Storage; {
 	case own.MaxBytes == queue.Unlimited || own.Overflow != queue.DropHead:
 		return refuse("a subscriber's %s must have %s, and drop its head when it is full", q, topology.MaxBytes.Argument)
-	case own.UniqueIDs:
-		return refuse("a subscriber's %s cannot have %s, which refuses messages", q, topology.UniqueIDs.Argument)
+	case own.UniqueIDs || own.DeduplicationWindow > 0:
+		return refuse("a subscriber's %s cannot deduplicate, since its limit would not bound the ids", q)
 	case target != nil && (target.Exchange != "" || target.RoutingKey == nil || target.AtLeastOnce):
 		return refuse("a subscriber's %s can dead-letter only to another of its queues: by the default exchange, with a routing key, at most once", q)
 	case limit != nil && q.room() > roomBefore && t.account.Usage().Storage+q.room() > *limit:

@@ -34,7 +34,7 @@ func (q *Queue) Advance(s *Step) int64 {
 // mustDrop reports whether the head must go to make room. It waits for any read
 // that could make room otherwise, by a delivery or an expiry.
 func (q *Queue) mustDrop() bool {
-	return q.settings.Overflow == DropHead && q.over(0, 0) && q.ready > 0 && q.consumers.waiting() == nil &&
+	return q.settings.Overflow == DropHead && q.over(0, 0) && q.ready > 0 && (q.consumers.waiting() == nil || q.Saturated()) &&
 		!slices.ContainsFunc(q.lanes, func(l *lane) bool { return !l.empty() && l.first() == nil })
 }
 

@@ -2,7 +2,7 @@ package queue
 
 // dispatch shares ready messages among the consumers. They leave at Flush.
 func (q *Queue) dispatch(s *Step) {
-	for q.ready > 0 {
+	for q.ready > 0 && !q.Saturated() {
 		c := q.consumers.waiting()
 		if c == nil {
 			return
@@ -49,6 +49,7 @@ func (q *Queue) handOut(s *Step, l *lane, noAck bool) Entry {
 		q.erase(s, &e)
 	} else {
 		q.unacked++
+		q.unackedBytes += int64(e.Size)
 	}
 	return e
 }
@@ -73,7 +74,7 @@ func (q *Queue) Flush() bool {
 // entry as Outlet.Deliver does, and then calls Lent.
 func (q *Queue) Get(s *Step, noAck bool) (Entry, bool) {
 	l := q.next(s)
-	if l == nil {
+	if l == nil || q.Saturated() {
 		return Entry{}, false
 	}
 	if noAck {
@@ -101,6 +102,8 @@ func (q *Queue) Borrow(s *Step) (Entry, bool) {
 	if l == nil {
 		return Entry{}, false
 	}
+	e := q.pop(l)
 	q.unacked++
-	return q.pop(l), true
+	q.unackedBytes += int64(e.Size)
+	return e, true
 }

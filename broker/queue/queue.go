@@ -41,7 +41,7 @@ type Queue struct {
 
 	lastSeq uint64
 
-	ready, readyBytes, unacked int64
+	ready, readyBytes, unacked, unackedBytes int64
 	// moving counts the messages that TakeLeaving and TakeWaiting have handed out.
 	moving int64
 	// leavingBytes is the size of their bodies, and of those in leaving.

@@ -132,9 +132,3 @@ func ParseSettings(arguments wire.Table) (Settings, error) {
 	declared := topology.Declared{Class: (&topology.Queue{Arguments: arguments}).Class(), Arguments: arguments}
 	return NewSettings(topology.Resolve(declared, topology.Match{})), topology.Check(declared.Class, arguments)
 }
-
-// ParseCache is ParseSettings for a deduplicating exchange.
-func ParseCache(arguments wire.Table) (Settings, error) {
-	declared := topology.Declared{Class: topology.DeduplicatingExchanges, Arguments: arguments}
-	return HoldingSettings(topology.Resolve(declared, topology.Match{})), topology.Check(declared.Class, arguments)
-}

@@ -32,6 +32,7 @@ func (q *Queue) Settle(s *Step, settlements []Settlement) {
 		settlement := &settlements[i]
 		e := &settlement.Entry
 		q.unacked--
+		q.unackedBytes -= int64(e.Size)
 		q.credit(settlement.Consumer)
 		switch settlement.Outcome {
 		case Acknowledged:

@@ -21,7 +21,7 @@ func startShared(t *testing.T, arguments table) *process {
 	w := startProcess(t)
 	operator := asOperator(w.broker).channel()
 	operator.bound("lost", "amq.fanout", "")
-	operator.exchange("orders", "topic", table{"alternate-exchange": "amq.fanout"})
+	operator.exchange("orders", "topic", managed("Exchange/shop/orders", table{"alternate-exchange": "amq.fanout"}))
 	operator.queue("audit", subscribing("audit", arguments))
 	operator.bind("audit", "orders", "#")
 	rights := fullRights("/")
@@ -82,14 +82,17 @@ func TestWarrenLetsASubscriberReachNothingElse(t *testing.T) {
 	owner.route("orders", "1")
 	owner.holds("lost", "1")
 	ch.reject("audit")
+	poll.Until(t, "the dead letter to be dropped", func() bool {
+		counts := reported(owner.conn, control.ObjectID{Kind: control.KindQueue, VHost: "/", Name: "audit"}).Counts
+		return counts.Ready+counts.Unacked+counts.Delayed == 0
+	})
 
 	operator := asOperator(w.broker).channel()
 	operator.queue("failed", subscribing("failed", nil))
 	operator.queue("audit", subscribing("audit", table{"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "failed"}))
 	owner.route("orders", "2")
 	ch.reject("audit")
-	ch.awaitReady("audit", 0)
-	poll.Until(t, "a dead letter in the subscriber's own queue", func() bool { return ch.inspect("failed").Messages > 0 })
+	ch.holds("failed", "2")
 	owner.holds("lost", "2")
 
 	operator.exchange("hash", "x-consistent-hash", nil)

@@ -136,7 +136,7 @@ type Matcher struct {
 	Policy
 	pattern Pattern
 	classes Class
-	keys rows
+	keys    rows
 }
 
 // NewMatcher compiles a policy. One whose pattern does not compile matches nothing.

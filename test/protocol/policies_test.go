@@ -143,7 +143,9 @@ func TestWarrenLetsManifestsDecideAndEnforcedPoliciesCap(t *testing.T) {
 
 	app.queue("q2", nil)
 	w.putPolicy(w.policy("expire", `{"definition": {"expires": 1}, "pattern": "^q2?$", "priority": 1}`))
-	poll.Until(t, "q2 to expire", func() bool { return reported(app.conn, control.ObjectID{Kind: control.KindQueue, VHost: "/", Name: "q2"}).Name == "" })
+	poll.Until(t, "q2 to expire", func() bool {
+		return reported(app.conn, control.ObjectID{Kind: control.KindQueue, VHost: "/", Name: "q2"}).Name == ""
+	})
 	app.holds("q", "1")
 }
 

@@ -90,6 +90,7 @@ func (m management) send(method string, value any, path ...string) {
 	check(m.t, err)
 	request, err := http.NewRequestWithContext(m.t.Context(), method, target, bytes.NewReader(body))
 	check(m.t, err)
+	request.Header.Set("Content-Type", "application/json")
 	response, err := http.DefaultClient.Do(request)
 	check(m.t, err)
 	defer response.Body.Close()

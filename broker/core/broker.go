@@ -41,6 +41,8 @@ type Config struct {
 	Log     journal.Log
 	Scratch journal.Scratch
 	Logger  *slog.Logger
+	// Prepared, if set, was made with the same settings and saves Open some work.
+	Prepared *Prepared
 
 	// MemoryLimit is what the whole process may use, in bytes.
 	MemoryLimit    int64
@@ -109,6 +111,23 @@ type Broker struct {
 
 // Open builds the broker from the log's state. It reads no message.
 func Open(config Config) (*Broker, error) {
+	b, stored := config.Prepared.take(config)
+	if b == nil {
+		b, stored = newBroker(config), readStored(config.Log, nil)
+		if err := b.restoreTopology(stored); err != nil {
+			return nil, err
+		}
+	}
+	if err := b.restoreContents(stored); err != nil {
+		return nil, err
+	}
+	go b.runBudget()
+	<-b.budget.Review()
+	go b.wakeQueues()
+	return b, nil
+}
+
+func newBroker(config Config) *Broker {
 	if config.Logger == nil {
 		config.Logger = slog.New(slog.DiscardHandler)
 	}
@@ -140,13 +159,7 @@ func Open(config Config) (*Broker, error) {
 	b.account = b.budget.Open("the broker's own objects")
 	b.meter.queues = map[uint64]*Queue{}
 	b.workers = workers.New[*VHost](workerCount(config))
-	if err := b.restore(); err != nil {
-		return nil, err
-	}
-	go b.runBudget()
-	<-b.budget.Review()
-	go b.wakeQueues()
-	return b, nil
+	return b
 }
 
 // Log is the log that tickets refer to.

@@ -39,37 +39,59 @@ var storedKinds = map[string]func() storedObject{
 	bindingPrefix:   func() storedObject { return new(storedBinding) },
 }
 
-// restore builds the topology and the queues from the log.
-func (b *Broker) restore() error {
-	byPrefix, migrated := map[string][]storedEntry{}, false
-	b.log.Metadata(func(key string, value []byte) {
+// storedState is what a broker is restored from.
+type storedState struct {
+	// byPrefix holds the metadata, in the order of its ids.
+	byPrefix map[string][]storedEntry
+	lanes    map[uint64][]journal.LaneInfo // by owner
+	ids      []journal.IDSetInfo
+	lastID   uint64
+	level    journal.Level
+	migrated bool
+}
+
+// readStored leaves out the metadata for which skip, unless it is nil, returns true.
+func readStored(log journal.Log, skip func(key string, value []byte) bool) *storedState {
+	s := &storedState{byPrefix: map[string][]storedEntry{}, lanes: map[uint64][]journal.LaneInfo{}, ids: log.IDSets(), level: log.Level()}
+	log.Metadata(func(key string, value []byte) {
+		if skip != nil && skip(key, value) {
+			return
+		}
 		prefix, id := key[:strings.IndexByte(key, '/')+1], uint64(0)
 		switch prefix {
 		case exchangePrefix, queuePrefix, bindingPrefix, queue.HorizonPrefix:
 			id, _ = strconv.ParseUint(key[len(prefix):], 10, 64)
-			b.lastID = max(b.lastID, id)
+			s.lastID = max(s.lastID, id)
 		}
-		migrated = migrated || key == migratedKey
-		byPrefix[prefix] = append(byPrefix[prefix], storedEntry{key: key, id: id, value: value})
+		s.migrated = s.migrated || key == migratedKey
+		s.byPrefix[prefix] = append(s.byPrefix[prefix], storedEntry{key: key, id: id, value: value})
 	})
-	lanes := map[uint64][]journal.LaneInfo{}
-	for _, lane := range b.log.Lanes() {
+	for prefix := range storedKinds {
+		slices.SortFunc(s.byPrefix[prefix], func(a, b storedEntry) int { return cmp.Compare(a.id, b.id) })
+	}
+	for _, lane := range log.Lanes() {
 		id := queue.Owner(lane.ID)
-		lanes[id], b.lastID = append(lanes[id], lane), max(b.lastID, id)
+		s.lanes[id], s.lastID = append(s.lanes[id], lane), max(s.lastID, id)
 	}
-	ids := b.log.IDSets()
-	for _, set := range ids {
-		b.lastID = max(b.lastID, set.Queue) // or a new queue could inherit those of a deleted one
+	for _, set := range s.ids {
+		s.lastID = max(s.lastID, set.Queue) // or a new queue could inherit those of a deleted one
 	}
-	first := true
+	return s
+}
+
+// restoreTopology builds every object, with its queues empty. It starts no timer
+// and no goroutine, so that Prepare can call it on a member that does not lead.
+func (b *Broker) restoreTopology(stored *storedState) error {
+	byPrefix, first := stored.byPrefix, true
+	b.lastID = stored.lastID
 	for prefix, empty := range storedKinds {
 		first = first && len(byPrefix[prefix]) == 0
 		b.decode(byPrefix[prefix], empty)
 	}
 	_, err := b.Change(func(c *Change) error {
-		c.Operator, c.restoring, c.lanes = true, true, lanes
+		c.Operator, c.restoring, c.lanes = true, true, stored.lanes
 		c.restoreAll(byPrefix[vhostPrefix], byPrefix[userPrefix], byPrefix[tenantPrefix], byPrefix[policyPrefix], byPrefix[parameterPrefix])
-		if !migrated {
+		if !stored.migrated {
 			c.restoreImportedPolicies(byPrefix[exchangePrefix], byPrefix[queuePrefix])
 		}
 		c.matchBuiltInExchanges()
@@ -77,28 +99,30 @@ func (b *Broker) restore() error {
 		c.restoring, c.unlimited = false, true
 		return c.seed(first)
 	})
-	if err != nil {
-		return err
-	}
+	return err
+}
+
+// restoreContents gives the queues what they hold.
+func (b *Broker) restoreContents(stored *storedState) error {
 	all := b.allQueues()
 	queues := make(map[uint64]*Queue, len(all))
+	opened := now()
 	for _, q := range all {
-		queues[q.id] = q
+		queues[q.id], q.lastUsed = q, opened
 	}
-	b.restoreMessages(queues, lanes, byPrefix[queue.HorizonPrefix])
-	if err := b.rescue(lanes); err != nil {
+	b.restoreMessages(queues, stored.lanes, stored.byPrefix[queue.HorizonPrefix])
+	if err := b.rescue(stored.lanes); err != nil {
 		return err
 	}
-	b.restoreIDs(queues, ids)
+	b.restoreIDs(queues, stored.ids)
 	if b.unmigrated {
 		go b.migrate()
 	}
 	return nil
 }
 
-// decode orders entries by id and reads them, on every core.
+// decode reads entries, on every core.
 func (b *Broker) decode(entries []storedEntry, empty func() storedObject) {
-	slices.SortFunc(entries, func(a, b storedEntry) int { return cmp.Compare(a.id, b.id) })
 	var decoders sync.WaitGroup
 	for some := range slices.Chunk(entries, len(entries)/runtime.GOMAXPROCS(0)+256) {
 		decoders.Go(func() {
@@ -177,6 +201,9 @@ func (b *Broker) restoreMessages(queues map[uint64]*Queue, lanes map[uint64][]jo
 		horizonOf[entry.id] = entry.value
 	}
 	for id, q := range queues {
+		if lanes[id] == nil && horizonOf[id] == nil {
+			continue
+		}
 		q.state.Restore(lanes[id])
 		q.state.RestoreHorizons(horizonOf[id])
 		q.updateCounts()

@@ -15,6 +15,7 @@ import (
 	"github.com/warren-mq/warren/broker/admin/manage"
 	"github.com/warren-mq/warren/broker/amqp"
 	"github.com/warren-mq/warren/broker/core"
+	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/replica"
 	"github.com/warren-mq/warren/internal/chans"
 )
@@ -48,34 +49,65 @@ func overdueAfter(leadership *replica.Leadership) context.Context {
 	return ctx
 }
 
-// runLeaderships opens a fresh broker for each leadership.
+// preparedLifetime is how long a prepared topology is kept for a handover that does not come.
+const preparedLifetime = 10 * time.Second
+
+// runLeaderships opens a fresh broker for each leadership, until the replica closes.
 func (n *Node) runLeaderships() {
-	for leadership := range n.replica.Leaderships() {
-		if n.ctx.Err() != nil {
-			<-leadership.Draining()
-		} else if err := n.runBroker(leadership); err != nil && !chans.Closed(leadership.Done()) {
-			n.failure <- fmt.Errorf("opening the broker: %w", err)
-			n.cancel()
-			go n.replica.Leave()
-			<-leadership.Draining()
+	var prepared *core.Prepared
+	var expired <-chan time.Time
+	for {
+		select {
+		case preparation := <-n.replica.Preparations():
+			prepared, expired = core.Prepare(n.brokerConfig(preparation.Log)), time.After(preparedLifetime)
+			preparation.Done()
+		case <-expired:
+			prepared = nil
+		case leadership, open := <-n.replica.Leaderships():
+			if !open {
+				return
+			}
+			config := n.brokerConfig(leadership)
+			config.Prepared, prepared = prepared, nil
+			n.lead(leadership, config)
 		}
-		leadership.Release()
 	}
 }
 
-// runBroker serves until the leadership drains, and then closes the broker.
-func (n *Node) runBroker(leadership *replica.Leadership) error {
+func (n *Node) brokerConfig(log journal.Log) core.Config {
 	c := n.config
+	return core.Config{
+		Log: log, Logger: n.logger,
+		MemoryLimit: c.MemoryLimit, MaxMessageSize: c.MaxMessageSize, DiskReserve: c.DiskReserve, DiskSpace: n.replica.DiskSpace,
+		OperatorPasswordFile: c.OperatorPasswordFile, DefaultUserDir: c.DefaultUserDir,
+		DefaultQueueType: c.DefaultQueueType, ConsumerTimeout: c.ConsumerTimeout,
+	}
+}
+
+// lead sees one leadership through. If the broker cannot be opened, the node fails.
+func (n *Node) lead(leadership *replica.Leadership, config core.Config) {
+	defer leadership.Release()
+	if n.ctx.Err() == nil {
+		err := n.runBroker(leadership, config)
+		if err == nil || chans.Closed(leadership.Done()) {
+			return
+		}
+		n.failure <- fmt.Errorf("opening the broker: %w", err)
+		n.cancel()
+		go n.replica.Leave()
+	}
+	<-leadership.Draining()
+}
+
+// runBroker serves until the leadership drains, and then closes the broker.
+func (n *Node) runBroker(leadership *replica.Leadership, config core.Config) error {
+	c, began := n.config, time.Now()
 	scratch, err := n.replica.OpenScratch(filepath.Join(c.DataDir, "scratch"))
 	if err != nil {
 		return err
 	}
-	broker, err := core.Open(core.Config{
-		Log: leadership, Scratch: scratch, Logger: n.logger,
-		MemoryLimit: c.MemoryLimit, MaxMessageSize: c.MaxMessageSize, DiskReserve: c.DiskReserve, DiskSpace: n.replica.DiskSpace,
-		OperatorPasswordFile: c.OperatorPasswordFile, DefaultUserDir: c.DefaultUserDir,
-		DefaultQueueType: c.DefaultQueueType, ConsumerTimeout: c.ConsumerTimeout,
-	})
+	config.Scratch = scratch
+	broker, err := core.Open(config)
 	if err != nil {
 		return errors.Join(err, n.replica.CloseScratch())
 	}
@@ -86,7 +118,7 @@ func (n *Node) runBroker(leadership *replica.Leadership) error {
 	r.manager.Attach(r.amqp)
 	r.api = httpapi.New(r.manager, controlCalls, httpapi.Config{Logger: n.logger, Node: n.name(), Listeners: n.describeListeners(), Loopback: fromLoopback})
 	n.setLocalBroker(r)
-	n.logger.Info("serving as the leader", "term", view.Term)
+	n.logger.Info("serving as the leader", "term", view.Term, "openedIn", time.Since(began).Round(time.Millisecond), "prepared", config.Prepared.Used())
 
 	<-leadership.Draining()
 	reason := "the leader is handing over"

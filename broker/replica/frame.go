@@ -50,11 +50,18 @@ type status struct {
 	Damaged uint64
 	// Stalled is 1 while the sender's disk keeps it waiting.
 	Stalled uint64
+	// Successor is the member that the leader asks to prepare for its handover with the number Handover.
+	Successor, Handover uint64
+	// PreparedTerm and Prepared name the last handover for which the sender has prepared.
+	PreparedTerm, Prepared uint64
 }
 
 // fields has the order in which they are sent. New ones go at the end.
 func (s *status) fields() []*uint64 {
-	return []*uint64{&s.SteppedDown, &s.Recent, &s.RetainFrom, &s.RetainBytes, &s.DiskFree, &s.DiskTotal, &s.Damaged, &s.Stalled}
+	return []*uint64{
+		&s.SteppedDown, &s.Recent, &s.RetainFrom, &s.RetainBytes, &s.DiskFree, &s.DiskTotal, &s.Damaged,
+		&s.Stalled, &s.Successor, &s.Handover, &s.PreparedTerm, &s.Prepared,
+	}
 }
 
 func appendFields(data []byte, fields []*uint64) []byte {

@@ -55,6 +55,16 @@ func (n *testNode) start(tb testing.TB) {
 			leadership.Release()
 		}
 	}()
+	go func() {
+		for {
+			select {
+			case preparation := <-r.Preparations():
+				preparation.Done()
+			case <-r.ctx.Done():
+				return
+			}
+		}
+	}()
 	n.stop = sync.OnceFunc(func() { _ = r.Close() }) // its disk may have been unplugged
 	tb.Cleanup(n.stop)
 }

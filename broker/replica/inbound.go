@@ -162,6 +162,10 @@ func (m *member) receiveStatus(p status, from uint64, r *remote) {
 		m.forgetLeader(from)
 	}
 	if from == m.role.Lead && p.RetainFrom > 0 {
-		m.store.Retain(p.RetainFrom, int64(p.RetainBytes)) // this member may lead next
+		m.store.Retain(p.RetainFrom, int64(p.RetainBytes)) // This member may lead next.
 	}
+	if from == m.role.Lead && p.Successor == m.id {
+		m.prepare(p.Handover)
+	}
+	m.drainOncePrepared()
 }

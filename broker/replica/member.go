@@ -58,6 +58,9 @@ type member struct {
 	applies   []*raftpb.Message
 	applying  bool
 
+	// These are the last handovers to this member for which it began and finished preparing.
+	preparing, prepared handoverID
+
 	election
 	leaderState
 }

@@ -110,11 +110,14 @@ func (r *remote) sendDeferred() {
 func (m *member) broadcastStatus() {
 	space := m.replica.space.Load()
 	p := status{
-		SteppedDown: m.steppedDown, Recent: m.recent,
+		SteppedDown: m.steppedDown, Recent: m.recent, PreparedTerm: m.prepared.term, Prepared: m.prepared.number,
 		DiskFree: uint64(space.Free), DiskTotal: uint64(space.Total), Damaged: uint64(m.store.Damaged()),
 	}
 	if m.stalled() {
 		p.Stalled = 1
+	}
+	if m.handover != nil {
+		p.Successor, p.Handover = m.successor, m.handover.number
 	}
 	if m.leads() {
 		p.RetainFrom, p.RetainBytes = retention(m.memberStates())

@@ -54,14 +54,15 @@ func (c Config) maxLevel() journal.Level { return cmp.Or(c.MaxLevel, journal.Max
 
 // Replica is one node's copy of the log.
 type Replica struct {
-	config      Config
-	ctx         context.Context
-	cancel      context.CancelFunc
-	background  sync.WaitGroup
-	leaderships chan *Leadership
-	failed      chan error
-	unusable    chan error
-	restart     chan struct{}
+	config       Config
+	ctx          context.Context
+	cancel       context.CancelFunc
+	background   sync.WaitGroup
+	leaderships  chan *Leadership
+	preparations chan Preparation
+	failed       chan error
+	unusable     chan error
+	restart      chan struct{}
 	// peerLevel is the lowest feature level among the peers that last said that they are in no group.
 	peerLevel   atomic.Uint32
 	space       atomic.Pointer[disk.Space]
@@ -83,7 +84,7 @@ func Open(ctx context.Context, config Config) (*Replica, error) {
 	config.Store.Logger = config.Logger
 	config.LevelDelay = cmp.Or(config.LevelDelay, DefaultLevelDelay)
 	r := &Replica{
-		config: config, leaderships: make(chan *Leadership, 1),
+		config: config, leaderships: make(chan *Leadership, 1), preparations: make(chan Preparation),
 		failed: make(chan error, 1), unusable: make(chan error, 1), restart: make(chan struct{}, 1), viewChanged: make(chan struct{}),
 	}
 	r.space.Store(new(disk.Space))

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -294,4 +295,19 @@ func TestIdleHTTPConnectionsLeaveFilesForTheStoreAndForProbes(t *testing.T) {
 		must(t, client.Confirmed("orders", amqp.Publishing{Body: make([]byte, 8<<20)}))
 	}
 	poll.UntilOK(t, "a probe is answered", n.CheckReady)
+}
+
+func TestASuccessorBuildsItsTopologyBeforeAPlannedHandover(t *testing.T) {
+	t.Parallel()
+	c := testcluster.Start(t, testcluster.Options{Size: 3, Direct: true})
+	must(t, testcluster.Connect(t, c.Leader()).StoreOnly("orders", nil))
+	poll.Until(t, "every member has applied it", func() bool {
+		return !slices.ContainsFunc(c.Members, func(n *testcluster.Node) bool {
+			metrics, _ := fetch("http://" + n.Metrics + "/metrics")
+			return !strings.Contains(metrics, "warren_store_live_bytes") || strings.Contains(metrics, "warren_store_live_bytes 0\n")
+		})
+	})
+	successor := c.HandOver()
+	testcluster.AwaitMessage(t, c.Members, "orders")
+	successor.AwaitLog(t, "prepared=true")
 }

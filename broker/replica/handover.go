@@ -1,0 +1,178 @@
+package replica
+
+import (
+	"slices"
+	"time"
+
+	"go.etcd.io/raft/v3"
+
+	"github.com/warren-mq/warren/broker/journal"
+)
+
+// A handover has three steps. The successor prepares its broker while the leader still serves.
+// The leader's broker then drains: it closes its connections and commits its last records.
+// Last, Raft transfers the leadership. Clients wait only during the last two.
+
+const (
+	// prepareTimeout is how long the leader waits for its successor to prepare.
+	prepareTimeout = 3 * time.Second
+	// These are how long the broker has to drain, with a successor waiting and without.
+	handOverGrace = 150 * time.Millisecond
+	stopGrace     = 3 * time.Second
+)
+
+// handover is a leader's progress in giving up its leadership, until Raft's transfer begins.
+type handover struct {
+	// number tells it from the leader's earlier ones.
+	number   uint64
+	began    time.Time
+	draining bool
+}
+
+// Preparation tells a follower that it is about to lead.
+type Preparation struct {
+	// Log reads the state as it stands, and discards what is written to it.
+	Log journal.Log
+	// Done lets the handover go on.
+	Done func()
+}
+
+// Preparations delivers a Preparation before each planned handover to this node.
+func (r *Replica) Preparations() <-chan Preparation { return r.preparations }
+
+// beginHandover starts a handover to a member, or to the best one if that is raft.None.
+// With nobody to hand over to, it only drains the broker.
+func (m *member) beginHandover(to uint64) {
+	if m.handover != nil || !m.leads() {
+		return
+	}
+	if to == raft.None {
+		to = successor(m.members, m.memberStates())
+	}
+	m.handover, m.successor = &handover{number: m.handovers + 1, began: time.Now()}, to
+	m.handovers++
+	m.broadcastStatus()
+	m.drainOncePrepared()
+}
+
+// awaitsSuccessor says that the successor is preparing, and is worth waiting for.
+func (m *member) awaitsSuccessor() bool {
+	next := m.remotes[m.successor]
+	if next == nil || next.offer.supports < journal.Level2 || !m.reachable(m.successor) {
+		return false
+	}
+	prepared := next.status.PreparedTerm == m.state.GetTerm() && next.status.Prepared == m.handover.number
+	return !prepared && time.Since(m.handover.began) < prepareTimeout+m.replica.config.Leeway && m.leadership.Load() != nil && !m.stalled()
+}
+
+// drainOncePrepared takes a handover to its second step, if the time has come.
+func (m *member) drainOncePrepared() {
+	if m.handover == nil || m.handover.draining || m.awaitsSuccessor() {
+		return
+	}
+	m.handover.draining = true
+	leadership := m.leadership.Load()
+	if leadership == nil {
+		m.finishDraining()
+		return
+	}
+	leadership.drain()
+	grace := stopGrace
+	if m.successor != raft.None {
+		grace = handOverGrace
+	}
+	time.AfterFunc(grace, func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		if m.leadership.Load() == leadership {
+			m.finishDraining()
+		}
+	})
+}
+
+// finishDraining ends the leadership and, if a handover is under way, has Raft transfer it.
+func (m *member) finishDraining() {
+	m.endLeadership()
+	if m.handover == nil {
+		return
+	}
+	m.handover = nil
+	if !m.reachable(m.successor) {
+		m.successor = successor(m.members, m.memberStates())
+	}
+	if m.successor != raft.None {
+		m.logger.Info("handing over", "to", m.members.Addresses[m.successor])
+		m.raft.TransferLeader(m.successor)
+		m.advance()
+	}
+	m.progress.Broadcast()
+}
+
+// prepare has the node prepare for a handover that the leader has announced, once.
+func (m *member) prepare(number uint64) {
+	asked := handoverID{m.state.GetTerm(), number}
+	if m.preparing == asked {
+		return
+	}
+	standby := newLeadership(m.store, nil)
+	standby.RaiseLevel(m.store.Level())
+	standby.end()
+	done := func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.prepared = asked
+		m.broadcastStatus()
+	}
+	select {
+	case m.replica.preparations <- Preparation{Log: standby, Done: done}:
+		m.preparing = asked
+	default: // The node is busy, and the leader's next status asks again.
+	}
+}
+
+// handoverID names a handover among those of all leaders.
+type handoverID struct{ term, number uint64 }
+
+// leave gives up any leadership for good, and waits while a handover may still succeed.
+func (m *member) leave() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.stopping = true
+	if !m.leads() {
+		return
+	}
+	m.beginHandover(raft.None)
+	for m.handover != nil && !m.stopped() {
+		m.progress.Wait()
+	}
+	// The ticker wakes this loop. The successor may need this member's vote.
+	deadline := time.Now().Add(2 * electionTimeout)
+	for m.successor != raft.None && m.reachable(m.successor) && time.Now().Before(deadline) && !m.stopped() &&
+		(m.role.Lead == m.id || m.role.Lead == raft.None) {
+		m.progress.Wait()
+	}
+}
+
+// DeposeOldLeader has a leader of the first release hand over to a third member, and waits briefly for
+// that. A follower calls it before it drops the clients that it forwards, since that release counts
+// a failed delivery against all that such a client held, and does not when it hands over.
+func (r *Replica) DeposeOldLeader() {
+	m := r.member.Load()
+	if m == nil {
+		return
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	leader := m.role.Lead
+	third := slices.IndexFunc(m.voters, func(id uint64) bool { return id != m.id && id != leader && m.reachable(id) })
+	if remote := m.remotes[leader]; remote == nil || remote.offer.supports != journal.Level1 || third < 0 {
+		return
+	}
+	m.logger.Info("asking the leader, which runs an older release, to hand over first")
+	m.raft.TransferLeader(m.voters[third]) // A follower forwards this to its leader.
+	m.advance()
+	deadline := time.Now().Add(2 * electionTimeout)
+	for (m.role.Lead == leader || m.role.Lead == raft.None) && time.Now().Before(deadline) && !m.stopped() {
+		m.progress.Wait()
+	}
+}

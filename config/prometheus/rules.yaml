@@ -54,6 +54,34 @@ spec:
           annotations:
             summary: "Broker {{ $labels.namespace }}/{{ $labels.broker }} is low on {{ $labels.resource }} and is blocking publishers."
             description: "Drain the deepest queues, or raise spec.storage.size or the memory limit."
+        - alert: WarrenVirtualHostHeldBack
+          expr: max by (namespace, broker, vhost) (warren_vhost_blocked) == 1
+          for: 1m
+          labels: {severity: warning}
+          annotations:
+            summary: "The publishers of virtual host {{ $labels.vhost }} on {{ $labels.namespace }}/{{ $labels.broker }} are held back."
+            description: "It is at a storage limit, or uses the most of what the broker is short of. Drain its queues, or raise the limit."
+        - alert: WarrenLimitNear
+          expr: max by (namespace, broker, kind, name, resource) (warren_limit_used > 0.9 * warren_limit)
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: "The {{ $labels.kind }} {{ $labels.name }} on {{ $labels.namespace }}/{{ $labels.broker }} has used over 90% of its limit on {{ $labels.resource }}."
+            description: "At the limit its publishers wait, or what it opens is refused. `kubectl warren status` shows the figures."
+        - alert: WarrenDeadLettersWaiting
+          expr: max by (namespace, broker) (warren_messages_waiting) > 0
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: "Dead letters on {{ $labels.namespace }}/{{ $labels.broker }} have nowhere to go."
+            description: "Their target is missing or full. `kubectl warren status` names the queues and the reason."
+        - alert: WarrenMessagesDamaged
+          expr: max by (namespace, broker) (warren_messages_damaged) > 0
+          for: 5m
+          labels: {severity: critical}
+          annotations:
+            summary: "Messages on {{ $labels.namespace }}/{{ $labels.broker }} cannot be read, and have been set aside."
+            description: "`kubectl warren status` names the queues, whose other messages are still delivered."
         - alert: WarrenDiskFilling
           expr: >-
             predict_linear(warren_disk_free_bytes[1h], 4 * 3600) < 0

@@ -85,6 +85,7 @@ func TestSeriesInARealPrometheus(t *testing.T) {
 	b, operator := start(t, "--private-metrics"), startOperator(t)
 	// Each message expires at once, so that the panel of dead ones has something to show.
 	must(b.channel("/").QueueDeclare(oddName, true, false, false, false, amqp.Table{"x-message-ttl": 0}))
+	b.do(`PUT /api/vhost-limits/%2F/max-queues {"value": 10}`)
 	p := startPrometheus(t, b, operator)
 	await := func(query string) (found []series) {
 		t.Helper()
@@ -107,7 +108,7 @@ func TestSeriesInARealPrometheus(t *testing.T) {
 
 	equal(t, len(await("warren_queues")), 1)
 	equal(t, len(await("warren_queue_consumers")), 1)
-	equal(t, len(p.query(`{job="warren", vhost!=""}`)), 0)
+	equal(t, len(p.query(`{job="warren", vhost!=""} or {job="warren", name!=""}`)), 0)
 	// WarrenQueuesUnmonitored relies on this to tell that series are withheld.
 	await(`warren_queues{job="warren"} > warren_queues_unreported`)
 	if _, err := b.as("warren-prometheus", "watching").dial("/"); err == nil {

@@ -29,6 +29,6 @@ spec:
           replacement: warren-tenants
       # The PodMonitor warren-brokers has the series that name nobody.
       metricRelabelings:
-        - sourceLabels: [vhost, user, tenant]
-          regex: ";;"
+        - sourceLabels: [vhost, name]
+          regex: ";"
           action: drop

@@ -11,6 +11,13 @@ tests:
       - {series: warren_raft_member_caught_up, values: 1x55 0x4}
       - {series: warren_store_damaged_segments, values: 0x57 1x2}
       - {series: warren_broker_available, values: 1x57 0x2}
+      - {series: warren_vhost_blocked, values: 0x60}
+      - {series: 'warren_limit{resource="queues"}', values: 100x60}
+      - {series: 'warren_limit_used{resource="queues"}', values: 90x60}
+      - {series: 'warren_limit{resource="connections"}', values: 0x60}
+      - {series: 'warren_limit_used{resource="connections"}', values: 0x60}
+      - {series: warren_messages_waiting, values: 0x55 7x4}
+      - {series: warren_messages_damaged, values: 0x60}
       - {series: warren_alarm, values: 0x60}
       - {series: warren_disk_size_bytes, values: 1000x60}
       - {series: warren_disk_free_bytes, values: 900-1x60}
@@ -33,6 +40,11 @@ tests:
       - {series: warren_raft_member_caught_up, values: 0x60}
       - {series: warren_store_damaged_segments, values: 1x60}
       - {series: warren_broker_available, values: 0x60}
+      - {series: warren_vhost_blocked, values: 1x60}
+      - {series: warren_limit, values: 100x60}
+      - {series: warren_limit_used, values: 91x60}
+      - {series: warren_messages_waiting, values: 1x60}
+      - {series: warren_messages_damaged, values: 1x60}
       - {series: warren_alarm, values: 1x60}
       - {series: warren_disk_size_bytes, values: 1000x60}
       - {series: warren_disk_free_bytes, values: 600-5x60}
@@ -54,6 +66,10 @@ tests:
           - {labels: '{alertname="WarrenDataDamaged"}', value: 1}
           - {labels: '{alertname="WarrenLeaderFlapping"}', value: 1}
           - {labels: '{alertname="WarrenPublishersBlocked"}', value: 1}
+          - {labels: '{alertname="WarrenVirtualHostHeldBack"}', value: 1}
+          - {labels: '{alertname="WarrenLimitNear"}', value: 1}
+          - {labels: '{alertname="WarrenDeadLettersWaiting"}', value: 1}
+          - {labels: '{alertname="WarrenMessagesDamaged"}', value: 1}
           - {labels: '{alertname="WarrenDiskFilling"}', value: 1}
           - {labels: '{alertname="WarrenQueueHasNoConsumers"}', value: 1}
           - {labels: '{alertname="WarrenQueueGrowing"}', value: 1}

@@ -1,31 +1,28 @@
 // Package convert turns a RabbitMQ definitions file, or the manifests of RabbitMQ's
-// topology operator, into Warren's manifests. Where the defaults differ, it spells out RabbitMQ's.
+// operators, into Warren's manifests. Where the defaults differ, it spells out RabbitMQ's.
 package convert
 
 import (
 	"bytes"
 	"cmp"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/warren-mq/warren/api/v1alpha1"
 	"github.com/warren-mq/warren/broker/admin/definitions"
 	"github.com/warren-mq/warren/broker/control"
-	"github.com/warren-mq/warren/plugin/desired"
 	"github.com/warren-mq/warren/plugin/manifest"
+	"github.com/warren-mq/warren/topology"
 )
 
 // Options are all optional.
 type Options struct {
-	// Broker is the name for brokerRef. The default is the RabbitmqCluster's, or else "main".
+	// Broker is the name for brokerRef, and for a Broker. The default follows the RabbitmqCluster's, or else is "main".
 	Broker string
 	// Namespace is for resources that name none.
 	Namespace string
@@ -64,11 +61,15 @@ func Files(files []manifest.File, options Options) (*Result, error) {
 		return nil, err
 	}
 	if sources = append(sources, clusters...); len(sources) == 0 {
-		return nil, errors.New("found neither a definitions file nor topology resources of the group rabbitmq.com")
+		return nil, errors.New("found neither a definitions file nor resources of the group rabbitmq.com")
 	}
 	for _, source := range sources {
-		source.broker.Name = cmp.Or(options.Broker, source.broker.Name)
-		if err := (&converter{source: source, Result: result, namespace: options.Namespace}).convert(); err != nil {
+		c := &converter{
+			source: source, Result: result, namespace: options.Namespace,
+			left: map[identity]bool{}, policies: map[string][]*topology.Matcher{}, policySets: map[string]topology.PolicySet{},
+		}
+		c.broker.Name = cmp.Or(options.Broker, c.defaultBrokerName())
+		if err := c.convert(); err != nil {
 			return nil, fmt.Errorf("%s: %w", source.name, err)
 		}
 	}
@@ -91,6 +92,9 @@ type source struct {
 	broker v1alpha1.BrokerRef
 	// originals are the resources that the definitions were made from, if any.
 	originals map[identity]original
+	// cluster is the RabbitmqCluster, if it is in the input, and secrets are the Secrets that are.
+	cluster *manifest.Document
+	secrets manifest.Secrets
 }
 
 // identity is that of an object on a broker. A binding's name is all of its route.
@@ -104,6 +108,8 @@ type original struct {
 	metav1.ObjectMeta
 	deletion v1alpha1.DeletionPolicy
 	password *v1alpha1.PasswordSecretRef
+	// passwordless says that the user could not log in with any password.
+	passwordless bool
 }
 
 type converter struct {
@@ -111,6 +117,9 @@ type converter struct {
 	*Result
 	namespace string
 	left      map[identity]bool
+	// policies are those that were kept, with RabbitMQ's meaning, by virtual host. policySets holds them in order.
+	policies   map[string][]*topology.Matcher
+	policySets map[string]topology.PolicySet
 }
 
 func (r *Result) note(id identity, format string, args ...any) {
@@ -127,11 +136,20 @@ func (c *converter) convert() error {
 	if err != nil {
 		return err
 	}
-	c.Notes, c.left = append(c.Notes, plan.Omissions...), map[identity]bool{}
+	c.Notes = append(c.Notes, plan.Omissions...)
+	for _, parameter := range plan.GlobalParameters {
+		c.note(identity{"global parameter", "", parameter.Name}, "left out: no kind holds it")
+	}
+	if c.cluster != nil {
+		c.addBroker()
+	}
 	for _, vhost := range plan.VHosts {
-		c.addVHost(vhost.Name)
+		c.addVHost(vhost)
 	}
 	c.addUsers(plan)
+	for _, policy := range plan.Policies {
+		c.addPolicy(policy)
+	}
 	for _, exchange := range plan.Exchanges {
 		c.addExchange(exchange)
 	}
@@ -142,50 +160,4 @@ func (c *converter) convert() error {
 		c.addBinding(binding)
 	}
 	return nil
-}
-
-// add keeps a resource if the API server and the broker would both take it.
-func (c *converter) add(id identity, kind string, resource runtime.Object) bool {
-	resource.GetObjectKind().SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(kind))
-	document := &manifest.Document{}
-	var err error
-	if document.Object, err = runtime.DefaultUnstructuredConverter.ToUnstructured(resource); err == nil {
-		document.SetNamespace(cmp.Or(document.GetNamespace(), metav1.NamespaceDefault))
-		if problems := desired.Read([]*manifest.Document{document}).Problems; len(problems) > 0 {
-			err = manifest.Problem{Field: problems[0].Field, Message: problems[0].Message}
-		}
-	}
-	if err != nil {
-		c.leaveOut(id, err.Error())
-		return false
-	}
-	c.Objects = append(c.Objects, resource)
-	return true
-}
-
-var unfit = regexp.MustCompile(`[^a-z0-9]+`)
-
-// metadata keeps an original's name. Otherwise the name depends only on the object, so that a
-// second import gives the same: it is the AMQP name if that will do, and else readable and a digest.
-func (c *converter) metadata(id identity, readable string) metav1.ObjectMeta {
-	if original, ok := c.originals[id]; ok {
-		return original.ObjectMeta
-	}
-	const longest = 63
-	inDefault := slices.Contains([]string{"", v1alpha1.DefaultVHost}, id.vhost)
-	if inDefault && len(id.name) <= longest && len(validation.IsDNS1123Subdomain(id.name)) == 0 {
-		return metav1.ObjectMeta{Name: id.name, Namespace: c.namespace}
-	}
-	slug := strings.Trim(unfit.ReplaceAllString(strings.ToLower(id.vhost+" "+readable), "-"), "-")
-	slug = strings.TrimRight(slug[:min(len(slug), longest-11)], "-")
-	digest := sha256.Sum256(fmt.Appendf(nil, "%q %q", id.vhost, id.name))
-	return metav1.ObjectMeta{Name: fmt.Sprintf("%s-%x", cmp.Or(slug, string(id.kind)), digest[:5]), Namespace: c.namespace}
-}
-
-// unless is a value, or nothing where it goes without saying.
-func unless(value, implied string) v1alpha1.ShortString {
-	if value == implied {
-		return ""
-	}
-	return v1alpha1.ShortString(value)
 }

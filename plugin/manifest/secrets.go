@@ -28,6 +28,11 @@ func (s Secrets) Value(namespace, name, key string) (string, error) {
 	if secret == nil {
 		return "", fmt.Errorf("the Secret %q is not among the files", name)
 	}
+	for _, section := range []string{"stringData", "data"} {
+		if value, found, _ := unstructured.NestedFieldNoCopy(secret.Object, section, key); found && value == nil {
+			return "", nil // A key with nothing after it is stored as empty.
+		}
+	}
 	if text, found, err := unstructured.NestedString(secret.Object, "stringData", key); found {
 		return text, nil
 	} else if err != nil {

@@ -157,6 +157,7 @@ func checkDashboard(t *testing.T, await func(query string) []series) {
 
 // selectors are the series that a query names. A function's name has a parenthesis after it.
 func selectors(query string) (found []string) {
+	query = regexp.MustCompile(`by \([^)]+\)`).ReplaceAllString(query, "")
 	for _, match := range regexp.MustCompile(`(\b(?:up|\w+_\w+)\b(?:\{[^}]*\})?)(\(?)`).FindAllStringSubmatch(query, -1) {
 		if match[2] == "" {
 			found = append(found, match[1])

@@ -117,6 +117,10 @@ func TestPublishersThatRaceWithTheSameIDsGetEachInOnce(t *testing.T) {
 	f.declareCache("once", count)
 	f.declare("cached", "once")
 	f.declare("window", "amq.fanout", anHour)
+	must(f.DeclareQueue(QueueSpec{Name: "transient", AutoDelete: true, Arguments: wire.Table{anHour}}))
+	if err := f.Bind(BindingSpec{Source: "amq.fanout", Destination: "transient"}); err != nil {
+		t.Fatal(err)
+	}
 	f.declare("unique", "amq.fanout", wire.Field{Name: "x-message-deduplication", Value: wire.Bool(true)})
 	var publishers sync.WaitGroup
 	for range 4 {
@@ -127,7 +131,7 @@ func TestPublishersThatRaceWithTheSameIDsGetEachInOnce(t *testing.T) {
 		})
 	}
 	publishers.Wait()
-	for _, name := range []string{"cached", "window", "unique"} {
+	for _, name := range []string{"cached", "window", "transient", "unique"} {
 		f.holds(name, count)
 	}
 }

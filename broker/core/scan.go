@@ -15,7 +15,8 @@ func (w *work) noteWritten(q *Queue) {
 	if q.state.HasTimers() {
 		// Its records may have gone to the log when another queue of the same work was unlocked.
 		q.ticket = max(q.ticket, w.ticket)
-		q.state.Written(w.step.Now, q.ticket, w.broker.log.Committed())
+		log := journal.Progress{Given: q.ticket, Visible: w.broker.log.Committed()}
+		q.state.Written(w.step.Now, log, w.broker.config.Scratch.Progress())
 	}
 }
 

@@ -19,6 +19,12 @@ type LaneID uint64
 // zero Ticket is always committed.
 type Ticket uint64
 
+// Progress says how far storage has come with the records that it was given.
+type Progress struct {
+	// Given covers them all, and Visible those that reads see.
+	Given, Visible Ticket
+}
+
 // Placement puts a message in a lane. Seq is at least 1, and above that of
 // every message in the lane; gaps are allowed.
 type Placement struct {
@@ -139,10 +145,13 @@ type Log interface {
 type Scratch interface {
 	Source
 	Metered
-	// Apply takes a copy of Put, Settle and Drop records, which Read sees once it
+	// Apply takes a copy of some records, which every read but FindIDs sees once it
 	// returns. It never waits for the disk. A message that could not be written
 	// stays readable from memory.
 	Apply(*Batch)
+	// Progress says which records FindIDs sees. It does not wait for the others,
+	// so that publishers go on while their last ids are being stored.
+	Progress() Progress
 	// Buffered is how many bytes are in memory because they are not yet written,
 	// or could not be. It costs one atomic load.
 	Buffered() int64

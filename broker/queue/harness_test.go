@@ -147,7 +147,7 @@ func (h *harness) store() {
 	if !h.holdLog {
 		h.commit(written)
 	}
-	h.q.Written(h.step.Now, written, h.committed)
+	h.q.Written(h.step.Now, journal.Progress{Given: written, Visible: h.committed}, journal.Progress{})
 }
 
 func (h *harness) commit(ticket journal.Ticket) {

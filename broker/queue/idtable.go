@@ -15,7 +15,7 @@ type idTable struct {
 	home Home
 	// count is the number of ids, with the changes in memory included.
 	count int64
-	// There are at most two generations: a sealed one that waits for its commit, and the open one.
+	// There are at most two generations: a sealed one that waits until storage shows it, and the open one.
 	oldest, newest *generation
 	sweep          sweep
 }
@@ -82,18 +82,15 @@ func (t *idTable) change(s *Step, digest journal.Digest, state idState) {
 }
 
 // retire drops the changes that storage shows by now.
-func (t *idTable) retire(now int64, written, committed journal.Ticket) {
-	if t.home == InScratch {
-		written = 0 // a read of scratch sees all that was written before it
-	}
-	if t.oldest != t.newest && t.oldest.ticket <= committed {
+func (t *idTable) retire(now int64, progress journal.Progress) {
+	if t.oldest != t.newest && t.oldest.ticket <= progress.Visible {
 		t.oldest = t.newest
 	}
 	g := t.newest
 	if t.oldest != g || len(g.changes) == 0 || len(g.changes) < generationSize && now < g.opened+generationAge {
 		return
 	}
-	g.ticket, g.next = written, new(generation)
+	g.ticket, g.next = progress.Given, new(generation)
 	t.newest = g.next
 }
 

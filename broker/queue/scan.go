@@ -47,17 +47,20 @@ func (c *Scan) Read(from Sources) error { return c.job.read(from) }
 // Scanned takes in a scan whose Read succeeded.
 func (q *Queue) Scanned(s *Step, c *Scan) { c.job.apply(q, s) }
 
-// Written tells the queue that its records so far have been handed to storage: those
-// for the log under the first ticket. The log is committed up to the second.
-func (q *Queue) Written(now int64, written, committed journal.Ticket) {
-	q.written = max(q.written, written)
+// Written tells the queue that its records so far have been handed to storage, and how far that has come.
+func (q *Queue) Written(now int64, log, scratch journal.Progress) {
+	q.written = log.Given
 	for _, l := range q.delayed.lists {
 		if l.unwritten {
 			l.written, l.unwritten = q.written, false
 		}
 	}
 	for t := range q.idTables() {
-		t.retire(now, q.written, committed)
+		if t.home == InLog {
+			t.retire(now, log)
+		} else {
+			t.retire(now, scratch)
+		}
 	}
 }
 

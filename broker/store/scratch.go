@@ -146,13 +146,8 @@ func (s *Scratch) Select(lane journal.LaneID, from, to uint64, choose journal.Ch
 	return s.segmentSet.Select(lane, from, to, choose, visit)
 }
 
-// FindIDs implements journal.IDReader.
-func (s *Scratch) FindIDs(set journal.IDSet, digests []journal.Digest, visit func(i int, id journal.ID)) error {
-	if err := s.flush(); err != nil {
-		return err
-	}
-	return s.segmentSet.FindIDs(set, digests, visit)
-}
+// Progress implements journal.Scratch.
+func (s *Scratch) Progress() journal.Progress { return s.queue.position() }
 
 // ScanIDs implements journal.IDReader.
 func (s *Scratch) ScanIDs(set journal.IDSet, from journal.Digest, visit func(journal.ID) bool) error {

@@ -4,6 +4,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/internal/chans"
 )
 
@@ -76,6 +77,13 @@ func (q *writeQueue) done(chunk []byte) {
 		close(q.progress)
 		q.progress = nil
 	}
+}
+
+// position counts the bytes that have been pushed, and those that are done.
+func (q *writeQueue) position() journal.Progress {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return journal.Progress{Given: journal.Ticket(q.pushed), Visible: journal.Ticket(q.written)}
 }
 
 // flush waits until all that was pushed before it is done. It returns false if the queue is closed.

@@ -54,6 +54,15 @@ func (*Log) Metadata(func(string, []byte)) {}
 // Lanes implements journal.Log.
 func (*Log) Lanes() []journal.LaneInfo { return nil }
 
+// FindIDs implements journal.Log.
+func (l *Log) FindIDs(set journal.IDSet, digests []journal.Digest, visit func(int, journal.ID)) error {
+	// What is committed must be visible, and a scan waits for that.
+	if err := l.ScanIDs(journal.IDSet{}, journal.Digest{}, func(journal.ID) bool { return false }); err != nil {
+		return err
+	}
+	return l.Scratch.FindIDs(set, digests, visit)
+}
+
 // Throttle implements journal.Log.
 func (*Log) Throttle() {}
 

@@ -52,7 +52,7 @@ func newIDFixture(t *testing.T, memory int64) *idFixture {
 	f.pager = btree.NewPager(func() (disk.TempFile, error) {
 		file, err := dir.Temp()
 		return countedFile{file, &f.transfers}, err
-	}, 64*btree.PageSize)
+	}, 128*btree.PageSize)
 	t.Cleanup(f.pager.Close)
 	f.IDs = NewIDs(f.pager, memory)
 	return f

@@ -99,6 +99,7 @@ func (c *copier) empty(id uint32, tolerate func(error) error) error {
 	s.mu.RLock()
 	file, state := s.segments[id], s.index
 	s.mu.RUnlock()
+	survivors := survivorFinder{index: state, ahead: map[journal.LaneID]*lookahead{}}
 	err := file.Walk(segment.HeaderSize, tolerate, func(frame segment.Frame) (bool, error) {
 		batch, offset := batchIn(frame)
 		d := &c.decoder
@@ -107,7 +108,7 @@ func (c *copier) empty(id uint32, tolerate func(error) error) error {
 				continue
 			}
 			at := index.At(id, offset+int64(d.ValueOffset()))
-			live, err := holders(state, d.Placements, at)
+			live, err := survivors.holders(d.Placements, at)
 			if err != nil {
 				return false, indexError(err)
 			}
@@ -121,21 +122,6 @@ func (c *copier) empty(id uint32, tolerate func(error) error) error {
 		return err
 	}
 	return c.flush()
-}
-
-// holders keeps the placements whose message is live, and is the one stored at a position.
-func holders(state *index.Index, placements []journal.Placement, at index.Position) ([]journal.Placement, error) {
-	live := placements[:0]
-	for _, p := range placements {
-		e, found, err := state.Get(p.Lane, p.Seq)
-		if err != nil {
-			return nil, err
-		}
-		if found && e.At == at {
-			live = append(live, p)
-		}
-	}
-	return live, nil
 }
 
 func (c *copier) add(payload []byte, weight uint32, from index.Position, placements ...journal.Placement) error {

@@ -8,7 +8,9 @@
 // (compact.go). Recovery loads the checkpoint and reads the log on from there
 // (recover.go). A snapshot is a checkpoint with its segments (snapshot.go), and
 // takes the place of the whole state (replace.go). Old segments are slowly read
-// for damage (scrub.go).
+// for damage (scrub.go). Room is held back for a full volume (ballast.go).
+//
+// Scratch (scratch.go) keeps transient messages in the same way, without the log.
 package store
 
 import (

@@ -128,16 +128,17 @@ func (b *block) addNote(slot int, note journal.Note) {
 	}
 }
 
-func (b *block) eachNote(visit func(slot int, note journal.Note)) {
+// eachNote visits the notes of some slots, in the order in which they were added.
+func (b *block) eachNote(wanted slots, visit func(slot int, note journal.Note)) {
 	for input := numbers(b.notes); len(input) > 0; {
-		slot := int(input.next() % blockSlots)
-		visit(slot, journal.Note{Due: int64(input.next()), Attempts: uint32(input.next()), Weight: uint32(input.next())})
+		slot := int(input[0] % blockSlots) // A slot's varint is one byte.
+		input = input[1:]
+		if wanted.has(slot) {
+			visit(slot, journal.Note{Due: int64(input.next()), Attempts: uint32(input.next()), Weight: uint32(input.next())})
+		} else {
+			input.skip(3)
+		}
 	}
-}
-
-func (b *block) notesBySlot() (notes [blockSlots]journal.Note) {
-	b.eachNote(func(slot int, note journal.Note) { notes[slot] = note })
-	return notes
 }
 
 // unpack appends the block's live messages to entries.
@@ -148,16 +149,20 @@ func (b *block) unpack(entries []Entry) []Entry {
 // lookup appends the live messages with from <= seq <= to to found, until it holds limit.
 func (b *block) lookup(found []Entry, from, to uint64, limit int) []Entry {
 	start := len(found)
-	var slotOf [blockSlots]uint8
+	var wanted slots
+	var placeOf [blockSlots]uint8
 	for c := b.cursor(); len(found) < limit && c.next(from) && c.Seq <= to; {
-		slotOf[len(found)-start] = uint8(c.slot)
-		found = append(found, Entry{Message: c.Message, Noted: b.noted.has(c.slot)})
-	}
-	if len(b.notes) > 0 {
-		notes := b.notesBySlot()
-		for i := start; i < len(found); i++ {
-			found[i].Note = notes[slotOf[i-start]]
+		if b.noted.has(c.slot) {
+			wanted.set(c.slot)
+			placeOf[c.slot] = uint8(len(found) - start)
 		}
+		found = append(found, Entry{Message: c.Message})
+	}
+	if wanted != (slots{}) {
+		b.eachNote(wanted, func(slot int, note journal.Note) {
+			e := &found[start+int(placeOf[slot])]
+			e.Note, e.Noted = note, true
+		})
 	}
 	return found
 }
@@ -178,7 +183,7 @@ func decodeBlock(input *numbers) (block, error) {
 	if !hasData || !hasNotes {
 		return block{}, errMalformedBlock
 	}
-	b.eachNote(func(slot int, _ journal.Note) { b.noted.set(slot) })
+	b.eachNote(b.live, func(slot int, _ journal.Note) { b.noted.set(slot) })
 	return b, nil
 }
 
@@ -208,6 +213,16 @@ func (s *numbers) next() uint64 {
 	}
 	*s = (*s)[size:]
 	return n
+}
+
+func (s *numbers) skip(count int) {
+	input, i := *s, 0
+	for ; count > 0 && i < len(input); i++ {
+		if input[i] < 0x80 {
+			count--
+		}
+	}
+	*s = input[i:]
 }
 
 func (s *numbers) bytes() ([]byte, bool) {

@@ -52,6 +52,7 @@ type Index struct {
 	detached     []*lane
 	spare        []*lane
 	lastKey      uint64
+	entries      []Entry
 	decoder      journal.Decoder
 	buffer       []byte
 }

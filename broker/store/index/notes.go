@@ -32,7 +32,7 @@ func (x *Index) annotate(id journal.LaneID, seq uint64, note journal.Note) error
 	}
 	b := &l.blocks[i]
 	if b.noted.has(slot) {
-		x.changeDelay(removeDelay, l, seq, b.notesBySlot()[slot])
+		x.removeDelays(l, b, seq, seq)
 	}
 	x.changeDelay(addDelay, l, seq, note)
 	x.account(b, -1)
@@ -45,11 +45,11 @@ func (x *Index) annotate(id journal.LaneID, seq uint64, note journal.Note) error
 	return nil
 }
 
-// removeDelays takes note that the messages of a block with from <= seq <= to are about to go.
+// removeDelays is for the notes of a block with from <= seq <= to, which are about to go.
 func (x *Index) removeDelays(l *lane, b *block, from, to uint64) {
-	notes := b.notesBySlot()
-	for c := b.cursor(); c.next(from) && c.Seq <= to; {
-		x.changeDelay(removeDelay, l, c.Seq, notes[c.slot])
+	x.entries = b.lookup(x.entries[:0], from, to, blockSlots)
+	for _, e := range x.entries {
+		x.changeDelay(removeDelay, l, e.Seq, e.Note)
 	}
 }
 

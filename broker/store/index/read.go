@@ -58,13 +58,6 @@ func (x *Index) lookupPaged(found []Entry, lane, stubLast, from, to uint64, limi
 	return found, err
 }
 
-// Get returns one message, if it is live.
-func (x *Index) Get(id journal.LaneID, seq uint64) (Entry, bool, error) {
-	var buffer [1]Entry
-	found, err := x.Lookup(buffer[:0], id, seq, seq, 1)
-	return buffer[0], len(found) == 1, err
-}
-
 // Walk visits a lane's messages in order, until visit fails. No lock is held during a visit.
 func (x *Index) Walk(id journal.LaneID, visit func(Entry) error) (err error) {
 	const limit = 8 * blockSlots

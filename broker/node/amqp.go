@@ -63,12 +63,12 @@ func isLoopback(address string) bool {
 // reject tells a client why it cannot be served.
 func reject(conn net.Conn, reason error) {
 	defer conn.Close()
-	_ = conn.SetDeadline(time.Now().Add(lingerTimeout)) // a failure shows in the next step
+	_ = conn.SetDeadline(time.Now().Add(lingerTimeout)) // A failure shows in the next step.
 	if _, err := io.ReadFull(conn, make([]byte, len(wire.ProtocolHeader))); err != nil {
 		return
 	}
 	if sendConnectionClose(conn, reason.Error()) == nil {
-		_, _ = conn.Read(make([]byte, 64)) // its answer, so that closing does not reset the connection
+		_, _ = conn.Read(make([]byte, 64)) // Closing with its answer unread would reset the connection.
 	}
 }
 

@@ -50,7 +50,8 @@ func (c *certificates) parse(contents [3][]byte) error {
 	}
 	var authorities *x509.CertPool
 	if c.files[2] != "" {
-		if authorities = x509.NewCertPool(); !authorities.AppendCertsFromPEM(contents[2]) {
+		authorities = x509.NewCertPool()
+		if !authorities.AppendCertsFromPEM(contents[2]) {
 			return fmt.Errorf("%s holds no PEM certificate", c.files[2])
 		}
 	}

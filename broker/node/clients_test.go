@@ -150,7 +150,7 @@ func TestAForwardedClientIsNeverLoopback(t *testing.T) {
 	}
 }
 
-func TestAPassedClientKeepsItsAddressAndCertificate(t *testing.T) {
+func TestAForwardedClientKeepsItsAddressAndCertificate(t *testing.T) {
 	server, client := newIdentity(t, "server"), newIdentity(t, "ada")
 	leader, follower := startPair(t, server.serve, func(c *node.Config) { c.TLSClientCAFile, c.TLSRequireClientCert = client.certFile, true })
 	addAda(t, leader)

@@ -111,7 +111,7 @@ func checkReadable(flag, path string, names ...string) error {
 		return nil
 	}
 	for _, name := range names {
-		if _, err := os.ReadFile(filepath.Join(path, name)); err != nil { //nolint:gosec // the path is a flag's
+		if _, err := os.ReadFile(filepath.Join(path, name)); err != nil { //nolint:gosec // The path is a flag's.
 			return fmt.Errorf("%s: %w", flag, err)
 		}
 	}

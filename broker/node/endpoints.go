@@ -64,7 +64,7 @@ func (n *Node) serveBootstrap(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "a grant must be posted", http.StatusMethodNotAllowed)
 		return
 	}
-	grant, _ := io.ReadAll(io.LimitReader(r.Body, 256)) // a grant that is cut short is wrong
+	grant, _ := io.ReadAll(io.LimitReader(r.Body, 256)) // A grant that is cut short is wrong.
 	if n.keys == nil || !hmac.Equal(bytes.TrimSpace(grant), []byte(control.BootstrapGrant(n.keys.Secret(), n.nonce))) {
 		http.Error(w, "the grant is wrong", http.StatusForbidden)
 		return

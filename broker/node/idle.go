@@ -36,7 +36,7 @@ func (c *idleConnections) track(conn net.Conn, state http.ConnState) {
 	case http.StateIdle:
 	}
 	if c.open >= c.limit && len(c.idle) > 0 {
-		go c.idle[0].Close() // closing TLS may wait for the client
+		go c.idle[0].Close() // Closing TLS may wait for the client.
 		c.idle = slices.Delete(c.idle, 0, 1)
 	}
 	c.idle = append(c.idle, conn)

@@ -75,7 +75,7 @@ func (n *Node) listen() error {
 func (n *Node) closeListeners(only ...Protocol) {
 	for protocol, listener := range n.listeners {
 		if len(only) == 0 || slices.Contains(only, protocol) {
-			_ = listener.Close() // it may be closed already
+			_ = listener.Close() // It may be closed already.
 		}
 	}
 }
@@ -109,7 +109,7 @@ func (n *Node) serve() {
 		case Pprof:
 			n.serveWeb(listener, pprofHandler())
 		case Cluster:
-			n.accept(listener, n.servePeer, func(serve func()) { go serve() }) // a stop waits for no peer
+			n.accept(listener, n.servePeer, func(serve func()) { go serve() }) // A stop waits for no peer.
 		}
 		n.logger.Info("listening", "protocol", string(protocol), "address", listener.Addr().String())
 	}
@@ -147,7 +147,7 @@ func (n *Node) servePeer(socket net.Conn) (serve func()) {
 		return nil
 	}
 	if err := checkFilesLeft(socket, amqpShare); err != nil && hello.Purpose == peer.AMQP {
-		_ = conn.Accept() // the reason is for the client, and a failure shows in the next step
+		_ = conn.Accept() // The reason is for the client, and a failure shows in the next step.
 		reject(quickCloseConn{conn.Conn}, err)
 		return nil
 	}

@@ -143,7 +143,7 @@ func (n *Node) shutDown() error {
 	n.closeListeners(AMQP, AMQPS)
 	n.replica.Leave()
 	for _, server := range n.webServers {
-		_ = server.Close() // its only error is that of closing a listener twice
+		_ = server.Close() // Its only error is that of closing a listener twice.
 	}
 	n.closeListeners()
 	err := n.replica.Close()

@@ -40,7 +40,7 @@ func (n *Node) relay(client net.Conn, to route) {
 	}()
 	n.awaitLeaderChange(ctx, to.leader)
 	to.remote.Abort()
-	_ = client.SetDeadline(time.Now().Add(n.linger())) // a closed connection fails the next step too
+	_ = client.SetDeadline(time.Now().Add(n.linger())) // A closed connection fails the next step too.
 	<-ctx.Done()
 
 	reason := "this node has lost its connection to the leader"
@@ -72,7 +72,8 @@ func copyFrames(client io.Writer, leader io.Reader) (open bool) {
 		size, readErr := leader.Read(buffer[len(buffer):cap(buffer)])
 		buffer = buffer[:len(buffer)+size]
 		var whole int
-		if whole, open = scanFrames(buffer, open); whole > 0 {
+		whole, open = scanFrames(buffer, open)
+		if whole > 0 {
 			if _, err := client.Write(buffer[:whole]); err != nil {
 				return false
 			}
@@ -90,13 +91,13 @@ func copyFrames(client io.Writer, leader io.Reader) (open bool) {
 
 // scanFrames returns the size of the whole frames at the start of data, and whether the connection is open after them.
 func scanFrames(data []byte, wasOpen bool) (whole int, open bool) {
-	if string(data) == wire.ProtocolHeader { // the answer to a client of another protocol
+	if string(data) == wire.ProtocolHeader { // This is the answer to a client of another protocol.
 		return len(data), false
 	}
 	for open = wasOpen; ; {
 		frame, size, err := wire.ParseFrame(data[whole:], math.MaxInt32)
 		if err != nil {
-			return len(data), false // it is for the client to complain
+			return len(data), false // It is for the client to complain.
 		} else if whole+size > len(data) {
 			return whole, open
 		}

@@ -43,7 +43,7 @@ func (n *Node) findBroker(ctx context.Context, purpose peer.Purpose, client peer
 		view, viewChange := n.replica.View()
 		var retry <-chan time.Time
 		switch grace := startGrace - time.Since(n.began); {
-		case local != nil && view.Quorate: // without a majority, another may lead by now
+		case local != nil && view.Quorate: // Without a majority, another may lead by now.
 			return route{local: local}, nil
 		case n.ctx.Err() != nil:
 			return route{}, errStopping

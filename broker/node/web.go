@@ -40,7 +40,7 @@ func (n *Node) serveWeb(listener net.Listener, handler http.Handler) {
 		},
 	}
 	n.webServers = append(n.webServers, server)
-	n.workers.Go(func() { _ = server.Serve(listener) }) // it retries until the listener is closed
+	n.workers.Go(func() { _ = server.Serve(listener) }) // It retries until the listener is closed.
 }
 
 // fromLoopback never holds for a request that came through another node, or a proxy that says so.
@@ -101,5 +101,5 @@ func (n *Node) serveLocal(local *localBroker, w http.ResponseWriter, r *http.Req
 func writeJSON[T any](w http.ResponseWriter, status int, body T) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body) // a client that has gone needs no answer
+	_ = json.NewEncoder(w).Encode(body) // A client that has gone needs no answer.
 }

@@ -55,7 +55,7 @@ func (k *Keyring) Secret() []byte {
 func (k *Keyring) current() ([]byte, *tls.Config) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	_ = k.reload() // while the file is missing or half written, the last secret serves
+	_ = k.reload() // While the file is missing or half written, the last secret serves.
 	return k.secret, k.tls
 }
 

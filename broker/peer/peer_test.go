@@ -68,7 +68,8 @@ func TestNodesWithOneSecretTalkInPrivate(t *testing.T) {
 	address, served := listen(t, func(socket net.Conn) (err error) {
 		wire.Conn = socket
 		var conn *Conn
-		if conn, hello, err = keys.Receive(&wire); err != nil {
+		conn, hello, err = keys.Receive(&wire)
+		if err != nil {
 			return err
 		}
 		if err := conn.Accept(); err != nil {
@@ -182,7 +183,7 @@ func TestLimits(t *testing.T) {
 		t.Error("a short secret was accepted")
 	}
 	if _, err := ReadJSON[Hello](strings.NewReader("\xff\xff\xff\xff")); err == nil || !strings.Contains(err.Error(), "limit") {
-		t.Errorf("an oversized note gave %v", err)
+		t.Errorf("an oversized message gave %v", err)
 	}
 }
 

@@ -43,7 +43,7 @@ func (r *Replica) answerJoin(conn *peer.Conn, hello peer.Hello) {
 		conn.Refuse(fmt.Errorf("that node calls itself %s, as this one does; --cluster-peers must list each node as its --cluster-advertise has it", hello.Address))
 		return
 	case view.Group == "" && r.config.Bootstrap && r.config.Address < hello.Address:
-		conn.Refuse(errBootstrapping) // of several that were told to start a group, only one does
+		conn.Refuse(errBootstrapping) // Of several that were told to start a group, only one does.
 		return
 	case view.Group == "":
 		conn.Refuse(errNoGroup)
@@ -53,7 +53,7 @@ func (r *Replica) answerJoin(conn *peer.Conn, hello peer.Hello) {
 		return
 	}
 	defer conn.Abort()
-	_ = conn.SetDeadline(time.Now().Add(joinTimeout)) // a failure shows in the next step
+	_ = conn.SetDeadline(time.Now().Add(joinTimeout)) // A failure shows in the next step.
 	if conn.Accept() != nil {
 		return
 	}
@@ -71,12 +71,12 @@ func (r *Replica) answerJoin(conn *peer.Conn, hello peer.Hello) {
 			answer.ID, answer.Refusal = 0, err.Error()
 		}
 	}
-	_ = peer.WriteJSON(conn, answer) // the caller asks again if it hears nothing
+	_ = peer.WriteJSON(conn, answer) // The caller asks again if it hears nothing.
 }
 
 // admit returns the id under which a node belongs to the group. A node that
-// has lost its data or its place gets a new one, as a learner: its former self
-// may have voted, or vouched for entries, and it cannot keep those promises.
+// has lost its data or its place gets a new one, as a learner: under the old id
+// it may have voted, or acknowledged entries, and it cannot keep those promises.
 func (m *member) admit(hello peer.Hello) (uint64, error) {
 	id, address := hello.From, hello.Address
 	for {

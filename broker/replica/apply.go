@@ -49,7 +49,7 @@ func (m *member) applyCommitted() error {
 func (m *member) apply(entry *raftpb.Entry) (err error) {
 	index := entry.GetIndex()
 	if index <= m.restored.Load() {
-		return nil // a snapshot has overtaken it
+		return nil // A snapshot has overtaken it.
 	}
 	if entry.GetType() == raftpb.EntryNormal {
 		m.mu.Unlock()
@@ -85,7 +85,7 @@ func (m *member) applyChange(entry *raftpb.Entry) error {
 	}
 	// The commit index reaches the disk with the next entry. Without one, a
 	// restart could leave this member waiting for the vote of one that has gone.
-	_ = m.raft.Propose(nil) // only a leader's is taken, and that is enough
+	_ = m.raft.Propose(nil) // Only a leader's is taken, and that is enough.
 	m.advance()
 	m.publishView()
 	return nil

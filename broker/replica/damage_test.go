@@ -43,7 +43,7 @@ func (n *testNode) spoil(t *testing.T) {
 			must(t, errors.Join(err, file.Close()))
 		}
 	}
-	err = n.replica.Load().member.Load().store.Read(stream, 1, storedMessages, func(uint64, []byte) bool { return true })
+	err = n.replica.Load().member.Load().store.Read(lane, 1, storedMessages, func(uint64, []byte) bool { return true })
 	must(t, err)
 	if n.replica.Load().Figures().Usage.Damaged == 0 {
 		t.Fatal("reading found no damage")
@@ -75,7 +75,7 @@ func TestDamagedMembersAreReplacedWhileOneIsSound(t *testing.T) {
 				})
 			}
 			for _, n := range g {
-				expectStream(t, g.handOver(t, n), storedMessages)
+				expectLane(t, g.handOver(t, n), storedMessages)
 			}
 		})
 	}
@@ -104,7 +104,7 @@ func TestADamagedLeaderHandsOverThoughItCannotBeSpared(t *testing.T) {
 		}
 		return nil
 	})
-	expectStream(t, g.except(absent).commit(t, storedMessages+1), storedMessages+1)
+	expectLane(t, g.except(absent).commit(t, storedMessages+1), storedMessages+1)
 	if damaged.view().ID != id {
 		t.Error("it was replaced, though the majority needs it")
 	}
@@ -125,5 +125,5 @@ func TestAMemberThatHasLostWritesIsReplaced(t *testing.T) {
 	forgetful.fs = old
 	forgetful.start(t)
 	poll.Until(t, "it is replaced", func() bool { return !slices.Contains([]uint64{0, id}, forgetful.view().ID) })
-	expectStream(t, g.handOver(t, forgetful), storedMessages)
+	expectLane(t, g.handOver(t, forgetful), storedMessages)
 }

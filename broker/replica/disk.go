@@ -115,6 +115,7 @@ func (m *member) refreshSpace() {
 		m.workers.Go(func() {
 			defer m.measuring.Store(false)
 			m.replica.measureSpace(m.store)
+			m.replica.liveBytes.Store(m.store.Usage().LiveBytes)
 		})
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"log"
 	"sync"
 	"testing"
+	"time"
 
 	"go.etcd.io/raft/v3"
 	"go.etcd.io/raft/v3/raftpb"
@@ -48,7 +49,7 @@ func TestALeaderWhoseReadHangsGivesWayThoughItsBatchIsLocked(t *testing.T) {
 	go func() {
 		log.Begin()
 		defer log.End()
-		_ = log.Read(stream, 1, 1, func(uint64, []byte) bool { return true })
+		_ = log.Read(lane, 1, 1, func(uint64, []byte) bool { return true })
 	}()
 	g.except(leader).commit(t, 2)
 }
@@ -69,50 +70,85 @@ func TestReadingOldEntriesForAFollowerHoldsUpNoCommit(t *testing.T) {
 		t.Error("the leadership has changed")
 	}
 	resume()
-	expectStream(t, g.handOver(t, late), count+1)
+	expectLane(t, g.handOver(t, late), count+1)
 	if late.replica.Load().member.Load().restored.Load() != 0 {
 		t.Error("the follower was sent a snapshot in place of the entries")
 	}
 }
 
+// fillVolume has something else take what is left of a member's volume, once the store has set its own reserve aside.
+func (n *testNode) fillVolume(t *testing.T) {
+	poll.UntilOK(t, "the store has set room aside", func() error {
+		ballast, err := n.fs.Open("ballast")
+		if err != nil {
+			return err
+		}
+		defer ballast.Close()
+		if size, _ := ballast.Size(); size == 0 {
+			return errors.New("it is empty")
+		}
+		return nil
+	})
+	n.fs.SetCapacity(n.fs.Used())
+}
+
+// putTooLarge appends a record that is larger than the store's reserve.
+func putTooLarge(log *Leadership) error {
+	log.Begin().Put(make([]byte, 8<<20), 1, journal.Placement{Lane: lane, Seq: storedMessages + 1})
+	return log.Wait(log.End())
+}
+
+// dropAll may need several leaders, as the members give up a record one after the other.
+func (g testGroup) dropAll(t *testing.T) {
+	poll.UntilOK(t, "a leader has dropped the messages", func() error {
+		_, log := g.leader(t)
+		log.Begin().Drop(lane)
+		return log.Wait(log.End())
+	})
+}
+
 func TestRecordsThatFreeRoomGetPastOneThatCannotBeStored(t *testing.T) {
 	t.Parallel()
-	for name, size := range map[string]int{"alone": 1, "in a group": 3} {
+	for name, test := range map[string]struct {
+		size        int
+		leaderFills bool
+	}{"alone": {1, true}, "on any member": {3, true}, "on any follower": {3, false}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			g := startGroup(t, size, noLeeway)
+			g := startGroup(t, test.size, noLeeway)
 			g.fill(t)
+			leader, log := g.leader(t)
 			for _, n := range g {
-				poll.UntilOK(t, "the store has set room aside", func() error {
-					ballast, err := n.fs.Open("ballast")
-					if err != nil {
-						return err
-					}
-					defer ballast.Close()
-					if size, _ := ballast.Size(); size == 0 {
-						return errors.New("it is empty")
-					}
-					return nil
-				})
-				n.fs.SetCapacity(n.fs.Used()) // Something else takes what is left.
+				if n != leader || test.leaderFills {
+					n.fillVolume(t)
+				}
 			}
-			_, log := g.leader(t)
-			log.Begin().Put(make([]byte, 8<<20), 1, journal.Placement{Lane: stream, Seq: storedMessages + 1})
-			if err := log.Wait(log.End()); !errors.Is(err, journal.ErrClosed) {
+			if err := putTooLarge(log); !errors.Is(err, journal.ErrClosed) {
 				t.Fatalf("a record that does not fit gave %v", err)
 			}
-
-			poll.UntilOK(t, "a leader has dropped the messages", func() error {
-				_, log := g.leader(t)
-				if len(log.Lanes()) > 0 && expectStream(t, log, storedMessages) != storedMessages {
-					t.Fatal("the record that did not fit is there")
-				}
-				log.Begin().Drop(stream)
-				return log.Wait(log.End()) // The members give up that record one after the other.
-			})
+			if _, log := g.leader(t); expectLane(t, log, storedMessages) != storedMessages {
+				t.Fatal("the record that did not fit is there")
+			}
+			g.dropAll(t)
 			g.commit(t, 100)
 		})
 	}
+}
+
+func TestAFullFollowerIsReplacedOnceTheGroupHasFreedItsData(t *testing.T) {
+	t.Parallel()
+	g := startGroup(t, 3, func(config *Config) { config.Leeway = time.Second })
+	g.fill(t)
+	leader, log := g.leader(t)
+	full := g.except(leader)[0]
+	id := full.view().ID
+	full.fillVolume(t)
+	must(t, putTooLarge(log))
+	g.dropAll(t)
+	poll.Until(t, "it has caught up as a new member", func() bool {
+		view := full.view()
+		return view.ID != id && view.CaughtUp
+	})
 }
 
 // Before it stands for election, Raft reads the entries that it does not know to be applied.

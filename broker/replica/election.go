@@ -43,7 +43,7 @@ func (m *member) campaign() {
 // forgetLeader gives up on a leader that is known to be gone.
 func (m *member) forgetLeader(id uint64) {
 	if m.role.Lead == id {
-		_ = m.raft.ForgetLeader() // it cannot fail
+		_ = m.raft.ForgetLeader() // It cannot fail.
 		m.advance()
 	}
 }
@@ -83,7 +83,7 @@ func (m *member) scheduleCampaign() {
 		if m.role.Lead != raft.None || m.stopping || m.stopped() || !m.quorate() {
 			return
 		}
-		if time.Now().After(m.notUntil) && !m.stalled() {
+		if time.Now().After(m.notUntil) && !m.stalled() && !m.abstains() {
 			m.campaign()
 		}
 		m.scheduleCampaign()

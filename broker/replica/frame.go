@@ -54,13 +54,15 @@ type status struct {
 	Successor, Handover uint64
 	// PreparedTerm and Prepared name the last handover for which the sender has prepared.
 	PreparedTerm, Prepared uint64
+	// LiveBytes is the size of the sender's data that is still needed.
+	LiveBytes uint64
 }
 
 // fields has the order in which they are sent. New ones go at the end.
 func (s *status) fields() []*uint64 {
 	return []*uint64{
 		&s.SteppedDown, &s.Recent, &s.RetainFrom, &s.RetainBytes, &s.DiskFree, &s.DiskTotal, &s.Damaged,
-		&s.Stalled, &s.Successor, &s.Handover, &s.PreparedTerm, &s.Prepared,
+		&s.Stalled, &s.Successor, &s.Handover, &s.PreparedTerm, &s.Prepared, &s.LiveBytes,
 	}
 }
 
@@ -100,7 +102,7 @@ func writeFrame(w *bufio.Writer, f frame, supports journal.Level) {
 	}
 	entries := f.message.Entries
 	f.message.Entries = nil
-	header, _ := proto.Marshal(f.message) // it has no field that can fail
+	header, _ := proto.Marshal(f.message) // It has no field that can fail.
 	f.message.Entries = entries
 	number(frameMessage)
 	bytes(header)

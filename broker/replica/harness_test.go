@@ -24,7 +24,7 @@ import (
 	"github.com/warren-mq/warren/test/poll"
 )
 
-const stream = journal.LaneID(1)
+const lane = journal.LaneID(1)
 
 func must(tb testing.TB, err error) {
 	tb.Helper()
@@ -125,7 +125,8 @@ func (g testGroup) leader(tb testing.TB) (leader *testNode, log *Leadership) {
 	tb.Helper()
 	poll.Within(tb, poll.Patience, func() error {
 		for _, leader = range g {
-			if log = leader.leadership.Load(); log != nil && !chans.Closed(log.Draining()) {
+			log = leader.leadership.Load()
+			if log != nil && !chans.Closed(log.Draining()) {
 				return nil
 			}
 		}
@@ -143,7 +144,8 @@ func (g testGroup) handOver(tb testing.TB, to *testNode) (log *Leadership) {
 	tb.Helper()
 	poll.Within(tb, poll.Patience, func() error {
 		var leader *testNode
-		if leader, log = g.leader(tb); leader == to {
+		leader, log = g.leader(tb)
+		if leader == to {
 			return nil
 		}
 		return errors.Join(errors.New("another member leads"), leader.replica.Load().TransferLeadership(to.config.Address))
@@ -158,7 +160,7 @@ func lastStored(log *Leadership) (seq uint64) {
 	return seq
 }
 
-// commit extends the stream to that length, under as many leaders as it takes.
+// commit extends the lane to that length, under as many leaders as it takes.
 func (g testGroup) commit(tb testing.TB, length uint64) (log *Leadership) {
 	tb.Helper()
 	poll.Within(tb, poll.Patience, func() error {
@@ -195,21 +197,22 @@ func payload(seq uint64) []byte {
 
 func put(log *Leadership, seq uint64) journal.Ticket {
 	log.Throttle()
-	log.Begin().Put(payload(seq), 1, journal.Placement{Lane: stream, Seq: seq})
+	log.Begin().Put(payload(seq), 1, journal.Placement{Lane: lane, Seq: seq})
 	return log.End()
 }
 
-// expectStream checks that the stream runs unbroken from 1 to at least that number, and returns its last.
-func expectStream(tb testing.TB, state journal.Reader, atLeast uint64) (last uint64) {
+// expectLane checks that the lane runs unbroken from 1 to at least that number, and returns its last.
+func expectLane(tb testing.TB, state journal.Reader, atLeast uint64) (last uint64) {
 	tb.Helper()
-	must(tb, state.Read(stream, 1, 1<<62, func(seq uint64, stored []byte) bool {
-		if last++; seq != last || !bytes.Equal(stored, payload(seq)) {
+	must(tb, state.Read(lane, 1, 1<<62, func(seq uint64, stored []byte) bool {
+		last++
+		if seq != last || !bytes.Equal(stored, payload(seq)) {
 			tb.Errorf("message %d is missing or changed", last)
 		}
 		return !tb.Failed()
 	}))
 	if last < atLeast {
-		tb.Fatalf("the stream ends at %d, but %d was committed", last, atLeast)
+		tb.Fatalf("the lane ends at %d, but %d was committed", last, atLeast)
 	}
 	return last
 }

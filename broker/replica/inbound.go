@@ -44,7 +44,7 @@ func (m *member) serve(conn *peer.Conn, hello peer.Hello) {
 	defer m.mu.Unlock()
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		if m.reachable(hello.From) {
-			return // a newer connection has taken its place
+			return // A newer connection has taken its place.
 		}
 		r.markLost()
 		r.alive, r.markLost = context.WithCancel(r.ctx)
@@ -99,7 +99,7 @@ func keepAlive(ctx context.Context, conn *peer.Conn) {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
-			_, _ = conn.Write([]byte{0}) // the reader notices a failure
+			_, _ = conn.Write([]byte{0}) // The reader notices a failure.
 		}
 	}
 }
@@ -135,7 +135,7 @@ func (m *member) receive(f frame, from uint64, r *remote) error {
 		return nil
 	}
 	kind := f.message.GetType()
-	// A heartbeat commits only what this member has vouched for, and Raft panics if that is gone.
+	// A heartbeat commits only what this member has acknowledged, and Raft panics if that is gone.
 	if commit := f.message.GetCommit(); kind == raftpb.MsgHeartbeat && commit > m.last {
 		m.replica.reportUnusable(fmt.Errorf("its log ends at entry %d, though it once held entry %d: it is an old copy, or its disk has lost writes", m.last, commit))
 		f.message.Commit = nil

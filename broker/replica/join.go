@@ -28,7 +28,7 @@ const (
 func (r *Replica) runJoiner() {
 	pause, logged := minJoinPause, ""
 	if view, _ := r.View(); view.Group != "" {
-		pause = maxJoinPause / 2 // time for an election
+		pause = maxJoinPause / 2 // That leaves time for an election.
 	}
 	for r.ctx.Err() == nil {
 		view, changed := r.View()

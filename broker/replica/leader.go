@@ -84,6 +84,9 @@ func (m *member) tickLeader() {
 		m.beginHandover(raft.None)
 		return
 	}
+	if m.stepAsideIfNoMajorityStores(states) {
+		return
+	}
 	if m.leadership.Load() != nil {
 		m.tickLevel(states)
 	}

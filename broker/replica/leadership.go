@@ -191,7 +191,7 @@ func (l *Leadership) take() []byte {
 		// A few records must not hold a large buffer while they wait for followers.
 		data, l.batch.Data = append(takeBuffer(len(data)), data...), data[:0]
 	case len(data) > usual && len(data) <= 1<<largestBufferClass:
-		l.batch.Data = takeBuffer(len(data)) // large messages tend to come in runs
+		l.batch.Data = takeBuffer(len(data)) // Large messages tend to come in runs.
 	default:
 		l.batch.Data = takeBuffer(usual)
 	}

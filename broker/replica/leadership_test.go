@@ -15,7 +15,8 @@ import (
 func TestRecordsGatherUntilTheyAreWantedOrOld(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l := newLeadership(nil, make(chan struct{}, 1))
-		if l.Begin(); l.End() != 0 {
+		l.Begin()
+		if l.End() != 0 {
 			t.Error("nothing at all has a ticket to wait for")
 		}
 		first := put(l, 1)
@@ -26,11 +27,13 @@ func TestRecordsGatherUntilTheyAreWantedOrOld(t *testing.T) {
 		l.Notify(first, wake)
 		batch := l.take()
 		second := put(l, 3)
-		if l.commit(len(batch)); len(wake) != 1 || l.Committed() != first || second <= first {
+		l.commit(len(batch))
+		if len(wake) != 1 || l.Committed() != first || second <= first {
 			t.Fatalf("ticket %d is committed, of %d and %d", l.Committed(), first, second)
 		}
 		time.Sleep(2 * lazyDelay)
-		if synctest.Wait(); l.take() == nil {
+		synctest.Wait()
+		if l.take() == nil {
 			t.Error("an old batch was left waiting")
 		}
 	})
@@ -52,7 +55,8 @@ func TestThrottleBoundsWhatIsUncommitted(t *testing.T) {
 			t.Errorf("the batches have %v bytes, and %d more gathered", sizes, l.gathered.Load())
 		}
 		l.commit(sizes[0])
-		if synctest.Wait(); l.gathered.Load() == 0 {
+		synctest.Wait()
+		if l.gathered.Load() == 0 {
 			t.Error("a commit made no room")
 		}
 		l.end()
@@ -78,7 +82,7 @@ func BenchmarkCommit(b *testing.B) {
 	log, body := <-r.Leaderships(), make([]byte, 1024)
 	b.ReportAllocs()
 	for seq := uint64(1); b.Loop(); seq++ {
-		log.Begin().Put(body, 1024, journal.Placement{Lane: stream, Seq: seq})
+		log.Begin().Put(body, 1024, journal.Placement{Lane: lane, Seq: seq})
 		must(b, log.Wait(log.End()))
 	}
 	log.Release()

@@ -121,7 +121,7 @@ type timeoutConn struct {
 }
 
 func (c timeoutConn) Read(p []byte) (int, error) {
-	_ = c.conn.SetReadDeadline(time.Now().Add(c.timeout)) // a closed connection fails the read too
+	_ = c.conn.SetReadDeadline(time.Now().Add(c.timeout)) // A closed connection fails the read too.
 	return c.conn.Read(p)
 }
 

@@ -131,7 +131,7 @@ func (m *member) stop() {
 	m.endLeadership()
 	m.progress.Broadcast()
 	select {
-	case <-m.replica.leaderships: // nobody took it
+	case <-m.replica.leaderships: // Nobody took it.
 		m.granted = nil
 	default:
 	}

@@ -26,18 +26,18 @@ type membership struct {
 
 // initGroup starts a group of one on whatever the store holds.
 func initGroup(s *store.Store, address string, roster []string) error {
-	const founder = 1
+	const firstID = 1
 	if !slices.Contains(roster, address) {
 		roster = append([]string{address}, roster...)
 	}
-	members := membership{Addresses: map[uint64]string{founder: address}, Roster: roster, NextID: founder + 1}
-	return s.Found(store.Identity{Group: newGroupID(), Node: founder},
-		store.Membership{Conf: &raftpb.ConfState{Voters: []uint64{founder}}, Roster: members.encode()})
+	members := membership{Addresses: map[uint64]string{firstID: address}, Roster: roster, NextID: firstID + 1}
+	return s.Found(store.Identity{Group: newGroupID(), Node: firstID},
+		store.Membership{Conf: &raftpb.ConfState{Voters: []uint64{firstID}}, Roster: members.encode()})
 }
 
 func decodeMembership(data []byte) (members membership, err error) {
 	if len(data) == 0 {
-		return members, nil // a new member knows nothing until its first snapshot
+		return members, nil // A new member knows nothing until its first snapshot.
 	}
 	if err := json.Unmarshal(data, &members); err != nil {
 		return members, fmt.Errorf("reading the group's membership: %w", err)
@@ -50,7 +50,7 @@ func decodeMembership(data []byte) (members membership, err error) {
 
 func (m membership) encode() []byte {
 	m.Version = membershipVersion
-	data, _ := json.Marshal(m) // strings and numbers always encode
+	data, _ := json.Marshal(m) // Strings and numbers always encode.
 	return data
 }
 

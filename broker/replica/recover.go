@@ -31,7 +31,7 @@ func Recover(dir disk.Dir) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
-	return restartGroup(s, dir, "") // the node records its address when it starts
+	return restartGroup(s, dir, "") // The node records its address when it starts.
 }
 
 func restartGroup(s *store.Store, dir disk.Dir, address string) error {
@@ -69,7 +69,7 @@ func readRequest(dir disk.Dir) (deadline time.Time, err error) {
 	}
 	defer file.Close()
 	text, _ := io.ReadAll(io.NewSectionReader(file, 0, 64))
-	deadline, _ = time.Parse(time.RFC3339, string(text)) // one that cannot be read has lapsed
+	deadline, _ = time.Parse(time.RFC3339, string(text)) // One that cannot be read has lapsed.
 	return deadline, nil
 }
 
@@ -82,13 +82,13 @@ func (r *Replica) recoverNow() error {
 	r.identityMu.Lock()
 	defer r.identityMu.Unlock()
 	if r.store.Applied() == 0 {
-		return nil // a new member that never received the state
+		return nil // It is a new member that never received the state.
 	}
 	r.config.Logger.Warn("recovering as a new group of one, as requested")
 	r.member.Load().stop()
 	if err := restartGroup(r.store, r.config.Dir, r.config.Address); err != nil {
 		return err
 	}
-	_ = r.config.Dir.Remove(requestFile) // the command may have given up, and removed it
+	_ = r.config.Dir.Remove(requestFile) // The command may have given up, and removed it.
 	return r.resume()
 }

@@ -111,7 +111,7 @@ func (m *member) broadcastStatus() {
 	space := m.replica.space.Load()
 	p := status{
 		SteppedDown: m.steppedDown, Recent: m.recent, PreparedTerm: m.prepared.term, Prepared: m.prepared.number,
-		DiskFree: uint64(space.Free), DiskTotal: uint64(space.Total), Damaged: uint64(m.store.Damaged()),
+		DiskFree: uint64(space.Free), DiskTotal: uint64(space.Total), LiveBytes: uint64(m.replica.liveBytes.Load()), Damaged: uint64(m.store.Damaged()),
 	}
 	if m.stalled() {
 		p.Stalled = 1

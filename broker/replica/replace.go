@@ -43,14 +43,14 @@ func (r *Replica) replaceSelf(cause error) error {
 		old.stop()
 	}
 	select {
-	case <-r.unusable: // a repeated report must not count against the new self
+	case <-r.unusable: // A repeated report must not count against the new member.
 	default:
 	}
 	view, _ := r.View()
 	self := View{Group: view.Group}
 	r.setView(self)
 	for deadline := time.Now().Add(replaceTimeout); time.Now().Before(deadline); {
-		_ = r.join(self) // the cause is what matters if it never works
+		_ = r.join(self) // The cause is what matters if it never works.
 		if r.member.Load() != old {
 			return nil
 		}

@@ -63,9 +63,12 @@ type Replica struct {
 	failed       chan error
 	unusable     chan error
 	restart      chan struct{}
+	// abstaining runs while the node stays out of elections.
+	abstaining stopwatch
 	// peerLevel is the lowest feature level among the peers that last said that they are in no group.
 	peerLevel   atomic.Uint32
 	space       atomic.Pointer[disk.Space]
+	liveBytes   atomic.Int64
 	scratch     atomic.Pointer[store.Scratch] // the leadership's, while it has one
 	scratchBusy stopwatch                     // times the opening and closing of the scratch files
 
@@ -151,33 +154,10 @@ func (r *Replica) startGroup(roster []string) error {
 // resume runs the member that the store says this node is.
 func (r *Replica) resume() error {
 	r.measureSpace(r.store)
+	r.liveBytes.Store(r.store.Usage().LiveBytes)
 	m, err := startMember(r, r.store)
 	r.member.Store(m)
 	return err
-}
-
-// runRestarts starts the member again from what is on disk, whenever it has given up entries for lack of room.
-func (r *Replica) runRestarts() {
-	for {
-		select {
-		case <-r.ctx.Done():
-			return
-		case <-r.restart:
-			r.fail(r.restartMember())
-		}
-	}
-}
-
-func (r *Replica) restartMember() error {
-	r.identityMu.Lock()
-	defer r.identityMu.Unlock()
-	m := r.member.Load()
-	if m.stopped() {
-		return nil // The node is giving up this identity.
-	}
-	r.config.Logger.Error("giving up unconfirmed records that the volume has no room for, so that consumers can free some")
-	m.stop()
-	return r.resume()
 }
 
 // Bootstrap starts a group of this node alone.

@@ -25,7 +25,7 @@ func TestCommittedRecordsOutliveAPowerCut(t *testing.T) {
 			var committed atomic.Uint64
 			for range 5 {
 				_, log := g.leader(t)
-				seq := expectStream(t, log, committed.Load())
+				seq := expectLane(t, log, committed.Load())
 				enough := seq + 50 + random.Uint64N(200)
 				var writer sync.WaitGroup
 				writer.Go(func() {
@@ -55,7 +55,7 @@ func TestCommittedRecordsOutliveAPowerCut(t *testing.T) {
 				}
 			}
 			_, log := g.leader(t)
-			expectStream(t, log, committed.Load())
+			expectLane(t, log, committed.Load())
 		})
 	}
 }
@@ -105,12 +105,12 @@ func TestASlowFollowerHoldsNobodyUpAndCatchesUpIntact(t *testing.T) {
 		m := n.replica.Load().member.Load()
 		m.mu.Lock()
 		if m.unwritten > 2*maxUnwrittenSize || m.cache.size > 4*maxUnwrittenSize {
-			t.Errorf("a member holds %d unwritten bytes in a tail of %d", m.unwritten, m.cache.size)
+			t.Errorf("a member holds %d unwritten bytes in a cache of %d", m.unwritten, m.cache.size)
 		}
 		m.mu.Unlock()
 	}
 	resume()
-	expectStream(t, g.handOver(t, slow), count)
+	expectLane(t, g.handOver(t, slow), count)
 }
 
 func TestAFailedSyncIsFatalAndCommitsNothing(t *testing.T) {

@@ -25,7 +25,7 @@ const (
 // MsgSnap as a frame, then what the store writes. An empty reply says that it is installed.
 func (m *member) startSnapshot(r *remote, message *raftpb.Message) {
 	if r.snapshot {
-		return // that one's outcome is reported to Raft
+		return // The outcome of the one under way is reported to Raft.
 	}
 	r.snapshot = true
 	ctx, cancel := context.WithCancel(r.alive)

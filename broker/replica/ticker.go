@@ -52,7 +52,9 @@ func (m *member) tick(count int) bool {
 		m.replica.fail(fmt.Errorf("%s belongs to a cluster: start it with its --cluster flags or, if the other members are lost, run `warren recover`",
 			m.replica.config.Dir.Path("")))
 	}
-	m.raft.Tick()
+	if !m.abstains() {
+		m.raft.Tick()
+	}
 	m.advance()
 	if count%ticksPerSample == 0 {
 		m.recent, m.nextRecent = m.nextRecent, m.state.GetCommit()

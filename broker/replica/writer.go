@@ -3,7 +3,6 @@ package replica
 import (
 	"errors"
 	"fmt"
-	"time"
 
 	"go.etcd.io/raft/v3"
 	"go.etcd.io/raft/v3/raftpb"
@@ -11,17 +10,6 @@ import (
 	"github.com/warren-mq/warren/broker/store"
 	"github.com/warren-mq/warren/internal/chans"
 )
-
-const (
-	// fullRetry is how often an append is tried again on a full volume.
-	fullRetry = 100 * time.Millisecond
-	// fullTimeout is how long the store has to make room before the entries that do not fit are given up.
-	// It is longer than stallTimeout, so that a member with room can take over first.
-	fullTimeout = stallTimeout + time.Second
-)
-
-// errNoRoom reports entries that the member has given up storing.
-var errNoRoom = errors.New("the volume has no room for the newest log entries")
 
 // write is work for the disk, and the messages that must wait for it.
 type write struct {
@@ -140,35 +128,11 @@ func (m *member) persist(writes []write) error {
 			}
 		}
 		for len(w.entries) > 0 && len(entries) > 0 && entries[len(entries)-1].GetIndex() >= w.entries[0].GetIndex() {
-			entries = entries[:len(entries)-1] // a later leader has replaced it
+			entries = entries[:len(entries)-1] // A later leader has replaced it.
 		}
 		entries = append(entries, w.entries...)
 	}
 	return m.appendEntries(writes[len(writes)-1].state, entries)
-}
-
-// appendEntries waits while the volume is full. The log has one order, so entries that would free
-// room cannot pass those that want it. If the group cannot go on without this member, it therefore
-// gives up what it has not stored, as a crash would: nobody has been promised any of it.
-func (m *member) appendEntries(state *raftpb.HardState, entries []*raftpb.Entry) error {
-	for attempt := 0; ; attempt++ {
-		err := m.store.Append(state, entries)
-		if !errors.Is(err, store.ErrFull) {
-			return err
-		}
-		if attempt == 0 {
-			m.logger.Error("the volume is full; this node confirms nothing until it has room")
-		}
-		view, _ := m.replica.View()
-		if m.writing.elapsed() > fullTimeout+m.replica.config.Leeway && dataSize(entries) > 0 && (view.Leading || view.Leader == "") {
-			return errNoRoom
-		}
-		select {
-		case <-m.ctx.Done():
-			return nil
-		case <-time.After(fullRetry):
-		}
-	}
 }
 
 // respond releases the messages that waited for the disk.

@@ -28,7 +28,8 @@ func TestRaftSharesAProposedEntryWithEveryUser(t *testing.T) {
 			to := message.GetTo()
 			for _, entry := range message.Entries {
 				if entry.GetIndex() == proposed {
-					if users[to] = true; len(entry.Data) == 0 || &entry.Data[0] != &batch[0] {
+					users[to] = true
+					if len(entry.Data) == 0 || &entry.Data[0] != &batch[0] {
 						t.Errorf("a %s carries a copy of the entry, with the data %q", message.GetType(), entry.Data)
 					}
 				}

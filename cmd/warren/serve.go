@@ -36,10 +36,12 @@ func newServeCommand() *cobra.Command {
 			if err := readEnvironment(command.Flags()); err != nil {
 				return err
 			}
-			if config.Logger, err = newLogger(command.ErrOrStderr(), logFormat, logLevel); err != nil {
+			config.Logger, err = newLogger(command.ErrOrStderr(), logFormat, logLevel)
+			if err != nil {
 				return err
 			}
-			if config.MemoryLimit, err = limitMemory(memory.bytes); err != nil {
+			config.MemoryLimit, err = limitMemory(memory.bytes)
+			if err != nil {
 				return err
 			}
 			config.DiskReserve, config.MaxMessageSize = reserve.bytes, int(message.bytes)
@@ -107,7 +109,8 @@ func limitMemory(chosen int64) (int64, error) {
 	limit := uint64(chosen)
 	if limit == 0 {
 		var err error
-		if limit, err = memlimit.ApplyFallback(memlimit.FromCgroup, memlimit.FromSystem)(); err != nil {
+		limit, err = memlimit.ApplyFallback(memlimit.FromCgroup, memlimit.FromSystem)()
+		if err != nil {
 			return 0, fmt.Errorf("finding the memory limit: %w; set --memory-limit", err)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/warren-mq/warren/broker/budget"
 	"github.com/warren-mq/warren/broker/control"
@@ -68,7 +69,11 @@ func (b *Binding) durable() bool { return b.from.spec.Durable && b.to.durable() 
 
 // size counts the key and the arguments twice, since the router has a copy.
 func (b *Binding) size() int64 {
-	return bindingSize + 2*(int64(len(b.key))+tableSize(b.spec.Arguments))
+	size := bindingSize + 2*(int64(len(b.key))+tableSize(b.spec.Arguments))
+	if b.from.kind == routing.Topic {
+		size += topicWordSize * int64(strings.Count(b.key, "."))
+	}
+	return size
 }
 
 func (b *Binding) objectID() control.ObjectID {

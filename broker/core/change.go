@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"slices"
 	"time"
+	"unsafe"
 
 	"github.com/warren-mq/warren/broker/budget"
 	"github.com/warren-mq/warren/broker/journal"
+	"github.com/warren-mq/warren/broker/queue"
 	"github.com/warren-mq/warren/broker/wire"
 	"github.com/warren-mq/warren/internal/chans"
 )
@@ -212,17 +214,19 @@ func (c *Change) charge(account *budget.Account, size int64) {
 
 // These are about what each kind of object takes in memory, less its names and arguments.
 const (
-	vhostSize    = 6 << 10
+	vhostSize    = 4 << 10
 	userSize     = 512
 	policySize   = 4 << 10
-	exchangeSize = 640
-	queueSize    = 1200
-	bindingSize  = 640
+	exchangeSize = 512
+	queueSize    = int64(unsafe.Sizeof(Queue{})+unsafe.Sizeof(queue.Queue{})) + 112
+	bindingSize  = 620
+	// topicWordSize is for each word of a topic binding's key after the first.
+	topicWordSize = 272
 )
 
 func tableSize(table wire.Table) (size int64) {
 	for _, field := range table {
-		size += 64 + int64(len(field.Name)+len(field.Value.Data))
+		size += 80 + int64(len(field.Name)+len(field.Value.Data))
 	}
 	return size
 }

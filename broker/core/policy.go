@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/warren-mq/warren/broker/budget"
@@ -174,7 +173,7 @@ func (c *Change) policySet(v *VHost) topology.PolicySet {
 	if v.policiesChanged {
 		var matchers []*topology.Matcher
 		for _, scope := range [...]string{v.name, ""} {
-			for p := range maps.Values(c.broker.policies[scope]) {
+			for _, p := range c.broker.policies[scope] {
 				matchers = append(matchers, p.Matcher)
 			}
 		}
@@ -212,14 +211,14 @@ func (c *Change) matchExchange(x *Exchange) bool {
 
 // matchQueue is matchExchange for a queue.
 func (c *Change) matchQueue(q *Queue) bool {
-	return c.setMatch(&q.match, c.policiesOf(q), control.Governed{Queues: 1})
+	return c.setMatch(&q.match, q.matchIn(c.policySet(q.vhost)), control.Governed{Queues: 1})
 }
 
-func (c *Change) policiesOf(q *Queue) topology.Match {
+func (q *Queue) matchIn(policies topology.PolicySet) topology.Match {
 	if isReplyQueue(q.name) {
 		return topology.Match{}
 	}
-	return c.policySet(q.vhost).Match(q.spec.Class(), q.name)
+	return policies.Match(q.spec.Class(), q.name)
 }
 
 func (c *Change) setMatch(match *topology.Match, next topology.Match, object control.Governed) bool {

@@ -8,8 +8,8 @@ func (b *Broker) Alarm() *budget.Alarm { return b.budget.Alarm() }
 // Budget is the memory and disk that the virtual hosts share.
 func (b *Broker) Budget() *budget.Budget { return b.budget }
 
-// Account is that of the session's virtual host.
-func (s *Session) Account() *budget.Account { return s.vhost.account }
+// Account pays for the session. It is its virtual host's, or else the subscriber's.
+func (s *Session) Account() *budget.Account { return s.account }
 
 // Account returns a virtual host's account, or nil if there is no such host.
 func (b *Broker) Account(vhost string) *budget.Account {

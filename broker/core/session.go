@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/warren-mq/warren/broker/auth"
+	"github.com/warren-mq/warren/broker/budget"
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/routing"
 	"github.com/warren-mq/warren/broker/wire"
@@ -33,6 +34,9 @@ type Session struct {
 	pace   sessionPace
 	// subscriber is the tenant to whose queues the session is confined, if any.
 	subscriber string
+	// account pays for the session, and ends with it if ownsAccount is set.
+	account     *budget.Account
+	ownsAccount bool
 	// administrator says that the user was one when the session began, and so looks after every tenant's queues.
 	administrator bool
 	// exclusive is guarded by Broker.mu.
@@ -62,6 +66,7 @@ func (b *Broker) Connect(login *Login, vhost string, client Client) (*Session, e
 		}
 		s.countConnection(1)
 	}
+	s.chooseAccount()
 	b.sessions[s] = struct{}{}
 	return s, nil
 }
@@ -75,6 +80,9 @@ func (s *Session) Close() {
 		s.countConnection(-1)
 	}
 	delete(b.sessions, s)
+	if s.ownsAccount {
+		s.account.Close()
+	}
 	b.sessionsMu.Unlock()
 	owned := slices.Collect(maps.Keys(s.exclusive))
 	b.mu.RUnlock()

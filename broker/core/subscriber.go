@@ -41,6 +41,18 @@ func (c *Change) checkSubscriber(q *Queue, roomBefore int64) error {
 	return c.requireLevel("a subscriber's queue")
 }
 
+// chooseAccount sees to it that a subscriber's connections take none of the owner's memory. It needs Broker.mu.
+func (s *Session) chooseAccount() {
+	switch t := s.broker.tenants[s.subscriber]; {
+	case s.subscriber == "":
+		s.account = s.vhost.account
+	case t != nil:
+		s.account = t.subscriptions
+	default:
+		s.account, s.ownsAccount = s.broker.budget.Open("a subscriber with no queue"), true
+	}
+}
+
 // checkForeign keeps the owner's clients away from a subscriber's queue, and the other way round. It needs the topology's lock.
 func (s *Session) checkForeign(q *Queue) error {
 	if q.subscriber.nameOrNone() != s.subscriber && !s.administrator {

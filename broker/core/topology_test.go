@@ -35,6 +35,9 @@ func TestADryRunSaysWhatWouldBeDiscardedAndChangesNothing(t *testing.T) {
 			discards = c.Discards()
 			return err
 		})
+		if unlocked := must(r.login.PolicyDiscards(putPolicy("p", "^(q|sa)", definition))); !slices.Equal(unlocked, discards) {
+			t.Errorf("with no lock held, found %v in place of %v", unlocked, discards)
+		}
 		return discards
 	}
 	for _, c := range []struct {
@@ -204,6 +207,22 @@ func TestTopologyIsChargedAndOnlyTheHeaviestIsRefused(t *testing.T) {
 	}
 }
 
+func TestASubscribersConnectionIsNotChargedToTheOwner(t *testing.T) {
+	r := newRestored(t)
+	r.change(func(c *Change) error {
+		_, err := c.PutUser(auth.User{Name: "billing", Permissions: []control.Permission{{VHost: DefaultVHost, Read: ".*", Subscriber: "billing"}}})
+		return err
+	})
+	for range 2 {
+		s := must(r.broker.Connect(must(r.broker.AuthenticateVouched("billing", true)), DefaultVHost, nil))
+		if s.Account() == nil || s.Account() == r.Account() {
+			t.Error("the owner pays")
+		}
+		s.Close()
+		r.declare("audit", "", text(control.ManagedBy, "Queue/billing/audit"), text(control.Subscriber, "billing"), number("x-max-length-bytes", 1))
+	}
+}
+
 // BenchmarkPolicy puts a policy over 100,000 queues, and reports the longest that a client of theirs waited.
 func BenchmarkPolicy(b *testing.B) {
 	broker := must(Open(Config{Log: heldlog.New(b), Scratch: heldlog.NewScratch(b)}))
@@ -223,7 +242,9 @@ func BenchmarkPolicy(b *testing.B) {
 		longest <- most
 	}()
 	for limit := int64(1); b.Loop(); limit++ {
-		must(broker.Change(putPolicy("p", "^orders", number("max-length", limit))))
+		put := putPolicy("p", "^orders", number("max-length", limit))
+		must(s.login.PolicyDiscards(put))
+		must(broker.Change(put))
 	}
 	close(done)
 	b.ReportMetric(float64((<-longest).Microseconds())/1000, "ms-longest-wait")

@@ -67,11 +67,10 @@ func (c *Caller) PutPolicy(policy control.Policy) (result control.Created, err e
 	if err := c.MayMakePolicy(policy.VHost, policy.Operator); err != nil {
 		return result, err
 	}
-	err = c.change(func(change *core.Change) (err error) {
+	err = c.changePolicies(policy.KeepMessages, func(change *core.Change) (err error) {
 		if _, err := change.VHost(policy.VHost); policy.VHost != "" && err != nil {
 			return errNoVHost(policy.VHost)
 		}
-		change.KeepMessages = policy.KeepMessages
 		result.Created, err = change.PutPolicy(policy.Policy, policy.ManagedBy)
 		return err
 	})
@@ -83,8 +82,20 @@ func (c *Caller) DeletePolicy(deletion control.PolicyDeletion) error {
 	if err := c.MayMakePolicy(deletion.VHost, deletion.Operator); err != nil {
 		return err
 	}
-	return c.change(func(change *core.Change) error {
-		change.KeepMessages = deletion.KeepMessages
+	return c.changePolicies(deletion.KeepMessages, func(change *core.Change) error {
 		return change.DeletePolicy(deletion.VHost, deletion.Name, deletion.Operator)
 	})
+}
+
+func (c *Caller) changePolicies(keepMessages bool, apply func(change *core.Change) error) error {
+	if keepMessages {
+		discards, err := c.login.PolicyDiscards(apply)
+		if err != nil {
+			return err
+		}
+		if err := core.RefuseDiscards(discards); err != nil {
+			return err
+		}
+	}
+	return c.change(apply)
 }

@@ -198,6 +198,12 @@ type QueueStatus struct {
 	// +listMapKey=name
 	// +optional
 	Settings []EffectiveSetting `json:"settings,omitempty"`
+
+	// TenantUsage is, on a subscriber's Queue, what the whole namespace uses of each of the Broker's tenantLimits.
+	// +listType=map
+	// +listMapKey=name
+	// +optional
+	TenantUsage []Usage `json:"tenantUsage,omitempty"`
 }
 
 // The conditions that a Queue has while something is wrong with its messages. It stays Ready meanwhile.

@@ -144,12 +144,12 @@ type TopicPermission struct {
 	// +kubebuilder:validation:MinLength=1
 	Exchange ShortString `json:"exchange"`
 
-	// Write matches the keys that the user may publish with. Empty allows nothing.
+	// Write matches the keys that the user may publish with. Empty allows only the empty key.
 	// +kubebuilder:validation:MaxLength=1024
 	// +optional
 	Write string `json:"write,omitempty"`
 
-	// Read matches the keys that the user may bind with. Empty allows nothing.
+	// Read matches the keys that the user may bind with. Empty allows only the empty key.
 	// +kubebuilder:validation:MaxLength=1024
 	// +optional
 	Read string `json:"read,omitempty"`

@@ -5,7 +5,7 @@
 package v1alpha1
 
 import (
-	v1 "k8s.io/api/core/v1"
+	"k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 )
@@ -1123,6 +1123,11 @@ func (in *QueueStatus) DeepCopyInto(out *QueueStatus) {
 	if in.Settings != nil {
 		in, out := &in.Settings, &out.Settings
 		*out = make([]EffectiveSetting, len(*in))
+		copy(*out, *in)
+	}
+	if in.TenantUsage != nil {
+		in, out := &in.TenantUsage, &out.TenantUsage
+		*out = make([]Usage, len(*in))
 		copy(*out, *in)
 	}
 }

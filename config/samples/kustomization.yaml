@@ -14,3 +14,4 @@ resources:
   - accounts.yaml
   - retry.yaml
   - delayed.yaml
+  - policy.yaml

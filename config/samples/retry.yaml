@@ -5,7 +5,7 @@ metadata:
   name: payments
 spec:
   brokerRef: {name: main}
-  retry: {minDelay: 1s, maxDelay: 5m}
+  retry: {minDelay: 1s, maxDelay: 5m, multiplier: 2, jitter: 20%}
   deliveryLimit: 5
   deadLetter: {exchange: "", routingKey: payments-failed}
   deduplicationWindow: 10m

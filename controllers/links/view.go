@@ -18,6 +18,14 @@ type Object struct {
 	control.Object
 }
 
+// Tenant names the tenant of a virtual host or of a subscriber's queue, if it has one.
+func (o Object) Tenant() string {
+	if o.Settings != nil {
+		return o.Settings.Tenant
+	}
+	return o.Subscriber
+}
+
 // RouteID identifies a binding by what it routes, for the name that the broker
 // gives it cannot be worked out from a spec.
 func RouteID(vhost string, route control.Route) control.ObjectID {
@@ -42,17 +50,17 @@ type View struct {
 	// routes gives the ID of a binding from the broker's name for it.
 	routes map[control.ObjectID]control.ObjectID
 	owned  map[string][]control.ObjectID
-	// vhosts holds the virtual hosts again, since they show their tenant's use too.
-	vhosts   map[control.ObjectID]*Object
+	// accounts holds again the few objects that are searched: managed users, and tenants' virtual hosts and queues.
+	accounts map[control.ObjectID]*Object
 	expected []Object
 }
 
 func newView() *View {
 	return &View{
-		objects: map[control.ObjectID]*Object{},
-		vhosts:  map[control.ObjectID]*Object{},
-		routes:  map[control.ObjectID]control.ObjectID{},
-		owned:   map[string][]control.ObjectID{},
+		objects:  map[control.ObjectID]*Object{},
+		accounts: map[control.ObjectID]*Object{},
+		routes:   map[control.ObjectID]control.ObjectID{},
+		owned:    map[string][]control.ObjectID{},
 	}
 }
 
@@ -106,6 +114,18 @@ func (v *View) Owned(mark string) []Object {
 		objects = append(objects, *v.objects[id])
 	}
 	return objects
+}
+
+// UsersOf lists the marks of the managed users that have a permission in a virtual host.
+func (v *View) UsersOf(vhost string) (marks []string) {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	for _, object := range v.accounts {
+		if object.User != nil && slices.ContainsFunc(object.User.Permissions, func(p control.Permission) bool { return p.VHost == vhost }) {
+			marks = append(marks, object.ManagedBy)
+		}
+	}
+	return marks
 }
 
 // Marks lists every mark in use.
@@ -173,9 +193,9 @@ func (v *View) showing(object *Object) (marks []string) {
 		marks = append(marks, object.ManagedBy)
 	}
 	if object.Kind == control.KindTenant {
-		for _, vhost := range v.vhosts {
-			if vhost.ManagedBy != "" && vhost.Settings != nil && vhost.Settings.Tenant == object.Name {
-				marks = append(marks, vhost.ManagedBy)
+		for _, member := range v.accounts {
+			if member.ManagedBy != "" && member.Tenant() == object.Name {
+				marks = append(marks, member.ManagedBy)
 			}
 		}
 	}
@@ -206,8 +226,8 @@ func (v *View) gone(report control.Report) []control.ObjectID {
 
 func (v *View) add(object *Object) {
 	v.objects[object.ID] = object
-	if object.Kind == control.KindVirtualHost {
-		v.vhosts[object.ID] = object
+	if object.Tenant() != "" || object.User != nil {
+		v.accounts[object.ID] = object
 	}
 	if object.Route != nil {
 		v.routes[object.ObjectID] = object.ID
@@ -223,7 +243,7 @@ func (v *View) remove(id control.ObjectID) *Object {
 		return nil
 	}
 	delete(v.objects, id)
-	delete(v.vhosts, id)
+	delete(v.accounts, id)
 	delete(v.routes, object.ObjectID)
 	if rest := slices.DeleteFunc(v.owned[object.ManagedBy], func(other control.ObjectID) bool { return other == id }); len(rest) > 0 {
 		v.owned[object.ManagedBy] = rest

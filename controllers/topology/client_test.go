@@ -78,7 +78,8 @@ func (a app) drain(queue string) (bodies []string) {
 	a.s.Helper()
 	for {
 		delivery, ok, err := a.Get(queue, true)
-		if a.s.Must(err); !ok {
+		a.s.Must(err)
+		if !ok {
 			return bodies
 		}
 		bodies = append(bodies, string(delivery.Body))

@@ -26,7 +26,8 @@ func TestFlux(t *testing.T) {
 	wait := ssa.WaitOptions{Interval: 200 * time.Millisecond, Timeout: 2 * patience, FailFast: true}
 	git := map[string]string{
 		"Broker/main":      "",
-		"VirtualHost/shop": "",
+		"VirtualHost/shop": "limits: {storage: 1024Mi, queues: 10}, sharedWith: [{namespaceSelector: {}, exchanges: [orders]}]",
+		"Policy/retries":   "vhost: shop, retry: {minDelay: 60s, maxDelay: 60m, multiplier: 1.5}, singleActiveConsumer: false",
 		"User/shop":        "tags: [management], permissions: [{vhost: shop, configure: '', read: '.*', write: '.*'}]",
 		"Exchange/orders":  "vhost: shop, type: headers, internal: false",
 		"Queue/orders":     "vhost: shop, type: classic, messageTTL: 90m, maxBytes: 1024Mi, singleActiveConsumer: false, arguments: {x-note: 1.5}",
@@ -84,7 +85,7 @@ func TestFlux(t *testing.T) {
 func TestHealthInEachState(t *testing.T) {
 	s := newSpace(t)
 	kinds := map[string]string{
-		"VirtualHost/a": "", "User/a": "", "Exchange/a": "", "Queue/a": "", "Binding/a": "source: a, destination: a",
+		"VirtualHost/a": "", "User/a": "", "Exchange/a": "", "Queue/a": "", "Binding/a": "source: a, destination: a", "Policy/a": "name: a, maxLength: 1",
 	}
 	expect := func(name string, flux kstatus.Status, argo string) {
 		t.Helper()

@@ -3,11 +3,13 @@ package topology
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/warren-mq/warren/api/v1alpha1"
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/controllers/links"
 	"github.com/warren-mq/warren/controllers/status"
+	"github.com/warren-mq/warren/topology"
 	"github.com/warren-mq/warren/topology/declare"
 )
 
@@ -32,14 +34,19 @@ func (p policies) permits(at site, policy *v1alpha1.Policy, access access) error
 	return p.plain.permits(at, policy, access)
 }
 
-func (policies) apply(ctx context.Context, at site, policy *v1alpha1.Policy, mark string) (string, error) {
+func (policies) apply(ctx context.Context, at site, policy *v1alpha1.Policy, mark string) (caveat string, err error) {
 	d, err := declare.ForPolicy(policy)
 	if err != nil {
 		return "", status.Stalled(ReasonInvalidPolicy, "%v. Nothing was changed.", err)
 	}
 	d.ManagedBy = mark
+	for _, entry := range d.Definition.Sorted() {
+		if topology.ByKey(entry.Name).Ignored {
+			caveat += fmt.Sprintf(" The key %s changes nothing on Warren.", entry.Name)
+		}
+	}
 	_, err = links.Call(ctx, at.Session, control.PutPolicy, d)
-	return "", err
+	return caveat, err
 }
 
 func (policies) remove(ctx context.Context, at site, _ *v1alpha1.Policy, object links.Object) error {
@@ -63,7 +70,8 @@ func (policies) revoke(ctx context.Context, at site, namespace string, object li
 	if !lost {
 		return err
 	}
-	if err = deletePolicy(ctx, at, object.ID); errors.As(err, new(kept)) {
+	err = deletePolicy(ctx, at, object.ID)
+	if errors.As(err, new(kept)) {
 		return at.release(ctx, object)
 	}
 	return err

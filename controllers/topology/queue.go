@@ -40,8 +40,8 @@ func (queues) permits(at site, queue *v1alpha1.Queue, access access) error {
 	switch {
 	case !d.Has(topology.MaxBytes) || d.Overflow() != v1alpha1.OverflowDropHead:
 		return access.forbids("not hold back its publishers. Set spec.maxBytes, and spec.overflow to drop-head")
-	case d.Has(topology.UniqueIDs):
-		return access.forbids("not refuse its publishers. Replace %s with spec.deduplicationWindow", topology.UniqueIDs.Argument)
+	case d.Has(topology.UniqueIDs), d.Has(topology.DeduplicationWindow):
+		return access.forbids("not deduplicate there. Remove spec.deduplicationWindow and %s", topology.UniqueIDs.Argument)
 	case deadLetters && (exchange != "" || target == "" || isOthers(target)):
 		return access.forbids(`send dead letters only to a Queue of its own. Set spec.deadLetter to {exchange: "", routingKey: <that queue>}`)
 	}
@@ -76,6 +76,7 @@ func (queues) remove(ctx context.Context, at site, queue *v1alpha1.Queue, object
 
 func (queues) report(at site, queue *v1alpha1.Queue, object links.Object) {
 	queue.Status.Settings = effectiveSettings(object.Effective)
+	queue.Status.TenantUsage = tenantUsage(at, object)
 	queue.Status.QueueCounts = v1alpha1.QueueCounts{}
 	var counts control.Counts
 	if object.Counts != nil {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/warren-mq/warren/api/v1alpha1"
 	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/controllers/links"
 	"github.com/warren-mq/warren/topology"
 )
 
@@ -48,6 +49,15 @@ func usage(quota *control.Quota) (usage []v1alpha1.Usage) {
 	add("channels", quota.Used.Channels, quota.Limits.Channels)
 	add("virtualHosts", quota.Used.VirtualHosts, quota.Limits.VirtualHosts)
 	return usage
+}
+
+// tenantUsage is that of the tenant of a virtual host or of a subscriber's queue.
+func tenantUsage(at site, object links.Object) []v1alpha1.Usage {
+	if object.Tenant() == "" {
+		return nil
+	}
+	tenant, _ := at.Lookup(tenantID(object.Tenant()))
+	return usage(tenant.Quota)
 }
 
 // warnWhile gives a resource a condition for as long as something is wrong. Each new

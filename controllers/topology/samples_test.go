@@ -18,7 +18,7 @@ func TestSamples(t *testing.T) {
 	t.Parallel()
 	s := newSpace(t)
 	out := s.Kubectl("", "apply", "--kustomize", toolbox.Root("config", "samples"), "--output=name")
-	kinds := map[string]string{"broker": "Broker", "queue": "Queue", "exchange": "Exchange", "binding": "Binding", "virtualhost": "VirtualHost", "user": "User"}
+	kinds := map[string]string{"broker": "Broker", "queue": "Queue", "exchange": "Exchange", "binding": "Binding", "virtualhost": "VirtualHost", "user": "User", "policy": "Policy"}
 	for line := range strings.FieldsSeq(out) {
 		kind, name, _ := strings.Cut(line, ".messaging.warren.dev/")
 		s.awaitReady(kinds[kind] + "/" + name)
@@ -29,7 +29,7 @@ func TestSamples(t *testing.T) {
 		run  func(*space, app)
 	}{
 		{"simple", simple}, {"work queue", workQueue}, {"fair dispatch", fairDispatch}, {"fanout", fanout}, {"direct", direct}, {"topic", topic},
-		{"headers", headers}, {"rpc", rpc}, {"spring", spring}, {"accounts", accounts}, {"retry", retry}, {"delayed", delayed}, {"durability", durability},
+		{"headers", headers}, {"rpc", rpc}, {"spring", spring}, {"accounts", accounts}, {"retry", retry}, {"delayed", delayed}, {"policy", policy}, {"durability", durability},
 	} {
 		t.Run(model.name, func(t *testing.T) {
 			s := s.within(t)
@@ -154,6 +154,13 @@ func accounts(s *space, _ app) {
 	ems.publish("", "inbox", "a")
 	ems.expect("inbox", "a")
 	s.Must(differ("the inbox is in /order too", s.admin("/order").hasQueue("inbox"), false))
+}
+
+func policy(s *space, app app) {
+	app.declareQueue("celery", nil)
+	app.publish("", "celery", "task")
+	s.Must(app.next(app.consume("celery", false)).Reject(false))
+	s.Must(differ("parked", string(app.next(app.consume("failed-tasks", true)).Body), "task"))
 }
 
 func retry(s *space, app app) {

@@ -147,9 +147,11 @@ func TestWhatTheSchemaAcceptsDecodes(t *testing.T) {
 	}
 	var accepted []string
 	for kind, fields := range map[string][]string{
-		"Queue":    {"name: @", "messageTTL: @", "maxLength: @", "maxBytes: @", "deliveryLimit: @", "maxPriority: @", "retry: {minDelay: @}", "arguments: @"},
-		"Exchange": {"name: @", "arguments: @"},
-		"Binding":  {"source: amq.headers, destination: amq.fanout, destinationType: exchange, arguments: @"},
+		"Queue":       {"name: @", "messageTTL: @", "maxLength: @", "maxBytes: @", "deliveryLimit: @", "maxPriority: @", "retry: {minDelay: @}", "retry: {minDelay: 1s, maxDelay: 1m, multiplier: @}", "arguments: @"},
+		"Exchange":    {"name: @", "arguments: @"},
+		"Policy":      {"name: @, pattern: ^$, maxLength: 1", "pattern: @, applyTo: streams, maxLength: 1", "pattern: ^$, definition: @"},
+		"VirtualHost": {"description: @", "limits: {storage: @}"},
+		"Binding":     {"source: amq.headers, destination: amq.fanout, destinationType: exchange, arguments: @"},
 	} {
 		for _, field := range fields {
 			for _, value := range values {

@@ -56,7 +56,7 @@ func Setup(mgr manager.Manager, pool *links.Pool, namespaces []string) error {
 		add(mgr, all, "Queue", &v1alpha1.Queue{}, &v1alpha1.QueueList{}, queues{}),
 		add(mgr, all, "Binding", &v1alpha1.Binding{}, &v1alpha1.BindingList{}, bindings{}),
 		add(mgr, all, "Policy", &v1alpha1.Policy{}, &v1alpha1.PolicyList{}, policies{}),
-		add(mgr, all, "User", &v1alpha1.User{}, &v1alpha1.UserList{}, logins, watcher, userSecrets(mgr)),
+		add(mgr, all, userKind, &v1alpha1.User{}, &v1alpha1.UserList{}, logins, watcher, userSecrets(mgr)),
 	)
 }
 

@@ -3,6 +3,7 @@ package topology_test
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -135,6 +136,16 @@ func (s *space) vanish(name string) {
 	s.delete(name)
 }
 
+// vanishUnderOperator is vanish while the operator runs, and would put the finalizer back.
+func (s *space) vanishUnderOperator(name, plural string) {
+	s.Helper()
+	request := fmt.Sprintf("PATCH /apis/messaging.warren.dev/v1alpha1/namespaces/%s/%s/%s", s.Namespace, plural, s.blank(name).GetName())
+	operator.intercepts.Store(request, testoperator.Intercept(func(*http.Request, http.RoundTripper) (*http.Response, error) {
+		return nil, errors.New("the finalizer is not added")
+	}))
+	s.vanish(name)
+}
+
 func (s *space) awaitGone(name string) {
 	s.Helper()
 	s.Eventually(func() error {
@@ -194,7 +205,8 @@ func (s *space) awaitCounts(name, want string) {
 		status, _ := s.status(name)
 		var got []string
 		for _, count := range []*int64{status.Messages, status.Unacked, status.Consumers} {
-			if got = append(got, "-"); count != nil {
+			got = append(got, "-")
+			if count != nil {
 				got[len(got)-1] = fmt.Sprint(*count)
 			}
 		}

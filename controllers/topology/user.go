@@ -17,6 +17,8 @@ import (
 	"github.com/warren-mq/warren/topology/declare"
 )
 
+const userKind = "User"
+
 type users struct {
 	plain[*v1alpha1.User]
 	client  client.Client

@@ -59,9 +59,5 @@ func (virtualHosts) remove(ctx context.Context, at site, vhost *v1alpha1.Virtual
 
 func (virtualHosts) report(at site, vhost *v1alpha1.VirtualHost, object links.Object) {
 	vhost.Status.Usage = usage(object.Quota)
-	vhost.Status.TenantUsage = nil
-	if object.Settings != nil {
-		tenant, _ := at.Lookup(tenantID(object.Settings.Tenant))
-		vhost.Status.TenantUsage = usage(tenant.Quota)
-	}
+	vhost.Status.TenantUsage = tenantUsage(at, object)
 }

@@ -136,13 +136,24 @@ func (r *reconciler[R]) wakeForSharing(ctx context.Context, e event.UpdateEvent,
 	}
 	broker := brokerOf(now)
 	requests := append(r.requests(ctx, concernObject(broker, vhostID(now.AMQPName()))), r.unservedRequests(concernBroker(broker))...)
-	if _, isUser := any(r.empty).(*v1alpha1.User); isUser {
-		// One whose edit was refused may have a permission there that its spec no longer names.
-		requests = append(requests, r.requests(ctx, concernBroker(broker))...)
+	if session, err := r.pool.Session(broker); err == nil {
+		r.wakeUsersOf(queue, session, now.AMQPName())
 	}
 	for _, request := range requests {
 		if request.Namespace != now.Namespace {
 			queue.Add(request)
+		}
+	}
+}
+
+// wakeUsersOf goes by the broker's permissions, for a User whose edit was refused may have one that its spec no longer names.
+func (r *reconciler[R]) wakeUsersOf(queue workQueue, session *links.Session, vhost string) {
+	if r.kind != userKind {
+		return
+	}
+	for _, mark := range session.UsersOf(vhost) {
+		if kind, key := parseMark(mark); kind == userKind {
+			queue.Add(reconcile.Request{NamespacedName: key})
 		}
 	}
 }
@@ -187,6 +198,9 @@ func (r *reconciler[R]) wakeOwners(queue workQueue, session *links.Session) {
 
 func (r *reconciler[R]) wakeFor(ctx context.Context, queue workQueue, broker types.NamespacedName, session *links.Session, changed links.Object) {
 	owner := backendFor(session).currentOwner(changed)
+	if changed.ID.Kind == control.KindVirtualHost && changed.ManagedBy != "" && changed.ManagedBy != owner {
+		r.wakeUsersOf(queue, session, changed.ID.Name)
+	}
 	claimed := false
 	for _, request := range r.requests(ctx, concernObject(broker, changed.ID)) {
 		mark := markOf(r.kind, request.NamespacedName)

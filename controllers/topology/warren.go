@@ -2,7 +2,10 @@ package topology
 
 import (
 	"context"
+	"fmt"
 	"maps"
+	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,6 +15,7 @@ import (
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/controllers/links"
 	"github.com/warren-mq/warren/controllers/status"
+	"github.com/warren-mq/warren/topology"
 	"github.com/warren-mq/warren/topology/declare"
 )
 
@@ -48,14 +52,25 @@ func (warren) marked(arguments amqp.Table, mark string) amqp.Table {
 	return arguments
 }
 
-func (w warren) declareQueue(ctx context.Context, _ *v1alpha1.Queue, d declare.Queue, mark string) (string, error) {
+func (w warren) declareQueue(ctx context.Context, queue *v1alpha1.Queue, d declare.Queue, mark string) (string, error) {
 	arguments := w.marked(d.Arguments, mark)
 	// The first release would store this argument as one of the queue's own.
-	if !d.AsksToDiscard() && !w.session.FirstRelease() {
+	if !w.asksToDiscard(queue, d) && !w.session.FirstRelease() {
 		arguments[control.KeepMessages] = true
 	}
 	_, err := sendQueueDeclare(ctx, w.session, d, arguments)
 	return "", err
+}
+
+// asksToDiscard says that a manifest itself has waiting messages discarded: by its overflow, or by a TTL that is not in force yet.
+func (w warren) asksToDiscard(queue *v1alpha1.Queue, d declare.Queue) bool {
+	if d.Overflow() == v1alpha1.OverflowDropHead {
+		return true
+	}
+	ttl, expires := d.Arguments[topology.MessageTTL.Argument]
+	current, _ := w.session.Lookup(queueID(queue))
+	inForce := control.Setting{Key: topology.MessageTTL.Key, Value: fmt.Sprint(ttl), Source: topology.FromManifest}
+	return expires && (current.Effective == nil || !slices.Contains(current.Effective.Settings, inForce))
 }
 
 func (w warren) deleteQueue(ctx context.Context, id control.ObjectID, ifEmpty bool) error {
@@ -114,9 +129,12 @@ func (w warren) currentOwner(changed links.Object) string {
 	return current.ManagedBy
 }
 
+// atLimit matches the broker's refusals for lack of room, which have the same code as those of a bad spec.
+var atLimit = regexp.MustCompile(`limit .*is reached$|would pass the storage limit`)
+
 func (warren) refused(text string) error {
 	// No report says that room has come free, so this one looks again soon.
-	if strings.Contains(text, " limit ") && strings.Contains(text, "is reached") {
+	if atLimit.MatchString(text) {
 		return status.Stalled(ReasonLimitReached, "The broker refused: %s. Free some of it, or have the limit raised.", text).After(time.Second)
 	}
 	return refusedSpec(text)

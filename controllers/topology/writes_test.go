@@ -17,6 +17,7 @@ func TestNoWritesAtRestOrAfterARestart(t *testing.T) {
 	s.ready("Exchange/orders", "vhost: shop")
 	s.ready("Queue/orders", "vhost: shop")
 	s.ready("Binding/orders", "vhost: shop, source: orders, destination: orders, arguments: {b: 1, a: [x]}")
+	s.ready("Policy/later", "vhost: shop, pattern: ^later, maxLength: 5")
 	s.putSecret("shop", "password", "123")
 	s.ready("User/shop", "passwordSecretRef: {name: shop}, permissions: [{vhost: shop}]")
 	s.ready("User/generated", "")
@@ -39,7 +40,7 @@ func TestNoWritesAtRestOrAfterARestart(t *testing.T) {
 		return slices.DeleteFunc(operator.writes("/"+s.Namespace+"/"), func(write string) bool { return strings.Contains(write, "/queues/clock/status") })
 	}
 	tick()
-	for _, path := range []string{"virtualhosts/shop", "exchanges/orders", "queues/orders", "bindings/orders", "users/shop"} {
+	for _, path := range []string{"virtualhosts/shop", "exchanges/orders", "queues/orders", "bindings/orders", "policies/later", "users/shop"} {
 		s.Must(differ("writes to "+path, len(operator.writes(s.Namespace+"/"+path)), 2))
 	}
 

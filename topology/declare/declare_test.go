@@ -100,7 +100,7 @@ func TestPolicyDefinition(t *testing.T) {
 	} {
 		policy, err := declare.ForPolicy(parse[v1alpha1.Policy](t, fields))
 		got, _ := json.Marshal(policy.Definition.Sorted())
-		if err != nil || policy.Validate() != nil || string(got) != want || policy.KeepMessages == strings.Contains(want, "drop-head") {
+		if err != nil || policy.Validate() != nil || string(got) != want || policy.KeepMessages == (strings.Contains(want, "drop-head") || strings.Contains(want, "expires")) {
 			t.Errorf("{%s}: got %s, keeping messages %t, %v; want %s", fields, got, policy.KeepMessages, err, want)
 		}
 	}

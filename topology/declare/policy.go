@@ -26,7 +26,8 @@ func ForPolicy(resource *v1alpha1.Policy) (control.Policy, error) {
 	if _, err := topology.CompilePattern(spec.Pattern); err != nil {
 		definition.fail("spec.pattern", "%v", err)
 	}
-	asksToDiscard := definition.table[topology.Overflow.Key] == string(v1alpha1.OverflowDropHead) || definition.has(topology.MessageTTL)
+	asksToDiscard := definition.table[topology.Overflow.Key] == string(v1alpha1.OverflowDropHead) ||
+		definition.has(topology.MessageTTL) || definition.has(topology.Expires)
 	return control.Policy{Policy: policy, KeepMessages: !asksToDiscard}, definition.err
 }
 

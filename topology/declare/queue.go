@@ -41,11 +41,6 @@ func (q Queue) Overflow() v1alpha1.Overflow {
 	return cmp.Or(v1alpha1.Overflow(overflow), v1alpha1.OverflowRejectPublish)
 }
 
-// AsksToDiscard says that the manifest itself has waiting messages discarded, by a length limit or by age.
-func (q Queue) AsksToDiscard() bool {
-	return q.Overflow() == v1alpha1.OverflowDropHead || q.Has(topology.MessageTTL)
-}
-
 func queueType(spec v1alpha1.QueueSpec) v1alpha1.QueueType {
 	if !ptr.Deref(spec.Durable, true) {
 		return v1alpha1.QueueClassic

@@ -178,12 +178,12 @@ spec:
                               rule: size(bytes(self)) <= 255
                           read:
                             description: Read matches the keys that the user may bind
-                              with. Empty allows nothing.
+                              with. Empty allows only the empty key.
                             maxLength: 1024
                             type: string
                           write:
                             description: Write matches the keys that the user may
-                              publish with. Empty allows nothing.
+                              publish with. Empty allows only the empty key.
                             maxLength: 1024
                             type: string
                         required:

@@ -484,6 +484,32 @@ spec:
                 description: SharedBy is the namespace whose virtual host it was declared
                   in, if that is another's.
                 type: string
+              tenantUsage:
+                description: TenantUsage is, on a subscriber's Queue, what the whole
+                  namespace uses of each of the Broker's tenantLimits.
+                items:
+                  description: Usage is how much of one limit is used.
+                  properties:
+                    limit:
+                      description: Limit is in the same unit.
+                      format: int64
+                      type: integer
+                    name:
+                      description: Name is the limit's field, such as storage or connections.
+                      type: string
+                    used:
+                      description: Used is a count, or bytes for storage.
+                      format: int64
+                      type: integer
+                  required:
+                  - limit
+                  - name
+                  - used
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               unacked:
                 description: Unacked is how many are delivered and not yet acknowledged.
                 format: int64

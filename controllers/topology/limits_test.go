@@ -1,0 +1,82 @@
+package topology_test
+
+import (
+	"testing"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warren-mq/warren/controllers/topology"
+)
+
+const (
+	used       = "{range .status.usage[*]}{.name} {.used}/{.limit};{end}"
+	tenantUsed = "{range .status.tenantUsage[*]}{.name} {.used}/{.limit};{end}"
+)
+
+func TestATenantCannotRaiseItsLimits(t *testing.T) {
+	home := withBroker(t)
+	const limits = "allowedNamespaces: {}, tenantLimits: [{namespaceSelector: {matchLabels: {size: large}}}, {namespaceSelector: {}, queues: 2, virtualHosts: 2}]"
+	home.ready("Broker/main", limits)
+	s := home.tenant()
+	s.ready("VirtualHost/a", "limits: {queues: 100}")
+	s.ready("VirtualHost/b", "limits: {queues: 1}, deletionPolicy: Retain")
+	s.ready("Queue/one", "vhost: a")
+	s.ready("Queue/two", "vhost: b")
+	s.apply("Queue/three", "vhost: a")
+	s.awaitStalled("Queue/three", topology.ReasonLimitReached)
+	s.awaitStatus("VirtualHost/a", used+tenantUsed, "queues 1/100;queues 2/2;virtualHosts 2/2;")
+
+	s.delete("Queue/two")
+	s.awaitReady("Queue/three")
+
+	// A virtual host that was released still counts.
+	s.delete("VirtualHost/b")
+	s.apply("VirtualHost/c", "")
+	s.awaitStalled("VirtualHost/c", topology.ReasonLimitReached)
+
+	// Neither another tenant nor the Broker's namespace is held back, and the first matching entry counts.
+	other := home.tenant()
+	other.ready("VirtualHost/other", "")
+	other.ready("Queue/one", "vhost: other")
+	home.ready("Queue/one", "")
+	s.label("size=large")
+	s.awaitReady("VirtualHost/c")
+	s.awaitStatus("VirtualHost/a", tenantUsed, "")
+}
+
+func TestVirtualHostAndUserSettings(t *testing.T) {
+	s := withBroker(t)
+	s.ready("VirtualHost/shop", "description: The shop, tags: [prod], defaultQueueType: quorum, limits: {storage: 1Mi, connections: 5}")
+	const rights = "permissions: [{vhost: shop, " + everything + `, topics: [{exchange: amq.topic, write: '^{username}\.', read: '.*'}]}]`
+	s.ready("User/shop", "limits: {connections: 1}, "+rights)
+	app := s.login(s.uri("shop-user"), "")
+	_, err := s.connect(s.uri("shop-user"), "")
+	s.refused(err, amqp.NotAllowed)
+	s.awaitStatus("User/shop", used, "connections 1/1;")
+	s.awaitStatus("VirtualHost/shop", used, "storage 0/1048576;connections 1/5;")
+
+	app.declareQueue("untyped", nil)
+	app.declareQueue("untyped", amqp.Table{"x-queue-type": "quorum"})
+	app.publish("amq.topic", "shop.paid", "a")
+	refused := app.another()
+	closed := refused.NotifyClose(make(chan *amqp.Error, 1))
+	if taken, _ := refused.send("amq.topic", "bank.paid", amqp.Publishing{}); taken {
+		t.Fatal("a key outside the topic permission was taken")
+	}
+	s.refused(<-closed, amqp.AccessRefused)
+
+	s.ready("User/shop", "permissions: [{vhost: shop, "+everything+"}]")
+	s.awaitStatus("User/shop", used, "")
+	s.login(s.uri("shop-user"), "").publish("amq.topic", "bank.paid", "b")
+}
+
+func TestADelayedExchangeIsBounded(t *testing.T) {
+	s := withBroker(t)
+	s.ready("Exchange/later", "delayed: true, maxLength: 1")
+	app, message := s.admin("/"), amqp.Publishing{Headers: amqp.Table{"x-delay": 3_600_000}}
+	app.publishMessage("later", "", message)
+	taken, err := app.send("later", "", message)
+	s.Must(err)
+	s.Must(differ("taken past the limit", taken, false))
+	s.awaitStatus("Exchange/later", "{.status.delayed} "+settings, "1 max-delayed-messages=1 Manifest ;")
+}

@@ -12,9 +12,27 @@ import (
 	"github.com/warren-mq/warren/broker/store"
 )
 
+// runApplier applies committed entries for the goroutines that have more urgent work.
+func (m *member) runApplier() {
+	for {
+		select {
+		case <-m.ctx.Done():
+			return
+		case <-m.wakeApply:
+		}
+		m.mu.Lock()
+		err := m.applyCommitted()
+		m.mu.Unlock()
+		if err != nil {
+			m.replica.fail(err)
+			return
+		}
+	}
+}
+
 // applyCommitted applies the entries that Raft has committed, unless another
-// goroutine is doing so. The one that learns of a commit calls it, to save a
-// hand-off. It lets go of mu meanwhile.
+// goroutine is doing so. The one that learns of a commit calls it if it has
+// nothing else to do, which saves waking the applier. It lets go of mu meanwhile.
 func (m *member) applyCommitted() error {
 	if m.applying {
 		return nil

@@ -145,7 +145,7 @@ func (m *member) receive(f frame, from uint64, r *remote) error {
 	if kind != raftpb.MsgApp && kind != raftpb.MsgAppResp {
 		// Heartbeats and votes must not wait while entries are applied.
 		if len(m.applies) > 0 {
-			chans.Signal(m.wakeWrite)
+			chans.Signal(m.wakeApply)
 		}
 		return nil
 	}

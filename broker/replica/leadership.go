@@ -178,11 +178,14 @@ func (l *Leadership) Draining() <-chan struct{} { return l.draining }
 // the holder has stopped using it.
 func (l *Leadership) Release() { l.release() }
 
+// hasWanted says that the gathering batch is due to be taken. Only the caller of take may ask.
+func (l *Leadership) hasWanted() bool { return l.wanted.Load() > uint64(l.cut) }
+
 // take returns the gathering batch if it is wanted, and starts the next.
 func (l *Leadership) take() []byte {
 	l.batchMu.Lock()
 	data := l.batch.Data
-	if len(data) == 0 || l.ended.Load() || l.wanted.Load() <= uint64(l.cut) {
+	if len(data) == 0 || l.ended.Load() || !l.hasWanted() {
 		l.batchMu.Unlock()
 		return nil
 	}

@@ -88,3 +88,28 @@ func BenchmarkCommit(b *testing.B) {
 	log.Release()
 	must(b, r.Close())
 }
+
+// BenchmarkStream is 1 KiB records on a real disk, each settled later, with up to 1,000 uncommitted.
+func BenchmarkStream(b *testing.B) {
+	r, err := Open(b.Context(), Config{Dir: disk.OS(b.TempDir()), Logger: slog.New(slog.DiscardHandler)})
+	must(b, err)
+	log, body := <-r.Leaderships(), make([]byte, 1024)
+	var tickets [1000]journal.Ticket
+	wake := make(chan struct{}, 1)
+	b.SetBytes(int64(len(body)))
+	for seq := uint64(1); b.Loop(); seq++ {
+		oldest := &tickets[seq%uint64(len(tickets))]
+		must(b, log.Wait(*oldest))
+		batch := log.Begin()
+		batch.Put(body, 1024, journal.Placement{Lane: lane, Seq: seq})
+		if seq > uint64(len(tickets)) {
+			batch.Settle(lane, seq-uint64(len(tickets)), seq-uint64(len(tickets)), 1024)
+		}
+		*oldest = log.End()
+		if seq%64 == 0 {
+			log.Notify(*oldest, wake)
+		}
+	}
+	log.Release()
+	must(b, r.Close())
+}

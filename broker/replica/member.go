@@ -28,6 +28,7 @@ type member struct {
 	cancel    context.CancelFunc
 	workers   sync.WaitGroup
 	wakeWrite chan struct{}
+	wakeApply chan struct{}
 	wakeTick  chan struct{}
 
 	// receiving is held while a snapshot arrives.
@@ -69,7 +70,7 @@ func startMember(r *Replica, s *store.Store) (*member, error) {
 	identity := s.Identity()
 	m := &member{
 		replica: r, store: s, logger: r.config.Logger, group: identity.Group, id: identity.Node,
-		wakeWrite: make(chan struct{}, 1), wakeTick: make(chan struct{}, 1),
+		wakeWrite: make(chan struct{}, 1), wakeApply: make(chan struct{}, 1), wakeTick: make(chan struct{}, 1),
 		applied: s.Applied(), remotes: map[uint64]*remote{},
 	}
 	m.progress.L = &m.mu
@@ -98,6 +99,7 @@ func startMember(r *Replica, s *store.Store) (*member, error) {
 		return nil, err
 	}
 	m.workers.Go(m.runWriter)
+	m.workers.Go(m.runApplier)
 	m.workers.Go(m.runTicker)
 	m.advance()
 	m.campaignIfAlone()

@@ -160,3 +160,30 @@ func TestBadRostersAndSuccessorsAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestAFollowerAppliesWhatItHasStoredWhileALaterSyncIsUnderWay(t *testing.T) {
+	t.Parallel()
+	g := startFilledGroup(t, 5)
+	leader, log := g.leader(t)
+	prompt, others := g.except(leader)[0], g.except(leader)[1:]
+	var resumes []func()
+	for _, n := range others {
+		resumes = append(resumes, stall(t, n))
+	}
+	m := prompt.replica.Load().member.Load()
+	stored, _ := m.store.LastIndex()
+	first := put(log, storedMessages+1)
+	poll.Until(t, "one follower has stored the first record", func() bool {
+		last, _ := m.store.LastIndex()
+		return last > stored
+	})
+	stall(t, prompt)
+	put(log, storedMessages+2)
+	poll.Until(t, "it is busy with the second", func() bool { return m.store.Stalled() > tickInterval })
+
+	for _, resume := range resumes {
+		resume()
+	}
+	must(t, log.Wait(first))
+	poll.Until(t, "it has applied the first", func() bool { return m.store.Usage().Messages == storedMessages+1 })
+}

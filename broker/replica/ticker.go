@@ -75,7 +75,7 @@ func (m *member) tick(count int) bool {
 	m.publishView()
 	m.progress.Broadcast()
 	if len(m.applies) > 0 {
-		chans.Signal(m.wakeWrite)
+		chans.Signal(m.wakeApply)
 	}
 	if len(m.remotes) > 0 || !m.leads() || m.members.Addresses[m.id] != m.replica.config.Address || m.levelMayRise() {
 		return true

@@ -40,7 +40,7 @@ func (m *member) queueWrite(message *raftpb.Message, mustSync bool) {
 }
 
 // runWriter is the group commit: what gathered during one sync goes into the
-// next. For a lone broker it is the whole path from a batch to its confirms.
+// next. For a lone, lightly loaded broker it is the whole path from a batch to its confirms.
 func (m *member) runWriter() {
 	for {
 		select {
@@ -85,6 +85,10 @@ func (m *member) writeOnce() error {
 		if err := m.respond(writes); err != nil {
 			return err
 		}
+	}
+	if len(m.applies) > 0 && (len(m.writes) > 0 || leadership != nil && leadership.hasWanted()) {
+		chans.Signal(m.wakeApply) // These entries are applied while the next are written.
+		return nil
 	}
 	return m.applyCommitted()
 }

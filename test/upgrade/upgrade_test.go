@@ -61,6 +61,13 @@ func awaitLevel(t *testing.T, c *testcluster.Cluster, level uint32, reason strin
 	})
 }
 
+// useNewFeature declares a queue with an argument that needs level 2.
+func useNewFeature(t *testing.T, c *testcluster.Cluster) error {
+	arguments := amqp.Table{"x-delayed-retry-type": "all", "x-delayed-retry-min": 1000, "x-delayed-retry-jitter": 10}
+	_, err := testcluster.Connect(t, c.Members...).QueueDeclare("jittered", true, false, false, false, arguments)
+	return err
+}
+
 // fingerprint maps each file under a folder to a digest of its bytes.
 func fingerprint(t *testing.T, dir string) map[string][sha256.Size]byte {
 	files := map[string][sha256.Size]byte{}
@@ -182,6 +189,9 @@ func TestALoneBrokerGoesUpAndBackAndUp(t *testing.T) {
 	fill(t, c, byFirst)
 	run(this)
 	awaitLevel(t, c, 1, "healthy for 10m")
+	if err := useNewFeature(t, c); err == nil || !strings.Contains(err.Error(), "needs feature level 2, and the broker is at level 1 because it rises only") {
+		t.Errorf("a feature of level 2 gave %v", err)
+	}
 	fill(t, c, byThis)
 	expectState(t, c, byFirst, byThis)
 	run(first) // After a kill, it replays what this release logged.
@@ -195,6 +205,7 @@ func TestALoneBrokerGoesUpAndBackAndUp(t *testing.T) {
 
 	run(this, "WARREN_FEATURE_LEVEL_DELAY=200ms")
 	awaitLevel(t, c, 2, "")
+	must(t, useNewFeature(t, c))
 	expectState(t, c, byFirst, byThis)
 	expectFolderRefused(t, n)
 	run(this)

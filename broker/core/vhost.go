@@ -12,6 +12,7 @@ import (
 
 	"github.com/warren-mq/warren/broker/budget"
 	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/routing"
 	"github.com/warren-mq/warren/broker/wire"
 	"github.com/warren-mq/warren/topology"
@@ -170,6 +171,9 @@ func (c *Change) VHostSettings(name string) topology.VHostSettings {
 
 // ConfigureVHost replaces the settings of a virtual host. What is already over a new limit stays.
 func (c *Change) ConfigureVHost(name string, settings topology.VHostSettings) error {
+	if settings.DefaultQueueType == topology.Classic && c.broker.log.Level() < journal.Level2 {
+		settings.DefaultQueueType = "" // The first release took this, and nothing else is in force until the level rises.
+	}
 	v, err := c.VHost(name)
 	if err != nil || settings.Equal(&v.settings) {
 		return err

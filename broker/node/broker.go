@@ -116,7 +116,11 @@ func (n *Node) runBroker(leadership *replica.Leadership, config core.Config) err
 	controlCalls := calls.New(r.manager)
 	r.amqp = amqp.NewServer(broker, controlCalls, amqp.Config{Logger: n.logger, Version: c.Version, ClusterName: "warren-" + view.Group})
 	r.manager.Attach(r.amqp)
-	r.api = httpapi.New(r.manager, controlCalls, httpapi.Config{Logger: n.logger, Node: n.name(), Listeners: n.describeListeners(), Loopback: fromLoopback})
+	api := httpapi.Config{Logger: n.logger, Node: n.name(), Listeners: n.describeListeners(), Loopback: fromLoopback}
+	if n.certs != nil {
+		api.CertificateExpiry = n.certs.expiry
+	}
+	r.api = httpapi.New(r.manager, controlCalls, api)
 	n.setLocalBroker(r)
 	n.logger.Info("serving as the leader", "term", view.Term, "openedIn", time.Since(began).Round(time.Millisecond), "prepared", config.Prepared.Used())
 

@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"time"
 )
 
 // certificates serves the TLS files as they are at each handshake. Reading three
@@ -84,4 +85,12 @@ func (c *certificates) config(clientAuth tls.ClientAuthType) *tls.Config {
 		}
 		return config, nil
 	}}
+}
+
+// expiry is when the certificate that is served now expires.
+func (c *certificates) expiry() time.Time {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.refresh()
+	return c.certificate.Leaf.NotAfter
 }

@@ -306,15 +306,88 @@ scenario('login and tags are enforced', async (user, page) => {
   await user.see('Your session has ended');
 }, null);
 
-scenario('an import says what it left out', async (user, page) => {
-  const upload = async (file) => {
+scenario('a policy is added, shows on its queue, and discards nothing unasked', async (user, page) => {
+  await channel.assertQueue('governed', { messageTtl: 600_000 });
+  for (const body of ['1', '2', '3']) channel.sendToQueue('governed', Buffer.from(body));
+  await channel.waitForConfirms();
+  await user.menu('Policies');
+  await user.press('Add policy');
+  const dialog = page.getByRole('dialog');
+  await dialog.getByLabel('Name', { exact: true }).fill(hostile);
+  await dialog.getByLabel(/^Pattern/).fill('^governed$');
+  await dialog.getByLabel('Add a setting').selectOption('max-length');
+  await dialog.getByRole('spinbutton', { name: /^max-length/ }).fill('1');
+  await user.press('Add policy');
+  await user.see("would discard 2 messages from queue 'governed'");
+  assert.equal(await depth('governed'), 3);
+  await dialog.getByLabel('Go ahead').check();
+  await user.press('Add policy');
+  await page.getByRole('cell', { name: '1 queue', exact: true }).waitFor();
+  await eventually(async () => await depth('governed') === 1);
+
+  await user.open('queues/%2F/governed');
+  await user.see(`1 · policy ${hostile}`);
+  await user.see('10m · argument');
+  await user.menu('Policies');
+  await user.dialog('Change', { Priority: '7' });
+  await eventually(async () => (await broker.api('GET', 'policies'))[0].priority === 7);
+  assert.deepEqual((await broker.api('GET', 'policies'))[0].definition, { 'max-length': 1 });
+  await user.dialog('Delete');
+  await user.see('No policies yet');
+});
+
+scenario('limits show their use, and routing keys can be restricted', async (user) => {
+  await broker.api('PUT', 'vhosts/small', { description: 'For trials' });
+  await broker.api('PUT', 'queues/small/only', {});
+  await broker.api('PUT', 'users/sensor', { password: 'secret', tags: '' });
+  await user.menu('Limits');
+  await user.dialog('Limit a virtual host', { 'Virtual host': { choose: 'small' }, What: { choose: 'max-queues' }, 'At most': '1' });
+  await user.see('1 of 1');
+  await assert.rejects(broker.api('PUT', 'queues/small/more', {}), /queue limit/);
+  await user.dialog('Remove');
+  await broker.api('PUT', 'queues/small/more', {});
+  await user.menu('Virtual hosts');
+  await user.see('For trials');
+
+  await user.open('users/sensor');
+  await user.dialog('Restrict keys', { 'Virtual host': { choose: 'small' }, Publish: '^{username}' });
+  await user.see('^{username}');
+  assert.equal((await broker.api('GET', 'topic-permissions/small/sensor'))[0].write, '^{username}');
+  await user.dialog('Lift');
+  await user.see('Any routing key');
+  await broker.api('DELETE', 'vhosts/small');
+});
+
+scenario('dead letters that wait can be looked at and moved', async (user, page) => {
+  await channel.assertQueue('stuck', { messageTtl: 0, deadLetterExchange: 'nowhere', arguments: { 'x-dead-letter-strategy': 'at-least-once' } });
+  await channel.assertQueue('rescued');
+  channel.sendToQueue('stuck', Buffer.from('stranded'));
+  await channel.waitForConfirms();
+  await user.see('Dead letters that have nowhere to go: 1');
+  await user.open('queues/%2F/stuck');
+  await user.see(/cannot leave: 1.*nowhere/);
+  await user.press('Look at them');
+  await page.getByRole('region', { name: 'Waiting dead letters' }).getByText('stranded').first().waitFor();
+  await user.dialog('Move them', { 'To the queue': 'rescued' });
+  assert.equal(await depth('rescued'), 1);
+});
+
+scenario('an import says what it replaces and leaves out, or that its outcome is unknown', async (user, page) => {
+  const upload = async (file, action = 'Import') => {
     await page.getByLabel('Definitions file').setInputFiles({ name: 'd.json', mimeType: 'application/json', buffer: Buffer.from(JSON.stringify(file)) });
-    await user.press('Import');
+    await user.press(action);
   };
   await user.menu('Definitions');
   await upload({ queues: [{ name: 'kept' }, { name: 'bad', arguments: { 'x-message-ttl': -1 } }] });
   await user.see('Nothing was imported');
   await assert.rejects(broker.api('GET', 'queues/%2F/kept'), /404/);
+  await upload({ users: [{ name: 'guest', tags: 'administrator,extra' }] }, 'Preview');
+  await page.getByRole('region', { name: 'Would be replaced' }).getByText('its tags').waitFor();
+  assert.deepEqual((await broker.api('GET', 'users/guest')).tags, ['administrator']);
+  await page.route('**/api/definitions', (route) => route.abort(), { times: 1 });
+  await upload({ queues: [] });
+  await user.see('may or may not have taken effect');
+  assert.equal(await page.getByText('Nothing was imported').count(), 0);
   await upload({ queues: [{ name: 'kept' }, { name: 'log', type: 'stream' }] });
   await user.see('Imported 1 queue.');
   await user.see('there is no queue type "stream"');
@@ -366,10 +439,12 @@ test('a member whose data is damaged says so', async (t) => {
   writeFileSync(segment, bytes);
 
   await sick.start();
-  await assert.rejects(sick.api('POST', 'calls/peek', { vhost: '/', queue: 'kept', count: 1 }), /damaged/);
+  assert.equal((await (await sick.channel()).get('kept')).content.length, 1 << 20);
   await page.goto(sick.url);
   await logIn(page, 'guest', 'guest');
   await page.getByRole('region', { name: 'Members' }).getByText('data damaged').waitFor({ timeout: 60_000 });
+  await page.goto(`${sick.url}#/queues/%2F/kept`);
+  await page.getByText('are set aside: 1.').waitFor({ timeout: 60_000 });
 });
 
 scenario('an outage is shown over the last figures', async (user) => {

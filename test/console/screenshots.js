@@ -29,6 +29,9 @@ setInterval(() => {
   }
 }, 50);
 
+await broker.api('PUT', 'policies/%2F/bounded', { pattern: '^invoices', 'apply-to': 'queues', definition: { 'max-length': 100_000, overflow: 'reject-publish' } });
+await broker.api('PUT', 'vhost-limits/%2F/max-queues', { value: 20 });
+
 // The charts need some history.
 await setTimeout(seconds * 1000);
 
@@ -57,6 +60,8 @@ for (const [name, address] of Object.entries({
   exchange: 'exchanges/%2F/shop',
   connections: 'connections',
   connection: `connections/${encodeURIComponent(connection.name)}`,
+  policies: 'policies',
+  limits: 'limits',
   users: 'users',
   user: 'users/billing',
   vhosts: 'vhosts',

@@ -158,3 +158,38 @@ func TestManagedObjectsRefuseChanges(t *testing.T) {
 	equal(t, b.do("GET definitions"), before)
 	b.expect("GET queues/%2F/q", 200, `"managed_by":"Queue/shop/mine"`)
 }
+
+func TestAConsumersAddressIsShownOnlyToThoseWhoMaySeeItsConnection(t *testing.T) {
+	t.Parallel()
+	b := start(t)
+	b.do("PUT queues/%2F/q", `PUT users/ann {"password": "p", "tags": "management"}`, "PUT permissions/%2F/ann "+everything)
+	must(b.channel("/").Consume("q", "theirs", false, false, false, false, nil))
+	for _, path := range []string{"queues/%2F/q", "queues/detailed", "consumers"} {
+		contains(t, b.do("GET "+path), "theirs", `"peer_host":"127.0.0.1"`, `"user":"guest"`)
+		shown := b.as("ann", "p").do("GET " + path)
+		contains(t, shown, "theirs")
+		equal(t, strings.Contains(shown, "127.0.0.1") || strings.Contains(shown, "guest"), false)
+	}
+}
+
+func TestTheLastAdministratorStays(t *testing.T) {
+	t.Parallel()
+	b := start(t)
+	for _, request := range []string{"DELETE users/guest", `PUT users/guest {"tags": "management"}`, `POST users/bulk-delete {"users": ["guest"]}`} {
+		b.expect(request, 400, "administrator")
+	}
+	b.do(`PUT users/ann {"password": "p", "tags": "administrator"}`)
+	b.expect(`POST users/bulk-delete {"users": ["guest", "ann"]}`, 400, "administrator")
+	b.do("GET users/ann", "DELETE users/guest")
+}
+
+func TestAPasswordInAPathIsNotLogged(t *testing.T) {
+	t.Parallel()
+	b := start(t)
+	b.as("guest", "wrong").expect("GET auth/hash_password/sesame", 401)
+	contains(t, b.log(), "hash_password")
+	equal(t, strings.Contains(b.log(), "sesame"), false)
+	hash := decode[struct{ OK string }](b.do("GET auth/hash_password/sesame")).OK
+	b.do(`PUT users/ann {"tags": "management", "password_hash": "` + hash + `"}`)
+	b.as("ann", "sesame").do("GET whoami")
+}

@@ -30,7 +30,10 @@ func TestGet(t *testing.T) {
 	for range 3 {
 		equal(t, b.get("q", "ack_requeue_true", 2), []gotMessage{{"one", "string", 2, false}, {"two", "string", 1, false}})
 	}
-	equal(t, b.get("q", "reject_requeue_true", 1), []gotMessage{{"one", "string", 2, false}})
+	// However often a person puts a message back, that does not count towards its delivery limit.
+	for i := range 3 {
+		equal(t, b.get("q", "reject_requeue_true", 1), []gotMessage{{"one", "string", 2, i > 0}})
+	}
 	equal(t, b.get("q", "ack_requeue_false", 1), []gotMessage{{"one", "string", 2, true}})
 	equal(t, b.get("q", "reject_requeue_false", 1), []gotMessage{{"two", "string", 1, false}})
 	contains(t, b.do(`POST calls/move {"vhost": "/", "queue": "dead", "count": 5}`), `"moved":1`)
@@ -64,6 +67,8 @@ func TestLists(t *testing.T) {
 		b.expect("GET queues?columns=name&"+query, 200, want)
 	}
 	b.expect("GET queues/%2F/q00700?columns=messages,message_stats.publish", 200, `{"message_stats":{"publish":2},"messages":2}`)
+	b.expect("GET queues/%2F/q00700?columns=messages_details.samples.sample&lengths_age=60&lengths_incr=5", 200, `"samples":[{"sample":2}`)
+	b.expect("GET queues?columns=name&sort=messages&sort_reverse=true", 200, `[{"name":"q00700"},{"name":"q00003"},{"name":"q00000"},`)
 	equal(t, len(decode[[]kedaQueue](b.do("GET queues"))), 1200)
 	b.expect(`POST calls/topology {"vhost": "/", "limit": 1}`, 200, `"queues":[{"name":"q00700"`)
 	b.expect(`POST calls/topology {"vhost": "/", "search": "q00005"}`, 200, `"exchanges":[{"name":"amq.topic"`, `"routingKey":"*.5"}]`)

@@ -1,12 +1,16 @@
 package management
 
 import (
+	"context"
+	"errors"
 	"strings"
 	"testing"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warren-mq/warren/broker/control"
+	controlclient "github.com/warren-mq/warren/broker/control/client"
 )
 
 // Each of these would take hundreds of megabytes to decode.
@@ -31,4 +35,23 @@ func TestHugeRequestsAreRefusedBeforeTheyAreDecoded(t *testing.T) {
 	b.expect("POST calls/publish "+publication, 400, "the properties are larger")
 	b.expect("POST exchanges/%2F/amq.topic/publish "+publication, 400, "the properties are larger")
 	contains(t, call("umanagement", control.Publish.Name, `{"vhost":"/","body":"`+strings.Repeat("AAAA", 1<<20)+`"}`), `"result"`)
+}
+
+func TestACallThatGetsNoAnswerSaysThatItsOutcomeIsUnknown(t *testing.T) {
+	t.Parallel()
+	b := start(t)
+	connection := must(b.dial("/"))
+	defer connection.Close()
+	caller := must(controlclient.New(connection))
+	b.process.Freeze()
+	defer b.process.Thaw()
+	shortly := func() context.Context {
+		ctx, cancel := context.WithTimeout(t.Context(), 500*time.Millisecond)
+		t.Cleanup(cancel)
+		return ctx
+	}
+	_, err := controlclient.Do(shortly(), caller, control.PutVirtualHost, control.VirtualHost{Name: "v"})
+	equal(t, errors.Is(err, control.ErrOutcomeUnknown), true)
+	_, err = controlclient.Do(shortly(), caller, control.GetOverview, control.None{})
+	equal(t, err != nil && !errors.Is(err, control.ErrOutcomeUnknown), true)
 }

@@ -47,6 +47,9 @@ func contains(tb testing.TB, text string, parts ...string) {
 	}
 }
 
+// everything is a permission that allows everything.
+const everything = `{"configure": ".*", "write": ".*", "read": ".*"}`
+
 var web = &http.Client{Transport: &http.Transport{ExpectContinueTimeout: time.Minute}}
 
 // client is one user's way in to a broker.

@@ -2,6 +2,7 @@ package management
 
 import (
 	"fmt"
+	"net/http"
 	"regexp"
 	"strings"
 	"testing"
@@ -13,7 +14,9 @@ import (
 )
 
 func (b *broker) scrape() string {
-	return client{tb: b.tb, http: b.process.Metrics}.do("GET " + metrics.Path)
+	status, body := client{tb: b.tb, http: b.process.Metrics}.send("GET "+metrics.Path, func(r *http.Request) { r.Header.Del("Authorization") })
+	equal(b.tb, status, http.StatusOK)
+	return body
 }
 
 // oddName needs escaping in a label.

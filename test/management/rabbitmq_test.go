@@ -23,13 +23,15 @@ func TestWithRabbitMQ(t *testing.T) {
 	t.Run("the script tour expects what RabbitMQ does", func(t *testing.T) {
 		scriptTour(t, client{t, mq.AMQP, mq.HTTP, "guest", "guest"})
 	})
+	t.Run("the same requests get the same answers", func(t *testing.T) {
+		compareAPIs(t, client{t, mq.AMQP, mq.HTTP, "guest", "guest"}, start(t).client)
+	})
 	t.Run("definitions move both ways", func(t *testing.T) {
 		moveDefinitions(t, client{t, mq.AMQP, mq.HTTP, "guest", "guest"}, start(t).client)
 	})
 }
 
 func moveDefinitions(t *testing.T, rabbit, warren client) {
-	const everything = `{"configure": ".*", "write": ".*", "read": ".*"}`
 	rabbit.do(`PUT vhosts/%2Fems {"default_queue_type": "quorum"}`,
 		`PUT users/ems {"password": "123 密码", "tags": "management"}`, "PUT permissions/%2Fems/ems "+everything,
 		`PUT user-limits/ems/max-connections {"value": 50}`,
@@ -63,7 +65,11 @@ func moveDefinitions(t *testing.T, rabbit, warren client) {
 
 	report := warren.do("POST definitions " + rabbit.do("GET definitions"))
 	t.Log(strings.ReplaceAll(report, "},{", "\n"))
-	contains(t, report, `"name":"log"`, `"name":"events to log"`, "topic permission", "its limits are not enforced", "default queue type quorum", "vhost-limits")
+	contains(t, report, `"name":"log"`, `"name":"events to log"`)
+	for _, path := range []string{"topic-permissions/%2Fems/ems", "user-limits/ems?columns=user,value", "vhost-limits/%2Fems?columns=vhost,value",
+		"vhosts/%2Fems?columns=metadata", "policies/%2Fems?columns=name,pattern,definition", "operator-policies/%2Fems?columns=name,pattern,definition"} {
+		equal(t, decode[any](warren.do("GET "+path)), decode[any](rabbit.do("GET "+path)))
+	}
 	exercise(warren)
 	warren.expect("GET queues/%2Fems/dead", 200, `"type":"quorum"`)
 	warren.as("ems", "123 密码").expect("GET whoami", 200)

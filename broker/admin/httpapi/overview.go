@@ -142,6 +142,10 @@ func (r *request) overview() (*overviewJSON, error) {
 		Depth: depthOf(overview.Counts, totals.Rate), Churn: r.showChurn(&totals), Contexts: r.mounts(),
 	}
 	shown.Objects.ObjectCounts, shown.Objects.Consumers = overview.Objects, overview.Counts.Consumers
+	r.addSamples(&shown.Depth, overview.Counts, func() []control.Sample {
+		history, _ := r.caller.History(control.HistoryRequest{}) // The caller has been given the overview.
+		return history.Samples
+	})
 	totals.Published = totals.Received
 	shown.Stats.messageStats = statsOf(stats.ValuesOf(totals.Totals.Totals, overview.Counts), totals.Rate)
 	shown.Stats.Unroutable, shown.Stats.UnroutableDetails = totals.Unroutable, perSecond(totals.Rate[stats.Unroutable])

@@ -80,8 +80,7 @@ func (r *request) deleteParameter() error {
 }
 
 func (r *request) globalParameters() ([]core.Parameter, error) {
-	parameters, err := r.caller.GlobalParameters()
-	return append([]core.Parameter{}, parameters...), err
+	return r.caller.GlobalParameters()
 }
 
 func (r *request) getGlobalParameter() (core.Parameter, error) {

@@ -42,7 +42,7 @@ type queueJSON struct {
 	Stats             messageStats `json:"message_stats"`
 }
 
-// queuePageJSON is what the page of one queue has.
+// queuePageJSON is what the page of one queue has, and the detailed list.
 type queuePageJSON struct {
 	*queueJSON
 	ConsumerDetails      []consumerJSON `json:"consumer_details"`
@@ -58,6 +58,8 @@ func (r *request) showQueue(q *manage.Queue) *queueJSON {
 		depth: depthOf(counts, q.Rate), WaitingReason: q.WaitingReason, MessageBytes: q.Counts.ReadyBytes, MessageBytesReady: q.Counts.ReadyBytes,
 		Memory: q.Counts.Resident, Consumers: q.Counts.Consumers, Stats: statsOf(stats.ValuesOf(q.Totals, counts), q.Rate),
 	}
+	// Asking for one queue starts its history. A list would start too many.
+	r.addSamples(&shown.depth, counts, func() []control.Sample { return r.caller.HistoryOf(q, r.name() != "") })
 	if limit := q.Effective().Int(topology.DeliveryLimit, -1); limit >= 0 {
 		shown.DeliveryLimit = &limit
 	}
@@ -101,6 +103,10 @@ var queueListing = listing[manage.Queue, *queueJSON]{
 	},
 }
 
+var detailedQueueListing = listing[manage.Queue, *queuePageJSON]{
+	name: queueListing.name, vhost: queueListing.vhost, find: queueListing.find, keys: queueListing.keys, show: (*request).showQueuePage,
+}
+
 func (r *request) queues() (iter.Seq[*manage.Queue], error) { return r.caller.Queues(r.vhost()) }
 
 func (r *request) getQueue() (*queuePageJSON, error) {
@@ -115,6 +121,10 @@ func (r *request) getQueue() (*queuePageJSON, error) {
 	if err != nil {
 		return nil, err
 	}
+	return r.showQueuePage(q), nil
+}
+
+func (r *request) showQueuePage(q *manage.Queue) *queuePageJSON {
 	shown := &queuePageJSON{queueJSON: r.showQueue(q), ConsumerDetails: r.showConsumers(r.caller.ConsumersOf(q))}
 	shown.addSettings(&q.Governance)
 	single := q.Effective().Bool(topology.SingleActiveConsumer)
@@ -126,7 +136,7 @@ func (r *request) getQueue() (*queuePageJSON, error) {
 			shown.SingleActiveConsumer, shown.ConsumerDetails[i].Status = &consumer.Tag, "single_active"
 		}
 	}
-	return shown, nil
+	return shown
 }
 
 func (r *request) putQueue() (created bool, err error) {

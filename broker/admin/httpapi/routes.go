@@ -15,7 +15,7 @@ var routes = []struct {
 	{"POST calls/:name", shows((*request).call)},
 
 	{"GET queues", queueListing.walk((*request).queues)},
-	{"GET queues/detailed", queueListing.walk((*request).queues)},
+	{"GET queues/detailed", detailedQueueListing.walk((*request).queues)},
 	{"GET queues/:vhost", queueListing.walk((*request).queues)},
 	{"GET queues/:vhost/:name", shows((*request).getQueue)},
 	{"PUT queues/:vhost/:name", stores((*request).putQueue)},

@@ -34,18 +34,19 @@ func originOf(g *core.Governance, managedBy string) origin {
 
 // settingValueJSON is a setting that is in force. Policy names the policy that it comes from, if any.
 type settingValueJSON struct {
-	Key    string          `json:"key"`
-	Kind   topology.Kind   `json:"kind"`
-	Value  wire.Value      `json:"value"`
-	Source topology.Source `json:"source"`
-	Policy string          `json:"policy,omitempty"`
+	Key      string          `json:"key"`
+	Argument string          `json:"argument"`
+	Kind     topology.Kind   `json:"kind"`
+	Value    wire.Value      `json:"value"`
+	Source   topology.Source `json:"source"`
+	Policy   string          `json:"policy,omitempty"`
 }
 
 func (o *origin) addSettings(g *core.Governance) {
 	o.Settings = []settingValueJSON{}
 	policies := map[topology.Source]string{topology.FromPolicy: o.Policy, topology.FromOperatorPolicy: o.OperatorPolicy}
 	for _, v := range g.Effective() {
-		o.Settings = append(o.Settings, settingValueJSON{v.Setting.Key, v.Setting.Kind, v.Value, v.Source, policies[v.Source]})
+		o.Settings = append(o.Settings, settingValueJSON{v.Setting.Key, v.Setting.Argument, v.Setting.Kind, v.Value, v.Source, policies[v.Source]})
 	}
 }
 

@@ -10,11 +10,13 @@ import (
 // details is how RabbitMQ gives the rate at which a number changes.
 type details struct {
 	Rate float64 `json:"rate"`
+	// Only a depth has these, and only if the query asks for them.
+	Samples []sampleJSON `json:"samples,omitempty"`
 }
 
 func perSecond(rate float64) details {
 	// Adding zero turns the -0 of a small fall into 0.
-	return details{math.Round(rate*100)/100 + 0}
+	return details{Rate: math.Round(rate*100)/100 + 0}
 }
 
 type messageStats struct {
@@ -70,7 +72,7 @@ type depth struct {
 
 func depthOf(c control.Counts, rate stats.Rate) depth {
 	return depth{
-		c.Ready + c.Unacked + c.Delayed + c.Damaged, perSecond(rate[stats.Held]),
+		held(c), perSecond(rate[stats.Held]),
 		c.Ready, perSecond(rate[stats.Ready]), c.Unacked, perSecond(rate[stats.Unacked]), c.Delayed, c.Waiting, c.Damaged,
 	}
 }

@@ -28,6 +28,14 @@ func (c *Caller) History(request control.HistoryRequest) (control.History, error
 	return control.History{Samples: c.sampler.History(of)}, nil
 }
 
+// HistoryOf returns the last minutes of a queue that the caller has been given. With start, one that has none gets them from now on.
+func (c *Caller) HistoryOf(q *Queue, start bool) []control.Sample {
+	if start {
+		return c.sampler.History(stats.Queue(q.VHost, q.Name))
+	}
+	return c.sampler.Recorded(stats.Queue(q.VHost, q.Name))
+}
+
 // Topology describes a virtual host, or a part of it.
 func (c *Caller) Topology(request control.TopologyRequest) (control.Topology, error) {
 	if err := c.maySee(request.VHost); err != nil {

@@ -1,6 +1,7 @@
 package manage
 
 import (
+	"cmp"
 	"encoding/json"
 
 	"github.com/warren-mq/warren/broker/core"
@@ -10,29 +11,38 @@ import (
 // ClusterName is the global parameter that renames the cluster.
 const ClusterName = "cluster_name"
 
-// GlobalParameters returns the global parameters, in order of name.
+// clusterID is the global parameter by which tools tell clusters apart. It is the id of the group, and is not stored.
+const clusterID = "internal_cluster_id"
+
+var errClusterID = invalid("%s cannot be changed", clusterID)
+
+// GlobalParameters returns the global parameters.
 func (c *Caller) GlobalParameters() ([]core.Parameter, error) {
 	if err := c.require(administrator); err != nil {
 		return nil, err
 	}
-	return c.broker.Parameters(), nil
+	group, err := c.group.Group()
+	id, _ := json.Marshal(group.ID) //nolint:errchkjson // it is a string
+	return append(c.broker.Parameters(), core.Parameter{Name: clusterID, Value: id}), err
 }
 
 // GlobalParameter returns the value of one.
 func (c *Caller) GlobalParameter(name string) (json.RawMessage, error) {
-	if err := c.require(administrator); err != nil {
-		return nil, err
+	parameters, err := c.GlobalParameters()
+	for _, p := range parameters {
+		if p.Name == name {
+			return p.Value, err
+		}
 	}
-	value := c.broker.Parameter(name)
-	if value == nil {
-		return nil, wire.Errorf(wire.NotFound, "no global parameter '%s'", name)
-	}
-	return value, nil
+	return nil, cmp.Or(err, wire.Errorf(wire.NotFound, "no global parameter '%s'", name))
 }
 
 // SetGlobalParameter stores one.
 func (c *Caller) SetGlobalParameter(parameter core.Parameter) (created bool, err error) {
 	err = c.administer(func(change *core.Change) error {
+		if parameter.Name == clusterID {
+			return errClusterID
+		}
 		old, err := change.PutParameter(parameter)
 		created = old == nil
 		return err
@@ -43,6 +53,9 @@ func (c *Caller) SetGlobalParameter(parameter core.Parameter) (created bool, err
 // DeleteGlobalParameter deletes one, if it is there.
 func (c *Caller) DeleteGlobalParameter(name string) error {
 	return c.administer(func(change *core.Change) error {
+		if name == clusterID {
+			return errClusterID
+		}
 		change.DeleteParameter(name)
 		return nil
 	})

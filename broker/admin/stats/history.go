@@ -30,6 +30,16 @@ func (h *history) add(now time.Time, sample control.Sample) {
 // History returns a subject's last minutes, and keeps recording them for a while.
 func (s *Sampler) History(of Subject) []control.Sample { return s.history(of, nil) }
 
+// Recorded returns a subject's last minutes, if they are being recorded.
+func (s *Sampler) Recorded(of Subject) []control.Sample {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if h := s.histories[of]; h != nil {
+		return slices.Clone(h.samples)
+	}
+	return nil
+}
+
 // UserHistory is History for the sum of the virtual hosts that a user has access to.
 func (s *Sampler) UserHistory(login *core.Login) []control.Sample {
 	return s.history(Subject{control.KindUser, "", login.Name}, login)

@@ -6,8 +6,10 @@ import { failure, View } from './lib/view.js';
 import { connectionPage, connectionsPage } from './pages/connections.js';
 import { definitionsPage } from './pages/definitions.js';
 import { exchangePage, exchangesPage } from './pages/exchanges.js';
+import { limitsPage } from './pages/limits.js';
 import { loginPage } from './pages/login.js';
 import { overviewPage } from './pages/overview.js';
+import { policiesPage } from './pages/policies.js';
 import { queuePage } from './pages/queue.js';
 import { queuesPage } from './pages/queues.js';
 import { topologyPage } from './pages/topology.js';
@@ -20,6 +22,8 @@ const sections = [
   { path: 'queues', label: 'Queues', icon: 'queue', page: queuesPage, detail: queuePage },
   { path: 'exchanges', label: 'Exchanges', icon: 'exchange', page: exchangesPage, detail: exchangePage },
   { path: 'connections', label: 'Connections', icon: 'connection', page: connectionsPage, detail: connectionPage },
+  { path: 'policies', label: 'Policies', icon: 'policy', page: policiesPage },
+  { path: 'limits', label: 'Limits', icon: 'limit', page: limitsPage },
   { path: 'users', label: 'Users', icon: 'user', page: usersPage, detail: userPage, admin: true },
   { path: 'vhosts', label: 'Virtual hosts', icon: 'vhost', page: vhostsPage, admin: true },
   { path: 'definitions', label: 'Definitions', icon: 'definitions', page: definitionsPage, admin: true },

@@ -3,10 +3,12 @@
 
 const tokenKey = 'warren.token';
 
+/** An APIError whose outcomeUnknown is set is about a change that may have been made all the same. */
 export class APIError extends Error {
-  constructor(status, message) {
+  constructor(status, message, outcomeUnknown = false) {
     super(message);
     this.status = status;
+    this.outcomeUnknown = outcomeUnknown;
   }
 }
 
@@ -33,6 +35,9 @@ export const session = {
   get isAdministrator() {
     return this.user.tags.includes('administrator');
   },
+  get isPolicymaker() {
+    return this.isAdministrator || this.user.tags.includes('policymaker');
+  },
 };
 
 /** path`queues/${vhost}/${name}` escapes each name. Browsers drop "." and ".." from a path, so those get a semicolon. */
@@ -46,7 +51,9 @@ export const call = (name, request = {}) => send('POST', `calls/${name}`, reques
 
 export async function send(method, url, body) {
   const response = await request(method, url, body);
-  const text = await response.text();
+  const text = await response.text().catch(() => {
+    throw unanswered(method, url, 0, 'The broker’s answer was cut off.');
+  });
   return text ? JSON.parse(text, keepDigits) : null;
 }
 
@@ -61,11 +68,20 @@ export async function request(method, url, body) {
     body: body instanceof Blob ? body : JSON.stringify(body),
     signal: method === 'GET' ? AbortSignal.timeout(30_000) : null,
   }).catch(() => {
-    throw new APIError(0, 'The broker cannot be reached.');
+    throw unanswered(method, url, 0, 'The broker cannot be reached.');
   });
   if (response.ok) return response;
 
-  const { error, reason, detail } = await response.json().catch(() => ({}));
+  const { error, reason, detail, outcome } = await response.json().catch(() => ({}));
   if (error === 'session_ended' && session.user) session.forget('Your session has ended. Log in again.');
-  throw new APIError(response.status, detail ?? reason ?? `The broker answered ${response.status}.`);
+  const message = detail ?? reason ?? `The broker answered ${response.status}.`;
+  // The broker says what became of a request that it could not serve. A proxy in front of it does not.
+  if (response.status >= 500 && !outcome) throw unanswered(method, url, response.status, message);
+  throw new APIError(response.status, message, outcome === 'unknown');
 }
+
+const onlyReads = (method, url) => method === 'GET' || /^(session|definitions-preview|calls\/(overview|history|topology|route|peek))$/.test(url);
+
+const unanswered = (method, url, status, message) => (onlyReads(method, url)
+  ? new APIError(status, message)
+  : new APIError(status, `${message} This may or may not have taken effect, so look before you try again.`, true));

@@ -9,6 +9,8 @@ const outlines = {
   user: 'M8 8a4 4 0 1 0 8 0 4 4 0 0 0-8 0M4 21c0-4 3.5-6 8-6s8 2 8 6',
   vhost: 'M12 3l9 5-9 5-9-5zM3 12l9 5 9-5M3 16l9 5 9-5',
   definitions: 'M6 3h8l5 5v13H6zM14 3v5h5M9 13h7M9 17h7',
+  policy: 'M4 7h9M17 7h3M4 17h3M11 17h9M13 7a2 2 0 1 0 4 0 2 2 0 0 0-4 0M7 17a2 2 0 1 0 4 0 2 2 0 0 0-4 0',
+  limit: 'M4.2 18.5a9 9 0 1 1 15.6 0zM12 14l4-5',
   add: 'M12 5v14M5 12h14',
   publish: 'M21 3L10 14M21 3l-7 18-4-7-7-4z',
   refresh: 'M20 12a8 8 0 1 1-3-6.2L20 8M20 3v5h-5',

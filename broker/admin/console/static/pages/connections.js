@@ -15,7 +15,7 @@ const client = ({ client_properties: { product, version } }) => [product, versio
 export const consumerColumns = (other) => [
   other === 'queue'
     ? { title: 'Queue', cell: (c) => queueLink(c.queue.vhost, c.queue.name) }
-    : { title: 'Connection', cell: ({ channel_details: d }) => link(href.connection(d.connection_name), peerOf(d.connection_name)) },
+    : { title: 'Connection', cell: ({ channel_details: { connection_name: name } }) => (name ? link(href.connection(name), peerOf(name)) : muted('another user’s')) },
   { title: 'Tag', cell: (c) => h('code', c.consumer_tag) },
   { title: 'Mode', cell: (c) => h('span.badges', badge(c.ack_required ? 'manual ack' : 'auto ack'), c.exclusive && badge('exclusive'), !c.active && badge('standby', 'warn')) },
   { title: 'Prefetch', number: true, cell: (c) => (c.prefetch_count ? format.count(c.prefetch_count) : muted('unlimited')) },

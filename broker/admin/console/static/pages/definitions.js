@@ -20,10 +20,11 @@ export function definitionsPage() {
 
   async function onsubmit(event) {
     event.preventDefault();
+    patch(outcome);
     try {
-      patch(outcome, report(await send('POST', 'definitions', event.target.elements.file.files[0])));
+      patch(outcome, report(await send('POST', event.submitter.value, event.target.elements.file.files[0])));
     } catch (error) {
-      patch(outcome, h('p.notice.bad', icon('warning'), error.status === 0 ? error.message : `Nothing was imported. ${error.message}`));
+      patch(outcome, h('p.notice.bad', icon('warning'), error.outcomeUnknown ? error.message : `Nothing was imported. ${error.message}`));
     }
   }
 
@@ -31,25 +32,30 @@ export function definitionsPage() {
     heading('Definitions', { about: 'Topology and accounts, without messages, in RabbitMQ’s format.' }),
     h('div.columns',
       card('Import', h('form.padded', { onsubmit },
-        h('p', 'Takes a file from Warren or RabbitMQ, all of it or nothing. Passwords keep working, and policies become settings of the queues that they match.'),
+        h('p', 'Takes a file from Warren or RabbitMQ, all of it or nothing. It deletes nothing and discards no message. A preview says what it would replace.'),
         field('Definitions file', h('input', { type: 'file', name: 'file', accept: '.json,application/json', required: true })),
-        h('div.actions', h('button.primary', { type: 'submit' }, 'Import')))),
+        h('div.actions',
+          h('button', { type: 'submit', value: 'definitions-preview' }, 'Preview'),
+          h('button.primary', { type: 'submit', value: 'definitions' }, 'Import')))),
       card('Export', h('div.padded',
-        h('p', 'Every virtual host, user, permission, exchange, queue and binding. The file holds password hashes, so keep it private.'),
+        h('p', 'Every virtual host, user, permission, policy, limit, exchange, queue and binding. The file holds password hashes, so keep it private.'),
         h('div.actions', button('Download', download, { icon: 'definitions' }))))),
     outcome,
   ];
 }
 
-function report({ imported, omitted }) {
-  const counts = Object.entries(imported).filter(([, n]) => n > 0).map(([kind, n]) => format.plural(n, kind.slice(0, -1)));
+function report({ dry_run: preview, imported, replaced = [], omitted }) {
+  const count = ([kind, n]) => `${format.count(n)} ${(n === 1 ? kind.replace(/ies$/, 'y').replace(/s$/, '') : kind).replace('_', ' ')}`;
+  const counts = Object.entries(imported).filter(([, n]) => n > 0).map(count).join(', ') || 'nothing';
+  const notes = (title, column, rows) => rows.length > 0 && card(title, table([
+    { title: 'Kind', cell: (o) => o.kind },
+    { title: 'Name', cell: (o) => o.name },
+    { title: 'Virtual host', cell: (o) => o.vhost },
+    { title: column, cell: (o) => o.reason },
+  ], rows));
   return [
-    h('p.notice', icon('definitions'), `Imported ${counts.join(', ') || 'nothing'}.`),
-    omitted.length > 0 && card('Not carried over', table([
-      { title: 'Kind', cell: (o) => o.kind },
-      { title: 'Name', cell: (o) => o.name },
-      { title: 'Virtual host', cell: (o) => o.vhost },
-      { title: 'What follows', cell: (o) => o.reason },
-    ], omitted)),
+    h('p.notice', icon('definitions'), preview ? `Nothing has changed. The file would import ${counts}.` : `Imported ${counts}.`),
+    notes(preview ? 'Would be replaced' : 'Replaced', 'How', replaced),
+    notes('Not carried over', 'What follows', omitted),
   ];
 }

@@ -9,13 +9,15 @@ import { badge, button, card, empty, facts, muted, toast } from '../lib/parts.js
 const pageSize = 10;
 const maxBodyBytes = 64 * 1024;
 
-export function messageBrowser(vhost, queue, onchange) {
+/** messageBrowser lists a queue’s ready messages or, with waiting, the dead letters that cannot leave it. */
+export function messageBrowser(vhost, queue, onchange, waiting = false) {
   const content = h('div');
   let offset = 0;
 
   async function show(from) {
     try {
-      const { messages, ready } = await call('peek', { vhost, queue, offset: from, count: pageSize, maxBodyBytes });
+      const peeked = await call('peek', { vhost, queue, waiting, offset: from, count: pageSize, maxBodyBytes });
+      const [messages, ready] = [peeked.messages, waiting ? peeked.waiting ?? 0 : peeked.ready];
       if (messages.length === 0 && from > 0) {
         // Either the queue has shrunk, or its messages are large.
         return from >= ready ? await show(0) : toast('Looking reaches only the first 8 MiB of a queue.');
@@ -49,7 +51,8 @@ export function messageBrowser(vhost, queue, onchange) {
 
   show(0);
   const reload = () => show(offset);
-  return { reload, element: card('Messages', content, button('Refresh', reload, { icon: 'refresh' }), button('Get one', take, { kind: 'danger' })) };
+  const actions = [button('Refresh', reload, { icon: 'refresh' }), !waiting && button('Get one', take, { kind: 'danger' })];
+  return { reload, element: card(waiting ? 'Waiting dead letters' : 'Messages', content, actions) };
 }
 
 function messageRow({ exchange, routingKey, redelivered, properties, body, size }, position) {
@@ -112,14 +115,19 @@ export function publish(vhost, exchange, routingKey, done) {
   });
 }
 
-export function moveMessages({ vhost, name, messages_ready: ready }, done) {
+/** moveMessages moves a queue’s ready messages or, with waiting, the dead letters that cannot leave it. */
+export function moveMessages(queue, done, waiting = false) {
+  const { vhost, name } = queue;
+  const ready = waiting ? queue.messages_dlx : queue.messages_ready;
   const progress = h('progress', { max: ready, value: 0, hidden: true, 'aria-label': 'Messages moved' });
   ask({
     title: 'Move messages',
     action: 'Move',
     body: [
       h('p', 'Each message leaves ', named(name), ' and enters the other queue in one step, so none can be lost or doubled.'),
-      field('To the queue', input('to', { placeholder: 'the one that it died in' }), 'Leave this empty to send dead letters back where they came from.'),
+      waiting
+        ? field('To the queue', input('to', { required: true }))
+        : field('To the queue', input('to', { placeholder: 'the one that it died in' }), 'Leave this empty to send dead letters back where they came from.'),
       field('How many, from the head', input('count', { type: 'number', min: 1, value: ready, required: true })),
       progress,
     ],
@@ -129,12 +137,12 @@ export function moveMessages({ vhost, name, messages_ready: ready }, done) {
       Object.assign(progress, { max: wanted, value: 0, hidden: false });
       try {
         for (let more = true; more && moved < wanted && !cancelled.aborted;) {
-          const step = await call('move', { vhost, queue: name, to, count: wanted - moved });
+          const step = await call('move', { vhost, queue: name, to, waiting, count: wanted - moved });
           progress.value = moved += step.moved;
           more = step.moved > 0 && step.remaining > 0;
         }
       } catch (error) {
-        throw moved ? new Error(`Moved ${format.plural(moved, 'message')}, then stopped: ${error.message}`) : error;
+        throw moved ? new Error(`Moved ${error.outcomeUnknown ? 'at least ' : ''}${format.plural(moved, 'message')}, then stopped: ${error.message}`) : error;
       } finally {
         done();
       }

@@ -12,13 +12,24 @@ export function overviewPage(view) {
     get('queues', { page: 1, page_size: 6, sort: 'messages', sort_reverse: true }),
   ]);
   return view.live(load, ([overview, { samples }, deepest]) => [
-    heading('Overview', { about: `Warren ${overview.version} · leading for ${format.duration(Math.max(1000, Date.now() - Date.parse(overview.since)))}` }),
-    h('div.stack.optional', overview.alarms?.map((alarm) =>
-      h('p.notice.bad', { role: 'alert' }, icon('warning'), `Publishers are blocked: the broker is ${alarm}. Consumers can still drain the queues.`))),
+    heading('Overview', { about: `Warren ${overview.version} · feature level ${overview.level ?? 1} · leading for ${format.duration(Math.max(1000, Date.now() - Date.parse(overview.since)))}` }),
+    h('div.stack.optional', notices(overview)),
     totals(overview),
     h('div.columns', depthChart(samples), rateChart(samples)),
     h('div.columns', backlog(deepest.items), overview.group && cluster(overview)),
   ]);
+}
+
+function notices({ alarms, blocked, counts, group }) {
+  const notice = (tone, text) => h('p.notice', { class: tone, role: 'alert' }, icon('warning'), text);
+  const drain = 'Consumers can still drain the queues.';
+  return [
+    blocked?.map(({ vhost, reasons }) => notice('bad', `Publishers to the virtual host ${vhost} are blocked: ${reasons.join(' and ')}. ${drain}`)),
+    !blocked && alarms?.map((alarm) => notice('bad', `Some publishers are blocked: the broker is ${alarm}. ${drain}`)),
+    counts.waiting > 0 && notice('warn', `Dead letters that have nowhere to go: ${format.count(counts.waiting)}. Their queues are marked.`),
+    counts.damaged > 0 && notice('bad', `Messages that cannot be read from the disk: ${format.count(counts.damaged)}. Their queues are marked.`),
+    !!group?.levelReason && notice('warn', `Newer features are not available yet, because ${group.levelReason}.`),
+  ];
 }
 
 const totals = ({ counts, rates, objects }) => tiles(

@@ -3,12 +3,15 @@ import { depthChart, rateChart } from '../lib/chart.js';
 import { h } from '../lib/dom.js';
 import * as format from '../lib/format.js';
 import { ask, askToDelete, named } from '../lib/forms.js';
+import { icon } from '../lib/icons.js';
 import { button, card, empty, firstRows, heading, href, managedNotice, shortTable, tiles } from '../lib/parts.js';
 import { bindingsCard } from './bindings.js';
 import { consumerColumns } from './connections.js';
 import { messageBrowser, moveMessages, publish } from './messages.js';
 import { queueBadges } from './queues.js';
 import { settingsCard } from './settings.js';
+
+const purgeable = (queue) => queue.messages - queue.messages_unacknowledged;
 
 export async function queuePage(view, vhost, name) {
   const url = path`queues/${vhost}/${name}`;
@@ -17,13 +20,27 @@ export async function queuePage(view, vhost, name) {
   const changed = () => {
     view.refresh();
     browser.reload();
+    waitingBrowser?.reload();
   };
+  let waitingBrowser;
+  const showWaiting = () => {
+    waitingBrowser?.element.remove();
+    waitingBrowser = messageBrowser(vhost, name, view.refresh, true);
+    browser.element.before(waitingBrowser.element);
+  };
+
+  const troubles = (queue) => h('div.stack.optional',
+    queue.messages_dlx > 0 && h('p.notice.warn', icon('warning'),
+      h('span', `Dead letters that cannot leave: ${format.count(queue.messages_dlx)}. ${queue.messages_dlx_reason ?? ''}`),
+      button('Look at them', showWaiting), button('Move them', () => moveMessages(queue, changed, true))),
+    queue.messages_damaged > 0 && h('p.notice.bad', icon('warning'),
+      `Messages that cannot be read from the disk, and are set aside: ${format.count(queue.messages_damaged)}. The others are delivered.`));
 
   const purge = (queue) => ask({
     title: 'Purge this queue?',
     action: 'Purge',
     danger: true,
-    body: h('p', 'This deletes every ready or delayed message in ', named(name), `, ${format.count(queue.messages_ready + queue.messages_delayed)} just now. It cannot be undone.`),
+    body: h('p', 'This deletes every message that no consumer holds in ', named(name), `, ${format.count(purgeable(queue))} just now. It cannot be undone.`),
     submit: async () => `Purged ${format.plural((await call('purge', { vhost, queue: name })).purged, 'message')}.`,
     done: changed,
   });
@@ -44,11 +61,12 @@ export async function queuePage(view, vhost, name) {
       actions: [
         button('Publish', () => publish(vhost, '', name, changed), { icon: 'publish' }),
         button('Move', () => moveMessages(queue, changed), { icon: 'move', disabled: queue.messages_ready === 0 }),
-        button('Purge', () => purge(queue), { kind: 'danger', disabled: queue.messages_ready + queue.messages_delayed === 0 }),
+        button('Purge', () => purge(queue), { kind: 'danger', disabled: purgeable(queue) === 0 }),
         !queue.managed_by && button('Delete', () => remove(queue), { kind: 'danger' }),
       ],
     }),
     managedNotice(queue.managed_by),
+    troubles(queue),
     tiles(
       ['Ready', format.count(queue.messages_ready)],
       ['Unacked', format.count(queue.messages_unacknowledged)],

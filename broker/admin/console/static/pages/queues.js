@@ -21,6 +21,7 @@ export function queueBadges(queue) {
   return h('span.badges',
     badge(queue.type), !queue.durable && badge('transient', 'warn'), queue.exclusive && badge('exclusive'), queue.auto_delete && badge('auto-delete'),
     Object.entries(features).map(([name, label]) => name in settings && badge(label, null, `${name}=${format.value(settings[name])}`)),
+    queue.messages_dlx > 0 && badge('dead letters wait', 'warn', queue.messages_dlx_reason), queue.messages_damaged > 0 && badge('damaged', 'bad'),
     managedBadge(queue.managed_by));
 }
 
@@ -56,7 +57,7 @@ async function addQueue(chosen) {
       pairsField('Arguments', 'arguments', 'x-dead-letter-exchange=dlx, x-message-ttl=60000'),
     ],
     async submit({ vhost, name, kind, arguments: text }) {
-      const type = kind === 'quorum' ? { 'x-queue-type': kind } : {};
+      const type = { 'x-queue-type': kind === 'quorum' ? kind : 'classic' };
       await send('PUT', path`queues/${vhost}/${name}`, { durable: kind !== 'transient', arguments: { ...type, ...format.parsePairs(text) } });
       location.hash = href.queue(vhost, name);
     },

@@ -3,10 +3,12 @@ import { h } from '../lib/dom.js';
 import { ask, askToDelete, field, input, named, row, select, vhostNames } from '../lib/forms.js';
 import { list } from '../lib/list.js';
 import { badge, button, card, empty, heading, href, link, managedBadge, managedNotice, muted, shortTable } from '../lib/parts.js';
+import { topicsCard } from './topics.js';
 
 const roles = [
   ['', 'Application: AMQP only'],
   ['management', 'Management: its own virtual hosts'],
+  ['policymaker', 'Policymaker: their policies too'],
   ['monitoring', 'Monitoring: sees everything'],
   ['administrator', 'Administrator: manages accounts'],
 ];
@@ -53,8 +55,11 @@ export function userPage(view, name) {
     title: 'Edit this user',
     action: 'Save',
     body: [field('New password', password(false), 'Leave this empty to keep the password.'), field('Role', select('role', roles, roleOf(user)))],
-    submit: ({ password: secret, role }) =>
-      send('PUT', url, { password: secret || undefined, tags: [role, ...user.tags.filter((tag) => !isRole(tag))].filter(Boolean) }),
+    submit({ password: secret, role }) {
+      // A user may have several roles, and keeps them all unless another is chosen.
+      const tags = role === (roleOf(user) ?? '') ? user.tags : [role, ...user.tags.filter((tag) => !isRole(tag))].filter(Boolean);
+      return send('PUT', url, { password: secret || undefined, tags });
+    },
     done: view.refresh,
   });
 
@@ -84,7 +89,7 @@ export function userPage(view, name) {
 
   const pattern = (right) => (permission) => (permission[right] ? h('code', permission[right]) : muted('nothing'));
 
-  return view.live(() => Promise.all([get(url), get(`${url}/permissions`)]), ([user, permissions]) => {
+  return view.live(() => Promise.all([get(url), get(`${url}/permissions`), get(`${url}/topic-permissions`)]), ([user, permissions, topics]) => {
     const editable = !user.managed_by;
     return [
       heading(name, {
@@ -101,6 +106,7 @@ export function userPage(view, name) {
         editable && { number: true, cell: (p) => [button('Change', () => grant(p), { kind: 'quiet' }), button('Revoke', () => revoke(p), { kind: 'quiet danger' })] },
       ], permissions, empty('lock', 'No access yet', 'This user cannot connect until it has access to a virtual host.')),
       editable && button('Grant access', () => grant(), { icon: 'add' })),
+      topicsCard(user, topics, view.refresh),
     ];
   });
 }

@@ -1,16 +1,40 @@
 import { path, send } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import * as format from '../lib/format.js';
-import { ask, field, input, named } from '../lib/forms.js';
+import { ask, field, input, named, row, select, vhostNames } from '../lib/forms.js';
 import { list } from '../lib/list.js';
-import { button, figure, heading, href, link, managedBadge } from '../lib/parts.js';
+import { badge, button, figure, heading, href, link, managedBadge, muted } from '../lib/parts.js';
+
+const settings = (vhost) => [
+  field('Description', input('description', { value: vhost?.description })),
+  row(field('Tags', input('tags', { value: vhost?.tags.join(', ') })),
+    field('Default queue type', select('default_queue_type', [['', 'The broker’s'], 'classic', 'quorum'], vhost?.default_queue_type))),
+];
+
+const about = (v) => [
+  !!v.description && muted(`${v.description} `),
+  h('span.badges', v.tags.map((tag) => badge(tag)), v.default_queue_type !== 'classic' && badge(`${v.default_queue_type} by default`),
+    !!v.blocked && badge('publishers blocked', 'bad', v.blocked.join(' and '))),
+];
 
 export function vhostsPage(view) {
   const add = () => ask({
     title: 'Add a virtual host',
     action: 'Add virtual host',
-    body: field('Name', input('name', { required: true }), 'It has its own queues, exchanges and permissions. You get full access to it.'),
-    submit: ({ name }) => send('PUT', path`vhosts/${name}`),
+    body: [field('Name', input('name', { required: true }), 'It has its own queues, exchanges and permissions. You get full access to it.'), settings()],
+    async submit({ name, ...chosen }) {
+      // A PUT would replace the settings of a virtual host that has that name.
+      if ((await vhostNames()).includes(name)) throw new Error('There is a virtual host of that name already.');
+      await send('PUT', path`vhosts/${name}`, chosen);
+    },
+    done: view.refresh,
+  });
+
+  const edit = (vhost) => ask({
+    title: 'Edit this virtual host',
+    action: 'Save',
+    body: settings(vhost),
+    submit: (chosen) => send('PUT', path`vhosts/${vhost.name}`, chosen),
     done: view.refresh,
   });
 
@@ -39,10 +63,17 @@ export function vhostsPage(view) {
       advice: 'Add one here, or apply a VirtualHost resource.',
       columns: [
         { title: 'Name', sort: 'name', cell: (v) => link(href.topology({ vhost: v.name }), v.name) },
+        { title: 'About', cell: about },
         { title: 'Queues', number: true, cell: (v) => h('a', { href: `#/queues?${new URLSearchParams({ vhost: v.name })}` }, format.count(v.queues)) },
         { title: 'Ready', number: true, cell: (v) => figure(v.messages_ready) },
         { title: 'Unacked', number: true, cell: (v) => figure(v.messages_unacknowledged) },
-        { number: true, cell: (v) => managedBadge(v.managed_by) || v.name !== '/' && button('Delete', () => remove(v), { kind: 'quiet danger' }) },
+        { title: 'Memory', sort: 'usage.memory', number: true, cell: (v) => figure(v.usage.memory, format.bytes) },
+        { title: 'Disk', sort: 'usage.disk', number: true, cell: (v) => figure(v.usage.disk, format.bytes) },
+        {
+          number: true,
+          cell: (v) => managedBadge(v.managed_by) ||
+            [button('Edit', () => edit(v), { kind: 'quiet' }), v.name !== '/' && button('Delete', () => remove(v), { kind: 'quiet danger' })],
+        },
       ],
     }),
   ];

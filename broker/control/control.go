@@ -17,9 +17,9 @@ const (
 	// OperatorUser is the login whose password is in --operator-password-file.
 	OperatorUser = "warren-operator"
 
-	// ManagedBy is the argument by which the operator marks what it declares or
+	// ManagedBy is the argument by which the operator names the owner of what it declares or
 	// binds, as <kind>/<namespace>/<name>. The object is created or changed in
-	// place. An empty value only removes the mark, from an object that exists.
+	// place. An empty value only removes the owner, from an object that exists.
 	ManagedBy = "x-managed-by"
 )
 

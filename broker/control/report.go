@@ -109,11 +109,11 @@ type Route struct {
 	Destination string `json:"destination"`
 	ToExchange  bool   `json:"toExchange,omitempty"`
 	RoutingKey  string `json:"routingKey"`
-	// Arguments is a JSON object, without the mark.
+	// Arguments is a JSON object, without ManagedBy.
 	Arguments json.RawMessage `json:"arguments,omitempty"`
 }
 
-// Release removes the mark from an object, if it still names that owner.
+// Release leaves an object with no owner, if it still has that one.
 var Release = Call[OwnedObject, None]{"release"}
 
 // Unbind removes a managed binding, if it still names that owner. Unlike

@@ -51,7 +51,8 @@ func (b *bag[T]) add(item T) {
 
 func (b *bag[T]) remove(item T) {
 	i := b.find(item)
-	if b.counts[i]--; b.counts[i] > 0 {
+	b.counts[i]--
+	if b.counts[i] > 0 {
 		return
 	}
 	last := len(b.items) - 1

@@ -97,7 +97,8 @@ func (r *consistentHash[D]) Unbind(key string, _ wire.Table, to D) {
 	weight, _ := parseWeight(key)
 	weights := r.leave(to)
 	i := slices.Index(weights, weight)
-	if weights = slices.Delete(weights, i, i+1); len(weights) > 0 {
+	weights = slices.Delete(weights, i, i+1)
+	if len(weights) > 0 {
 		r.join(to, weights)
 	}
 }

@@ -138,7 +138,8 @@ func (r *headers[D]) Bind(key string, args wire.Table, to D) error {
 func (r *headers[D]) Unbind(key string, args wire.Table, to D) {
 	id := bindingKey(key, args, to)
 	b := r.bindings[id]
-	if b.copies--; b.copies > 0 {
+	b.copies--
+	if b.copies > 0 {
 		return
 	}
 	delete(r.bindings, id)
@@ -149,7 +150,8 @@ func (r *headers[D]) Unbind(key string, args wire.Table, to D) {
 		removeFrom(c.header.filed, c.indexKey(), b)
 	}
 	for _, c := range slices.Concat(b.filed, b.check) {
-		if c.header.uses--; c.header.uses == 0 {
+		c.header.uses--
+		if c.header.uses == 0 {
 			delete(r.names, c.header.name)
 			r.byID.release(c.header.id)
 		}

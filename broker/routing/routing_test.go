@@ -41,7 +41,7 @@ func TestRefusals(t *testing.T) {
 }
 
 func TestMarksSurviveWrappingRound(t *testing.T) {
-	var m marks
+	var m idSet
 	m.reset(1)
 	m.add(0)
 	m.round = math.MaxUint32

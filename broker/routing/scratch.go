@@ -5,11 +5,11 @@ import "github.com/warren-mq/warren/broker/wire"
 // Scratch is the memory that Match works in. One serves any number of routers,
 // one call at a time. The zero value is ready to use.
 type Scratch struct {
-	seen marks
+	seen idSet
 
 	// For topic exchanges: see (*topic).walk.
 	here, next, hashes []*topicNode
-	collected          marks
+	collected          idSet
 
 	// For headers exchanges: the bound names that the message has, and their values by id.
 	names  []int32
@@ -17,33 +17,34 @@ type Scratch struct {
 	key    []byte
 }
 
-// marks is a set of small numbers that is emptied in constant time.
-type marks struct {
+// idSet is a set of small numbers that is emptied in constant time.
+type idSet struct {
 	round  uint32
 	rounds []uint32 // when each number was last added
 }
 
 // reset empties the set and makes room for the numbers below n.
-func (m *marks) reset(n int) {
+func (m *idSet) reset(n int) {
 	if len(m.rounds) < n {
 		m.rounds = make([]uint32, 2*n)
 	}
-	if m.round++; m.round == 0 {
+	m.round++
+	if m.round == 0 {
 		clear(m.rounds)
 		m.round = 1
 	}
 }
 
-func (m *marks) has(id int32) bool { return m.rounds[id] == m.round }
+func (m *idSet) has(id int32) bool { return m.rounds[id] == m.round }
 
 // add reports whether id is new to the set.
-func (m *marks) add(id int32) bool {
+func (m *idSet) add(id int32) bool {
 	isNew := !m.has(id)
 	m.rounds[id] = m.round
 	return isNew
 }
 
-// slots gives values small numbers, which suit marks, and reuses those given back.
+// slots gives values small numbers, which suit an idSet, and reuses those given back.
 type slots[T any] struct {
 	values []T
 	free   []int32
@@ -62,7 +63,8 @@ func (s *slots[T]) take(value T) int32 {
 func (s *slots[T]) release(id int32) {
 	var zero T
 	s.values[id] = zero
-	if s.free = append(s.free, id); len(s.free) == len(s.values) {
+	s.free = append(s.free, id)
+	if len(s.free) == len(s.values) {
 		*s = slots[T]{}
 	}
 }

@@ -13,6 +13,8 @@ const (
 	// A checkpoint is written when that saves this many times its own size, in
 	// log to replay or in room.
 	checkpointGain = 8
+	// reclaimSteps is how far a purge is followed up before the other work gets a turn.
+	reclaimSteps = 64
 	// entryReplayCost is what replaying an entry costs beyond its size, as bytes.
 	entryReplayCost = 512
 	// The place of each entry since the last checkpoint is in memory, with room to grow. However
@@ -48,9 +50,6 @@ func (s *Store) runMaintenance() {
 
 // maintain seals the log, and then compacts and checkpoints until neither is due.
 func (s *Store) maintain() error {
-	if err := s.vouch(); err != nil {
-		return err
-	}
 	for {
 		if worked, err := s.maintainOnce(); err != nil || !worked {
 			return err
@@ -59,9 +58,8 @@ func (s *Store) maintain() error {
 }
 
 // vouch records that the last append was synced, unless another is under way and about to say so.
+// It needs maintenanceMu.
 func (s *Store) vouch() error {
-	s.maintenanceMu.Lock()
-	defer s.maintenanceMu.Unlock()
 	var err error
 	if s.appendMu.TryLock() {
 		err = s.seal()
@@ -77,8 +75,15 @@ func (s *Store) maintainOnce() (worked bool, err error) {
 	if err := s.usable(); err != nil {
 		return false, err
 	}
-	if reclaimed, err := s.reclaim(); reclaimed {
-		return true, s.fail(err)
+	if err := s.vouch(); err != nil {
+		return false, err
+	}
+	reclaiming := true
+	for step := 0; step < reclaimSteps && reclaiming; step++ {
+		reclaiming, err = s.reclaim()
+		if err != nil {
+			return false, s.fail(err)
+		}
 	}
 	starved := s.starved.Swap(false)
 	if starved {
@@ -90,7 +95,10 @@ func (s *Store) maintainOnce() (worked bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	victims := s.victims(v.candidates, v.liveBytes, v.short)
+	var victims []candidate
+	if !reclaiming { // Until then, it is not known what is live.
+		victims = s.victims(v.candidates, v.liveBytes, v.short)
+	}
 	var copied int64
 	for _, victim := range victims {
 		copied += victim.live
@@ -110,7 +118,11 @@ func (s *Store) maintainOnce() (worked bool, err error) {
 	case len(victims) > 0 && affordable:
 		return true, s.compact(victims, copied)
 	}
-	return false, s.ballast.refill(s.segmentSize + v.checkpointCost)
+	err = s.ballast.refill(s.segmentSize + v.checkpointCost)
+	if reclaiming && isFull(err) {
+		return true, nil
+	}
+	return reclaiming, err
 }
 
 // rollEarly closes the active segment of a log that is out of room, so that what has been settled in it can be freed.

@@ -9,9 +9,10 @@ import (
 )
 
 const (
-	// Reference counts are kept together for each region of a segment. A shared
-	// payload's record takes 8 bytes or more, so a region's counts fit a tree's entry.
-	regionBits      = 13
+	// Reference counts are kept together for each region of a segment, and paged out
+	// in parts that each fit an entry of the tree.
+	regionBits      = 16
+	partReferences  = 256
 	maxSpareRegions = 64
 
 	regionOverhead = 64
@@ -39,7 +40,11 @@ type share struct {
 	change int32
 }
 
-type region struct{ references []reference } // in order of offset
+type region struct {
+	references []reference // in order of offset; some may have fallen to zero
+	live       int         // how many have not
+	next       int         // after the one that was last searched for
+}
 
 type reference struct {
 	offset uint32
@@ -89,27 +94,44 @@ func (s *sharing) apply(change share) (int32, error) {
 	if err != nil {
 		return 0, err
 	}
-	i, found := slices.BinarySearchFunc(r.references, offset, func(r reference, offset uint32) int { return cmp.Compare(r.offset, offset) })
+	i, found := r.search(offset)
 	if !found {
 		s.bytes -= r.size()
-		r.references = slices.Insert(r.references, i, reference{offset, change.change})
+		r.references = slices.Insert(r.references, i, reference{offset: offset})
 		s.bytes += r.size()
-		return 1, nil
 	}
+	before := r.references[i].count
 	r.references[i].count += change.change
-	if r.references[i].count > 0 {
+	switch {
+	case before == 0:
+		r.live++
+		return 1, nil
+	case r.references[i].count > 0:
 		return 0, nil
 	}
-	r.references = slices.Delete(r.references, i, i+1)
-	if len(r.references) == 0 {
+	r.live--
+	if r.live == 0 {
 		s.forget(id, r)
 	}
 	return -1, nil
 }
 
+// search returns where an offset is or would be. It is usually the one after the last.
+func (r *region) search(offset uint32) (i int, found bool) {
+	if r.next < len(r.references) && r.references[r.next].offset == offset {
+		i, found = r.next, true
+	} else {
+		i, found = slices.BinarySearchFunc(r.references, offset, func(r reference, offset uint32) int { return cmp.Compare(r.offset, offset) })
+	}
+	r.next = i + 1
+	return i, found
+}
+
 func (r *region) size() int64 { return regionOverhead + referenceSize*int64(cap(r.references)) }
 
-func regionKey(id Position) []byte { return binary.BigEndian.AppendUint64(nil, uint64(id)) }
+func partKey(region Position, part int) []byte {
+	return binary.BigEndian.AppendUint64(nil, uint64(region<<regionBits)+uint64(part))
+}
 
 // region returns a region, paged in or new.
 func (s *sharing) region(id Position) (*region, error) {
@@ -139,32 +161,37 @@ func (s *sharing) region(id Position) (*region, error) {
 func (s *sharing) forget(id Position, r *region) {
 	delete(s.regions, id)
 	s.bytes -= r.size()
-	if len(s.spare) < maxSpareRegions {
-		r.references = r.references[:0]
+	if len(s.spare) < maxSpareRegions && cap(r.references) <= partReferences {
+		*r = region{references: r.references[:0]}
 		s.spare = append(s.spare, r)
 	}
 }
 
+// pageIn takes a region's parts out of the tree. All but the last are full.
 func (s *sharing) pageIn(id Position, r *region) error {
-	key := regionKey(id)
-	value, found, err := s.pagedOut.Get(key, s.buffer[:0])
-	if !found {
-		return err
+	for part := 0; r.live == part*partReferences; part++ {
+		key := partKey(id, part)
+		value, found, err := s.pagedOut.Get(key, s.buffer[:0])
+		if !found {
+			return err
+		}
+		var offset uint32
+		for input := numbers(value); len(input) > 0; r.live++ {
+			offset += uint32(input.next())
+			r.references = append(r.references, reference{offset, int32(input.next())})
+		}
+		s.buffer = value
+		s.pagedCount--
+		if _, err := s.pagedOut.Delete(key); err != nil {
+			return err
+		}
 	}
-	var offset uint32
-	for input := numbers(value); len(input) > 0; {
-		offset += uint32(input.next())
-		r.references = append(r.references, reference{offset, int32(input.next())})
-	}
-	s.buffer = value
-	s.pagedCount--
-	_, err = s.pagedOut.Delete(key)
-	return err
+	return nil
 }
 
 // pageOut moves some regions to the tree, in order, so that each of its pages is touched once.
 func (s *sharing) pageOut() error {
-	const atOnce = 1024
+	const atOnce = 128
 	ids := make([]Position, 0, min(len(s.regions), atOnce))
 	for id := range s.regions {
 		ids = append(ids, id)
@@ -174,17 +201,27 @@ func (s *sharing) pageOut() error {
 	}
 	slices.Sort(ids)
 	for _, id := range ids {
-		r, previous := s.regions[id], uint32(0)
-		s.buffer = s.buffer[:0]
-		for _, ref := range r.references {
-			s.buffer = binary.AppendUvarint(binary.AppendUvarint(s.buffer, uint64(ref.offset-previous)), uint64(ref.count))
-			previous = ref.offset
+		r := s.regions[id]
+		live := slices.DeleteFunc(r.references, func(ref reference) bool { return ref.count == 0 })
+		for part := 0; len(live) > 0; part++ {
+			n := min(len(live), partReferences)
+			if err := s.storePart(partKey(id, part), live[:n]); err != nil {
+				return err
+			}
+			live = live[n:]
 		}
-		if err := s.pagedOut.Put(regionKey(id), s.buffer); err != nil {
-			return err
-		}
-		s.pagedCount++
 		s.forget(id, r)
 	}
 	return nil
+}
+
+func (s *sharing) storePart(key []byte, references []reference) error {
+	var previous uint32
+	s.buffer = s.buffer[:0]
+	for _, ref := range references {
+		s.buffer = binary.AppendUvarint(binary.AppendUvarint(s.buffer, uint64(ref.offset-previous)), uint64(ref.count))
+		previous = ref.offset
+	}
+	s.pagedCount++
+	return s.pagedOut.Put(key, s.buffer)
 }

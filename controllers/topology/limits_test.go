@@ -1,6 +1,8 @@
 package topology_test
 
 import (
+	"fmt"
+	"strconv"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -68,6 +70,29 @@ func TestVirtualHostAndUserSettings(t *testing.T) {
 	s.ready("User/shop", "permissions: [{vhost: shop, "+everything+"}]")
 	s.awaitStatus("User/shop", used, "")
 	s.login(s.uri("shop-user"), "").publish("amq.topic", "bank.paid", "b")
+}
+
+// The operator's own connection is to this virtual host.
+func TestAFullVirtualHostIsStillManaged(t *testing.T) {
+	s := withBroker(t)
+	s.ready("VirtualHost/root", "name: /, limits: {storage: 1Ki}")
+	s.ready("Queue/orders", "")
+	app := s.admin("/")
+	blocked := app.conn.NotifyBlocked(make(chan amqp.Blocking, 8))
+	var sent int
+	s.Eventually(func() error {
+		sent++
+		s.Must(app.Publish("", "orders", false, false, amqp.Publishing{Body: make([]byte, 2048)}))
+		return differ("blocked", len(blocked) > 0, true)
+	})
+	s.Eventually(func() error {
+		used := s.Kubectl("", "get", "wvh/root", "--output=jsonpath={.status.usage[0].used}")
+		bytes, _ := strconv.Atoi(used)
+		return differ("the status shows the limit reached by "+used, bytes >= 1024, true)
+	})
+
+	s.ready("VirtualHost/root", "name: /, limits: {storage: 1Gi}")
+	s.awaitCounts("Queue/orders", fmt.Sprint(sent, " 0 0"))
 }
 
 func TestADelayedExchangeIsBounded(t *testing.T) {

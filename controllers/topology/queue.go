@@ -19,6 +19,15 @@ func queueID(queue *v1alpha1.Queue) control.ObjectID {
 
 func (queues) identify(queue *v1alpha1.Queue) control.ObjectID { return queueID(queue) }
 
+// needs names the queue that takes the dead letters, since a subscriber's Queue depends on whose it is.
+func (queues) needs(queue *v1alpha1.Queue) []control.ObjectID {
+	target := queue.Spec.DeadLetter
+	if target == nil || target.Exchange != "" || target.RoutingKey == nil {
+		return nil
+	}
+	return []control.ObjectID{{Kind: control.KindQueue, VHost: queue.VHost(), Name: string(*target.RoutingKey)}}
+}
+
 // permits keeps a subscriber's Queue from reading, filling or blocking anything of the owner's.
 func (queues) permits(at site, queue *v1alpha1.Queue, access access) error {
 	if !access.subscribes() {

@@ -115,6 +115,11 @@ func TestASubscriberReachesNothingElse(t *testing.T) {
 	billing.Must(err)
 	owner.expect("later")
 	owner.expect("private", "mine")
+
+	billing.awaitStalled("Queue/audit", topology.ReasonForbidden)
+	_, err = owner.QueueDelete("later", false, false, false)
+	billing.Must(err)
+	billing.awaitReady("Queue/audit")
 }
 
 func TestASubscriberNeverHoldsTheOwnerBack(t *testing.T) {

@@ -23,8 +23,8 @@ const (
 	// A filter is built for idsPerWord ids in each word, and built again once it has had maxIDsPerWord.
 	idsPerWord     = 2
 	maxIDsPerWord  = 8
-	maxFilterWords = 2048
-	maxBuffered    = 256
+	maxFilterWords = 4096
+	maxBuffered    = 512
 )
 
 // idBuckets divides a set by the first byte of the digest.
@@ -68,9 +68,12 @@ func compareDigests(a, b *journal.Digest) int {
 
 func byDigest(a, b journal.ID) int { return compareDigests(&a.Digest, &b.Digest) }
 
+// bufferSize is how many ids are buffered beside a filter of that many words. A bucket with more pages needs more.
+func bufferSize(words int) int { return min(words, maxBuffered/2+words*maxBuffered/2/maxFilterWords) }
+
 // bucketMemory is what a filter of that many words takes, with its buffer.
 func bucketMemory(words int) int64 {
-	return int64(8*words + min(words, maxBuffered)*int(unsafe.Sizeof(journal.ID{})))
+	return int64(8*words + bufferSize(words)*int(unsafe.Sizeof(journal.ID{})))
 }
 
 // place says where an id is.
@@ -222,7 +225,7 @@ func (t *IDs) rebuild(set *idSet, number uint8) error {
 	next := idBucket{untilRebuild: len(hashes) + smallSet/bucketCount}
 	if words > 0 && len(hashes) <= fullest*words && bucketMemory(words) <= t.spare {
 		t.spare -= bucketMemory(words)
-		next = idBucket{make(idFilter, words), make([]journal.ID, 0, min(words, maxBuffered)), maxIDsPerWord*words - len(hashes)}
+		next = idBucket{make(idFilter, words), make([]journal.ID, 0, bufferSize(words)), maxIDsPerWord*words - len(hashes)}
 		for _, hash := range hashes {
 			next.filter.add(hash)
 		}

@@ -22,13 +22,19 @@ func digestOf(n int) journal.Digest {
 	return journal.Digest(sum[:])
 }
 
-// idFixture is a table whose pages are nearly all on disk.
-type idFixture struct {
-	*IDs
+const fixtureCache = 128 * btree.PageSize
+
+// pagedFixture is a pager whose pages are nearly all on disk.
+type pagedFixture struct {
 	t     *testing.T
 	pager *btree.Pager
 	// transfers counts the pages that were read or written.
 	transfers atomic.Int64
+}
+
+type idFixture struct {
+	*pagedFixture
+	*IDs
 }
 
 type countedFile struct {
@@ -46,16 +52,20 @@ func (f countedFile) WriteAt(data []byte, offset int64) (int, error) {
 	return f.TempFile.WriteAt(data, offset)
 }
 
-func newIDFixture(t *testing.T, memory int64) *idFixture {
-	f := &idFixture{t: t}
+func newPagedFixture(t *testing.T) *pagedFixture {
+	f := &pagedFixture{t: t}
 	dir := disk.OS(t.TempDir())
 	f.pager = btree.NewPager(func() (disk.TempFile, error) {
 		file, err := dir.Temp()
 		return countedFile{file, &f.transfers}, err
-	}, 128*btree.PageSize)
+	}, fixtureCache)
 	t.Cleanup(f.pager.Close)
-	f.IDs = NewIDs(f.pager, memory)
 	return f
+}
+
+func newIDFixture(t *testing.T, memory int64) *idFixture {
+	f := newPagedFixture(t)
+	return &idFixture{f, NewIDs(f.pager, memory)}
 }
 
 func (f *idFixture) load(batch []byte) error {
@@ -68,7 +78,7 @@ func (f *idFixture) load(batch []byte) error {
 	return d.Err()
 }
 
-func (f *idFixture) must(err error) {
+func (f *pagedFixture) must(err error) {
 	if err != nil {
 		f.t.Error(err)
 	}
@@ -138,7 +148,7 @@ func TestIDsAgreeWithAMap(t *testing.T) {
 		var drop journal.Batch
 		drop.DropIDs(someSet)
 		f.must(f.load(drop.Data))
-		if _, pages := f.pager.Usage(); pages > 0 || f.spare != memory || len(f.Sets()) > 0 {
+		if _, pages := f.pagedFixture.pager.Usage(); pages > 0 || f.spare != memory || len(f.Sets()) > 0 {
 			t.Errorf("with no ids, %d bytes of pages and %d of memory are in use", pages, memory-f.spare)
 		}
 	}

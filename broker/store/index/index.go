@@ -64,7 +64,7 @@ func New(createFile func() (disk.TempFile, error), cacheBytes int64) *Index {
 	pager := btree.NewPager(createFile, cacheBytes/2)
 	return &Index{
 		IDs:       NewIDs(pager, cacheBytes/2),
-		Delays:    NewDelays(pager),
+		Delays:    NewDelays(pager, cacheBytes/4),
 		pager:     pager,
 		pagedOut:  pager.NewTree(),
 		bulkCount: int(min(cacheBytes/256, 1<<16)),

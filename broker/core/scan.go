@@ -44,8 +44,6 @@ func (q *Queue) scan(w *work) {
 // runScan reads what a scan asks for, and gives it to the queue. It needs scanMu.
 func (q *Queue) runScan(w *work, scan *queue.Scan) error {
 	b := w.broker
-	// Scans lead to records, and no client is held back for those.
-	b.log.Throttle()
 	err := b.log.Wait(scan.After)
 	if err == nil {
 		err = scan.Read(b.sources)
@@ -72,6 +70,8 @@ func (q *Queue) purge(w *work) (count int64, err error) {
 		purged, scan := q.purgeSome(w)
 		count, more = count+purged, scan != nil
 		if more {
+			// A few records can stand for many delays, and a commit with too many would hold up others.
+			scan.After = max(scan.After, w.ticket)
 			err = q.runScan(w, scan)
 		}
 		q.scanMu.Unlock()

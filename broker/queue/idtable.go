@@ -60,6 +60,7 @@ func (t *idTable) put(s *Step, id journal.ID, old idState) {
 	s.batch(t.home).SetID(t.set, id)
 	t.change(s, id.Digest, idState{value: id.Value, present: true})
 	t.sweep.survivors++
+	t.sweep.credit += 2
 	if !old.present {
 		t.count++
 	}

@@ -31,6 +31,9 @@ type sweep struct {
 	from  journal.Digest
 	// cutoff is the Value under which a cache that is over its size gives up its ids.
 	cutoff uint64
+	// credit is how many ids the pass may remove before it waits for the log, lest one commit
+	// bring so many that it holds up others. Each new id adds to it, so that the pass keeps up.
+	credit int
 	// survivors counts the ids that the pass has left, and those added meanwhile.
 	survivors int64
 	// soonest is no later than the first expiry of a SeenID.
@@ -95,10 +98,12 @@ func (q *Queue) nextSweep(now int64) *Scan {
 		step := &sweepScan{table: t, set: t.set, home: t.home, since: t.oldest, round: w.round, now: now, purged: q.ids.held.purged, soonest: Unlimited}
 		scan := &Scan{job: step}
 		if !w.running {
-			// The pass must meet every id that was added before it.
-			scan.After = q.written
 			step.excess = float64(q.cacheExcess(t)) / float64(max(t.count, 1))
 			*w = sweep{running: true, round: w.round, soonest: Unlimited}
+		}
+		if w.credit <= 0 {
+			// The first step waits too, since the pass must meet every id that was added before it.
+			scan.After, w.credit = q.written, 2*sweepRemovals
 		}
 		step.from, step.cutoff = w.from, w.cutoff
 		return scan
@@ -189,6 +194,7 @@ func (c *sweepScan) apply(q *Queue, s *Step) {
 		}
 	}
 	w.from, w.cutoff = c.from, c.cutoff
+	w.credit -= len(c.stale)
 	w.survivors += c.survivors
 	w.soonest = min(w.soonest, c.soonest)
 	if c.finished {

@@ -65,7 +65,7 @@ func (s *site) launch(ctx context.Context, image string, die func()) (op *operat
 		return cluster.Dial(ctx, network, address)
 	}
 	intercept := func(request *http.Request, next http.RoundTripper) (*http.Response, error) {
-		if request.Method != http.MethodGet && !strings.Contains(request.URL.Path, "/events") {
+		if request.Method != http.MethodGet && !strings.Contains(request.URL.Path, "/events") && !request.URL.Query().Has("dryRun") {
 			if writes := op.writes.Add(1); die != nil {
 				if writes > 1 {
 					return nil, errors.New("the operator is dead")

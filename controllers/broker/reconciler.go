@@ -196,6 +196,7 @@ func (r *reconciler) advance(ctx context.Context, s *state) error {
 		return waiting("RecreatingStatefulSet", "StatefulSet %s is being deleted, and will be created again", s.set.Name)
 	}
 	scaling := r.steerRoster(ctx, s)
+	s.refusal = r.checkReplacement(ctx, s)
 	if err := r.applyStatefulSet(ctx, s); err != nil {
 		return err
 	}
@@ -204,6 +205,7 @@ func (r *reconciler) advance(ctx context.Context, s *state) error {
 		r.bootstrap(ctx, s),
 		r.rollOut(ctx, s, scaling == nil),
 		scaling,
+		r.checkMissingPod(ctx, s),
 		r.tendClaims(ctx, s),
 		r.growVolumes(ctx, s),
 	)

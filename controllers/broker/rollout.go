@@ -109,6 +109,8 @@ func (r *reconciler) rollOut(ctx context.Context, s *state, settled bool) error 
 	}
 
 	switch {
+	case s.refusal != nil:
+		return s.refusal
 	case step.repair != nil:
 		return gravest(r.replacePod(ctx, s, step.repair), progress("replacing pod %s, which is down", step.repair.name))
 	case step.blocker != nil:

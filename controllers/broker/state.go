@@ -35,6 +35,8 @@ type state struct {
 	group   *control.Group
 	linkErr error
 
+	// refusal is why the rollout's next pod must not be tried, or nil.
+	refusal error
 	// queued says that another Broker has the turn to follow the operator's upgrade.
 	queued bool
 }

@@ -96,6 +96,8 @@ func (s *state) holdsBack() bool {
 	rollout := s.broker.Status.Rollout
 	begun := rollout != nil && rollout.Revision == s.revision()
 	switch {
+	case s.refusal != nil:
+		return true
 	case step.repair != nil:
 		return false
 	case !offered && s.sameSpec(s.lastGood.ObjectMeta) && (!begun || !rollout.OperatorUpgrade):

@@ -321,3 +321,51 @@ func withPatchedFrame(t *testing.T, data []byte, frame, at int, patch []byte) []
 		out.Add(next.Kind, nil, next.Body)
 	}
 }
+
+// spoiltPagesDir is a folder whose temporary files give back other bytes than they were given.
+type spoiltPagesDir struct{ disk.Dir }
+
+func (d spoiltPagesDir) Temp() (disk.TempFile, error) {
+	file, err := d.Dir.Temp()
+	return spoiltPages{file}, err
+}
+
+type spoiltPages struct{ disk.TempFile }
+
+func (f spoiltPages) ReadAt(buffer []byte, offset int64) (int, error) {
+	defer func() { buffer[len(buffer)/2]++ }()
+	return f.TempFile.ReadAt(buffer, offset)
+}
+
+func TestDamagedPageOfTheIndexEndsTheStoreAndLosesNothing(t *testing.T) {
+	const count = 60_000
+	var b journal.Batch
+	for seq := range uint64(count) {
+		b.Put([]byte("payload"), 1, journal.Placement{Lane: 1, Seq: seq + 1})
+	}
+	readAll := func(reader journal.Reader) (sound int, err error) {
+		err = reader.Read(1, 0, count, func(_ uint64, payload []byte) bool {
+			sound++
+			return payload != nil
+		})
+		return sound, err
+	}
+	dir := crashfs.New()
+	s, err := open(spoiltPagesDir{dir}, Options{CacheSize: testCache})
+	check(t, err)
+	check(t, commit(s, b.Data))
+	if _, err := readAll(s); err == nil || s.Close() == nil {
+		t.Fatalf("the read gave %v, and the store's error is %v", err, s.Err())
+	}
+	if sound, err := readAll(openIdle(t, dir)); sound != count {
+		t.Fatalf("after a restart %d messages are there (%v)", sound, err)
+	}
+
+	scratch, err := openScratch(spoiltPagesDir{crashfs.New()}, Options{CacheSize: testCache})
+	check(t, err)
+	defer scratch.Close()
+	scratch.Apply(&b)
+	if _, err := readAll(scratch); err == nil || scratch.Damaged() == 0 {
+		t.Fatalf("the read of scratch gave %v, and %d files are reported", err, scratch.Damaged())
+	}
+}

@@ -105,7 +105,7 @@ func openScratch(dir disk.Dir, options Options) (*Scratch, error) {
 	}
 	options.CacheSize /= 4
 	s := &Scratch{watched: disk.Watch(dir), wakeCleaner: make(chan struct{}, 1), closed: make(chan error, 1)}
-	s.init(disk.LimitOpen(s.watched, maxOpenScratchFiles, false), options)
+	s.init(disk.LimitOpen(s.watched, maxOpenScratchFiles, false), options, s.fail)
 	s.lastID = &lastScratchID
 	s.queue.init()
 	s.cleaner.Go(s.runCleaner)
@@ -253,7 +253,8 @@ func (s *Scratch) fail(cause error) {
 		return
 	}
 	err := fmt.Errorf("the index of the scratch files is damaged: %w", cause)
-	if s.failure.CompareAndSwap(nil, &err) && s.damaged.add(0, err) {
+	if s.failure.CompareAndSwap(nil, &err) {
+		s.damaged.add(0, err)
 		s.damaged.logger.Error("stored data is damaged", "error", err)
 	}
 }

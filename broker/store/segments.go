@@ -23,6 +23,7 @@ type segmentSet struct {
 	cacheSize   int64
 	lastID      *atomic.Uint32
 	format      atomic.Uint32 // of the files that are made from now on
+	indexFailed func(error)
 	damaged     *damageList
 	inMemory    atomic.Int64 // the size of the segments that could not be written
 	released    atomic.Bool
@@ -36,13 +37,18 @@ type segmentSet struct {
 	meter    *meter
 }
 
-func (s *segmentSet) init(dir disk.Dir, options Options) {
+func (s *segmentSet) init(dir disk.Dir, options Options, indexFailed func(error)) {
+	s.indexFailed = indexFailed
 	s.dir, s.segmentSize, s.cacheSize = dir, options.SegmentSize, options.CacheSize
 	s.lastID, s.damaged = new(atomic.Uint32), newDamageList(options.Logger)
 	s.index, s.segments = s.newIndex(), map[uint32]*segment.File{}
 }
 
-func (s *segmentSet) newIndex() *index.Index { return index.New(s.dir.Temp, s.cacheSize) }
+func (s *segmentSet) newIndex() *index.Index {
+	x := index.New(s.dir.Temp, s.cacheSize)
+	x.OnUnreadable(s.indexFailed)
+	return x
+}
 
 func (s *segmentSet) currentIndex() *index.Index {
 	s.mu.RLock()

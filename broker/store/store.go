@@ -191,7 +191,7 @@ func lock(dir disk.Dir, options Options) (*Store, error) {
 		closing:  make(chan struct{}),
 		failed:   make(chan struct{}),
 	}
-	s.init(disk.LimitOpen(s.watched, maxOpenSegments, true), options)
+	s.init(disk.LimitOpen(s.watched, maxOpenSegments, true), options, func(err error) { _ = s.fail(err) }) // A restart builds the index again.
 	s.ballast.dir, s.ballast.segmentSize = s.watched, s.segmentSize
 	s.ballast.maintenance.Store(s.segmentSize)
 	return s, nil

@@ -170,11 +170,23 @@ func files(t *testing.T, fs *crashfs.FS) map[string][]byte {
 }
 
 func TestFixtureOpensWhole(t *testing.T) {
+	paths, err := filepath.Glob("testdata/format-*")
+	check(t, err)
+	if !slices.Contains(paths, fixture) {
+		t.Fatalf("the fixtures are %v", paths)
+	}
 	if *writeFixture != "" {
 		makeFixture(t, *writeFixture)
+		paths = []string{*writeFixture}
 	}
+	for _, path := range paths {
+		t.Run(filepath.Base(path), func(t *testing.T) { expectFixture(t, path) })
+	}
+}
+
+func expectFixture(t *testing.T, path string) {
 	dir := t.TempDir()
-	check(t, os.CopyFS(dir, os.DirFS(fixture)))
+	check(t, os.CopyFS(dir, os.DirFS(path)))
 	_, ch := connect(t, mustServe(t, member(t, node.Config{DataDir: dir})).url)
 
 	publish(t, ch, "events", "order.late", message(8)) // through both kinds of binding

@@ -60,6 +60,10 @@ type page struct {
 
 // Pager is a file of pages and its cache.
 type Pager struct {
+	// OnUnreadable, if it is set before the Pager is used, is told of each page that cannot
+	// be read, whoever wanted it. It must not call the Pager.
+	OnUnreadable func(error)
+
 	create func() (disk.TempFile, error)
 	limit  int
 
@@ -160,7 +164,11 @@ func (p *Pager) load(id pageID) error {
 	if p.users == 0 {
 		return ErrClosed
 	}
-	return fmt.Errorf("%w: page %d: %w", ErrUnreadable, id, err)
+	err = fmt.Errorf("%w: page %d: %w", ErrUnreadable, id, err)
+	if p.OnUnreadable != nil {
+		p.OnUnreadable(err)
+	}
+	return err
 }
 
 func checksum(id pageID, n *node) uint32 {

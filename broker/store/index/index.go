@@ -74,6 +74,9 @@ func New(createFile func() (disk.TempFile, error), cacheBytes int64) *Index {
 	}
 }
 
+// OnUnreadable sets who is told when the temporary file cannot be read. It must be called before all else.
+func (x *Index) OnUnreadable(tell func(error)) { x.pager.OnUnreadable = tell }
+
 // Close gives up the temporary file, as soon as no View needs it.
 func (x *Index) Close() { x.pager.Close() }
 

@@ -83,6 +83,15 @@ func TestCertificatesReloadWithoutDroppingClients(t *testing.T) {
 	must(t, earlier.Close())
 }
 
+func TestTheHealthCheckOfCertificatesKnowsWhenOneExpires(t *testing.T) {
+	b := testbroker.Start(t, newIdentity(t, "valid for an hour").serve)
+	for days, want := range map[string]int{"0": 200, "1": 503} {
+		if status, body := request(t, nil, "GET", "http://guest:guest@"+b.HTTP+"/api/health/checks/certificate-expiration/"+days+"/days", ""); status != want {
+			t.Errorf("within %s days: %d %s", days, status, body)
+		}
+	}
+}
+
 // A busy machine causes no election with either of these, and a test can outwait the short one.
 const shortLeeway, longLeeway = 2 * time.Second, 20 * time.Second
 

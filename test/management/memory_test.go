@@ -2,6 +2,8 @@ package management
 
 import (
 	"fmt"
+	"net"
+	"net/http"
 	"strings"
 	"sync"
 	"testing"
@@ -41,6 +43,17 @@ func TestManyExportsAndListsAtOnceStayWithinTheMemoryLimit(t *testing.T) {
 	t.Logf("the peak was %d MiB", b.peakMemory()>>20)
 	equal(t, b.peakMemory() < limit, true)
 	equal(t, strings.Contains(b.log(), "blocked"), false)
+
+	// Readers that stall take every slot for long lists. Pages, sums and small virtual hosts are served all the same.
+	for i := range 4 {
+		stalled := must(net.Dial("tcp", b.http))
+		defer stalled.Close()
+		request := must(http.NewRequest(http.MethodGet, "http://"+b.http+"/api/queues/detailed", nil))
+		request.SetBasicAuth(fmt.Sprint("u", i/2), "p")
+		check(request.Write(stalled))
+		must(stalled.Read(make([]byte, 1)))
+	}
+	b.do("PUT vhosts/small", "GET queues/small", "GET overview", "GET queues?page=2")
 }
 
 func TestAFileOfVeryManyShortEntriesIsRefusedWithinTheMemoryLimit(t *testing.T) {

@@ -5,6 +5,7 @@ package management
 import (
 	"strings"
 	"testing"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -75,6 +76,10 @@ func moveDefinitions(t *testing.T, rabbit, warren client) {
 	warren.as("ems", "123 密码").expect("GET whoami", 200)
 	warren.as("ems", "124").expect("GET whoami", 401)
 
+	// RabbitMQ ignores what only Warren has.
+	warren.do(`PUT vhost-limits/%2Fems/max-storage-bytes {"value": 1000000}`, `POST calls/policy.put {"name": "all", "pattern": "^none", "definition": {"max-length": 1}}`)
+	check(warren.channel("/ems").QueueBind("dead", "", "amq.headers", false, amqp.Table{"when": time.Unix(7, 0)}))
 	rabbit.do("DELETE vhosts/%2Fems", "DELETE users/ems", "POST definitions "+warren.do("GET definitions"))
 	exercise(rabbit)
+	rabbit.do("POST definitions/%2Fems " + warren.do("GET definitions/%2Fems"))
 }

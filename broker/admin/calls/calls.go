@@ -25,13 +25,13 @@ const maxCalls, maxUserCalls = 16, 8
 
 // Server lasts as long as its manager.
 type Server struct {
-	manager   *manage.Manager
-	all, each *slots.Pool
+	manager *manage.Manager
+	slots   *slots.Shared
 }
 
 // New returns the server of one leadership.
 func New(manager *manage.Manager) *Server {
-	return &Server{manager, slots.New(maxCalls), slots.New(maxUserCalls)}
+	return &Server{manager, slots.NewShared(maxCalls, maxUserCalls)}
 }
 
 // Call answers a control call that came over AMQP, with a control.Reply.
@@ -65,16 +65,11 @@ func (s *Server) Invoke(ctx context.Context, caller *manage.Caller, name string,
 	}
 	limited := caller.MayAdminister() != nil
 	if limited {
-		releaseOwn, err := s.each.Acquire(ctx, caller.Name())
+		release, err := s.slots.Acquire(ctx, caller.Name())
 		if err != nil {
 			return nil, err
 		}
-		defer releaseOwn()
-		releaseShared, err := s.all.Acquire(ctx, "")
-		if err != nil {
-			return nil, err
-		}
-		defer releaseShared()
+		defer release()
 	}
 	if name == control.Publish.Name {
 		if err := CheckPublication(request); err != nil {

@@ -119,13 +119,13 @@ func TestWhatIsLeftOutIsNamed(t *testing.T) {
 	"topic_permissions": [{"user": "u", "vhost": "/", "exchange": "amq.topic", "write": "^{username}", "read": "(?<!a)"}],
 	"parameters": [{"vhost": "/", "component": "shovel", "name": "drain", "value": {"src-uri": "amqp://u:secret@host"}}],
 	"global_parameters": [{"name": "internal_cluster_id", "value": "x"}],
-	"policies": [{"name": "federate", "pattern": "", "definition": {"federation-upstream-set": "all"}}, {"name": "odd", "pattern": "a(?=b)", "definition": {"expires": 1}}],
+	"policies": [{"name": "federate", "pattern": "", "definition": {"federation-upstream-set": "all", "message-ttl": "5"}}, {"name": "odd", "pattern": "a(?=b)", "definition": {"expires": 1}}],
 	"exchanges": [{"name": "dice", "type": "x-random"}, {"name": "later", "type": "x-delayed-message", "arguments": {"x-delayed-type": "x-random"}}],
 	"queues": [{"name": "log", "arguments": {"x-queue-type": "stream"}}, {"name": "jobs"}, {"name": "lax", "arguments": {"x-max-priority": 1000}}],
 	"bindings": [{"source": "amq.topic", "destination": "log", "destination_type": "queue"}]}`)
 
 	omissions(t, plan, `vhost "logs": its default queue type`, "tracing is stored", `no limit "max-joy"`, `permission "u" in vhost "/": it is left out`,
-		`topic permission "u" in vhost "/": its read pattern`, `parameter "drain"`, "there is no federation", `policy "odd"`,
+		`topic permission "u" in vhost "/": its read pattern`, `parameter "drain"`, "there is no federation", "is not a valid message TTL", `policy "odd"`,
 		`exchange "dice"`, `exchange "later"`, `queue "log"`, `queue "lax"`, `binding "amq.topic to log"`, "would drop after 20")
 	if len(plan.Queues) != 1 || plan.Queues[0].Type != "quorum" || len(plan.Bindings)+len(plan.Exchanges)+len(plan.Permissions) != 0 {
 		t.Errorf("the plan is %+v", plan)

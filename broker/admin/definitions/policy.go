@@ -131,10 +131,12 @@ func (r *resolver) dropForeignKeys(p *topology.Policy) {
 	mirrors := false
 	for _, field := range p.Definition {
 		setting := topology.ByKey(field.Name)
-		switch {
-		case setting == nil || r.isExport() && topology.CheckKey(field.Name, field.Value, p.Operator) != nil:
+		switch err := topology.CheckKey(field.Name, field.Value, p.Operator); {
+		case setting == nil:
 			lost = append(lost, field.Name)
 			mirrors = mirrors || strings.HasPrefix(field.Name, "ha-")
+		case err != nil && r.isExport():
+			r.omit(PolicyKind(p), p.VHost, p.Name, "it is imported without %v", err)
 		case strings.HasPrefix(field.Name, "federation-") && !r.fromWarren():
 			r.omit(PolicyKind(p), p.VHost, p.Name, "%s is stored, but there is no federation", field.Name)
 			fallthrough

@@ -15,7 +15,7 @@ import (
 func exportDefinitions(r *request) (reply, error) {
 	export, err := r.caller.Export(r.vhost())
 	if err == nil {
-		err = r.hold(r.caller.BeginWalk(r.Context(), r.vhost()))
+		err = r.hold(r.caller.BeginStream(r.Context(), r.vhost()))
 	}
 	if name := r.URL.Query().Get("download"); name != "" && err == nil {
 		r.writer.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))

@@ -59,7 +59,7 @@ func (*request) deprecatedFeatures() ([]featureJSON, error) {
 func (r *request) usedDeprecatedFeatures() ([]featureJSON, error) {
 	queues, err := r.caller.Queues("")
 	if err == nil {
-		err = r.hold(r.caller.BeginWalk(r.Context(), ""))
+		err = r.hold(r.caller.BeginStream(r.Context(), ""))
 	}
 	if err != nil {
 		return nil, err

@@ -76,9 +76,18 @@ func (l *listing[T, Shown]) of(operation func(*request) ([]T, error)) handler {
 func (l *listing[T, Shown]) walk(operation func(*request) (iter.Seq[*T], error)) handler {
 	stream := l.stream(operation)
 	return func(r *request) (reply, error) {
-		if err := r.hold(r.caller.BeginWalk(r.Context(), r.vhost())); err != nil {
+		if !r.URL.Query().Has("page") {
+			if err := r.hold(r.caller.BeginStream(r.Context(), r.vhost())); err != nil {
+				return reply{}, err
+			}
+			return stream(r)
+		}
+		// A page is complete before it is sent.
+		end, err := r.caller.BeginWalk(r.Context(), r.vhost())
+		if err != nil {
 			return reply{}, err
 		}
+		defer end()
 		return stream(r)
 	}
 }

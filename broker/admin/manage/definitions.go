@@ -6,7 +6,7 @@ import (
 	"github.com/warren-mq/warren/broker/admin/backup"
 )
 
-// Export returns the broker's definitions or, if one is named, a virtual host's. Call BeginWalk before writing them.
+// Export returns the broker's definitions or, if one is named, a virtual host's. Call BeginStream before writing them.
 func (c *Caller) Export(vhost string) (*backup.Export, error) {
 	_, err := c.scope(vhost)
 	if err := cmp.Or(c.require(administrator), err); err != nil {

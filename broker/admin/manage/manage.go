@@ -25,8 +25,8 @@ type Group interface {
 type Manager struct {
 	broker *core.Broker
 	group  Group
-	// walks bounds the long walks of the topology in all, and userWalks those of each user.
-	walks, userWalks *slots.Pool
+	// These bound the long walks of the topology.
+	walks, streams *slots.Shared
 	// These are set by Attach.
 	server  *amqp.Server
 	sampler *stats.Sampler
@@ -34,7 +34,7 @@ type Manager struct {
 
 // New returns the manager of a broker.
 func New(broker *core.Broker, group Group) *Manager {
-	return &Manager{broker: broker, group: group, walks: slots.New(maxWalks), userWalks: slots.New(maxUserWalks)}
+	return &Manager{broker: broker, group: group, walks: newWalks(), streams: newWalks()}
 }
 
 // Attach gives the manager the server whose connections it manages, and starts measuring rates.

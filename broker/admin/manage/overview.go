@@ -2,6 +2,7 @@ package manage
 
 import (
 	"cmp"
+	"context"
 	"runtime/metrics"
 
 	"github.com/warren-mq/warren/broker/admin/stats"
@@ -13,6 +14,11 @@ import (
 
 // VirtualHosts describes the one named or, for "", all that the caller sees, in order of name.
 func (c *Caller) VirtualHosts(name string) ([]stats.VirtualHost, error) {
+	end, err := c.BeginWalk(context.Background(), name)
+	if err != nil {
+		return nil, err
+	}
+	defer end()
 	infos, err := c.Quotas(name)
 	all := make([]stats.VirtualHost, len(infos))
 	for i, info := range infos {

@@ -64,3 +64,26 @@ func (p *Pool) leave(name string, s *semaphore) {
 		delete(p.byName, name)
 	}
 }
+
+// Shared is some slots in all, of which each name may hold only a part.
+type Shared struct{ all, each *Pool }
+
+// NewShared returns so many slots in all, and so many at most for each name.
+func NewShared(all, each int) *Shared { return &Shared{New(all), New(each)} }
+
+// Acquire waits for a slot. Unless it fails, the caller must call release.
+func (s *Shared) Acquire(ctx context.Context, name string) (release func(), err error) {
+	releaseOwn, err := s.each.Acquire(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	releaseShared, err := s.all.Acquire(ctx, "")
+	if err != nil {
+		releaseOwn()
+		return nil, err
+	}
+	return func() {
+		releaseShared()
+		releaseOwn()
+	}, nil
+}

@@ -198,7 +198,7 @@ func (f *forwarding) fullTarget(w *work, b *Batch, p *publication, keep bool) *Q
 			return target
 		case target.ended:
 			if keep {
-				return target // only a broker that is closing has ended queues on a route
+				return target // the broker is closing, or it was deleted while ids were looked up
 			}
 		case target.roomInStorage() <= 0, keep && !target.state.Accepts(&w.step, 1, int64(len(p.message.Body()))):
 			return target

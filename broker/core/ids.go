@@ -2,6 +2,7 @@ package core
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/warren-mq/warren/broker/internal/workers"
@@ -124,11 +125,17 @@ func (w *work) dropIDSet(v *VHost, stored queue.StoredIDs, ticket journal.Ticket
 		scratch.DropIDs(stored.Set)
 	case w.step.Level >= journal.Level2:
 		log.DropIDs(stored.Set)
+		log.Unset(removingKey(stored.Set))
 	default:
+		log.Set(removingKey(stored.Set), nil)
 		remover := &idRemover{broker: w.broker, vhost: v, set: stored.Set, after: ticket}
 		remover.submit()
 	}
 }
+
+// removingKey is in the log while a set of ids is being removed. The first release numbers a new
+// queue after the highest number in such a key, so after a rollback none inherits what is left.
+func removingKey(set journal.IDSet) string { return fmt.Sprintf("removing-%d/%d", set.Kind, set.Queue) }
 
 // idRemover removes a deleted queue's ids a few at a time, with records that the first
 // release understands. If the leadership ends first, the next one starts it again.
@@ -176,6 +183,9 @@ func (r *idRemover) removeSome() (more bool, err error) {
 		}
 		return !more
 	})
+	if !more && err == nil {
+		w.records().Unset(removingKey(r.set))
+	}
 	w.store()
 	r.after = w.ticket
 	return more, err

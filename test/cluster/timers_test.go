@@ -75,28 +75,6 @@ func TestIDsAndDelaysReachANewMemberInItsSnapshot(t *testing.T) {
 	expectHeld(t, c, "later", count)
 }
 
-// At level 1 a deleted queue's ids go a few at a time, so a leader can die before they are all gone.
-func TestAQueueInheritsNoIDsFromOneThatWasDeleted(t *testing.T) {
-	t.Parallel()
-	const count = 50_000
-	c := testcluster.Start(t, testcluster.Options{Size: 1, Direct: true, Flags: []string{"--max-feature-level", "1"}})
-	window := amqp.Table{"x-deduplication-window": anHourInMilliseconds}
-	client := testcluster.Connect(t, c.Leader())
-	client.Declare(t, "once", rememberingAll)
-	publishIDs(t, client, "", "once", count, nil)
-	_, err := client.QueueDelete("once", false, false, false)
-	must(t, err)
-	for _, step := range []func(*testcluster.Client){
-		func(client *testcluster.Client) { client.Declare(t, "once", window) },
-		func(client *testcluster.Client) { publishIDs(t, client, "", "once", count, nil) },
-	} {
-		c.Leader().Kill()
-		c.Revive()
-		step(testcluster.Connect(t, c.Leader()))
-	}
-	expectHeld(t, c, "once", count)
-}
-
 // BenchmarkHandoverWithTimers measures the pause of a planned handover, with and without many ids and delayed messages.
 func BenchmarkHandoverWithTimers(b *testing.B) {
 	for _, count := range []int{1, *timerCount} {

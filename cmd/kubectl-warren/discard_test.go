@@ -7,7 +7,9 @@ import (
 	"testing"
 
 	"github.com/warren-mq/warren/plugin/apply"
+	"github.com/warren-mq/warren/test/firstrelease"
 	"github.com/warren-mq/warren/test/poll"
+	"github.com/warren-mq/warren/test/testbroker"
 )
 
 func fill(t *testing.T, queue string, count int) {
@@ -115,4 +117,21 @@ func TestALostAnswerIsReportedAsUnknown(t *testing.T) {
 	}
 	fill(t, "first", 1)
 	plugin(t, "", "move", "first", "--to", "parked", via(`"to":"parked"`)).want(2, "at least 0 messages", "may or may not")
+}
+
+func TestApplyNamesWhatTheFirstReleaseWouldIgnore(t *testing.T) {
+	broker := testbroker.NewProcess(t)
+	broker.Args[0] = firstrelease.Program(t, "warren")
+	broker.Restart(t)
+	t.Setenv(uriVariable, broker.URL())
+	manifests := resource("VirtualHost", "plain", "") + resource("VirtualHost", "bounded", "limits: {queues: 1}") +
+		resource("Queue", "q", "") + resource("Policy", "p", "maxLength: 1")
+	plugin(t, manifests, "apply", "-f", "-").
+		want(1, "VirtualHost/plain applied", "spec.limits needs a newer broker", "Queue/q applied", "kind: Policy needs a newer broker")
+	if graph := plugin(t, "", "graph", "-o", "json").want(0).out; strings.Contains(graph, "x-keep-messages") {
+		t.Errorf("the queue has kept an argument that was meant for the broker: %s", graph)
+	}
+	fill(t, "q", 1)
+	plugin(t, "", "peek", "q", "--waiting").want(0, "0 of 0")
+	plugin(t, "", "status").want(0, "1 ready")
 }

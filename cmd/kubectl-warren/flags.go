@@ -85,7 +85,8 @@ func (f *files) read(cmd *cobra.Command) (*desired.State, []*manifest.Document, 
 	}
 	documents, problems := manifest.Parse(read, cmp.Or(*f.kube.Namespace, metav1.NamespaceDefault))
 	state := desired.Read(documents)
-	if state.Problems = append(problems, state.Problems...); state.Resources == 0 && len(problems) == 0 {
+	state.Problems = append(problems, state.Problems...)
+	if state.Resources == 0 && len(problems) == 0 {
 		return nil, nil, fmt.Errorf("there are no Warren resources in %s", strings.Join(f.paths, ", "))
 	}
 	return state, documents, nil

@@ -118,7 +118,8 @@ func lintCommand(t *target) *cobra.Command {
 	everywhere := cmd.Flags().BoolP("all-namespaces", "A", false, "read the cluster's resources in all namespaces")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("ignore", cobra.FixedCompletions(lint.Ignorable, cobra.ShellCompDirectiveNoFileComp)))
 	check := func() (problems []manifest.Problem, err error) {
-		switch options.VHost = t.vhost; {
+		options.VHost = t.vhost
+		switch {
 		case files.given():
 			state, _, err := files.read(cmd)
 			if err != nil {

@@ -89,7 +89,8 @@ func TestEditedAndDeletedChildrenAreRestored(t *testing.T) {
 		return bytes.Contains(secret.Data["uri"], []byte("new%20p%40ss%2Fword"))
 	})
 	s.awaitLogin()
-	if s.awaitReady(); !maps.Equal(pods, s.pods()) {
+	s.awaitReady()
+	if !maps.Equal(pods, s.pods()) {
 		t.Error("the pod was restarted")
 	}
 

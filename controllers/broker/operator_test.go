@@ -44,7 +44,8 @@ func (s *site) startCrashingOperator(image string) (stop func()) {
 			if err == nil {
 				err = op.Wait()
 			}
-			if die(); err != nil {
+			die()
+			if err != nil {
 				s.Error(err)
 				return
 			}

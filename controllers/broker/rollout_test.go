@@ -40,7 +40,8 @@ func (s *site) watchRestarts() (finish func() []string) {
 				seen.Store(pod.UID, true)
 			case !down[pod.Name]:
 				order = append(order, pod.Name)
-				if down[pod.Name] = true; len(down) > 1 {
+				down[pod.Name] = true
+				if len(down) > 1 {
 					s.Errorf("down at once: %v", down)
 				}
 			}

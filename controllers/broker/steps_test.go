@@ -160,7 +160,8 @@ func TestACrashLoopIsReportedTheSameAtEachMoment(t *testing.T) {
 			t.Errorf("%v: got %q", now, got)
 		}
 	}
-	if slot.node = new(control.Node); slot.failure() != "" {
+	slot.node = new(control.Node)
+	if slot.failure() != "" {
 		t.Error("a pod that answers is said to fail, because of its past")
 	}
 }

@@ -69,7 +69,8 @@ func TestTLSIsTurnedOnRenewedAndTurnedOff(t *testing.T) {
 	s.awaitCondition(v1alpha1.ConditionReconciling, "SecretNotFound", "tls")
 	s.Kubectl("", "create", "secret", "generic", "tls", "--from-literal=tls.crt=nonsense")
 	s.awaitCondition(v1alpha1.ConditionStalled, "InvalidSecret", "tls.crt")
-	if s.awaitLogin(); !maps.Equal(pods, s.pods()) {
+	s.awaitLogin()
+	if !maps.Equal(pods, s.pods()) {
 		t.Error("a pod was replaced by one that cannot start")
 	}
 

@@ -55,12 +55,14 @@ func (c *Cluster) localAddress(ctx context.Context, address string) (string, err
 
 	var pods []corev1.Pod
 	if host == "localhost" || net.ParseIP(host).IsLoopback() {
-		if pods = c.podsAt(ctx, host); len(pods) == 0 {
+		pods = c.podsAt(ctx, host)
+		if len(pods) == 0 {
 			return address, nil
 		}
 	} else {
 		var service *corev1.Service
-		if service, pods = c.resolve(ctx, host); service == nil {
+		service, pods = c.resolve(ctx, host)
+		if service == nil {
 			return "", &net.DNSError{Err: "no such host", Name: host, IsNotFound: true}
 		}
 		if service.Spec.ClusterIP != corev1.ClusterIPNone {

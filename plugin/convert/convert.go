@@ -60,7 +60,8 @@ func Files(files []manifest.File, options Options) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	if sources = append(sources, clusters...); len(sources) == 0 {
+	sources = append(sources, clusters...)
+	if len(sources) == 0 {
 		return nil, errors.New("found neither a definitions file nor resources of the group rabbitmq.com")
 	}
 	for _, source := range sources {

@@ -93,7 +93,7 @@ type User struct {
 // claim is the identity of an object on a broker.
 type claim struct{ kind, vhost, name string }
 
-// Owner is the mark that a resource puts on its object.
+// Owner is the name by which the broker records that a resource manages an object.
 func Owner(d *manifest.Document) string {
 	return d.GetKind() + "/" + d.GetNamespace() + "/" + d.GetName()
 }

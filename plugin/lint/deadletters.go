@@ -57,7 +57,8 @@ func (v *vhost) follow(n *node, keys []string, delayed bool, r *reach) {
 	n.reachedFrom = r.from
 	switch {
 	case !n.isExchange:
-		if r.possible = true; !delayed && n.forwards && n.expires == r.from.expires {
+		r.possible = true
+		if !delayed && n.forwards && n.expires == r.from.expires {
 			r.atOnce, r.returns = append(r.atOnce, n), r.returns || n == r.from
 		}
 	case n.text == "":

@@ -154,7 +154,8 @@ func (v *vhost) addAlternates() {
 	for _, x := range v.Exchanges {
 		if from := v.nodes[name{x.Name, true}]; x.Alternate != "" {
 			from.bound = true
-			if from.alternate = v.need(name{x.Alternate, true}, from.object, MissingAlternate, field); from.alternate != nil {
+			from.alternate = v.need(name{x.Alternate, true}, from.object, MissingAlternate, field)
+			if from.alternate != nil {
 				from.next = append(from.next, edge{from.alternate, from.object, field})
 			} else {
 				from.opaque = true

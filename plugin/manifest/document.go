@@ -88,7 +88,8 @@ func (d *Document) lineOf(field string) int {
 func (p *part) syntax() *yaml.Node {
 	if p.root == nil {
 		var document yaml.Node
-		if p.root = (&yaml.Node{Line: 1}); yaml.Unmarshal(p.text, &document) == nil && len(document.Content) > 0 {
+		p.root = &yaml.Node{Line: 1}
+		if yaml.Unmarshal(p.text, &document) == nil && len(document.Content) > 0 {
 			p.root = document.Content[0]
 		}
 	}

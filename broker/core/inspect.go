@@ -160,15 +160,19 @@ type ExchangeInfo struct {
 	ManagedBy string
 	// In counts what clients published to it, and Out the copies that queues got of those.
 	In, Out int64
-	Delayed int64
+	// Delayed is what a delayed exchange holds. Waiting of those are due and have nowhere to go, and Damaged cannot be read.
+	Delayed, Waiting, Damaged int64
 	Governance
 }
 
 func (x *Exchange) info() (ExchangeInfo, bool) {
-	info := ExchangeInfo{x.vhost.name, x.spec, x.alternate, x.ownership.ManagedBy, x.in.Load(), x.out.Load(), 0, Governance{x.match, x.declared()}}
+	info := ExchangeInfo{
+		VHost: x.vhost.name, ExchangeSpec: x.spec, Alternate: x.alternate, ManagedBy: x.ownership.ManagedBy,
+		In: x.in.Load(), Out: x.out.Load(), Governance: Governance{x.match, x.declared()},
+	}
 	if x.hold != nil {
 		held, _ := x.hold.info()
-		info.Delayed = held.Counts.Held()
+		info.Delayed, info.Waiting, info.Damaged = held.Counts.Held()-held.Counts.Damaged, held.Counts.Waiting, held.Counts.Damaged
 	}
 	return info, true
 }

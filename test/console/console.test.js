@@ -363,9 +363,9 @@ scenario('dead letters that wait can be looked at and moved', async (user, page)
   await channel.assertQueue('rescued');
   channel.sendToQueue('stuck', Buffer.from('stranded'));
   await channel.waitForConfirms();
-  await user.see('Dead letters that have nowhere to go: 1');
+  await user.see('nowhere to go for 1 message');
   await user.open('queues/%2F/stuck');
-  await user.see(/cannot leave: 1.*nowhere/);
+  await user.see("1 dead letter cannot leave: exchange 'nowhere'");
   await user.press('Look at them');
   await page.getByRole('region', { name: 'Waiting dead letters' }).getByText('stranded').first().waitFor();
   await user.dialog('Move them', { 'To the queue': 'rescued' });
@@ -444,7 +444,7 @@ test('a member whose data is damaged says so', async (t) => {
   await logIn(page, 'guest', 'guest');
   await page.getByRole('region', { name: 'Members' }).getByText('data damaged').waitFor({ timeout: 60_000 });
   await page.goto(`${sick.url}#/queues/%2F/kept`);
-  await page.getByText('are set aside: 1.').waitFor({ timeout: 60_000 });
+  await page.getByText('1 message cannot be read').waitFor({ timeout: 60_000 });
 });
 
 scenario('an outage is shown over the last figures', async (user) => {

@@ -44,6 +44,14 @@ func TestManyExportsAndListsAtOnceStayWithinTheMemoryLimit(t *testing.T) {
 	equal(t, b.peakMemory() < limit, true)
 	equal(t, strings.Contains(b.log(), "blocked"), false)
 
+	// A broker of the same size takes the export, and takes it again.
+	duplicate, exported := start(t, "--memory-limit", fmt.Sprint(limit)), b.do("GET definitions")
+	for range 2 {
+		duplicate.expect("POST definitions "+exported, 200, `"queues":10001,"bindings":20000`)
+	}
+	t.Logf("importing %d KiB, the peak was %d MiB", len(exported)>>10, duplicate.peakMemory()>>20)
+	equal(t, duplicate.peakMemory() < limit, true)
+
 	// Readers that stall take every slot for long lists. Pages, sums and small virtual hosts are served all the same.
 	for i := range 4 {
 		stalled := must(net.Dial("tcp", b.http))

@@ -42,7 +42,7 @@ type Import struct {
 }
 
 // MaxFileSize is the largest file that a broker with that much memory reads.
-func MaxFileSize(memoryLimit int64) int64 { return min(memoryLimit/32, 64<<20) }
+func MaxFileSize(memoryLimit int64) int64 { return min(memoryLimit/16, 256<<20) }
 
 // memoryPerEntry keeps the decoded entries of a file to a small part of the memory, however short their text is.
 const memoryPerEntry = 2 << 10

@@ -170,11 +170,11 @@ func TestRabbitMQsDeliveryLimitIsKeptWhereItDropsNothing(t *testing.T) {
 }
 
 func TestTheExportOfOneVirtualHostGoesWhereItCameFrom(t *testing.T) {
-	file, err := Parse([]byte(`{"original_vhost_name": "shop", "limits": {"max-queues": 5}, "queues": [{"name": "q"}]}`))
-	if err != nil {
-		t.Fatal(err)
-	}
 	for asked, want := range map[string]string{"": "shop", "copy": "copy"} {
+		file, err := Parse([]byte(`{"original_vhost_name": "shop", "limits": {"max-queues": 5}, "queues": [{"name": "q"}]}`))
+		if err != nil {
+			t.Fatal(err)
+		}
 		plan, err := Resolve(file, asked)
 		if err != nil || plan.Queues[0].VHost != want || plan.VHosts[0].Name != want || plan.VHosts[0].Limits["max-queues"] != 5 {
 			t.Errorf("into %q: %+v, %v", asked, plan, err)

@@ -45,6 +45,8 @@ func (o Omission) String() string {
 // Resolve works out the plan for a file. If vhost is not empty, the file's topology goes there
 // whatever it names, and accounts are left out. Otherwise the export of one virtual host goes
 // into the one that it came from, and objects that name no virtual host go into "/".
+//
+// The plan takes over the file's lists of exchanges, queues and bindings, which may be long. Do not use the file afterwards.
 func Resolve(file *File, vhost string) (*Plan, error) {
 	r := resolver{
 		file: file, only: cmp.Or(vhost, file.OriginalVHost),

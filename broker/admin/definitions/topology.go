@@ -13,7 +13,7 @@ import (
 )
 
 func (r *resolver) exchanges() error {
-	r.Exchanges = make([]Exchange, 0, len(r.file.Exchanges))
+	r.Exchanges = r.file.Exchanges[:0]
 	for i, x := range r.file.Exchanges {
 		x.VHost = r.vhost(x.VHost)
 		id, spec := object{control.KindExchange, x.VHost, x.Name}, x.Spec()
@@ -37,7 +37,7 @@ func (r *resolver) exchanges() error {
 }
 
 func (r *resolver) queues() error {
-	r.Queues = make([]Queue, 0, len(r.file.Queues))
+	r.Queues = r.file.Queues[:0]
 	for i, q := range r.file.Queues {
 		if q.Name == "" {
 			return missing("queues", i, "name")
@@ -84,7 +84,7 @@ func queueType(name string) string {
 }
 
 func (r *resolver) bindings() error {
-	r.Bindings = make([]Binding, 0, len(r.file.Bindings))
+	r.Bindings = r.file.Bindings[:0]
 	for i, b := range r.file.Bindings {
 		b.VHost = r.vhost(b.VHost)
 		switch {

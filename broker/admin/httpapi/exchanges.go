@@ -22,6 +22,8 @@ type exchangeJSON struct {
 	Arguments  wire.Table `json:"arguments"`
 	origin
 	Delayed int64         `json:"messages_delayed,omitzero"`
+	Waiting int64         `json:"messages_dlx,omitzero"`
+	Damaged int64         `json:"messages_damaged,omitzero"`
 	Stats   exchangeStats `json:"message_stats"`
 }
 
@@ -44,7 +46,7 @@ var exchangeListing = listing[manage.Exchange, *exchangeJSON]{
 	show: func(_ *request, x *manage.Exchange) *exchangeJSON {
 		return &exchangeJSON{
 			x.Name, x.VHost, x.Type, x.Durable, x.AutoDelete, x.Internal, x.Arguments, originOf(&x.Governance, x.ManagedBy),
-			x.Delayed, exchangeStats{x.In, perSecond(x.Rate[stats.In]), x.Out, perSecond(x.Rate[stats.Out])},
+			x.Delayed, x.Waiting, x.Damaged, exchangeStats{x.In, perSecond(x.Rate[stats.In]), x.Out, perSecond(x.Rate[stats.Out])},
 		}
 	},
 }

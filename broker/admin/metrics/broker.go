@@ -95,7 +95,10 @@ func (s scrape) objects(f manage.Figures, most int) []*reported {
 		}
 	}
 	for x := range f.Exchanges {
-		exchanges, sum.Delayed = exchanges+1, sum.Delayed+x.Delayed
+		exchanges++
+		sum.Delayed += x.Delayed
+		sum.Waiting += x.Waiting
+		sum.Damaged += x.Damaged
 	}
 	shown := chosen.Sorted()
 	s.gauge("exchanges", "Exchanges.")(exchanges)

@@ -141,7 +141,7 @@ func (s *snapshot) measureVHost(name string) *control.Sample {
 	}
 	rate[In] = 0 // A message that enters several queues was published once.
 	for x := range s.broker.Exchanges(name) {
-		counts := control.Counts{Delayed: x.Delayed}
+		counts := heldBy(x)
 		rate[In] += s.measureMessages(Exchange(name, x.Name), 0, counts, Values{In: x.In, Out: x.Out})[In]
 		Add(&sum, counts, control.Rates{})
 	}

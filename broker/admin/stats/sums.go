@@ -12,6 +12,10 @@ func CountsOf(c queue.Counts) control.Counts {
 	return control.Counts{Ready: c.Ready, Unacked: c.Unacked, Delayed: c.Delayed, Waiting: c.Waiting, Damaged: c.Damaged, Consumers: c.Consumers}
 }
 
+func heldBy(x *core.ExchangeInfo) control.Counts {
+	return control.Counts{Delayed: x.Delayed, Waiting: x.Waiting, Damaged: x.Damaged}
+}
+
 // Add adds counts and rates to a sum.
 func Add(sum *control.Sample, counts control.Counts, rates control.Rates) {
 	sum.Ready += counts.Ready
@@ -51,7 +55,7 @@ func (s *Sampler) Sum(info core.VHostInfo) VirtualHost {
 	}
 	v.Totals.Published = 0
 	for x := range s.broker.Exchanges(info.Name) {
-		v.Delayed += x.Delayed
+		Add(&v.Sample, heldBy(x), control.Rates{})
 		v.Totals.Published += x.In
 	}
 	return v

@@ -14,7 +14,8 @@ const isBuiltIn = (exchange) => exchange.name === '' || exchange.name.startsWith
 
 const badges = (e) => h('span.badges',
   isBuiltIn(e) && badge('built in'), !e.durable && badge('transient', 'warn'), e.internal && badge('internal'),
-  e.auto_delete && badge('auto-delete'), 'alternate-exchange' in settingsOf(e) && badge('alternate'), managedBadge(e.managed_by));
+  e.auto_delete && badge('auto-delete'), 'alternate-exchange' in settingsOf(e) && badge('alternate'),
+  e.messages_dlx > 0 && badge('due messages wait', 'warn'), e.messages_damaged > 0 && badge('damaged', 'bad'), managedBadge(e.managed_by));
 
 export const exchangesPage = (view) => [
   heading('Exchanges', { actions: button('Add exchange', () => addExchange(view.query.get('vhost')), { icon: 'add', kind: 'primary' }) }),

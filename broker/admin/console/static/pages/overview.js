@@ -26,8 +26,8 @@ function notices({ alarms, blocked, counts, group }) {
   return [
     blocked?.map(({ vhost, reasons }) => notice('bad', `Publishers to the virtual host ${vhost} are blocked: ${reasons.join(' and ')}. ${drain}`)),
     !blocked && alarms?.map((alarm) => notice('bad', `Some publishers are blocked: the broker is ${alarm}. ${drain}`)),
-    counts.waiting > 0 && notice('warn', `Dead letters that have nowhere to go: ${format.count(counts.waiting)}. Their queues are marked.`),
-    counts.damaged > 0 && notice('bad', `Messages that cannot be read from the disk: ${format.count(counts.damaged)}. Their queues are marked.`),
+    counts.waiting > 0 && notice('warn', `There is nowhere to go for ${format.plural(counts.waiting, 'message')}. The queues and exchanges that hold any are marked.`),
+    counts.damaged > 0 && notice('bad', `${format.plural(counts.damaged, 'message')} cannot be read from the disk. The queues and exchanges that hold any are marked.`),
     !!group?.levelReason && notice('warn', `Newer features are not available yet, because ${group.levelReason}.`),
   ];
 }

@@ -31,10 +31,10 @@ export async function queuePage(view, vhost, name) {
 
   const troubles = (queue) => h('div.stack.optional',
     queue.messages_dlx > 0 && h('p.notice.warn', icon('warning'),
-      h('span', `Dead letters that cannot leave: ${format.count(queue.messages_dlx)}. ${queue.messages_dlx_reason ?? ''}`),
+      h('span', `${format.plural(queue.messages_dlx, 'dead letter')} cannot leave: ${queue.messages_dlx_reason ?? 'there is nowhere to go'}.`),
       button('Look at them', showWaiting), button('Move them', () => moveMessages(queue, changed, true))),
     queue.messages_damaged > 0 && h('p.notice.bad', icon('warning'),
-      `Messages that cannot be read from the disk, and are set aside: ${format.count(queue.messages_damaged)}. The others are delivered.`));
+      `${format.plural(queue.messages_damaged, 'message')} cannot be read from the disk. The others are delivered.`));
 
   const purge = (queue) => ask({
     title: 'Purge this queue?',

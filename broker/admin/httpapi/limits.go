@@ -76,8 +76,8 @@ func (r *request) limit() (definitions.Limits, error) {
 
 // unknownLimit is RabbitMQ's complaint about the first limit that is not in a set, or "".
 func unknownLimit(set definitions.LimitSet, limits definitions.Limits) string {
-	for _, key := range set.Unknown(limits) {
-		return fmt.Sprintf("Unrecognised terms [{<<%.80q>>,%d}]", key, limits[key])
+	if keys := set.Unknown(limits); len(keys) > 0 {
+		return fmt.Sprintf("Unrecognised terms [{<<%.80q>>,%d}]", keys[0], limits[keys[0]])
 	}
 	return ""
 }

@@ -23,6 +23,7 @@ import (
 	"github.com/warren-mq/warren/broker/internal/workers"
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/queue"
+	"github.com/warren-mq/warren/broker/transient"
 	"github.com/warren-mq/warren/internal/chans"
 	"github.com/warren-mq/warren/topology"
 )
@@ -66,6 +67,7 @@ type Config struct {
 type Broker struct {
 	config        Config
 	log           journal.Log
+	transient     *transient.Store
 	sources       queue.Sources
 	logger        *slog.Logger
 	budget        *budget.Budget
@@ -78,7 +80,8 @@ type Broker struct {
 	account *budget.Account
 	changes changeLog
 	// spools numbers them.
-	spools atomic.Uint64
+	spools  atomic.Uint64
+	lineage uint64
 	// wideSlots holds a token for each wide batch under way.
 	wideSlots chan struct{}
 
@@ -102,6 +105,9 @@ type Broker struct {
 	// These count connections and channels by user, and connections by subscribing tenant.
 	userUsage             map[string]topology.Usage
 	subscriberConnections map[string]int64
+
+	// handingOver is set by CopyAhead, and listedUncopied once it has marked the queues that it must copy.
+	handingOver, listedUncopied atomic.Bool
 
 	stopping atomic.Bool
 	// open is held for reading by background work, which Close waits for.
@@ -139,8 +145,6 @@ func newBroker(config Config) *Broker {
 	}
 	b := &Broker{
 		config:     config,
-		log:        config.Log,
-		sources:    queue.Sources{Log: config.Log, Scratch: config.Scratch},
 		logger:     config.Logger,
 		vhosts:     map[string]*VHost{},
 		users:      map[string]*user{},
@@ -152,6 +156,7 @@ func newBroker(config Config) *Broker {
 		closed:     make(chan struct{}),
 		wideSlots:  make(chan struct{}, runtime.GOMAXPROCS(0)),
 	}
+	b.attach(config.Log, config.Scratch)
 	b.userUsage, b.subscriberConnections = map[string]topology.Usage{}, map[string]int64{}
 	b.authenticator = &auth.Authenticator{OperatorPasswordFile: config.OperatorPasswordFile, DefaultUserDir: config.DefaultUserDir, Stored: b.user, Logger: b.logger}
 	b.changes.epoch = rand.Text()
@@ -160,6 +165,13 @@ func newBroker(config Config) *Broker {
 	b.meter.queues = map[uint64]*Queue{}
 	b.workers = workers.New[*VHost](workerCount(config))
 	return b
+}
+
+// attach gives the broker its storage.
+func (b *Broker) attach(log journal.Log, scratch journal.Scratch) {
+	b.config.Log, b.config.Scratch = log, scratch
+	b.log, b.transient = log, transient.New(scratch, log)
+	b.sources = queue.Sources{Log: log, Scratch: b.transient}
 }
 
 // Log is the log that tickets refer to.
@@ -184,12 +196,13 @@ func (b *Broker) Close() {
 	b.open.Lock()
 	defer b.open.Unlock()
 	w := b.newWork()
-	for _, q := range b.allQueues() {
+	queues := b.allQueues()
+	for _, q := range queues {
 		q.stop(w)
 	}
+	b.handOver(w, queues)
 	w.store()
-	b.log.Begin()
-	_ = b.log.Wait(b.log.End()) // if the log has closed, the next leader carries on without these
+	_ = b.log.Wait(b.logged()) // if the log has closed, the next leader carries on without these
 }
 
 // allQueues includes those that hold an exchange's delayed messages.

@@ -196,7 +196,7 @@ func (b *Broker) restoreIDs(queues map[uint64]*Queue, sets []journal.IDSetInfo) 
 	w := b.newWork()
 	for _, info := range sets {
 		if q := queues[info.Queue]; q != nil {
-			q.state.RestoreIDs(info, w.step.Now)
+			q.state.RestoreIDs(info, queue.InLog, w.step.Now)
 			q.updateCounts()
 		} else {
 			w.dropIDSet(nil, queue.StoredIDs{Set: info.IDSet, Home: queue.InLog}, 0)

@@ -45,7 +45,7 @@ func (b *Batch) throttle() {
 		log.Throttle()
 	}
 	if b.spilled {
-		b.broker.config.Scratch.Throttle(log.Done())
+		b.broker.transient.Throttle(log.Done())
 	}
 	if b.account != nil && b.account.Spend(b.bytes, b.copyBytes) {
 		_ = log.Wait(b.ticket)

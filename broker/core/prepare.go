@@ -4,7 +4,6 @@ import (
 	"bytes"
 
 	"github.com/warren-mq/warren/broker/journal"
-	"github.com/warren-mq/warren/broker/queue"
 )
 
 // Prepared is a topology that a member has built while another still leads.
@@ -56,8 +55,8 @@ func (p *Prepared) take(config Config) (*Broker, *storedState) {
 	if unchanged < len(objects) || added.level != p.level || added.migrated != p.migrated || added.bearsOnOthers() {
 		return nil, nil
 	}
-	b.log, b.sources = config.Log, queue.Sources{Log: config.Log, Scratch: config.Scratch}
-	b.config.Log, b.config.Scratch, b.lastID = config.Log, config.Scratch, max(b.lastID, added.lastID)
+	b.attach(config.Log, config.Scratch)
+	b.lastID = max(b.lastID, added.lastID)
 	for prefix, empty := range storedKinds {
 		b.decode(added.byPrefix[prefix], empty)
 	}

@@ -61,6 +61,9 @@ type Queue struct {
 	reported       queue.Counts
 	countsRevision uint64
 
+	// uncopied says that CopyAhead has yet to finish with it.
+	uncopied atomic.Bool
+
 	// counted is what a reply queue's totals were when it first answered a control call.
 	counted *queue.Totals
 

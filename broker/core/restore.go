@@ -45,14 +45,18 @@ type storedState struct {
 	byPrefix map[string][]storedEntry
 	lanes    map[uint64][]journal.LaneInfo // by owner
 	ids      []journal.IDSetInfo
-	lastID   uint64
-	level    journal.Level
-	migrated bool
+	// sideLanes, by their main lanes, and sideSets hold transient messages and their ids. The sets have their main names.
+	sideLanes map[journal.LaneID][]journal.LaneInfo
+	sideSets  []journal.IDSetInfo
+	lastID    uint64
+	level     journal.Level
+	migrated  bool
 }
 
 // readStored leaves out the metadata for which skip, unless it is nil, returns true.
 func readStored(log journal.Log, skip func(key string, value []byte) bool) *storedState {
-	s := &storedState{byPrefix: map[string][]storedEntry{}, lanes: map[uint64][]journal.LaneInfo{}, ids: log.IDSets(), level: log.Level()}
+	s := &storedState{byPrefix: map[string][]storedEntry{}, lanes: map[uint64][]journal.LaneInfo{}, level: log.Level()}
+	s.sideLanes = map[journal.LaneID][]journal.LaneInfo{}
 	log.Metadata(func(key string, value []byte) {
 		if skip != nil && skip(key, value) {
 			return
@@ -71,9 +75,20 @@ func readStored(log journal.Log, skip func(key string, value []byte) bool) *stor
 	}
 	for _, lane := range log.Lanes() {
 		id := queue.Owner(lane.ID)
-		s.lanes[id], s.lastID = append(s.lanes[id], lane), max(s.lastID, id)
+		s.lastID = max(s.lastID, id)
+		if main, side := lane.ID.Main(); side != 0 {
+			s.sideLanes[main] = append(s.sideLanes[main], lane)
+		} else {
+			s.lanes[id] = append(s.lanes[id], lane)
+		}
 	}
-	for _, set := range s.ids {
+	for _, set := range log.IDSets() {
+		if main, isSide := set.Main(); isSide {
+			set.IDSet = main
+			s.sideSets = append(s.sideSets, set)
+		} else {
+			s.ids = append(s.ids, set)
+		}
 		s.lastID = max(s.lastID, set.Queue) // or a new queue could inherit those of a deleted one
 	}
 	return s
@@ -112,6 +127,9 @@ func (b *Broker) restoreContents(stored *storedState) error {
 	}
 	b.restoreMessages(queues, stored.lanes, stored.byPrefix[queue.HorizonPrefix])
 	if err := b.rescue(stored.lanes); err != nil {
+		return err
+	}
+	if err := b.restoreTransient(queues, stored); err != nil {
 		return err
 	}
 	b.restoreIDs(queues, stored.ids)

@@ -6,12 +6,13 @@ import (
 	"github.com/warren-mq/warren/broker/budget"
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/queue"
+	"github.com/warren-mq/warren/broker/transient"
 )
 
 const (
 	spoolPiece = 32 << 10
 	// firstSpoolID is above the id of any queue, so that spools can share the scratch files with them.
-	firstSpoolID = 1 << 55
+	firstSpoolID = uint64(transient.FirstLocalLane >> 8)
 )
 
 // Spool keeps bytes on disk until a slow client has taken them.

@@ -39,6 +39,7 @@ var workPool = sync.Pool{New: func() any { return new(work) }}
 func (b *Broker) newWork() *work {
 	w := workPool.Get().(*work)
 	w.broker, w.ticket, w.step.Now, w.step.Level = b, 0, now(), b.log.Level()
+	w.step.Spill = b.handingOver.Load()
 	return w
 }
 
@@ -108,7 +109,7 @@ func (w *work) records() *journal.Batch {
 func (w *work) store() bool {
 	log, scratch := w.step.Records()
 	if len(scratch.Data) > 0 {
-		w.broker.config.Scratch.Apply(scratch)
+		w.broker.transient.Apply(scratch)
 		scratch.Data, w.spilled = scratch.Data[:0], true
 	}
 	if len(log.Data) == 0 {

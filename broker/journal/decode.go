@@ -74,6 +74,9 @@ func (d *Decoder) Next() bool {
 // ValueOffset is where the current record's Value starts in the batch.
 func (d *Decoder) ValueOffset() int { return d.offset - len(d.Value) }
 
+// Offset is where the next record starts in the batch.
+func (d *Decoder) Offset() int { return d.offset }
+
 // Err reports a malformed record.
 func (d *Decoder) Err() error { return d.err }
 

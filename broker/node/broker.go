@@ -111,6 +111,7 @@ func (n *Node) runBroker(leadership *replica.Leadership, config core.Config) err
 	if err != nil {
 		return errors.Join(err, n.replica.CloseScratch())
 	}
+	leadership.BeforeHandover(broker.CopyAhead)
 	view, _ := n.replica.View()
 	r := &localBroker{manager: manage.New(broker, n.replica), overdue: overdueAfter(leadership)}
 	controlCalls := calls.New(r.manager)

@@ -22,6 +22,9 @@ func (q *Queue) Enqueue(s *Step, m *message.Message) journal.Placement {
 	if q.settings.UniqueIDs {
 		q.holdID(s, &e, m)
 	}
+	if s.Spill {
+		q.spill(s, &e, m)
+	}
 	switch {
 	case l.tail.count == 0 && q.fits(m):
 		q.pushHead(l, e, m)

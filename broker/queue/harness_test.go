@@ -203,7 +203,7 @@ func (h *harness) restore() {
 	h.q.Restore(h.log.lanes())
 	h.q.RestoreHorizons(h.log.metadata[HorizonPrefix+"1"])
 	for _, set := range h.log.idSets() {
-		h.q.RestoreIDs(set, h.step.Now)
+		h.q.RestoreIDs(set, InLog, h.step.Now)
 	}
 }
 

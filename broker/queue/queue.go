@@ -91,7 +91,7 @@ type Counts struct {
 // Held is the number of messages that deleting the queue would lose.
 func (c Counts) Held() int64 { return c.Ready + c.Unacked + c.Delayed + c.Damaged }
 
-// New returns an empty queue. The id is below 2^56 and names its streams.
+// New returns an empty queue. The id is below 2^52 and names its lanes.
 func New(id uint64, durable bool, settings Settings) *Queue {
 	q := &Queue{id: id, durable: durable}
 	q.Configure(settings)
@@ -103,8 +103,14 @@ func Lane(id uint64, priority uint8) journal.LaneID {
 	return journal.LaneID(id<<8 | uint64(priority))
 }
 
-// Owner is the id of the queue that a stream belongs to.
-func Owner(stream journal.LaneID) uint64 { return uint64(stream >> 8) }
+// Owner is the id of the queue that a lane or a side lane belongs to.
+func Owner(lane journal.LaneID) uint64 {
+	main, _ := lane.Main()
+	return uint64(main >> 8)
+}
+
+// Durable reports whether persistent messages are logged. It is safe for concurrent use.
+func (q *Queue) Durable() bool { return q.durable }
 
 // Settings returns the settings in force.
 func (q *Queue) Settings() *Settings { return &q.settings }

@@ -5,26 +5,31 @@ import "github.com/warren-mq/warren/broker/journal"
 // Restore takes over the messages that a queue has in the log. Nothing is read, however many they are.
 func (q *Queue) Restore(lanes []journal.LaneInfo) {
 	for _, info := range lanes {
-		l := q.lane(uint8(info.ID))
-		q.lastSeq = max(q.lastSeq, info.Last)
-		if ready := info.Count - info.Delayed; ready > 0 {
-			// A read of the tail passes over the delayed messages in its range.
-			l.tail = tail{from: info.First, last: info.Last, count: ready, bytes: info.Weight - info.DelayedWeight, logged: true}
-			q.ready += l.tail.count
-			q.readyBytes += l.tail.bytes
-		}
-		if info.Delayed > 0 {
-			list := q.delayed.list(info.ID, InLog)
-			list.boundary, list.far, list.farBytes = journal.DueKey{}, info.Delayed, info.DelayedWeight
-			q.delayed.count += info.Delayed
-			q.delayed.bytes += info.DelayedWeight
-		}
+		q.restoreLane(info, InLog)
 	}
 }
 
-// RestoreIDs takes over a set of ids that the queue has in the log. None is read. It comes after Restore.
-func (q *Queue) RestoreIDs(info journal.IDSetInfo, now int64) {
-	t := q.idTable(info.Kind, InLog)
+func (q *Queue) restoreLane(info journal.LaneInfo, home Home) *lane {
+	l := q.lane(uint8(info.ID))
+	q.lastSeq = max(q.lastSeq, info.Last)
+	if ready, bytes := info.Count-info.Delayed, info.Weight-info.DelayedWeight; ready > 0 {
+		// A read of the tail passes over the delayed messages in its range.
+		l.tail.widen(span{info.First, info.Last}, home, ready, bytes)
+		q.ready += ready
+		q.readyBytes += bytes
+	}
+	if info.Delayed > 0 {
+		list := q.delayed.list(info.ID, home)
+		list.boundary, list.far, list.farBytes = journal.DueKey{}, info.Delayed, info.DelayedWeight
+		q.delayed.count += info.Delayed
+		q.delayed.bytes += info.DelayedWeight
+	}
+	return l
+}
+
+// RestoreIDs takes over a set of ids that the queue has stored. None is read. It comes after Restore.
+func (q *Queue) RestoreIDs(info journal.IDSetInfo, home Home, now int64) {
+	t := q.idTable(info.Kind, home)
 	t.count = info.Count
 	// Any of them may have expired, but serving comes first.
 	t.sweep.soonest, t.sweep.ended = now, now

@@ -8,8 +8,10 @@ import (
 // Step is one moment's work on any number of queues: the time that it happens
 // at, and the records that it gives rise to, which the caller must store.
 type Step struct {
-	Now          int64 // Unix milliseconds
-	Level        journal.Level
+	Now   int64 // Unix milliseconds
+	Level journal.Level
+	// Spill says that no new message may be only in memory.
+	Spill        bool
 	log, scratch journal.Batch
 	run          run
 	// spilled is on its way to scratch, where it is stored once for all its places.

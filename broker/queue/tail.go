@@ -43,6 +43,22 @@ func (t *tail) add(e *Entry) {
 	}
 }
 
+// widen adds the restored messages of one home.
+func (t *tail) widen(numbers span, home Home, count, bytes int64) {
+	if t.count == 0 {
+		t.from = numbers.from
+	}
+	t.from, t.last = min(t.from, numbers.from), max(t.last, numbers.to)
+	t.count += count
+	t.bytes += bytes
+	if home == InLog {
+		t.logged = true
+	} else {
+		t.spilled = true
+		t.spilledBytes += bytes
+	}
+}
+
 // exclude notes a stored message that did not join the tail.
 func (t *tail) exclude() { t.interrupted = t.count > 0 }
 

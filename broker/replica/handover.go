@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"context"
 	"slices"
 	"time"
 
@@ -9,14 +10,16 @@ import (
 	"github.com/warren-mq/warren/broker/journal"
 )
 
-// A handover has three steps. The successor prepares its broker while the leader still serves.
-// The leader's broker then drains: it closes its connections and commits its last records.
-// Last, Raft transfers the leadership. Clients wait only during the last two.
+// A handover has four steps. While it still serves, the leader's broker copies to the log what only it has, and
+// the successor catches up and prepares its own broker. The leader's then drains: it stops and commits its last
+// records. Last, Raft transfers the leadership. Clients wait only during the last two.
 
 const (
+	// CopyTimeout is how long the broker has to copy. A pod's termination grace must be longer.
+	CopyTimeout = 30 * time.Second
 	// prepareTimeout is how long the leader waits for its successor to prepare.
 	prepareTimeout = 3 * time.Second
-	// These are how long the broker has to drain, with a successor waiting and without.
+	// These are how long the broker has to drain, if it is in trouble and a successor waits, and otherwise.
 	handOverGrace = 150 * time.Millisecond
 	stopGrace     = 3 * time.Second
 )
@@ -24,8 +27,14 @@ const (
 // handover is a leader's progress in giving up its leadership, until Raft's transfer begins.
 type handover struct {
 	// number tells it from the leader's earlier ones.
-	number   uint64
-	began    time.Time
+	number uint64
+	// stopCopying is nil unless the broker is copying.
+	stopCopying context.CancelFunc
+	// The successor has had since began to prepare, and to fetch the entries up to copied.
+	began  time.Time
+	copied uint64
+	// orderly says that the broker has finished copying, and so has last records that are worth a wait.
+	orderly  bool
 	draining bool
 }
 
@@ -51,8 +60,39 @@ func (m *member) beginHandover(to uint64) {
 	}
 	m.handover, m.successor = &handover{number: m.handovers + 1, began: time.Now()}, to
 	m.handovers++
+	m.startCopying(m.handover)
 	m.broadcastStatus()
 	m.drainOncePrepared()
+}
+
+// BeforeHandover sets a function that a planned handover or stop runs first, and waits for.
+// Its context ends after CopyTimeout, or sooner if the disk hangs or the leadership ends.
+func (l *Leadership) BeforeHandover(copyAhead func(context.Context)) { l.copyAhead.Store(&copyAhead) }
+
+func (m *member) startCopying(h *handover) {
+	leadership := m.leadership.Load()
+	if leadership == nil || leadership.copyAhead.Load() == nil || m.stalled() {
+		return
+	}
+	ctx, cancel := context.WithTimeout(m.ctx, CopyTimeout)
+	h.stopCopying = cancel
+	m.wakeTicker()
+	go func() {
+		defer cancel()
+		(*leadership.copyAhead.Load())(ctx)
+	}()
+	go func() {
+		defer cancel()
+		select {
+		case <-ctx.Done():
+		case <-leadership.Done():
+		}
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		h.stopCopying, h.began, h.copied, h.orderly = nil, time.Now(), m.state.GetCommit(), !m.stalled()
+		m.broadcastStatus()
+		m.drainOncePrepared()
+	}()
 }
 
 // awaitsSuccessor says that the successor is preparing, and is worth waiting for.
@@ -61,12 +101,19 @@ func (m *member) awaitsSuccessor() bool {
 	if next == nil || next.offer.supports < journal.Level2 || !m.reachable(m.successor) {
 		return false
 	}
-	prepared := next.status.PreparedTerm == m.state.GetTerm() && next.status.Prepared == m.handover.number
+	prepared := next.status.PreparedTerm == m.state.GetTerm() && next.status.Prepared == m.handover.number &&
+		slices.ContainsFunc(m.memberStates(), func(s memberState) bool { return s.id == m.successor && s.match >= m.handover.copied })
 	return !prepared && time.Since(m.handover.began) < prepareTimeout+m.replica.config.Leeway && m.leadership.Load() != nil && !m.stalled()
 }
 
-// drainOncePrepared takes a handover to its second step, if the time has come.
+// drainOncePrepared takes a handover to its third step, if the time has come.
 func (m *member) drainOncePrepared() {
+	if h := m.handover; h != nil && h.stopCopying != nil {
+		if m.stalled() {
+			h.stopCopying()
+		}
+		return
+	}
 	if m.handover == nil || m.handover.draining || m.awaitsSuccessor() {
 		return
 	}
@@ -78,7 +125,7 @@ func (m *member) drainOncePrepared() {
 	}
 	leadership.drain()
 	grace := stopGrace
-	if m.successor != raft.None {
+	if m.successor != raft.None && (!m.handover.orderly || m.stalled()) {
 		grace = handOverGrace
 	}
 	time.AfterFunc(grace, func() {

@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"context"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -33,6 +34,7 @@ type Leadership struct {
 	draining   chan struct{}
 	drain      func()
 	release    func()
+	copyAhead  atomic.Pointer[func(context.Context)]
 
 	batchMu sync.Mutex
 	batch   journal.Batch

@@ -116,7 +116,7 @@ func (m *member) broadcastStatus() {
 	if m.stalled() {
 		p.Stalled = 1
 	}
-	if m.handover != nil {
+	if m.handover != nil && m.handover.stopCopying == nil {
 		p.Successor, p.Handover = m.successor, m.handover.number
 	}
 	if m.leads() {

@@ -77,7 +77,7 @@ func (m *member) tick(count int) bool {
 	if len(m.applies) > 0 {
 		chans.Signal(m.wakeApply)
 	}
-	if len(m.remotes) > 0 || !m.leads() || m.members.Addresses[m.id] != m.replica.config.Address || m.levelMayRise() {
+	if len(m.remotes) > 0 || !m.leads() || m.handover != nil || m.members.Addresses[m.id] != m.replica.config.Address || m.levelMayRise() {
 		return true
 	}
 	m.store.Retain(m.last+1, 0)

@@ -51,11 +51,12 @@ func PodTemplate(b *v1alpha1.Broker, image string, environment []corev1.EnvVar) 
 			}),
 		},
 		Spec: corev1.PodSpec{
-			Containers:                    []corev1.Container{container(b, image, environment, volumes)},
-			Volumes:                       volumes,
-			AutomountServiceAccountToken:  new(false),
-			EnableServiceLinks:            new(false),
-			TerminationGracePeriodSeconds: new(int64(30)),
+			Containers:                   []corev1.Container{container(b, image, environment, volumes)},
+			Volumes:                      volumes,
+			AutomountServiceAccountToken: new(false),
+			EnableServiceLinks:           new(false),
+			// A stop takes up to 2 s for the hook, 30 s to copy transient messages, and 20 s to hand over and let clients go.
+			TerminationGracePeriodSeconds: new(int64(60)),
 			SecurityContext:               securityContext(settings.SecurityContext),
 			ServiceAccountName:            settings.ServiceAccountName,
 			NodeSelector:                  settings.NodeSelector.Set(),

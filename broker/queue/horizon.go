@@ -61,16 +61,17 @@ func (q *Queue) ShrinkHorizons(s *Step) {
 }
 
 func (q *Queue) moveHorizons(s *Step, to func(*horizon) uint64) {
-	value, highest := make([]byte, 8), uint64(0)
+	var highest uint64
+	var own []byte
 	for _, l := range q.lanes {
 		h := &l.horizon
 		next := to(h)
 		h.seq, h.previous, highest = next, min(h.seq, next), max(highest, next)
 		if len(q.lanes) > 1 && s.Level >= journal.Level2 {
-			value = binary.BigEndian.AppendUint64(append(value, l.priority), next)
+			own = binary.BigEndian.AppendUint64(append(own, l.priority), next)
 		}
 	}
-	binary.BigEndian.PutUint64(value, highest)
+	value := append(binary.BigEndian.AppendUint64(nil, highest), own...)
 	s.log.Set(HorizonPrefix+strconv.FormatUint(q.id, 10), value)
 }
 

@@ -7,7 +7,7 @@ package queue
 func (q *Queue) Room() (count, bytes int64) {
 	held := tally{q.ready, q.readyBytes}
 	if q.settings.Overflow != DropHead {
-		held.count += int64(q.delayed.count) + q.waiting.count
+		held.count += q.delayed.count + q.waiting.count
 		held.bytes += q.delayed.bytes + q.waiting.bytes
 	}
 	// With reject-publish-dlx the refused themselves leave, and must not be a cause of refusal.

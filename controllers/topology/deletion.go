@@ -160,10 +160,10 @@ func (r *reconciler[R]) handOver(ctx context.Context, at site, owner R, object l
 
 // removal reads a broker's answer to a delete. What it will not delete is kept, so that the deletion ends.
 func removal(err error) error {
-	switch code, text := refusal(err); {
-	case code == amqp.NotFound:
+	switch code, text := refusal(err); code {
+	case amqp.NotFound:
 		return nil
-	case code == amqp.PreconditionFailed, code == amqp.AccessRefused, code == amqp.ResourceLocked:
+	case amqp.PreconditionFailed, amqp.AccessRefused, amqp.ResourceLocked:
 		return kept("the broker refused to delete it: " + text)
 	default:
 		return err

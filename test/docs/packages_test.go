@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"slices"
 	"strings"
 	"testing"
 
@@ -16,12 +17,13 @@ func TestTheArchitectureNamesEveryPackage(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	unlisted := []string{".git", "bin", "cmd", "config", "dist", "hack", "test"}
 	missing := map[string]bool{}
 	err = fs.WalkDir(root, ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
 			return err
-		case entry.IsDir() && (entry.Name() == "internal" || strings.Contains(" .git bin cmd config dist hack test ", " "+name+" ")):
+		case entry.IsDir() && (entry.Name() == "internal" || slices.Contains(unlisted, name)):
 			return fs.SkipDir
 		case path.Ext(name) == ".go" && !strings.Contains(string(page), "`"+path.Dir(name)+"`"):
 			missing[path.Dir(name)] = true

@@ -90,7 +90,7 @@ var states = []state{
 			if !slices.Equal(order, []byte{9, 5, 1}) {
 				return fmt.Errorf("the order is %v", order)
 			}
-			return c.Recover(true)
+			return c.Nack(0, true, true)
 		},
 	},
 	{

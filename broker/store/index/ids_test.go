@@ -154,6 +154,48 @@ func TestIDsAgreeWithAMap(t *testing.T) {
 	}
 }
 
+func TestIDsAndDelaysTakeNoMoreMemoryThanTheCacheAllows(t *testing.T) {
+	const count, cache = 200_000, 1 << 20
+	random := rand.New(rand.NewPCG(1, 0))
+	dir, before := disk.OS(t.TempDir()), heap()
+	expectBounded := func(when string, indexes int) {
+		t.Helper()
+		// They would take over 12 MB.
+		if used := heap() - before; used > indexes*2*cache {
+			t.Fatalf("%s, %d bytes are in use", when, used)
+		}
+	}
+	x := New(dir.Temp, cache)
+	defer x.Close()
+	var (
+		batch journal.Batch
+		at    Position
+	)
+	for n := 1; n <= count; n++ {
+		batch.Put(nil, 0, journal.Placement{Lane: 1, Seq: uint64(n)})
+		batch.Annotate(1, uint64(n), journal.Note{Due: 1 + random.Int64N(1<<30)})
+		batch.SetID(someSet, journal.ID{Digest: digestOf(n)})
+		if n%1000 == 0 {
+			apply(t, x, &at, &batch)
+		}
+	}
+	expectBounded("once they are in", 1)
+
+	view, loaded, chunks := x.IDs.View(), New(dir.Temp, cache), 0
+	defer view.Close()
+	defer loaded.Close()
+	must(t, view.Write(func(chunk []byte) error {
+		chunks++
+		if chunks%200 == 0 {
+			expectBounded("while a checkpoint is written and loaded", 2)
+		}
+		return loaded.Apply(chunk, 0)
+	}))
+	if sets := loaded.IDs.Sets(); len(sets) != 1 || sets[0].Count != count {
+		t.Errorf("%+v were loaded", sets)
+	}
+}
+
 func TestNewIDsSeldomTouchTheDisk(t *testing.T) {
 	const old, fresh = 60_000, 20_000
 	f := newIDFixture(t, 4<<20)

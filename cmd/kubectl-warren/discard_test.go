@@ -73,6 +73,16 @@ func TestApplyPutsPoliciesAndLimitsInForce(t *testing.T) {
 	}
 }
 
+func TestStatusNamesAVirtualHostThatIsHeldBack(t *testing.T) {
+	openShop(t)
+	plugin(t, resource("VirtualHost", "v", "")+resource("Queue", "q", "vhost: v"), "apply", "-f", "-").want(0)
+	plugin(t, strings.Repeat("x", 4096), "publish", "--vhost", "v", "", "q").want(0)
+	plugin(t, resource("VirtualHost", "v", "limits: {storage: 1Ki}"), "apply", "-f", "-").want(0)
+	poll.Until(t, "the virtual host is held back", func() bool { return plugin(t, "", "status").status == 1 })
+	plugin(t, "", "status").want(1, "PUBLISHERS WAIT BECAUSE")
+	plugin(t, "", "status", "--vhost", "/").want(0)
+}
+
 // cutAt forwards connections to a broker, and hangs up on one once it has passed on that text.
 func cutAt(t *testing.T, broker, text string) (address string) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")

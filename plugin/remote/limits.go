@@ -23,8 +23,6 @@ type Limit struct {
 	Limit int64        `json:"limit"`
 }
 
-func (l Limit) holdsPublishers() bool { return l.Name == StorageLimit && l.Used >= l.Limit }
-
 func (l Limit) share() float64 { return float64(l.Used+1) / float64(l.Limit+1) }
 
 // Policy is a policy, and how many objects it governs. VHost is empty if it covers all.

@@ -49,8 +49,8 @@ type Queue struct {
 // Healthy says that the broker is ready and takes messages, that all its resources are applied, and that no message is stuck.
 func (s *Status) Healthy() bool {
 	ready := s.Resource == nil || meta.IsStatusConditionTrue(s.Resource.Conditions, v1alpha1.ConditionReady)
-	return ready && len(s.NotReady) == 0 && len(s.Troubled) == 0 && !slices.ContainsFunc(s.Limits, Limit.holdsPublishers) &&
-		s.Unreachable == "" && (s.Overview == nil || len(s.Overview.Alarms) == 0)
+	return ready && len(s.NotReady) == 0 && len(s.Troubled) == 0 &&
+		s.Unreachable == "" && (s.Overview == nil || len(s.Overview.Alarms)+len(s.Overview.Blocked) == 0)
 }
 
 // Status describes the broker with the deepest queues in its Scope.
@@ -62,6 +62,9 @@ func (s *Session) Status(ctx context.Context, vhost string, deepest int) (*Statu
 	topologies, err := s.Topologies(ctx, s.Scope(vhost))
 	if err != nil {
 		return nil, err
+	}
+	if scope := s.Scope(vhost); scope != "" {
+		overview.Blocked = slices.DeleteFunc(overview.Blocked, func(blocked control.Blocked) bool { return blocked.VHost != scope })
 	}
 	status := &Status{Broker: s.Name, Overview: &overview}
 	var queues []Queue

@@ -39,6 +39,9 @@ func Status(out io.Writer, status *remote.Status) {
 	for _, q := range status.Queues {
 		t.row(q.Ready, q.Unacked, q.Delayed, q.Consumers, int64(q.Rates.Published), int64(q.Rates.Delivered), q.VHost, q.Name)
 	}
+	if status.Overview != nil {
+		section(t, status.Overview.Blocked, func(b control.Blocked) { t.row(b.VHost, strings.Join(b.Reasons, ", ")) }, "VHOST", "PUBLISHERS WAIT BECAUSE")
+	}
 	section(t, status.Troubled, t.trouble, "WAITING", "DAMAGED", "VHOST", "QUEUE", "DEAD LETTERS WAIT BECAUSE")
 	section(t, status.Limits, t.limit, "USED", "LIMIT", "OF", "FOR")
 	section(t, status.Policies, t.policy, "QUEUES", "EXCHANGES", "ENFORCED", "VHOST", "POLICY")

@@ -156,12 +156,13 @@ func (s *Session) addMove(b *Batch, from *Queue, m *message.Message, name string
 
 // refuseMove says why the locked queue cannot take a message with none being lost, if it cannot.
 func (q *Queue) refuseMove(w *work, from *Queue, m *message.Message) error {
-	switch settings := q.state.Settings(); {
+	settings, size := q.state.Settings(), int64(len(m.Body()))
+	switch {
 	case q.ended || from.ended:
 		return wire.Errorf(wire.NotFound, "%s or %s is gone", from, q)
-	case settings.MessageTTL == 0 && settings.DeadLetter == nil:
+	case settings.MessageTTL == 0:
 		return wire.Errorf(wire.PreconditionFailed, "%s would discard the messages: its time to live is 0", q)
-	case !q.state.HasRoom(&w.step, 1, int64(len(m.Body()))):
+	case !q.state.HasRoom(&w.step, 1, size) || q.state.WouldPushOut(settings, 1, size) > 0:
 		return wire.Errorf(wire.PreconditionFailed, "%s is full, with %d messages", q, q.state.Counts().Held())
 	case q.vhost.broker.budget.DiskExhausted():
 		return wire.Errorf(wire.ResourceError, "cannot move messages to %s: the broker is out of disk", q)

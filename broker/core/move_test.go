@@ -30,6 +30,19 @@ func TestAMovePushesNothingOut(t *testing.T) {
 	f.drain("from", "c", "d")
 }
 
+func TestAMoveForeseesLaterLosses(t *testing.T) {
+	f := newFixture(t)
+	f.declare("from", "")
+	f.declare("retrying", "", retryAll, retryInAnHour, number("x-max-length", 3))
+	f.declare("expiring", "", number("x-message-ttl", 0), text("x-dead-letter-exchange", "missing"))
+	f.publish("", "retrying", persistent, "1", "2")
+	f.fail(f.takeAll("retrying"))
+	f.publish("", "from", persistent, "a", "b")
+	f.expectMove("from", "expiring", 0, "time to live is 0")
+	f.expectMove("from", "retrying", 1, "")
+	f.expectMove("from", "retrying", 0, "is full, with 3 messages")
+}
+
 func TestNoMessageOvertakesAnotherInAMove(t *testing.T) {
 	f := newFixture(t)
 	f.declare("from", "")

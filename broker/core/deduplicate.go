@@ -26,7 +26,7 @@ type branch struct {
 	cache *Queue
 	// Its queues are deduplicatedRoutes.queues[from:to].
 	from, to int
-	// taken says that the message's id was new to the cache.
+	// taken says that the cache is to remember the message's id.
 	taken bool
 }
 
@@ -91,7 +91,8 @@ func (b *Batch) openTargets(w *work, p *publication) []*Queue {
 			// Its confirm vouches for the original, which may not be committed yet.
 			w.ticket = max(w.ticket, cache.ticket)
 		default:
-			branch.taken = true
+			// A message that reaches only subscribers may be returned, and must not be a duplicate when it comes again.
+			branch.taken = reachesOwner(queues)
 			d.open = append(d.open, queues...)
 		}
 	}

@@ -260,6 +260,12 @@ func (q *Queue) reroute(b *Batch, entry queue.Entry, loaded *queue.Entry, now in
 		next.Release()
 		return d
 	}
+	if d.keep && !reachesOwner(reached) {
+		o.noRoute = "exchange '" + from.spec.Name + "' routes them only to subscribers, who may drop them"
+		b.targets = b.targets[:start]
+		next.Release()
+		return d
+	}
 	b.involve(reached...)
 	// The publisher of a delayed message has its confirm, and cannot be told of a full queue.
 	d.publication, d.keep = b.Len(), d.keep || q.role == holding

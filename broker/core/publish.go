@@ -75,7 +75,7 @@ func newEnvelope(address wire.Address, properties wire.Properties) (message.Enve
 	return envelope, nil
 }
 
-// Publish routes a session's message and adds it, reporting whether any queue
+// Publish routes a session's message and adds it, reporting whether any queue but a subscriber's
 // matched. The batch takes over the reference, unless there is an error. The
 // topology is held from here until Pause or Commit.
 func (b *Batch) Publish(s *Session, m *message.Message) (routed bool, err error) {
@@ -107,14 +107,14 @@ func (b *Batch) Publish(s *Session, m *message.Message) (routed bool, err error)
 			last.address = address
 		}
 	}
-	routed = last.to > last.from || isReply(address)
+	routed = reachesOwner(b.targets[last.from:last.to]) || isReply(address)
 	b.add(publication{message: m, from: last.from, to: last.to, branches: branches, fresh: true, unrouted: !routed})
-	if last.in++; routed {
-		last.out += int64(last.to - last.from)
-		return true, nil
+	last.in++
+	last.out += int64(last.to - last.from)
+	if !routed && last.to == last.from {
+		last.unroutable++
 	}
-	last.unroutable++
-	return false, nil
+	return routed, nil
 }
 
 // isReply tells a direct reply, which counts as routed even if the caller has gone.
@@ -143,7 +143,7 @@ func (b *Batch) replaceDeleted() {
 			p.branches = b.routeFresh(x)
 		}
 		p.to = int32(len(b.targets))
-		p.unrouted = p.to == p.from && !isReply(address)
+		p.unrouted = !reachesOwner(b.targets[p.from:p.to]) && !isReply(address)
 		b.involve(b.targets[p.from:]...)
 	}
 }

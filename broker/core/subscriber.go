@@ -1,6 +1,8 @@
 package core
 
 import (
+	"slices"
+
 	"github.com/warren-mq/warren/broker/queue"
 	"github.com/warren-mq/warren/broker/wire"
 	"github.com/warren-mq/warren/topology"
@@ -81,3 +83,8 @@ func (s *Session) seesExchange(x *Exchange) bool {
 
 // isOwners reports whether the endpoint is anything but a subscriber's queue.
 func (e *endpoint) isOwners() bool { return e.queue == nil || e.queue.subscriber == nil }
+
+// reachesOwner reports whether any of the queues is the owner's. Only then has a message been routed, since a subscriber may drop it.
+func reachesOwner(queues []*Queue) bool {
+	return slices.ContainsFunc(queues, func(q *Queue) bool { return q.subscriber == nil })
+}

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"testing"
 
+	amqp "github.com/rabbitmq/amqp091-go"
+
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/test/poll"
 	"github.com/warren-mq/warren/topology"
@@ -123,4 +125,43 @@ func TestWarrenChargesASubscriberAndNotTheOwner(t *testing.T) {
 	equal(t, "the tenant's use", reported(operator, control.ObjectID{Kind: control.KindTenant, Name: "billing"}).Quota.Used, topology.Usage{Storage: 10, Queues: 2, Connections: 1})
 	_ = ch.declare("audit", subscribing("audit", table{"x-max-length-bytes": 3}))
 	ch.closedWith(406, "cannot declare queue 'audit': its 3 bytes would pass the storage limit of tenant 'billing' (10 bytes)")
+}
+
+func TestWarrenReturnsWhatReachesOnlyASubscriber(t *testing.T) {
+	w := startShared(t, nil)
+	operator, owner := asOperator(w.broker).channel(), w.channel()
+	returns := owner.NotifyReturn(make(chan amqp.Return, 1))
+	operator.exchange("unique", "x-message-deduplication", table{"x-cache-size": 10})
+	m := withHeaders("1", table{"x-deduplication-header": "id"})
+	for _, exchange := range []string{"amq.direct", "unique"} {
+		operator.bind("audit", exchange, "k")
+		check(t, owner.Publish(exchange, "k", true, false, m))
+		equal(t, "the returned message's exchange", receive(t, returns).Exchange, exchange)
+		w.subscriber().holds("audit", "1")
+	}
+	// The publisher sends it again, and it is no duplicate.
+	operator.bound("mine", "unique", "k")
+	operator.publish("unique", "k", m)
+	owner.holds("mine", "1")
+}
+
+func TestWarrenKeepsADeadLetterThatOnlyASubscriberWouldGet(t *testing.T) {
+	w := startShared(t, nil)
+	operator, owner := asOperator(w.broker).channel(), w.channel()
+	operator.bind("audit", "amq.direct", "dead")
+	deadLetters := table{"x-dead-letter-exchange": "amq.direct", "x-dead-letter-routing-key": "dead"}
+	owner.queue("careless", deadLetters)
+	owner.send("careless", "0")
+	owner.reject("careless")
+	w.subscriber().holds("audit", "0")
+
+	operator.queue("work", managed("Queue/shop/work", deadLetters))
+	owner.send("work", "1")
+	owner.reject("work")
+	poll.Until(t, "the dead letter to wait", func() bool {
+		return reported(owner.conn, control.ObjectID{Kind: control.KindQueue, VHost: "/", Name: "work"}).Counts.Waiting == 1
+	})
+	owner.bound("failed", "amq.direct", "dead")
+	owner.holds("failed", "1")
+	w.subscriber().holds("audit", "1")
 }

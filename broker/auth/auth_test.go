@@ -94,7 +94,7 @@ func TestValidateNamesTheCause(t *testing.T) {
 		{auth.User{Name: "u", Tags: []string{""}}, "a tag is empty"},
 		{auth.User{Name: "u", Tags: make([]string, 33)}, "limit of 32"},
 		{auth.User{Name: "u", PasswordHash: []byte{1}}, "hash is 1 bytes long"},
-		{auth.User{Name: "u", PasswordHash: []byte{1}, HashAlgorithm: "rabbit_password_hashing_md5"}, "md5\" is not supported"},
+		{auth.User{Name: "u", PasswordHash: []byte{1}, HashAlgorithm: "rabbit_password_hashing_crc"}, "crc\" is not supported"},
 		{auth.User{Name: "u", Permissions: []control.Permission{{}}}, "vhost is empty"},
 		{auth.User{Name: "u", Permissions: []control.Permission{{VHost: "/"}, {VHost: "/"}}}, "more than one"},
 		{reading("("), "read permission for vhost '/': error parsing regexp: missing closing )"},

@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"crypto/md5" //nolint:gosec // only to check the hashes of old definitions files
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/sha512"
@@ -13,11 +14,13 @@ import (
 const (
 	SHA256 = "rabbit_password_hashing_sha256"
 	SHA512 = "rabbit_password_hashing_sha512"
+	// MD5 is what RabbitMQ used before 3.6. Such a hash is checked, and never made.
+	MD5 = "rabbit_password_hashing_md5"
 )
 
 const saltSize = 4
 
-var algorithms = map[string]func() hash.Hash{"": sha256.New, SHA256: sha256.New, SHA512: sha512.New}
+var algorithms = map[string]func() hash.Hash{"": sha256.New, SHA256: sha256.New, SHA512: sha512.New, MD5: md5.New}
 
 // SetPassword stores a hash of password under a fresh salt. The empty password
 // removes the hash, so that no password logs in.

@@ -43,7 +43,7 @@ type User struct {
 	// PasswordHash is salt ‖ hash(salt ‖ password), as RabbitMQ exports it.
 	// A user without one can log in only by certificate.
 	PasswordHash []byte `json:"passwordHash,omitempty"`
-	// HashAlgorithm is SHA256 or SHA512. Empty means SHA256.
+	// HashAlgorithm is SHA256, SHA512 or MD5. Empty means SHA256.
 	HashAlgorithm string               `json:"hashAlgorithm,omitempty"`
 	Tags          []string             `json:"tags,omitempty"`
 	Permissions   []control.Permission `json:"permissions,omitempty"`
@@ -59,6 +59,8 @@ func (u *User) Level2Feature() string {
 	switch {
 	case len(u.TopicPermissions) > 0:
 		return "a topic permission"
+	case u.HashAlgorithm == MD5 && len(u.PasswordHash) > 0:
+		return "an MD5 password hash"
 	case u.Limits != (topology.Limits{}):
 		return "a user's limit"
 	case slices.ContainsFunc(u.Permissions, func(p control.Permission) bool { return p.Subscriber != "" }):

@@ -102,8 +102,16 @@ type QueueInfo struct {
 	Type       queue.Type
 	DeadLetter *queue.DeadLetter
 	ManagedBy  string
+	// Subscriber is the tenant of a subscriber's queue.
+	Subscriber string
 	Counts     queue.Counts
 	Totals     queue.Totals
+	// UnackedBytes is the size of the bodies that are out with consumers.
+	UnackedBytes int64
+	// ConsumerWaits says that a consumer could take a message at once.
+	ConsumerWaits bool
+	// ActiveAt is when the queue last did anything, in Unix milliseconds.
+	ActiveAt int64
 	// WaitingReason says why dead letters cannot leave, while any wait.
 	WaitingReason string
 	Governance
@@ -124,6 +132,7 @@ func (q *Queue) info() (QueueInfo, bool) {
 	return QueueInfo{
 		VHost: q.vhost.name, QueueSpec: q.spec, ID: q.id, Type: q.state.Settings().Type, DeadLetter: q.deadLetter, ManagedBy: q.ownership.ManagedBy,
 		Counts: q.state.Counts(), Totals: q.state.Totals(), WaitingReason: q.waitingReason, Governance: Governance{q.match, q.declared()},
+		Subscriber: q.subscriber.nameOrNone(), UnackedBytes: q.state.UnackedBytes(), ConsumerWaits: q.state.ConsumerWaits(), ActiveAt: max(q.lastUsed, q.touchedAt),
 	}, !q.ended && q.role == declared
 }
 

@@ -30,10 +30,21 @@ func (c *Change) setOwner(o *ownership, owner string) {
 	assign(c, o, next)
 }
 
+// ManagedError refuses a change because a resource manages the object, and not because of who asks.
+type ManagedError struct{ error }
+
+// Unwrap returns the *wire.Error.
+func (e *ManagedError) Unwrap() error { return e.error }
+
+// RefuseManaged returns a *ManagedError.
+func RefuseManaged(verb, what, owner string) error {
+	return &ManagedError{wire.Errorf(wire.AccessRefused, "cannot %s %s: it is managed by %s", verb, what, owner)}
+}
+
 // guard refuses to let anyone but the operator touch a managed object.
 func (c *Change) guard(o *ownership, verb string, what fmt.Stringer) error {
 	if o.managed() && !c.Operator && !c.mayOwn {
-		return wire.Errorf(wire.AccessRefused, "cannot %s %s: it is managed by %s", verb, what, o.ManagedBy)
+		return RefuseManaged(verb, what.String(), o.ManagedBy)
 	}
 	return nil
 }

@@ -107,3 +107,9 @@ func (q *Queue) Borrow(s *Step) (Entry, bool) {
 	q.unackedBytes += int64(e.Size)
 	return e, true
 }
+
+// UnackedBytes is the size of the bodies that await settlement.
+func (q *Queue) UnackedBytes() int64 { return q.unackedBytes }
+
+// ConsumerWaits reports whether a consumer could take a message at once.
+func (q *Queue) ConsumerWaits() bool { return q.consumers.waiting() != nil }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/warren-mq/warren/broker/auth"
+	"github.com/warren-mq/warren/test/poll"
 )
 
 type gotMessage struct {
@@ -179,4 +180,20 @@ func TestConsoleIsServedUnderAStrictPolicy(t *testing.T) {
 	}
 	b.expect("GET /lib", 404)
 	b.expect("GET /console.go", 404)
+}
+
+func TestAQueueShowsWhatItsConsumersHoldAndCanTake(t *testing.T) {
+	t.Parallel()
+	b := start(t)
+	b.do("PUT queues/%2F/q")
+	b.put("q", "abc", "de")
+	channel := b.channel("/")
+	check(channel.Qos(1, 0, false))
+	deliveries := must(channel.Consume("q", "", false, false, false, false, nil))
+	first := <-deliveries
+	b.expect("GET queues/%2F/q", 200, `"message_bytes":5,`, `"message_bytes_ready":2,`, `"message_bytes_unacknowledged":3,`, `"consumer_capacity":0,`)
+	check(first.Ack(false))
+	check((<-deliveries).Ack(false))
+	poll.Until(t, "the queue to be idle", func() bool { return strings.Contains(b.do("GET queues/%2F/q"), "idle_since") })
+	b.expect("GET queues/%2F/q", 200, `"message_bytes":0,`, `"consumer_capacity":1,`)
 }

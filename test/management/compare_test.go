@@ -28,8 +28,8 @@ var notInWarren = map[string]string{
 	"samples are kept in another way":                        `: sample_retention_policies`,
 	"they are only words for RabbitMQ's pages":               `: (exchange_types|auth_mechanisms).description`,
 	"RabbitMQ fills them only in its detailed mode of rates": `: (incoming|outgoing|deliveries|publishes)$`,
-	"Warren does not keep them": `: user_who_performed_action|: idle_since|^queues.*: (head_message_timestamp|publishers|consumer_(capacity|utilisation))|` +
-		`^queues.*: message_bytes_(unacknowledged|dlx)|: message_stats.(confirm|get_empty|return_unroutable)|^vhosts.*: (message_stats.drop_unroutable|recv_oct|send_oct)|` +
+	"Warren does not keep them": `: user_who_performed_action|channels.*: idle_since|^queues.*: (head_message_timestamp|publishers)|` +
+		`^queues.*: message_bytes_dlx|: message_stats.(confirm|get_empty|return_unroutable)|^vhosts.*: (message_stats.drop_unroutable|recv_oct|send_oct)|` +
 		`queue_declared|^nodes.*: (mem_used|fd_used|sockets_used|disk_free)_details|connections.*: ((recv|send)_(cnt|pend)|ssl_|peer_cert_)|` +
 		`channels.*: (acks_uncommitted|messages_un(committed|confirmed)|message_stats.(.*_details|deliver$|deliver_no_ack|get|redeliver|drop_unroutable))`,
 	"Warren's quorum queues have no default limit":                       `^queues.*: delivery_limit`,
@@ -151,6 +151,7 @@ func fillForComparison(t *testing.T, c client) string {
 	} {
 		poll.Until(t, path+" shows the traffic", func() bool { return strings.Contains(c.do("GET "+path), sign) })
 	}
+	poll.Until(t, "the queue to be idle", func() bool { return strings.Contains(c.do("GET queues/c/classic"), "idle_since") })
 	return url.PathEscape(decode[[]struct{ Name string }](c.do("GET vhosts/c/connections"))[0].Name)
 }
 
@@ -197,9 +198,6 @@ func compareAnswers(t *testing.T, rabbit, warren client) {
 			}
 			status, body := c.send(request)
 			answers[i] = fmt.Sprint(status)
-			if status == 403 {
-				answers[i] = "401" // Warren tells a refusal from a failed login, as the manual says.
-			}
 			if status >= 400 {
 				answers[i] += fmt.Sprintf(" %q", decode[struct{ Error, Reason string }](body))
 			}

@@ -51,23 +51,27 @@ func TestWhoMayMakePoliciesAndSetLimits(t *testing.T) {
 	for request, forPolicymaker := range map[string]int{
 		"PUT policies/%2F/p {" + policy:                                                 201,
 		`POST calls/policy.put {"vhost": "/", "name": "other", ` + policy:               200,
-		"PUT policies/private/p {" + policy:                                             403,
-		"DELETE policies/private/secret":                                                403,
+		"PUT policies/private/p {" + policy:                                             401,
+		"DELETE policies/private/secret":                                                401,
 		`POST calls/policy.delete {"vhost": "private", "name": "secret"}`:               403,
-		"PUT operator-policies/%2F/p {" + policy:                                        403,
-		`PUT parameters/operator_policy/%2F/p {"value": {` + policy + "}":               403,
+		"PUT operator-policies/%2F/p {" + policy:                                        401,
+		`PUT parameters/operator_policy/%2F/p {"value": {` + policy + "}":               401,
 		`POST calls/policy.put {"vhost": "/", "name": "p", "operator": true, ` + policy: 403,
 		`POST calls/policy.put {"name": "everywhere", ` + policy:                        403,
 		`POST calls/policy.put {"vhost": "/", "name": "m", "managedBy": "x", ` + policy: 403,
-		`PUT vhost-limits/%2F/max-queues {"value": 1}`:                                  403,
-		`PUT parameters/vhost-limits/%2F/limits {"value": {}}`:                          403,
-		"DELETE user-limits/policymaker/max-channels":                                   403,
+		`PUT vhost-limits/%2F/max-queues {"value": 1}`:                                  401,
+		`PUT parameters/vhost-limits/%2F/limits {"value": {}}`:                          401,
+		"DELETE user-limits/policymaker/max-channels":                                   401,
 		`POST calls/tenant.put {"name": "t"}`:                                           403,
-		"DELETE topic-permissions/%2F/policymaker":                                      403,
-		"GET global-parameters":                                                         403,
-		`POST definitions-preview {"queues": []}`:                                       403,
+		"DELETE topic-permissions/%2F/policymaker":                                      401,
+		"GET global-parameters":                                                         401,
+		`POST definitions-preview {"queues": []}`:                                       401,
 	} {
-		b.as("management", "p").expect(request, 403)
+		refusal := 401
+		if strings.Contains(request, " calls/") {
+			refusal = 403
+		}
+		b.as("management", "p").expect(request, refusal)
 		b.as("policymaker", "p").expect(request, forPolicymaker)
 	}
 	for _, list := range []string{"policies", "parameters", "vhost-limits", "user-limits"} {
@@ -108,7 +112,6 @@ func TestWhatWaitsForTheFeatureLevelIsRefusedWithThatReason(t *testing.T) {
 	for _, request := range []string{
 		`PUT policies/%2F/p {"pattern": "", "definition": {"max-length": 1}}`, `PUT vhosts/v {"description": "d"}`, `PUT cluster-name {"name": "n"}`,
 		`PUT user-limits/guest/max-channels {"value": 1}`, `PUT topic-permissions/%2F/guest {"exchange": "x", "write": "", "read": ""}`,
-		`POST definitions {"vhosts": [{"name": "v", "tracing": true}]}`,
 	} {
 		b.expect(request, 400, "needs feature level 2")
 	}

@@ -104,6 +104,19 @@ func (a *accounts) holder(kind, name, vhost string) (*account, error) {
 	return user, nil
 }
 
+// omitsGuest leaves out a permission of guest, whom files take for granted, on a broker that has no such user.
+func (a *accounts) omitsGuest(kind, name, vhost string) bool {
+	if name != auth.Guest {
+		return false
+	}
+	user := a.find(name)
+	missing := !user.stored && !user.listed
+	if missing {
+		a.omit(kind, vhost, name, "this broker has no such user")
+	}
+	return missing
+}
+
 func patterns(p control.Permission) string {
 	return fmt.Sprintf("configure %.200q, write %.200q, read %.200q", p.Configure, p.Write, p.Read)
 }
@@ -111,6 +124,9 @@ func patterns(p control.Permission) string {
 func (a *accounts) permissions() error {
 	const kind = definitions.KindPermission
 	for _, entry := range a.plan.Permissions {
+		if a.omitsGuest(kind, entry.User, entry.VHost) {
+			continue
+		}
 		user, err := a.holder(kind, entry.User, entry.VHost)
 		if err != nil {
 			return err
@@ -134,6 +150,9 @@ func (a *accounts) permissions() error {
 func (a *accounts) topicPermissions() error {
 	const kind = "topic permission"
 	for _, entry := range a.plan.TopicPermissions {
+		if a.omitsGuest(kind, entry.User, entry.VHost) {
+			continue
+		}
 		user, err := a.holder(kind, entry.User, entry.VHost)
 		if err != nil {
 			return err
@@ -154,7 +173,7 @@ func (a *accounts) topicPermissions() error {
 
 func (a *accounts) store() error {
 	for _, user := range a.order {
-		if user.owner != "" {
+		if user.owner != "" || !user.stored && !user.listed {
 			continue
 		}
 		if _, err := a.change.PutUser(user.User); err != nil {

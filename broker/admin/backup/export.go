@@ -157,7 +157,10 @@ func (e *Export) policies(v *core.VHostInfo, label string, yield func(definition
 	return true
 }
 
-func isExported(q *core.QueueInfo) bool { return !q.Exclusive && !strings.HasPrefix(q.Name, "amq.") }
+// isExported leaves out a subscriber's queue too. It would come back as the owner's, and its dead letters could reach any queue.
+func isExported(q *core.QueueInfo) bool {
+	return !q.Exclusive && q.Subscriber == "" && !strings.HasPrefix(q.Name, "amq.")
+}
 
 // hasEnd reports whether the file lists the destination of a binding.
 func (e *Export) hasEnd(b *core.BindingInfo) bool {

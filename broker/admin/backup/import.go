@@ -8,6 +8,7 @@ import (
 	"github.com/warren-mq/warren/broker/admin/definitions"
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/core"
+	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/wire"
 	"github.com/warren-mq/warren/topology"
 )
@@ -58,6 +59,9 @@ func NewImport(broker *core.Broker, data []byte, vhost string) (*Import, error) 
 		return nil, invalid("%v", err)
 	}
 	plan.AddDeliveryLimitPolicies()
+	if broker.Log().Level() < journal.Level2 {
+		plan.KeepToLevel1()
+	}
 	im := &Import{plan: plan, reserved: []string{control.OperatorUser, broker.DefaultUser()}}
 	im.Replaced, im.Omitted = []definitions.Omission{}, append([]definitions.Omission{}, plan.Omissions...)
 	return im, nil

@@ -38,7 +38,11 @@ func (r *resolver) users() error {
 			return missing("users", i, "name")
 		}
 		r.reportUnknownLimits("user", u.Name, UserLimits, u.Limits)
-		if algorithm := u.algorithm(); u.Password == nil && u.PasswordHash != "" && algorithm != auth.SHA256 && algorithm != auth.SHA512 {
+		switch algorithm := u.algorithm(); {
+		case u.Password != nil || u.PasswordHash == "":
+		case algorithm == auth.MD5:
+			u.HashingAlgorithm = algorithm
+		case algorithm != auth.SHA256 && algorithm != auth.SHA512:
 			r.omit("user", "", u.Name, "it needs a new password, since the old one is hashed with %s", algorithm)
 			u.PasswordHash, u.HashingAlgorithm = "", ""
 		}
@@ -51,7 +55,7 @@ func (r *resolver) users() error {
 func (u *User) algorithm() string {
 	const saltedMD5Length = 4 + 16
 	if hash, _ := base64.StdEncoding.DecodeString(u.PasswordHash); len(hash) == saltedMD5Length {
-		return "rabbit_password_hashing_md5"
+		return auth.MD5
 	}
 	return cmp.Or(u.HashingAlgorithm, auth.SHA256)
 }

@@ -150,7 +150,10 @@ func TestAFileOfRabbitMQ30(t *testing.T) {
 	  {"vhost": "/", "component": "policy", "key": "ha", "value": {"pattern": "^mirrored", "priority": 1, "definition": {"ha-mode": "all"}}},
 	  {"vhost": "/", "component": "policy", "key": "short", "value": {"pattern": "", "definition": {"message-ttl": 5}}}],
 	"queues": [{"name": "mirrored", "vhost": "/", "arguments": []}, {"name": "plain", "vhost": "/"}, {"name": "mirrored.quorum", "vhost": "/", "type": "quorum"}]}`)
-	omissions(t, plan, "hashed with rabbit_password_hashing_md5", "imported without ha-mode")
+	omissions(t, plan, "imported without ha-mode")
+	if got := plan.Users[0].HashingAlgorithm; got != "rabbit_password_hashing_md5" {
+		t.Errorf("the hash is taken for %q", got)
+	}
 	// The emptied policy still keeps the time to live off the queues that it matched, and only off those.
 	expectInForce(t, plan, map[string]string{"mirrored": `{}`, "plain": `{"x-message-ttl":5}`, "mirrored.quorum": `{"x-message-ttl":5}`})
 }

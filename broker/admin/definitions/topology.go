@@ -94,8 +94,8 @@ func (r *resolver) bindings() error {
 			return fmt.Errorf("bindings[%d].destination_type: must be queue or exchange, not %q", i, b.DestinationType)
 		case b.Source == "":
 			// Every queue is bound to the default exchange already.
-		case r.left[object{control.KindExchange, b.VHost, b.Source}] || r.left[object{b.DestinationType, b.VHost, b.Destination}]:
-			r.omit("binding", b.VHost, b.String(), "one of its ends is left out")
+		case r.isDangling(&b):
+			r.omitDangling(&b)
 		case strings.HasPrefix(b.Source, "amq.rabbitmq.") && !r.fromWarren():
 			r.omit("binding", b.VHost, b.String(), "the broker publishes nothing to %s", b.Source)
 		default:
@@ -103,6 +103,14 @@ func (r *resolver) bindings() error {
 		}
 	}
 	return nil
+}
+
+func (r *resolver) isDangling(b *Binding) bool {
+	return r.left[object{control.KindExchange, b.VHost, b.Source}] || r.left[object{b.DestinationType, b.VHost, b.Destination}]
+}
+
+func (r *resolver) omitDangling(b *Binding) {
+	r.omit("binding", b.VHost, b.String(), "one of its ends is left out")
 }
 
 func (b *Binding) String() string { return b.Source + " to " + b.Destination }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/warren-mq/warren/broker/admin/manage"
 	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/broker/core"
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/wire"
 	"github.com/warren-mq/warren/topology"
@@ -117,6 +118,10 @@ func (r *request) failureOf(err error) *failure {
 	if strings.HasPrefix(r.URL.Path, "/api/calls/") {
 		return f
 	}
+	// RabbitMQ's status for a user who lacks a right is that of a failed login.
+	if f.status == http.StatusForbidden && strings.HasPrefix(r.URL.Path, "/api/") && !errors.As(err, new(*core.ManagedError)) {
+		f.status = http.StatusUnauthorized
+	}
 	if refusal, ok := errors.AsType[*manage.Refusal](err); ok {
 		f.Reason, f.Detail = refusal.Text, reason.Detail
 	}
@@ -132,7 +137,7 @@ func (r *request) failureOf(err error) *failure {
 func (r *request) refusal(err error) reply {
 	f := r.failureOf(err)
 	switch {
-	case f.status == http.StatusForbidden || f.status == http.StatusInternalServerError:
+	case f.status == http.StatusForbidden || f.status == http.StatusInternalServerError || f.status == http.StatusUnauthorized && r.caller != nil:
 		r.log(slog.LevelWarn, "request refused", "reason", cmp.Or(f.Detail, f.Reason))
 	case f.status == http.StatusUnauthorized && r.bearer() == "" && !strings.HasSuffix(r.URL.Path, "/session"):
 		// The console has a login page of its own, and must not get the browser's.

@@ -4,6 +4,7 @@ import (
 	"iter"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/warren-mq/warren/broker/admin/backup"
 	"github.com/warren-mq/warren/broker/admin/definitions"
@@ -34,12 +35,19 @@ type queueJSON struct {
 	// DeliveryLimit is left out if there is none.
 	DeliveryLimit *int64 `json:"delivery_limit,omitempty"`
 	depth
-	WaitingReason     string       `json:"messages_dlx_reason,omitempty"`
-	MessageBytes      int64        `json:"message_bytes"`
-	MessageBytesReady int64        `json:"message_bytes_ready"`
-	Memory            int64        `json:"memory"`
-	Consumers         int64        `json:"consumers"`
-	Stats             messageStats `json:"message_stats"`
+	WaitingReason       string `json:"messages_dlx_reason,omitempty"`
+	MessageBytes        int64  `json:"message_bytes"`
+	MessageBytesReady   int64  `json:"message_bytes_ready"`
+	MessageBytesUnacked int64  `json:"message_bytes_unacknowledged"`
+	// Capacity is 1 while a consumer could take a message at once, and otherwise 0. Utilisation is its older name.
+	Capacity    float64 `json:"consumer_capacity"`
+	Utilisation float64 `json:"consumer_utilisation"`
+	IdleSince   string  `json:"idle_since,omitempty"`
+	// Subscriber is the tenant of a subscriber's queue.
+	Subscriber string       `json:"subscriber,omitempty"`
+	Memory     int64        `json:"memory"`
+	Consumers  int64        `json:"consumers"`
+	Stats      messageStats `json:"message_stats"`
 }
 
 // queuePageJSON is what the page of one queue has, and the detailed list.
@@ -55,8 +63,12 @@ func (r *request) showQueue(q *manage.Queue) *queueJSON {
 	shown := &queueJSON{
 		Name: q.Name, VHost: q.VHost, Type: q.Type, Durable: q.Durable, AutoDelete: q.AutoDelete, Exclusive: q.Exclusive,
 		Arguments: backup.TypedArguments(&q.QueueInfo), origin: originOf(&q.Governance, q.ManagedBy), State: "running", Node: r.api.config.Node,
-		depth: depthOf(counts, q.Rate), WaitingReason: q.WaitingReason, MessageBytes: q.Counts.ReadyBytes, MessageBytesReady: q.Counts.ReadyBytes,
+		depth: depthOf(counts, q.Rate), WaitingReason: q.WaitingReason, Subscriber: q.Subscriber, IdleSince: idleSince(q.ActiveAt),
+		MessageBytes: q.Counts.ReadyBytes + q.UnackedBytes, MessageBytesReady: q.Counts.ReadyBytes, MessageBytesUnacked: q.UnackedBytes,
 		Memory: q.Counts.Resident, Consumers: q.Counts.Consumers, Stats: statsOf(stats.ValuesOf(q.Totals, counts), q.Rate),
+	}
+	if q.ConsumerWaits {
+		shown.Capacity, shown.Utilisation = 1, 1
 	}
 	// Asking for one queue starts its history. A list would start too many.
 	r.addSamples(&shown.depth, counts, func() []control.Sample { return r.caller.HistoryOf(q, r.name() != "") })
@@ -68,6 +80,15 @@ func (r *request) showQueue(q *manage.Queue) *queueJSON {
 		shown.Members, shown.Online = r.replicas()
 	}
 	return shown
+}
+
+// idleSince gives a time as RabbitMQ writes it, or "" if it was only a moment ago.
+func idleSince(unixMilli int64) string {
+	since := time.UnixMilli(unixMilli).UTC()
+	if time.Since(since) < time.Second {
+		return ""
+	}
+	return since.Format("2006-01-02T15:04:05.000-07:00")
 }
 
 // replicas names the members, and those of them that are running. It asks once for a whole list of queues.

@@ -3,6 +3,7 @@ package manage
 import (
 	"errors"
 
+	"github.com/warren-mq/warren/broker/core"
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/wire"
 )
@@ -16,7 +17,7 @@ func invalid(format string, args ...any) error {
 }
 
 func errManaged(kind, name, owner string) error {
-	return wire.Errorf(wire.AccessRefused, "cannot change %s '%s': it is managed by %s", kind, name, owner)
+	return core.RefuseManaged("change", kind+" '"+name+"'", owner)
 }
 
 func errNoUser(name string) error { return wire.Errorf(wire.NotFound, "no user '%s'", name) }

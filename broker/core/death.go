@@ -126,8 +126,9 @@ func firstDeath(envelope message.Envelope, from string, reason queue.Reason, now
 func afterDelay(m *message.Message, waited bool) *message.Message {
 	envelope := m.Envelope()
 	if waited {
-		headers := envelope.Properties.Headers().Table().With(delayHeader, wire.Int(-delayOf(envelope.Properties)))
-		envelope.Properties = envelope.Properties.With(wire.Headers, headers.Raw())
+		var room [512]byte // for the usual headers, which then need no allocation
+		headers := envelope.Properties.Headers().AppendWith(room[:0], delayHeader, wire.Int(-delayOf(envelope.Properties)))
+		envelope.Properties = envelope.Properties.With(wire.Headers, headers)
 	}
 	return message.Of(envelope, m.Body())
 }

@@ -77,7 +77,8 @@ func (l *watchedLog) End() journal.Ticket {
 }
 
 func (l *watchedLog) FindIDs(set journal.IDSet, digests []journal.Digest, visit func(int, journal.ID)) error {
-	if hook := l.beforeFind.Swap(nil); hook != nil {
+	hook := l.beforeFind.Swap(nil)
+	if hook != nil {
 		(*hook)()
 	}
 	return l.Log.FindIDs(set, digests, visit)

@@ -135,7 +135,8 @@ func (c *smallCache) add(s *Step, t *idTable, id journal.ID, size int) {
 	c.order.PushBack(&idPool, id)
 	c.until[id.Digest] = id.Value
 	for c.order.Len() > size {
-		if oldest := c.order.PopFront(); c.until[oldest.Digest] == oldest.Value {
+		oldest := c.order.PopFront()
+		if c.until[oldest.Digest] == oldest.Value {
 			delete(c.until, oldest.Digest)
 			t.remove(s, oldest.Digest)
 		}

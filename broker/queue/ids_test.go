@@ -56,7 +56,8 @@ func TestAnIDIsRememberedOnlyAsWellAsItsMessage(t *testing.T) {
 	if h.publish(kept) || !h.publish(lost) {
 		t.Fatal("after a restart, only the transient message should be accepted again")
 	}
-	if lost.persistent = true; !h.publish(lost) {
+	lost.persistent = true
+	if !h.publish(lost) {
 		t.Fatal("a transient original stood in for a persistent copy")
 	}
 	h.pass(100)

@@ -51,6 +51,16 @@ func (r RawTable) Table() Table {
 	return t
 }
 
+// AppendWith appends the table to dst as Table.With would change it, without decoding it.
+func (r RawTable) AppendWith(dst []byte, name string, value Value) RawTable {
+	for other, kept := range r.All() {
+		if string(other) != name {
+			dst = kept.append(appendShort(dst, other))
+		}
+	}
+	return value.append(appendShort(dst, name))
+}
+
 // Normalize checks a table that came from outside, and rewrites in place the one
 // type letter that not every client can read.
 func (r RawTable) Normalize() error { return normalize(r, KindTable, 1) }

@@ -105,16 +105,6 @@ func (a *Authenticator) admit(user *User, generation uint64, loopback bool) (Ide
 	return Identity{Name: user.Name, generation: generation}, nil
 }
 
-// Current reports whether the user and the password are still those that logged in.
-func (a *Authenticator) Current(identity Identity) bool {
-	if identity.Configured {
-		file := a.passwordFile(identity.Name)
-		return file != "" && checkFile(file, identity.digest) == nil
-	}
-	user, generation := a.Stored(identity.Name)
-	return user != nil && generation == identity.generation
-}
-
 // HasConfigured reports whether there is an administrator who is not a stored user.
 func (a *Authenticator) HasConfigured() bool {
 	return a.OperatorPasswordFile != "" || a.DefaultUserDir != ""

@@ -106,6 +106,11 @@ type Broker struct {
 	userUsage             map[string]topology.Usage
 	subscriberConnections map[string]int64
 
+	tokens tokens
+	// figures is what the last leader saved, and saveFigures has this one's saved.
+	figures     []byte
+	saveFigures atomic.Pointer[func()]
+
 	// handingOver is set by CopyAhead, and listedUncopied once it has marked the queues that it must copy.
 	handingOver, listedUncopied atomic.Bool
 

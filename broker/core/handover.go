@@ -65,6 +65,9 @@ func (b *Broker) CopyAhead(ctx context.Context) {
 	if failed > 0 {
 		b.logger.Error("some queues' transient messages could not all be copied, and will be lost", "queues", failed, "error", failure)
 	}
+	if save := b.saveFigures.Load(); save != nil {
+		(*save)()
+	}
 	if c.bytes > 0 {
 		_ = b.log.Wait(b.logged()) // a log that has closed has no use for them
 		b.logger.Info("copied the transient messages for the next leader", "bytes", c.bytes, "took", time.Since(began).Round(time.Millisecond))
@@ -151,6 +154,15 @@ func bodySize(payload []byte) uint32 {
 	}
 	defer m.Release()
 	return uint32(len(m.Body()))
+}
+
+// KeepDelivery has Close pass on a delivery that is still out, without its coming back to the queue.
+func (b *Broker) KeepDelivery(c *Consumer, e queue.Entry) {
+	if q := c.queue; e.Home() != queue.InLog && b.handingOver.Load() {
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		q.state.KeepOut(e)
+	}
 }
 
 // handOver ends what CopyAhead began, once the queues have stopped.

@@ -165,6 +165,8 @@ func (b *Broker) Sinks(vhost, name string) (sinks []Sink) {
 type ExchangeInfo struct {
 	VHost string
 	ExchangeSpec
+	// ID tells an exchange from an earlier one of the same name.
+	ID        uint64
 	Alternate *string
 	ManagedBy string
 	// In counts what clients published to it, and Out the copies that queues got of those.
@@ -176,7 +178,7 @@ type ExchangeInfo struct {
 
 func (x *Exchange) info() (ExchangeInfo, bool) {
 	info := ExchangeInfo{
-		VHost: x.vhost.name, ExchangeSpec: x.spec, Alternate: x.alternate, ManagedBy: x.ownership.ManagedBy,
+		VHost: x.vhost.name, ExchangeSpec: x.spec, ID: x.id, Alternate: x.alternate, ManagedBy: x.ownership.ManagedBy,
 		In: x.in.Load(), Out: x.out.Load(), Governance: Governance{x.match, x.declared()},
 	}
 	if x.hold != nil {

@@ -37,9 +37,6 @@ func (b *Broker) login(identity auth.Identity, err error) (*Login, error) {
 // DefaultUser is the name of the configured administrator, or "".
 func (b *Broker) DefaultUser() string { return b.authenticator.DefaultUser() }
 
-// Current is false once the user has been deleted or has had another password, even if that was undone since.
-func (l *Login) Current() bool { return l.broker.authenticator.Current(l.Identity) }
-
 // grant is what a login may do in one virtual host.
 type grant struct {
 	rights       *auth.Rights // nil if it has no access

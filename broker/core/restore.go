@@ -133,6 +133,10 @@ func (b *Broker) restoreContents(stored *storedState) error {
 		return err
 	}
 	b.restoreIDs(queues, stored.ids)
+	b.restoreTokens(stored.byPrefix[tokenPrefix])
+	for _, entry := range stored.byPrefix[figuresPrefix] {
+		b.figures = entry.value
+	}
 	if b.unmigrated {
 		go b.migrate()
 	}

@@ -91,9 +91,9 @@ func TestNobodyLocksOutTheLastAdministrator(t *testing.T) {
 	} {
 		refusedWith(t, r.try(lockOut), "last administrator")
 	}
-	login := must(r.broker.Authenticate(auth.Guest, auth.Guest, true))
+	token := must(r.broker.Authenticate(auth.Guest, auth.Guest, true)).IssueToken(true)
 	r.change(edit(auth.Guest, func(u *auth.User) { u.Permissions = nil }))
-	if !login.Current() {
+	if resumed, _ := r.broker.TokenLogin(token); resumed == nil {
 		t.Error("a change of permissions ended the login")
 	}
 	guest, _ := r.broker.User(auth.Guest)
@@ -103,7 +103,7 @@ func TestNobodyLocksOutTheLastAdministrator(t *testing.T) {
 		}
 		return edit(auth.Guest, func(u *auth.User) { *u = guest })(c)
 	})
-	if login.Current() {
+	if resumed, _ := r.broker.TokenLogin(token); resumed != nil {
 		t.Error("a login outlived its user")
 	}
 }

@@ -81,6 +81,8 @@ func (c *Change) saveUser(account auth.User) {
 		next.ownership = old.ownership
 		if bytes.Equal(old.PasswordHash, account.PasswordHash) {
 			next.generation = old.generation
+		} else {
+			c.revokeTokens(account.Name)
 		}
 		if old.CanAdminister() && !account.CanAdminister() {
 			c.lostAdministrator = account.Name
@@ -109,6 +111,7 @@ func (c *Change) DeleteUser(name string) error {
 	remove(c, b.users, name)
 	c.dismiss(b.account, u.size())
 	c.erase(userPrefix + name)
+	c.revokeTokens(name)
 	c.userChanged(name)
 	return nil
 }

@@ -29,7 +29,8 @@ type Queue struct {
 	leaving Entries // on their way to an exchange
 	waiting waiting // could not leave
 	damaged []Entry
-	ids     *ids // nil unless it deduplicates
+	out     *Packed // nil until KeepOut
+	ids     *ids    // nil unless it deduplicates
 	// written covers the records that it has given the log, if it has timers.
 	written journal.Ticket
 

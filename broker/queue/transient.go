@@ -44,8 +44,16 @@ func (q *Queue) spillNoted(s *Step, e *Entry, due int64) {
 	}
 }
 
+// KeepOut tells SpillRest and TransientLanes of a delivery that will not be settled.
+func (q *Queue) KeepOut(e Entry) {
+	if q.out == nil {
+		q.out = new(Packed)
+	}
+	q.out.Push(e)
+}
+
 // SpillRest stores all that is still only in memory, and yields after each message so that the step can be
-// emptied. Every delivery must have been settled, and only TransientLanes may follow.
+// emptied. Every delivery must have been settled or given to KeepOut, and only TransientLanes may follow.
 func (q *Queue) SpillRest(s *Step) iter.Seq[int] {
 	return func(yield func(size int) bool) {
 		if q.unstored == 0 {
@@ -72,6 +80,9 @@ func (q *Queue) SpillRest(s *Step) iter.Seq[int] {
 func (q *Queue) entries() iter.Seq2[Entry, int64] {
 	return func(yield func(Entry, int64) bool) {
 		lists := []iter.Seq[Entry]{q.leaving.all(), q.waiting.all(), slices.Values(q.damaged)}
+		if q.out != nil {
+			lists = append(lists, q.out.All())
+		}
 		for _, l := range q.lanes {
 			lists = append(lists, l.head.all(), slices.Values(l.returned.loose))
 			for _, run := range l.returned.packed {

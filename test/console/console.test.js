@@ -456,5 +456,6 @@ scenario('an outage is shown over the last figures', async (user) => {
   await user.press('Add queue');
   await user.told('The broker cannot be reached');
   await broker.start();
-  await user.see('Your session has ended');
+  await user.menu('Exchanges');
+  await user.see('amq.direct');
 });

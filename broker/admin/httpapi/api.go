@@ -38,11 +38,10 @@ const maxRequests = 8
 
 // API lasts as long as its manager.
 type API struct {
-	manager  *manage.Manager
-	calls    *calls.Server
-	config   Config
-	sessions sessions
-	origins  http.CrossOriginProtection
+	manager *manage.Manager
+	calls   *calls.Server
+	config  Config
+	origins http.CrossOriginProtection
 	// Each user has a few requests at once. In all there is one large body, one sort of a long list and one import.
 	requests, largeBodies, longSorts, imports *slots.Pool
 }

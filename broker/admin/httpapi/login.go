@@ -29,12 +29,8 @@ func (r *request) authenticate() (*manage.Caller, error) {
 	if token == "" {
 		return nil, unauthorized("A login is needed.")
 	}
-	if found, ok := r.api.sessions.find(token); ok {
-		// guest may log in only from this machine, so a session that began here stays here.
-		if found.caller.Resumable() && (!found.local || r.isLocal()) {
-			return found.caller, nil
-		}
-		r.api.sessions.end(token)
+	if caller := r.api.manager.Resume(token, r.isLocal()); caller != nil {
+		return caller, nil
 	}
 	return nil, refuse(http.StatusUnauthorized, "session_ended", "The session has ended.")
 }
@@ -83,13 +79,10 @@ func (r *request) logIn() (*sessionJSON, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &sessionJSON{r.api.sessions.start(caller, r.isLocal())}, nil
+	return &sessionJSON{caller.StartSession(r.isLocal() && caller.Name() == auth.Guest)}, nil
 }
 
-func (r *request) logOut() error {
-	r.api.sessions.end(r.bearer())
-	return nil
-}
+func (r *request) logOut() error { return r.api.manager.EndSession(r.bearer()) }
 
 type identityJSON struct {
 	Name string           `json:"name"`

@@ -26,8 +26,25 @@ func (m *Manager) Authenticate(address, name, password string, loopback bool) (*
 	return m.As(login), nil
 }
 
-// Resumable reports whether a login from earlier still holds: its user is the same, has the same password, and may manage.
-func (c *Caller) Resumable() bool { return c.login.Current() && c.MayManage() == nil }
+// StartSession returns a token that Resume takes in place of the password. A local one works only from the leader's machine.
+func (c *Caller) StartSession(local bool) string { return c.login.IssueToken(local) }
+
+// Resume returns the caller of a session that still holds: its user is the same, has the same password, and may manage.
+// Otherwise it ends the session and returns nil.
+func (m *Manager) Resume(token string, local bool) *Caller {
+	login, beganLocally := m.broker.TokenLogin(token)
+	// guest may log in only from this machine, so its session stays here.
+	if caller := m.As(login); login != nil && caller.MayManage() == nil && (local || !beganLocally) {
+		return caller
+	}
+	m.broker.RevokeToken(token)
+	return nil
+}
+
+// EndSession returns once no later leader would take the token.
+func (m *Manager) EndSession(token string) error {
+	return m.broker.Log().Wait(m.broker.RevokeToken(token))
+}
 
 // Name is the caller's user name.
 func (c *Caller) Name() string { return c.login.Name }

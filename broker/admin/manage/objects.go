@@ -31,7 +31,7 @@ func (c *Caller) Queues(vhost string) (iter.Seq[*Queue], error) {
 		rates := c.sampler.Rates()
 		var q Queue
 		for info := range c.broker.SortedQueues(vhosts...) {
-			q = Queue{*info, rates[stats.Queue(info.VHost, info.Name)]}
+			q = Queue{c.sampler.QueueSoFar(info), rates[stats.Queue(info.VHost, info.Name)]}
 			if !yield(&q) {
 				return
 			}
@@ -48,7 +48,7 @@ func (c *Caller) Queue(vhost, name string) (*Queue, error) {
 	if !found {
 		return nil, missing("queue", name, vhost)
 	}
-	return &Queue{info, c.sampler.Rates()[stats.Queue(vhost, name)]}, nil
+	return &Queue{c.sampler.QueueSoFar(&info), c.sampler.Rates()[stats.Queue(vhost, name)]}, nil
 }
 
 // Exchanges is Queues for exchanges.
@@ -61,7 +61,7 @@ func (c *Caller) Exchanges(vhost string) (iter.Seq[*Exchange], error) {
 		rates := c.sampler.Rates()
 		var x Exchange
 		for info := range c.broker.SortedExchanges(vhosts...) {
-			x = Exchange{*info, rates[stats.Exchange(info.VHost, info.Name)]}
+			x = Exchange{c.sampler.ExchangeSoFar(info), rates[stats.Exchange(info.VHost, info.Name)]}
 			if !yield(&x) {
 				return
 			}
@@ -78,7 +78,7 @@ func (c *Caller) Exchange(vhost, name string) (*Exchange, error) {
 	if !found {
 		return nil, missing("exchange", name, vhost)
 	}
-	return &Exchange{info, c.sampler.Rates()[stats.Exchange(vhost, name)]}, nil
+	return &Exchange{c.sampler.ExchangeSoFar(&info), c.sampler.Rates()[stats.Exchange(vhost, name)]}, nil
 }
 
 // DeclareQueue declares a shared queue.

@@ -79,7 +79,7 @@ type Totals struct {
 // Totals sums up what the caller sees. Only a monitor's include deleted objects and churn.
 func (c *Caller) Totals() (totals Totals, err error) {
 	if c.is(monitor) {
-		return Totals{c.broker.Totals(), c.sampler.Rates()[stats.Subject{}], c.server.Churn()}, nil
+		return Totals{c.sampler.Totals(), c.sampler.Rates()[stats.Subject{}], c.server.Churn()}, nil
 	}
 	vhosts, err := c.VirtualHosts("")
 	for _, v := range vhosts {

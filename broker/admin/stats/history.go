@@ -32,6 +32,7 @@ func (s *Sampler) History(of Subject) []control.Sample { return s.history(of, ni
 
 // Recorded returns a subject's last minutes, if they are being recorded.
 func (s *Sampler) Recorded(of Subject) []control.Sample {
+	<-s.restored
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if h := s.histories[of]; h != nil {
@@ -46,6 +47,7 @@ func (s *Sampler) UserHistory(login *core.Login) []control.Sample {
 }
 
 func (s *Sampler) history(of Subject, login *core.Login) []control.Sample {
+	<-s.restored
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	h := s.histories[of]
@@ -53,10 +55,10 @@ func (s *Sampler) history(of Subject, login *core.Login) []control.Sample {
 		if len(s.histories) >= maxHistories {
 			s.evictLeastRecentlyUsed()
 		}
-		h = &history{login: login}
+		h = new(history)
 		s.histories[of] = h
 	}
-	h.used = time.Now()
+	h.used, h.login = time.Now(), login
 	return append([]control.Sample{}, h.samples...)
 }
 

@@ -62,6 +62,13 @@ type Sampler struct {
 
 	mu        sync.Mutex
 	histories map[Subject]*history
+
+	// restored is closed once earlier and the histories have what the last leader saved. Clients do not wait for that.
+	restored chan struct{}
+	earlier  earlier
+	// saveMu guards savedAt, which is this leader's totals at the last save.
+	saveMu  sync.Mutex
+	savedAt core.Totals
 }
 
 // Start samples a broker until it closes.
@@ -71,7 +78,8 @@ func Start(broker *core.Broker, server *amqp.Server) *Sampler {
 		s.times[i] = s.since
 	}
 	s.rates.Store(new(Rates))
-	go s.run()
+	s.restored = make(chan struct{})
+	go s.run(broker.TakeFigures(s.save))
 	return s
 }
 
@@ -81,13 +89,20 @@ func (s *Sampler) Since() time.Time { return s.since }
 // Rates returns the rates of the last sample.
 func (s *Sampler) Rates() Rates { return *s.rates.Load() }
 
-func (s *Sampler) run() {
+func (s *Sampler) run(figures []byte) {
+	s.restore(figures)
+	close(s.restored)
+	lastSave := s.since
 	for wait := Interval; ; {
 		select {
 		case <-s.broker.Closed():
 			return
 		case now := <-time.After(wait):
 			s.sample(now)
+			if now.Sub(lastSave) >= saveInterval {
+				lastSave = now
+				s.save()
+			}
 			// With very many queues, sample less often rather than take more of a core.
 			wait = min(max(Interval, 100*time.Since(now)), 15*Interval)
 		}

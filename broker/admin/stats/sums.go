@@ -51,12 +51,12 @@ func (s *Sampler) Sum(info core.VHostInfo) VirtualHost {
 	for q := range s.broker.Queues(info.Name) {
 		Add(&v.Sample, CountsOf(q.Counts), control.Rates{})
 		v.Queues++
-		v.Totals.Add(q.Totals)
+		v.Totals.Add(s.QueueSoFar(q).Totals)
 	}
 	v.Totals.Published = 0
 	for x := range s.broker.Exchanges(info.Name) {
 		Add(&v.Sample, heldBy(x), control.Rates{})
-		v.Totals.Published += x.In
+		v.Totals.Published += s.ExchangeSoFar(x).In
 	}
 	return v
 }

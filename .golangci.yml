@@ -72,6 +72,10 @@ linters:
           allow: [github.com/warren-mq/warren/broker/control, github.com/warren-mq/warren/broker/wire]
           deny:
             - {pkg: github.com/warren-mq/warren/broker, desc: the operator knows the broker by its control types alone}
+        shovel:
+          files: ["${config-path}/shovel/**", "!$test"]
+          list-mode: strict
+          allow: [$gostd, github.com/rabbitmq/amqp091-go, github.com/warren-mq/warren/broker/control]
         broker:
           files: ["${config-path}/broker/**"]
           deny:

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/warren-mq/warren/broker/budget"
+	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/core"
 	"github.com/warren-mq/warren/broker/wire"
 )
@@ -43,7 +44,7 @@ func (s *Server) properties() wire.Table {
 	var capabilities wire.Table
 	for _, name := range []string{
 		"publisher_confirms", "exchange_exchange_bindings", "basic.nack", "consumer_cancel_notify", "connection.blocked",
-		"consumer_priorities", "authentication_failure_close", "per_consumer_qos", "direct_reply_to",
+		"consumer_priorities", "authentication_failure_close", "per_consumer_qos", "direct_reply_to", control.MovedCapability,
 	} {
 		capabilities = append(capabilities, wire.Field{Name: name, Value: wire.Bool(true)})
 	}

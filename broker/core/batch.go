@@ -50,6 +50,8 @@ type Batch struct {
 
 type publication struct {
 	message *message.Message
+	// moved is nil unless a shovel brought it.
+	moved *moved
 	// Its queues are targets[from:to], and its placements end at placed.
 	from, to, placed int32
 	// branches is 1 + the place of its first branch, if it passes a deduplicating exchange.
@@ -248,6 +250,9 @@ func (b *Batch) enqueue(w *work, p *publication) {
 	m, step := p.message, &w.step
 	m.SetTime(step.Now)
 	size, targets := int64(len(m.Body())), b.openTargets(w, p)
+	if p.moved != nil {
+		targets = b.admitMoved(w, p, targets)
+	}
 	for _, q := range targets {
 		var placement journal.Placement
 		switch {
@@ -305,9 +310,13 @@ func (b *Batch) Close() {
 	b.freeSlot()
 	for i := range b.publications {
 		b.publications[i].message.Release()
+		if moved := b.publications[i].moved; moved != nil {
+			moved.sent.Release()
+		}
 	}
 	b.deduplicated.reset()
 	b.ids.reset()
+	b.ids.mayRepeat = false
 	clear(b.publications)
 	clear(b.targets)
 	clear(b.settlements)

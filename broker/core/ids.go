@@ -18,6 +18,8 @@ type idLookups struct {
 	// queues is sorted by id, and lookups[i] is for queues[i].
 	queues  []*Queue
 	lookups []queue.IDLookup
+	// mayRepeat says that a moved message may have come before, so that every queue needs a lookup.
+	mayRepeat bool
 }
 
 func (l *idLookups) reset() {
@@ -39,7 +41,7 @@ func (l *idLookups) of(q *Queue) *queue.IDLookup {
 // lookUpIDs reads the stored ids of the batch's messages, if any of its queues deduplicates.
 // It lets go of the topology meanwhile, and returns with it held again.
 func (b *Batch) lookUpIDs(w *work) {
-	if len(b.publications) == 0 || !slices.ContainsFunc(b.queues, (*Queue).deduplicates) {
+	if len(b.publications) == 0 || !slices.ContainsFunc(b.queues, b.ids.needed) {
 		return
 	}
 	for {
@@ -59,13 +61,13 @@ func (b *Batch) lookUpIDs(w *work) {
 	}
 }
 
-func (q *Queue) deduplicates() bool { return q.state.UsesIDs() }
+func (l *idLookups) needed(q *Queue) bool { return l.mayRepeat || q.state.UsesIDs() }
 
 func (b *Batch) readIDs() {
 	l := &b.ids
 	l.reset()
 	for _, q := range b.queues {
-		if q.deduplicates() {
+		if l.needed(q) {
 			l.queues = append(l.queues, q)
 		}
 	}
@@ -78,12 +80,19 @@ func (b *Batch) readIDs() {
 		if !q.ended {
 			q.state.BeginLookup(&l.lookups[i])
 		}
+		if !q.ended && l.mayRepeat {
+			q.state.WatchMoved(&l.lookups[i])
+		}
 		q.mu.Unlock()
 	}
 	for i := range b.publications {
 		p := &b.publications[i]
 		for _, q := range b.targets[p.from:p.to] {
-			if lookup := l.of(q); lookup != nil {
+			switch lookup := l.of(q); {
+			case lookup == nil:
+			case p.moved != nil && p.moved.MayRepeat:
+				lookup.AddMoved(p.message, journal.Digest(p.moved.ID))
+			default:
 				lookup.Add(p.message)
 			}
 		}

@@ -83,6 +83,11 @@ func (b *Batch) Publish(s *Session, m *message.Message) (routed bool, err error)
 	last, address := &b.last, m.Address()
 	// Headers, ids and timestamps can all change a route.
 	plain := !m.Properties().Has(wire.Headers)
+	if !plain {
+		if header, found := m.Properties().Headers().Get(control.MovedHeader); found {
+			return b.publishMoved(s, m, header)
+		}
+	}
 	var branches int32
 	if !plain || !bytes.Equal(last.address, address) {
 		if last.exchange == nil || last.exchange.spec.Name != string(address.Exchange()) {
@@ -134,7 +139,8 @@ func (b *Batch) replaceDeleted() {
 	for i := range b.publications {
 		p := &b.publications[i]
 		old, address := b.targets[p.from:p.to], p.message.Address()
-		if !slices.ContainsFunc(old, (*Queue).deleted) {
+		// A moved message is refused instead, since its address may not be the way that it came.
+		if p.moved != nil || !slices.ContainsFunc(old, (*Queue).deleted) {
 			continue
 		}
 		p.from = int32(len(b.targets))

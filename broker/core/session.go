@@ -39,6 +39,8 @@ type Session struct {
 	ownsAccount bool
 	// administrator says that the user was one when the session began, and so looks after every tenant's queues.
 	administrator bool
+	// moveStopped says that the last moved message was not taken, so that those behind it must not be either.
+	moveStopped bool
 	// exclusive is guarded by Broker.mu.
 	exclusive map[*Queue]struct{}
 }

@@ -71,9 +71,11 @@ func (q *Queue) Duplicate(s *Step, m *message.Message) bool {
 		return false
 	}
 	p := q.probe(m)
-	if !p.identified {
-		return false
-	}
+	return p.identified && q.seen(s, p, m)
+}
+
+// seen reports whether the probe's id is remembered, and counts a duplicate if so.
+func (q *Queue) seen(s *Step, p *probe, m *message.Message) bool {
 	within := func(home Home) bool { return int64(q.idState(p, journal.SeenID, home).value) > s.Now }
 	// A transient original cannot stand in for a persistent copy.
 	duplicate := within(InLog) || !q.logs(m) && within(InScratch)

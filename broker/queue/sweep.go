@@ -61,7 +61,7 @@ func (q *Queue) sweepDue(t *idTable) int64 {
 
 // cacheExcess is by how many ids a cache is over its size, if that is worth a sweep.
 func (q *Queue) cacheExcess(t *idTable) int64 {
-	if size := q.settings.CacheSize; size > 0 && t.count-size > size/8 {
+	if size := q.settings.idLimit(); size > 0 && t.count-size > size/8 {
 		return t.count - size
 	}
 	return 0

@@ -47,7 +47,7 @@ reached no queue, the broker is not well), and 2 when the command could not do i
 		Annotations: map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl warren"},
 	}
 	t := newTarget(root)
-	addGroup(root, "A running broker:", statusCommand(t), consoleCommand(t), publishCommand(t), peekCommand(t), purgeCommand(t), moveCommand(t))
+	addGroup(root, "A running broker:", statusCommand(t), consoleCommand(t), publishCommand(t), peekCommand(t), purgeCommand(t), moveCommand(t), migrateCommand(t))
 	addGroup(root, "A running broker, or files with -f:", graphCommand(t), routeCommand(t), lintCommand(t))
 	addGroup(root, "Files:", importCommand(t), applyCommand(t))
 	root.SetArgs(args)

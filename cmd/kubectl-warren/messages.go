@@ -109,7 +109,7 @@ func purgeCommand(t *target) *cobra.Command {
 				if err != nil {
 					return err
 				}
-				if err := confirm(cmd, fmt.Sprintf("Delete %s from queue %q on %s?", show.Count(depth.Ready+depth.Delayed, "message"), args[0], session.Name)); err != nil {
+				if err := confirm(cmd, fmt.Sprintf("Delete %s from queue %q on %s?", show.Count(depth.Ready+depth.Delayed, "message"), args[0], session.Name), "deleted"); err != nil {
 					return err
 				}
 			}
@@ -123,7 +123,7 @@ func purgeCommand(t *target) *cobra.Command {
 	return cmd
 }
 
-func confirm(cmd *cobra.Command, question string) error {
+func confirm(cmd *cobra.Command, question, undone string) error {
 	fmt.Fprint(cmd.ErrOrStderr(), question, " [y/N] ")
 	answers := make(chan string, 1)
 	go func() {
@@ -137,7 +137,7 @@ func confirm(cmd *cobra.Command, question string) error {
 		}
 	case <-cmd.Context().Done():
 	}
-	fmt.Fprintln(cmd.ErrOrStderr(), "Nothing was deleted. --yes skips the question.")
+	fmt.Fprintf(cmd.ErrOrStderr(), "Nothing was %s. --yes skips the question.\n", undone)
 	return errNo
 }
 

@@ -1,0 +1,8 @@
+SUITES += test-migrate
+
+.PHONY: test-migrate bench-migrate
+test-migrate: ## Move in from a real RabbitMQ while each process is killed in turn
+	go test -count 1 -tags rabbitmq ./test/migrate/...
+
+bench-migrate: ## Time the move of a backlog, beside RabbitMQ's own shovel and a plain consumer
+	go test -tags rabbitmq -run '^$$' -bench . -benchtime $(or $(MESSAGES),500000)x -timeout 2h ./test/migrate

@@ -1,0 +1,34 @@
+package remote
+
+import (
+	"context"
+	"crypto/tls"
+	"net/url"
+	"sync"
+
+	"github.com/warren-mq/warren/api/v1alpha1"
+	"github.com/warren-mq/warren/shovel"
+)
+
+// Endpoint leads to a Broker's amqp or http port until ctx ends. Its users share
+// one tunnel, which is opened again, to any pod that is ready, when it is lost.
+func (c *Cluster) Endpoint(ctx context.Context, broker *v1alpha1.Broker, login Login, protocol string) shovel.Endpoint {
+	var mu sync.Mutex
+	var tunnel *Tunnel
+	return func(context.Context) (shovel.Address, error) {
+		mu.Lock()
+		defer mu.Unlock()
+		if tunnel == nil || len(tunnel.Ended) > 0 {
+			var err error
+			if tunnel, err = c.Tunnel(ctx, broker, protocol); err != nil {
+				return shovel.Address{}, err
+			}
+		}
+		address := url.URL{Scheme: protocol, User: url.UserPassword(login.Username, login.Password), Host: tunnel.Address}
+		if tunnel.TLS {
+			address.Scheme += "s"
+		}
+		// The API server vouches for the far end of the tunnel, whose certificate does not name 127.0.0.1.
+		return shovel.Address{URI: address.String(), TLS: &tls.Config{InsecureSkipVerify: true}}, nil
+	}
+}

@@ -55,6 +55,10 @@ func (s *Scratch) review(mayCopy bool) (dead []uint32, victims []candidate) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	s.unreviewed = 0
+	if s.current != nil && s.current.Offset() >= s.segmentSize {
+		// The next write would close it, but none may come, and one large batch can have left much waste in it.
+		s.current = nil
+	}
 	var candidates, unwritten []candidate
 	for id, file := range s.segments {
 		c := candidate{id, file.Size(), s.index.LiveIn(id)}

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/warren-mq/warren/broker/core"
+	"github.com/warren-mq/warren/broker/session"
 	"github.com/warren-mq/warren/broker/wire"
 )
 
@@ -17,22 +17,25 @@ func (c *connection) mechanisms() string {
 }
 
 // authenticate tells the client only that it was refused. The log has the cause.
-func (c *connection) authenticate(mechanism, response string) (*core.Login, error) {
-	broker := c.server.broker
-	var login *core.Login
-	name, password, err := credentials(mechanism, response)
+func (c *connection) authenticate(mechanism, response string) error {
+	login := session.Credentials{Address: c.peer.Addr, Loopback: c.peer.Loopback}
+	var refusal error
 	if mechanism == "EXTERNAL" && c.peer.CertificateName != "" {
-		name = c.peer.CertificateName
-		login, err = broker.AuthenticateVouched(name, c.peer.Loopback)
-	} else if err == nil {
-		login, err = broker.AuthenticateFrom(c.peer.Addr, name, password, c.peer.Loopback)
+		login.Name, login.Certified = c.peer.CertificateName, true
+	} else {
+		login.Name, login.Password, refusal = credentials(mechanism, response)
 	}
-	c.logger = c.logger.With("user", fmt.Sprintf("%.255s", name))
-	if err != nil {
-		return nil, fmt.Errorf("%w: %w", err, wire.Errorf(wire.AccessRefused,
-			"Login was refused using authentication mechanism %s. For details see the broker logfile.", mechanism))
+	c.user, c.logger = login.Name, c.logger.With("user", fmt.Sprintf("%.255s", login.Name))
+	if refusal == nil {
+		c.session = c.server.member.NewSession(c)
+		result, err := c.ask(func(done func(session.Result)) { c.session.LogIn(login, done) })
+		if err != nil || result.Err == nil {
+			return err
+		}
+		refusal = result.Err
 	}
-	return login, nil
+	return fmt.Errorf("%s: %w", wire.AsError(refusal).Detail, wire.Errorf(wire.AccessRefused,
+		"Login was refused using authentication mechanism %s. For details see the broker logfile.", mechanism))
 }
 
 func credentials(mechanism, response string) (name, password string, err error) {

@@ -1,43 +1,29 @@
 package amqp
 
 import (
-	"math"
 	"sync/atomic"
 
-	"github.com/warren-mq/warren/broker/queue"
+	"github.com/warren-mq/warren/broker/session"
 	"github.com/warren-mq/warren/broker/wire"
 )
 
-// channel is guarded by its connection's lock, except where it says.
+// channel is guarded by its connection's lock, except where it says. It is a session.ChannelClient.
 type channel struct {
-	c  *connection
-	id uint16
-	// closing says that channel.close has been sent.
+	c       *connection
+	id      uint16
+	session *session.Channel
+	// closing says that channel.close has been sent, or soon will be.
 	closing   bool
 	lastQueue string
 	incoming  incoming
-	tx        *transaction
 	// prefetch is for consumers that start later.
-	prefetch int
+	prefetch  int
+	published int64
 
-	confirming bool
-	// confirmed is the last tag that has had its answer, and accepted how many after it await an ack.
-	confirmed, accepted uint64
-	published           int64
-
-	// sharedPrefetch bounds inFlight, the unacknowledged deliveries of all the consumers.
-	sharedPrefetch, inFlight atomic.Int64
-
-	// These are guarded by the outbox's lock.
-	consumers map[string]*consumer
-	replies   *consumer
-	stalled   []*consumer
-	unacked   deliveries
-	// deliveryMemory is what unacked has been charged as.
-	deliveryMemory int64
-	// deleting says that a queue.delete is under way, and cancelled lists the tags of the consumers that it has ended.
-	deleting  bool
-	cancelled []string
+	// confirmed is the last tag that has had its answer. The outbox's lock guards it.
+	confirmed uint64
+	// failure is the first reason that there has been to close it.
+	failure atomic.Pointer[wire.ChannelClose]
 }
 
 func (c *connection) openChannel(id uint16, method wire.MethodID) error {
@@ -49,35 +35,31 @@ func (c *connection) openChannel(id uint16, method wire.MethodID) error {
 	case len(c.channels) >= c.channelMax:
 		return wire.Errorf(wire.NotAllowed, "number of channels opened (%d) has reached the negotiated channel_max (%d)", len(c.channels), c.channelMax)
 	}
-	if err := c.affordState("channel", channelMemory); err != nil {
+	ch := &channel{c: c, id: id}
+	var err error
+	if ch.session, err = c.session.OpenChannel(int(id), ch, ch.replyWith(method, false, &wire.ChannelOpenOk{})); err != nil {
 		return err
 	}
-	if err := c.session.OpenChannel(); err != nil {
-		return err
-	}
-	c.chargeState(channelMemory)
-	c.channels[id] = &channel{c: c, id: id}
+	c.channels[id], c.urgent = ch, true
 	c.channelCount.Add(1)
-	c.server.counters.channelsOpened.Add(1)
-	c.out.send(id, 0, &wire.ChannelOpenOk{})
 	return nil
 }
 
 func (c *connection) forget(ch *channel) {
 	delete(c.channels, ch.id)
-	c.session.CloseChannel()
 	c.recent = nil
-	c.chargeState(-channelMemory)
 	c.channelCount.Add(-1)
-	c.server.counters.channelsClosed.Add(1)
 }
 
 func (ch *channel) handle(frame wire.Frame, id wire.MethodID) {
+	if !ch.closing && ch.failure.Load() != nil {
+		ch.closeFailed()
+	}
 	var err error
 	switch {
 	case ch.closing:
 		if id == wire.IDChannelClose {
-			ch.c.out.send(ch.id, 0, &wire.ChannelCloseOk{})
+			ch.answerCrossedClose()
 		}
 		if id == wire.IDChannelCloseOk {
 			ch.c.forget(ch)
@@ -109,14 +91,11 @@ func (ch *channel) call(id wire.MethodID, arguments []byte) error {
 			return err
 		}
 	}
-	// What came before it must have taken effect.
-	ch.c.flush()
-	if !ch.c.awaitListener() {
-		return nil
-	}
+	ch.c.applySettlements()
+	ch.c.urgent = true
 	if !ch.serving() {
 		if id == wire.IDChannelClose && ch.c.phase == serving {
-			ch.reply(false, &wire.ChannelCloseOk{})
+			ch.answerCrossedClose()
 		}
 		return nil
 	}
@@ -124,35 +103,29 @@ func (ch *channel) call(id wire.MethodID, arguments []byte) error {
 	case *wire.ChannelOpen:
 		return wire.Errorf(wire.ChannelError, "second 'channel.open' seen")
 	case *wire.ChannelClose:
-		ch.release()
-		ch.c.forget(ch)
-		ch.replyCommitted(false, &wire.ChannelCloseOk{})
+		ch.closeOnRequest()
 	case *wire.ChannelCloseOk:
 	case *wire.ChannelFlow:
 		if !m.Active {
 			return wire.Errorf(wire.NotImplemented, "active=false")
 		}
-		ch.reply(false, &wire.ChannelFlowOk{Active: true})
+		ch.reply(id, false, &wire.ChannelFlowOk{Active: true})
 	case *wire.AccessRequest:
-		ch.reply(false, &wire.AccessRequestOk{Ticket: 1})
+		ch.reply(id, false, &wire.AccessRequestOk{Ticket: 1})
 	case *wire.ConfirmSelect:
-		if ch.tx != nil {
+		if ch.session.Transactional() {
 			return wire.Errorf(wire.PreconditionFailed, "cannot switch from tx to confirm mode")
 		}
-		ch.confirming = true
-		ch.reply(m.NoWait, &wire.ConfirmSelectOk{})
-	case *wire.TxSelect:
-		return ch.selectTx()
-	case *wire.TxCommit:
-		return ch.commit()
-	case *wire.TxRollback:
-		return ch.rollback()
+		ch.session.Confirming = true
+		ch.reply(id, m.NoWait, &wire.ConfirmSelectOk{})
+	case *wire.TxSelect, *wire.TxCommit, *wire.TxRollback:
+		return ch.transact(id)
 	case *wire.BasicQos:
 		return ch.qos(m)
 	case *wire.BasicConsume:
 		return ch.consume(m)
 	case *wire.BasicCancel:
-		ch.cancel(m)
+		ch.session.Cancel(m.ConsumerTag, ch.replyWith(id, m.NoWait, &wire.BasicCancelOk{ConsumerTag: m.ConsumerTag}))
 	case *wire.BasicCancelOk: // some clients answer the server's basic.cancel
 	case *wire.BasicGet:
 		return ch.get(m)
@@ -166,72 +139,131 @@ func (ch *channel) call(id wire.MethodID, arguments []byte) error {
 	return nil
 }
 
-func (ch *channel) reply(noWait bool, method wire.Method) {
-	if !noWait {
-		ch.c.out.send(ch.id, 0, method)
+func (ch *channel) transact(id wire.MethodID) error {
+	switch {
+	case id == wire.IDTxSelect && ch.session.Confirming:
+		return wire.Errorf(wire.PreconditionFailed, "cannot switch from confirm to tx mode")
+	case id == wire.IDTxSelect:
+		ch.session.SelectTransactions()
+		ch.reply(id, false, &wire.TxSelectOk{})
+	case !ch.session.Transactional():
+		return wire.Errorf(wire.PreconditionFailed, "channel is not transactional")
+	case id == wire.IDTxCommit:
+		ch.session.Commit(ch.replyWith(id, false, &wire.TxCommitOk{}))
+	default:
+		ch.session.Rollback(ch.replyWith(id, false, &wire.TxRollbackOk{}))
+	}
+	return nil
+}
+
+// onResult returns the callback for a method's request. It sends the reply that is made of the result, or closes the channel.
+func (ch *channel) onResult(cause wire.MethodID, noWait bool, reply func(session.Result) wire.Method) func(session.Result) {
+	return func(result session.Result) {
+		if result.Err != nil {
+			ch.Failed(result.Err, cause)
+		} else if !noWait {
+			ch.c.out.send(ch.id, reply(result))
+		}
 	}
 }
 
-// replyCommitted answers once all that the session has done is on disk.
-func (ch *channel) replyCommitted(noWait bool, method wire.Method) {
+// replyWith is onResult for a reply that does not depend on the result.
+func (ch *channel) replyWith(cause wire.MethodID, noWait bool, reply wire.Method) func(session.Result) {
+	return ch.onResult(cause, noWait, func(session.Result) wire.Method { return reply })
+}
+
+// reply answers a method that needs nothing of the leader, after those that came before it.
+func (ch *channel) reply(cause wire.MethodID, noWait bool, method wire.Method) {
 	if !noWait {
-		ch.c.out.send(ch.id, ch.c.session.Ticket(), method)
+		ch.session.Call(&session.Call{Verb: session.Sync}, ch.replyWith(cause, false, method))
+	}
+}
+
+// wait makes a request and waits for its result. It reports false if the request failed, or the channel has closed meanwhile.
+func (ch *channel) wait(cause wire.MethodID, request func(done func(session.Result))) (session.Result, bool) {
+	var result session.Result
+	answered := make(chan struct{})
+	request(func(r session.Result) {
+		if r.Err != nil {
+			ch.Failed(r.Err, cause)
+		}
+		result = r
+		close(answered)
+	})
+	if !ch.c.await(answered) {
+		return session.Result{}, false
+	}
+	if result.Err != nil {
+		ch.closeFailed()
+	}
+	return result, ch.serving()
+}
+
+// Failed implements session.ChannelClient.
+func (ch *channel) Failed(err error, cause wire.MethodID) {
+	reason := wire.AsError(err)
+	if !reason.Code.ClosesChannel() && ch.c.failure == nil {
+		ch.c.failure = closeMethod(err, cause)
+	}
+	if ch.failure.CompareAndSwap(nil, &wire.ChannelClose{Code: reason.Code, Text: reason.ReplyText(), Cause: cause}) {
+		go ch.c.act(ch.closeFailed)
+	}
+}
+
+// closeFailed acts on a failure that has been noted.
+func (ch *channel) closeFailed() {
+	if reason := ch.failure.Load(); reason.Code.ClosesChannel() {
+		ch.closeWith(reason)
+	} else {
+		ch.c.closeWith((*wire.ConnectionClose)(reason), session.ByClient)
 	}
 }
 
 // fail closes the channel, or the connection if the error is that grave.
 func (ch *channel) fail(err error, cause wire.MethodID) {
-	reason := wire.AsError(err)
-	if !reason.Code.ClosesChannel() {
+	if reason := wire.AsError(err); reason.Code.ClosesChannel() {
+		ch.closeWith(&wire.ChannelClose{Code: reason.Code, Text: reason.ReplyText(), Cause: cause})
+	} else {
 		ch.c.fail(err, cause)
-		return
 	}
-	ch.c.flush()
-	if !ch.serving() {
-		return
-	}
-	ch.c.logger.Info("closing a channel", "channel", ch.id, "code", int(reason.Code), "reason", reason.ReplyText())
-	ch.release()
-	ch.closing = true
-	ch.reply(false, &wire.ChannelClose{Code: reason.Code, Text: reason.ReplyText(), Cause: cause})
 }
 
-// release gives back all that the channel holds in the broker.
-func (ch *channel) release() {
-	ch.haltConsumers()
-	defer ch.cancelConsumers()
+// closeWith sends channel.close once the channel has given back all that it holds.
+func (ch *channel) closeWith(reason *wire.ChannelClose) {
+	ch.c.applySettlements()
+	if ch.serving() {
+		ch.release(reason, nil)
+	}
+}
+
+func (ch *channel) closeOnRequest() {
+	ch.release(nil, &wire.ChannelCloseOk{})
+	ch.c.forget(ch)
+}
+
+// release closes the session's channel. The client is then sent the reason and the reply, unless they are nil.
+func (ch *channel) release(reason *wire.ChannelClose, reply wire.Method) {
+	ch.closing, ch.c.urgent = true, true
 	ch.endIncoming()
-	if ch.tx != nil {
-		ch.tx.discard()
-		ch.endTransaction(nil)
-	}
-	ch.requeue(math.MaxUint64, true)
-}
-
-// requeue gives back the deliveries up to a tag, with or without those that a transaction has settled.
-func (ch *channel) requeue(last uint64, held bool) {
-	c, outcome := ch.c, queue.Failed
-	if c.ending != byClient {
-		outcome = queue.Interrupted
-	}
-	for progress := unfinished; progress == unfinished; {
-		batch := c.server.broker.NewBatch()
-		c.out.mu.Lock()
-		progress = ch.unacked.settleUpTo(batch, last, outcome, held)
-		ch.tidy()
-		c.out.mu.Unlock()
-		c.session.Wrote(batch.Commit())
-		batch.Close()
-		if progress == unfinished {
-			c.server.broker.Log().Throttle()
+	ch.session.Close(session.ByClient, func(session.Result) {
+		// An earlier request may have failed meanwhile.
+		if failure := ch.failure.Load(); failure != nil {
+			reason = failure
 		}
-	}
+		if reason != nil && !reason.Code.ClosesChannel() {
+			return // the connection is closing
+		}
+		if reason != nil {
+			ch.c.logger.Info("closing a channel", "channel", ch.id, "code", int(reason.Code), "reason", reason.Text)
+			ch.c.out.send(ch.id, reason)
+		}
+		if reply != nil {
+			ch.c.out.send(ch.id, reply)
+		}
+	})
 }
 
-// tidy follows settlements, with the outbox locked.
-func (ch *channel) tidy() {
-	if freed := ch.unacked.tidy(); freed > 0 {
-		ch.inFlight.Add(-freed)
-	}
-	ch.chargeDeliveries()
+// answerCrossedClose answers a channel.close that the client sent before it had the server's.
+func (ch *channel) answerCrossedClose() {
+	ch.session.Call(&session.Call{Verb: session.Sync}, func(session.Result) { ch.c.out.send(ch.id, &wire.ChannelCloseOk{}) })
 }

@@ -23,8 +23,8 @@ func TestAClientThatClosesMayHangUpFirst(t *testing.T) {
 				s := startServer(t)
 				client, start := s.connect(t), time.Now()
 				client.send(wire.AppendMethod(nil, 0, &wire.ConnectionClose{Code: wire.ReplySuccess}))
-				if client.expect(t, wire.IDConnectionCloseOk); chans.Closed(client.ended) || len(s.Connections()) > 0 {
-					t.Fatalf("the broker has hung up, or still lists %d connections", len(s.Connections()))
+				if client.expect(t, wire.IDConnectionCloseOk); chans.Closed(client.ended) || len(s.open()) > 0 {
+					t.Fatalf("the broker has hung up, or still lists %d connections", len(s.open()))
 				}
 				c.then(s, client)
 				if <-client.ended; time.Since(start) != c.want {

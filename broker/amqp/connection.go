@@ -10,34 +10,18 @@ import (
 	"time"
 
 	"github.com/warren-mq/warren/broker/budget"
-	"github.com/warren-mq/warren/broker/core"
+	"github.com/warren-mq/warren/broker/session"
 	"github.com/warren-mq/warren/broker/wire"
-	"github.com/warren-mq/warren/internal/chans"
-)
-
-const (
-	// closeTimeout is how long a client has to take its last frames and answer connection.close.
-	closeTimeout = time.Second
 )
 
 // phase is how far a connection has got.
 type phase uint8
 
 const (
-	greeting phase = iota
+	handshaking phase = iota
 	serving
-	closing // one side has sent connection.close
+	closing // one side has decided to send connection.close
 	closed
-)
-
-// ending is who is ending a connection. Only a client's own doing counts against its deliveries.
-type ending uint8
-
-const (
-	byClient ending = iota
-	byBroker
-	// byNode is for a client whose node has stopped or was lost, and which is expected back.
-	byNode
 )
 
 type connection struct {
@@ -50,46 +34,46 @@ type connection struct {
 	// interrupted is closed when the connection must end, to wake a reader that is waiting.
 	interrupted chan struct{}
 	interrupt   func()
+	// opened is closed when the handshake has ended, however it did.
+	opened chan struct{}
 
 	// These are set by the handshake.
-	logger     *slog.Logger
-	session    *core.Session
-	account    *budget.Account
-	hello      hello
-	openedAt   time.Time
-	channelMax int
-	heartbeat  time.Duration
+	logger      *slog.Logger
+	session     *session.Session
+	account     *budget.Account
+	client      clientInfo
+	user, vhost string
+	openedAt    time.Time
+	channelMax  int
+	heartbeat   time.Duration
 
 	bytesReceived, bytesSent atomic.Int64
-	// large and returned are the sizes of the large deliveries and returns in its outbox.
-	large, returned atomic.Int64
-	state           state
-	awaitingMemory  atomic.Bool
+	// returned is the size of the large returns in its outbox.
+	returned atomic.Int64
 	// listening says that the reader is waiting for the client, and blocked that it waits for an alarm.
 	listening, blocked atomic.Bool
-	// listed says that the connection is serving. It and channelCount can be read without mu.
-	listed       atomic.Bool
-	channelCount atomic.Int32
+	channelCount       atomic.Int32
+	// lost is why the session has ended without being closed, if it has. It is set before the session ends.
+	lost error
+	// failure is the first grave error that the leader has answered with. Only the session's callbacks use it.
+	failure *wire.ConnectionClose
 
 	// mu is held by the reader while it handles frames, and by whatever else acts on the connection.
 	mu       sync.Mutex
 	phase    phase
 	channels map[uint16]*channel
 	recent   *channel
-	intake   intake
-	ending   ending
-	// calls bounds the control calls under way.
-	calls chan struct{}
-
-	// timeouts is guarded by out.mu.
-	timeouts deadlineTimer
+	// urgent says that a request should take effect before the next frame is handled.
+	urgent    bool
+	settling  settlementRun
+	receiving receiving
 }
 
 func newConnection(s *Server, conn net.Conn, peer Peer) *connection {
 	c := &connection{
 		server: s, conn: conn, peer: peer, logger: s.config.Logger.With("client", peer.Addr),
-		out:         outbox{log: s.broker.Log(), wake: make(chan struct{}, 1), drained: make(chan struct{}, 1)},
-		interrupted: make(chan struct{}), channels: map[uint16]*channel{},
+		out:         outbox{wake: make(chan struct{}, 1), drained: make(chan struct{}, 1)},
+		interrupted: make(chan struct{}), opened: make(chan struct{}), channels: map[uint16]*channel{},
 	}
 	c.in.c = c
 	c.writer.init(c)
@@ -98,13 +82,12 @@ func newConnection(s *Server, conn net.Conn, peer Peer) *connection {
 }
 
 func (c *connection) run() {
+	defer c.endSession()
 	defer c.in.use(nil, 0)
-	if !c.greet() {
+	if !c.handshake() {
 		return
 	}
 	defer c.account.Charge(budget.Connections, -connectionMemory)
-	c.server.counters.connectionsOpened.Add(1)
-	defer c.server.counters.connectionsClosed.Add(1)
 	written := make(chan struct{})
 	go func() {
 		defer close(written)
@@ -123,18 +106,37 @@ func (c *connection) run() {
 	}
 	c.phase = closed
 	c.mu.Unlock()
+	c.session.Flush()
+	// A client that has only stopped sending may still want its last confirms, and the reason.
+	select {
+	case <-c.session.Ended():
+	case <-written:
+	}
 	c.out.ask(&c.out.finishing)
 	<-written
 	c.writer.discard()
+	// More deliveries may have come by the time that the session ends.
+	<-c.session.Ended()
+	c.writer.discard()
+}
+
+// endSession waits until what the client has sent is safe, or lost.
+func (c *connection) endSession() {
+	_ = c.conn.Close()
+	if c.session != nil {
+		c.session.Flush()
+		c.session.Release()
+	}
 }
 
 // lose releases a connection that ended with no connection.close.
 func (c *connection) lose(reason string) {
 	c.logger.Info("connection lost", "reason", reason)
+	cause := session.ByClient
 	if c.peer.Interrupted != nil && c.peer.Interrupted() {
-		c.ending = byNode
+		cause = session.ByNode
 	}
-	c.release()
+	c.release(cause, nil)
 }
 
 func describeLoss(err error) string {
@@ -155,14 +157,22 @@ func (c *connection) read() error {
 	for {
 		c.mu.Lock()
 		err := c.handleFrames()
-		phase, backoff, midMessage := c.phase, c.intake.backoff, c.intake.admitted > 0
-		c.intake.backoff = core.Backoff{}
+		phase, midMessage := c.phase, c.receiving.admitted > 0
 		c.mu.Unlock()
+		c.session.Flush()
 		c.writer.start(true)
+		if err != nil {
+			// Closing on unread data would reset the connection, and lose the reason.
+			_, _ = io.Copy(io.Discard, c.conn)
+		}
 		if err != nil || phase == closed {
 			return err
 		}
-		backoff.Wait()
+		if phase == serving && c.congested() {
+			c.mu.Lock()
+			c.awaitRoom()
+			c.mu.Unlock()
+		}
 		err = c.in.fill(midMessage)
 		c.bytesReceived.Add(int64(c.in.lastRead))
 		if err != nil {
@@ -178,34 +188,43 @@ func (c *connection) handleFrames() error {
 		frame, ok, err := c.in.next(c.out.frameMax)
 		if err != nil {
 			c.fail(err, 0)
-			c.linger()
 			return err
 		}
 		if !ok {
 			break
 		}
 		c.handle(frame)
-		if c.intake.batch != nil && c.intake.batch.Full() {
-			c.makeWay()
+		if c.urgent {
+			c.urgent = false
+			c.flush()
+			c.awaitRoom()
 		}
 	}
-	c.flush()
-	c.awaitListener()
+	c.submit()
 	return nil
 }
 
-// linger reads what the client still sends, since closing on unread data would reset the connection and lose the reason.
-func (c *connection) linger() {
+// submit gives the session what has been read. A Flush must follow, with the connection unlocked.
+func (c *connection) submit() {
+	c.applySettlements()
+	c.session.Submit()
+	c.endReceiving()
+}
+
+// flush sends what has been read to the leader. It unlocks the connection meanwhile.
+func (c *connection) flush() {
+	c.submit()
 	c.mu.Unlock()
 	defer c.mu.Lock()
-	_, _ = io.Copy(io.Discard, c.conn)
+	c.session.Flush()
 }
 
 // unlocked calls wait with the connection unlocked, and reports whether it is still serving.
 // If wait returns false, the connection was interrupted.
 func (c *connection) unlocked(wait func() bool) bool {
-	c.flush()
+	c.submit()
 	c.mu.Unlock()
+	c.session.Flush()
 	c.writer.start(false)
 	ok := wait()
 	c.mu.Lock()
@@ -218,7 +237,7 @@ func (c *connection) unlocked(wait func() bool) bool {
 
 // await waits for an event with the connection unlocked, and reports whether it is still serving.
 func (c *connection) await(event <-chan struct{}) bool {
-	return c.unlocked(func() bool {
+	return c.phase == serving && c.unlocked(func() bool {
 		for {
 			select {
 			case <-event:
@@ -232,14 +251,24 @@ func (c *connection) await(event <-chan struct{}) bool {
 	})
 }
 
-// awaitListener waits while the client is not reading its replies.
-func (c *connection) awaitListener() bool {
-	for c.out.replies.Load() > 2*c.server.outboxLimit.Load() {
-		if !c.await(c.out.drained) {
-			return false
+func (c *connection) unreadReplies() bool {
+	return c.out.replies.Load() > 2*c.server.outboxLimit.Load()
+}
+
+func (c *connection) congested() bool { return c.unreadReplies() || c.session.Full() }
+
+// awaitRoom waits while the client is not reading its replies, or too many of its requests are not yet safe.
+func (c *connection) awaitRoom() {
+	for serving := true; serving; {
+		switch {
+		case c.unreadReplies():
+			serving = c.await(c.out.drained)
+		case c.session.Full():
+			serving = c.await(c.session.Room())
+		default:
+			return
 		}
 	}
-	return true
 }
 
 func (c *connection) handle(frame wire.Frame) {
@@ -277,16 +306,6 @@ func (c *connection) handle(frame wire.Frame) {
 	}
 }
 
-func (c *connection) handleWhileClosing(frame wire.Frame, id wire.MethodID) {
-	switch {
-	case frame.Channel != 0:
-	case id == wire.IDConnectionClose:
-		c.out.send(0, 0, &wire.ConnectionCloseOk{})
-	case id == wire.IDConnectionCloseOk:
-		c.phase = closed
-	}
-}
-
 // handleOwn deals with a frame on channel 0.
 func (c *connection) handleOwn(frame wire.Frame, id wire.MethodID) error {
 	switch {
@@ -294,102 +313,35 @@ func (c *connection) handleOwn(frame wire.Frame, id wire.MethodID) error {
 	case frame.Type != wire.FrameMethod:
 		return wire.Errorf(wire.UnexpectedFrame, "type %d: unexpected_frame on channel 0", frame.Type)
 	case id == wire.IDConnectionClose:
-		c.logger.Debug("connection closed by the client")
-		c.release()
-		// Once the client has this, its publishes and acknowledgements are on disk.
-		c.out.send(0, c.session.Ticket(), &wire.ConnectionCloseOk{})
-		// The client hangs up first. Some take an end of input for a failure, even just after close-ok.
-		c.phase = closing
-		_ = c.conn.SetDeadline(time.Now().Add(handshakeTimeout))
+		c.closeOnRequest()
 	case id == wire.IDConnectionUpdateSecret:
-		c.out.send(0, 0, &wire.ConnectionUpdateSecretOk{})
+		c.out.send(0, &wire.ConnectionUpdateSecretOk{})
 	default:
 		return wire.Errorf(wire.ChannelError, "unexpected method in connection state running")
 	}
 	return nil
 }
 
-// fail closes the connection from the server's side, with the reason.
-func (c *connection) fail(err error, cause wire.MethodID) {
-	c.flush()
-	if c.phase != serving {
-		return
-	}
-	reason := wire.AsError(err)
-	c.logger.Warn("closing the connection", "code", int(reason.Code), "reason", reason.ReplyText())
-	c.release()
-	c.phase = closing
-	c.out.send(0, 0, &wire.ConnectionClose{Code: reason.Code, Text: reason.ReplyText(), Cause: cause})
-	chans.Signal(c.out.wake) // even if it is behind a fence, which a closed log will never open
-	_ = c.conn.SetDeadline(time.Now().Add(closeTimeout))
-	c.interrupt()
-}
-
-// release gives back all that the connection holds in the broker.
-func (c *connection) release() {
-	c.listed.Store(false)
-	c.flush()
-	// All consumers first, or requeued messages would go to the next of them.
-	for _, ch := range c.channels {
-		ch.haltConsumers()
-	}
-	for _, ch := range c.channels {
-		ch.release()
-		c.forget(ch)
-	}
-	c.endReceiving()
-	c.session.Close()
-	c.out.mu.Lock()
-	c.timeouts.stop()
-	c.out.mu.Unlock()
-}
-
 // act runs something on the connection from another goroutine, if it is serving.
 func (c *connection) act(action func()) {
 	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.phase == serving {
-		action()
-		c.writer.start(false)
+	if c.phase != serving {
+		c.mu.Unlock()
+		return
 	}
+	action()
+	c.mu.Unlock()
+	c.session.Flush()
+	c.writer.start(false)
 }
 
-// evict closes the connection for a reason of the broker's own.
-func (c *connection) evict(reason error) {
-	c.ending = byBroker
-	c.fail(reason, 0)
-}
+// Send implements session.Client.
+func (c *connection) Send(alone bool) { c.writer.start(alone) }
 
-// Evicted closes the connection, without waiting.
-func (c *connection) Evicted(reason error) {
-	go func() {
-		// The reader may be waiting for a disk that hangs.
-		giveUp := time.AfterFunc(2*closeTimeout, c.drop)
-		c.mu.Lock()
-		giveUp.Stop()
-		defer c.mu.Unlock()
-		switch c.phase {
-		case greeting:
-			c.phase = closed
-			c.drop()
-		case serving:
-			c.evict(reason)
-		default:
-			_ = c.conn.SetReadDeadline(time.Now().Add(closeTimeout))
-		}
-	}()
-}
-
-// RightsChanged cancels the consumers of queues that may no longer be read.
-func (c *connection) RightsChanged() {
-	go c.act(func() {
-		for _, ch := range c.channels {
-			for _, consumer := range ch.listConsumers() {
-				if !c.session.Readable(consumer.core) {
-					c.server.broker.Cancel(consumer.core)
-					consumer.Cancelled()
-				}
-			}
-		}
-	})
+// Crowded implements session.Client.
+func (c *connection) Crowded() {
+	if c.writer.stuck(sendTimeout) {
+		c.logger.Warn("closing the connection", "reason", "the client has stopped reading large messages, and other consumers wait for their memory")
+		go c.drop()
+	}
 }

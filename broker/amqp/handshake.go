@@ -10,7 +10,7 @@ import (
 
 	"github.com/warren-mq/warren/broker/budget"
 	"github.com/warren-mq/warren/broker/control"
-	"github.com/warren-mq/warren/broker/core"
+	"github.com/warren-mq/warren/broker/session"
 	"github.com/warren-mq/warren/broker/wire"
 )
 
@@ -20,20 +20,20 @@ const (
 	channelMax       = 2047
 	frameMax         = 128 << 10
 	heartbeatSeconds = 60
-	// greetingFrameMax applies until the client has logged in.
-	greetingFrameMax = 8192
+	// handshakeFrameMax applies until the client has logged in.
+	handshakeFrameMax = 8192
 
 	// CompatibleVersion is the RabbitMQ release whose behaviour is matched. Clients switch features on it.
 	CompatibleVersion = "4.2.5"
 )
 
-// hello is what a client said of itself.
-type hello struct {
+// clientInfo is what a client said of itself.
+type clientInfo struct {
 	properties wire.Table
 	mechanism  string
 }
 
-func (h *hello) can(capability string) bool {
+func (h *clientInfo) can(capability string) bool {
 	capabilities, _ := h.properties.Get("capabilities")
 	value, _ := capabilities.Table().Get(capability)
 	can, _ := value.Bool()
@@ -50,7 +50,7 @@ func (s *Server) properties() wire.Table {
 	}
 	return wire.Table{
 		{Name: "capabilities", Value: wire.Nested(capabilities)},
-		{Name: "cluster_name", Value: wire.String(s.config.ClusterName)},
+		{Name: "cluster_name", Value: wire.String(s.config.ClusterName())},
 		{Name: "copyright", Value: wire.String("The Warren authors")},
 		{Name: "information", Value: wire.String("An AMQP 0-9-1 broker for RabbitMQ clients")},
 		{Name: "platform", Value: wire.String(runtime.Version())},
@@ -60,19 +60,24 @@ func (s *Server) properties() wire.Table {
 	}
 }
 
-// greet does the handshake, and reports whether the connection is open.
-func (c *connection) greet() bool {
+// handshake reports whether the connection is open.
+func (c *connection) handshake() bool {
+	defer close(c.opened)
 	_ = c.conn.SetDeadline(time.Now().Add(handshakeTimeout))
-	cause, err := c.handshake()
+	cause, err := c.negotiate()
 	if err == nil {
 		return true
+	}
+	if c.session != nil {
+		c.session.Close(session.ByClient, nil)
+		c.session.Flush()
 	}
 	reason, told := errors.AsType[*wire.Error](err)
 	if !told && c.bytesReceived.Load() == 0 {
 		return false // a probe of the port
 	}
 	c.logger.Warn("connection refused", "reason", err.Error())
-	if told && (reason.Code != wire.AccessRefused || c.hello.can("authentication_failure_close")) {
+	if told && (reason.Code != wire.AccessRefused || c.client.can("authentication_failure_close")) {
 		_ = c.conn.SetDeadline(time.Now().Add(closeTimeout))
 		if c.write(&wire.ConnectionClose{Code: reason.Code, Text: reason.ReplyText(), Cause: cause}) == nil {
 			_ = c.expect(&wire.ConnectionCloseOk{})
@@ -81,8 +86,8 @@ func (c *connection) greet() bool {
 	return false
 }
 
-// handshake also returns the method that failed, if one did.
-func (c *connection) handshake() (wire.MethodID, error) {
+// negotiate also returns the method that failed, if one did.
+func (c *connection) negotiate() (wire.MethodID, error) {
 	var header [len(wire.ProtocolHeader)]byte
 	n, err := io.ReadFull(c.conn, header[:])
 	c.bytesReceived.Add(int64(n))
@@ -99,9 +104,8 @@ func (c *connection) handshake() (wire.MethodID, error) {
 	if err := c.exchange(offer, &start); err != nil {
 		return 0, err
 	}
-	c.hello = hello{start.ClientProperties, start.Mechanism}
-	login, err := c.authenticate(start.Mechanism, start.Response)
-	if err != nil {
+	c.client = clientInfo{start.ClientProperties, start.Mechanism}
+	if err := c.authenticate(start.Mechanism, start.Response); err != nil {
 		return 0, err
 	}
 
@@ -117,7 +121,7 @@ func (c *connection) handshake() (wire.MethodID, error) {
 	if err := c.expect(&open); err != nil {
 		return 0, err
 	}
-	return wire.IDConnectionOpen, c.open(login, open.VirtualHost)
+	return wire.IDConnectionOpen, c.open(open.VirtualHost)
 }
 
 // tune takes zero, which RabbitMQ refuses, to mean the server's own limit.
@@ -135,28 +139,46 @@ func (c *connection) tune(tune wire.ConnectionTuneOk) error {
 	return nil
 }
 
-func (c *connection) open(login *core.Login, vhost string) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.phase != greeting {
-		return errors.New("the broker is stopping")
+var errStopping = errors.New("the broker is stopping")
+
+// ask makes a request of the leader during the handshake, and waits for its result. The error says that there will be none.
+func (c *connection) ask(request func(done func(session.Result))) (session.Result, error) {
+	answered := make(chan session.Result, 1)
+	request(func(result session.Result) { answered <- result })
+	c.session.Submit()
+	c.session.Flush()
+	// The time that the leader takes is not the client's.
+	defer func() { _ = c.conn.SetDeadline(time.Now().Add(handshakeTimeout)) }()
+	select {
+	case result := <-answered:
+		return result, nil
+	case <-c.interrupted:
+		return session.Result{}, errStopping
+	case <-c.session.Ended():
+		return session.Result{}, c.lost
 	}
-	session, err := c.server.broker.Connect(login, vhost, c)
-	if err != nil {
+}
+
+func (c *connection) open(vhost string) error {
+	result, err := c.ask(func(done func(session.Result)) { c.session.Open(vhost, c.peer.Interrupted != nil, done) })
+	if err = cmp.Or(err, result.Err); err != nil {
 		return err
 	}
-	account := session.Account()
-	if login.Operator {
-		account.Charge(budget.Connections, connectionMemory)
-	} else if !account.Take(budget.Connections, connectionMemory) {
-		session.Close()
-		return wire.Errorf(wire.NotAllowed, "connection refused: node connection limit (%d) is reached", account.Holds(budget.Connections)/connectionMemory)
+	account := c.session.Account()
+	if err := session.Admit(account, c.user == control.OperatorUser, connectionMemory); err != nil {
+		return err
 	}
-	c.session, c.account, c.phase, c.openedAt = session, account, serving, time.Now()
-	c.listed.Store(true)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.phase != handshaking {
+		account.Charge(budget.Connections, -connectionMemory)
+		return errStopping
+	}
+	c.account, c.vhost, c.phase, c.openedAt = account, vhost, serving, time.Now()
 	c.logger = c.logger.With("vhost", vhost)
 	c.logger.Debug("connection opened")
-	c.out.send(0, 0, &wire.ConnectionOpenOk{})
+	c.server.list(c, true)
+	c.out.send(0, &wire.ConnectionOpenOk{})
 	_ = c.conn.SetDeadline(time.Time{})
 	return nil
 }
@@ -176,7 +198,7 @@ func (c *connection) exchange(ask, answer wire.Method) error {
 // expect reads the next method, which must be of the given kind.
 func (c *connection) expect(method wire.Method) error {
 	for {
-		frame, ok, err := c.in.next(greetingFrameMax)
+		frame, ok, err := c.in.next(handshakeFrameMax)
 		if err == nil && !ok {
 			err = c.in.fill(false)
 		}

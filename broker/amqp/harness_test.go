@@ -7,13 +7,16 @@ import (
 	"testing/synctest"
 
 	"github.com/warren-mq/warren/broker/core"
+	"github.com/warren-mq/warren/broker/session"
 	"github.com/warren-mq/warren/broker/wire"
 	"github.com/warren-mq/warren/test/heldlog"
+	"github.com/warren-mq/warren/test/lonehost"
 )
 
 type testServer struct {
 	*Server
-	log *heldlog.Log
+	log    *heldlog.Log
+	broker *core.Broker
 }
 
 func must[T any](value T, err error) T {
@@ -35,12 +38,14 @@ func startServer(tb testing.TB, options ...func(*core.Config)) *testServer {
 		option(&config)
 	}
 	broker := must(core.Open(config))
-	server := NewServer(broker, echo{}, Config{})
+	member := session.NewMember(broker.MemoryLimit())
+	server := NewServer(member, Config{})
+	stop := lonehost.Link(member, broker, echo{})
 	tb.Cleanup(func() {
 		server.Shutdown("the test is over")
-		broker.Close()
+		stop()
 	})
-	return &testServer{server, log}
+	return &testServer{server, log, broker}
 }
 
 // frames is what a client sends.

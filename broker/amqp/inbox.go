@@ -74,7 +74,7 @@ func (in *inbox) fill(midMessage bool) error {
 func (in *inbox) chooseBuffer(midMessage bool) bool {
 	account, large := in.c.account, in.needed > smallBuffer
 	// Part of the pool is kept for frames that cannot do without.
-	plenty := account != nil && account.Room(budget.Buffers) > in.c.server.broker.Budget().Capacity(budget.Buffers)/4
+	plenty := account != nil && account.Room(budget.Buffers) > in.c.server.member.Budget().Capacity(budget.Buffers)/4
 	busy := large || in.lastRead >= smallBuffer/2 && (in.big != nil || in.end == len(in.buffer))
 	switch {
 	case busy && in.big != nil && (plenty || midMessage), large && in.big == nil && len(in.buffer) == in.needed:

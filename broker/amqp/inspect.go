@@ -1,58 +1,19 @@
 package amqp
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"time"
 
-	"github.com/warren-mq/warren/broker/core"
+	"github.com/warren-mq/warren/broker/session"
 	"github.com/warren-mq/warren/broker/wire"
 )
-
-// Config returns what the server was made from.
-func (s *Server) Config() Config { return s.config }
-
-// Churn counts the connections and channels of this leadership.
-type Churn struct {
-	ConnectionsOpened, ConnectionsClosed, ChannelsOpened, ChannelsClosed int64
-}
-
-// Churn returns the running totals.
-func (s *Server) Churn() Churn {
-	// Closings are read first, so that they never outnumber the openings.
-	n := &s.counters
-	connectionsClosed, channelsClosed := n.connectionsClosed.Load(), n.channelsClosed.Load()
-	return Churn{n.connectionsOpened.Load(), connectionsClosed, n.channelsOpened.Load(), channelsClosed}
-}
-
-// Sockets returns how many connections there are, with those in their handshake, and how many there may be.
-func (s *Server) Sockets() (open, limit int) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return len(s.connections), s.maxConnections
-}
-
-// Connection is a handle on an open connection, for those who manage the broker.
-// Only Channels and Close wait for the connection's reader.
-type Connection struct{ c *connection }
-
-// Connections returns the connections that are past their handshake, in no set order.
-func (s *Server) Connections() []Connection {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	open := make([]Connection, 0, len(s.connections))
-	for c := range s.connections {
-		if c.listed.Load() {
-			open = append(open, Connection{c})
-		}
-	}
-	return open
-}
 
 // ConnectionInfo describes a connection.
 type ConnectionInfo struct {
 	Peer
+	// Session is the id of its session.
+	Session                  uint64
 	User, VHost, Mechanism   string
 	Properties               wire.Table
 	OpenedAt                 time.Time
@@ -66,86 +27,51 @@ type ConnectionInfo struct {
 // Name is the connection's two addresses, as RabbitMQ joins them.
 func (p Peer) Name() string { return p.Addr + " -> " + p.LocalAddr }
 
-// Info describes the connection as it is now.
-func (h Connection) Info() ConnectionInfo {
-	c := h.c
+// ChannelState describes a channel, as its own member knows it.
+type ChannelState struct {
+	session.ChannelInfo
+	Number, Prefetch int
+	Published        int64
+}
+
+// open returns the connections that are past their handshake, in no set order.
+func (s *Server) open() []*connection {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Values(s.bySession))
+}
+
+// find returns the open connection with a session, or nil.
+func (s *Server) find(session uint64) *connection {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.bySession[session]
+}
+
+func (c *connection) info() ConnectionInfo {
 	return ConnectionInfo{
-		Peer: c.peer, User: c.session.Login().Name, VHost: c.session.VHost(), Mechanism: c.hello.mechanism, Properties: c.hello.properties,
+		Peer: c.peer, Session: c.session.ID(), User: c.user, VHost: c.vhost, Mechanism: c.client.mechanism, Properties: c.client.properties,
 		OpenedAt: c.openedAt, Heartbeat: c.heartbeat, FrameMax: c.out.frameMax, ChannelMax: c.channelMax, Channels: int(c.channelCount.Load()),
 		BytesReceived: c.bytesReceived.Load(), BytesSent: c.bytesSent.Load(), Blocked: c.blocked.Load(),
 	}
 }
 
-// Close tells the client why, and has given back all that it held when it returns.
-func (h Connection) Close(reason string) {
-	h.c.act(func() { h.c.evict(wire.Errorf(wire.ConnectionForced, "%s", reason)) })
-}
-
-// ChannelInfo describes a channel.
-type ChannelInfo struct {
-	Connection                Connection
-	Number                    int
-	Confirming, Transactional bool
-	Prefetch, SharedPrefetch  int
-	Unacked                   int
-	Published, Acknowledged   int64
-	Delivered                 int64
-	consumers                 []*consumer
-}
-
-// Channels describes the connection's channels, in order.
-func (h Connection) Channels() (infos []ChannelInfo) {
-	h.c.act(func() {
-		h.c.out.mu.Lock()
-		defer h.c.out.mu.Unlock()
-		for _, ch := range h.c.channels {
-			infos = append(infos, ChannelInfo{
-				Connection: h, Number: int(ch.id), Confirming: ch.confirming, Transactional: ch.tx != nil,
-				Prefetch: ch.prefetch, SharedPrefetch: int(ch.sharedPrefetch.Load()), Unacked: ch.unacked.count,
-				Published: ch.published, Acknowledged: ch.unacked.acknowledged, Delivered: int64(ch.unacked.lastTag),
-				consumers: slices.Collect(maps.Values(ch.consumers)),
-			})
-		}
-	})
-	slices.SortFunc(infos, func(a, b ChannelInfo) int { return a.Number - b.Number })
-	return infos
-}
-
-// ConsumerCount is the length of Consumers.
-func (ch *ChannelInfo) ConsumerCount() int { return len(ch.consumers) }
-
-// Consumers describes the channel's consumers, in order of tag.
-func (ch *ChannelInfo) Consumers() []ConsumerInfo { return describeConsumers(ch.consumers) }
-
-// ConsumersOf describes a queue's consumers, in order of tag.
-func (s *Server) ConsumersOf(vhost, queue string) []ConsumerInfo {
-	var consumers []*consumer
-	for _, sink := range s.broker.Sinks(vhost, queue) {
-		if k, ok := sink.(*consumer); ok {
-			consumers = append(consumers, k)
-		}
+// channelStates describes the connection's channels, in order.
+func (c *connection) channelStates() (states []ChannelState) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, ch := range c.channels {
+		states = append(states, ChannelState{ch.session.Info(), int(ch.id), ch.prefetch, ch.published})
 	}
-	return describeConsumers(consumers)
+	slices.SortFunc(states, func(a, b ChannelState) int { return a.Number - b.Number })
+	return states
 }
 
-// ConsumerInfo describes a consumer.
-type ConsumerInfo struct {
-	Connection Connection
-	Channel    int
-	Tag        string
-	core.ConsumerSpec
-	// Active is false while another is the queue's single active consumer.
-	Active bool
-	// Timeout is in milliseconds.
-	Timeout int64
-}
-
-func describeConsumers(consumers []*consumer) []ConsumerInfo {
-	infos := make([]ConsumerInfo, len(consumers))
-	for i, k := range consumers {
-		active, timeout := k.core.Status()
-		infos[i] = ConsumerInfo{Connection{k.ch.c}, int(k.ch.id), k.tag, k.spec, active, timeout}
+// closeFor tells the client why, and returns when it has given back all that it held.
+func (c *connection) closeFor(reason string) {
+	c.evict(wire.Errorf(wire.ConnectionForced, "%s", reason), session.ByBroker)
+	select {
+	case <-c.session.Ended():
+	case <-time.After(closeTimeout):
 	}
-	slices.SortStableFunc(infos, func(a, b ConsumerInfo) int { return cmp.Compare(a.Tag, b.Tag) })
-	return infos
 }

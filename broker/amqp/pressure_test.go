@@ -11,6 +11,7 @@ import (
 	"github.com/warren-mq/warren/broker/budget"
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/core"
+	"github.com/warren-mq/warren/broker/session"
 	"github.com/warren-mq/warren/broker/wire"
 )
 
@@ -96,17 +97,16 @@ func TestAConnectionKeepsNothingOfWhatIsOver(t *testing.T) {
 		one := frames(nil).publish("", "q", wire.NoProperties, []byte("m"))
 		client.send(frames(nil).method(&wire.QueueDeclare{Queue: "q"}).method(&wire.BasicQos{PrefetchCount: 1, Global: true}))
 		client.send(slices.Concat(one, one).method(&wire.BasicConsume{Queue: "q"}).method(&wire.TxSelect{}))
+		client.received()
+		before := s.member.Budget().Used(budget.State)
 		for range 500 {
 			client.send(frames(nil).method(&wire.BasicConsume{Queue: "q", ConsumerTag: "brief"}).method(&wire.BasicCancel{ConsumerTag: "brief"}))
 			client.send(frames(nil).settle(wire.IDBasicAck, 1, false).method(&wire.TxRollback{}))
 		}
 		client.received()
-		c := s.Connections()[0].c
-		c.act(func() {
-			if stalled, freed := len(c.channels[1].stalled), len(c.intake.freed); stalled > 16 || freed > 1 {
-				t.Errorf("it lists %d waiting consumers and %d channels to resume", stalled, freed)
-			}
-		})
+		if state := s.member.Budget().Used(budget.State) - before; state > 0 {
+			t.Errorf("it takes %d bytes more than it did", state)
+		}
 
 		client.call(t, &wire.BasicConsume{Queue: control.ReplyQueue, NoAck: true, Arguments: wire.Table{{Name: "x-priority", Value: wire.String("high")}}}, wire.IDChannelClose)
 		if queues := s.broker.VHosts()[0].Queues; queues != 1 {
@@ -121,7 +121,7 @@ func TestACallerWhoDoesNotReadCannotFillTheDisk(t *testing.T) {
 		near := s.connectDeaf(opening().method(&wire.BasicConsume{Queue: control.ReplyQueue, NoAck: true}))
 		defer near.Close()
 		call := frames(nil).publish(control.Exchange, "echo", wire.NoProperties, make([]byte, 100<<10))
-		for range maxUnreadAnswers/(100<<10) + 20 {
+		for range session.MaxUnreadReplies/(100<<10) + 20 {
 			synctest.Wait()
 			must(near.Write(call))
 		}
@@ -129,19 +129,4 @@ func TestACallerWhoDoesNotReadCannotFillTheDisk(t *testing.T) {
 			t.Error("the answers still gather")
 		}
 	})
-}
-
-func BenchmarkTransactionsOverManyDeliveries(b *testing.B) {
-	var ds deliveries
-	consumer := new(core.Consumer)
-	for ds.lastTag < 100_000 {
-		ds.lastTag++
-		ds.add(&delivery{Delivery: core.Delivery{Consumer: consumer}, tag: ds.lastTag})
-	}
-	for b.Loop() {
-		for tag := range ds.lastTag {
-			ds.resolve(nil, wire.Settlement{Method: wire.IDBasicAck, Tag: tag + 1, Multiple: true}, 0)
-		}
-		ds.endTransaction(nil)
-	}
 }

@@ -1,11 +1,11 @@
 package amqp
 
 import (
-	"cmp"
-
 	"github.com/warren-mq/warren/broker/budget"
 	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/broker/core"
 	"github.com/warren-mq/warren/broker/message"
+	"github.com/warren-mq/warren/broker/session"
 	"github.com/warren-mq/warren/broker/wire"
 )
 
@@ -21,11 +21,19 @@ type incoming struct {
 	admitted int64
 }
 
+// receiving is the memory of a connection's messages that have not reached its session.
+type receiving struct {
+	// assembling is the size of the messages that have come in part.
+	assembling int64
+	// admitted is the memory that has been taken for those, and received that for whole ones.
+	admitted, received int64
+}
+
 const (
 	// smallMessage is the size up to which a connection's own share of memory covers a body that is arriving.
 	smallMessage = 8 << 10
 	// largeMessage is the size above which a body takes memory only as it arrives, and is charged until it is sent.
-	largeMessage = frameMax
+	largeMessage = session.LargeMessage
 )
 
 // publish starts a message.
@@ -38,8 +46,8 @@ func (ch *channel) publish(arguments []byte) error {
 		return wire.Errorf(wire.NotImplemented, "immediate=true")
 	}
 	c := ch.c
-	if c.intake.settling != nil {
-		c.resolveSettlements()
+	if c.settling.channel != nil {
+		c.applySettlements()
 	}
 	if c.account.Alarm() != nil && string(m.Address.Exchange()) != control.Exchange {
 		c.awaitAlarm()
@@ -53,21 +61,20 @@ func (ch *channel) publish(arguments []byte) error {
 
 // awaitAlarm stops reading from a publisher until the broker has room.
 func (c *connection) awaitAlarm() {
-	c.flush()
 	c.blocked.Store(true)
 	defer c.blocked.Store(false)
 	told := false
 	for alarm := c.account.Alarm(); alarm != nil; alarm = c.account.Alarm() {
-		if !told && c.hello.can("connection.blocked") {
+		if !told && c.client.can("connection.blocked") {
 			told = true
-			c.out.send(0, 0, &wire.ConnectionBlocked{Reason: alarm.String()})
+			c.out.send(0, &wire.ConnectionBlocked{Reason: alarm.String()})
 		}
 		if !c.await(alarm.Over) {
 			return
 		}
 	}
 	if told {
-		c.out.send(0, 0, &wire.ConnectionUnblocked{})
+		c.out.send(0, &wire.ConnectionUnblocked{})
 	}
 }
 
@@ -101,31 +108,31 @@ func (ch *channel) header(payload []byte) error {
 	if err != nil {
 		return err
 	}
-	limit := c.server.broker.MaxMessageSize()
+	limit := c.server.config.MaxMessageSize
 	if size > uint64(limit) {
 		return wire.Errorf(wire.PreconditionFailed, "message size %d is larger than configured max size %d", size, limit)
 	}
-	envelope, err := c.session.Envelope(in.address, properties)
+	envelope, err := core.NewEnvelope(in.address, properties)
 	if err != nil {
 		return ch.refuseProperties(err)
 	}
 	if properties.Has(wire.ReplyTo) && string(properties.Get(wire.ReplyTo)) == control.ReplyQueue {
-		replies := ch.replyConsumer()
-		if replies == nil {
+		address := ch.session.ReplyAddress()
+		if address == "" {
 			return ch.refuseProperties(wire.Errorf(wire.PreconditionFailed, "fast reply consumer does not exist"))
 		}
-		envelope.Properties = envelope.Properties.With(wire.ReplyTo, []byte(replies.core.Queue().Name()))
+		envelope.Properties = envelope.Properties.With(wire.ReplyTo, []byte(address))
 	}
-	if c.intake.assembling+int64(size) > max(4*int64(limit), 4<<20) {
+	if c.receiving.assembling+int64(size) > max(4*int64(limit), 4<<20) {
 		return wire.Errorf(wire.ResourceError, "the unfinished messages of this connection would pass %d bytes", max(4*limit, 4<<20))
 	}
-	if size > smallMessage || c.intake.assembling > 0 {
+	if size > smallMessage || c.receiving.assembling > 0 {
 		if err := ch.admit(int64(size) + int64(len(payload))); err != nil || !ch.serving() {
 			return err
 		}
 	}
 	in.expected, in.size, in.capacity = wire.FrameBody, int(size), int(size)
-	c.intake.assembling += int64(size)
+	c.receiving.assembling += int64(size)
 	if size > largeMessage {
 		in.capacity = 0
 	}
@@ -136,8 +143,8 @@ func (ch *channel) header(payload []byte) error {
 // admit takes the memory for a message that is about to come, waiting for its turn if need be.
 func (ch *channel) admit(size int64) error {
 	c := ch.c
-	switch all := c.server.broker.Budget(); {
-	case c.intake.admitted == 0:
+	switch all := c.server.member.Budget(); {
+	case c.receiving.admitted == 0:
 		if !c.takeUnlocked(budget.Receiving, size) {
 			return nil
 		}
@@ -145,30 +152,24 @@ func (ch *channel) admit(size int64) error {
 		// The rest of its other messages is behind this one, so waiting could be for ever.
 		c.account.Charge(budget.Receiving, size)
 	default:
-		return wire.Errorf(wire.ResourceError, "vhost '%s' has no memory for more unfinished messages on this connection", c.session.VHost())
+		return wire.Errorf(wire.ResourceError, "vhost '%s' has no memory for more unfinished messages on this connection", c.vhost)
 	}
 	if !ch.serving() {
 		c.account.Charge(budget.Receiving, -size)
 		return nil
 	}
 	ch.incoming.admitted = size
-	c.intake.admitted += size
+	c.receiving.admitted += size
 	return nil
 }
 
 // refuseProperties returns err, unless the exchange is wrong too: RabbitMQ looks at that first.
 func (ch *channel) refuseProperties(err error) error {
-	if !wire.AsError(err).Code.ClosesChannel() {
-		return err
+	if wire.AsError(err).Code.ClosesChannel() {
+		check := &session.Call{Verb: session.CheckPublish, Name: string(ch.incoming.address.Exchange())}
+		ch.wait(wire.IDBasicPublish, func(done func(session.Result)) { ch.session.Call(check, done) })
 	}
-	ch.c.flush()
-	return cmp.Or(ch.c.session.CheckPublish(ch.incoming.address.Exchange()), err)
-}
-
-func (ch *channel) replyConsumer() *consumer {
-	ch.c.out.mu.Lock()
-	defer ch.c.out.mu.Unlock()
-	return ch.replies
+	return err
 }
 
 func (ch *channel) body(part []byte) error {
@@ -200,43 +201,56 @@ func (ch *channel) endIncoming() {
 	if in.message != nil {
 		in.message.Release()
 	}
-	ch.c.intake.admitted -= in.admitted
-	ch.c.intake.received += in.admitted
-	ch.c.intake.assembling -= int64(in.size)
+	ch.c.receiving.admitted -= in.admitted
+	ch.c.receiving.received += in.admitted
+	ch.c.receiving.assembling -= int64(in.size)
 	in.expected, in.message, in.size, in.admitted = 0, nil, 0, 0
+}
+
+// endReceiving gives back the memory that was taken for whole messages, now that the session has been charged for them.
+func (c *connection) endReceiving() {
+	if r := &c.receiving; r.received > 0 {
+		c.account.Charge(budget.Receiving, -r.received)
+		r.received = 0
+	}
 }
 
 // accept takes over a whole message.
 func (ch *channel) accept(m *message.Message, mandatory bool) error {
-	c := ch.c
 	ch.published++
-	if string(m.Address().Exchange()) == control.Exchange {
-		return ch.callControl(m)
+	if ch.c.settling.channel != nil {
+		ch.c.applySettlements()
 	}
-	if ch.tx != nil {
-		return ch.tx.publish(m, mandatory)
-	}
-	batch := c.currentBatch()
-	routed, err := batch.Publish(c.session, m)
-	if err != nil {
+	switch {
+	case !ch.serving():
 		m.Release()
-		return err
-	}
-	if mandatory && !routed {
-		ch.giveBack(m)
-	}
-	if runs := c.intake.runs; len(runs) > 0 && runs[len(runs)-1].channel == ch {
-		runs[len(runs)-1].count++
-	} else {
-		c.intake.runs = append(runs, publishRun{ch, 1})
+	case string(m.Address().Exchange()) != control.Exchange:
+		return ch.session.Publish(m, mandatory)
+	case ch.session.ReplyAddress() == "" || ch.session.Transactional():
+		m.Release()
+		return wire.Errorf(wire.PreconditionFailed, "a control call needs a consumer of %s on its channel, and no transaction", control.ReplyQueue)
+	default:
+		ch.session.CallControl(m)
 	}
 	return nil
 }
 
-// giveBack returns a mandatory message that no queue took.
-func (ch *channel) giveBack(m *message.Message) {
+// Confirm implements session.ChannelClient.
+func (ch *channel) Confirm(count uint64, accepted bool) {
+	method := wire.IDBasicNack
+	if accepted {
+		method = wire.IDBasicAck
+	}
+	out := ch.c.out.open()
+	ch.confirmed += count
+	out.bytes = wire.AppendConfirm(out.bytes, ch.id, method, ch.confirmed, count > 1)
+	ch.c.out.close()
+}
+
+// Return implements session.ChannelClient.
+func (ch *channel) Return(m *message.Message) {
 	o, address := &ch.c.out, m.Address()
-	out := o.open(0)
+	out := o.open()
 	out.bytes = wire.AppendMethod(out.bytes, ch.id, &wire.BasicReturn{
 		Code: wire.NoRoute, Text: wire.NoRoute.String(), Exchange: string(address.Exchange()), RoutingKey: string(address.RoutingKey()),
 	})

@@ -40,9 +40,9 @@ func TestConsumersThatStopReadingLargeMessagesHoldUpNoOther(t *testing.T) {
 		c := s.connect(t)
 		c.send(consume)
 		c.expect(t, wire.IDBasicQosOk, wire.IDBasicConsumeOk, wire.IDBasicDeliver)
-		connections := len(s.Connections())
+		connections := len(s.open())
 		time.Sleep(2 * sendTimeout)
-		if len(s.Connections()) != connections {
+		if len(s.open()) != connections {
 			t.Fatal("a client was dropped while it was in nobody's way")
 		}
 		for _, conn := range deaf {
@@ -78,7 +78,7 @@ func TestAPublisherThatStopsHalfwayGivesWayToOthers(t *testing.T) {
 		begin = wire.AppendContentHeader(begin[:len(begin)-2*wire.FrameOverhead-12-len(persistent)], 1, size, persistent)
 		s.connect(t).send(begin)
 		time.Sleep(2 * receiveTimeout)
-		if len(s.Connections()) != 1 {
+		if len(s.open()) != 1 {
 			t.Fatal("a client was dropped while it was in nobody's way")
 		}
 		s.publishLarge(t, 1, size)

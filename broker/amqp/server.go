@@ -1,13 +1,13 @@
-// Package amqp serves AMQP 0-9-1 connections.
+// Package amqp serves AMQP 0-9-1 connections, on every member. It owns the sockets and the
+// frames. What a client has in the broker is a session.Session, which outlives any one leader.
 //
-// A connection has two goroutines. The reader parses frames in place, and
-// applies all that one read brought as one core.Batch. The writer sends whatever
-// has gathered in the outbox. Nothing waits for the disk but the writer: a reply,
-// a confirm or a delivery that depends on the log goes into the outbox behind a
-// fence, which opens when the log has committed that far.
+// A connection has two goroutines. The reader parses frames in place, and gives the session all that
+// one read brought. The session's answers and deliveries are encoded into the outbox by whichever
+// goroutine brings them, and the writer sends whatever has gathered there.
 package amqp
 
 import (
+	"cmp"
 	"log/slog"
 	"net"
 	"sync"
@@ -16,68 +16,66 @@ import (
 
 	"github.com/warren-mq/warren/broker/budget"
 	"github.com/warren-mq/warren/broker/core"
-	"github.com/warren-mq/warren/broker/wire"
+	"github.com/warren-mq/warren/broker/session"
 )
 
 // Config is what a Server tells its clients, and where it logs.
 type Config struct {
-	Logger      *slog.Logger
-	Version     string
-	ClusterName string
+	Logger         *slog.Logger
+	Version        string
+	ClusterName    func() string
+	MaxMessageSize int
 }
 
-// Peer is the client behind a connection, which a follower may have passed on.
+// Peer is the client behind a connection.
 type Peer struct {
 	Addr, LocalAddr string
 	Loopback, TLS   bool
 	// CertificateName is the common name of a verified client certificate.
 	CertificateName string
-	// Interrupted, unless it is nil, is asked when the connection is lost. It reports whether that was
-	// because the follower stopped or was lost, which must not count against the client's deliveries.
-	Interrupted func() bool
+	// Interrupted is set only if a follower relays the client's bytes, as it does at feature level 1. When the connection
+	// is lost, it reports whether the follower stopped or was lost, which must not count against the client's deliveries.
+	Interrupted func() bool `json:"-"`
 }
 
-// Controller answers control calls.
-type Controller interface {
-	// Call returns the body of the reply.
-	Call(login *core.Login, name string, request []byte) []byte
-}
-
-// Server lasts as long as its broker.
+// Server lasts as long as its process.
 type Server struct {
-	broker     *core.Broker
-	controller Controller
-	config     Config
+	member *session.Member
+	config Config
 
 	maxConnections int
-	// outboxLimit is how much may wait for one socket before its deliveries pause.
+	// outboxLimit is how much may wait for one socket.
 	outboxLimit atomic.Int64
-
-	counters struct {
-		connectionsOpened, connectionsClosed, channelsOpened, channelsClosed atomic.Int64
-	}
 
 	mu          sync.Mutex
 	connections map[*connection]struct{}
-	stopped     bool
-	running     sync.WaitGroup
+	// bySession holds those that are open.
+	bySession map[uint64]*connection
+	stopped   bool
+	running   sync.WaitGroup
 	// stalled is what stalledConnections last found, and when.
 	stalled   []*connection
 	stalledAt time.Time
 }
 
-// NewServer returns a server with no connections.
-func NewServer(broker *core.Broker, controller Controller, config Config) *Server {
+// NewServer returns a server with no connections, whose sessions are the member's.
+func NewServer(member *session.Member, config Config) *Server {
 	if config.Logger == nil {
 		config.Logger = slog.New(slog.DiscardHandler)
 	}
-	return &Server{
-		broker: broker, controller: controller, config: config, connections: map[*connection]struct{}{},
-		maxConnections: int(broker.Budget().Capacity(budget.Connections) / connectionMemory),
+	if config.ClusterName == nil {
+		config.ClusterName = func() string { return "" }
 	}
+	config.MaxMessageSize = cmp.Or(config.MaxMessageSize, core.DefaultMaxMessageSize)
+	s := &Server{
+		member: member, config: config, connections: map[*connection]struct{}{}, bySession: map[uint64]*connection{},
+		maxConnections: int(member.Budget().Capacity(budget.Connections) / connectionMemory),
+	}
+	member.Inspect = s.answerLeader
+	return s
 }
 
-// Serve runs a connection until it ends, and closes it.
+// Serve runs a connection until it and its session have ended, and closes it.
 func (s *Server) Serve(conn net.Conn, peer Peer) {
 	defer conn.Close()
 	c := newConnection(s, conn, peer)
@@ -109,24 +107,40 @@ func (s *Server) remove(c *connection) {
 	s.shareOutboxes()
 }
 
-func (s *Server) shareOutboxes() {
-	share := s.broker.MemoryLimit() / 32 / int64(len(s.connections)+1)
-	s.outboxLimit.Store(min(max(share, 8<<10), 512<<10))
+// list shows a connection to those who manage the broker, or hides it.
+func (s *Server) list(c *connection, listed bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if listed {
+		s.bySession[c.session.ID()] = c
+	} else {
+		delete(s.bySession, c.session.ID())
+	}
 }
 
-// Shutdown closes every connection with code 320, after sending what is
-// committed, and returns when they have ended. A client has a second to answer.
+func (s *Server) shareOutboxes() {
+	s.outboxLimit.Store(session.Window(s.member.Budget().MemoryLimit(), len(s.connections)))
+}
+
+// shutdownTimeout gives the leader a second to commit what a session has done, and the client one to answer.
+const shutdownTimeout = 2*closeTimeout + 100*time.Millisecond
+
+// Shutdown closes every connection with code 320, after sending what is committed. It returns when
+// they and their sessions have ended, or after about two seconds if the leader does not answer.
 func (s *Server) Shutdown(reason string) {
-	s.broker.BeginStop()
 	s.mu.Lock()
 	s.stopped = true
 	for c := range s.connections {
-		c.Evicted(forced(reason))
+		go c.evict(session.Forced(reason), session.ByNode)
 	}
 	s.mu.Unlock()
-	s.running.Wait()
-}
-
-func forced(reason string) error {
-	return wire.Errorf(wire.ConnectionForced, "broker forced connection closure with reason '%s'", reason)
+	ended := make(chan struct{})
+	go func() {
+		s.running.Wait()
+		close(ended)
+	}()
+	select {
+	case <-ended:
+	case <-time.After(shutdownTimeout):
+	}
 }

@@ -5,105 +5,87 @@ import (
 	"strings"
 
 	"github.com/warren-mq/warren/broker/core"
+	"github.com/warren-mq/warren/broker/session"
 	"github.com/warren-mq/warren/broker/wire"
 )
 
 // changeTopology handles the methods of the exchange and queue classes.
 func (ch *channel) changeTopology(method wire.Method) error {
 	var (
-		session = ch.c.session
-		answer  wire.Method
-		noWait  bool
-		err     error
+		call session.Call
+		done func(session.Result)
+		err  error
 	)
 	switch m := method.(type) {
 	case *wire.ExchangeDeclare:
-		answer, noWait = &wire.ExchangeDeclareOk{}, m.NoWait
+		done = ch.replyWith(m.ID(), m.NoWait, &wire.ExchangeDeclareOk{})
+		call = session.Call{Verb: session.DeclareExchange, Exchange: core.ExchangeSpec{
+			Name: oneLine(m.Exchange), Type: m.Type, Durable: m.Durable, AutoDelete: m.AutoDelete, Internal: m.Internal, Arguments: m.Arguments,
+		}}
 		if m.Passive {
-			err = session.CheckExchange(oneLine(m.Exchange))
-		} else {
-			_, err = session.DeclareExchange(core.ExchangeSpec{
-				Name: oneLine(m.Exchange), Type: m.Type, Durable: m.Durable, AutoDelete: m.AutoDelete, Internal: m.Internal, Arguments: m.Arguments,
-			})
+			call = session.Call{Verb: session.CheckExchange, Name: oneLine(m.Exchange)}
 		}
 	case *wire.ExchangeDelete:
-		answer, noWait, err = &wire.ExchangeDeleteOk{}, m.NoWait, session.DeleteExchange(oneLine(m.Exchange), m.IfUnused)
+		done = ch.replyWith(m.ID(), m.NoWait, &wire.ExchangeDeleteOk{})
+		call = session.Call{Verb: session.DeleteExchange, Name: oneLine(m.Exchange), IfUnused: m.IfUnused}
 	case *wire.ExchangeBind:
-		answer, noWait, err = &wire.ExchangeBindOk{}, m.NoWait, session.Bind(exchangeBinding(m))
+		done = ch.replyWith(m.ID(), m.NoWait, &wire.ExchangeBindOk{})
+		call = session.Call{Verb: session.Bind, Binding: exchangeBinding(m)}
 	case *wire.ExchangeUnbind:
-		answer, noWait, err = &wire.ExchangeUnbindOk{}, m.NoWait, session.Unbind(exchangeBinding((*wire.ExchangeBind)(m)))
+		done = ch.replyWith(m.ID(), m.NoWait, &wire.ExchangeUnbindOk{})
+		call = session.Call{Verb: session.Unbind, Binding: exchangeBinding((*wire.ExchangeBind)(m))}
 	case *wire.QueueDeclare:
-		answer, err = ch.declareQueue(m)
-		noWait = m.NoWait
+		call, done = ch.declareQueue(m)
 	case *wire.QueueBind:
-		answer, noWait, err = &wire.QueueBindOk{}, m.NoWait, ch.bindQueue(session.Bind, m.Exchange, m.Queue, m.RoutingKey, m.Arguments)
+		call.Verb, done = session.Bind, ch.replyWith(m.ID(), m.NoWait, &wire.QueueBindOk{})
+		call.Binding, err = ch.queueBinding(m.Exchange, m.Queue, m.RoutingKey, m.Arguments)
 	case *wire.QueueUnbind:
-		answer, err = &wire.QueueUnbindOk{}, ch.bindQueue(session.Unbind, m.Exchange, m.Queue, m.RoutingKey, m.Arguments)
+		call.Verb, done = session.Unbind, ch.replyWith(m.ID(), false, &wire.QueueUnbindOk{})
+		call.Binding, err = ch.queueBinding(m.Exchange, m.Queue, m.RoutingKey, m.Arguments)
 	case *wire.QueuePurge:
-		var purged int64
-		if m.Queue, err = ch.queueName(m.Queue); err == nil {
-			purged, err = session.Purge(m.Queue)
-		}
-		answer, noWait = &wire.QueuePurgeOk{Messages: count(purged)}, m.NoWait
+		done = ch.onResult(m.ID(), m.NoWait, func(r session.Result) wire.Method { return &wire.QueuePurgeOk{Messages: count(r.Messages)} })
+		call.Verb = session.PurgeQueue
+		call.Name, err = ch.queueName(m.Queue)
 	case *wire.QueueDelete:
-		defer ch.deferCancels()()
-		var ready int64
-		if m.Queue, err = ch.queueName(oneLine(m.Queue)); err == nil {
-			ready, err = session.DeleteQueue(m.Queue, m.IfUnused, m.IfEmpty)
-		}
-		answer, noWait = &wire.QueueDeleteOk{Messages: count(ready)}, m.NoWait
+		done = ch.onResult(m.ID(), m.NoWait, func(r session.Result) wire.Method { return &wire.QueueDeleteOk{Messages: count(r.Messages)} })
+		call = session.Call{Verb: session.DeleteQueue, IfUnused: m.IfUnused, IfEmpty: m.IfEmpty}
+		call.Name, err = ch.queueName(oneLine(m.Queue))
 	default:
 		err = wire.Errorf(wire.CommandInvalid, "unimplemented method")
 	}
 	if err == nil {
-		ch.replyCommitted(noWait, answer)
+		ch.session.Call(&call, done)
 	}
 	return err
 }
 
-// deferCancels keeps back the basic.cancel of each of the channel's consumers that ends, until send is called.
-// Some clients fail if it comes before the answer to their own queue.delete.
-func (ch *channel) deferCancels() (send func()) {
-	ch.c.out.mu.Lock()
-	defer ch.c.out.mu.Unlock()
-	ch.deleting = true
-	return func() {
-		out := ch.c.out.open(0)
-		defer ch.c.out.close()
-		for _, tag := range ch.cancelled {
-			out.bytes = wire.AppendMethod(out.bytes, ch.id, &wire.BasicCancel{ConsumerTag: tag, NoWait: true})
-		}
-		ch.deleting, ch.cancelled = false, nil
-	}
-}
-
-func (ch *channel) declareQueue(m *wire.QueueDeclare) (wire.Method, error) {
-	var declared core.DeclaredQueue
-	var err error
+// declareQueue names the queue here if the client has not, so that the name is the same for the next leader.
+func (ch *channel) declareQueue(m *wire.QueueDeclare) (session.Call, func(session.Result)) {
+	call := session.Call{Verb: session.DeclareQueue, Queue: core.QueueSpec{
+		Name: oneLine(m.Queue), Durable: m.Durable, Exclusive: m.Exclusive, AutoDelete: m.AutoDelete, Arguments: m.Arguments,
+	}}
 	if m.Passive {
-		declared, err = ch.c.session.CheckQueue(oneLine(m.Queue))
-	} else {
-		declared, err = ch.c.session.DeclareQueue(core.QueueSpec{
-			Name: oneLine(m.Queue), Durable: m.Durable, Exclusive: m.Exclusive, AutoDelete: m.AutoDelete, Arguments: m.Arguments,
-		})
+		call.Verb = session.CheckQueue
+	} else if call.Queue.Name == "" {
+		call.Queue.Name, call.ServerNamed = core.NewQueueName(), true
 	}
-	ch.lastQueue = declared.Name
-	return &wire.QueueDeclareOk{Queue: declared.Name, Messages: count(declared.Ready), Consumers: count(declared.Consumers)}, err
+	name := call.Queue.Name
+	ch.lastQueue = name
+	return call, ch.onResult(m.ID(), m.NoWait, func(r session.Result) wire.Method {
+		return &wire.QueueDeclareOk{Queue: name, Messages: count(r.Messages), Consumers: count(r.Consumers)}
+	})
 }
 
 func exchangeBinding(m *wire.ExchangeBind) core.BindingSpec {
 	return core.BindingSpec{Source: oneLine(m.Source), Destination: oneLine(m.Destination), ToExchange: true, Key: m.RoutingKey, Arguments: m.Arguments}
 }
 
-func (ch *channel) bindQueue(change func(core.BindingSpec) error, exchange, queue, key string, arguments wire.Table) error {
+func (ch *channel) queueBinding(exchange, queue, key string, arguments wire.Table) (core.BindingSpec, error) {
 	name, err := ch.queueName(oneLine(queue))
-	if err != nil {
-		return err
-	}
 	if queue == "" && key == "" {
 		key = name
 	}
-	return change(core.BindingSpec{Source: oneLine(exchange), Destination: name, Key: key, Arguments: arguments})
+	return core.BindingSpec{Source: oneLine(exchange), Destination: name, Key: key, Arguments: arguments}, err
 }
 
 // queueName takes the empty name to mean the queue that was last declared.

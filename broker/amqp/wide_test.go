@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/warren-mq/warren/broker/core"
 	"github.com/warren-mq/warren/broker/wire"
@@ -60,7 +61,7 @@ func TestFloodsOfAWideFanoutTakeTurnsAndLetOthersBy(t *testing.T) {
 	})
 }
 
-func TestAPublisherThatAwaitsItsTurnIsClosedAtOnce(t *testing.T) {
+func TestAPublisherThatAwaitsItsTurnIsClosedInTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := startServer(t)
 		publisher := s.connect(t)
@@ -77,11 +78,13 @@ func TestAPublisherThatAwaitsItsTurnIsClosedAtOnce(t *testing.T) {
 		taken := s.broker.Totals().Received
 
 		go s.Shutdown("shutdown")
+		time.Sleep(closeTimeout)
 		publisher.expect(t, wire.IDConnectionClose)
 		for _, batch := range others {
 			batch.Close()
 		}
-		if <-publisher.ended; taken == 50 || s.broker.Totals().Received != taken {
+		<-publisher.ended
+		if taken == 50 || s.broker.Totals().Received != 50 {
 			t.Fatalf("%d of 50 messages were taken before the close, and %d in all", taken, s.broker.Totals().Received)
 		}
 	})

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/warren-mq/warren/broker/budget"
+	"github.com/warren-mq/warren/broker/session"
 	"github.com/warren-mq/warren/broker/wire"
 	"github.com/warren-mq/warren/internal/chans"
 )
@@ -31,10 +32,10 @@ type writer struct {
 
 	// mu is held by whoever is sending.
 	mu sync.Mutex
-	// current has been sent up to these places in its bytes and marks.
-	current          *output
-	sent, marksTaken int
-	parts, unsent    net.Buffers
+	// current has had that many of its bytes sent.
+	current       *output
+	sent          int
+	parts, unsent net.Buffers
 }
 
 func (w *writer) init(c *connection) {
@@ -59,22 +60,18 @@ func (w *writer) start(direct bool) {
 		defer w.mu.Unlock()
 	}
 	o.mu.Lock()
-	next := o.next
-	// Behind a closed fence there is nothing to do, and the log will wake the writer.
-	idle := next == nil || len(next.marks) > 0 && next.marks[0].at == 0 && next.marks[0].fence > o.log.Committed()
-	direct = direct && !idle && w.current == nil && len(next.marks) == 0 && len(o.stalled) == 0
+	idle := o.next == nil
+	direct = direct && !idle && w.current == nil
 	if direct {
 		w.take()
 	}
 	o.mu.Unlock()
-	if direct {
+	if direct && len(w.current.bodies) == 0 {
 		_ = w.socket.Write(w.tryWrite)
 		w.c.bytesSent.Add(int64(w.sent))
-		if w.sent == len(w.current.bytes) {
+		idle = w.sent == len(w.current.bytes)
+		if idle {
 			w.finishCurrent()
-			o.mu.Lock()
-			idle = len(o.stalled) == 0
-			o.mu.Unlock()
 		}
 	}
 	if !idle {
@@ -83,34 +80,25 @@ func (w *writer) start(direct bool) {
 }
 
 // take makes what has gathered the current output. The outbox is locked.
-func (w *writer) take() {
-	w.current, w.c.out.next, w.sent, w.marksTaken = w.c.out.next, nil, 0, 0
-}
+func (w *writer) take() { w.current, w.c.out.next, w.sent = w.c.out.next, nil, 0 }
 
 // run is the writer's goroutine. It returns when the outbox is finished and sent, or cannot be.
 func (w *writer) run() {
-	o := &w.c.out
-	for logClosed := o.log.Done(); ; {
-		progress, err := w.send(logClosed == nil)
+	for {
+		progress, err := w.send()
 		if err != nil {
 			return
 		}
-		w.c.resume(&o.stalled, w.c.hasRoom)
-		if progress {
-			continue
-		}
-		select {
-		case <-o.wake:
-		case <-logClosed:
-			logClosed = nil
+		if !progress {
+			<-w.c.out.wake
 		}
 	}
 }
 
 var errFinished = errors.New("all has been sent")
 
-// send writes what it can, and reports whether there may be more.
-func (w *writer) send(logClosed bool) (bool, error) {
+// send writes what has gathered, and reports whether there may be more.
+func (w *writer) send() (bool, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	o := &w.c.out
@@ -122,64 +110,56 @@ func (w *writer) send(logClosed bool) (bool, error) {
 	o.heartbeat = false
 	o.mu.Unlock()
 
-	whole := w.current != nil && w.gather()
+	write := w.write
+	if w.current != nil {
+		w.gather()
+		if w.c.shouldSpool(w.current) {
+			write = w.writeSpooled
+		}
+	}
 	if heartbeat {
 		w.parts = append(w.parts, heartbeatFrame)
-	}
-	write := w.write
-	if whole && w.c.shouldSpool(w.current) {
-		write = w.writeSpooled
 	}
 	switch err := write(); {
 	case err != nil:
 		return false, err
-	case whole:
+	case w.current != nil:
 		w.finishCurrent()
-	case w.current == nil && finishing:
+		return true, nil
+	case finishing:
 		return false, errFinished
-	case w.current != nil && logClosed:
-		// The fence will never open, so what is behind it must never be sent.
-		reason := wire.AsError(forced("this node no longer leads"))
-		_ = w.c.write(&wire.ConnectionClose{Code: reason.Code, Text: reason.ReplyText()})
-		return false, reason
+	default:
+		return false, nil
 	}
-	return whole, nil
 }
 
 // discard drops what could not be sent.
 func (w *writer) discard() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.c.out.mu.Lock()
-	defer w.c.out.mu.Unlock()
 	for range 2 {
 		if w.current != nil {
 			w.dropCurrent()
 		}
+		w.c.out.mu.Lock()
 		w.take()
+		w.c.out.mu.Unlock()
 	}
 }
 
-// gather lists what can be sent, and reports whether that is all of the current output.
-func (w *writer) gather() bool {
-	out, committed := w.current, w.c.out.log.Committed()
+// gather lists the rest of the current output.
+func (w *writer) gather() {
+	out := w.current
 	upTo := func(at int) {
 		if at > w.sent {
 			w.parts, w.sent = append(w.parts, out.bytes[w.sent:at]), at
 		}
 	}
-	for ; w.marksTaken < len(out.marks); w.marksTaken++ {
-		switch m := &out.marks[w.marksTaken]; {
-		case m.body != nil:
-			upTo(m.at)
-			w.parts = append(w.parts, m.body)
-		case m.fence > committed:
-			upTo(m.at)
-			return false
-		}
+	for _, body := range out.bodies {
+		upTo(body.at)
+		w.parts = append(w.parts, body.part)
 	}
 	upTo(len(out.bytes))
-	return true
 }
 
 // write sends the parts in steps, so that a slow client can be told from one that has stopped.
@@ -212,7 +192,9 @@ func (w *writer) finishCurrent() {
 }
 
 func (w *writer) dropCurrent() {
-	w.c.endSending(w.current.large)
+	if cost := w.current.cost; cost != (session.Cost{}) {
+		w.c.session.Sent(cost)
+	}
 	if returned := w.current.returned; returned > 0 {
 		w.c.returned.Add(-returned)
 		w.c.account.Charge(budget.Receiving, -returned)

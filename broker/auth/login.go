@@ -92,6 +92,17 @@ func (a *Authenticator) Certificate(name string, loopback bool) (Identity, error
 	return a.admit(user, generation, loopback)
 }
 
+// Vouch is the identity of a user whom an earlier leader logged in.
+func (a *Authenticator) Vouch(name string, configured bool) Identity {
+	identity := Identity{Name: name, Operator: configured && name == control.OperatorUser, Configured: configured}
+	if !configured {
+		_, identity.generation = a.Stored(name)
+	} else if password, err := readSecret(a.passwordFile(name)); err == nil {
+		identity.digest = sha256.Sum256([]byte(password))
+	}
+	return identity
+}
+
 func (a *Authenticator) admit(user *User, generation uint64, loopback bool) (Identity, error) {
 	switch {
 	case user == nil:

@@ -29,7 +29,12 @@ func (a *Alarm) Has(reason string) bool { return a != nil && slices.Contains(a.R
 func (a *Alarm) String() string { return strings.Join(a.Reasons, " & ") }
 
 // Alarm is nil unless the account's publishers must wait.
-func (a *Account) Alarm() *Alarm { return a.alarm.Load() }
+func (a *Account) Alarm() *Alarm {
+	if broker := a.partner.Load(); broker != nil && a.borrowsAlarm.Load() {
+		return broker.alarm.Load()
+	}
+	return a.alarm.Load()
+}
 
 // Alarm is nil unless some account waits for memory or disk. Quotas do not count.
 func (b *Budget) Alarm() *Alarm { return b.alarm.Load() }

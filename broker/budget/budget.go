@@ -40,6 +40,7 @@ type Budget struct {
 	// reviewed is closed by the next review to start.
 	reviewed atomic.Pointer[chan struct{}]
 	heap     heap
+	partner  atomic.Pointer[Budget]
 
 	mu       sync.Mutex
 	accounts map[*Account]struct{}
@@ -79,6 +80,10 @@ type Account struct {
 	// members is the storage of the accounts in this group, at the last review.
 	members atomic.Int64
 	alarm   atomic.Pointer[Alarm]
+
+	partner atomic.Pointer[Account]
+	// borrowsAlarm says that its alarm is its partner's.
+	borrowsAlarm atomic.Bool
 }
 
 // NoQuota is the quota of an account that has none.
@@ -133,8 +138,8 @@ type Usage struct {
 // Usage says what the account uses.
 func (a *Account) Usage() Usage {
 	usage := Usage{Disk: a.disk.used.Load(), Storage: a.storage.Load() + a.members.Load()}
-	for kind := range a.memory {
-		usage.Memory += a.memory[kind].Load()
+	for kind := range kinds {
+		usage.Memory += a.Holds(kind)
 	}
 	return usage
 }

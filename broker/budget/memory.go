@@ -61,17 +61,33 @@ type waiter struct {
 	ready   func()
 }
 
+// MemoryLimit is what the whole process may use.
+func (b *Budget) MemoryLimit() int64 { return b.config.MemoryLimit }
+
 // Unused is what all the pools together can still give.
 func (b *Budget) Unused() int64 {
-	unused := b.capacity
-	for kind := range b.pools {
-		unused -= b.pools[kind].used.Load()
+	unused := b.capacity - b.usedInAll()
+	if partner := b.partner.Load(); partner != nil {
+		unused -= partner.usedInAll()
 	}
 	return unused
 }
 
+func (b *Budget) usedInAll() (used int64) {
+	for kind := range b.pools {
+		used += b.pools[kind].used.Load()
+	}
+	return used
+}
+
 // Used is what all accounts hold of one kind.
-func (b *Budget) Used(kind Kind) int64 { return b.pools[kind].used.Load() }
+func (b *Budget) Used(kind Kind) int64 {
+	used := b.pools[kind].used.Load()
+	if partner := b.partner.Load(); partner != nil {
+		used += partner.pools[kind].used.Load()
+	}
+	return used
+}
 
 // Capacity is the most that all accounts may hold of one kind.
 func (b *Budget) Capacity(kind Kind) int64 { return b.pools[kind].capacity }
@@ -79,17 +95,23 @@ func (b *Budget) Capacity(kind Kind) int64 { return b.pools[kind].capacity }
 func (b *Budget) free(kind Kind) int64 { return min(b.Capacity(kind)-b.Used(kind), b.Unused()) }
 
 // Holds is how much of a kind the account has.
-func (a *Account) Holds(kind Kind) int64 { return a.memory[kind].Load() }
+func (a *Account) Holds(kind Kind) int64 {
+	held := a.memory[kind].Load()
+	if partner := a.partner.Load(); partner != nil {
+		held += partner.memory[kind].Load()
+	}
+	return held
+}
 
 // Room is how much more of a kind the account may take. It is negative when the account has too much.
 func (a *Account) Room(kind Kind) int64 {
-	return (threshold*a.budget.free(kind) - a.memory[kind].Load()) / (threshold + 1)
+	return (threshold*a.budget.free(kind) - a.Holds(kind)) / (threshold + 1)
 }
 
 // Affords reports whether the account may take that much more. One that holds none
 // of a kind may take any size while the pool has room, or the largest message could never pass.
 func (a *Account) Affords(kind Kind, bytes int64) bool {
-	return bytes <= a.Room(kind) || a.memory[kind].Load() == 0 && (a.budget.free(kind) > 0 || a.budget.Used(kind) == 0)
+	return bytes <= a.Room(kind) || a.Holds(kind) == 0 && (a.budget.free(kind) > 0 || a.budget.Used(kind) == 0)
 }
 
 // Take charges the account if it can afford that, and reports whether it did.
@@ -114,6 +136,9 @@ func (a *Account) Charge(kind Kind, bytes int64) {
 		b.wake(kind)
 	case kind == State && (a.Room(State) <= 0) != a.Alarm().Has(LowOnMemory):
 		b.Review()
+		if partner := b.partner.Load(); partner != nil {
+			partner.Review()
+		}
 	}
 }
 

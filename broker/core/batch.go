@@ -15,6 +15,9 @@ import (
 // each queue and one atomic append to the log. It serves for all that one read
 // from a socket brought, for a transaction, and for a move between queues.
 type Batch struct {
+	// Recorder, unless it is nil, is asked for a record if the batch logs anything.
+	Recorder Recorder
+
 	broker *Broker
 	// routing says that Broker.mu is held for reading.
 	routing *VHost // whose topology the batch holds, or nil
@@ -42,6 +45,7 @@ type Batch struct {
 	// ticket covers the batch, and spilled says that some of it went to the scratch files.
 	ticket  journal.Ticket
 	spilled bool
+	refusal error
 
 	// queues are those to lock. recent keeps most repeats out of it.
 	queues []*Queue
@@ -60,6 +64,8 @@ type publication struct {
 	fresh bool
 	// unrouted says that it matched no queue, and refused that one was full.
 	unrouted, refused bool
+	// doubtful says that a leader that was lost may have had it too.
+	doubtful bool
 }
 
 // settlementRun says that settlements[start:end] are one queue's.
@@ -133,6 +139,20 @@ func (b *Batch) settle(q *Queue, settlement queue.Settlement) {
 	b.involve(q)
 }
 
+// Doubt says that a leader that was lost may have delivered the last message. Copies
+// that are not logged are marked as redelivered, since no record can tell whether it did.
+func (b *Batch) Doubt() { b.publications[len(b.publications)-1].doubtful = true }
+
+// DoubtAll is Doubt for all the messages so far.
+func (b *Batch) DoubtAll() {
+	for i := range b.publications {
+		b.publications[i].doubtful = true
+	}
+}
+
+// Refusal is the error of CommitAll, which a Recorder may need before that returns.
+func (b *Batch) Refusal() error { return b.refusal }
+
 // Refused reports, after Commit, whether a queue refused the nth message.
 func (b *Batch) Refused(n int) bool { return b.publications[n].refused }
 
@@ -178,15 +198,14 @@ func (b *Batch) CommitAll() (journal.Ticket, error) {
 	w := b.broker.newWork()
 	b.replaceDeleted()
 	b.lock(w)
-	var err error
 	if full := b.firstFull(w); full != nil {
-		err = wire.Errorf(wire.PreconditionFailed, "partial tx completion: nothing was committed, because %s is full", full)
+		b.refusal = wire.Errorf(wire.PreconditionFailed, "partial tx completion: nothing was committed, because %s is full", full)
 		b.cancelPublications()
 		for i := range b.settlements {
 			b.settlements[i].Outcome = queue.Failed
 		}
 	}
-	return b.commitLocked(w), err
+	return b.commitLocked(w), b.refusal
 }
 
 func (b *Batch) cancelPublications() {
@@ -238,6 +257,9 @@ func (b *Batch) apply(w *work) {
 	for _, run := range b.runs {
 		run.queue.settle(w, b.settlements[run.start:run.end])
 	}
+	if b.Recorder != nil && (len(b.placements) > 0 || len(w.records().Data) > 0) {
+		b.Recorder.Record(w.records(), 0)
+	}
 	if len(b.placements) > 0 {
 		b.log(w)
 	}
@@ -271,6 +293,9 @@ func (b *Batch) enqueue(w *work, p *publication) {
 				placement = q.state.EnqueueDelayed(step, m, step.Now+delayOf(m.Properties()))
 			} else {
 				placement = q.state.Enqueue(step, m)
+			}
+			if p.doubtful && placement.Seq == 0 {
+				q.state.SuspectLast()
 			}
 			if p.fresh {
 				q.state.Remember(step, m)
@@ -327,7 +352,7 @@ func (b *Batch) Close() {
 	clear(b.queues)
 	b.publications, b.targets, b.placements = b.publications[:0], b.targets[:0], b.placements[:0]
 	b.settlements, b.runs, b.queues = b.settlements[:0], b.runs[:0], b.queues[:0]
-	b.broker, b.account, b.session = nil, nil, nil
+	b.broker, b.account, b.session, b.Recorder, b.refusal = nil, nil, nil, nil, nil
 	b.bytes, b.copies, b.copyBytes, b.ticket, b.spilled = 0, 0, 0, 0, false
 	// A busy pool is never emptied, so it must not keep the largest batch there ever was.
 	const largest = 1 << 15

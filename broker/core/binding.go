@@ -67,6 +67,12 @@ func (b *Binding) String() string {
 
 func (b *Binding) durable() bool { return b.from.spec.Durable && b.to.durable() }
 
+// logged reports whether both of its ends are in the log or built in, and so the binding is logged too.
+func (b *Binding) logged() bool {
+	known := func(x *Exchange) bool { return x != nil && (x.logged || x.id == 0) }
+	return known(b.from) && (known(b.to.exchange) || b.to.queue != nil && b.to.queue.logged)
+}
+
 // size counts the key and the arguments twice, since the router has a copy.
 func (b *Binding) size() int64 {
 	size := bindingSize + 2*(int64(len(b.key))+tableSize(b.spec.Arguments))
@@ -176,7 +182,7 @@ func (c *Change) saveBinding(b *Binding, owner string) {
 		c.broker.changes.add(id)
 	}
 	c.setOwner(&b.ownership, owner)
-	if s := &b.spec; b.durable() && !c.restoring {
+	if s := &b.spec; b.logged() && !c.restoring {
 		c.save(idKey(bindingPrefix, b.id), &storedBinding{v.name, s.Source, s.Destination, s.ToExchange, s.Key, wire.RawTable(b.arguments), b.ownership})
 	}
 }
@@ -221,7 +227,7 @@ func (c *Change) removeBinding(b *Binding) {
 	delete(b.to.inbound, b)
 	c.forgetManaged(b)
 	c.dismiss(b.account, b.size())
-	if b.durable() {
+	if b.logged() {
 		c.erase(idKey(bindingPrefix, b.id))
 	}
 	if from.spec.AutoDelete && len(from.bindings) == 0 && c.destroyHold(from, false) {

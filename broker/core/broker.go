@@ -44,6 +44,8 @@ type Config struct {
 	Logger  *slog.Logger
 	// Prepared, if set, was made with the same settings and saves Open some work.
 	Prepared *Prepared
+	// Grouped says that another member may lead next. The broker then opens paused, until Start.
+	Grouped bool
 
 	// MemoryLimit is what the whole process may use, in bytes.
 	MemoryLimit    int64
@@ -80,8 +82,10 @@ type Broker struct {
 	account *budget.Account
 	changes changeLog
 	// spools numbers them.
-	spools  atomic.Uint64
-	lineage uint64
+	spools atomic.Uint64
+	// inherited is empty after Start.
+	inherited inheritance
+	lineage   uint64
 	// wideSlots holds a token for each wide batch under way.
 	wideSlots chan struct{}
 
@@ -134,7 +138,9 @@ func Open(config Config) (*Broker, error) {
 	}
 	go b.runBudget()
 	<-b.budget.Review()
-	go b.wakeQueues()
+	if !config.Grouped {
+		b.Start(false)
+	}
 	return b, nil
 }
 
@@ -165,6 +171,8 @@ func newBroker(config Config) *Broker {
 	b.userUsage, b.subscriberConnections = map[string]topology.Usage{}, map[string]int64{}
 	b.authenticator = &auth.Authenticator{OperatorPasswordFile: config.OperatorPasswordFile, DefaultUserDir: config.DefaultUserDir, Stored: b.user, Logger: b.logger}
 	b.changes.epoch = rand.Text()
+	b.lineage = RandomID()
+	b.inherited = inheritance{owners: map[uint64]*Session{}, records: map[string][]byte{}, claims: map[*Queue][]*queue.Claim{}}
 	b.budget = b.newBudget()
 	b.account = b.budget.Open("the broker's own objects")
 	b.meter.queues = map[uint64]*Queue{}

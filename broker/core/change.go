@@ -39,6 +39,9 @@ type Change struct {
 	restoring bool
 	lanes     map[uint64][]journal.LaneInfo
 
+	// removed counts the ready messages of a queue that was deleted.
+	removed int64
+
 	// locked lists the virtual hosts whose publishers wait for the change, and created those that it made.
 	locked, created []*VHost
 	// edited lists the existing queues that get other settings, and rematched the virtual hosts whose policies changed.

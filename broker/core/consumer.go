@@ -18,7 +18,7 @@ type Sink interface {
 	Reserve(size int) bool
 	// Deliver takes reserved messages, to go once the fence is committed. The entries are only lent.
 	Deliver(entries *queue.Entries, fence journal.Ticket)
-	// Send follows Deliver, with no queue locked. If alone is set, no other sink waits its turn.
+	// Send follows Deliver, with no queue locked. The flag says that no other sink has deliveries to send, so this one may take its time.
 	Send(alone bool)
 	// Cancelled says that the queue has been deleted.
 	Cancelled()
@@ -30,6 +30,10 @@ type ConsumerSpec struct {
 	NoAck, Exclusive bool
 	Prefetch         int
 	Arguments        wire.Table
+	// ReplyAddress, from NewReplyAddress, is for a consumer of control.ReplyQueue.
+	ReplyAddress string
+	// Position is the consumer's last Position under an earlier leader, or 0.
+	Position uint64
 }
 
 // Consumer receives a queue's messages, or has got one with Session.Get.
@@ -47,6 +51,10 @@ type Delivery struct {
 
 // Queue is the queue that is consumed.
 func (c *Consumer) Queue() *Queue { return c.queue }
+
+// Position is what a consumer of this queue needs in order to go on under the next leader
+// from where it is now, or 0 if it needs nothing. Only a Sink's methods may ask.
+func (c *Consumer) Position() uint64 { return 0 }
 
 // Timeout is how many milliseconds a delivery may stay unacknowledged. Only a Sink's methods may ask.
 func (c *Consumer) Timeout() int64 { return c.queue.state.Settings().ConsumerTimeout }
@@ -78,7 +86,7 @@ func (o *outlet) Deliver(entries *queue.Entries) {
 // Consume starts a consumer. Consuming control.ReplyQueue makes a private queue for direct replies.
 func (s *Session) Consume(spec ConsumerSpec, sink Sink) (*Consumer, error) {
 	value, set := spec.Arguments.Get("x-priority")
-	priority, ok := value.Int()
+	_, ok := value.Int()
 	var q *Queue
 	var err error
 	if spec.Queue != control.ReplyQueue {
@@ -88,16 +96,12 @@ func (s *Session) Consume(spec ConsumerSpec, sink Sink) (*Consumer, error) {
 		err = wire.Errorf(wire.PreconditionFailed, `invalid arg 'x-priority' for %s: "expected integer, got %s"`, describe(queueKind, spec.Queue, s.vhost), value.Kind)
 	}
 	if err == nil && q == nil {
-		q, err = s.declareReplyQueue() // last, since only its consumer's end deletes it
+		q, err = s.declareReplyQueue(spec.ReplyAddress) // last, since only its consumer's end deletes it
 	}
 	if err != nil {
 		return nil, err
 	}
-	c := &Consumer{queue: q, sink: sink}
-	c.state = &queue.Consumer{Outlet: (*outlet)(c), NoAck: spec.NoAck, Priority: priority}
-	if !spec.NoAck {
-		c.state.Prefetch = spec.Prefetch
-	}
+	c := newConsumer(q, spec, sink)
 	q.with(func(*work) {
 		switch {
 		case q.ended:
@@ -105,16 +109,33 @@ func (s *Session) Consume(spec ConsumerSpec, sink Sink) (*Consumer, error) {
 		case q.exclusiveConsumer || spec.Exclusive && (q.consumers > 0 || q.state.Settings().SingleActiveConsumer):
 			err = wire.Errorf(wire.AccessRefused, "%s in exclusive use", q)
 		default:
-			q.exclusiveConsumer = spec.Exclusive
-			q.consumers++
-			sink.Started(c)
-			q.state.AddConsumer(c.state)
+			q.addConsumer(c, spec.Exclusive)
 		}
 	})
 	if err != nil {
 		return nil, err
 	}
+	q.noteConsumed()
 	return c, nil
+}
+
+func newConsumer(q *Queue, spec ConsumerSpec, sink Sink) *Consumer {
+	value, _ := spec.Arguments.Get("x-priority")
+	priority, _ := value.Int()
+	c := &Consumer{queue: q, sink: sink}
+	c.state = &queue.Consumer{Outlet: (*outlet)(c), NoAck: spec.NoAck, Priority: priority}
+	if !spec.NoAck {
+		c.state.Prefetch = spec.Prefetch
+	}
+	return c
+}
+
+// addConsumer needs the queue's lock.
+func (q *Queue) addConsumer(c *Consumer, exclusive bool) {
+	q.exclusiveConsumer = exclusive
+	q.consumers++
+	c.sink.Started(c)
+	q.state.AddConsumer(c.state)
 }
 
 // Resume undoes a refusal by the sink.
@@ -246,6 +267,11 @@ func (s *Session) Purge(name string) (count int64, err error) {
 	}
 	w := s.broker.newWork()
 	count, err = q.purge(w)
+	if s.recorder != nil && w.ticket > 0 {
+		// If the leader is lost in between, the purge is done again, before anything that the session sent after it.
+		s.recorder.Record(w.records(), count)
+		w.store()
+	}
 	s.Wrote(w.finish())
 	if err != nil {
 		return count, wire.Errorf(wire.InternalError, "%s was purged of %d messages, and the rest cannot be read: %v", q, count, err)

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"crypto/rand"
 	"encoding/base64"
+	"encoding/binary"
 	"errors"
 
 	"github.com/warren-mq/warren/broker/budget"
@@ -34,6 +35,13 @@ func RandomName(prefix string) string {
 	var random [16]byte
 	_, _ = rand.Read(random[:]) // never fails
 	return prefix + base64.RawURLEncoding.EncodeToString(random[:])
+}
+
+// RandomID returns a number that is not zero, and that nobody else will pick.
+func RandomID() uint64 {
+	var random [8]byte
+	_, _ = rand.Read(random[:]) // never fails
+	return binary.BigEndian.Uint64(random[:]) | 1
 }
 
 func (q *Queue) declared() topology.Declared {
@@ -126,7 +134,7 @@ func hasType(spec *QueueSpec) bool {
 func newQueue(v *VHost, id uint64, spec QueueSpec) *Queue {
 	q := &Queue{vhost: v, account: v.account, id: id, name: spec.Name, spec: spec, autoDelete: spec.AutoDelete, lastUsed: now()}
 	q.endpoint.queue, q.getter.queue = q, q
-	q.level = v.broker.log.Level()
+	q.level, q.logged = v.broker.log.Level(), spec.Durable
 	return q
 }
 
@@ -218,14 +226,19 @@ func (c *Change) createQueue(v *VHost, spec QueueSpec, manifest manifest, by *Se
 	}
 	q := newQueue(v, c.newID(0), spec)
 	q.defaultType, q.subscriber, q.ownership.ManagedBy = byDefault, c.tenant(manifest.subscriber), manifest.owner
+	q.logged = spec.Durable || c.broker.KeepsSessions()
 	if spec.Exclusive {
-		q.owner = by
+		// The queue of a direct reply-to consumer is made again when that comes back.
+		q.owner, q.logged = by, by.recorder != nil && !isReplyQueue(spec.Name)
 		insert(c, by.exclusive, q, struct{}{})
 	}
 	if err := c.addQueue(q); err != nil {
 		return nil, err
 	}
 	c.saveQueue(q, manifest.owner)
+	if q.logged {
+		c.after = append(c.after, func() { q.declaredAt.Store(c.broker.topologyTicket.Load()) })
+	}
 	assign(c, &c.broker.totals.created, c.broker.totals.created+1)
 	if q.state.Settings().Expires != queue.Unlimited {
 		c.wake(q)
@@ -337,7 +350,7 @@ func (c *Change) wake(q *Queue) {
 
 func (c *Change) saveQueue(q *Queue, owner string) {
 	c.setOwner(&q.ownership, owner)
-	if q.spec.Durable {
+	if q.logged {
 		c.save(idKey(queuePrefix, q.id), storeQueue(q))
 	}
 	c.noteQueue(q)

@@ -1,6 +1,8 @@
 package core
 
 import (
+	"strconv"
+
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/queue"
 	"github.com/warren-mq/warren/topology"
@@ -18,7 +20,7 @@ func (c *Change) deleteQueue(q *Queue, ifUnused, ifEmpty bool) (ready int64, err
 		case ifUnused && counts.Consumers > 0:
 			err = refuse("%s in use", q)
 		default:
-			ready = counts.Ready
+			ready, c.removed = counts.Ready, counts.Ready
 		}
 		return err == nil
 	})
@@ -72,9 +74,12 @@ func (c *Change) removeQueue(q *Queue) {
 	c.setMatch(&q.match, topology.Match{}, control.Governed{Queues: 1})
 	c.dismissQueue(q)
 	c.broker.totals.deleted++
-	if q.spec.Durable {
+	if q.logged {
 		c.erase(idKey(queuePrefix, q.id))
 		c.erase(idKey(queue.HorizonPrefix, q.id))
+	}
+	if q.logged && c.broker.KeepsSessions() {
+		c.work.records().Set(lastIDKey, strconv.AppendUint(nil, c.broker.lastID, 10))
 	}
 	if q.owner != nil {
 		delete(q.owner.exclusive, q)

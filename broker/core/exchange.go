@@ -19,6 +19,7 @@ type ExchangeSpec = topology.Exchange
 type Exchange struct {
 	vhost     *VHost
 	id        uint64 // 0 if built in
+	logged    bool   // its definition is in the log
 	spec      ExchangeSpec
 	ownership ownership
 	declaration
@@ -115,6 +116,7 @@ func (c *Change) DeclareExchange(v *VHost, spec ExchangeSpec) (created bool, err
 		return false, c.editExchange(x, spec, kind, manifest.owner)
 	}
 	x = &Exchange{vhost: v, id: c.newID(0), spec: spec, declaration: declaration{level: c.broker.log.Level()}}
+	x.logged = spec.Durable || c.broker.KeepsSessions()
 	err = c.addExchange(x, manifest.owner)
 	return err == nil, err
 }
@@ -217,7 +219,7 @@ func (c *Change) applyExchangeSettings(x *Exchange) {
 
 func (c *Change) saveExchange(x *Exchange, owner string) {
 	c.setOwner(&x.ownership, owner)
-	if x.spec.Durable && x.id != 0 {
+	if x.logged {
 		c.save(idKey(exchangePrefix, x.id), storeExchange(x))
 	}
 	c.broker.changes.add(x.objectID())
@@ -275,7 +277,7 @@ func (c *Change) removeExchange(x *Exchange) {
 	if x.id != 0 {
 		c.dismiss(v.account, x.size())
 	}
-	if x.id != 0 && x.spec.Durable {
+	if x.logged {
 		c.erase(idKey(exchangePrefix, x.id))
 	}
 	c.broker.changes.add(x.objectID())

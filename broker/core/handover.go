@@ -75,7 +75,7 @@ func (b *Broker) CopyAhead(ctx context.Context) {
 }
 
 // outlivesLeader reports whether the next leader will have the queue.
-func (q *Queue) outlivesLeader() bool { return q.state.Durable() }
+func (q *Queue) outlivesLeader() bool { return q.logged || q.role == holding && q.holder.logged }
 
 // logged covers all that has been logged.
 func (b *Broker) logged() journal.Ticket {

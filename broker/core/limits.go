@@ -170,6 +170,13 @@ func (s *Session) OpenChannel() error {
 	return nil
 }
 
+// ReopenChannel is OpenChannel for a session that comes back, which no limit refuses.
+func (s *Session) ReopenChannel() {
+	s.broker.sessionsMu.Lock()
+	defer s.broker.sessionsMu.Unlock()
+	s.countForUser(0, 1)
+}
+
 // CloseChannel is the reverse of OpenChannel.
 func (s *Session) CloseChannel() {
 	s.broker.sessionsMu.Lock()

@@ -2,6 +2,7 @@ package core
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 
 	"github.com/warren-mq/warren/broker/auth"
@@ -35,19 +36,8 @@ func (l *lastRoute) end() {
 	}
 }
 
-// Envelope checks what a publisher said of a message, and takes out its BCC header.
-func (s *Session) Envelope(address wire.Address, properties wire.Properties) (message.Envelope, error) {
-	envelope, err := newEnvelope(address, properties)
-	if err != nil || !properties.Has(wire.UserID) {
-		return envelope, err
-	}
-	if claimed := properties.Get(wire.UserID); string(claimed) != s.login.Name && !s.grant.Load().impersonator {
-		return envelope, wire.Errorf(wire.PreconditionFailed, "user_id property set to '%s' but authenticated user was '%s'", claimed, s.login.Name)
-	}
-	return envelope, nil
-}
-
-func newEnvelope(address wire.Address, properties wire.Properties) (message.Envelope, error) {
+// NewEnvelope checks the form of what a publisher said of a message, and takes out its BCC header.
+func NewEnvelope(address wire.Address, properties wire.Properties) (message.Envelope, error) {
 	envelope := message.Envelope{Address: address, Properties: properties}
 	if err := properties.Normalize(); err != nil {
 		return envelope, err
@@ -75,11 +65,26 @@ func newEnvelope(address wire.Address, properties wire.Properties) (message.Enve
 	return envelope, nil
 }
 
+// checkUserID refuses a message that names another user as its publisher. A fault in the exchange comes first, as in RabbitMQ.
+func (s *Session) checkUserID(m *message.Message) error {
+	claimed := m.Properties().Get(wire.UserID)
+	if string(claimed) == s.login.Name || s.grant.Load().impersonator {
+		return nil
+	}
+	_, err := s.writableExchange(m.Address().Exchange())
+	return cmp.Or(err, refuse("user_id property set to '%s' but authenticated user was '%s'", claimed, s.login.Name))
+}
+
 // Publish routes a session's message and adds it, reporting whether any queue but a subscriber's
 // matched. The batch takes over the reference, unless there is an error. The
 // topology is held from here until Pause or Commit.
 func (b *Batch) Publish(s *Session, m *message.Message) (routed bool, err error) {
 	b.holdTopology(s.vhost)
+	if m.Properties().Has(wire.UserID) {
+		if err := s.checkUserID(m); err != nil {
+			return false, err
+		}
+	}
 	last, address := &b.last, m.Address()
 	// Headers, ids and timestamps can all change a route.
 	plain := !m.Properties().Has(wire.Headers)

@@ -29,6 +29,7 @@ type Queue struct {
 	id     uint64
 	name   string
 	role   role
+	logged bool      // its definition is in the log
 	owner  *Session  // of an exclusive queue
 	holder *Exchange // of a holding queue
 	getter Consumer  // stands for everyone who uses basic.get
@@ -67,6 +68,8 @@ type Queue struct {
 	// counted is what a reply queue's totals were when it first answered a control call.
 	counted *queue.Totals
 
+	declaredAt        atomic.Uint64
+	consumed          atomic.Bool
 	autoDelete        bool
 	consumers         int
 	exclusiveConsumer bool
@@ -91,6 +94,12 @@ type Queue struct {
 	// stored is guarded by the broker's meter.
 	stored stored
 }
+
+// ID is never that of another queue.
+func (q *Queue) ID() uint64 { return q.id }
+
+// Declared is the ticket that covers the queue's definition.
+func (q *Queue) Declared() journal.Ticket { return journal.Ticket(q.declaredAt.Load()) }
 
 // Name is the queue's name.
 func (q *Queue) Name() string { return q.name }

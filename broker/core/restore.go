@@ -67,6 +67,10 @@ func readStored(log journal.Log, skip func(key string, value []byte) bool) *stor
 			id, _ = strconv.ParseUint(key[len(prefix):], 10, 64)
 			s.lastID = max(s.lastID, id)
 		}
+		if key == lastIDKey {
+			last, _ := strconv.ParseUint(string(value), 10, 64)
+			s.lastID = max(s.lastID, last)
+		}
 		s.migrated = s.migrated || key == migratedKey
 		s.byPrefix[prefix] = append(s.byPrefix[prefix], storedEntry{key: key, id: id, value: value})
 	})
@@ -136,6 +140,10 @@ func (b *Broker) restoreContents(stored *storedState) error {
 	b.restoreTokens(stored.byPrefix[tokenPrefix])
 	for _, entry := range stored.byPrefix[figuresPrefix] {
 		b.figures = entry.value
+	}
+	b.inherited.queues = queues
+	for _, entry := range slices.Concat(stored.byPrefix[SessionPrefix], stored.byPrefix[LeasePrefix]) {
+		b.inherited.records[entry.key] = entry.value
 	}
 	if b.unmigrated {
 		go b.migrate()
@@ -312,11 +320,11 @@ func (s *storedExchange) restore(c *Change, id uint64) error {
 	if v.exchanges[s.Name] != nil {
 		return errNameTaken
 	}
-	spec := ExchangeSpec{Name: s.Name, Type: s.Type, Durable: true, AutoDelete: s.AutoDelete, Internal: s.Internal, Arguments: s.Arguments.Table()}
+	spec := ExchangeSpec{Name: s.Name, Type: s.Type, Durable: !s.Transient, AutoDelete: s.AutoDelete, Internal: s.Internal, Arguments: s.Arguments.Table()}
 	if _, _, err := newRouter[*endpoint](&spec); err != nil {
 		return err
 	}
-	return c.addExchange(&Exchange{vhost: v, id: id, spec: spec, ownership: s.ownership, declaration: s.declaration()}, s.ManagedBy)
+	return c.addExchange(&Exchange{vhost: v, id: id, logged: true, spec: spec, ownership: s.ownership, declaration: s.declaration()}, s.ManagedBy)
 }
 
 func (s *storedQueue) restore(c *Change, id uint64) error {
@@ -324,7 +332,13 @@ func (s *storedQueue) restore(c *Change, id uint64) error {
 	if v.queues[s.Name] != nil {
 		return errNameTaken
 	}
-	q := newQueue(v, id, QueueSpec{Name: s.Name, Durable: true, AutoDelete: s.AutoDelete, Arguments: s.Arguments.Table()})
+	q := newQueue(v, id, QueueSpec{Name: s.Name, Durable: !s.Transient, Exclusive: s.Session != 0, AutoDelete: s.AutoDelete, Arguments: s.Arguments.Table()})
+	q.logged = true
+	q.consumed.Store(s.Consumed)
+	if s.Session != 0 {
+		q.owner = c.broker.absentOwner(s.Session, v)
+		q.owner.exclusive[q] = struct{}{}
+	}
 	q.ownership, q.declaration = s.ownership, s.declaration()
 	q.defaultType, q.subscriber = s.DefaultType, c.tenant(s.Subscriber)
 	return c.addQueue(q)

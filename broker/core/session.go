@@ -41,12 +41,19 @@ type Session struct {
 	administrator bool
 	// moveStopped says that the last moved message was not taken, so that those behind it must not be either.
 	moveStopped bool
+	// id and recorder are set if the session is to outlive this leader.
+	id       uint64
+	recorder Recorder
 	// exclusive is guarded by Broker.mu.
 	exclusive map[*Queue]struct{}
 }
 
 // Connect opens a session. The client may be nil if the session is brief.
 func (b *Broker) Connect(login *Login, vhost string, client Client) (*Session, error) {
+	return b.connect(login, vhost, client, true)
+}
+
+func (b *Broker) connect(login *Login, vhost string, client Client, limited bool) (*Session, error) {
 	administrator := login.HasTag(auth.TagAdministrator)
 	b.mu.RLock()
 	defer b.mu.RUnlock()
@@ -63,7 +70,7 @@ func (b *Broker) Connect(login *Login, vhost string, client Client) (*Session, e
 	b.sessionsMu.Lock()
 	defer b.sessionsMu.Unlock()
 	if s.isCounted() {
-		if err := s.checkConnectionLimits(); err != nil {
+		if err := s.checkConnectionLimits(); err != nil && limited {
 			return nil, err
 		}
 		s.countConnection(1)
@@ -165,7 +172,11 @@ func (s *Session) change(refusal error, apply func(c *Change) error) error {
 			return errVHostDeleted(s.vhost)
 		}
 		c.lock(s.vhost)
-		return apply(c)
+		err := apply(c)
+		if err == nil && s.recorder != nil && len(c.work.records().Data) > 0 {
+			s.recorder.Record(c.work.records(), c.removed)
+		}
+		return err
 	})
 	return err
 }

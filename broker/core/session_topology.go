@@ -98,8 +98,19 @@ func (s *Session) DeclareQueue(spec QueueSpec) (DeclaredQueue, error) {
 		return DeclaredQueue{}, errReservedQueue(spec.Name)
 	}
 	if spec.Name == "" {
-		spec.Name = RandomName("amq.gen-")
+		spec.Name = NewQueueName()
 	}
+	return s.DeclareServerNamed(spec)
+}
+
+// NewQueueName names a queue whose client has left that to the server.
+func NewQueueName() string { return RandomName("amq.gen-") }
+
+// NewReplyAddress names the queue of a direct reply-to consumer.
+func NewReplyAddress() string { return RandomName(replyPrefix) }
+
+// DeclareServerNamed is DeclareQueue for a name that may have come from NewQueueName.
+func (s *Session) DeclareServerNamed(spec QueueSpec) (DeclaredQueue, error) {
 	answer := DeclaredQueue{Name: spec.Name}
 	existing, err := s.redeclareQueue(spec)
 	if existing == nil {
@@ -191,13 +202,13 @@ func (s *Session) readableQueue(name string) (*Queue, error) {
 }
 
 // declareReplyQueue makes the queue of a direct reply-to consumer. It needs no permission, and no room.
-func (s *Session) declareReplyQueue() (q *Queue, err error) {
+func (s *Session) declareReplyQueue(name string) (q *Queue, err error) {
 	if s.subscriber != "" {
 		return nil, s.refusal(auth.Read, queueKind, control.ReplyQueue)
 	}
 	err = s.change(nil, func(c *Change) (err error) {
 		c.unlimited = true
-		q, err = c.createQueue(s.vhost, QueueSpec{Name: RandomName(replyPrefix), Exclusive: true, AutoDelete: true}, manifest{}, s)
+		q, err = c.createQueue(s.vhost, QueueSpec{Name: name, Exclusive: true, AutoDelete: true}, manifest{}, s)
 		if err == nil {
 			q.role = replies
 		}

@@ -24,6 +24,8 @@ const (
 	// These two came with feature level 2.
 	tenantPrefix = "tenant/"
 	policyPrefix = "policy/"
+	// lastIDKey keeps the id of a deleted queue from being used again while a session may remember it.
+	lastIDKey = "last-id"
 )
 
 func idKey(prefix string, id uint64) string { return prefix + strconv.FormatUint(id, 10) }
@@ -78,6 +80,8 @@ type storedDeclaration struct {
 	Level journal.Level `json:"level,omitempty"`
 	importedPolicy
 	ownership
+	// Transient says that it outlives its leader, but not a restart of the whole group. It came with feature level 2.
+	Transient bool `json:"transient,omitempty"`
 }
 
 func storedLevel(level journal.Level) journal.Level {
@@ -103,7 +107,7 @@ type storedExchange struct {
 
 func storeExchange(x *Exchange) *storedExchange {
 	s, v := &x.spec, x.vhost
-	common := storedDeclaration{v.name, s.Name, s.AutoDelete, s.Arguments.Raw(), storedLevel(x.level), v.broker.importedPolicy(&x.declaration), x.ownership}
+	common := storedDeclaration{v.name, s.Name, s.AutoDelete, s.Arguments.Raw(), storedLevel(x.level), v.broker.importedPolicy(&x.declaration), x.ownership, !s.Durable}
 	return &storedExchange{common, s.Type, s.Internal}
 }
 
@@ -111,12 +115,20 @@ type storedQueue struct {
 	storedDeclaration
 	DefaultType bool   `json:"defaultType,omitempty"`
 	Subscriber  string `json:"subscriber,omitempty"`
+	// Session owns an exclusive queue. Consumed says that a transient queue has had a consumer.
+	Session  uint64 `json:"session,omitempty"`
+	Consumed bool   `json:"consumed,omitempty"`
 }
 
 func storeQueue(q *Queue) *storedQueue {
 	s, v := &q.spec, q.vhost
-	common := storedDeclaration{v.name, s.Name, s.AutoDelete, s.Arguments.Raw(), storedLevel(q.level), v.broker.importedPolicy(&q.declaration), q.ownership}
-	return &storedQueue{common, q.defaultType, q.subscriber.nameOrNone()}
+	common := storedDeclaration{v.name, s.Name, s.AutoDelete, s.Arguments.Raw(), storedLevel(q.level), v.broker.importedPolicy(&q.declaration), q.ownership, !s.Durable}
+	stored := &storedQueue{storedDeclaration: common, DefaultType: q.defaultType, Subscriber: q.subscriber.nameOrNone()}
+	stored.Consumed = !s.Durable && q.consumed.Load()
+	if q.owner != nil {
+		stored.Session = q.owner.id
+	}
+	return stored
 }
 
 type storedBinding struct {

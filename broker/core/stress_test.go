@@ -20,7 +20,9 @@ import (
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/queue"
 	"github.com/warren-mq/warren/broker/routing"
+	"github.com/warren-mq/warren/broker/session"
 	"github.com/warren-mq/warren/test/heldlog"
+	"github.com/warren-mq/warren/test/lonehost"
 	"github.com/warren-mq/warren/test/poll"
 )
 
@@ -248,8 +250,9 @@ func stressOnce(t *testing.T, seed uint64) {
 	log, scratch := heldlog.New(t), heldlog.NewScratch(t)
 	broker, err := core.Open(core.Config{Log: log, Scratch: scratch, MemoryLimit: 96 << 20})
 	check(t, err)
-	defer broker.Close()
-	server := amqp.NewServer(broker, nil, amqp.Config{})
+	member := session.NewMember(broker.MemoryLimit())
+	server := amqp.NewServer(member, amqp.Config{})
+	defer lonehost.Link(member, broker, nil)()
 	defer server.Shutdown("the test is over")
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	check(t, err)
@@ -273,7 +276,7 @@ func stressOnce(t *testing.T, seed uint64) {
 		}
 	})
 	s.run(seed, log)
-	poll.Until(t, "the connections have ended", func() bool { churn := server.Churn(); return churn.ConnectionsOpened == churn.ConnectionsClosed })
+	poll.Until(t, "the connections have ended", func() bool { return broker.UserUsage("guest").Connections == 0 })
 	s.drain(broker)
 	for queue := range kept {
 		for id := range publishers * perPublisher {

@@ -79,7 +79,7 @@ func (t *tracer) trace(v *VHost, request control.RouteRequest) (control.Trace, e
 	if len(request.RoutingKey) > wire.MaxShortString || len(request.Exchange) > wire.MaxShortString {
 		return control.Trace{}, refuse("the routing key or the exchange's name is longer than %d bytes", wire.MaxShortString)
 	}
-	envelope, err := newEnvelope(wire.NewAddress(request.Exchange, request.RoutingKey), wire.NoProperties.With(wire.Headers, request.Headers.Raw()))
+	envelope, err := NewEnvelope(wire.NewAddress(request.Exchange, request.RoutingKey), wire.NoProperties.With(wire.Headers, request.Headers.Raw()))
 	if err != nil {
 		return control.Trace{}, err
 	}

@@ -44,10 +44,10 @@ func (n *Node) serveAMQP(conn net.Conn) (serve func()) {
 	case err != nil:
 		reject(conn, err)
 		return nil
-	case route.local != nil:
-		return func() { route.local.serveAMQP(conn, amqpPeer(client, isLoopback(client.Addr))) }
-	default:
+	case route.remote != nil:
 		return func() { n.relay(conn, route) }
+	default:
+		return func() { n.amqp.Serve(conn, amqpPeer(client, isLoopback(client.Addr))) }
 	}
 }
 

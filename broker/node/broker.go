@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/warren-mq/warren/broker/admin/calls"
@@ -17,15 +18,15 @@ import (
 	"github.com/warren-mq/warren/broker/core"
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/replica"
+	"github.com/warren-mq/warren/broker/session"
 	"github.com/warren-mq/warren/internal/chans"
 )
 
 // localBroker is the broker of one leadership, with all that serves it.
 type localBroker struct {
 	manager *manage.Manager
-	amqp    *amqp.Server
 	api     *httpapi.API
-	// overdue ends shortly after the leadership does. Connections that the broker has not closed
+	// overdue ends shortly after the leadership does. HTTP connections that it still serves
 	// by then are closed under it, since a broker that waits for a hung disk never would.
 	overdue context.Context
 }
@@ -33,11 +34,6 @@ type localBroker struct {
 // closeWhenOverdue watches a connection that the broker serves, until the result is called.
 func (b *localBroker) closeWhenOverdue(conn net.Conn) (stop func() bool) {
 	return context.AfterFunc(b.overdue, func() { _ = conn.Close() })
-}
-
-func (b *localBroker) serveAMQP(conn net.Conn, peer amqp.Peer) {
-	defer b.closeWhenOverdue(conn)()
-	b.amqp.Serve(conn, peer)
 }
 
 func overdueAfter(leadership *replica.Leadership) context.Context {
@@ -77,7 +73,7 @@ func (n *Node) runLeaderships() {
 func (n *Node) brokerConfig(log journal.Log) core.Config {
 	c := n.config
 	return core.Config{
-		Log: log, Logger: n.logger,
+		Log: log, Logger: n.logger, Grouped: n.keys != nil,
 		MemoryLimit: c.MemoryLimit, MaxMessageSize: c.MaxMessageSize, DiskReserve: c.DiskReserve, DiskSpace: n.replica.DiskSpace,
 		OperatorPasswordFile: c.OperatorPasswordFile, DefaultUserDir: c.DefaultUserDir,
 		DefaultQueueType: c.DefaultQueueType, ConsumerTimeout: c.ConsumerTimeout,
@@ -115,15 +111,18 @@ func (n *Node) runBroker(leadership *replica.Leadership, config core.Config) err
 	view, _ := n.replica.View()
 	r := &localBroker{manager: manage.New(broker, n.replica), overdue: overdueAfter(leadership)}
 	controlCalls := calls.New(r.manager)
-	r.amqp = amqp.NewServer(broker, controlCalls, amqp.Config{Logger: n.logger, Version: c.Version, ClusterName: "warren-" + view.Group})
-	r.manager.Attach(r.amqp)
+	host := session.NewHost(broker, controlCalls)
+	r.manager.Attach(amqp.NewDirectory(n.amqp, host))
 	api := httpapi.Config{Logger: n.logger, Node: n.name(), Listeners: n.describeListeners(), Loopback: fromLoopback}
 	if n.certs != nil {
 		api.CertificateExpiry = n.certs.expiry
 	}
 	r.api = httpapi.New(r.manager, controlCalls, api)
-	n.setLocalBroker(r)
-	n.logger.Info("serving as the leader", "term", view.Term, "openedIn", time.Since(began).Round(time.Millisecond), "prepared", config.Prepared.Used())
+	n.setSessionHost(host)
+	if host.Start(n.replica.Reachable, leadership.Done()) {
+		n.setLocalBroker(r)
+		n.logger.Info("serving as the leader", "term", view.Term, "openedIn", time.Since(began).Round(time.Millisecond), "prepared", config.Prepared.Used())
+	}
 
 	<-leadership.Draining()
 	reason := "the leader is handing over"
@@ -133,8 +132,17 @@ func (n *Node) runBroker(leadership *replica.Leadership, config core.Config) err
 		reason = "this node no longer leads"
 	}
 	n.setLocalBroker(nil)
-	r.amqp.Shutdown(reason)
+	n.setSessionHost(nil)
+	// The sessions move on when the leadership ends, even if the broker waits for a disk that hangs.
+	closeHost := sync.OnceFunc(func() { host.Close(reason) })
+	go func() {
+		<-leadership.Done()
+		closeHost()
+	}()
+	host.Pause()
+	host.Unsettled(broker.KeepDelivery)
 	broker.Close()
+	closeHost()
 	leadership.Release()
 	if err := n.replica.CloseScratch(); err != nil {
 		n.logger.Warn("removing scratch files failed", "error", err)
@@ -154,6 +162,11 @@ func (n *Node) localBroker() (*localBroker, <-chan struct{}) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	return n.local, n.localChanged
+}
+
+func (n *Node) clusterName() string {
+	view, _ := n.replica.View()
+	return "warren-" + view.Group
 }
 
 func (n *Node) name() string {

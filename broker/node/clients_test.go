@@ -146,8 +146,13 @@ func TestAFollowerThatStopsTellsItsClients(t *testing.T) {
 	}
 }
 
+func TestAFollowerKnowsItsOwnLoopbackClients(t *testing.T) {
+	_, follower := startPair(t)
+	follower.Dial(t)
+}
+
 func TestAForwardedClientIsNeverLoopback(t *testing.T) {
-	leader, follower := startPair(t)
+	leader, follower := startPair(t, func(c *node.Config) { c.MaxFeatureLevel = 1 })
 	leader.Dial(t)
 	if _, err := amqp.Dial(follower.URL()); err == nil || !strings.Contains(err.Error(), "403") {
 		t.Errorf("guest's login through the follower gave %v", err)

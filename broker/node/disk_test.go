@@ -56,7 +56,6 @@ func TestTheClientsOfALeaderWhoseReadsHangAreSentAway(t *testing.T) {
 	gate := make(chan struct{})
 	defer close(gate)
 	leader.Config.Dir.(*crashfs.FS).SetReadHook(func() { <-gate })
-	idle := channel.NotifyClose(make(chan *amqp.Error, 1))
 	var waiting sync.WaitGroup
 	waiting.Go(func() {
 		peek := strings.NewReader(`{"vhost": "/", "queue": "orders", "offset": 90, "count": 1}`)
@@ -68,10 +67,11 @@ func TestTheClientsOfALeaderWhoseReadsHangAreSentAway(t *testing.T) {
 	for getter := connect(); err == nil; {
 		_, _, err = getter.Get("orders", false)
 	}
-	<-idle
 	waiting.Wait()
 
-	// The node cannot close its old broker, and still forwards clients to the new leader.
+	// The node cannot close its old broker, and still takes its other clients to the new leader.
+	_, err = channel.QueueDeclarePassive("orders", true, false, false, false, nil)
+	must(t, err)
 	if queue, err := connect().QueueDeclarePassive("orders", true, false, false, false, nil); err != nil || queue.Messages != 100 {
 		t.Errorf("the new leader has %d messages (%v)", queue.Messages, err)
 	}

@@ -155,6 +155,9 @@ func (n *Node) servePeer(socket net.Conn) (serve func()) {
 		conn.Refuse(err)
 		return nil
 	}
+	if hello.Purpose == peer.Sessions {
+		return func() { n.serveSessions(conn, hello) }
+	}
 	if hello.Purpose == peer.AMQP || hello.Purpose == peer.HTTP {
 		return func() { n.serveForwarded(conn, hello) }
 	}

@@ -1,8 +1,9 @@
 // Package node is the process around the broker. It listens, runs a broker for
-// as long as its replica leads, and otherwise forwards clients to the leader.
+// as long as its replica leads, and links its own clients' sessions to whichever member does.
 package node
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -14,9 +15,12 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/warren-mq/warren/broker/amqp"
 	"github.com/warren-mq/warren/broker/budget"
+	"github.com/warren-mq/warren/broker/core"
 	"github.com/warren-mq/warren/broker/peer"
 	"github.com/warren-mq/warren/broker/replica"
+	"github.com/warren-mq/warren/broker/session"
 	"github.com/warren-mq/warren/broker/store"
 	"github.com/warren-mq/warren/broker/store/disk"
 )
@@ -32,21 +36,26 @@ type Node struct {
 	certs   *certificates
 	replica *replica.Replica
 	metrics http.Handler
+	member  *session.Member
+	amqp    *amqp.Server
 
 	listeners     map[Protocol]net.Listener
 	webServers    []*http.Server
 	forwardedHTTP *connQueue
-	relays        atomic.Int64 // the AMQP clients that are being forwarded
+	relays        atomic.Int64 // the AMQP clients that are being relayed
 
 	// ctx ends when the node takes no more clients.
-	ctx     context.Context
-	cancel  context.CancelFunc
+	ctx    context.Context
+	cancel context.CancelFunc
+	// unlink ends the search for leaders, once the clients have gone.
+	unlink  context.CancelFunc
 	workers sync.WaitGroup
 	failure chan error
 	stop    func() error
 
 	mu           sync.Mutex
-	local        *localBroker // nil unless a broker is open
+	host         *session.Host // nil unless a broker is open
+	local        *localBroker  // nil until its sessions have come back, too
 	localChanged chan struct{}
 }
 
@@ -69,6 +78,11 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	n.began = time.Now()
 	n.ctx, n.cancel = context.WithCancel(context.Background())
 	n.stop = sync.OnceValue(n.shutDown)
+	n.member = session.NewMember(cmp.Or(config.MemoryLimit, core.DefaultMemoryLimit))
+	n.amqp = amqp.NewServer(n.member, amqp.Config{Logger: n.logger, Version: config.Version, ClusterName: n.clusterName, MaxMessageSize: config.MaxMessageSize})
+	linked, unlink := context.WithCancel(context.Background())
+	n.unlink = unlink
+	n.workers.Go(func() { n.runSessions(linked) })
 	n.workers.Go(n.runLeaderships)
 	n.serve()
 	return n, nil
@@ -131,7 +145,7 @@ func (n *Node) Run(ctx context.Context) error {
 	}
 }
 
-// Stop hands over if the node leads, tells its clients why they must go, and releases the data folder.
+// Stop tells its clients why they must go, hands over if the node leads, and releases the data folder.
 func (n *Node) Stop() error { return n.stop() }
 
 func (n *Node) shutDown() error {
@@ -141,6 +155,8 @@ func (n *Node) shutDown() error {
 	}
 	n.cancel()
 	n.closeListeners(AMQP, AMQPS)
+	n.amqp.Shutdown("shutdown")
+	n.unlink()
 	n.replica.Leave()
 	for _, server := range n.webServers {
 		_ = server.Close() // Its only error is that of closing a listener twice.

@@ -7,8 +7,21 @@ import (
 	"net"
 	"time"
 
+	"github.com/warren-mq/warren/broker/peer"
 	"github.com/warren-mq/warren/broker/wire"
 )
+
+// This file is for feature level 1, at which the leader may run the first release. A follower then only
+// relays its clients' bytes, and they are closed when the leader changes. It goes when that level does.
+
+// serveRelayed serves a client whose bytes a follower relays. The context ends when that follower falls silent.
+func (n *Node) serveRelayed(alive context.Context, conn *peer.Conn, hello peer.Hello) {
+	defer context.AfterFunc(alive, conn.Abort)()
+	client := amqpPeer(hello.Client, false)
+	// A follower closes the connection in good order when its client leaves, and in no other case.
+	client.Interrupted = func() bool { return conn.WasLost() || alive.Err() != nil || !n.replica.Reachable(hello.From) }
+	n.amqp.Serve(quickCloseConn{conn.Conn}, client)
+}
 
 // A relay's buffers grow with the traffic, so that an idle client costs little.
 const minRelayBuffer, maxRelayBuffer = 2 << 10, 128 << 10

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"time"
 
+	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/peer"
 	"github.com/warren-mq/warren/broker/replica"
+	"github.com/warren-mq/warren/broker/session"
 )
 
 const (
@@ -27,7 +29,8 @@ var (
 	errLeaderLost = errors.New("the leader was lost before it answered")
 )
 
-// route is the way to the broker: it is here, or at the end of a connection.
+// route is the way to the broker: it is here, or at the end of a connection. With
+// neither, this node serves the AMQP client itself, and its session reaches the leader.
 type route struct {
 	local  *localBroker
 	remote *peer.Conn
@@ -48,6 +51,8 @@ func (n *Node) findBroker(ctx context.Context, purpose peer.Purpose, client peer
 		case n.ctx.Err() != nil:
 			return route{}, errStopping
 		case view.Leading:
+		case view.Leader != "" && purpose == peer.AMQP && view.Level >= journal.Level2:
+			return route{}, nil
 		case view.Leader != "":
 			if conn := n.dialLeader(ctx, view, viewChange, purpose, client); conn != nil {
 				return route{remote: conn, leader: view.Leader}, nil
@@ -120,8 +125,7 @@ func (n *Node) serveForwarded(conn *peer.Conn, hello peer.Hello) {
 		conn.Refuse(err)
 		return
 	}
-	local := n.awaitLocalBroker()
-	if local == nil {
+	if awaitOpening(n, n.localBroker) == nil {
 		conn.Refuse(errNoLeader)
 		return
 	}
@@ -133,23 +137,19 @@ func (n *Node) serveForwarded(conn *peer.Conn, hello peer.Hello) {
 		n.forwardedHTTP.offer(forwardedConn{conn, hello.Client})
 		return
 	}
-	defer context.AfterFunc(alive, conn.Abort)()
-	client := amqpPeer(hello.Client, false)
-	// A follower closes the connection in good order when its client leaves, and in no other case.
-	client.Interrupted = func() bool { return conn.WasLost() || alive.Err() != nil || !n.replica.Reachable(hello.From) }
-	local.serveAMQP(quickCloseConn{conn.Conn}, client)
+	n.serveRelayed(alive, conn, hello)
 }
 
-// awaitLocalBroker waits briefly for the broker of a node that has just been elected.
-func (n *Node) awaitLocalBroker() *localBroker {
-	for timeout := time.After(time.Second); ; {
-		local, localChanged := n.localBroker()
+// awaitOpening waits briefly for a part of the broker of a node that has just been elected.
+func awaitOpening[Part any](n *Node, current func() (*Part, <-chan struct{})) *Part {
+	for timeout := time.After(time.Second + session.Grace); ; {
+		part, changed := current()
 		view, viewChange := n.replica.View()
-		if local != nil || !view.Leading {
-			return local
+		if part != nil || !view.Leading {
+			return part
 		}
 		select {
-		case <-localChanged:
+		case <-changed:
 		case <-viewChange:
 		case <-timeout:
 			return nil

@@ -27,7 +27,8 @@ const (
 	Raft     Purpose = "raft"     // a one-way stream of Raft messages
 	Snapshot Purpose = "snapshot" // the whole state, for a member that is too far behind
 	Join     Purpose = "join"     // a request for a place in the group
-	AMQP     Purpose = "amqp"     // a client's connection, forwarded to the leader
+	AMQP     Purpose = "amqp"     // a client's connection, relayed to the leader at feature level 1
+	Sessions Purpose = "sessions" // all of a member's sessions, from feature level 2 on
 	HTTP     Purpose = "http"     // a client's request, forwarded to the leader
 )
 

@@ -17,11 +17,12 @@ func (s Sources) of(home Home) journal.Source {
 	return s.Log
 }
 
+// maxGap is the gap between numbers beyond which a second look at the index costs less than walking it.
+const maxGap = 64
+
 // Fetch fills in the messages that a queue's entries lack, reading neighbours together.
 // An entry whose message is not stored is left as it is.
 func Fetch(from Sources, id uint64, entries []Entry) error {
-	// Beyond this gap, a second look at the index costs less than walking it.
-	const maxGap = 64
 	for len(entries) > 0 {
 		first, n := &entries[0], 1
 		if first.Message != nil {

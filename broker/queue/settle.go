@@ -31,9 +31,12 @@ func (q *Queue) Settle(s *Step, settlements []Settlement) {
 	for i := range settlements {
 		settlement := &settlements[i]
 		e := &settlement.Entry
+		q.credit(settlement.Consumer)
+		if e.Seq == 0 {
+			continue // the message went with an earlier leader
+		}
 		q.unacked--
 		q.unackedBytes -= int64(e.Size)
-		q.credit(settlement.Consumer)
 		switch settlement.Outcome {
 		case Acknowledged:
 			q.totals.Acknowledged++

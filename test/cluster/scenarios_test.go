@@ -140,18 +140,10 @@ func TestWithoutAMajorityClientsAreToldAndNothingIsConfirmed(t *testing.T) {
 	}
 }
 
-func TestAFollowersClientsAreToldWhenTheLeaderIsKilled(t *testing.T) {
-	t.Parallel()
-	c := testcluster.Start(t, testcluster.Options{Size: 3, Direct: true})
-	client := testcluster.Connect(t, c.Follower())
-	c.Leader().Kill()
-	must(t, client.ExpectForcedClose())
-}
-
-func TestWhenTheLeaderFreezesOldClientsAreToldAndNewOnesWait(t *testing.T) {
+func TestWhenTheLeaderFreezesNewClientsWait(t *testing.T) {
 	t.Parallel()
 	c := testcluster.Start(t, testcluster.Options{Size: 3, Direct: true, Leeway: testcluster.ShortLeeway})
-	leader, old := c.Leader(), testcluster.Connect(t, c.Follower())
+	leader := c.Leader()
 	leader.Freeze()
 	outcomes := make(chan error)
 	for _, n := range testcluster.Except(c.Members, leader) {
@@ -163,7 +155,7 @@ func TestWhenTheLeaderFreezesOldClientsAreToldAndNewOnesWait(t *testing.T) {
 			outcomes <- err
 		}()
 	}
-	must(t, errors.Join(<-outcomes, <-outcomes, old.ExpectForcedClose()))
+	must(t, errors.Join(<-outcomes, <-outcomes))
 }
 
 // holdLastChance has a client of a follower hold a message that one failed delivery would dead-letter.
@@ -257,9 +249,9 @@ func limitFiles(t *testing.T, n *testcluster.Node, limit uint64) {
 	must(t, unix.Prlimit(n.PID(), unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: limit, Max: limit}, nil))
 }
 
-func TestAForwardedClientIsToldWhenTheLeaderIsShortOfFiles(t *testing.T) {
+func TestARelayedClientIsToldWhenTheLeaderIsShortOfFiles(t *testing.T) {
 	t.Parallel()
-	c := testcluster.Start(t, testcluster.Options{Size: 3, Direct: true})
+	c := testcluster.Start(t, testcluster.Options{Size: 3, Direct: true, Flags: []string{"--max-feature-level", "1"}})
 	leader := c.Leader()
 	limitFiles(t, leader, 64)
 	for range 64 {

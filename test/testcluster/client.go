@@ -99,15 +99,15 @@ func Session(tb testing.TB, nodes []*Node, steps func(*Client) error) *Client {
 }
 
 // AcrossLeaders is Session for a cluster whose leader may change at any time. It starts
-// the steps again if the broker closed the connection for that reason, and for no other.
+// the steps again if that closed the connection or left a control call's outcome unknown, and for no other reason.
 func AcrossLeaders(tb testing.TB, nodes []*Node, steps func(*Client) error) {
 	tb.Helper()
 	poll.UntilOK(tb, "one leader sees a client through", func() error {
 		c := Connect(tb, nodes...)
 		defer c.Drop()
 		err := steps(c)
-		if err == nil {
-			return nil
+		if err == nil || errors.Is(err, control.ErrOutcomeUnknown) {
+			return err
 		}
 		if _, lost := c.Conn.Channel(); lost == nil {
 			tb.Fatal(err)

@@ -48,7 +48,7 @@ func (s *Server) Call(login *core.Login, name string, request []byte) []byte {
 // Refusal gives the failure of a call as its caller is told of it.
 func Refusal(name string, err error) *control.Error {
 	if errors.Is(err, journal.ErrClosed) && !control.OnlyReads(name) {
-		return &control.Error{Code: int(wire.InternalError), Reason: "the leader has changed, and " + control.ErrOutcomeUnknown.Error(), OutcomeUnknown: true}
+		return control.LeaderChanged()
 	}
 	reason := manage.Reason(err)
 	return &control.Error{Code: int(reason.Code), Reason: reason.Detail}

@@ -28,7 +28,7 @@ type Manager struct {
 	// These bound the long walks of the topology.
 	walks, streams *slots.Shared
 	// These are set by Attach.
-	server  *amqp.Server
+	server  *amqp.Directory
 	sampler *stats.Sampler
 }
 
@@ -38,7 +38,7 @@ func New(broker *core.Broker, group Group) *Manager {
 }
 
 // Attach gives the manager the server whose connections it manages, and starts measuring rates.
-func (m *Manager) Attach(server *amqp.Server) {
+func (m *Manager) Attach(server *amqp.Directory) {
 	m.server, m.sampler = server, stats.Start(m.broker, server)
 }
 
@@ -57,7 +57,7 @@ func (m *Manager) Rates() stats.Rates { return m.sampler.Rates() }
 func (m *Manager) Identity() (version, clusterName string) {
 	config := m.server.Config()
 	if err := json.Unmarshal(m.broker.Parameter(ClusterName), &clusterName); err != nil {
-		clusterName = config.ClusterName
+		clusterName = config.ClusterName()
 	}
 	return config.Version, clusterName
 }

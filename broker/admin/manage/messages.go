@@ -22,7 +22,7 @@ func (c *Caller) Publish(p control.Publication) (result control.Published, err e
 		if alarm := s.Account().Alarm(); alarm != nil {
 			return wire.Errorf(wire.ResourceError, "publishers to vhost '%s' are blocked: %s", p.VHost, alarm)
 		}
-		m, err := c.newMessage(s, p)
+		m, err := c.newMessage(p)
 		if err != nil {
 			return err
 		}
@@ -42,7 +42,7 @@ func (c *Caller) Publish(p control.Publication) (result control.Published, err e
 	return result, err
 }
 
-func (c *Caller) newMessage(s *core.Session, p control.Publication) (*message.Message, error) {
+func (c *Caller) newMessage(p control.Publication) (*message.Message, error) {
 	if len(p.Exchange) > wire.MaxShortString || len(p.RoutingKey) > wire.MaxShortString {
 		return nil, invalid("an exchange's name and a routing key have at most %d bytes", wire.MaxShortString)
 	}
@@ -53,7 +53,7 @@ func (c *Caller) newMessage(s *core.Session, p control.Publication) (*message.Me
 	if err != nil {
 		return nil, err
 	}
-	envelope, err := s.Envelope(wire.NewAddress(p.Exchange, p.RoutingKey), properties)
+	envelope, err := core.NewEnvelope(wire.NewAddress(p.Exchange, p.RoutingKey), properties)
 	if err != nil {
 		return nil, err
 	}

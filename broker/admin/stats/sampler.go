@@ -51,7 +51,7 @@ type Rates map[Subject]Rate
 // Sampler lasts as long as its broker.
 type Sampler struct {
 	broker *core.Broker
-	server *amqp.Server
+	server *amqp.Directory
 	since  time.Time
 	rates  atomic.Pointer[Rates]
 
@@ -72,7 +72,7 @@ type Sampler struct {
 }
 
 // Start samples a broker until it closes.
-func Start(broker *core.Broker, server *amqp.Server) *Sampler {
+func Start(broker *core.Broker, server *amqp.Directory) *Sampler {
 	s := &Sampler{broker: broker, server: server, since: time.Now(), meters: map[Subject]*meter{}, histories: map[Subject]*history{{}: {}}}
 	for i := range s.times {
 		s.times[i] = s.since

@@ -1,10 +1,9 @@
-package amqp
+package session
 
 import (
 	"sort"
 	"unsafe"
 
-	"github.com/warren-mq/warren/broker/core"
 	"github.com/warren-mq/warren/broker/internal/ring"
 	"github.com/warren-mq/warren/broker/queue"
 	"github.com/warren-mq/warren/broker/wire"
@@ -12,24 +11,26 @@ import (
 
 // delivery is a message that awaits the client's word.
 type delivery struct {
-	core.Delivery
-	tag uint64
+	consumer *Consumer
+	entry    queue.Entry
+	tag      uint64
 	// sent is in Unix milliseconds, and timeout in milliseconds from then.
 	sent    int64
 	timeout uint32
-	// prefetched says that it counts towards the shared prefetch.
-	prefetched bool
 	// held says that a transaction has settled it, with this outcome.
 	held    bool
 	outcome queue.Outcome
 }
 
-func (d *delivery) live() bool { return d.Consumer != nil }
+func (d *delivery) live() bool { return d.consumer != nil }
 
 var deliveryPool ring.Pool[delivery]
 
-// maxSettlements is how many deliveries one batch settles. A frame that settles more takes several.
+// maxSettlements is how many deliveries one request settles. A frame that settles more takes several.
 const maxSettlements = 8192
+
+// MaxTransactionSettlements bounds a transaction's acknowledgements, which are committed as one batch.
+const MaxTransactionSettlements = 500_000
 
 // deliveries are a channel's unacknowledged messages, by tag.
 type deliveries struct {
@@ -40,8 +41,6 @@ type deliveries struct {
 
 	lastTag uint64
 	count   int
-	// freed counts the prefetched ones that were settled since tidy.
-	freed int64
 	// acknowledged is a running total.
 	acknowledged int64
 	// held lists the tags that a transaction has settled, which include all up to heldUpTo.
@@ -100,96 +99,121 @@ func (ds *deliveries) search(tag uint64) int {
 	return sort.Search(recent.Len(), func(i int) bool { return recent.At(i).tag >= tag })
 }
 
-// resolution is how far resolve got.
-type resolution uint8
+// find returns the unsettled delivery with a tag, or nil. It is valid until the next call.
+func (ds *deliveries) find(tag uint64) *delivery {
+	if d := ds.next(tag); d != nil && d.tag == tag {
+		return d
+	}
+	return nil
+}
 
+// Progress is how far a settlement got.
+type Progress uint8
+
+// The kinds of progress.
 const (
-	resolved resolution = iota
-	unknownTag
-	// unfinished says that the batch or the transaction is full. With a new batch, resolve goes on from there.
-	unfinished
+	Settled Progress = iota
+	UnknownTag
+	// Unfinished says that a request is full. Once that has been sent, the same settlement goes on from there.
+	Unfinished
+	// TooMany says that the transaction is full.
+	TooMany
 )
 
 // resolve applies a client's settlement, in which a multiple one with the tag 0
-// stands for all up to newest. With no batch it only marks, for a transaction.
-func (ds *deliveries) resolve(batch *core.Batch, s wire.Settlement, newest uint64) resolution {
+// stands for all up to newest. With no request it only marks, for a transaction.
+func (ds *deliveries) resolve(r *request, s wire.Settlement, newest uint64) Progress {
 	outcome := outcomeOf(s)
 	if s.Multiple && s.Tag == 0 {
-		return ds.resolveUpTo(batch, newest, outcome)
+		return ds.resolveUpTo(r, newest, outcome)
 	}
-	switch d := ds.next(s.Tag); {
-	case d == nil || d.tag != s.Tag || d.held:
-		return unknownTag
+	switch d := ds.find(s.Tag); {
+	case d == nil || d.held:
+		return UnknownTag
 	case s.Multiple:
-		return ds.resolveUpTo(batch, s.Tag, outcome)
-	case batch == nil && len(ds.held) >= maxTransactionSettlements:
-		return unfinished
-	case batch == nil:
+		return ds.resolveUpTo(r, s.Tag, outcome)
+	case r == nil && len(ds.held) >= MaxTransactionSettlements:
+		return TooMany
+	case r == nil:
 		ds.hold(d, outcome)
 	default:
-		ds.settle(batch, d, outcome)
+		ds.settle(r, d, outcome)
 	}
-	return resolved
+	return Settled
 }
 
-func (ds *deliveries) resolveUpTo(batch *core.Batch, last uint64, outcome queue.Outcome) resolution {
-	if batch != nil {
-		return ds.settleUpTo(batch, last, outcome, false)
+func outcomeOf(s wire.Settlement) queue.Outcome {
+	switch {
+	case s.Method == wire.IDBasicAck:
+		return queue.Acknowledged
+	case !s.Requeue:
+		return queue.Discarded
+	case s.Method == wire.IDBasicNack:
+		return queue.Returned
+	default:
+		return queue.Failed
+	}
+}
+
+func (ds *deliveries) resolveUpTo(r *request, last uint64, outcome queue.Outcome) Progress {
+	if r != nil {
+		return ds.settleUpTo(r, last, outcome, false)
 	}
 	for d := ds.next(ds.heldUpTo + 1); d != nil && d.tag <= last; d = ds.next(d.tag + 1) {
-		if len(ds.held) >= maxTransactionSettlements {
-			return unfinished
+		if len(ds.held) >= MaxTransactionSettlements {
+			return TooMany
 		}
 		ds.heldUpTo = d.tag
 		if !d.held {
 			ds.hold(d, outcome)
 		}
 	}
-	return resolved
+	return Settled
 }
 
-// settleUpTo moves deliveries into a batch, with or without those that a transaction has settled.
-func (ds *deliveries) settleUpTo(batch *core.Batch, last uint64, outcome queue.Outcome, held bool) resolution {
+// settleUpTo moves deliveries into a request, with or without those that a transaction has settled.
+func (ds *deliveries) settleUpTo(r *request, last uint64, outcome queue.Outcome, held bool) Progress {
 	defer ds.trim()
 	for d := ds.next(0); d != nil && d.tag <= last; d = ds.next(d.tag + 1) {
-		if batch.Settlements() >= maxSettlements {
-			return unfinished
+		if len(r.settlements) >= maxSettlements {
+			return Unfinished
 		}
 		if held || !d.held {
-			ds.settle(batch, d, outcome)
+			ds.settle(r, d, outcome)
 		}
 	}
-	return resolved
+	return Settled
 }
 
 func (ds *deliveries) hold(d *delivery, outcome queue.Outcome) {
 	d.held, d.outcome, ds.held = true, outcome, append(ds.held, d.tag)
 }
 
-// endTransaction moves what it settled into a batch or, with none, unsettles it.
-func (ds *deliveries) endTransaction(batch *core.Batch) {
+// endTransaction moves what it settled into a request or, with none, unsettles it.
+func (ds *deliveries) endTransaction(r *request) {
 	for _, tag := range ds.held {
 		d := ds.next(tag)
 		d.held = false
-		if batch != nil {
-			ds.settle(batch, d, d.outcome)
+		if r != nil {
+			ds.settle(r, d, d.outcome)
 		}
 	}
 	ds.held, ds.heldUpTo = nil, 0
 }
 
-func (ds *deliveries) settle(batch *core.Batch, d *delivery, outcome queue.Outcome) {
-	batch.Settle(&d.Delivery, outcome)
-	d.Delivery = core.Delivery{}
+func (ds *deliveries) settle(r *request, d *delivery, outcome queue.Outcome) {
+	r.settlements = append(r.settlements, settlement{d.consumer, d.entry, d.tag, outcome})
+	ds.remove(d)
+	if outcome == queue.Acknowledged {
+		ds.acknowledged++
+	}
+}
+
+func (ds *deliveries) remove(d *delivery) {
+	d.consumer, d.entry = nil, queue.Entry{}
 	ds.count--
 	if !ds.older.covers(d.tag) {
 		ds.holes++
-	}
-	if d.prefetched {
-		ds.freed++
-	}
-	if outcome == queue.Acknowledged {
-		ds.acknowledged++
 	}
 }
 
@@ -200,8 +224,8 @@ func (ds *deliveries) trim() {
 	}
 }
 
-// tidy closes the holes if there are many, and returns how much of the shared prefetch was freed.
-func (ds *deliveries) tidy() (freed int64) {
+// tidy closes the holes if there are many.
+func (ds *deliveries) tidy() {
 	ds.trim()
 	recent := &ds.recent
 	if ds.holes > 64 && ds.holes > recent.Len()/2 {
@@ -218,8 +242,6 @@ func (ds *deliveries) tidy() (freed int64) {
 	if ds.older.list != nil && ds.count == recent.Len()-ds.holes {
 		ds.older = pages{}
 	}
-	freed, ds.freed = ds.freed, 0
-	return freed
 }
 
 // sendings visits a delivery for each time that some were sent.

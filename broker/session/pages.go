@@ -1,4 +1,4 @@
-package amqp
+package session
 
 import (
 	"slices"
@@ -33,8 +33,8 @@ func (p *page) memory() int64 {
 }
 
 func (p *page) add(d delivery) {
-	p.entries.Push(d.Entry)
-	d.Entry = queue.Entry{}
+	p.entries.Push(d.entry)
+	d.entry = queue.Entry{}
 	if n := len(p.runs); n > 0 && p.runs[n-1].continuedBy(d) {
 		p.runs[n-1].count++
 		return
@@ -101,7 +101,7 @@ func (ps *pages) unpack(p *page) {
 	ps.packedMemory -= p.memory()
 	for _, run := range p.runs {
 		for d := run.first; d.tag < run.first.tag+run.count; d.tag++ {
-			d.Entry = p.entries.Pop()
+			d.entry = p.entries.Pop()
 			ps.unpacked = append(ps.unpacked, d)
 		}
 	}

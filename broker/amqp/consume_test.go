@@ -1,8 +1,6 @@
 package amqp
 
 import (
-	"maps"
-	"math/rand/v2"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -11,47 +9,9 @@ import (
 	"github.com/warren-mq/warren/broker/budget"
 	"github.com/warren-mq/warren/broker/core"
 	"github.com/warren-mq/warren/broker/queue"
+	"github.com/warren-mq/warren/broker/session"
 	"github.com/warren-mq/warren/broker/wire"
 )
-
-func TestPackedDeliveriesActAsAMap(t *testing.T) {
-	s, random := startServer(t), rand.New(rand.NewPCG(1, 0))
-	c := s.connect(t)
-	c.call(t, &wire.QueueDeclare{Queue: "q"}, wire.IDQueueDeclareOk)
-	c.call(t, &wire.BasicConsume{Queue: "q"}, wire.IDBasicConsumeOk)
-	c.call(t, &wire.BasicConsume{Queue: "q"}, wire.IDBasicConsumeOk)
-	consumers := s.Connections()[0].Channels()[0].consumers
-	var ds deliveries
-	want := map[uint64]delivery{}
-	for range 12 {
-		for range 2 * maxUnpacked {
-			ds.lastTag += 1 + uint64(random.IntN(50)/49)
-			d := delivery{tag: ds.lastTag, sent: 999, prefetched: true}
-			d.Consumer, d.Entry = consumers[random.IntN(20)/19].core, queue.Entry{Seq: random.Uint64N(1 << 40), Size: random.Uint32(), Priority: uint8(random.IntN(2))}
-			want[d.tag] = d
-			ds.add(&d)
-		}
-		batch := s.broker.NewBatch() // never committed, since the entries are made up
-		for range 500 {
-			tag := 1 + random.Uint64N(ds.lastTag)
-			if _, known := want[tag]; (ds.resolve(batch, wire.Settlement{Method: wire.IDBasicAck, Tag: tag}, 0) == resolved) != known {
-				t.Fatalf("the tag %d is known: %v", tag, known)
-			}
-			delete(want, tag)
-		}
-		ds.tidy()
-	}
-	d := ds.next(0)
-	for _, tag := range slices.Sorted(maps.Keys(want)) {
-		if d == nil || *d != want[tag] {
-			t.Fatalf("found %+v, want %+v", d, want[tag])
-		}
-		d = ds.next(tag + 1)
-	}
-	if d != nil || ds.count != len(want) {
-		t.Fatalf("it counts %d of %d, and ends in %+v", ds.count, len(want), d)
-	}
-}
 
 func (s *testServer) counts() queue.Counts {
 	synctest.Wait()
@@ -66,14 +26,14 @@ func (s *testServer) fill(t *testing.T, messages int) *client {
 	c.send(slices.Repeat(frames(nil).publish("", "q", persistent, []byte("m")), messages))
 	c.send(frames(nil).method(&wire.BasicConsume{Queue: "q"}))
 	go func() {
-		for range c.methods { //nolint:revive // only the broker's counts matter
+		for range c.methods {
 		}
 	}()
 	return c
 }
 
 func TestAConsumerWithNoPrefetchCostsAFewBytesAMessage(t *testing.T) {
-	const messages = 20 * maxUnpacked
+	const messages = 20 * 8192
 	synctest.Test(t, func(t *testing.T) {
 		s := startServer(t)
 		before := s.broker.Budget().Used(budget.State)
@@ -110,7 +70,7 @@ func TestDeliveriesWaitWhileMemoryIsShort(t *testing.T) {
 
 		late := s.connect(t)
 		late.send(frames(nil).method(&wire.BasicConsume{Queue: "q"}))
-		if counts := s.counts(); counts.Unacked != scarcePrefetch {
+		if counts := s.counts(); counts.Unacked != session.ScarcePrefetch {
 			t.Fatalf("with no memory: %+v", counts)
 		}
 		account.Charge(budget.State, -hoard)
@@ -124,7 +84,7 @@ func TestDeletingAConsumedQueueIsAnsweredBeforeItsCancel(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := startServer(t)
 		c := s.connect(t)
-		s.Connections()[0].c.hello.properties = wire.Table{{Name: "capabilities", Value: wire.Nested(wire.Table{{Name: "consumer_cancel_notify", Value: wire.Bool(true)}})}}
+		s.open()[0].client.properties = wire.Table{{Name: "capabilities", Value: wire.Nested(wire.Table{{Name: "consumer_cancel_notify", Value: wire.Bool(true)}})}}
 		c.send(frames(nil).method(&wire.QueueDeclare{Queue: "q"}).method(&wire.BasicConsume{Queue: "q"}).method(&wire.QueueDelete{Queue: "q"}))
 		c.expect(t, wire.IDQueueDeclareOk, wire.IDBasicConsumeOk, wire.IDQueueDeleteOk, wire.IDBasicCancel)
 	})

@@ -1,0 +1,141 @@
+package node
+
+import (
+	"context"
+	"time"
+
+	"github.com/warren-mq/warren/broker/journal"
+	"github.com/warren-mq/warren/broker/peer"
+	"github.com/warren-mq/warren/broker/replica"
+	"github.com/warren-mq/warren/broker/session"
+	"github.com/warren-mq/warren/broker/wire"
+)
+
+const (
+	// linkPatience is how long a follower keeps its link to a leader that it no longer follows, while it knows of no other.
+	linkPatience = 2 * time.Second
+	// drainGrace is how long it then takes that leader's last frames, once it knows the next.
+	drainGrace = 150 * time.Millisecond
+)
+
+// runSessions links the node's sessions to each leader in turn, until the context ends.
+func (n *Node) runSessions(ctx context.Context) {
+	defer n.member.Close(session.Forced("shutdown"))
+	waiting, stopWaiting := context.WithCancel(ctx)
+	go n.abandonSessions(waiting)
+	for link := n.findLink(ctx); link != nil; link = n.findLink(ctx) {
+		n.member.Run(link, stopWaiting)
+		if waiting.Err() == nil {
+			time.Sleep(retryPause) // That leader was already on its way out.
+			continue
+		}
+		waiting, stopWaiting = context.WithCancel(ctx)
+		go n.abandonSessions(waiting)
+	}
+	stopWaiting()
+}
+
+// abandonSessions closes the sessions that have waited too long for a leader, until the context ends.
+func (n *Node) abandonSessions(ctx context.Context) {
+	began := time.Now()
+	for wait := leaderWait; ; wait = time.Second {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(wait):
+		}
+		switch view, _ := n.replica.View(); {
+		case !view.Quorate:
+			n.member.Abandon(wire.Errorf(wire.ConnectionForced, "%v", errNoMajority))
+		case time.Since(began) >= leaderWait+n.config.Leeway:
+			n.member.Abandon(wire.Errorf(wire.ConnectionForced, "%v", errNoLeader))
+		}
+	}
+}
+
+// findLink waits for a leader. It returns nil when the context ends.
+func (n *Node) findLink(ctx context.Context) session.Link {
+	for ctx.Err() == nil {
+		host, hostChanged := n.sessionHost()
+		view, viewChange := n.replica.View()
+		var retry <-chan time.Time
+		switch {
+		case host != nil:
+			return host.Link(n.member, view.ID)
+		case !view.Leading && view.Leader != "" && view.Level >= journal.Level2:
+			if conn := n.dialLeader(ctx, view, viewChange, peer.Sessions, peer.Client{}); conn != nil {
+				link := n.member.Dialed(conn)
+				go n.watchLink(ctx, link, view)
+				return link
+			}
+			retry = time.After(retryPause)
+		}
+		select {
+		case <-ctx.Done():
+		case <-hostChanged:
+		case <-viewChange:
+		case <-retry:
+		}
+	}
+	return nil
+}
+
+// watchLink closes a link once its leader has been replaced or lost, since a frozen leader never would.
+func (n *Node) watchLink(ctx context.Context, link session.Link, dialed replica.View) {
+	defer link.Close()
+	var lost, replaced <-chan time.Time
+	for {
+		view, changed := n.replica.View()
+		switch {
+		case view.Leader == dialed.Leader && view.Term == dialed.Term:
+			lost = nil
+		case view.Leader == "" && lost == nil:
+			lost = time.After(linkPatience)
+		case view.Leader != "" && replaced == nil:
+			replaced = time.After(drainGrace + min(n.config.Leeway, session.Grace/2))
+		}
+		select {
+		case <-changed:
+			continue
+		case <-lost:
+		case <-replaced:
+		case <-link.Done():
+		case <-ctx.Done():
+		}
+		return
+	}
+}
+
+// serveSessions takes a follower's link.
+func (n *Node) serveSessions(conn *peer.Conn, hello peer.Hello) {
+	alive, err := n.replica.Authorize(hello)
+	if err != nil {
+		conn.Refuse(err)
+		return
+	}
+	host := awaitOpening(n, n.sessionHost)
+	if host == nil {
+		conn.Refuse(errNoLeader)
+		return
+	}
+	if conn.Accept() != nil {
+		conn.Abort()
+		return
+	}
+	defer context.AfterFunc(alive, conn.Abort)()
+	host.Serve(conn, hello.From)
+}
+
+func (n *Node) setSessionHost(host *session.Host) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	close(n.localChanged)
+	n.host, n.localChanged = host, make(chan struct{})
+}
+
+// sessionHost returns the open broker's host or nil, and a channel that is closed when that may have changed.
+func (n *Node) sessionHost() (*session.Host, <-chan struct{}) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.host, n.localChanged
+}

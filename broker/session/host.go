@@ -1,0 +1,226 @@
+package session
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/warren-mq/warren/broker/budget"
+	"github.com/warren-mq/warren/broker/core"
+	"github.com/warren-mq/warren/broker/journal"
+	"github.com/warren-mq/warren/internal/chans"
+)
+
+// Controller answers control calls.
+type Controller interface {
+	// Call returns the body of the reply.
+	Call(login *core.Login, name string, request []byte) []byte
+}
+
+// Host serves the sessions of every member, for as long as its broker lasts.
+type Host struct {
+	broker     *core.Broker
+	log        journal.Log
+	controller Controller
+
+	// started is closed when the sessions of the last leader have come back, and closed by Close.
+	started, closed chan struct{}
+	// reported is signalled when a member has offered its sessions.
+	reported chan struct{}
+	stopping atomic.Bool
+	// changing counts the control calls under way that may change something.
+	changing atomic.Int64
+	lastRank atomic.Uint64
+	// window is how many bytes of deliveries may be on their way to one client.
+	window atomic.Int64
+	churn  struct {
+		connectionsOpened, connectionsClosed, channelsOpened, channelsClosed atomic.Int64
+	}
+
+	// committed is signalled when some session's events may go, and begun when the first begins to wait.
+	committed, begun chan struct{}
+	waitingMu        sync.Mutex
+	waiting          []*hosted
+
+	mu sync.Mutex
+	// attachments holds the latest of each member.
+	attachments map[uint64]*attachment
+	sessions    int
+	crowdedAt   map[*budget.Account]time.Time
+}
+
+// NewHost returns a host that serves nobody until Start.
+func NewHost(broker *core.Broker, controller Controller) *Host {
+	h := &Host{
+		broker: broker, log: broker.Log(), controller: controller,
+		started: make(chan struct{}), closed: make(chan struct{}), reported: make(chan struct{}, 1),
+		committed: make(chan struct{}, 1), begun: make(chan struct{}, 1),
+		attachments: map[uint64]*attachment{}, crowdedAt: map[*budget.Account]time.Time{},
+	}
+	go h.releaseEvents()
+	return h
+}
+
+// countSessions shares the memory for deliveries anew. The host is locked.
+func (h *Host) countSessions(delta int) {
+	h.sessions += delta
+	h.window.Store(Window(h.broker.MemoryLimit(), h.sessions))
+}
+
+// minWindow is the least that Window returns.
+const minWindow = 8 << 10
+
+// Window is how many bytes may wait for each of that many sockets.
+func Window(memoryLimit int64, sockets int) int64 {
+	return min(max(memoryLimit/32/int64(sockets+1), minWindow), 512<<10)
+}
+
+// nextRank is above those of this host and, as far as the clocks agree, of earlier ones.
+func (h *Host) nextRank() uint64 {
+	for {
+		last := h.lastRank.Load()
+		if next := max(last+1, uint64(time.Now().UnixMicro())); h.lastRank.CompareAndSwap(last, next) {
+			return next
+		}
+	}
+}
+
+func (h *Host) list() (attachments []*attachment, sessions []*hosted) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	attachments = slices.Collect(maps.Values(h.attachments))
+	for _, a := range attachments {
+		sessions = slices.AppendSeq(sessions, maps.Values(a.sessions))
+	}
+	return attachments, sessions
+}
+
+// callGrace is how long Pause waits for the control calls that change something, such as the one that asked for the handover.
+const callGrace = 30 * time.Millisecond
+
+// Pause stops applying requests, and returns when none is being applied or the log has closed.
+// The broker is to be closed next, and then the host.
+func (h *Host) Pause() {
+	for deadline := time.Now().Add(callGrace); h.changing.Load() > 0 && time.Now().Before(deadline); {
+		time.Sleep(time.Millisecond)
+	}
+	h.stopping.Store(true)
+	paused := make(chan struct{})
+	go func() {
+		defer close(paused)
+		_, sessions := h.list()
+		for _, s := range sessions {
+			s.applying.Lock()
+			s.paused.Store(true)
+			s.applying.Unlock()
+		}
+	}()
+	select {
+	case <-paused:
+	case <-h.log.Done():
+	}
+}
+
+// Close passes on all that has been committed, and ends every link. Sessions that cannot go on are told the reason.
+func (h *Host) Close(reason string) {
+	h.stopping.Store(true)
+	close(h.closed)
+	attachments, sessions := h.list()
+	unclean := map[*attachment]bool{}
+	for _, s := range sessions {
+		if !s.finish() {
+			unclean[s.attachment] = true
+		}
+	}
+	for _, a := range attachments {
+		a.end(ending{clean: !unclean[a], reason: reason})
+	}
+}
+
+// crowd tells the sessions that have large deliveries on their way that others wait for the memory, once a second at most.
+func (h *Host) crowd(account *budget.Account) {
+	h.mu.Lock()
+	due := time.Since(h.crowdedAt[account]) >= time.Second
+	if due {
+		h.crowdedAt[account] = time.Now()
+	}
+	h.mu.Unlock()
+	if !due {
+		return
+	}
+	_, sessions := h.list()
+	for _, s := range sessions {
+		if s.large.Load() > 0 && s.core.Account() == account {
+			s.tell(notice{kind: crowded})
+		}
+	}
+}
+
+// await has a session's events released when the log has committed them.
+func (h *Host) await(s *hosted) {
+	h.waitingMu.Lock()
+	h.waiting = append(h.waiting, s)
+	first := len(h.waiting) == 1
+	h.waitingMu.Unlock()
+	if first {
+		chans.Signal(h.begun)
+	}
+}
+
+// safeInterval is how often sessions are told of commits that no client waits for.
+const safeInterval = 5 * time.Millisecond
+
+func (h *Host) releaseEvents() {
+	var (
+		sessions, served []*hosted
+		tick             <-chan time.Time
+	)
+	timer := time.NewTimer(time.Hour)
+	defer timer.Stop()
+	for {
+		begun, lazily := h.begun, false
+		if tick != nil {
+			begun = nil
+		}
+		select {
+		case <-h.closed:
+			return
+		case <-h.committed:
+		case <-tick:
+			tick, lazily = nil, true
+		case <-begun:
+			timer.Reset(safeInterval)
+			tick = timer.C
+			continue
+		}
+		h.waitingMu.Lock()
+		sessions, h.waiting = h.waiting, sessions[:0]
+		h.waitingMu.Unlock()
+		for _, s := range sessions {
+			if s.release(lazily) {
+				served = append(served, s)
+			}
+		}
+		for _, s := range served {
+			s.events.send(len(served) == 1)
+		}
+		clear(sessions)
+		clear(served)
+		served = served[:0]
+	}
+}
+
+// Churn counts the connections and channels of one leadership. Those that it inherited count as opened.
+type Churn struct {
+	ConnectionsOpened, ConnectionsClosed, ChannelsOpened, ChannelsClosed int64
+}
+
+// Churn returns the running totals.
+func (h *Host) Churn() Churn {
+	// Closings are read first, so that they never outnumber the openings.
+	n := &h.churn
+	connectionsClosed, channelsClosed := n.connectionsClosed.Load(), n.channelsClosed.Load()
+	return Churn{n.connectionsOpened.Load(), connectionsClosed, n.channelsOpened.Load(), channelsClosed}
+}

@@ -99,7 +99,9 @@ func (d *Declared) resolve(s *Setting, match Match) Value {
 		return own
 	}
 	rule := s.Policy
-	if d.Class == QuorumQueues && s.QuorumPolicy != Refused {
+	// RabbitMQ lets a policy's drop-head overrule a quorum queue that asks to refuse. A policy for any type of queue does not.
+	wouldDrop := s == Overflow && policy.set() && match.Policy.AnyQueueType && string(policy.Data) == "drop-head"
+	if d.Class == QuorumQueues && s.QuorumPolicy != Refused && (!wouldDrop || operator.set()) {
 		rule = s.QuorumPolicy
 	}
 	value := rule.choose(s.Operator.choose(operator, policy), own)

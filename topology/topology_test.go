@@ -54,6 +54,16 @@ func TestResolve(t *testing.T) {
 	}
 }
 
+func TestAResourcesDropHeadYieldsToAQueueThatRefuses(t *testing.T) {
+	queue := Declared{Class: QuorumQueues, Arguments: table(t, `"x-overflow": "reject-publish"`)}
+	for anyType, want := range map[bool]Source{true: FromArgument, false: FromPolicy} {
+		policy := NewMatcher(Policy{Definition: table(t, `"overflow": "drop-head"`), AnyQueueType: anyType})
+		if got := Resolve(queue, Match{Policy: policy})[0].Source; got != want {
+			t.Errorf("for any type of queue: %t; the %s decides, want the %s", anyType, got, want)
+		}
+	}
+}
+
 func TestTheBestMatchThatSuitsTheQueueWins(t *testing.T) {
 	ttl, limit := table(t, `"message-ttl": 1`), table(t, `"delivery-limit": 1`)
 	set := NewPolicySet(

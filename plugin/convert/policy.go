@@ -77,8 +77,6 @@ func (c *converter) withOverflow(id identity, p topology.Policy) wire.Table {
 		// An enforced drop-head would overrule the policies that refuse, and so discard what RabbitMQ keeps.
 		c.note(id, "a queue at its limit now refuses messages; add overflow: drop-head to drop the oldest")
 		return p.Definition
-	case p.Classes().Has(topology.QuorumQueues):
-		c.note(id, "it says overflow: drop-head, RabbitMQ's default, and that overrules the x-overflow of a quorum queue that has no Queue; remove it to refuse instead")
 	}
 	return p.Definition.With(topology.Overflow.Key, wire.String(string(v1alpha1.OverflowDropHead)))
 }

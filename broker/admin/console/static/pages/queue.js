@@ -72,7 +72,7 @@ export async function queuePage(view, vhost, name) {
       ['Unacked', format.count(queue.messages_unacknowledged)],
       ['Delayed', format.count(queue.messages_delayed)],
       ['Consumers', format.count(queue.consumers)],
-      ['Ready size', format.bytes(queue.message_bytes)]),
+      ['Ready size', format.bytes(queue.message_bytes_ready)]),
     h('div.columns', depthChart(samples), rateChart(samples)),
   ];
 

@@ -170,7 +170,15 @@ type Match struct {
 }
 
 // Match finds the policies of an object. None governs the default exchange.
-func (set PolicySet) Match(class Class, name string) Match {
+func (set PolicySet) Match(class Class, name string) Match { return set.match(class, name, false) }
+
+// MatchSubscriber is Match for a subscriber's queue. The virtual host's ordinary policies are
+// its owner's, and pass it by, so that neither tenant can cost the other messages or a policy.
+func (set PolicySet) MatchSubscriber(class Class, name string) Match {
+	return set.match(class, name, true)
+}
+
+func (set PolicySet) match(class Class, name string, subscriber bool) Match {
 	var match Match
 	if name == "" {
 		return match
@@ -179,6 +187,8 @@ func (set PolicySet) Match(class Class, name string) Match {
 		best := &match.Policy
 		if m.Operator {
 			best = &match.Operator
+		} else if subscriber && m.VHost != "" {
+			continue
 		}
 		if *best == nil && m.Matches(class, name) {
 			*best = m

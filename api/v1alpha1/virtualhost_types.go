@@ -2,6 +2,7 @@ package v1alpha1
 
 import (
 	"cmp"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -92,6 +93,7 @@ type VirtualHostLimits struct {
 
 // Share opens a virtual host to some namespaces.
 // +kubebuilder:validation:XValidation:rule="(self.access == 'Subscribe') == (has(self.exchanges) && size(self.exchanges) > 0)",message="Subscribe needs the exchanges that may be bound to, and Full takes none",fieldPath=".exchanges"
+// +kubebuilder:validation:XValidation:rule="self.access == 'Subscribe' || !has(self.queuePrefix)",message="only Subscribe takes a queuePrefix",fieldPath=".queuePrefix"
 type Share struct {
 	// NamespaceSelector selects the namespaces. {} selects all that the Broker admits.
 	NamespaceSelector NamespaceSelector `json:"namespaceSelector"`
@@ -106,7 +108,14 @@ type Share struct {
 	// +listType=set
 	// +optional
 	Exchanges []ShortString `json:"exchanges,omitempty"`
+
+	// QueuePrefix is what the names of a subscriber's queues must start with, so that all other names stay free for the owner.
+	// +optional
+	QueuePrefix ShortString `json:"queuePrefix,omitempty"`
 }
+
+// AllowsQueue reports whether a subscriber may give a queue that name.
+func (s Share) AllowsQueue(name string) bool { return strings.HasPrefix(name, string(s.QueuePrefix)) }
 
 // Access is what another namespace may do in a virtual host.
 // +kubebuilder:validation:Enum=Subscribe;Full

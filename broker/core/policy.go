@@ -218,6 +218,9 @@ func (q *Queue) matchIn(policies topology.PolicySet) topology.Match {
 	if isReplyQueue(q.name) {
 		return topology.Match{}
 	}
+	if q.subscriber != nil {
+		return policies.MatchSubscriber(q.spec.Class(), q.name)
+	}
 	return policies.Match(q.spec.Class(), q.name)
 }
 

@@ -19,6 +19,9 @@ func (q *Queue) Enqueue(s *Step, m *message.Message) journal.Placement {
 	l := q.lane(e.Priority)
 	q.ready++
 	q.readyBytes += int64(e.Size)
+	if q.settings.Subscriber {
+		q.weigh(m)
+	}
 	if q.settings.UniqueIDs {
 		q.holdID(s, &e, m)
 	}

@@ -15,6 +15,9 @@ func (q *Queue) Room() (count, bytes int64) {
 		held.count += int64(q.leaving.Len()) + q.moving
 		held.bytes += q.leavingBytes
 	}
+	if q.settings.Subscriber {
+		return min(q.settings.MaxLength, q.mostMessages()) - held.count, q.settings.MaxBytes - held.bytes
+	}
 	return q.settings.MaxLength - held.count, q.settings.MaxBytes - held.bytes
 }
 

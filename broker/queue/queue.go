@@ -50,6 +50,8 @@ type Queue struct {
 	resident, unstored int64 // the footprint of the messages that its entries hold, and of those with no other home
 	readAhead          int64
 	totals             Totals
+	// meanEnvelope is about what each message of a subscriber's queue takes besides its body.
+	meanEnvelope float64
 }
 
 // Totals count what has happened to a queue.

@@ -57,17 +57,19 @@ func TestLintKeepsSubscribersToWhatIsShared(t *testing.T) {
 		{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: ops}}, access: Full}]`) + in("shop", "Queue", "orders", "vhost: shop")
 	bounded := in("billing", "Queue", "q", "vhost: shop, maxBytes: 1Mi, overflow: drop-head")
 	for manifests, want := range map[string][]string{
-		bounded + in("billing", "Binding", "b", "vhost: shop, source: amq.topic, destination: q"):                                             nil,
-		bounded + in("billing", "Binding", "b", "vhost: shop, source: amq.direct, destination: q"):                                            {"forbidden Binding/b spec.source"},
-		in("billing", "Binding", "b", "vhost: shop, source: amq.topic, destination: orders"):                                                  {"forbidden Binding/b spec.destination"},
-		in("billing", "Queue", "q", "vhost: shop"):                                                                                            {"forbidden Queue/q spec.maxBytes", "forbidden Queue/q spec.overflow"},
-		in("billing", "Exchange", "x", "vhost: shop"):                                                                                         {"forbidden Exchange/x spec.vhost"},
-		in("billing", "Policy", "p", "vhost: shop, maxLength: 1"):                                                                             {"forbidden Policy/p spec.vhost"},
-		in("billing", "User", "u", "permissions: [{vhost: shop}]"):                                                                            nil,
-		in("ops", "Exchange", "x", "vhost: shop"):                                                                                             nil,
-		in("bank", "Queue", "q", "vhost: shop"):                                                                                               {"forbidden Queue/q spec.vhost"},
-		in("shop", "Policy", "p", "vhost: shop, maxLength: 1, enforce: true"):                                                                 {"forbidden Policy/p spec.enforce"},
-		in("shop", "Policy", "p", "allVirtualHosts: true, maxLength: 1"):                                                                      {"forbidden Policy/p spec.allVirtualHosts"},
+		bounded + in("billing", "Binding", "b", "vhost: shop, source: amq.topic, destination: q"):  nil,
+		bounded + in("billing", "Binding", "b", "vhost: shop, source: amq.direct, destination: q"): {"forbidden Binding/b spec.source"},
+		in("billing", "Binding", "b", "vhost: shop, source: amq.topic, destination: orders"):       {"forbidden Binding/b spec.destination"},
+		in("billing", "Queue", "q", "vhost: shop"):                                                 {"forbidden Queue/q spec.maxBytes", "forbidden Queue/q spec.overflow"},
+		in("billing", "Exchange", "x", "vhost: shop"):                                              {"forbidden Exchange/x spec.vhost"},
+		in("billing", "Policy", "p", "vhost: shop, maxLength: 1"):                                  {"forbidden Policy/p spec.vhost"},
+		in("billing", "User", "u", "permissions: [{vhost: shop}]"):                                 nil,
+		in("shop", "VirtualHost", "v", "sharedWith: [{namespaceSelector: {}, exchanges: [x], queuePrefix: b-}]") + strings.Replace(bounded, "vhost: shop", "vhost: v", 1): {"forbidden Queue/q spec.name"},
+
+		in("ops", "Exchange", "x", "vhost: shop"):                             nil,
+		in("bank", "Queue", "q", "vhost: shop"):                               {"forbidden Queue/q spec.vhost"},
+		in("shop", "Policy", "p", "vhost: shop, maxLength: 1, enforce: true"): {"forbidden Policy/p spec.enforce"},
+		in("shop", "Policy", "p", "allVirtualHosts: true, maxLength: 1"):      {"forbidden Policy/p spec.allVirtualHosts"},
 		in("messaging", "VirtualHost", "root", "name: /, sharedWith: [{namespaceSelector: {}, access: Full}]") + in("bank", "Queue", "q", ""): nil,
 	} {
 		if got := lintOf(t, strings.ReplaceAll(owner, "\n\t\t", " ")+manifests); !slices.Equal(got, want) {

@@ -3,6 +3,7 @@ package topology
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/warren-mq/warren/api/v1alpha1"
 	"github.com/warren-mq/warren/broker/control"
@@ -39,6 +40,9 @@ func (queues) permits(at site, queue *v1alpha1.Queue, access access) error {
 	}
 	if isOthers(queue.AMQPName()) {
 		return nameTaken(queueID(queue))
+	}
+	if !slices.ContainsFunc(access.shares, func(share v1alpha1.Share) bool { return share.AllowsQueue(queue.AMQPName()) }) {
+		return access.forbids("have only queues whose names start with %q. Set spec.name", access.shares[0].QueuePrefix)
 	}
 	d, err := declare.ForQueue(queue)
 	if err != nil {

@@ -23,6 +23,8 @@ type access struct {
 	sharedBy string
 	// exchanges are those that a subscriber may bind to. There are none for any other.
 	exchanges []v1alpha1.ShortString
+	// shares are the entries that make it a subscriber.
+	shares []v1alpha1.Share
 }
 
 func (a access) subscribes() bool { return len(a.exchanges) > 0 }
@@ -55,6 +57,7 @@ func (s site) access(ctx context.Context, namespace, name string) (access, error
 	}
 	given := access{vhost: name, sharedBy: namespaceOf(vhost.ManagedBy)}
 	if !slices.ContainsFunc(shares, func(share v1alpha1.Share) bool { return share.Access == v1alpha1.AccessFull }) {
+		given.shares = shares
 		for _, share := range shares {
 			given.exchanges = append(given.exchanges, share.Exchanges...)
 		}

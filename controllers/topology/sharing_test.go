@@ -213,3 +213,12 @@ func TestFullAccessAndTheDefaultVirtualHost(t *testing.T) {
 	home.delete("VirtualHost/root")
 	billing.awaitShutOut("events-user")
 }
+
+func TestAPrefixKeepsTheOwnersNamesFromSubscribers(t *testing.T) {
+	_, shop, billing, owner := sharing(t, "", "exchanges: [orders], queuePrefix: billing-")
+	billing.apply("Queue/celery", subscription)
+	billing.awaitStalled("Queue/celery", topology.ReasonForbidden)
+	billing.ready("Queue/billing-invoices", subscription)
+	owner.declareQueue("celery", nil)
+	shop.ready("Queue/celery", "vhost: shop")
+}

@@ -83,9 +83,9 @@ func (t tenancy) maySelect(selector labels.Selector, namespace string) bool {
 	})
 }
 
-// subscription returns the exchanges that a tenant may bind to, if subscribing is all that it may do
+// subscription returns the entries of sharedWith that select a tenant, if subscribing is all that it may do
 // in a virtual host. It reports a tenant that may do nothing there.
-func (t tenancy) subscription(d *manifest.Document, field, vhost string) (exchanges []v1alpha1.ShortString) {
+func (t tenancy) subscription(d *manifest.Document, field, vhost string) (shares []v1alpha1.Share) {
 	owner := t.broker.VHost(vhost)
 	if owner.Source == nil {
 		if vhost == v1alpha1.DefaultVHost && !t.assumed(vhost) {
@@ -103,12 +103,12 @@ func (t tenancy) subscription(d *manifest.Document, field, vhost string) (exchan
 		if share.Access == v1alpha1.AccessFull {
 			return nil
 		}
-		exchanges = append(exchanges, share.Exchanges...)
+		shares = append(shares, share)
 	}
-	if exchanges == nil {
+	if shares == nil {
 		t.refuse(d, Forbidden, field, "the virtual host %q belongs to the namespace %s, and its sharedWith does not select %s", vhost, owner.Source.GetNamespace(), d.GetNamespace())
 	}
-	return exchanges
+	return shares
 }
 
 func (t tenancy) needFullAccess(d *manifest.Document, vhost string) {
@@ -131,8 +131,15 @@ func (t tenancy) checkPolicy(policy desired.Declared[control.Policy]) {
 }
 
 func (t tenancy) checkQueue(q desired.Declared[declare.Queue]) {
-	if !t.admits(q.Source) || t.subscription(q.Source, "spec.vhost", q.Spec.VHost) == nil {
+	if !t.admits(q.Source) {
 		return
+	}
+	shares := t.subscription(q.Source, "spec.vhost", q.Spec.VHost)
+	if shares == nil {
+		return
+	}
+	if !slices.ContainsFunc(shares, func(share v1alpha1.Share) bool { return share.AllowsQueue(q.Spec.Name) }) {
+		t.refuse(q.Source, Forbidden, "spec.name", "a subscriber's queue in the virtual host %q must start with %q", q.Spec.VHost, shares[0].QueuePrefix)
 	}
 	const why = "a subscriber's Queue must say %s, so that it can never hold up the owner's publishers"
 	if !q.Spec.Has(topology.MaxBytes) {
@@ -147,7 +154,10 @@ func (t tenancy) checkBinding(b desired.Declared[declare.Binding]) {
 	if !t.admits(b.Source) {
 		return
 	}
-	exchanges := t.subscription(b.Source, "spec.vhost", b.Spec.VHost)
+	var exchanges []v1alpha1.ShortString
+	for _, share := range t.subscription(b.Source, "spec.vhost", b.Spec.VHost) {
+		exchanges = append(exchanges, share.Exchanges...)
+	}
 	if exchanges == nil {
 		return
 	}

@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"maps"
+	"strings"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -164,4 +165,24 @@ func TestWarrenKeepsADeadLetterThatOnlyASubscriberWouldGet(t *testing.T) {
 	owner.bound("failed", "amq.direct", "dead")
 	owner.holds("failed", "1")
 	w.subscriber().holds("audit", "1")
+}
+
+func TestWarrenBoundsASubscribersHeadersToo(t *testing.T) {
+	w := startShared(t, nil)
+	owner := w.channel()
+	for range 40 {
+		owner.publish("orders", "k", withHeaders("", table{"large": strings.Repeat("x", 100_000)}))
+	}
+	// Ten of them make a mebibyte.
+	w.subscriber().awaitReady("audit", 10)
+}
+
+func TestWarrenKeepsTheOwnersPoliciesFromASubscriber(t *testing.T) {
+	w := startShared(t, nil)
+	w.channel().route("orders", "1", "2")
+	w.putPolicy(w.policy("owners", `{"pattern": "audit", "definition": {"message-ttl": 0, "max-length": 0}}`))
+	w.killAndRestart()
+	w.subscriber().awaitReady("audit", 2)
+	w.putPolicy(w.policy("platforms", `{"pattern": "audit", "definition": {"max-length": 1}, "operator": true}`))
+	w.subscriber().holds("audit", "2")
 }

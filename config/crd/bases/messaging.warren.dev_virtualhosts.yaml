@@ -251,6 +251,15 @@ spec:
                               && key.indexOf('/') <= 253)
                       type: object
                       x-kubernetes-map-type: atomic
+                    queuePrefix:
+                      description: QueuePrefix is what the names of a subscriber's
+                        queues must start with, so that all other names stay free
+                        for the owner.
+                      maxLength: 255
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be at most 255 bytes long
+                        rule: size(bytes(self)) <= 255
                   required:
                   - namespaceSelector
                   type: object
@@ -260,6 +269,9 @@ spec:
                       Full takes none
                     rule: (self.access == 'Subscribe') == (has(self.exchanges) &&
                       size(self.exchanges) > 0)
+                  - fieldPath: .queuePrefix
+                    message: only Subscribe takes a queuePrefix
+                    rule: self.access == 'Subscribe' || !has(self.queuePrefix)
                 maxItems: 32
                 type: array
                 x-kubernetes-list-type: atomic

@@ -89,6 +89,10 @@ func TestAnImportNamesWhatItReplacesAndCanBePreviewed(t *testing.T) {
 	b.expect(`POST definitions {"users": [{"name": "ann", "password": "old"}], "permissions": [{"user": "ann", "vhost": "/", "read": "a(?=b)"}]}`,
 		200, `"replaced":[]`, `the user keeps configure \".*\"`)
 	b.expect("GET users/ann", 200, `"tags":["monitoring"]`)
+
+	// Nor does a user who was deleted come back unnamed.
+	b.do("DELETE users/ann")
+	b.expect("POST definitions-preview "+older, 200, `"new_users":["ann"]`)
 }
 
 func TestBindingsOnValuesThatJSONLacksSurviveAnExport(t *testing.T) {

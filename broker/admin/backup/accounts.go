@@ -58,7 +58,7 @@ func (a *accounts) users() error {
 		if user.owner != "" {
 			continue
 		}
-		old := user.User
+		old, repeated := user.User, user.listed
 		user.listed = true
 		// What an entry leaves out stays as it is, so that it locks nobody out and strips no tag.
 		credentials := definitions.Credentials{Password: entry.Password, Algorithm: entry.HashingAlgorithm}
@@ -74,6 +74,8 @@ func (a *accounts) users() error {
 		definitions.UserLimits.Apply(entry.Limits, &user.Limits)
 		if user.stored {
 			a.compareUsers(&old, &user.User, credentials)
+		} else if !repeated {
+			a.NewUsers = append(a.NewUsers, entry.Name)
 		}
 	}
 	return nil

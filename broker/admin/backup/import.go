@@ -31,6 +31,8 @@ type Report struct {
 	// Replaced names what the broker had and the file overwrites. It never holds a password or a hash.
 	Replaced []definitions.Omission `json:"replaced"`
 	Omitted  []definitions.Omission `json:"omitted"`
+	// NewUsers names the logins that the broker did not have. Any of them may have been deleted since the file was written.
+	NewUsers []string `json:"new_users,omitempty"`
 }
 
 // Import adds a definitions file to a broker. It deletes nothing, discards no message, and leaves managed objects as they are.

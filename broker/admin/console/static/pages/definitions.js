@@ -44,7 +44,7 @@ export function definitionsPage() {
   ];
 }
 
-function report({ dry_run: preview, imported, replaced = [], omitted }) {
+function report({ dry_run: preview, imported, replaced = [], omitted, new_users: newUsers = [] }) {
   const count = ([kind, n]) => `${format.count(n)} ${(n === 1 ? kind.replace(/ies$/, 'y').replace(/s$/, '') : kind).replace('_', ' ')}`;
   const counts = Object.entries(imported).filter(([, n]) => n > 0).map(count).join(', ') || 'nothing';
   const notes = (title, column, rows) => rows.length > 0 && card(title, table([
@@ -55,6 +55,7 @@ function report({ dry_run: preview, imported, replaced = [], omitted }) {
   ], rows));
   return [
     h('p.notice', icon('definitions'), preview ? `Nothing has changed. The file would import ${counts}.` : `Imported ${counts}.`),
+    newUsers.length > 0 && card(preview ? 'Users that would be added' : 'Users that were added', h('p.padded', newUsers.join(', '))),
     notes(preview ? 'Would be replaced' : 'Replaced', 'How', replaced),
     notes('Not carried over', 'What follows', omitted),
   ];

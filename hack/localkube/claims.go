@@ -58,7 +58,7 @@ func (c *Cluster) bindClaim(ctx context.Context, claim *corev1.PersistentVolumeC
 	if err := c.cache.Get(ctx, client.ObjectKey{Name: *claim.Spec.StorageClassName}, &storagev1.StorageClass{}); err != nil {
 		return err
 	}
-	if err := os.MkdirAll(c.claimDir(claim), 0o700); err != nil {
+	if err := os.MkdirAll(c.ClaimDir(claim), 0o700); err != nil {
 		return err
 	}
 	claim.Status = status
@@ -84,9 +84,10 @@ func (c *Cluster) releaseClaim(ctx context.Context, claim *corev1.PersistentVolu
 	if err := c.api.Update(ctx, claim); err != nil {
 		return err
 	}
-	return os.RemoveAll(c.claimDir(claim))
+	return os.RemoveAll(c.ClaimDir(claim))
 }
 
-func (c *Cluster) claimDir(claim *corev1.PersistentVolumeClaim) string {
+// ClaimDir is the folder that stands for a claim's volume.
+func (c *Cluster) ClaimDir(claim *corev1.PersistentVolumeClaim) string {
 	return filepath.Join(c.dir, "volumes", string(claim.UID))
 }

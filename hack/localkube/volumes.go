@@ -58,7 +58,7 @@ func (p *pod) prepare(ctx context.Context, volume corev1.Volume) (string, error)
 		if claim.Status.Phase != corev1.ClaimBound || claim.DeletionTimestamp != nil && p.container.Load() == nil {
 			return "", fmt.Errorf("claim %s is not bound", claim.Name)
 		}
-		return p.cluster.claimDir(&claim), nil
+		return p.cluster.ClaimDir(&claim), nil
 	case volume.Secret != nil:
 		files, err := p.secretFiles(ctx, volume.Secret.SecretName, volume.Secret.Items, volume.Secret.Optional)
 		if err != nil {

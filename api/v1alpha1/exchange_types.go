@@ -114,6 +114,9 @@ const (
 	ExchangeConsistentHash ExchangeType = "consistent-hash"
 )
 
+// ConditionDueMessagesWaiting says that a delayed exchange's due messages cannot go on, and why. The Exchange stays Ready meanwhile.
+const ConditionDueMessagesWaiting = "DueMessagesWaiting"
+
 // ExchangeStatus is the state of an exchange.
 type ExchangeStatus struct {
 	TopologyStatus `json:",inline"`
@@ -121,6 +124,14 @@ type ExchangeStatus struct {
 	// Delayed is how many messages a delayed exchange holds.
 	// +optional
 	Delayed *int64 `json:"delayed,omitempty"`
+
+	// DueMessagesWaiting is how many of those are due and have nowhere to go. The condition of that name says why.
+	// +optional
+	DueMessagesWaiting int64 `json:"dueMessagesWaiting,omitempty"`
+
+	// Damaged is how many delayed messages were set aside because they cannot be read from the disk.
+	// +optional
+	Damaged int64 `json:"damaged,omitempty"`
 
 	// Settings are those in force, and where each came from.
 	// +listType=map

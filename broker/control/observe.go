@@ -118,6 +118,11 @@ type TopologyExchange struct {
 	OperatorPolicy string `json:"operatorPolicy,omitempty"`
 	// Rate is the messages a second that clients publish to it.
 	Rate float64 `json:"rate"`
+	// Waiting counts its delayed messages that are due and have nowhere to go, and WaitingReason says why.
+	Waiting       int64  `json:"waiting,omitempty"`
+	WaitingReason string `json:"waitingReason,omitempty"`
+	// Damaged counts those that cannot be read.
+	Damaged int64 `json:"damaged,omitempty"`
 }
 
 // TopologyQueue is a queue, with the arguments in force.

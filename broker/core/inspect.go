@@ -173,6 +173,8 @@ type ExchangeInfo struct {
 	In, Out int64
 	// Delayed is what a delayed exchange holds. Waiting of those are due and have nowhere to go, and Damaged cannot be read.
 	Delayed, Waiting, Damaged int64
+	// WaitingReason says why those that wait cannot leave.
+	WaitingReason string
 	Governance
 }
 
@@ -184,6 +186,7 @@ func (x *Exchange) info() (ExchangeInfo, bool) {
 	if x.hold != nil {
 		held, _ := x.hold.info()
 		info.Delayed, info.Waiting, info.Damaged = held.Counts.Held()-held.Counts.Damaged, held.Counts.Waiting, held.Counts.Damaged
+		info.WaitingReason = held.WaitingReason
 	}
 	return info, true
 }

@@ -58,6 +58,14 @@ func TestWaitingDeadLettersAreShownAndMoved(t *testing.T) {
 	plugin(t, "", "status").want(0)
 }
 
+func TestDueMessagesThatWaitAreShown(t *testing.T) {
+	openShop(t)
+	plugin(t, resource("Exchange", "later", "delayed: true"), "apply", "-f", "-").want(0)
+	plugin(t, "", "publish", "later", "key", "body", "-H", "x-delay:=1").want(0)
+	poll.Until(t, "the message waits", func() bool { return strings.Contains(plugin(t, "", "status").out, "DUE MESSAGES WAIT BECAUSE") })
+	plugin(t, "", "status").want(1, "exchange 'later' routes them to no queue")
+}
+
 func TestApplyPutsPoliciesAndLimitsInForce(t *testing.T) {
 	openShop(t)
 	manifests := resource("VirtualHost", "v", "limits: {queues: 1}") + resource("Queue", "q", "vhost: v") +

@@ -133,7 +133,7 @@ func (r *Reporter) Warn(obj Object, reason, message string) {
 }
 
 // announced are the conditions that get a Warning event when they appear, or their message changes.
-var announced = []string{v1alpha1.ConditionStalled, v1alpha1.ConditionDeadLettersWaiting, v1alpha1.ConditionDamaged}
+var announced = []string{v1alpha1.ConditionStalled, v1alpha1.ConditionDeadLettersWaiting, v1alpha1.ConditionDueMessagesWaiting, v1alpha1.ConditionDamaged}
 
 func (r *Reporter) announceTrouble(before, obj Object) {
 	for _, kind := range announced {

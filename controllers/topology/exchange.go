@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"cmp"
 	"context"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -38,7 +39,12 @@ func (exchanges) report(_ site, exchange *v1alpha1.Exchange, object links.Object
 	exchange.Status.Settings = effectiveSettings(object.Effective)
 	warnOfDamage(exchange, object.Counts)
 	exchange.Status.Delayed = nil
+	var counts control.Counts
 	if object.Counts != nil && exchange.Spec.Delayed {
-		exchange.Status.Delayed = new(object.Counts.Delayed)
+		counts = *object.Counts
+		exchange.Status.Delayed = new(counts.Delayed)
 	}
+	exchange.Status.DueMessagesWaiting, exchange.Status.Damaged = counts.Waiting, counts.Damaged
+	warnWhile(counts.Waiting > 0, exchange, v1alpha1.ConditionDueMessagesWaiting,
+		"Messages that are due wait in this exchange, because "+cmp.Or(counts.WaitingReason, "no queue can take them")+". They go on by themselves once that is mended.")
 }

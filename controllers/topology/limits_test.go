@@ -7,6 +7,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/warren-mq/warren/api/v1alpha1"
 	"github.com/warren-mq/warren/controllers/topology"
 )
 
@@ -104,4 +105,25 @@ func TestADelayedExchangeIsBounded(t *testing.T) {
 	s.Must(err)
 	s.Must(differ("taken past the limit", taken, false))
 	s.awaitStatus("Exchange/later", "{.status.delayed} "+settings, "1 max-delayed-messages=1 Manifest ;")
+}
+
+func TestDueMessagesThatWaitShowInTheStatus(t *testing.T) {
+	s := withBroker(t)
+	s.ready("Exchange/later", "delayed: true, type: fanout")
+	s.ready("Queue/orders", "maxLength: 1")
+	app := s.admin("/")
+	for _, body := range []string{"1", "2"} {
+		app.publishMessage("later", "", amqp.Publishing{Headers: amqp.Table{"x-delay": 1}, Body: []byte(body)})
+	}
+	const waiting = `{.status.dueMessagesWaiting} {.status.conditions[?(@.type=="DueMessagesWaiting")].message}`
+	const text = "%d Messages that are due wait in this exchange, because %s. They go on by themselves once that is mended."
+	s.awaitStatus("Exchange/later", waiting, fmt.Sprintf(text, 2, "exchange 'later' routes them to no queue"))
+	s.AwaitWarning("Exchange/later", v1alpha1.ConditionDueMessagesWaiting)
+
+	s.ready("Binding/orders", "source: later, destination: orders")
+	s.awaitStatus("Exchange/later", waiting, fmt.Sprintf(text, 1, "queue 'orders' is full"))
+	deliveries := app.consume("orders", true)
+	app.next(deliveries)
+	app.next(deliveries)
+	s.awaitStatus("Exchange/later", "{.status.dueMessagesWaiting}{.status.conditions[*].type}", "Ready")
 }

@@ -28,6 +28,8 @@ type Status struct {
 	Queues []Queue `json:"queues,omitempty"`
 	// Troubled are the queues, however shallow, that hold waiting dead letters or damaged messages.
 	Troubled []Queue `json:"troubled,omitempty"`
+	// TroubledExchanges are the delayed exchanges that hold due messages with nowhere to go, or damaged ones.
+	TroubledExchanges []Exchange `json:"troubledExchanges,omitempty"`
 	// Limits and Policies are shown to a login with the monitoring tag.
 	Limits   []Limit  `json:"limits,omitempty"`
 	Policies []Policy `json:"policies,omitempty"`
@@ -46,10 +48,16 @@ type Queue struct {
 	control.TopologyQueue
 }
 
+// Exchange is an exchange and its virtual host.
+type Exchange struct {
+	VHost string `json:"vhost"`
+	control.TopologyExchange
+}
+
 // Healthy says that the broker is ready and takes messages, that all its resources are applied, and that no message is stuck.
 func (s *Status) Healthy() bool {
 	ready := s.Resource == nil || meta.IsStatusConditionTrue(s.Resource.Conditions, v1alpha1.ConditionReady)
-	return ready && len(s.NotReady) == 0 && len(s.Troubled) == 0 &&
+	return ready && len(s.NotReady) == 0 && len(s.Troubled)+len(s.TroubledExchanges) == 0 &&
 		s.Unreachable == "" && (s.Overview == nil || len(s.Overview.Alarms)+len(s.Overview.Blocked) == 0)
 }
 
@@ -69,6 +77,11 @@ func (s *Session) Status(ctx context.Context, vhost string, deepest int) (*Statu
 	status := &Status{Broker: s.Name, Overview: &overview}
 	var queues []Queue
 	for _, topology := range topologies {
+		for _, exchange := range topology.Exchanges {
+			if exchange.Waiting > 0 || exchange.Damaged > 0 {
+				status.TroubledExchanges = append(status.TroubledExchanges, Exchange{topology.VHost, exchange})
+			}
+		}
 		for _, queue := range topology.Queues {
 			queues = append(queues, Queue{topology.VHost, queue})
 			if queue.Waiting > 0 || queue.Damaged > 0 {

@@ -43,6 +43,7 @@ func Status(out io.Writer, status *remote.Status) {
 		section(t, status.Overview.Blocked, func(b control.Blocked) { t.row(b.VHost, strings.Join(b.Reasons, ", ")) }, "VHOST", "PUBLISHERS WAIT BECAUSE")
 	}
 	section(t, status.Troubled, t.trouble, "WAITING", "DAMAGED", "VHOST", "QUEUE", "DEAD LETTERS WAIT BECAUSE")
+	section(t, status.TroubledExchanges, t.exchangeTrouble, "WAITING", "DAMAGED", "VHOST", "EXCHANGE", "DUE MESSAGES WAIT BECAUSE")
 	section(t, status.Limits, t.limit, "USED", "LIMIT", "OF", "FOR")
 	section(t, status.Policies, t.policy, "QUEUES", "EXCHANGES", "ENFORCED", "VHOST", "POLICY")
 	section(t, status.NotReady, func(r remote.NotReady) { t.row(r.Resource, r.Reason, r.Message) }, "NOT READY", "REASON", "MESSAGE")
@@ -60,6 +61,10 @@ func section[T any](t table, items []T, row func(T), heading ...any) {
 	if len(items) > maxRows {
 		t.row(fmt.Sprintf("… and %d more", len(items)-maxRows))
 	}
+}
+
+func (t table) exchangeTrouble(x remote.Exchange) {
+	t.row(x.Waiting, x.Damaged, x.VHost, x.Name, cmp.Or(x.WaitingReason, "-"))
 }
 
 func (t table) trouble(q remote.Queue) {

@@ -21,10 +21,11 @@ type exchangeJSON struct {
 	Internal   bool       `json:"internal"`
 	Arguments  wire.Table `json:"arguments"`
 	origin
-	Delayed int64         `json:"messages_delayed,omitzero"`
-	Waiting int64         `json:"messages_dlx,omitzero"`
-	Damaged int64         `json:"messages_damaged,omitzero"`
-	Stats   exchangeStats `json:"message_stats"`
+	Delayed       int64         `json:"messages_delayed,omitzero"`
+	Waiting       int64         `json:"messages_dlx,omitzero"`
+	WaitingReason string        `json:"messages_dlx_reason,omitempty"`
+	Damaged       int64         `json:"messages_damaged,omitzero"`
+	Stats         exchangeStats `json:"message_stats"`
 }
 
 type exchangeStats struct {
@@ -46,7 +47,7 @@ var exchangeListing = listing[manage.Exchange, *exchangeJSON]{
 	show: func(_ *request, x *manage.Exchange) *exchangeJSON {
 		return &exchangeJSON{
 			x.Name, x.VHost, x.Type, x.Durable, x.AutoDelete, x.Internal, x.Arguments, originOf(&x.Governance, x.ManagedBy),
-			x.Delayed, x.Waiting, x.Damaged, exchangeStats{x.In, perSecond(x.Rate[stats.In]), x.Out, perSecond(x.Rate[stats.Out])},
+			x.Delayed, x.Waiting, x.WaitingReason, x.Damaged, exchangeStats{x.In, perSecond(x.Rate[stats.In]), x.Out, perSecond(x.Rate[stats.Out])},
 		}
 	},
 }

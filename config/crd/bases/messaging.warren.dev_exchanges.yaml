@@ -266,12 +266,22 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              damaged:
+                description: Damaged is how many delayed messages were set aside because
+                  they cannot be read from the disk.
+                format: int64
+                type: integer
               declared:
                 description: Declared says that an external broker has accepted this
                   resource. Such a broker keeps no record of owners itself.
                 type: boolean
               delayed:
                 description: Delayed is how many messages a delayed exchange holds.
+                format: int64
+                type: integer
+              dueMessagesWaiting:
+                description: DueMessagesWaiting is how many of those are due and have
+                  nowhere to go. The condition of that name says why.
                 format: int64
                 type: integer
               observedGeneration:

@@ -15,7 +15,7 @@ const isBuiltIn = (exchange) => exchange.name === '' || exchange.name.startsWith
 const badges = (e) => h('span.badges',
   isBuiltIn(e) && badge('built in'), !e.durable && badge('transient', 'warn'), e.internal && badge('internal'),
   e.auto_delete && badge('auto-delete'), 'alternate-exchange' in settingsOf(e) && badge('alternate'),
-  e.messages_dlx > 0 && badge('due messages wait', 'warn'), e.messages_damaged > 0 && badge('damaged', 'bad'), managedBadge(e.managed_by));
+  e.messages_dlx > 0 && badge('due messages wait', 'warn', e.messages_dlx_reason), e.messages_damaged > 0 && badge('damaged', 'bad'), managedBadge(e.managed_by));
 
 export const exchangesPage = (view) => [
   heading('Exchanges', { actions: button('Add exchange', () => addExchange(view.query.get('vhost')), { icon: 'add', kind: 'primary' }) }),
@@ -81,6 +81,8 @@ export function exchangePage(view, vhost, id) {
       ],
     }),
     managedNotice(exchange.managed_by),
+    exchange.messages_dlx > 0 && h('p.notice.warn', icon('warning'),
+      `${format.plural(exchange.messages_dlx, 'due message')} cannot leave: ${exchange.messages_dlx_reason ?? 'there is nowhere to go'}.`),
     h('div.columns', chart('Messages a second', samples, format.rate, [['published', 'Published here']]), settingsCard(exchange)),
     exchange.name === ''
       ? h('p.notice', icon('exchange'), 'The default exchange sends each message to the queue that its routing key names. It takes no bindings.')

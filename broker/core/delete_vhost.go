@@ -3,12 +3,13 @@ package core
 import (
 	"fmt"
 
+	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/wire"
 	"github.com/warren-mq/warren/topology"
 )
 
 // DeleteVHost deletes a virtual host with all that is in it, and every permission on it. It is
-// closed to clients at once, and emptied in slices. If the leader fails before the end, what is left stays.
+// closed to clients at once, and emptied in slices. If the leader fails before the end, the next one finishes.
 func (c *Change) DeleteVHost(name string, ifEmpty bool) error {
 	v := c.broker.vhosts[name]
 	if v == nil {
@@ -30,8 +31,40 @@ func (c *Change) DeleteVHost(name string, ifEmpty bool) error {
 	}
 	assign(c, &v.deleted, true)
 	c.reviewSessions(func(s *Session) bool { return s.vhost == v })
+	if c.broker.log.Level() < journal.Level2 {
+		// The first release would not finish it, so it is done in one step, however long that takes.
+		c.deleteWhole(v)
+		return nil
+	}
+	c.saveVHost(v, v.ownership.ManagedBy)
 	c.followUps = append(c.followUps, v.dismantle)
 	return nil
+}
+
+func (c *Change) deleteWhole(v *VHost) {
+	for _, q := range v.queues {
+		c.deleteQueueIf(q, always)
+	}
+	for _, x := range v.exchanges {
+		c.discardExchange(x)
+	}
+	c.removeVHost(v)
+}
+
+func (c *Change) discardExchange(x *Exchange) {
+	c.destroyHold(x, false)
+	c.removeExchange(x)
+}
+
+// resumeDeletions finishes with the virtual hosts that an earlier leader began to delete.
+func (b *Broker) resumeDeletions() {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	for _, v := range b.vhosts {
+		if v.deleted {
+			go v.dismantle() //nolint:errcheck // if the broker has closed, the next leader does it
+		}
+	}
 }
 
 // guardVHost refuses to let anyone but the operator delete managed objects along with their virtual host.
@@ -67,14 +100,10 @@ func (v *VHost) dismantle() error {
 	if err := inSlices(v, queues, func(c *Change, q *Queue) { c.deleteQueueIf(q, always) }); err != nil {
 		return err
 	}
-	err := inSlices(v, exchanges, func(c *Change, x *Exchange) {
-		c.destroyHold(x, false)
-		c.removeExchange(x)
-	})
-	if err != nil {
+	if err := inSlices(v, exchanges, (*Change).discardExchange); err != nil {
 		return err
 	}
-	_, err = v.broker.Change(func(c *Change) error {
+	_, err := v.broker.Change(func(c *Change) error {
 		if c.broker.vhosts[v.name] == v { // two callers may have asked
 			c.removeVHost(v)
 		}

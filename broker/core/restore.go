@@ -148,6 +148,7 @@ func (b *Broker) restoreContents(stored *storedState) error {
 	if b.unmigrated {
 		go b.migrate()
 	}
+	b.resumeDeletions()
 	return nil
 }
 
@@ -283,7 +284,7 @@ var errNameTaken = errors.New("another object has its name")
 
 func (s *storedVHost) restore(c *Change, _ uint64) error {
 	v := c.restoredVHost(s.Name)
-	v.ownership = s.ownership
+	v.ownership, v.deleted = s.ownership, s.Deleting
 	c.setVHostSettings(v, s.VHostSettings)
 	return nil
 }

@@ -43,6 +43,8 @@ type storedVHost struct {
 	Name string `json:"name"`
 	ownership
 	topology.VHostSettings
+	// Deleting says that what is left of it is to be deleted. It came with feature level 2.
+	Deleting bool `json:"deleting,omitempty"`
 }
 
 type storedUser struct {

@@ -215,6 +215,6 @@ func (c *Change) setVHostSettings(v *VHost, settings topology.VHostSettings) {
 
 func (c *Change) saveVHost(v *VHost, owner string) {
 	c.setOwner(&v.ownership, owner)
-	c.save(vhostPrefix+v.name, &storedVHost{v.name, v.ownership, v.settings})
+	c.save(vhostPrefix+v.name, &storedVHost{v.name, v.ownership, v.settings, v.deleted})
 	c.broker.changes.add(v.id())
 }

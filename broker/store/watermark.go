@@ -17,7 +17,7 @@ const watermarkSize = 16
 
 type watermark struct{ segment, salt, offset uint32 }
 
-// writeWatermark needs maintenanceMu. A failure only leaves the file further behind.
+// writeWatermark needs maintenanceMu. A full volume only leaves the file further behind.
 func (s *Store) writeWatermark() {
 	if s.Err() != nil || s.released.Load() {
 		return
@@ -35,13 +35,15 @@ func (s *Store) writeWatermark() {
 	if errors.Is(err, fs.ErrNotExist) {
 		file, err = s.dir.Create(watermarkName)
 	}
-	if err != nil {
-		return
+	if err == nil {
+		defer file.Close()
+		data := le.AppendUint32(le.AppendUint32(le.AppendUint32(nil, w.segment), w.salt), w.offset)
+		_, err = file.WriteAt(le.AppendUint32(data, segment.Sum(data)), 0)
 	}
-	defer file.Close()
-	data := le.AppendUint32(le.AppendUint32(le.AppendUint32(nil, w.segment), w.salt), w.offset)
-	if _, err := file.WriteAt(le.AppendUint32(data, segment.Sum(data)), 0); err == nil {
+	if err == nil {
 		s.lastWatermark = w
+	} else if !isFull(err) {
+		_ = s.fail(err) // like any write that fails, it ends the process
 	}
 }
 

@@ -1,6 +1,9 @@
 package control
 
-import "github.com/warren-mq/warren/topology"
+import (
+	"github.com/warren-mq/warren/broker/wire"
+	"github.com/warren-mq/warren/topology"
+)
 
 // PutTenant sets the limits that a group of virtual hosts and subscribers'
 // queues share. Only those who may set ManagedBy may call it. With no limits,
@@ -23,3 +26,7 @@ const (
 	// KeepMessages, when true, refuses an edit with 406 if it would discard messages that wait now.
 	KeepMessages = "x-keep-messages"
 )
+
+// LimitReached is the code with which the operator is refused a queue or a virtual host for lack of room.
+// Other clients get RabbitMQ's 406, which is also that of a bad spec. AMQP's 311 means "not now, try again later".
+const LimitReached = wire.ContentTooLarge

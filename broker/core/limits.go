@@ -72,6 +72,13 @@ func (v *VHost) noteUsage() {
 	}
 }
 
+func (c *Change) refuseAtLimit(format string, args ...any) error {
+	if c.Operator {
+		return wire.Errorf(control.LimitReached, format, args...)
+	}
+	return refuse(format, args...)
+}
+
 // checkQueueLimits refuses a queue that would be one too many for its virtual host or its tenant.
 func (c *Change) checkQueueLimits(q *Queue) error {
 	if c.restoring || c.unlimited {
@@ -80,12 +87,12 @@ func (c *Change) checkQueueLimits(q *Queue) error {
 	t := q.subscriber
 	if v := q.vhost; t == nil {
 		if limit := v.settings.Limits.Queues; topology.Reached(limit, v.queueCount) {
-			return refuse("cannot declare queue '%s': queue limit in %s (%d) is reached", q.name, v, *limit)
+			return c.refuseAtLimit("cannot declare queue '%s': queue limit in %s (%d) is reached", q.name, v, *limit)
 		}
 		t = v.tenant
 	}
 	if t != nil && t.limits.Queues != nil && t.queues() >= *t.limits.Queues {
-		return refuse("cannot declare queue '%s': queue limit of %s (%d) is reached", q.name, t, *t.limits.Queues)
+		return c.refuseAtLimit("cannot declare queue '%s': queue limit of %s (%d) is reached", q.name, t, *t.limits.Queues)
 	}
 	return nil
 }

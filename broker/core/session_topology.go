@@ -224,6 +224,8 @@ func (s *Session) DeleteQueue(name string, ifUnused, ifEmpty bool) (ready int64,
 		case q == nil:
 		case !q.usableBy(s):
 			err = q.errLocked()
+		case !q.ownership.managed() && s.checkForeign(q) != nil:
+			err = s.checkForeign(q)
 		default:
 			ready, err = c.deleteQueue(q, ifUnused, ifEmpty)
 		}

@@ -38,7 +38,7 @@ func (c *Change) checkSubscriber(q *Queue, roomBefore int64) error {
 	case target != nil && (target.Exchange != "" || target.RoutingKey == nil || target.AtLeastOnce):
 		return refuse("a subscriber's %s can dead-letter only to another of its queues: by the default exchange, with a routing key, at most once", q)
 	case limit != nil && q.room() > roomBefore && t.account.Usage().Storage+q.room() > *limit:
-		return refuse("cannot declare queue '%s': its %d bytes would pass the storage limit of %s (%d bytes)", q.name, q.room(), t, *limit)
+		return c.refuseAtLimit("cannot declare queue '%s': its %d bytes would pass the storage limit of %s (%d bytes)", q.name, q.room(), t, *limit)
 	}
 	return c.requireLevel("a subscriber's queue")
 }

@@ -188,7 +188,7 @@ func (c *Change) ConfigureVHost(name string, settings topology.VHostSettings) er
 	}
 	// One that exists joins all the same, or it would escape the tenant's other limits.
 	if t := c.broker.tenants[settings.Tenant]; moves && slices.Contains(c.created, v) && t != nil && topology.Reached(t.limits.VirtualHosts, int64(len(t.vhosts))) {
-		return refuse("cannot declare %s: vhost limit of %s (%d) is reached", v, t, *t.limits.VirtualHosts)
+		return c.refuseAtLimit("cannot declare %s: vhost limit of %s (%d) is reached", v, t, *t.limits.VirtualHosts)
 	}
 	c.setVHostSettings(v, settings)
 	c.saveVHost(v, v.ownership.ManagedBy)

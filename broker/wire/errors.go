@@ -12,6 +12,7 @@ type Code uint16
 // The reply codes.
 const (
 	ReplySuccess       Code = 200
+	ContentTooLarge    Code = 311
 	NoRoute            Code = 312
 	ConnectionForced   Code = 320
 	AccessRefused      Code = 403
@@ -31,6 +32,7 @@ const (
 
 var codeNames = map[Code]string{
 	ReplySuccess:       "OK",
+	ContentTooLarge:    "CONTENT_TOO_LARGE",
 	NoRoute:            "NO_ROUTE",
 	ConnectionForced:   "CONNECTION_FORCED",
 	AccessRefused:      "ACCESS_REFUSED",
@@ -51,7 +53,9 @@ var codeNames = map[Code]string{
 func (c Code) String() string { return codeNames[c] }
 
 // ClosesChannel reports whether an error with this code spares the connection.
-func (c Code) ClosesChannel() bool { return c >= AccessRefused && c <= PreconditionFailed }
+func (c Code) ClosesChannel() bool {
+	return c == ContentTooLarge || c >= AccessRefused && c <= PreconditionFailed
+}
 
 // Error is a refusal that a client is told of.
 type Error struct {

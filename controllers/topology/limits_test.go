@@ -3,6 +3,7 @@ package topology_test
 import (
 	"fmt"
 	"strconv"
+	"strings"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -25,7 +26,8 @@ func TestATenantCannotRaiseItsLimits(t *testing.T) {
 	s.ready("VirtualHost/b", "limits: {queues: 1}, deletionPolicy: Retain")
 	s.ready("Queue/one", "vhost: a")
 	s.ready("Queue/two", "vhost: b")
-	s.apply("Queue/three", "vhost: a")
+	// The name is so long that the reason is cut off the broker's answer.
+	s.apply("Queue/three", "vhost: a, name: "+strings.Repeat("q", 250))
 	s.awaitStalled("Queue/three", topology.ReasonLimitReached)
 	s.awaitStatus("VirtualHost/a", used+tenantUsed, "queues 1/100;queues 2/2;virtualHosts 2/2;")
 

@@ -3,6 +3,7 @@ package topology
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -77,6 +78,10 @@ func interpret(ctx context.Context, at site, err error) error {
 		return status.Waiting(ReasonVirtualHostNotFound, "The broker does not let the operator into the virtual host. Create it there, and give the operator's login access.").After(unannounced)
 	case code == amqp.ResourceLocked:
 		return status.Waiting(ReasonLocked, "A client holds an exclusive queue of this name: %s", text).After(unannounced)
+	case code == int(control.LimitReached):
+		// No report says that room has come free, so this one looks again soon.
+		text = strings.TrimPrefix(text, control.LimitReached.String()+" - ")
+		return status.Stalled(ReasonLimitReached, "The broker refused: %s. Free some of it, or have the limit raised.", text).After(time.Second)
 	case code == amqp.PreconditionFailed:
 		return at.refused(text)
 	case code == amqp.AccessRefused:

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -129,15 +128,6 @@ func (w warren) currentOwner(changed links.Object) string {
 	return current.ManagedBy
 }
 
-// atLimit matches the broker's refusals for lack of room, which have the same code as those of a bad spec.
-var atLimit = regexp.MustCompile(`limit .*is reached$|would pass the storage limit`)
-
-func (warren) refused(text string) error {
-	// No report says that room has come free, so this one looks again soon.
-	if atLimit.MatchString(text) {
-		return status.Stalled(ReasonLimitReached, "The broker refused: %s. Free some of it, or have the limit raised.", text).After(time.Second)
-	}
-	return refusedSpec(text)
-}
+func (warren) refused(text string) error { return refusedSpec(text) }
 
 func (warren) rechecks() (ready, waiting time.Duration) { return 0, time.Minute }

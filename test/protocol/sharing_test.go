@@ -125,7 +125,7 @@ func TestWarrenChargesASubscriberAndNotTheOwner(t *testing.T) {
 	ch.queue("second", subscribing("second", table{"x-max-length-bytes": 8}))
 	equal(t, "the tenant's use", reported(operator, control.ObjectID{Kind: control.KindTenant, Name: "billing"}).Quota.Used, topology.Usage{Storage: 10, Queues: 2, Connections: 1})
 	_ = ch.declare("audit", subscribing("audit", table{"x-max-length-bytes": 3}))
-	ch.closedWith(406, "cannot declare queue 'audit': its 3 bytes would pass the storage limit of tenant 'billing' (10 bytes)")
+	ch.closedWith(int(control.LimitReached), "cannot declare queue 'audit': its 3 bytes would pass the storage limit of tenant 'billing' (10 bytes)")
 }
 
 func TestWarrenReturnsWhatReachesOnlyASubscriber(t *testing.T) {
@@ -185,4 +185,12 @@ func TestWarrenKeepsTheOwnersPoliciesFromASubscriber(t *testing.T) {
 	w.subscriber().awaitReady("audit", 2)
 	w.putPolicy(w.policy("platforms", `{"pattern": "audit", "definition": {"max-length": 1}, "operator": true}`))
 	w.subscriber().holds("audit", "2")
+}
+
+func TestWarrenKeepsASubscribersReleasedQueueFromTheOwnersClients(t *testing.T) {
+	w := startShared(t, nil)
+	asOperator(w.broker).channel().queue("audit", managed("", nil))
+	ch := w.grant("app", ".*", ".*", ".*")(w.broker).channel()
+	_ = deleteQueue("audit", false, false)(ch)
+	ch.closedWith(405, "queue 'audit' in vhost '/' belongs to another tenant")
 }

@@ -76,6 +76,10 @@ linters:
           files: ["${config-path}/shovel/**", "!$test"]
           list-mode: strict
           allow: [$gostd, github.com/rabbitmq/amqp091-go, github.com/warren-mq/warren/broker/control]
+        plugin:
+          files: ["${config-path}/plugin/**", "!$test"]
+          deny:
+            - {pkg: github.com/warren-mq/warren/controllers, desc: what the plugin shares with the operator is in topology/declare}
         broker:
           files: ["${config-path}/broker/**"]
           deny:

@@ -17,11 +17,12 @@ type channel struct {
 	lastQueue string
 	incoming  incoming
 	// prefetch is for consumers that start later.
-	prefetch  int
-	published int64
+	prefetch             int
+	published, emptyGets int64
 
-	// confirmed is the last tag that has had its answer. The outbox's lock guards it.
+	// confirmed is the last tag that has had its answer, and returned counts the messages that went back. The outbox's lock guards them.
 	confirmed uint64
+	returned  int64
 	// failure is the first reason that there has been to close it.
 	failure atomic.Pointer[wire.ChannelClose]
 }

@@ -77,6 +77,7 @@ func (ch *channel) get(m *wire.BasicGet) error {
 	for {
 		result, ok := ch.wait(m.ID(), func(done func(session.Result)) { ch.session.Get(name, m.NoAck, done) })
 		if ok && !result.Found && !result.Retry {
+			ch.emptyGets++
 			ch.c.out.send(ch.id, &wire.BasicGetEmpty{})
 		}
 		if !ok || !result.Retry {

@@ -30,8 +30,8 @@ func (p Peer) Name() string { return p.Addr + " -> " + p.LocalAddr }
 // ChannelState describes a channel, as its own member knows it.
 type ChannelState struct {
 	session.ChannelInfo
-	Number, Prefetch int
-	Published        int64
+	Number, Prefetch                          int
+	Published, Confirmed, Returned, EmptyGets int64
 }
 
 // open returns the connections that are past their handshake, in no set order.
@@ -61,7 +61,11 @@ func (c *connection) channelStates() (states []ChannelState) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, ch := range c.channels {
-		states = append(states, ChannelState{ch.session.Info(), int(ch.id), ch.prefetch, ch.published})
+		state := ChannelState{ChannelInfo: ch.session.Info(), Number: int(ch.id), Prefetch: ch.prefetch, Published: ch.published, EmptyGets: ch.emptyGets}
+		c.out.mu.Lock()
+		state.Confirmed, state.Returned = int64(ch.confirmed), ch.returned
+		c.out.mu.Unlock()
+		states = append(states, state)
 	}
 	slices.SortFunc(states, func(a, b ChannelState) int { return a.Number - b.Number })
 	return states

@@ -251,6 +251,7 @@ func (ch *channel) Confirm(count uint64, accepted bool) {
 func (ch *channel) Return(m *message.Message) {
 	o, address := &ch.c.out, m.Address()
 	out := o.open()
+	ch.returned++
 	out.bytes = wire.AppendMethod(out.bytes, ch.id, &wire.BasicReturn{
 		Code: wire.NoRoute, Text: wire.NoRoute.String(), Exchange: string(address.Exchange()), RoutingKey: string(address.RoutingKey()),
 	})

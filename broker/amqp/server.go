@@ -33,6 +33,8 @@ type Peer struct {
 	Loopback, TLS   bool
 	// CertificateName is the common name of a verified client certificate.
 	CertificateName string
+	// Security is nil without TLS, and for a client whose bytes a follower relays.
+	Security *Security
 	// Interrupted is set only if a follower relays the client's bytes, as it does at feature level 1. When the connection
 	// is lost, it reports whether the follower stopped or was lost, which must not count against the client's deliveries.
 	Interrupted func() bool `json:"-"`

@@ -35,6 +35,9 @@ type Authenticator struct {
 	Stored func(name string) (user *User, generation uint64)
 	Logger *slog.Logger
 
+	// AMQP and HTTP are for callers to count their logins in.
+	AMQP, HTTP Attempts
+
 	throttle    throttle
 	defaultUser atomic.Pointer[string]
 }

@@ -14,7 +14,21 @@ type Login struct {
 
 // AuthenticateFrom is Authenticate for a password that a client at an address offers, and may be guessing.
 func (b *Broker) AuthenticateFrom(address, name, password string, loopback bool) (*Login, error) {
-	return b.login(b.authenticator.PasswordFrom(address, name, password, loopback))
+	identity, err := b.authenticator.PasswordFrom(address, name, password, loopback)
+	b.authenticator.AMQP.Note(err)
+	return b.login(identity, err)
+}
+
+// AuthenticateHTTP is AuthenticateFrom for a user of the HTTP API.
+func (b *Broker) AuthenticateHTTP(address, name, password string, loopback bool) (*Login, error) {
+	identity, err := b.authenticator.PasswordFrom(address, name, password, loopback)
+	b.authenticator.HTTP.Note(err)
+	return b.login(identity, err)
+}
+
+// LoginAttempts are the logins of this leadership, by RabbitMQ's names for the protocols.
+func (b *Broker) LoginAttempts() map[string]*auth.Attempts {
+	return map[string]*auth.Attempts{"amqp091": &b.authenticator.AMQP, "http": &b.authenticator.HTTP}
 }
 
 // Authenticate checks a password. The error is for the log, and not for the client.
@@ -24,7 +38,9 @@ func (b *Broker) Authenticate(name, password string, loopback bool) (*Login, err
 
 // AuthenticateVouched logs in a stored user whose certificate has been verified.
 func (b *Broker) AuthenticateVouched(name string, loopback bool) (*Login, error) {
-	return b.login(b.authenticator.Certificate(name, loopback))
+	identity, err := b.authenticator.Certificate(name, loopback)
+	b.authenticator.AMQP.Note(err)
+	return b.login(identity, err)
 }
 
 func (b *Broker) login(identity auth.Identity, err error) (*Login, error) {

@@ -21,6 +21,7 @@ func (n *Node) linger() time.Duration { return lingerTimeout + n.config.Leeway }
 func (n *Node) serveAMQP(conn net.Conn) (serve func()) {
 	client := peer.Client{Addr: conn.RemoteAddr().String(), LocalAddr: conn.LocalAddr().String()}
 	socket := conn
+	var security *amqp.Security
 	if secure, ok := conn.(*tls.Conn); ok {
 		socket = secure.NetConn()
 		ctx, cancel := context.WithTimeout(n.ctx, handshakeTimeout)
@@ -31,7 +32,7 @@ func (n *Node) serveAMQP(conn net.Conn) (serve func()) {
 			_ = conn.Close()
 			return nil
 		}
-		client.TLS = true
+		client.TLS, security = true, amqp.SecurityOf(secure.ConnectionState())
 		if chains := secure.ConnectionState().VerifiedChains; len(chains) > 0 {
 			client.CertificateName = chains[0][0].Subject.CommonName
 		}
@@ -47,7 +48,9 @@ func (n *Node) serveAMQP(conn net.Conn) (serve func()) {
 	case route.remote != nil:
 		return func() { n.relay(conn, route) }
 	default:
-		return func() { n.amqp.Serve(conn, amqpPeer(client, isLoopback(client.Addr))) }
+		direct := amqpPeer(client, isLoopback(client.Addr))
+		direct.Security = security
+		return func() { n.amqp.Serve(conn, direct) }
 	}
 }
 

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"testing"
 
+	amqp "github.com/rabbitmq/amqp091-go"
+
 	"github.com/warren-mq/warren/broker/auth"
 	"github.com/warren-mq/warren/test/poll"
 )
@@ -196,4 +198,27 @@ func TestAQueueShowsWhatItsConsumersHoldAndCanTake(t *testing.T) {
 	check((<-deliveries).Ack(false))
 	poll.Until(t, "the queue to be idle", func() bool { return strings.Contains(b.do("GET queues/%2F/q"), "idle_since") })
 	b.expect("GET queues/%2F/q", 200, `"message_bytes":0,`, `"consumer_capacity":1,`)
+}
+
+func TestChannelsAndLoginsAreCounted(t *testing.T) {
+	t.Parallel()
+	b := start(t)
+	b.do("PUT queues/%2F/empty")
+	channel := b.channel("/")
+	check(channel.Confirm(false))
+	publish := func() { must(channel.PublishWithDeferredConfirm("", "nowhere", true, false, amqp.Publishing{})).Wait() }
+	publish()
+	_, _, err := channel.Get("empty", true)
+	check(err)
+	b.expect("GET channels", 200, `"confirm":1,`, `"return_unroutable":1,`, `"get_empty":1,`)
+	poll.Until(t, "the channel to have a rate", func() bool {
+		publish()
+		return !strings.Contains(b.do("GET channels"), `"confirm_details":{"rate":0}`)
+	})
+
+	_, _ = b.as("guest", "wrong").dial("/")
+	attempts := "auth/attempts/" + decode[struct{ Node string }](b.do("GET overview")).Node
+	b.expect("GET "+attempts, 200, `{"protocol":"amqp091","auth_attempts":2,"auth_attempts_failed":1,"auth_attempts_succeeded":1}`)
+	b.do("DELETE " + attempts)
+	b.expect("GET "+attempts, 200, `"amqp091","auth_attempts":0`, `"http","auth_attempts":1`)
 }

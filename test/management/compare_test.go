@@ -29,9 +29,9 @@ var notInWarren = map[string]string{
 	"they are only words for RabbitMQ's pages":               `: (exchange_types|auth_mechanisms).description`,
 	"RabbitMQ fills them only in its detailed mode of rates": `: (incoming|outgoing|deliveries|publishes)$`,
 	"Warren does not keep them": `: user_who_performed_action|channels.*: idle_since|^queues.*: (head_message_timestamp|publishers)|` +
-		`^queues.*: message_bytes_dlx|: message_stats.(confirm|get_empty|return_unroutable)|^vhosts.*: (message_stats.drop_unroutable|recv_oct|send_oct)|` +
-		`queue_declared|^nodes.*: (mem_used|fd_used|sockets_used|disk_free)_details|connections.*: ((recv|send)_(cnt|pend)|ssl_|peer_cert_)|` +
-		`channels.*: (acks_uncommitted|messages_un(committed|confirmed)|message_stats.(.*_details|deliver$|deliver_no_ack|get|redeliver|drop_unroutable))`,
+		`^queues.*: message_bytes_dlx|^(overview|vhosts(/c)?|queues.*|exchanges.*): message_stats.(confirm|get_empty|return_unroutable)|^vhosts.*: (message_stats.drop_unroutable|recv_oct|send_oct)|` +
+		`queue_declared|^nodes.*: (mem_used|fd_used|sockets_used|disk_free)_details|connections.*: (recv|send)_(cnt|pend)|` +
+		`channels.*: (acks_uncommitted|messages_un(committed|confirmed)|message_stats.(deliver|deliver_no_ack|get|get_no_ack|redeliver|drop_unroutable)(_details.*)?$)`,
 	"Warren's quorum queues have no default limit":                       `^queues.*: delivery_limit`,
 	"an export names a default queue type only where somebody chose one": `^definitions.*: (vhosts.)?metadata.default_queue_type`,
 }
@@ -41,7 +41,7 @@ func compareAPIs(t *testing.T, rabbit, warren client) {
 	connections := [2]string{fillForComparison(t, rabbit), fillForComparison(t, warren)}
 	excused := map[string]bool{}
 	for _, path := range strings.Fields(`
-		overview cluster-name whoami version auth extensions feature-flags deprecated-features nodes nodes/$node
+		overview cluster-name whoami version auth extensions feature-flags deprecated-features nodes nodes/$node auth/attempts/$node auth/attempts/$node/source
 		vhosts vhosts/c vhosts/c/permissions vhosts/c/topic-permissions vhosts/c/connections vhosts/c/channels
 		users users/c users/without-permissions users/c/permissions users/c/topic-permissions auth/hash_password/p
 		permissions permissions/c/c topic-permissions topic-permissions/c/c topic-permissions/c/c/amq.topic

@@ -8,9 +8,12 @@ import (
 	"crypto/x509/pkix"
 	"encoding/pem"
 	"errors"
+	"io"
 	"net"
+	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -49,6 +52,15 @@ func save(t *testing.T, c *tls.Certificate, path string) {
 	check(t, os.WriteFile(path+".key", pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600))
 }
 
+func (w *process) httpGet(path string) string {
+	response, err := http.Get("http://guest:guest@" + w.server.HTTP + "/api/" + path)
+	check(w.t, err)
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	check(w.t, err)
+	return string(body)
+}
+
 func TestWarrenSpeaksTLS(t *testing.T) {
 	authority, dir, address := issue(t, "authority", nil), t.TempDir(), daemon.Loopback(daemon.FreePort())
 	server, ca := filepath.Join(dir, "server"), filepath.Join(dir, "ca")
@@ -85,6 +97,12 @@ func TestWarrenSpeaksTLS(t *testing.T) {
 	ch.queue("q", nil)
 	byCertificate.channel().publish("", "q", amqp.Publishing{UserId: "app"})
 	equal(t, "user id", ch.get("q").UserId, "app")
+	listed := w.httpGet("connections")
+	for _, want := range []string{`"ssl_protocol":"tlsv1.3"`, `"ssl_key_exchange":"any"`, `"ssl_hash":"sha256"`, `"peer_cert_subject":"CN=app"`, `"peer_cert_issuer":"CN=authority"`} {
+		if !strings.Contains(listed, want) {
+			t.Errorf("%s is not in %s", want, listed)
+		}
+	}
 
 	for name, err := range map[string]error{
 		"EXTERNAL with no certificate":       drop(dial(external, none)),

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"strings"
 
+	"github.com/warren-mq/warren/broker/admin/stats"
 	"github.com/warren-mq/warren/broker/amqp"
 )
 
@@ -19,19 +20,41 @@ type channelJSON struct {
 		Name string `json:"name"`
 		peerJSON
 	} `json:"connection_details"`
-	Confirm        bool `json:"confirm"`
-	Transactional  bool `json:"transactional"`
-	Consumers      int  `json:"consumer_count"`
-	Prefetch       int  `json:"prefetch_count"`
-	GlobalPrefetch int  `json:"global_prefetch_count"`
-	Unacknowledged int  `json:"messages_unacknowledged"`
-	Stats          struct {
-		Publish    int64 `json:"publish"`
-		DeliverGet int64 `json:"deliver_get"`
-		Ack        int64 `json:"ack"`
-	} `json:"message_stats"`
+	Confirm        bool         `json:"confirm"`
+	Transactional  bool         `json:"transactional"`
+	Consumers      int          `json:"consumer_count"`
+	Prefetch       int          `json:"prefetch_count"`
+	GlobalPrefetch int          `json:"global_prefetch_count"`
+	Unacknowledged int          `json:"messages_unacknowledged"`
+	Stats          channelStats `json:"message_stats"`
 	// Only the page of one channel has these.
 	ConsumerDetails []consumerJSON `json:"consumer_details,omitzero"`
+}
+
+type channelStats struct {
+	Publish           int64   `json:"publish"`
+	PublishDetails    details `json:"publish_details"`
+	Confirm           int64   `json:"confirm"`
+	ConfirmDetails    details `json:"confirm_details"`
+	Return            int64   `json:"return_unroutable"`
+	ReturnDetails     details `json:"return_unroutable_details"`
+	DeliverGet        int64   `json:"deliver_get"`
+	DeliverGetDetails details `json:"deliver_get_details"`
+	GetEmpty          int64   `json:"get_empty"`
+	GetEmptyDetails   details `json:"get_empty_details"`
+	Ack               int64   `json:"ack"`
+	AckDetails        details `json:"ack_details"`
+}
+
+func channelStatsOf(v stats.Values, rate stats.Rate) channelStats {
+	return channelStats{
+		v[stats.In], perSecond(rate[stats.In]),
+		v[stats.Confirmed], perSecond(rate[stats.Confirmed]),
+		v[stats.Returned], perSecond(rate[stats.Returned]),
+		v[stats.Out], perSecond(rate[stats.Out]),
+		v[stats.EmptyGets], perSecond(rate[stats.EmptyGets]),
+		v[stats.Acked], perSecond(rate[stats.Acked]),
+	}
 }
 
 func channelName(connection amqp.Connection, number int) string {
@@ -58,7 +81,8 @@ var channelListing = listing[namedChannel, *channelJSON]{
 			Prefetch: ch.Prefetch, GlobalPrefetch: ch.SharedPrefetch, Unacknowledged: ch.Unacked,
 		}
 		shown.Connection.Name, shown.Connection.peerJSON = c.Name(), showPeer(c.Addr)
-		shown.Stats.Publish, shown.Stats.DeliverGet, shown.Stats.Ack = ch.Published, ch.Delivered, ch.Acknowledged
+		r.api.manager.WatchChannels()
+		shown.Stats = channelStatsOf(stats.ChannelValues(&ch.ChannelState), r.api.manager.Rates()[stats.Channel(&c, ch.Number)])
 		return shown
 	},
 }

@@ -37,6 +37,7 @@ type connectionJSON struct {
 	VHost     string `json:"vhost"`
 	Mechanism string `json:"auth_mechanism"`
 	peerJSON
+	securityJSON
 	Host            string     `json:"host"`
 	Port            uint16     `json:"port"`
 	TLS             bool       `json:"ssl"`
@@ -84,7 +85,7 @@ var connectionListing = listing[amqp.ConnectionInfo, *connectionJSON]{
 			User: c.User, VHost: c.VHost, Mechanism: c.Mechanism, peerJSON: showPeer(c.Addr), Host: local.PeerHost, Port: local.PeerPort, TLS: c.TLS,
 			Channels: c.Channels, ChannelMax: c.ChannelMax, FrameMax: c.FrameMax, Heartbeat: int(c.Heartbeat.Seconds()),
 			ConnectedAt: c.OpenedAt.UnixMilli(), Received: c.BytesReceived, Sent: c.BytesSent, Properties: c.Properties,
-			ReceivedDetails: perSecond(rate[stats.In]), SentDetails: perSecond(rate[stats.Out]),
+			securityJSON: showSecurity(c.Security), ReceivedDetails: perSecond(rate[stats.In]), SentDetails: perSecond(rate[stats.Out]),
 		}
 	},
 }

@@ -155,6 +155,9 @@ var routes = []struct {
 	{"GET version", shows((*request).version)},
 	{"GET extensions", shows((*request).extensions)},
 	{"GET auth", shows((*request).authSettings)},
+	{"GET auth/attempts/:name", shows((*request).authAttempts)},
+	{"DELETE auth/attempts/:name", does((*request).resetAuthAttempts)},
+	{"GET auth/attempts/:name/source", shows((*request).authAttemptsBySource)},
 	{"GET auth/hash_password/:password", shows((*request).hashPassword)},
 	{"GET settings", shows((*request).settings)},
 }

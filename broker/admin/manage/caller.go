@@ -19,7 +19,7 @@ func (m *Manager) As(login *core.Login) *Caller { return &Caller{m, login} }
 
 // Authenticate logs in a user of the HTTP API. The error is for the log, and not for the client.
 func (m *Manager) Authenticate(address, name, password string, loopback bool) (*Caller, error) {
-	login, err := m.broker.AuthenticateFrom(address, name, password, loopback)
+	login, err := m.broker.AuthenticateHTTP(address, name, password, loopback)
 	if err != nil {
 		return nil, err
 	}
@@ -45,6 +45,9 @@ func (m *Manager) Resume(token string, local bool) *Caller {
 func (m *Manager) EndSession(token string) error {
 	return m.broker.Log().Wait(m.broker.RevokeToken(token))
 }
+
+// LoginAttempts are the counts of logins, by protocol. They are for monitors.
+func (m *Manager) LoginAttempts() map[string]*auth.Attempts { return m.broker.LoginAttempts() }
 
 // Name is the caller's user name.
 func (c *Caller) Name() string { return c.login.Name }

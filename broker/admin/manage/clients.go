@@ -86,3 +86,6 @@ func (c *Caller) ConsumersOf(q *Queue) []amqp.ConsumerInfo {
 	}
 	return c.server.ConsumersOf(q.VHost, q.Name)
 }
+
+// WatchChannels has the rates of channels measured for a while.
+func (m *Manager) WatchChannels() { m.sampler.WatchChannels() }

@@ -54,6 +54,8 @@ type Sampler struct {
 	server *amqp.Directory
 	since  time.Time
 	rates  atomic.Pointer[Rates]
+	// watchUntil is when channels stop being measured, in Unix milliseconds.
+	watchUntil atomic.Int64
 
 	// These belong to the goroutine that samples.
 	round  int
@@ -173,7 +175,12 @@ func (s *snapshot) measureClients() {
 	s.measure(ChannelChurn, 0, Values{In: churn.ChannelsOpened, Out: churn.ChannelsClosed})
 	for _, connection := range s.server.Connections() {
 		c := connection.Info()
-		s.measure(Connection(&c), uint64(c.OpenedAt.UnixNano()), Values{In: c.BytesReceived, Out: c.BytesSent})
+		rate := s.measure(Connection(&c), uint64(c.OpenedAt.UnixNano()), Values{In: c.BytesReceived, Out: c.BytesSent})
+		// Heartbeats alone stay under this.
+		const idleBytesPerSecond = 10
+		if rate[In]+rate[Out] > idleBytesPerSecond {
+			s.measureChannels(connection)
+		}
 	}
 }
 

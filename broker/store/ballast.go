@@ -37,6 +37,7 @@ const (
 type ballast struct {
 	dir         disk.Dir
 	segmentSize int64
+	pagedBytes  func() int64 // what a start needs for the index's page file
 
 	// These are changed under mu, which is held during I/O, and are read without it.
 	size        atomic.Int64
@@ -82,8 +83,9 @@ func (b *ballast) use(p purpose, size int64, take func() error) error {
 	}
 }
 
-// refill sets maintenance's share, and takes room for all. It returns ENOSPC while some is lacking.
+// refill sets maintenance's share, to which it adds the page file, and takes room for all. It returns ENOSPC while some is lacking.
 func (b *ballast) refill(maintenance int64) error {
+	maintenance += b.pagedBytes()
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.maintenance.Store(maintenance)

@@ -112,7 +112,8 @@ type Store struct {
 	watched        *disk.Watched
 	ballast        ballast
 	checkpointSize atomic.Int64
-	starved        atomic.Bool   // the log has had to draw on the ballast since the last checkpoint
+	starved        atomic.Bool // the log has had to draw on the ballast since the last checkpoint
+	recovering     atomic.Bool
 	level          atomic.Uint32 // as in appliedState
 
 	maintenanceMu sync.Mutex
@@ -158,7 +159,9 @@ func open(dir disk.Dir, options Options) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.recovering.Store(true)
 	err = s.recover()
+	s.recovering.Store(false)
 	if segment.IsDamage(err) {
 		err = fmt.Errorf("%w. Nothing was changed. In a cluster, erase this folder and the node will rejoin; "+
 			"otherwise restore a backup, or run `warren check --data-dir %s --salvage-to NEW-FOLDER`", err, dir.Path(""))
@@ -191,8 +194,9 @@ func lock(dir disk.Dir, options Options) (*Store, error) {
 		closing:  make(chan struct{}),
 		failed:   make(chan struct{}),
 	}
-	s.init(disk.LimitOpen(s.watched, maxOpenSegments, true), options, func(err error) { _ = s.fail(err) }) // A restart builds the index again.
-	s.ballast.dir, s.ballast.segmentSize = s.watched, s.segmentSize
+	files := pageDir{disk.LimitOpen(s.watched, maxOpenSegments, true), s}
+	s.init(files, options, func(err error) { _ = s.fail(err) }) // A restart builds the index again.
+	s.ballast.dir, s.ballast.segmentSize, s.ballast.pagedBytes = s.watched, s.segmentSize, s.pagedBytes
 	s.ballast.maintenance.Store(s.segmentSize)
 	return s, nil
 }

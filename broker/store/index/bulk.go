@@ -2,7 +2,6 @@ package index
 
 import (
 	"math"
-	"slices"
 
 	"github.com/warren-mq/warren/broker/journal"
 )
@@ -27,15 +26,22 @@ func (x *Index) settleInBulk(id journal.LaneID, l *lane, from, to uint64) (bool,
 		}
 		return err
 	})
-	// A reader of Delays would miss a delayed message between its leaving and its coming back.
-	if err != nil || len(left) >= x.bulkCount || slices.ContainsFunc(left, func(e Entry) bool { return e.Note.Due > 0 }) {
+	if err != nil || len(left) >= x.bulkCount {
 		return false, err
+	}
+	if err := x.updateDelays(); err != nil {
+		return false, err
+	}
+	// A reader of Delays would miss a message between its leaving and its coming back, so the lane's delays
+	// must all go or all stay. A purge has removed its own beforehand, and leaves those of unacknowledged retries.
+	staying := countDelayed(left)
+	if all, _ := x.Delays.Sum(id); staying > 0 && staying < all {
+		return false, nil
 	}
 	x.noteChange(id, l)
 	delete(x.lanes, id)
 	x.count -= l.count
 	l.detached = true
-	x.delayChanges = append(x.delayChanges, delayChange{kind: dropDelays, lane: id})
 	x.detached = append(x.detached, l)
 	// Nothing here lets go of mu, so no reader misses a message that is left.
 	for _, e := range left {
@@ -46,7 +52,20 @@ func (x *Index) settleInBulk(id journal.LaneID, l *lane, from, to uint64) (bool,
 	if len(left) > 0 {
 		x.lanes[id].weight = l.weight
 	}
+	x.delayChanges = x.delayChanges[:0] // Delays has those that were put back.
+	if staying == 0 {
+		x.delayChanges = append(x.delayChanges, delayChange{kind: dropDelays, lane: id})
+	}
 	return true, nil
+}
+
+func countDelayed(entries []Entry) (count int64) {
+	for i := range entries {
+		if entries[i].Note.Due > 0 {
+			count++
+		}
+	}
+	return count
 }
 
 // Reclaim takes a step through the messages that were settled in bulk, whose bytes

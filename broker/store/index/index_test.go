@@ -285,9 +285,12 @@ func TestPurgeOfALongLaneIsDoneInSteps(t *testing.T) {
 	for seq := uint64(1); seq <= count; seq++ {
 		must(t, x.Put(1, Message{Seq: seq, At: At(1, int64(seq))}, 1))
 	}
+	var retried journal.Batch
+	retried.Annotate(1, 3, journal.Note{Due: 5, Attempts: 1, Weight: 1})
+	must(t, x.Apply(retried.Data, 0))
 	reads = 0
-	must(t, x.Settle(1, 11, count, count-10)) // The first ten are with a consumer.
-	want := []journal.LaneInfo{{ID: 1, Count: 10, Weight: 10, First: 1, Last: 10}}
+	must(t, x.Settle(1, 11, count, count-10)) // The first ten are with a consumer, and one of them has been delayed.
+	want := []journal.LaneInfo{{ID: 1, Count: 10, Weight: 10, First: 1, Last: 10, Delayed: 1, DelayedWeight: 1}}
 	if got := x.Lanes(); reads > 4 || !slices.Equal(got, want) {
 		t.Fatalf("the purge read %d pages, and left %+v", reads, got)
 	}

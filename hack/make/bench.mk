@@ -1,7 +1,11 @@
 .PHONY: bench
 bench: ## Measure Warren beside RabbitMQ (ARGS='rates --duration 2s'; ARGS=list; ARGS=--help)
 	set -f; go run ./hack/bench $(ARGS)
-	$(if $(ARGS),,$(MAKE) bench-operator)
+	$(if $(ARGS),,$(MAKE) bench-operator bench-handover)
+
+.PHONY: bench-handover
+bench-handover: ## Measure a planned handover with 100,000 queues, 5 million ids and 5 million delayed messages
+	go test ./test/cluster -timeout 0 -run '^$$' -bench 'HandoverWithTimers/with-queues' -benchtime 10x
 
 .PHONY: bench-report
 bench-report: ## Put the results of `make bench` into docs/performance.md

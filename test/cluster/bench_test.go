@@ -20,7 +20,7 @@ import (
 
 var (
 	loadLength  = flag.Duration("load", 10*time.Minute, "how long BenchmarkFullLoad runs")
-	queueCount  = flag.Int("queues", 100_000, "queues in BenchmarkHandover")
+	queueCount  = flag.Int("queues", 100_000, "queues in the handover benchmarks")
 	backlogSize = flag.Int("backlog", 2048, "MiB of messages that wait in BenchmarkCatchUp")
 )
 
@@ -157,14 +157,18 @@ func reportMemory(b *testing.B, c *testcluster.Cluster) {
 // BenchmarkHandover measures the pause of a planned handover on a broker with many queues.
 func BenchmarkHandover(b *testing.B) {
 	c := testcluster.Start(b, testcluster.Options{Size: 3, Direct: true, Leeway: testcluster.NoLeeway, Flags: []string{"--memory-limit", "512MiB"}})
+	declareIdleQueues(b, c)
+	w := testcluster.StartWorkload(c, testcluster.Load{Interval: 2 * time.Millisecond, Pinned: true})
+	measurePauses(b, w, func() { c.HandOver() })
+}
+
+func declareIdleQueues(b *testing.B, c *testcluster.Cluster) {
 	client := testcluster.Connect(b, c.Leader())
 	for i := range *queueCount {
 		_, err := client.QueueDeclare(fmt.Sprint("idle-", i), true, false, false, i%1000 != 0, nil)
 		must(b, err)
 	}
 	client.Declare(b, "last", nil)
-	w := testcluster.StartWorkload(c, testcluster.Load{Interval: 2 * time.Millisecond, Pinned: true})
-	measurePauses(b, w, func() { c.HandOver() })
 }
 
 func measurePauses(b *testing.B, w *testcluster.Workload, strike func()) {

@@ -75,16 +75,23 @@ func TestIDsAndDelaysReachANewMemberInItsSnapshot(t *testing.T) {
 	expectHeld(t, c, "later", count)
 }
 
-// BenchmarkHandoverWithTimers measures the pause of a planned handover, with and without many ids and delayed messages.
+// BenchmarkHandoverWithTimers measures the pause of a planned handover with few ids and delayed messages,
+// with many, and with many queues as well.
 func BenchmarkHandoverWithTimers(b *testing.B) {
-	for _, count := range []int{1, *timerCount} {
-		b.Run(strconv.Itoa(count), func(b *testing.B) {
+	measure := func(count int, withQueues bool) func(b *testing.B) {
+		return func(b *testing.B) {
 			c := testcluster.Start(b, testcluster.Options{Size: 3, Direct: true, Leeway: testcluster.NoLeeway, Flags: []string{"--memory-limit", "512MiB"}})
+			if withQueues {
+				declareIdleQueues(b, c)
+			}
 			fillTimers(b, c, count)
 			c.AwaitHealthy()
 			w := testcluster.StartWorkload(c, testcluster.Load{Interval: 2 * time.Millisecond, Pinned: true})
 			measurePauses(b, w, func() { c.HandOver() })
 			reportMemory(b, c)
-		})
+		}
 	}
+	b.Run("few", measure(1, false))
+	b.Run("many", measure(*timerCount, false))
+	b.Run("with-queues", measure(*timerCount, true))
 }

@@ -28,6 +28,13 @@ func (c *Conn) Ack(d *Delivery) {
 	c.out = wire.AppendConfirm(c.out, d.Channel, wire.IDBasicAck, d.Tag, false)
 }
 
+// Requeue sends a delivery back to its queue, with the next write.
+func (c *Conn) Requeue(d *Delivery) {
+	c.out = wire.AppendConfirm(c.out, d.Channel, wire.IDBasicNack, d.Tag, false)
+	const requeueBit = 0b10
+	c.out[len(c.out)-2] |= requeueBit // The flags come just before the frame's end.
+}
+
 // Poll reads once, handles every whole frame, and writes what that gathered.
 func (c *Conn) Poll() error {
 	n, err := c.socket.Read(c.in[c.end:])

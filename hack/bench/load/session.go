@@ -26,7 +26,8 @@ type Session struct {
 	workers    sync.WaitGroup
 	// hangups end the consumers.
 	hangups []func() error
-	closing atomic.Bool
+	// finishing is set when Finish begins, and closing when all has been delivered.
+	finishing, closing atomic.Bool
 
 	latencies *Latencies
 }
@@ -61,6 +62,7 @@ func (s *Session) AwaitDelivered(n int64) error {
 // Finish stops publishing, lets the consumers drain the queues, and checks that
 // they got exactly what was published.
 func (s *Session) Finish() error {
+	s.finishing.Store(true)
 	s.Limit(0)
 	if err := s.AwaitPublished(); err != nil {
 		return err

@@ -69,7 +69,7 @@ func (u Unit) MoreIsBetter() bool { return u == PerSecond || u == MBPerSecond ||
 
 // Groups is everything, in the order in which it runs.
 func Groups() []Group {
-	return []Group{machine(), rates(), latency(), wide(), cores(), watched(), start(), backlog(), scale(), cluster()}
+	return []Group{machine(), rates(), latency(), tenants(), wide(), cores(), watched(), start(), backlog(), scale(), cluster()}
 }
 
 // Select returns the rows whose name or group matches one of the patterns, in which * is a

@@ -179,7 +179,16 @@ func getGroup(ctx context.Context, node *Node) (control.Group, error) {
 
 // Fetch copies what a URL answers to out.
 func Fetch(ctx context.Context, url string, out io.Writer) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	return exchange(ctx, http.MethodGet, url, out)
+}
+
+// Put makes the object that a URL of the HTTP API names.
+func Put(ctx context.Context, url string) error {
+	return exchange(ctx, http.MethodPut, url, io.Discard)
+}
+
+func exchange(ctx context.Context, method, url string, out io.Writer) error {
+	request, err := http.NewRequestWithContext(ctx, method, url, nil)
 	if err != nil {
 		return err
 	}
@@ -188,8 +197,8 @@ func Fetch(ctx context.Context, url string, out io.Writer) error {
 		return err
 	}
 	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("GET %s: %s", request.URL.Path, response.Status)
+	if response.StatusCode >= http.StatusMultipleChoices {
+		return fmt.Errorf("%s %s: %s", method, request.URL.Path, response.Status)
 	}
 	_, err = io.Copy(out, response.Body)
 	return err

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/warren-mq/warren/broker/wire"
 )
@@ -54,6 +55,10 @@ func (e Exact) restore(arguments wire.Table) wire.Table {
 
 // throughJSON returns a field as it is read after being written as JSON.
 func throughJSON(field wire.Field) wire.Field {
+	// Nearly every queue has such an argument, and the garbage of a large export would outrun the collector.
+	if field.Value.Kind == wire.KindString && utf8.Valid(field.Value.Data) && utf8.ValidString(field.Name) {
+		return field
+	}
 	var read wire.Table
 	text, err := wire.Table{field}.MarshalJSON()
 	if err != nil || read.UnmarshalJSON(text) != nil {

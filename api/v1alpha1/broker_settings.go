@@ -10,7 +10,7 @@ import (
 
 // BrokerSettings tune the broker.
 type BrokerSettings struct {
-	// MaxMessageSize is the largest message body: up to 512Mi, and at most half of the memory limit. Unset is 16Mi.
+	// MaxMessageSize is the largest message body: up to 512Mi, and at most half of the memory limit. Unset is 16Mi, or a sixteenth of the memory limit if that is less.
 	// +kubebuilder:validation:XValidation:rule="!isQuantity(string(self)) || (!quantity(string(self)).isLessThan(quantity('1')) && !quantity(string(self)).isGreaterThan(quantity('512Mi')))",message="must be from 1 byte to 512Mi"
 	MaxMessageSize ByteSize `json:"maxMessageSize,omitempty"`
 

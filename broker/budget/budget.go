@@ -49,7 +49,7 @@ type Budget struct {
 // New returns a budget with no accounts. Alarms are raised only while Run runs.
 func New(config Config) *Budget {
 	b := &Budget{
-		config: config, capacity: config.MemoryLimit / 100 * totalShare,
+		config: config, capacity: totalCapacity(config.MemoryLimit),
 		reviewSoon: make(chan struct{}, 1), accounts: map[*Account]struct{}{},
 	}
 	for kind, share := range shares {

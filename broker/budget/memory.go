@@ -32,12 +32,19 @@ const (
 // The pools' shares of the memory limit, in percent. They are seldom full together, so they
 // add up to more than totalShare, which bounds their sum. The rest is for the log's buffers,
 // the store's cache, reads under way, garbage, the program and the kernel's socket buffers.
-var shares = [kinds]int64{Cache: 12, State: 45, Buffers: 6, Receiving: 13, Sending: 20, Transactions: 28}
+var shares = [kinds]int64{Cache: 12, State: 55, Buffers: 6, Receiving: 13, Sending: 20, Transactions: 28}
 
 const (
 	totalShare = 58
 	maxCache   = 1 << 30
+	// fixedUse is about what the log's buffers and the like take under load, however low the limit.
+	fixedUse = 20 << 20
 )
+
+// totalCapacity bounds the pools together, so that full pools leave the heap short of its own alarm.
+func totalCapacity(memoryLimit int64) int64 {
+	return min(memoryLimit/100*totalShare, max(HeapLimit(memoryLimit)-fixedUse, memoryLimit/3))
+}
 
 // An account may hold at most this many times what is still free in a pool: the dynamic threshold
 // of network switches. So the heaviest runs out first, and always leaves some for the others.

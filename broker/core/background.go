@@ -13,7 +13,7 @@ import (
 
 // Times in milliseconds.
 const (
-	// idleAfter is when a queue that nothing has touched gives its memory back.
+	// idleAfter is when a queue that has delivered nothing gives its memory back.
 	idleAfter = 10_000
 	// rereadAfter is the pause after the disk has failed a read.
 	rereadAfter = 5_000
@@ -62,10 +62,13 @@ func (q *Queue) step() {
 		q.wakeAt = 0
 	}
 	if q.idleAt() <= w.step.Now {
-		q.state.Evict()
+		q.evict(w)
 	}
 	expired, blocked := q.expiry() <= w.step.Now, q.state.Counts().Waiting > 0
 	w.unlock(q)
+	if w.spilled {
+		b.transient.Throttle(b.closed)
+	}
 	if expired {
 		b.deleteIf(func(q *Queue) bool { return q.expiry() <= now() }, q)
 	}
@@ -133,14 +136,6 @@ func (q *Queue) schedule(now, wake int64) {
 func (q *Queue) expiry() int64 {
 	if after := q.state.Settings().Expires; after != queue.Unlimited && q.consumers == 0 {
 		return q.lastUsed + after
-	}
-	return queue.Unlimited
-}
-
-// idleAt is when the queue gives back the memory of messages that are on disk too.
-func (q *Queue) idleAt() int64 {
-	if q.reported.Resident > q.charged.Unstored {
-		return q.touchedAt + idleAfter
 	}
 	return queue.Unlimited
 }

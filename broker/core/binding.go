@@ -30,7 +30,23 @@ func destinationKind(s *BindingSpec) string {
 type endpoint struct {
 	queue    *Queue
 	exchange *Exchange
-	inbound  map[*Binding]struct{}
+	// inbound is in no order. Most have one binding, for which a map would be large.
+	inbound []*Binding
+}
+
+func (e *endpoint) add(b *Binding) {
+	b.place = len(e.inbound)
+	e.inbound = append(e.inbound, b)
+}
+
+func (e *endpoint) remove(b *Binding) {
+	last := len(e.inbound) - 1
+	moved := e.inbound[last]
+	e.inbound[b.place], moved.place = moved, b.place
+	e.inbound = slices.Delete(e.inbound, last, last+1)
+	if last < cap(e.inbound)/4 {
+		e.inbound = slices.Clone(e.inbound)
+	}
 }
 
 func (e *endpoint) String() string {
@@ -48,6 +64,8 @@ func (e *endpoint) durable() bool {
 type Binding struct {
 	bindingKey
 	id uint64
+	// place is its index among the bindings to its destination.
+	place int
 	// account was charged for it.
 	account   *budget.Account
 	from      *Exchange
@@ -73,9 +91,9 @@ func (b *Binding) logged() bool {
 	return known(b.from) && (known(b.to.exchange) || b.to.queue != nil && b.to.queue.logged)
 }
 
-// size counts the key and the arguments twice, since the router has a copy.
+// size counts the arguments twice, since the router has a copy.
 func (b *Binding) size() int64 {
-	size := bindingSize + 2*(int64(len(b.key))+tableSize(b.spec.Arguments))
+	size := bindingSize + textSize(b.from.vhost.name, b.spec.Source, b.spec.Destination, b.key) + 2*tableSize(b.spec.Arguments)
 	if b.from.kind == routing.Topic {
 		size += topicWordSize * int64(strings.Count(b.key, "."))
 	}
@@ -163,11 +181,9 @@ func (c *Change) addBinding(b *Binding, owner string) error {
 	if from.bindings == nil {
 		from.bindings = map[bindingKey]*Binding{}
 	}
-	if to.inbound == nil {
-		to.inbound = map[*Binding]struct{}{}
-	}
 	insert(c, from.bindings, b.bindingKey, b)
-	insert(c, to.inbound, b, struct{}{})
+	to.add(b)
+	c.onUndo(func() { to.remove(b) })
 	c.saveBinding(b, owner)
 	return nil
 }
@@ -215,8 +231,8 @@ func (c *Change) Unbind(v *VHost, spec BindingSpec) error {
 }
 
 func (c *Change) removeInbound(e *endpoint) {
-	for binding := range e.inbound {
-		c.removeBinding(binding)
+	for len(e.inbound) > 0 {
+		c.removeBinding(e.inbound[len(e.inbound)-1])
 	}
 }
 
@@ -224,7 +240,7 @@ func (c *Change) removeBinding(b *Binding) {
 	from := b.from
 	from.router.Unbind(b.spec.Key, b.spec.Arguments, b.to)
 	delete(from.bindings, b.bindingKey)
-	delete(b.to.inbound, b)
+	b.to.remove(b)
 	c.forgetManaged(b)
 	c.dismiss(b.account, b.size())
 	if b.logged() {

@@ -148,11 +148,11 @@ func newBroker(config Config) *Broker {
 	if config.Logger == nil {
 		config.Logger = slog.New(slog.DiscardHandler)
 	}
-	if config.MaxMessageSize == 0 {
-		config.MaxMessageSize = DefaultMaxMessageSize
-	}
 	if config.MemoryLimit == 0 {
 		config.MemoryLimit = DefaultMemoryLimit
+	}
+	if config.MaxMessageSize == 0 {
+		config.MaxMessageSize = MaxMessageSizeFor(config.MemoryLimit)
 	}
 	b := &Broker{
 		config:     config,

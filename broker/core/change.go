@@ -6,11 +6,9 @@ import (
 	"fmt"
 	"slices"
 	"time"
-	"unsafe"
 
 	"github.com/warren-mq/warren/broker/budget"
 	"github.com/warren-mq/warren/broker/journal"
-	"github.com/warren-mq/warren/broker/queue"
 	"github.com/warren-mq/warren/broker/wire"
 	"github.com/warren-mq/warren/internal/chans"
 )
@@ -188,8 +186,8 @@ func (c *Change) shortage(account *budget.Account, size int64, durable bool) str
 	if c.restoring || c.unlimited {
 		return ""
 	}
-	// Topology stops short of the account's limit, so that clients can still connect and consume.
-	margin := c.broker.budget.Capacity(budget.State) / 20
+	// Topology stops short of the account's limit, so that clients can still connect, and its queues can hold messages.
+	margin := max(c.broker.budget.Capacity(budget.State)/40, account.Holds(budget.State)/6)
 	switch alarm := account.Alarm(); {
 	case c.broker.objects >= MaxObjects:
 		return fmt.Sprintf("the limit of %d objects is reached", MaxObjects)
@@ -213,25 +211,6 @@ func (c *Change) charge(account *budget.Account, size int64) {
 	if !c.restoring {
 		c.onUndo(func() { account.Charge(budget.State, -size) })
 	}
-}
-
-// These are about what each kind of object takes in memory, less its names and arguments.
-const (
-	vhostSize    = 4 << 10
-	userSize     = 512
-	policySize   = 4 << 10
-	exchangeSize = 512
-	queueSize    = int64(unsafe.Sizeof(Queue{})+unsafe.Sizeof(queue.Queue{})) + 112
-	bindingSize  = 620
-	// topicWordSize is for each word of a topic binding's key after the first.
-	topicWordSize = 272
-)
-
-func tableSize(table wire.Table) (size int64) {
-	for _, field := range table {
-		size += 80 + int64(len(field.Name)+len(field.Value.Data))
-	}
-	return size
 }
 
 func (c *Change) onUndo(undo func()) {

@@ -71,7 +71,9 @@ func (q *Queue) payer() *budget.Account {
 	return q.vhost.account
 }
 
-func (q *Queue) size() int64 { return queueSize + int64(len(q.name)) + tableSize(q.spec.Arguments) }
+func (q *Queue) size() int64 {
+	return queueSize + textSize(q.vhost.name, q.name) + tableSize(q.spec.Arguments)
+}
 
 // checkArguments refuses new arguments that are bad, or that wait for the feature level.
 func (c *Change) checkArguments(what string, class topology.Class, arguments wire.Table) error {

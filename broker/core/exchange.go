@@ -55,7 +55,7 @@ func (x *Exchange) declared() topology.Declared {
 func (x *Exchange) effective() topology.Effective { return topology.Resolve(x.declared(), x.match) }
 
 func (x *Exchange) size() int64 {
-	size := exchangeSize + int64(len(x.spec.Name)) + tableSize(x.spec.Arguments)
+	size := exchangeSize + textSize(x.vhost.name, x.spec.Name) + tableSize(x.spec.Arguments)
 	if x.spec.Class() != topology.PlainExchanges {
 		size += queueSize
 	}

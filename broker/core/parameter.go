@@ -19,7 +19,7 @@ type Parameter struct {
 
 func (p *Parameter) String() string { return "global parameter '" + p.Name + "'" }
 
-func (p *Parameter) size() int64 { return int64(128 + len(p.Name) + len(p.Value)) }
+func (p *Parameter) size() int64 { return 128 + textSize(p.Name, string(p.Value)) }
 
 // Parameter returns a parameter's value, or nil.
 func (b *Broker) Parameter(name string) json.RawMessage {

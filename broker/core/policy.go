@@ -112,7 +112,8 @@ func (c *Change) policyAccount(p *policy) *budget.Account {
 
 func (c *Change) addPolicy(p *policy) error {
 	b := c.broker
-	if err := c.admit(p, c.policyAccount(p), p.size(), true); err != nil {
+	// A disk alarm does not refuse it, since a length limit or a time to live is a way to end one.
+	if err := c.admit(p, c.policyAccount(p), p.size(), b.budget.DiskExhausted()); err != nil {
 		return err
 	}
 	if b.policies[p.VHost] == nil {

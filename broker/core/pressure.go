@@ -2,6 +2,10 @@ package core
 
 import "github.com/warren-mq/warren/broker/budget"
 
+// MaxMessageSizeFor is the largest body under a memory limit, unless another is chosen. Receiving a message,
+// logging it, reading it back and dead-lettering it each take copies, and all of those may be under way at once.
+func MaxMessageSizeFor(memoryLimit int64) int { return int(min(DefaultMaxMessageSize, memoryLimit/16)) }
+
 // Alarm is nil unless some virtual host's publishers must wait for memory or disk.
 func (b *Broker) Alarm() *budget.Alarm { return b.budget.Alarm() }
 
@@ -32,6 +36,7 @@ func (b *Broker) newBudget() *budget.Budget {
 // runBudget keeps the alarms up to date until the broker closes.
 func (b *Broker) runBudget() {
 	b.meter.log, b.meter.scratch = b.log.Meter(), b.config.Scratch.Meter()
+	b.meter.buffered = b.config.Scratch.Buffered
 	defer b.meter.log.Close()
 	defer b.meter.scratch.Close()
 	b.budget.Run(b.closed)
@@ -40,12 +45,15 @@ func (b *Broker) runBudget() {
 // allowance is how much memory the queue's messages may take. It is a share of
 // what is free, so however many queues fill theirs, some is left for the next.
 func (q *Queue) allowance() int64 {
-	room := q.account.Room(budget.Cache)
 	if q.consumers > 0 {
-		return min(32<<20, room/2)
+		return min(32<<20, q.account.Room(budget.Cache)/2)
 	}
-	// Half of the cache is kept for queues that somebody reads.
-	return min(256<<10, (room-q.vhost.broker.budget.Capacity(budget.Cache)/2)/2)
+	return q.unreadAllowance()
+}
+
+// unreadAllowance keeps half of the cache for queues that somebody reads.
+func (q *Queue) unreadAllowance() int64 {
+	return min(256<<10, (q.account.Room(budget.Cache)-q.vhost.broker.budget.Capacity(budget.Cache)/2)/2)
 }
 
 // DiskSpace returns the free bytes, and the level at which every publisher is blocked.

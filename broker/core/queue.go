@@ -83,9 +83,9 @@ type Queue struct {
 
 	timer *time.Timer
 	// wakeAt is 0 while the timer is not set.
-	wakeAt, touchedAt, rereadAt int64
-	job                         workers.Job
-	submitted, timerFired       atomic.Bool
+	wakeAt, touchedAt, cachedAt, rereadAt int64
+	job                                   workers.Job
+	submitted, timerFired                 atomic.Bool
 
 	// These each allow one at a time of a job that runs mostly outside mu.
 	loadMu, forwardMu, scanMu sync.Mutex

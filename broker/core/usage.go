@@ -1,6 +1,7 @@
 package core
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/warren-mq/warren/broker/budget"
@@ -11,6 +12,9 @@ import (
 // meter charges what the log and the scratch files hold of each queue to its account.
 type meter struct {
 	log, scratch journal.Meter
+	// buffered is how much of scratch is in memory, and unwritten who pays for that.
+	buffered  func() int64
+	unwritten budget.Apportioned
 
 	// mu guards queues, and the stored field of each.
 	mu     sync.Mutex
@@ -32,6 +36,7 @@ type storedLane struct {
 func (m *meter) measure() {
 	m.log.Changes(func(usage journal.LaneUsage) { m.record(storedLane{usage, queue.InLog}) })
 	m.scratch.Changes(func(usage journal.LaneUsage) { m.record(storedLane{usage, queue.InScratch}) })
+	m.unwritten.Charge(budget.Cache, m.buffered())
 }
 
 func (m *meter) record(lane storedLane) {
@@ -50,7 +55,16 @@ func (m *meter) record(lane storedLane) {
 		s.lanes = append(s.lanes, storedLane{})
 	}
 	s.account.Store(q.id, s.lanes[at].size(), lane.size())
+	if lane.home == queue.InScratch {
+		m.unwritten.Blame(s.account, lane.Bytes-s.lanes[at].Bytes)
+	}
 	s.lanes[at] = lane
+	if lane.size() == (budget.Size{}) {
+		s.lanes = slices.Delete(s.lanes, at, at+1)
+	}
+	if len(s.lanes) < cap(s.lanes)/4 {
+		s.lanes = slices.Clone(s.lanes)
+	}
 }
 
 func (l storedLane) size() budget.Size { return budget.Size{Shared: l.Bytes, Whole: l.Unshared} }

@@ -20,14 +20,14 @@ type user struct {
 func (u *user) String() string { return "user '" + u.Name + "'" }
 
 func (u *user) size() int64 {
-	size := userSize
+	size := int64(userSize)
 	for _, p := range u.Permissions {
-		size += 128 + len(p.VHost) + len(p.Configure) + len(p.Write) + len(p.Read)
+		size += 128 + textSize(p.VHost, p.Configure, p.Write, p.Read)
 	}
 	for _, p := range u.TopicPermissions {
-		size += 128 + len(p.VHost) + len(p.Exchange) + len(p.Write) + len(p.Read)
+		size += 128 + textSize(p.VHost, p.Exchange, p.Write, p.Read)
 	}
-	return int64(size)
+	return size
 }
 
 // user returns a stored user and its generation, or nil.

@@ -97,18 +97,14 @@ func (b *Broker) BindingsFrom(vhost, exchange string) iter.Seq[*BindingInfo] {
 // BindingsTo walks the bindings that end at a queue or an exchange, oldest first.
 func (b *Broker) BindingsTo(vhost, name string, isExchange bool) iter.Seq[*BindingInfo] {
 	return walk(b, []string{vhost}, func(v *VHost) []*Binding {
-		var inbound map[*Binding]struct{}
+		var inbound []*Binding
 		if x := v.exchanges[name]; isExchange && x != nil {
 			inbound = x.endpoint.inbound
 		}
 		if q := v.queues[name]; !isExchange && q != nil {
 			inbound = q.endpoint.inbound
 		}
-		found := make([]*Binding, 0, len(inbound))
-		for binding := range inbound {
-			found = append(found, binding)
-		}
-		return found
+		return slices.Clone(inbound)
 	}, oldestFirst, (*Binding).info)
 }
 

@@ -70,6 +70,7 @@ func (w *work) unlock(q *Queue) {
 		w.noteWritten(q)
 		q.updateCounts()
 		q.touchedAt = w.step.Now
+		q.noteCached(w.step.Now)
 		q.schedule(w.step.Now, wake)
 		q.wakeSources()
 		wanted = q.due(w.step.Now)

@@ -152,8 +152,8 @@ type Scratch interface {
 	// Progress says which records FindIDs sees. It does not wait for the others,
 	// so that publishers go on while their last ids are being stored.
 	Progress() Progress
-	// Buffered is how many bytes are in memory because they are not yet written,
-	// or could not be. It costs one atomic load.
+	// Buffered is how many bytes are in memory because the disk has refused them.
+	// It costs one atomic load.
 	Buffered() int64
 	// Throttle blocks while much waits to be written, until done or the Scratch is
 	// closed. It is called with no lock held.

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"slices"
 	"unsafe"
 
 	"github.com/warren-mq/warren/broker/message"
@@ -16,11 +17,15 @@ type Footprint struct {
 	Unstored int64
 }
 
+// laneSize is what a lane takes, with its share of the store's index and of the timers.
+const laneSize = int64(unsafe.Sizeof(lane{})) + 224
+
 // Footprint says what memory the queue takes.
 func (q *Queue) Footprint() Footprint {
 	const entrySize = int64(unsafe.Sizeof(Entry{}))
 	f := Footprint{Cache: q.resident, Unstored: q.unstored, State: q.waiting.memory() + q.TimerMemory()}
 	f.State += entrySize * int64(q.leaving.Cap()+cap(q.damaged))
+	f.State += laneSize * int64(len(q.lanes))
 	for _, l := range q.lanes {
 		f.Cache += entrySize * int64(l.head.Cap()+cap(l.returned.loose))
 		f.State += l.returned.packedMemory
@@ -33,7 +38,7 @@ func (q *Queue) fits(m *message.Message) bool { return q.resident+m.Footprint() 
 
 // hold gives an entry a reference to its message.
 func (q *Queue) hold(e *Entry, m *message.Message) {
-	e.Message = m
+	e.Message, q.evictable = m, true
 	q.resident += m.Footprint()
 	if e.Home() == InMemory {
 		q.unstored += m.Footprint()
@@ -60,9 +65,25 @@ func (q *Queue) shed(e *Entry) {
 	}
 }
 
+// Evictable reports whether ready messages may have come into memory since the last Evict, or a lane can go.
+func (q *Queue) Evictable() bool { return q.evictable && q.resident > 0 || q.hasSpareLanes() }
+
+// hasSpareLanes is false while any message is out of its lane, since it is not known which that is.
+func (q *Queue) hasSpareLanes() bool {
+	return q.unacked == 0 && slices.ContainsFunc(q.lanes, (*lane).empty) && q.Counts().Held() == q.ready
+}
+
+// DropSpareLanes gives back the memory of the lanes that have no message.
+func (q *Queue) DropSpareLanes(s *Step) {
+	if q.hasSpareLanes() {
+		q.ShrinkHorizons(s)
+		q.lanes = slices.Clone(slices.DeleteFunc(q.lanes, (*lane).empty))
+	}
+}
+
 // Evict gives back the memory of the ready messages that can be read back, for a queue that has fallen idle.
 func (q *Queue) Evict() {
-	q.readAhead = 0
+	q.readAhead, q.evictable = 0, false
 	for _, l := range q.lanes {
 		if e := l.first(); e != nil && e.Message != nil {
 			l.oldest = e.Message.Time()
@@ -71,5 +92,6 @@ func (q *Queue) Evict() {
 			q.shed(l.head.At(i))
 		}
 		l.head.Shrink()
+		l.spilledTo = 0 // Messages may come back in front of it.
 	}
 }

@@ -198,7 +198,9 @@ func runModel(t *testing.T, random *rand.Rand) {
 			k.full = m.paused
 			h.q.Resume(&k.Consumer)
 		case choice < 97 && id%2 == 0:
+			h.q.SpillHeads(&h.step, id%3*500)
 			h.q.Evict()
+			h.q.DropSpareLanes(&h.step)
 		case choice < 97:
 			if got, want := h.purge(), len(m.ready)+len(m.delayed); got != int64(want) {
 				t.Fatalf("step %d: purged %d, want %d", id, got, want)

@@ -9,7 +9,6 @@ func (q *Queue) Purge(s *Step) int64 {
 		for ; l.head.Len() > 0; q.readmit(l, 1) {
 			q.removeAll(s, &l.head)
 		}
-		l.tail.settle(s, Lane(q.id, l.priority))
 	}
 	for i := range q.leaving.Len() {
 		q.leavingBytes -= int64(q.leaving.At(i).Size)
@@ -22,6 +21,14 @@ func (q *Queue) Purge(s *Step) int64 {
 		q.remove(s, &q.damaged[i])
 	}
 	q.purgeNear(s)
+	// The tails come last, since storage can drop one at once only if little else is left in its lane.
+	s.endRun()
+	for _, l := range q.lanes {
+		if q.unacked+q.moving+q.delayed.count == 0 {
+			l.tail.except = nil // They are all gone.
+		}
+		l.tail.settle(s, Lane(q.id, l.priority))
+	}
 	q.ready, q.readyBytes, q.waiting, q.damaged = 0, 0, waiting{}, nil
 	return before - q.Counts().Held()
 }
@@ -47,6 +54,7 @@ func (q *Queue) Destroy(s *Step) {
 			s.batch(InScratch).Drop(Lane(q.id, l.priority))
 		}
 	}
+	q.lanes = nil
 }
 
 // remove ends an entry that is in no list.

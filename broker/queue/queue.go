@@ -49,6 +49,7 @@ type Queue struct {
 	leavingBytes       int64
 	resident, unstored int64 // the footprint of the messages that its entries hold, and of those with no other home
 	readAhead          int64
+	evictable          bool
 	totals             Totals
 	// meanEnvelope is about what each message of a subscriber's queue takes besides its body.
 	meanEnvelope float64

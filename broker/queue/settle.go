@@ -101,6 +101,7 @@ func (q *Queue) putBack(entries []Entry) {
 			}
 		}
 		q.lane(entries[0].Priority).putBack(entries[:n])
+		q.evictable = true
 		entries = entries[n:]
 	}
 }

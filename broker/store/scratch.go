@@ -117,7 +117,7 @@ func openScratch(dir disk.Dir, options Options) (*Scratch, error) {
 func (s *Scratch) Apply(batch *journal.Batch) { s.queue.push(batch.Data) }
 
 // Buffered implements journal.Scratch.
-func (s *Scratch) Buffered() int64 { return s.queue.size.Load() + s.inMemory.Load() }
+func (s *Scratch) Buffered() int64 { return s.inMemory.Load() }
 
 // Throttle implements journal.Scratch.
 func (s *Scratch) Throttle(done <-chan struct{}) { s.queue.throttle(done) }

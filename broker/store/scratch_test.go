@@ -95,7 +95,7 @@ func TestScratchOnAHungDiskHoldsNobody(t *testing.T) {
 		dir.SetHook(func(crashfs.Op, string) error { <-thaw; return nil })
 		s, err := openScratch(dir, Options{CacheSize: testCache})
 		check(t, err)
-		for seq := uint64(1); s.Buffered() <= maxScratchQueued; seq += 100 {
+		for seq := uint64(1); s.queue.size.Load() <= maxScratchQueued; seq += 100 {
 			s.Apply(&journal.Batch{Data: put(1, seq, seq+99)})
 		}
 		var throttled atomic.Bool

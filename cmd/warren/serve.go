@@ -21,11 +21,14 @@ import (
 // heapShare is the part of the memory limit that Go may fill. The rest is for the program's code and the kernel's buffers.
 const heapShare = 0.85
 
+// programSize is the least that is left for those, however low the limit.
+const programSize = 16 << 20
+
 func newServeCommand() *cobra.Command {
 	config := node.Config{Version: version}
 	memory := size{least: 32 << 20, most: 1 << 50}
 	reserve := size{least: 1, most: 1 << 50}
-	message := size{bytes: 16 << 20, least: 1, most: 512 << 20}
+	message := size{least: 1, most: 512 << 20}
 	var logFormat string
 	var logLevel slog.Level
 	command := &cobra.Command{
@@ -75,7 +78,7 @@ func newServeCommand() *cobra.Command {
 	flags.StringVar(&config.DefaultUserDir, "default-user-dir", "", "`folder` with the files username and password of an administrator")
 	flags.Var(&memory, "memory-limit", "memory that the process may use (default: the cgroup's limit, or the machine's memory)")
 	flags.Var(&reserve, "disk-reserve", "free space at which publishers are blocked (default: by the volume's size)")
-	flags.Var(&message, "max-message-size", "largest message body")
+	flags.Var(&message, "max-message-size", "largest message body (default 16MiB, or a sixteenth of the memory limit if that is less)")
 	flags.StringVar((*string)(&config.DefaultQueueType), "default-queue-type", string(topology.Classic), "`type` of a queue that is declared with none: classic or quorum")
 	flags.DurationVar(&config.ConsumerTimeout, "consumer-timeout", queue.DefaultConsumerTimeout*time.Millisecond, "how long a delivery may stay unacknowledged, on queues that set no limit")
 	flags.IntVar(&config.QueueMetrics, "queue-metrics", metrics.MaxQueues, "`number` of queues that have metrics of their own, the deepest first")
@@ -114,7 +117,7 @@ func limitMemory(chosen int64) (int64, error) {
 			return 0, fmt.Errorf("finding the memory limit: %w; set --memory-limit", err)
 		}
 	}
-	_, err := memlimit.Set(memlimit.WithProvider(memlimit.Limit(limit)), memlimit.WithRatio(heapShare))
+	_, err := memlimit.Set(memlimit.WithProvider(memlimit.Limit(limit)), memlimit.WithRatio(min(heapShare, 1-programSize/float64(limit))))
 	return int64(limit), err
 }
 

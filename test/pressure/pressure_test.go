@@ -38,11 +38,12 @@ func TestOneTenantCanStopNeitherTheBrokerNorAnother(t *testing.T) {
 		ctx, endRound := context.WithTimeout(t.Context(), *roundTime)
 		noisy := &tenant{rig: r, ctx: ctx, vhost: "noisy", names: &names}
 		drawn := noisy.start(random)
+		t.Logf("round %d: %q", round, drawn)
 		confirmed := noisy.keep(kept)
 		visits, slowest := r.visitUntil(ctx, &names)
 		endRound()
 		noisy.busy.Wait()
-		t.Logf("round %d: %q: peak %d MiB; the bystander's slowest of %d visits took %v", round, drawn, r.peakMiB(), visits, slowest.Round(time.Millisecond))
+		t.Logf("peak %d MiB; the bystander's slowest of %d visits took %v", r.peakMiB(), visits, slowest.Round(time.Millisecond))
 
 		if random.IntN(3) == 0 {
 			r.Restart(t)

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warren-mq/warren/broker/core"
 )
 
 // A workload sets up its topology through c, and starts clients that go on until the round ends.
@@ -25,7 +27,7 @@ func oneOf[T any](r *random.Rand, choices ...T) T { return choices[r.IntN(len(ch
 var zeros = make([]byte, 16<<20)
 
 func messageOf(r *random.Rand, sizes ...int) amqp.Publishing {
-	m := amqp.Publishing{Body: zeros[:oneOf(r, sizes...)], DeliveryMode: oneOf(r, amqp.Transient, amqp.Persistent)}
+	m := amqp.Publishing{Body: zeros[:min(oneOf(r, sizes...), core.MaxMessageSizeFor(int64(*memoryMiB)<<20))], DeliveryMode: oneOf(r, amqp.Transient, amqp.Persistent)}
 	if r.IntN(6) == 0 {
 		m.Headers = amqp.Table{"padding": strings.Repeat("h", 100<<10)}
 	}

@@ -1834,7 +1834,8 @@ spec:
                     type: string
                   maxMessageSize:
                     description: 'MaxMessageSize is the largest message body: up to
-                      512Mi, and at most half of the memory limit. Unset is 16Mi.'
+                      512Mi, and at most half of the memory limit. Unset is 16Mi,
+                      or a sixteenth of the memory limit if that is less.'
                     maxLength: 20
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:

@@ -59,6 +59,7 @@ func TestDeliveriesWaitWhileMemoryIsShort(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := startServer(t)
 		c := s.fill(t, 0)
+		synctest.Wait() // for the queue to exist
 		publisher := s.connect(t)
 		publisher.send(slices.Repeat(frames(nil).publish("", "q", persistent, []byte("m")), 1000))
 		c.send(frames(nil).method(&wire.ChannelClose{}))

@@ -90,19 +90,24 @@ func describe(outlets []*outlet) []ConsumerInfo {
 	return infos
 }
 
-// Unsettled halts every consumer, and visits each delivery that is still out. It comes between Pause and the broker's Close.
-// An entry whose message is only in memory has that message, which stays the queue's. The visitor must not call the broker.
+// Unsettled halts every consumer, and visits each delivery that is still out and not in the log. It comes between Pause and the broker's Close.
+// An entry whose message is only in memory has that message, which stays the queue's.
 func (h *Host) Unsettled(visit func(from *core.Consumer, e queue.Entry)) {
 	_, sessions := h.list()
 	for _, s := range sessions {
 		s.applying.Lock()
 		s.halt()
+		// The visitor may lock a queue, which must not be done under a session's lock.
+		var out []core.Delivery
 		s.unsettled(func(c *Consumer, e queue.Entry) {
-			if c.outlet != nil && e.Seq != 0 {
-				visit(c.outlet.core, e)
+			if c.outlet != nil && e.Seq != 0 && e.Home() != queue.InLog {
+				out = append(out, core.Delivery{Consumer: c.outlet.core, Entry: e})
 			}
 		})
 		s.applying.Unlock()
+		for _, d := range out {
+			visit(d.Consumer, d.Entry)
+		}
 	}
 }
 

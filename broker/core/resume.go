@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -116,13 +117,15 @@ func (c *Consumer) Claim(claim *queue.Claim) {
 func (b *Broker) Reclaim() {
 	w := b.newWork()
 	for q, claims := range b.inherited.claims {
-		if err := queue.FindClaims(b.sources, q.id, claims); err != nil {
-			b.logger.Error("cannot look up the messages that consumers hold; they will be delivered again", "vhost", q.vhost.name, "queue", q.name, "error", err)
-		}
+		err := queue.FindClaims(b.sources, q.id, claims)
 		q.mu.Lock()
 		q.state.Reclaim(&w.step, claims)
+		err = cmp.Or(err, q.state.ReclaimIDs(b.sources, claims))
 		q.updateCounts()
 		q.mu.Unlock()
+		if err != nil {
+			b.logger.Error("cannot look up the messages that consumers hold; they may be delivered again", "vhost", q.vhost.name, "queue", q.name, "error", err)
+		}
 	}
 	w.store()
 	_ = b.log.Wait(w.finish()) // a log that has closed ends the broker too

@@ -131,3 +131,31 @@ func (q *Queue) SuspectLast() {
 		}
 	}
 }
+
+// ReclaimIDs notes the ids that granted claims hold, so that each is freed when its message leaves.
+// It reads their messages if the queue has such ids, and so must come while nothing else waits for the queue.
+func (q *Queue) ReclaimIDs(from Sources, claims []*Claim) error {
+	for len(claims) > 0 && q.hasHeldIDs() {
+		load := &Load{id: q.id, ids: q.beginLoadLookup()}
+		for size := 0; len(claims) > 0 && size < maxLoadBytes; claims = claims[1:] {
+			if c := claims[0]; c.Granted {
+				load.Entries = append(load.Entries, c.Entry)
+				size += int(c.Entry.Size) + entryCost
+			}
+		}
+		if len(load.Entries) == 0 {
+			break
+		}
+		_, err := load.Read(from)
+		for i := range load.Entries {
+			if e := &load.Entries[i]; e.Message != nil && err == nil {
+				q.adoptID(load, e)
+			}
+		}
+		load.Discard()
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

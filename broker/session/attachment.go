@@ -1,6 +1,7 @@
 package session
 
 import (
+	"encoding/json"
 	"maps"
 	"slices"
 	"strconv"
@@ -11,8 +12,13 @@ import (
 	"github.com/warren-mq/warren/internal/chans"
 )
 
-// A lease is a member's right to bring its sessions to the next leader. It is in the log from when a leader
+// storedLease is a member's right to bring its sessions to the next leader. It is in the log from when a leader
 // welcomes the member until one gives up on its sessions, and so on their deliveries and exclusive queues.
+type storedLease struct {
+	ID uint64 `json:"id"`
+	// Leader says that the member led when this was written.
+	Leader bool `json:"leader,omitempty"`
+}
 
 // attachment is the host's end of a Link. For the leader's own member it is the whole of it.
 type attachment struct {
@@ -102,15 +108,13 @@ func (a *attachment) report(last welcome) (welcome, bool) {
 		return welcome{}, false
 	}
 	h.mu.Lock()
-	lease, kept := last.lease, a.kept
-	if !kept {
+	lease := last.lease
+	if !a.kept {
 		lease = core.RandomID()
 	}
 	a.lease = lease
 	h.mu.Unlock()
-	if !kept {
-		go a.logLease()
-	}
+	go a.logLease()
 	return welcome{lease: lease, lineage: h.broker.Lineage()}, true
 }
 
@@ -128,22 +132,22 @@ func (a *attachment) logLease() {
 	}
 }
 
-// writeLease sets or removes the lease, unless the member has a later attachment. The ticket is that of a record in any case.
-func (a *attachment) writeLease(held bool) journal.Ticket {
+// writeLease sets or removes the lease, unless the member has a later attachment or none.
+func (a *attachment) writeLease(held bool) {
 	h := a.host
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	records := h.log.Begin()
 	switch {
 	case h.attachments[a.member] != a:
-		records.Unset(core.LeasePrefix)
 	case held:
-		records.Set(leaseKey(a.member), strconv.AppendUint(nil, a.lease, 10))
+		value, _ := json.Marshal(storedLease{ID: a.lease, Leader: a.stream == nil}) //nolint:errchkjson // it has only a number and a boolean
+		records.Set(leaseKey(a.member), value)
 	default:
 		records.Unset(leaseKey(a.member))
 		delete(h.attachments, a.member)
 	}
-	return h.log.End()
+	h.log.End()
 }
 
 // giveUp ends the sessions of a member that has been lost, if this one still leads.
@@ -154,7 +158,7 @@ func (a *attachment) giveUp() {
 	case <-h.closed:
 	}
 	// If it is the leader that is cut off, its records might still reach the others. So it first shows that it can commit.
-	h.log.Begin().Unset(core.LeasePrefix)
+	h.log.Begin().Unset(core.LeasePrefix) // No such key exists, so this changes nothing.
 	if h.log.Wait(h.log.End()) != nil || h.stopping.Load() {
 		return
 	}

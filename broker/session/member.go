@@ -211,9 +211,9 @@ func (s *Session) detach(clean bool) (idle, lasting bool) {
 		(*s.pending.At(i)).doubtful = true
 	}
 	for _, r := range s.calls {
-		r.doubtful = r.doubtful || !clean || r.number <= s.answered
+		r.doubtful = r.doubtful || r.number <= s.answered
 	}
-	s.port, s.ready, s.stale = nil, false, s.unsent
+	s.port, s.ready, s.submitted, s.stale = nil, false, 0, s.unsent
 	return !s.sending, s.lasting
 }
 

@@ -2,6 +2,7 @@ package session
 
 import (
 	"cmp"
+	"encoding/json"
 	"maps"
 	"slices"
 	"strconv"
@@ -13,21 +14,30 @@ import (
 	"github.com/warren-mq/warren/broker/queue"
 )
 
-// Grace is the longest that a new leader waits for a member that it can hear to bring back its sessions.
-const Grace = 2 * time.Second
+const (
+	// Grace is the longest that a new leader waits for a member that it can hear to bring back its sessions.
+	Grace = 2 * time.Second
+	// silentGrace is how long it waits for a follower that it does not hear, which may have joined a moment ago.
+	silentGrace = 500 * time.Millisecond
+)
 
-// Start waits for the members that have a lease and are reachable, takes back their sessions, and starts the
+// Start waits for the members that have a lease, takes back their sessions, and starts the
 // broker if that opened paused. It returns early if stop is closed, and the host should then be closed.
 func (h *Host) Start(reachable func(member uint64) bool, stop <-chan struct{}) (started bool) {
 	records := h.broker.SessionRecords()
-	leases := map[uint64]uint64{}
+	leases := map[uint64]storedLease{}
 	for key, value := range records {
-		if member, ok := strings.CutPrefix(key, core.LeasePrefix); ok {
-			id, _ := strconv.ParseUint(member, 10, 64)
-			leases[id], _ = strconv.ParseUint(string(value), 10, 64)
+		member, isLease := strings.CutPrefix(key, core.LeasePrefix)
+		var lease storedLease
+		if id, err := strconv.ParseUint(member, 10, 64); isLease && err == nil && json.Unmarshal(value, &lease) == nil {
+			leases[id] = lease
 		}
 	}
-	for deadline := time.Now().Add(Grace); time.Now().Before(deadline) && slices.ContainsFunc(h.awaited(leases), reachable); {
+	began := time.Now()
+	expected := func(member uint64) bool {
+		return time.Since(began) < silentGrace && !leases[member].Leader || time.Since(began) < Grace && reachable(member)
+	}
+	for slices.ContainsFunc(h.unreported(leases), expected) {
 		select {
 		case <-stop:
 			return false
@@ -49,8 +59,8 @@ func (h *Host) Start(reachable func(member uint64) bool, stop <-chan struct{}) (
 	return true
 }
 
-// awaited lists the members with a lease that have not reported.
-func (h *Host) awaited(leases map[uint64]uint64) []uint64 {
+// unreported lists the members with a lease that have not reported.
+func (h *Host) unreported(leases map[uint64]storedLease) []uint64 {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return slices.DeleteFunc(slices.Collect(maps.Keys(leases)), func(member uint64) bool {
@@ -60,11 +70,11 @@ func (h *Host) awaited(leases map[uint64]uint64) []uint64 {
 }
 
 // keep returns the open sessions of the members that have shown their lease, and whether there is such a member.
-func (h *Host) keep(leases map[uint64]uint64) (sessions []*hosted, continues bool) {
+func (h *Host) keep(leases map[uint64]storedLease) (sessions []*hosted, continues bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for member, a := range h.attachments {
-		a.kept = a.offered != nil && a.offered.lease != 0 && a.offered.lease == leases[member]
+		a.kept = a.offered != nil && a.offered.lease != 0 && a.offered.lease == leases[member].ID
 		continues = continues || a.kept
 		for _, s := range a.sessions {
 			if a.kept && s.offer.vhost != "" {

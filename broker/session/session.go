@@ -63,7 +63,7 @@ type Session struct {
 	// outgoing is what the next Flush sends, and spare the slice that the last one used.
 	outgoing, spare []*request
 	sending         bool
-	// These are the highest numbers that have been given out, sent to a leader and answered.
+	// These are the highest numbers that have been given out, sent to this leader and answered.
 	numbered, submitted, answered uint64
 	// calls are the control calls that have had no reply.
 	calls []*request

@@ -17,7 +17,12 @@ func (s *Session) state() *state {
 	settled := map[*Channel][]claim{}
 	for i := range s.pending.Len() {
 		r := *s.pending.At(i)
-		r.held = nil // A channel that is closing claims nothing, so its deliveries are ready again.
+		if r.doubtful {
+			r.held = nil // The lost leader may have counted these as failed already, so they are simply ready again.
+		}
+		if r.held != nil && r.number > s.answered {
+			settled[r.owner] = r.owner.claimAll(settled[r.owner], r.held)
+		}
 		for _, one := range r.settlements {
 			settled[r.owner] = append(settled[r.owner], r.owner.claim(one.consumer, one.tag, one.entry, r.number))
 		}
@@ -32,9 +37,7 @@ func (s *Session) state() *state {
 
 func (ch *Channel) state(claims []claim) channelState {
 	ch.offeredUpTo = ch.unacked.lastTag
-	for d := ch.unacked.next(0); d != nil; d = ch.unacked.next(d.tag + 1) {
-		claims = append(claims, ch.claim(d.consumer, d.tag, d.entry, 0))
-	}
+	claims = ch.claimAll(claims, &ch.unacked)
 	slices.SortFunc(claims, func(a, b claim) int { return cmp.Compare(a.tag, b.tag) })
 	st := channelState{
 		id: ch.id, number: ch.number, sharedPrefetch: ch.sharedPrefetch, lastTag: ch.unacked.lastTag,
@@ -46,6 +49,13 @@ func (ch *Channel) state(claims []claim) channelState {
 		}
 	}
 	return st
+}
+
+func (ch *Channel) claimAll(claims []claim, held *deliveries) []claim {
+	for d := held.next(0); d != nil; d = held.next(d.tag + 1) {
+		claims = append(claims, ch.claim(d.consumer, d.tag, d.entry, 0))
+	}
+	return claims
 }
 
 func (ch *Channel) claim(c *Consumer, tag uint64, e queue.Entry, settledBy uint64) claim {

@@ -47,13 +47,14 @@ func handOverTwice(c *testcluster.Cluster) {
 type survival func(t *testing.T, connect func() *testcluster.Client, planned bool) (check func(t *testing.T))
 
 var survivals = map[string]survival{
-	"a stream of messages":    streamSurvives,
-	"held deliveries":         deliveriesSurvive,
-	"temporary topology":      temporaryTopologySurvives,
-	"single active consumer":  activeConsumerSurvives,
-	"an open transaction":     transactionSurvives,
-	"returns and nacks":       refusalsSurvive,
-	"control calls and lists": managementSurvives,
+	"a stream of messages":     streamSurvives,
+	"held deliveries":          deliveriesSurvive,
+	"temporary topology":       temporaryTopologySurvives,
+	"single active consumer":   activeConsumerSurvives,
+	"an open transaction":      transactionSurvives,
+	"the id of a held message": heldIDSurvives,
+	"returns and nacks":        refusalsSurvive,
+	"control calls and lists":  managementSurvives,
 }
 
 func TestClientsDoNotNoticeThatTheLeaderIs(t *testing.T) {
@@ -183,6 +184,23 @@ func deliveriesSurvive(t *testing.T, connect func() *testcluster.Client, _ bool)
 		}
 		must(t, errors.Join(kept.Ack(false), waiting.Ack(false), again.Ack(false), got.Ack(false), holder.Conn.Close(), rival.Close()))
 		expectReady(t, connect(), "held", 0)
+	}
+}
+
+func heldIDSurvives(t *testing.T, connect func() *testcluster.Client, _ bool) func(*testing.T) {
+	c := connect()
+	c.Declare(t, "unique", amqp.Table{"x-message-deduplication": true})
+	offer := func(id string) error {
+		return c.Confirmed("unique", amqp.Publishing{Headers: amqp.Table{"x-deduplication-header": id}})
+	}
+	must(t, errors.Join(offer("held"), offer("waiting")))
+	held, err := c.TakeMessage(t, "unique")
+	must(t, err)
+	return func(t *testing.T) {
+		if offer("held") == nil {
+			t.Error("the id of a message that is out was free")
+		}
+		must(t, errors.Join(held.Ack(false), offer("held")))
 	}
 }
 

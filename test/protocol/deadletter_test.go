@@ -163,6 +163,7 @@ func TestMessagesExpireOnlyAtTheHeadAndNeverWhileHeld(t *testing.T) {
 }
 
 func TestAnUnusedQueueExpiresWithItsMessages(t *testing.T) {
+	needsOneLeader(t)
 	ch := start(t).channel()
 	ch.queue("dead", nil)
 	// Not waiting for the replies leaves no time for the queue to go before it has a consumer.

@@ -80,6 +80,7 @@ func TestWarrenDeduplicatesADelayedMessageWhenItIsDue(t *testing.T) {
 }
 
 func TestWarrenForgetsTheOldestIDOfAFullCache(t *testing.T) {
+	needsOneLeader(t)
 	ch := start(t).channel()
 	ch.deduplicatingExchange("once", 2)
 	ch.bound("q", "once", "")

@@ -19,6 +19,12 @@ var throughFollower = flag.Bool("through-follower", false, "give each test three
 
 var handovers = flag.Bool("handovers", false, "with -through-follower, move the leadership at random points of each test")
 
+// needsOneLeader marks a test of something that docs/high-availability.md says starts afresh with each leader.
+// Its leader then stays, even with -handovers.
+func needsOneLeader(t *testing.T) { steadyTests.Store(t, true) }
+
+var steadyTests sync.Map
+
 // startFollower starts a cluster, and returns the address of a member that does not lead at first.
 func startFollower(t *testing.T) string {
 	secret := filepath.Join(t.TempDir(), "secret")
@@ -34,7 +40,7 @@ func startFollower(t *testing.T) string {
 		check(t, member.Start())
 	}
 	member.AwaitReady(t)
-	if *handovers {
+	if _, steady := steadyTests.Load(t); *handovers && !steady {
 		keepHandingOver(t, member.HTTP, peers)
 	}
 	return member.AMQP

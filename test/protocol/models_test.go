@@ -25,6 +25,7 @@ func TestSimple(t *testing.T) {
 }
 
 func TestWorkQueue(t *testing.T) {
+	needsOneLeader(t)
 	b := start(t)
 	ch := b.channel()
 	ch.queue("work", nil)

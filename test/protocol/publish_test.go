@@ -128,6 +128,7 @@ func (b *broker) transaction() *channel {
 }
 
 func TestTransactionsHoldPublishesAndRouteThemAtOnce(t *testing.T) {
+	needsOneLeader(t)
 	b := start(t)
 	ch, tx := b.channel(), b.transaction()
 	returns := tx.NotifyReturn(make(chan amqp.Return, 1))

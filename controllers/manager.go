@@ -4,6 +4,7 @@ package controllers
 import (
 	"errors"
 
+	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
@@ -15,12 +16,13 @@ import (
 	"github.com/warren-mq/warren/api/v1alpha1"
 	"github.com/warren-mq/warren/controllers/broker"
 	"github.com/warren-mq/warren/controllers/links"
+	"github.com/warren-mq/warren/controllers/shovel"
 	"github.com/warren-mq/warren/controllers/topology"
 )
 
 // Options configure the operator. Only Image is required.
 type Options struct {
-	// Image runs the Brokers that name none.
+	// Image runs the Shovels, and the Brokers that name none.
 	Image string
 	// Namespaces are those to serve. Empty is all.
 	Namespaces []string
@@ -69,6 +71,7 @@ func NewManager(config *rest.Config, options Options) (manager.Manager, error) {
 		mgr.Add(pool),
 		broker.Setup(mgr, pool, options.Image),
 		topology.Setup(mgr, pool, options.Namespaces),
+		shovel.Setup(mgr, pool.Dial, options.Image),
 	)
 }
 
@@ -89,7 +92,7 @@ func cacheOptions(namespaces []string) cache.Options {
 		ByObject:         map[client.Object]cache.ByObject{},
 	}
 	ours := labels.SelectorFromSet(labels.Set{v1alpha1.LabelManagedBy: v1alpha1.ManagedByOperator})
-	for _, kind := range broker.ChildKinds() {
+	for _, kind := range append(broker.ChildKinds(), &appsv1.Deployment{}) {
 		options.ByObject[kind] = cache.ByObject{Label: ours}
 	}
 	if len(namespaces) > 0 {

@@ -37,7 +37,10 @@ func graphCommand(t *target) *cobra.Command {
 		}
 		brokers, err := state.Named(t.broker)
 		for _, broker := range brokers {
-			subjects = append(subjects, graph.Subjects(broker.Ref.String(), broker.In(t.vhost), false)...)
+			for _, subject := range graph.Subjects(broker.Ref.String(), broker.In(t.vhost), false) {
+				subject.Shovels = broker.Ways(subject.VHost)
+				subjects = append(subjects, subject)
+			}
 		}
 		if err == nil && len(subjects) == 0 {
 			err = fmt.Errorf("the manifests have nothing in virtual host %q", t.vhost)

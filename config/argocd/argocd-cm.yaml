@@ -29,3 +29,4 @@ data:
   resource.customizations.health.messaging.warren.dev_Queue: *health
   resource.customizations.health.messaging.warren.dev_Binding: *health
   resource.customizations.health.messaging.warren.dev_Policy: *health
+  resource.customizations.health.messaging.warren.dev_Shovel: *health

@@ -8,6 +8,7 @@ resources:
 - bases/messaging.warren.dev_users.yaml
 - bases/messaging.warren.dev_virtualhosts.yaml
 - bases/messaging.warren.dev_policies.yaml
+- bases/messaging.warren.dev_shovels.yaml
 # Deleting a CRD deletes every object of its kind, so GitOps tools must not prune these.
 commonAnnotations:
   argocd.argoproj.io/sync-options: Prune=false,Delete=false

@@ -55,6 +55,16 @@ rules:
 - apiGroups:
   - apps
   resources:
+  - deployments
+  verbs:
+  - create
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - apps
+  resources:
   - statefulsets
   verbs:
   - create
@@ -78,7 +88,6 @@ rules:
   - exchanges
   - policies
   - queues
-  - users
   - virtualhosts
   verbs:
   - get
@@ -93,10 +102,29 @@ rules:
   - exchanges/status
   - policies/status
   - queues/status
+  - shovels/status
   - users/status
   - virtualhosts/status
   verbs:
   - patch
+- apiGroups:
+  - messaging.warren.dev
+  resources:
+  - shovels
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - messaging.warren.dev
+  resources:
+  - users
+  verbs:
+  - create
+  - get
+  - list
+  - patch
+  - watch
 - apiGroups:
   - messaging.warren.dev
   resources:

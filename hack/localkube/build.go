@@ -6,13 +6,16 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/warren-mq/warren/hack/toolbox"
 	"github.com/warren-mq/warren/test/firstrelease"
 )
 
 func (c *Cluster) buildBroker() (err error) {
-	c.options.Program, err = c.build(toolbox.Root(), "warren")
+	c.options.Program, err = c.build(toolbox.Root(), "warren", "warren")
 	return err
 }
 
@@ -21,22 +24,25 @@ func (c *Cluster) buildFirstRelease() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return c.build(source, "warren-first-release")
+	return c.build(source, "warren", "warren-first-release")
 }
 
-// programOf returns the program that stands in for an image.
-func (c *Cluster) programOf(image string) (string, error) {
-	if c.options.FirstRelease != nil && c.options.FirstRelease(image) {
+// programOf returns the program that stands in for a container's.
+func (c *Cluster) programOf(container *corev1.Container) (string, error) {
+	if slices.Contains(container.Command, "/warren-shovel") {
+		return c.shovel()
+	}
+	if c.options.FirstRelease != nil && c.options.FirstRelease(container.Image) {
 		return c.firstRelease()
 	}
 	return c.options.Program, nil
 }
 
-// build compiles a source tree's cmd/warren with testdata/inpod.go laid over it, so that peers find each
+// build compiles a command of a source tree with testdata/inpod.go laid over it, so that peers find each
 // other by the names the operator gives them while the product itself has no hook for tests.
-func (c *Cluster) build(source, name string) (string, error) {
+func (c *Cluster) build(source, command, name string) (string, error) {
 	overlay, err := json.Marshal(struct{ Replace map[string]string }{map[string]string{
-		filepath.Join(source, "cmd", "warren", "inpod.go"): toolbox.Root("hack", "localkube", "testdata", "inpod.go"),
+		filepath.Join(source, "cmd", command, "inpod.go"): toolbox.Root("hack", "localkube", "testdata", "inpod.go"),
 	}})
 	if err != nil {
 		return "", err
@@ -45,7 +51,7 @@ func (c *Cluster) build(source, name string) (string, error) {
 	if err := os.WriteFile(program+".json", overlay, 0o600); err != nil {
 		return "", err
 	}
-	build := exec.Command("go", "build", "-o", program, "-overlay", program+".json", "./cmd/warren")
+	build := exec.Command("go", "build", "-o", program, "-overlay", program+".json", "./cmd/"+command)
 	build.Dir = source
 	if out, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building %s: %w\n%s", name, err, out)

@@ -38,7 +38,7 @@ func (p *pod) startContainer(ctx context.Context) (*container, error) {
 	if err != nil {
 		return nil, err
 	}
-	program, err := p.cluster.programOf(p.spec().Image)
+	program, err := p.cluster.programOf(p.spec())
 	if err != nil {
 		return nil, err
 	}

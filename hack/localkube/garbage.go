@@ -3,6 +3,7 @@ package localkube
 import (
 	"context"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -10,6 +11,8 @@ import (
 // collected lists the kinds that are deleted with their owners.
 var collected = []metav1.TypeMeta{
 	{APIVersion: "apps/v1", Kind: "StatefulSetList"},
+	{APIVersion: "apps/v1", Kind: "DeploymentList"},
+	{APIVersion: "messaging.warren.dev/v1alpha1", Kind: "UserList"},
 	{APIVersion: "policy/v1", Kind: "PodDisruptionBudgetList"},
 	{APIVersion: "networking.k8s.io/v1", Kind: "NetworkPolicyList"},
 	{APIVersion: "v1", Kind: "PodList"},
@@ -23,7 +26,7 @@ var collected = []metav1.TypeMeta{
 func (c *Cluster) collectGarbage(ctx context.Context) error {
 	for _, kind := range collected {
 		list := metav1.PartialObjectMetadataList{TypeMeta: kind}
-		if err := c.cache.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
+		if err := c.cache.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil && !meta.IsNoMatchError(err) {
 			return err
 		}
 		for _, object := range list.Items {

@@ -1,7 +1,7 @@
 SUITES += test-migrate
 
 .PHONY: test-migrate bench-migrate
-test-migrate: ## Move in from a real RabbitMQ while each process is killed in turn
+test-migrate: ## Move in from a real RabbitMQ while each process is killed in turn, and run docs/migrating.md
 	go test -count 1 -tags rabbitmq ./test/migrate/...
 
 bench-migrate: ## Time the move of a backlog, beside RabbitMQ's own shovel and a plain consumer

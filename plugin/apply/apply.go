@@ -79,6 +79,10 @@ func Apply(ctx context.Context, session *remote.Session, broker *desired.Broker,
 		step(a, policy, a.putPolicy)
 	}
 	a.putUsers(broker.Users, passwords)
+	for _, shovel := range broker.Shovels {
+		problem := shovel.Source.Problem("refused", "spec", "a Shovel runs only under the operator; without one, run warren-shovel")
+		a.outcomes = append(a.outcomes, Outcome{Resource: "Shovel/" + shovel.Source.GetName(), Problem: &problem})
+	}
 	return a.outcomes, a.err
 }
 

@@ -133,6 +133,7 @@ func (c *converter) leaveOut(id identity, reason string) {
 }
 
 func (c *converter) convert() error {
+	shovels := c.takeShovels()
 	plan, err := definitions.Resolve(c.file, c.vhost)
 	if err != nil {
 		return err
@@ -159,6 +160,9 @@ func (c *converter) convert() error {
 	}
 	for _, binding := range plan.Bindings {
 		c.addBinding(binding)
+	}
+	for _, shovel := range shovels {
+		c.addShovel(shovel)
 	}
 	return nil
 }

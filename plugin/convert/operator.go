@@ -57,6 +57,9 @@ type operatorSpec struct {
 	Priority   int64            `json:"priority"`
 	Definition wire.Table       `json:"definition"`
 
+	// Shovels.
+	shovelFields
+
 	// Users and permissions.
 	Credentials   corev1.LocalObjectReference `json:"importCredentialsSecret"`
 	User          string                      `json:"user"`
@@ -117,6 +120,7 @@ var operatorKinds = map[string]operatorKind{
 	"Exchange":        {(*operatorReader).exchange, "name vhost type durable autoDelete arguments"},
 	"Queue":           {(*operatorReader).queue, "name vhost type durable autoDelete arguments deletionPolicy deleteIfEmpty deleteIfUnused"},
 	"Binding":         {(*operatorReader).binding, "vhost source destination destinationType routingKey arguments"},
+	"Shovel":          {(*operatorReader).shovel, shovelFieldNames},
 	"Policy":          {(*operatorReader).policy, "name vhost pattern applyTo priority definition"},
 	"OperatorPolicy":  {(*operatorReader).policy, "name vhost pattern applyTo priority definition"},
 }

@@ -54,6 +54,7 @@ type Broker struct {
 	Exchanges []Declared[declare.Exchange]
 	Queues    []Declared[declare.Queue]
 	Bindings  []Declared[declare.Binding]
+	Shovels   []Declared[v1alpha1.ShovelSpec]
 
 	claims map[claim]*manifest.Document
 	vhosts map[string]Declared[VHost]

@@ -35,6 +35,8 @@ func (s *State) add(d *manifest.Document) []manifest.Problem {
 		err = addAs(s, d, (*Broker).addExchange)
 	case "Queue":
 		err = addAs(s, d, (*Broker).addQueue)
+	case "Shovel":
+		err = addAs(s, d, (*Broker).addShovel)
 	case "Binding":
 		err = addAs(s, d, (*Broker).addBinding)
 	}
@@ -208,6 +210,12 @@ func (b *Broker) addBinding(resource *v1alpha1.Binding, d *manifest.Document) er
 	vhost := b.topology(spec.VHost)
 	vhost.Bindings = append(vhost.Bindings, described)
 	b.Bindings = append(b.Bindings, declared(spec, resource, d))
+	return nil
+}
+
+func (b *Broker) addShovel(resource *v1alpha1.Shovel, d *manifest.Document) error {
+	b.topology(resource.Spec.VirtualHost())
+	b.Shovels = append(b.Shovels, Declared[v1alpha1.ShovelSpec]{Spec: resource.Spec, Source: d})
 	return nil
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/routing"
 	"github.com/warren-mq/warren/broker/wire"
+	"github.com/warren-mq/warren/plugin/desired"
 	"github.com/warren-mq/warren/plugin/show"
 )
 
@@ -17,13 +18,15 @@ type Subject struct {
 	control.Topology
 	// Live says that it is from a running broker, and so has depths and rates.
 	Live bool `json:"live"`
+	// Shovels are known only from manifests.
+	Shovels []desired.Way `json:"shovels,omitempty"`
 }
 
 // Subjects are a broker's virtual hosts.
 func Subjects(broker string, topologies []control.Topology, live bool) []Subject {
 	subjects := make([]Subject, len(topologies))
 	for i, topology := range topologies {
-		subjects[i] = Subject{broker, topology, live}
+		subjects[i] = Subject{Broker: broker, Topology: topology, Live: live}
 	}
 	return subjects
 }
@@ -79,7 +82,22 @@ func newGraph(topology Subject) *graph {
 			g.linkDeadLetters(queue.Name, *queue.DeadLetter)
 		}
 	}
+	for _, way := range topology.Shovels {
+		g.link(g.end(way.From), g.end(way.To), "shovel "+show.Text(way.Shovel), false)
+	}
 	return g
+}
+
+// end names one end of a shovel, and adds it if it is on another broker.
+func (g *graph) end(end desired.End) name {
+	if end.Secret == "" {
+		return name{end.Name, end.IsExchange}
+	}
+	elsewhere := name{end.Name + " at " + end.Secret, end.IsExchange}
+	if g.byName[elsewhere] == nil {
+		g.add(elsewhere, "on another broker")
+	}
+	return elsewhere
 }
 
 func (g *graph) add(name name, details string) *node {

@@ -16,6 +16,7 @@ import (
 const (
 	MissingVHost      = "missing-vhost"
 	DanglingBinding   = "dangling-binding"
+	DanglingShovel    = "dangling-shovel"
 	MissingAlternate  = "missing-alternate"
 	MissingDeadLetter = "missing-dead-letter"
 	ExchangeCycle     = "exchange-cycle"
@@ -29,7 +30,7 @@ const (
 // Ignorable lists the rules that may be turned off.
 var Ignorable = []string{
 	desired.Duplicate, desired.MissingBroker,
-	MissingVHost, DanglingBinding, MissingAlternate, MissingDeadLetter, ExchangeCycle, DeadLetterCycle, PolicyTie,
+	MissingVHost, DanglingBinding, DanglingShovel, MissingAlternate, MissingDeadLetter, ExchangeCycle, DeadLetterCycle, PolicyTie,
 	NamespaceNotAllowed, Forbidden,
 }
 
@@ -103,6 +104,7 @@ func (l *linter) check(broker *desired.Broker, topology control.Topology, vhostE
 	v.checkPolicyTargets()
 	v.reportPolicyTies()
 	v.addBindings()
+	v.checkShovels()
 	v.addAlternates()
 	v.addDeadLetters()
 	v.reportCycles()

@@ -149,6 +149,17 @@ func (v *vhost) addBindings() {
 	}
 }
 
+func (v *vhost) checkShovels() {
+	for _, way := range v.broker.Ways(v.VHost) {
+		if way.From.Secret == "" {
+			v.need(name{way.From.Name, way.From.IsExchange}, object{owner: way.Owner}, DanglingShovel, "spec.from")
+		}
+		if way.To.Secret == "" {
+			v.need(name{way.To.Name, way.To.IsExchange}, object{owner: way.Owner}, DanglingShovel, "spec.to")
+		}
+	}
+}
+
 func (v *vhost) addAlternates() {
 	const field = "spec.alternateExchange"
 	for _, x := range v.Exchanges {

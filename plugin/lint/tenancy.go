@@ -40,6 +40,13 @@ func (l *linter) checkTenants(broker *desired.Broker) {
 	for _, b := range broker.Bindings {
 		t.checkBinding(b)
 	}
+	for _, s := range broker.Shovels {
+		if s.Spec.To.URISecretRef == nil || s.Spec.From.URISecretRef == nil && s.Spec.From.Exchange != "" {
+			t.needFullAccess(s.Source, s.Spec.VirtualHost())
+		} else if t.admits(s.Source) {
+			t.subscription(s.Source, "spec.vhost", s.Spec.VirtualHost())
+		}
+	}
 }
 
 type tenancy struct {

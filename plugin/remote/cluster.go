@@ -124,7 +124,7 @@ func (c *Cluster) Resources(ctx context.Context, allNamespaces bool) ([]*manifes
 		namespace = metav1.NamespaceAll
 	}
 	var documents []*manifest.Document
-	for _, resource := range []string{"brokers", "virtualhosts", "users", "policies", "exchanges", "queues", "bindings"} {
+	for _, resource := range []string{"brokers", "virtualhosts", "users", "policies", "exchanges", "queues", "bindings", "shovels"} {
 		items, err := c.list(ctx, v1alpha1.GroupVersion.WithResource(resource), namespace)
 		if err != nil {
 			return nil, err

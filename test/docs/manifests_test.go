@@ -32,6 +32,7 @@ var requiredFields = map[string]map[string]any{
 	"Broker":      {},
 	"Binding":     {"brokerRef": brokerRef, "source": "a", "destination": "b"},
 	"Exchange":    {"brokerRef": brokerRef},
+	"Shovel":      {"brokerRef": brokerRef},
 	"Policy":      {"brokerRef": brokerRef},
 	"Queue":       {"brokerRef": brokerRef},
 	"User":        {"brokerRef": brokerRef},

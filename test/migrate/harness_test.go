@@ -49,15 +49,22 @@ func startPlugin(tb testing.TB, stdin string, args ...string) *command {
 	tb.Helper()
 	program, err := buildPlugin()
 	check(tb, err)
-	c := &command{exec.CommandContext(tb.Context(), program, args...), tb, filepath.Join(tb.TempDir(), "log")}
+	cmd := exec.CommandContext(tb.Context(), program, args...)
+	cmd.Stdin = strings.NewReader(stdin)
+	return start(tb, cmd)
+}
+
+func start(tb testing.TB, cmd *exec.Cmd) *command {
+	tb.Helper()
+	c := &command{cmd, tb, filepath.Join(tb.TempDir(), "log")}
 	log, err := os.Create(c.log)
 	check(tb, err)
 	defer log.Close()
-	c.Stdin, c.Stdout, c.Stderr = strings.NewReader(stdin), log, log
+	c.Stdout, c.Stderr = log, log
 	check(tb, c.Start())
 	tb.Cleanup(func() {
 		if tb.Failed() {
-			tb.Logf("%q said:\n%s", args, c.said())
+			tb.Logf("%q said:\n%s", c.Args, c.said())
 		}
 	})
 	return c

@@ -7,7 +7,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [messaging.warren.dev]
-    resources: [bindings, brokers, brokers/scale, exchanges, policies, queues, users, virtualhosts]
+    resources: [bindings, brokers, brokers/scale, exchanges, policies, queues, shovels, users, virtualhosts]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -18,7 +18,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
   - apiGroups: [messaging.warren.dev]
-    resources: [bindings, brokers, brokers/scale, exchanges, policies, queues, users, virtualhosts]
+    resources: [bindings, brokers, brokers/scale, exchanges, policies, queues, shovels, users, virtualhosts]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
 ---
 # Lets a Service Binding controller read status.binding.

@@ -1,10 +1,12 @@
 package shovel
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"maps"
 	"net"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -29,7 +31,7 @@ type destination struct {
 	blocked *atomic.Pointer[string]
 	// window is how many messages are sent before their confirms are awaited.
 	window int
-	// hasRefused says that a queue has been full, and so may be again.
+	// hasRefused says that a queue of a broker other than Warren has been full, and so may be again.
 	hasRefused bool
 	// userInHeader says that the broker does not let the login claim another user.
 	userInHeader bool
@@ -37,11 +39,10 @@ type destination struct {
 	conn   *connection
 	socket *corkedSocket
 	// warren says that the broker understands control.Origin.
-	warren   bool
-	channel  *amqp.Channel
-	confirms chan amqp.Confirmation
-	returns  chan amqp.Return
-	closed   chan *amqp.Error
+	warren  bool
+	channel *amqp.Channel
+	answers chan answer
+	closed  chan *amqp.Error
 }
 
 // open makes whichever of the connection and the channel is missing.
@@ -63,11 +64,37 @@ func (d *destination) open(ctx context.Context) error {
 		return explain("cannot publish at the destination", err)
 	}
 	d.channel = channel
-	// These have room for the answers to a whole batch, so the library never waits to hand one over.
-	d.confirms = channel.NotifyPublish(make(chan amqp.Confirmation, maxBatch))
-	d.returns = channel.NotifyReturn(make(chan amqp.Return, maxBatch))
+	// There is room for a return and a confirm of each message, so the library never waits to hand one over.
+	d.answers = make(chan answer, 2*maxBatch)
+	go collect(channel.NotifyPublish(make(chan amqp.Confirmation, maxBatch)), channel.NotifyReturn(make(chan amqp.Return)), d.answers)
 	d.closed = channel.NotifyClose(make(chan *amqp.Error, 1))
 	return nil
+}
+
+// answer is a returned message, or else a confirm.
+type answer struct {
+	returned *amqp.Return
+	ack      bool
+}
+
+// collect passes on a channel's answers until it closes. Returns has no buffer, which keeps each ahead of its confirm.
+func collect(confirms <-chan amqp.Confirmation, returns <-chan amqp.Return, answers chan<- answer) {
+	defer close(answers)
+	for {
+		select {
+		case confirm, open := <-confirms:
+			if !open {
+				return
+			}
+			answers <- answer{ack: confirm.Ack}
+		case returned, open := <-returns:
+			if open {
+				answers <- answer{returned: &returned}
+			} else {
+				returns = nil
+			}
+		}
+	}
 }
 
 func (d *destination) connect(ctx context.Context) (err error) {
@@ -111,16 +138,16 @@ func (d *destination) send(ctx context.Context, batch []*parcel) error {
 	if err != nil && !d.channel.IsClosed() {
 		d.conn.cut()
 	}
-	answer := d.await(sent)
-	if answer == nil && err != nil {
-		answer = d.failure(batch[0])
+	trouble := d.await(sent)
+	if trouble == nil && err != nil {
+		trouble = d.failure(batch[0])
 	}
-	if answer != nil {
+	if trouble != nil {
 		d.window = 1
-		return answer
+		return trouble
 	}
 	// Only Warren keeps the messages behind a refused one from overtaking it.
-	if d.warren || !d.hasRefused {
+	if !d.hasRefused {
 		d.window = min(2*d.window, maxBatch)
 	}
 	return nil
@@ -147,17 +174,18 @@ func (d *destination) publish(batch []*parcel) (sent []*parcel, err error) {
 // await notes the answers to the messages that were sent, and returns why any is not confirmed.
 func (d *destination) await(sent []*parcel) error {
 	var acks []bool
+	// A return comes before its message's confirm, and is told by its content.
+	var returned []*amqp.Return
 	for len(acks) < len(sent) {
-		confirmation, open := <-d.confirms
+		next, open := <-d.answers
 		if !open {
 			break
 		}
-		acks = append(acks, confirmation.Ack)
-	}
-	// A return comes before its message's confirm, and is told by its content.
-	var returned []amqp.Return
-	for len(d.returns) > 0 {
-		returned = append(returned, <-d.returns)
+		if next.returned != nil {
+			returned = append(returned, next.returned)
+		} else {
+			acks = append(acks, next.ack)
+		}
 	}
 	var err error
 	for i, p := range sent {
@@ -178,7 +206,7 @@ func (d *destination) await(sent []*parcel) error {
 			p.confirmed = true
 		}
 		p.refused = !p.confirmed
-		d.hasRefused = d.hasRefused || !ack
+		d.hasRefused = d.hasRefused || !ack && !d.warren
 	}
 	if err == nil && len(acks) < len(sent) {
 		return d.failure(sent[len(acks)])
@@ -187,13 +215,10 @@ func (d *destination) await(sent []*parcel) error {
 }
 
 // wasReturned errs towards yes between messages that look alike, which at worst sends one twice.
-func wasReturned(p *parcel, key string, returned []amqp.Return) bool {
-	for i := range returned {
-		if r := &returned[i]; r.RoutingKey == key && r.MessageId == p.MessageId && string(r.Body) == string(p.Body) {
-			return true
-		}
-	}
-	return false
+func wasReturned(p *parcel, key string, returned []*amqp.Return) bool {
+	return slices.ContainsFunc(returned, func(r *amqp.Return) bool {
+		return r.RoutingKey == key && r.MessageId == p.MessageId && bytes.Equal(r.Body, p.Body)
+	})
 }
 
 // failure explains why the channel closed while a message waited for its answer.

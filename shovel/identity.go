@@ -27,7 +27,7 @@ type identifier struct {
 	scratch       []byte
 }
 
-const recentIDs = 2 * prefetch
+const recentIDs = prefetch
 
 func (i *identifier) identify(d *amqp.Delivery) (origin control.Origin) {
 	if d.MessageId != "" {

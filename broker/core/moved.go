@@ -110,8 +110,9 @@ func (b *Batch) admitMoved(w *work, p *publication, targets []*Queue) []*Queue {
 		})
 	}
 	refuses := func(q *Queue) bool { return q.ended || !q.state.Accepts(&w.step, 1, int64(len(m.Body()))) }
-	p.refused = s.moveStopped && !origin.Restart || slices.ContainsFunc(targets, refuses)
-	s.moveStopped = p.refused || p.unrouted
+	// One with no route is nacked too, so that no mover can take it for delivered.
+	p.refused = p.unrouted || s.moveStopped && !origin.Restart || slices.ContainsFunc(targets, refuses)
+	s.moveStopped = p.refused
 	if p.refused {
 		return nil
 	}

@@ -323,9 +323,19 @@ func TestFromAnExchangeToAnExchange(t *testing.T) {
 		To:   shovel.Destination{Exchange: "amq.direct"},
 	}
 	start(t, route, from.URL(), to.URL()).await(shovel.Running, "").stop()
+	conn, err := amqp.Dial(from.addUser("app", ".*"))
+	check(t, err)
+	defer conn.Close()
+	asApp, err := conn.Channel()
+	check(t, err)
+	check(t, asApp.Publish("amq.topic", "eu.new", false, false, amqp.Publishing{UserId: "app"}))
+	poll.Until(t, "it has collected", func() bool { return from.count("own") == 1 })
 	from.publish("amq.topic", "eu.new", 3, numbered)
 	start(t, route, from.URL(), to.URL()).await(shovel.Waiting, `routes the key "eu.new" to no queue`)
 	check(t, to.QueueBind("jobs", "eu.new", "amq.direct", false, nil))
+	if got := to.take("jobs"); got.UserId != "app" {
+		t.Errorf("an administrator has moved %+v", got)
+	}
 	to.wantInOrder("jobs", 3)
 }
 

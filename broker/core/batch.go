@@ -40,6 +40,8 @@ type Batch struct {
 	// account pays for the messages.
 	account *budget.Account
 	hasSlot bool
+	// restoring is set while a moved message is published, whose user_id has been judged by other rules.
+	restoring bool
 	// session published them, if one did.
 	session *Session
 	// ticket covers the batch, and spilled says that some of it went to the scratch files.

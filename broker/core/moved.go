@@ -31,7 +31,9 @@ func (b *Batch) publishMoved(s *Session, sent *message.Message, header wire.Valu
 	if origin.KeepAddress {
 		routed, err = b.publishToQueue(s, m, sent.Address())
 	} else {
+		b.restoring = true
 		routed, err = b.Publish(s, m)
+		b.restoring = false
 	}
 	if err != nil {
 		m.Release()
@@ -110,9 +112,8 @@ func (b *Batch) admitMoved(w *work, p *publication, targets []*Queue) []*Queue {
 		})
 	}
 	refuses := func(q *Queue) bool { return q.ended || !q.state.Accepts(&w.step, 1, int64(len(m.Body()))) }
-	// One with no route is nacked too, so that no mover can take it for delivered.
-	p.refused = p.unrouted || s.moveStopped && !origin.Restart || slices.ContainsFunc(targets, refuses)
-	s.moveStopped = p.refused
+	p.refused = s.moveStopped && !origin.Restart || slices.ContainsFunc(targets, refuses)
+	s.moveStopped = p.refused || p.unrouted
 	if p.refused {
 		return nil
 	}

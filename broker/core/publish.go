@@ -80,7 +80,7 @@ func (s *Session) checkUserID(m *message.Message) error {
 // topology is held from here until Pause or Commit.
 func (b *Batch) Publish(s *Session, m *message.Message) (routed bool, err error) {
 	b.holdTopology(s.vhost)
-	if m.Properties().Has(wire.UserID) {
+	if m.Properties().Has(wire.UserID) && !b.restoring {
 		if err := s.checkUserID(m); err != nil {
 			return false, err
 		}

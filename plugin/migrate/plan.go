@@ -18,6 +18,7 @@ import (
 
 	"github.com/warren-mq/warren/broker/admin/backup"
 	"github.com/warren-mq/warren/broker/admin/definitions"
+	"github.com/warren-mq/warren/broker/auth"
 )
 
 const (
@@ -88,7 +89,7 @@ func (m *Migration) Plan(ctx context.Context) (*Plan, error) {
 	if m.VHost != "" && !exported.keepVHost(m.VHost) {
 		return nil, fmt.Errorf("the source has no virtual host %q", m.VHost)
 	}
-	hadLogin := exported.dropUser(p.login)
+	hadLogin, hadGuest := exported.dropUser(p.login), exported.dropUser(auth.Guest)
 	var err error
 	if p.file, err = json.Marshal(exported); err != nil {
 		return nil, err
@@ -98,6 +99,9 @@ func (m *Migration) Plan(ctx context.Context) (*Plan, error) {
 	}
 	if hadLogin {
 		p.omit("user", "", p.login, "it is the login of this migration, and keeps the password and permissions that it has in Warren")
+	}
+	if hadGuest {
+		p.omit("user", "", auth.Guest, "Warren lets no other machine log in as guest: give its applications another user")
 	}
 	if err := m.chooseQueues(ctx, p); err != nil {
 		return nil, err

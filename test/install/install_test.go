@@ -98,7 +98,7 @@ func TestTheChartTakesItsValues(t *testing.T) {
 // Client-side apply copies an object into an annotation, and those may total 256 KiB.
 func TestEveryCRDLeavesRoomForClientSideApply(t *testing.T) {
 	crds := kustomize(t, "crd")
-	if len(crds) != 6 {
+	if len(crds) != 8 {
 		t.Errorf("the CRDs are %v", slices.Sorted(maps.Keys(crds)))
 	}
 	for key, crd := range crds {

@@ -246,7 +246,8 @@ func (c *Change) removeBinding(b *Binding) {
 	if b.logged() {
 		c.erase(idKey(bindingPrefix, b.id))
 	}
-	if from.spec.AutoDelete && len(from.bindings) == 0 && c.destroyHold(from, false) {
+	// A subscriber that leaves must not take the owner's exchange with it.
+	if from.spec.AutoDelete && len(from.bindings) == 0 && b.to.isOwners() && c.destroyHold(from, false) {
 		c.removeExchange(from)
 	}
 }

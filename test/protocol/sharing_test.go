@@ -194,3 +194,12 @@ func TestWarrenKeepsASubscribersReleasedQueueFromTheOwnersClients(t *testing.T) 
 	_ = deleteQueue("audit", false, false)(ch)
 	ch.closedWith(405, "queue 'audit' in vhost '/' belongs to another tenant")
 }
+
+func TestWarrenKeepsAnAutoDeleteExchangeThatASubscriberLeaves(t *testing.T) {
+	w := startShared(t, nil)
+	operator, owner := asOperator(w.broker).channel(), w.channel()
+	check(t, owner.ExchangeDeclare("events", "fanout", false, true, false, false, nil))
+	operator.bind("audit", "events", "")
+	check(t, operator.QueueUnbind("audit", "", "events", nil))
+	equal(t, "the exchange exists", owner.conn.hasExchange("events"), true)
+}

@@ -17,6 +17,8 @@ import (
 type Batch struct {
 	// Recorder, unless it is nil, is asked for a record if the batch logs anything.
 	Recorder Recorder
+	// Borrows says that the publisher keeps its references to the messages, at least until Commit returns.
+	Borrows bool
 
 	broker *Broker
 	// routing says that Broker.mu is held for reading.
@@ -48,6 +50,8 @@ type Batch struct {
 	ticket  journal.Ticket
 	spilled bool
 	refusal error
+	// appliedAt is when it was committed, in Unix milliseconds.
+	appliedAt int64
 
 	// queues are those to lock. recent keeps most repeats out of it.
 	queues []*Queue
@@ -186,7 +190,7 @@ func (b *Batch) commitLocked(w *work) journal.Ticket {
 	}
 	w.own = len(b.publications) + len(b.settlements)
 	b.apply(w)
-	b.ticket, b.spilled = w.ticket, w.spilled
+	b.ticket, b.spilled, b.appliedAt = w.ticket, w.spilled, w.step.Now
 	if len(b.publications) == 0 {
 		return w.finish()
 	}
@@ -336,9 +340,13 @@ func (b *Batch) Close() {
 	b.Pause()
 	b.freeSlot()
 	for i := range b.publications {
-		b.publications[i].message.Release()
-		if moved := b.publications[i].moved; moved != nil {
-			moved.sent.Release()
+		p := &b.publications[i]
+		if p.moved != nil {
+			p.message.Release()
+			p.message = p.moved.sent
+		}
+		if !b.Borrows {
+			p.message.Release()
 		}
 	}
 	b.deduplicated.reset()
@@ -355,7 +363,7 @@ func (b *Batch) Close() {
 	b.publications, b.targets, b.placements = b.publications[:0], b.targets[:0], b.placements[:0]
 	b.settlements, b.runs, b.queues = b.settlements[:0], b.runs[:0], b.queues[:0]
 	b.broker, b.account, b.session, b.Recorder, b.refusal = nil, nil, nil, nil, nil
-	b.bytes, b.copies, b.copyBytes, b.ticket, b.spilled = 0, 0, 0, 0, false
+	b.bytes, b.copies, b.copyBytes, b.ticket, b.spilled, b.Borrows = 0, 0, 0, 0, false, false
 	// A busy pool is never emptied, so it must not keep the largest batch there ever was.
 	const largest = 1 << 15
 	if cap(b.publications) <= largest && cap(b.settlements) <= largest && cap(b.targets) <= 4*largest {

@@ -55,7 +55,7 @@ func (b *Batch) throttle() {
 
 // overShare reports whether the session should let the log catch up, for the sake of a light one.
 func (s *Session) overShare(b *Batch) bool {
-	mine, all, now := &s.pace, &s.broker.pacing, b.publications[0].message.Time()
+	mine, all, now := &s.pace, &s.broker.pacing, b.appliedAt
 	if b.bytes >= heavyBatch {
 		mine.heavyAt = now
 	}
@@ -81,7 +81,7 @@ func (s *Session) overShare(b *Batch) bool {
 
 // pace is throttle for a batch of messages that came out of a queue.
 func (b *Batch) pace(w *work) {
-	b.ticket, b.spilled = w.ticket, w.spilled
+	b.ticket, b.spilled, b.appliedAt = w.ticket, w.spilled, w.step.Now
 	if moved := b.broker.pacing.moved.Add(b.bytes); moved/fairShare != (moved-b.bytes)/fairShare {
 		_ = b.broker.log.Wait(b.ticket) // a move that is not committed is made again by the next leader
 	}

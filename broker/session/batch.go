@@ -32,7 +32,7 @@ func (s *hosted) currentBatch() *core.Batch {
 }
 
 func (s *hosted) startBatch(b *core.Batch) {
-	s.batch.Batch = b
+	s.batch.Batch, b.Borrows = b, true
 	if s.lasting {
 		b.Recorder = (*batchRecorder)(s)
 	}
@@ -126,7 +126,6 @@ func (s *hosted) route(b *core.Batch, publications []publication, doubtful bool)
 		if _, err := b.Publish(s.core, p.message); err != nil {
 			return i, err
 		}
-		p.message.Retain()
 		if doubtful {
 			b.Doubt()
 		}

@@ -1,6 +1,8 @@
 package amqp
 
 import (
+	"encoding/binary"
+	"io"
 	"net"
 	"testing"
 	"testing/synctest"
@@ -60,12 +62,16 @@ func TestConsumersThatStopReadingLargeMessagesHoldUpNoOther(t *testing.T) {
 	})
 }
 
-// connectSlow sends frames as a client that reads the answers to them, and then stops reading.
+// connectSlow sends frames that end in a consume, as a client that reads the answers to them and then stops reading.
 func (s *testServer) connectSlow(f frames) net.Conn {
-	conn := s.connectDeaf(opening())
-	must(conn.Read(make([]byte, frameMax)))
-	synctest.Wait()
-	go func() { _, _ = conn.Write(f) }()
+	conn := s.connectDeaf(append(opening(), f...))
+	for id := wire.MethodID(0); id != wire.IDBasicConsumeOk; {
+		header := make([]byte, wire.FrameOverhead-1)
+		must(io.ReadFull(conn, header))
+		payload := make([]byte, binary.BigEndian.Uint32(header[3:])+1)
+		must(io.ReadFull(conn, payload))
+		id, _, _ = wire.ParseMethodID(payload)
+	}
 	synctest.Wait()
 	return conn
 }

@@ -138,3 +138,27 @@ func TestLongNamesAndArgumentsAreChargedForTheStoresCopyToo(t *testing.T) {
 		})
 	}
 }
+
+func TestAPublisherDoesNotMoveABurstOfDelayedMessagesThatIsDue(t *testing.T) {
+	const burst = 2000
+	f := newFixture(t)
+	spec := ExchangeSpec{Name: "later", Type: "x-delayed-message", Durable: true, Arguments: wire.Table{text("x-delayed-type", "fanout")}}
+	must(f.DeclareExchange(spec))
+	f.declare("q", "later")
+	after := func(delay int64) wire.Properties {
+		return persistent.With(wire.Headers, wire.Table{number("x-delay", delay)}.Raw())
+	}
+	moved := func() int64 { return must(f.CheckQueue("q")).Counts.Ready }
+
+	f.broker.open.Lock() // No worker runs meanwhile.
+	f.publish("later", "", after(100), make([]string, burst)...)
+	before, due := moved(), now()+100
+	poll.Until(t, "the burst to be due", func() bool { return now() > due })
+	f.publish("later", "", after(3_600_000), "one more")
+	byPublisher := moved() - before
+	f.broker.open.Unlock()
+	if byPublisher > 1 {
+		t.Errorf("the publisher of one message moved %d", byPublisher)
+	}
+	poll.Until(t, "the workers to move the rest", func() bool { return moved() == burst })
+}

@@ -148,7 +148,7 @@ func TestAPublisherDoesNotMoveABurstOfDelayedMessagesThatIsDue(t *testing.T) {
 	after := func(delay int64) wire.Properties {
 		return persistent.With(wire.Headers, wire.Table{number("x-delay", delay)}.Raw())
 	}
-	moved := func() int64 { return must(f.CheckQueue("q")).Counts.Ready }
+	moved := func() int64 { return must(f.CheckQueue("q")).Ready }
 
 	f.broker.open.Lock() // No worker runs meanwhile.
 	f.publish("later", "", after(100), make([]string, burst)...)

@@ -47,7 +47,7 @@ func quietTenant(ctx context.Context, t *Trial) error {
 	if err := target.Put(ctx, "http://guest:guest@"+t.node.HTTP+"/api/vhosts/noisy"); err != nil {
 		return err
 	}
-	noisy := light.Endpoint{URL: t.node.Endpoint.URL + "noisy"}
+	noisy := light.Endpoint{URL: t.node.URL + "noisy"}
 	for range t.Repeats {
 		alone, err := t.quietPercentile(ctx)
 		if err != nil {

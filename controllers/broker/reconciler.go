@@ -170,7 +170,7 @@ func (r *reconciler) run(ctx context.Context, b *v1alpha1.Broker) (status.Ready,
 	if err != nil {
 		return status.Ready{}, err
 	}
-	serviceErr := r.applyServices(ctx, b)
+	serviceErr := r.applyServices(ctx, s)
 	if b.Spec.Suspended {
 		return r.suspend(ctx, s, serviceErr)
 	}
@@ -211,10 +211,11 @@ func (r *reconciler) advance(ctx context.Context, s *state) error {
 	)
 }
 
-func (r *reconciler) applyServices(ctx context.Context, b *v1alpha1.Broker) error {
+func (r *reconciler) applyServices(ctx context.Context, s *state) error {
+	b := s.broker
 	return cmp.Or(
 		applyChild(ctx, r, children.NodesService(b)),
-		applyChild(ctx, r, children.Service(b)),
+		applyChild(ctx, r, s.clientService()),
 		applyChild(ctx, r, children.DisruptionBudget(b)),
 	)
 }

@@ -100,6 +100,9 @@ func (ch *channel) call(id wire.MethodID, arguments []byte) error {
 		}
 		return nil
 	}
+	if ch.c.leaving && (id == wire.IDBasicConsume || id == wire.IDBasicGet) {
+		return nil // The client would never see the messages.
+	}
 	switch m := method.(type) {
 	case *wire.ChannelOpen:
 		return wire.Errorf(wire.ChannelError, "second 'channel.open' seen")
@@ -246,7 +249,7 @@ func (ch *channel) closeOnRequest() {
 func (ch *channel) release(reason *wire.ChannelClose, reply wire.Method) {
 	ch.closing, ch.c.urgent = true, true
 	ch.endIncoming()
-	ch.session.Close(session.ByClient, func(session.Result) {
+	ch.session.Close(ch.c.cause(), func(session.Result) {
 		// An earlier request may have failed meanwhile.
 		if failure := ch.failure.Load(); failure != nil {
 			reason = failure

@@ -33,7 +33,7 @@ func (c *connection) closeOnRequest() {
 	c.logger.Debug("connection closed by the client")
 	// The client hangs up first. Some take an end of input for a failure, even just after close-ok.
 	c.phase = closing
-	c.release(session.ByClient, func(session.Result) {
+	c.release(c.cause(), func(session.Result) {
 		if c.failure != nil {
 			c.sendClose(c.failure)
 		}

@@ -63,6 +63,8 @@ type connection struct {
 	phase    phase
 	channels map[uint16]*channel
 	recent   *channel
+	// leaving says that the member is stopping, and that connection.close is about to be sent or has been.
+	leaving bool
 	// urgent says that a request should take effect before the next frame is handled.
 	urgent    bool
 	settling  settlementRun
@@ -132,7 +134,7 @@ func (c *connection) endSession() {
 // lose releases a connection that ended with no connection.close.
 func (c *connection) lose(reason string) {
 	c.logger.Info("connection lost", "reason", reason)
-	cause := session.ByClient
+	cause := c.cause()
 	if c.peer.Interrupted != nil && c.peer.Interrupted() {
 		cause = session.ByNode
 	}
@@ -314,6 +316,9 @@ func (c *connection) handleOwn(frame wire.Frame, id wire.MethodID) error {
 		return wire.Errorf(wire.UnexpectedFrame, "type %d: unexpected_frame on channel 0", frame.Type)
 	case id == wire.IDConnectionClose:
 		c.closeOnRequest()
+	case id == wire.IDConnectionCloseOk && c.leaving:
+		c.release(session.ByNode, nil)
+		c.phase = closed
 	case id == wire.IDConnectionUpdateSecret:
 		c.out.send(0, &wire.ConnectionUpdateSecretOk{})
 	default:

@@ -26,7 +26,7 @@ func (n *Node) ownEndpoints() map[string]http.HandlerFunc {
 func (n *Node) Ready() error {
 	local, _ := n.localBroker()
 	switch view, _ := n.replica.View(); {
-	case n.ctx.Err() != nil:
+	case n.draining.Load() || n.ctx.Err() != nil:
 		return errStopping
 	case view.Group == "":
 		return errNoGroup

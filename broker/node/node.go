@@ -44,6 +44,8 @@ type Node struct {
 	forwardedHTTP *connQueue
 	relays        atomic.Int64 // the AMQP clients that are being relayed
 
+	// draining is set when Stop begins, and failed when Run has met a failure.
+	draining, failed atomic.Bool
 	// ctx ends when the node takes no more clients.
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -137,8 +139,10 @@ func (n *Node) Addr(protocol Protocol) string {
 func (n *Node) Run(ctx context.Context) error {
 	select {
 	case err := <-n.failure:
+		n.failed.Store(true)
 		return err
 	case err := <-n.replica.Failed():
+		n.failed.Store(true)
 		return err
 	case <-ctx.Done():
 		return n.Stop()
@@ -153,9 +157,16 @@ func (n *Node) shutDown() error {
 	if n.relays.Load() > 0 {
 		n.replica.DeposeOldLeader()
 	}
-	n.cancel()
+	// Until its clients have gone, the node must still be able to lead.
+	n.draining.Store(true)
 	n.closeListeners(AMQP, AMQPS)
-	n.amqp.Shutdown("shutdown")
+	if n.failed.Load() {
+		// No request will be answered, so the sessions end with the replica.
+		defer n.amqp.Shutdown("shutdown")
+	} else {
+		n.amqp.Drain("shutdown", n.keys != nil)
+	}
+	n.cancel()
 	n.unlink()
 	n.replica.Leave()
 	for _, server := range n.webServers {

@@ -70,6 +70,8 @@ type Session struct {
 
 	user                        string
 	configured, opened, lasting bool
+	// halted says that Halt has been answered.
+	halted bool
 	// over says that ended is closed.
 	over     bool
 	channels map[uint32]*Channel

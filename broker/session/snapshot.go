@@ -41,7 +41,7 @@ func (ch *Channel) state(claims []claim) channelState {
 	slices.SortFunc(claims, func(a, b claim) int { return cmp.Compare(a.tag, b.tag) })
 	st := channelState{
 		id: ch.id, number: ch.number, sharedPrefetch: ch.sharedPrefetch, lastTag: ch.unacked.lastTag,
-		failed: ch.failure != nil, closing: ch.closing, claims: claims,
+		failed: ch.failure != nil, closing: ch.closing || ch.session.halted, claims: claims,
 	}
 	for _, c := range ch.consumers {
 		if c.running {

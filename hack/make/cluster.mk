@@ -5,13 +5,14 @@ test-frozen-disk: ## Freeze the file system under a leader (needs root)
 	go test -tags frozendisk ./test/cluster -count 1 -parallel 4 -v -run FrozenFileSystem
 
 .PHONY: faults
-faults: ## Strike a cluster with 500 faults and check what its clients saw (FAULTS=500 SEED= repeats a run; about 15 minutes)
-	go test ./test/cluster -count 1 -timeout 0 -v -run '^TestFaults$$' -faults $(or $(FAULTS),500) -seed $(or $(SEED),0)
+faults: ## Strike a cluster with 500 faults and check what its clients saw (FAULTS=500 SEED= repeats a run; about two hours)
+	test/clients/install
+	go test -tags clients ./test/cluster -count 1 -timeout 0 -v -run '^TestFaults$$|UnderStockClients|CatchesABrokerThat$$' -faults $(or $(FAULTS),500) -seed $(or $(SEED),0)
 
 .PHONY: bench-cluster
 bench-cluster: ## Measure failover pauses, catching up on 2 GiB, and ten minutes of full load on three nodes
 	go test ./test/cluster -timeout 0 -run '^$$' -bench 'Pause|Handover|DropConsumers' -benchtime 20x
-	go test ./test/cluster -timeout 0 -run '^$$' -bench 'CatchUp|FullLoad' -benchtime 1x
+	go test ./test/cluster -timeout 0 -run '^$$' -bench 'CatchUp|FullLoad|TransientCopy' -benchtime 1x
 
 .PHONY: soak
 soak: ## Run three nodes under mixed traffic and faults, and check that memory, goroutines, files and disk level off (SOAK=30m)

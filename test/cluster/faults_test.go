@@ -153,19 +153,25 @@ func TestCheckerCatchesABrokerThatConfirmsBeforeReplicating(t *testing.T) {
 
 // buildHastyBroker builds a broker that takes a batch for committed as soon as it is proposed.
 func buildHastyBroker(t *testing.T) string {
-	const sound, hasty = "m.proposed = append(m.proposed, entry.GetIndex())", "m.leadership.Load().commit(len(entry.Data))"
-	original := toolbox.Root("broker", "replica", "writer.go")
+	return buildChangedBroker(t, change{"broker/replica/writer.go", "m.proposed = append(m.proposed, entry.GetIndex())", "m.leadership.Load().commit(len(entry.Data))"})
+}
+
+// change replaces some text in one of the broker's files.
+type change struct{ file, sound, broken string }
+
+func buildChangedBroker(t *testing.T, c change) string {
+	original := toolbox.Root(c.file)
 	source, err := os.ReadFile(original)
 	must(t, err)
-	if !strings.Contains(string(source), sound) {
+	if !strings.Contains(string(source), c.sound) {
 		t.Fatalf("%s no longer has the line to replace", original)
 	}
 	dir := t.TempDir()
-	changed, overlayFile, program := filepath.Join(dir, "writer.go"), filepath.Join(dir, "overlay.json"), filepath.Join(dir, "warren")
+	changed, overlayFile, program := filepath.Join(dir, "changed.go"), filepath.Join(dir, "overlay.json"), filepath.Join(dir, "warren")
 	overlay, err := json.Marshal(struct{ Replace map[string]string }{map[string]string{original: changed}})
 	must(t, err)
 	must(t, os.WriteFile(overlayFile, overlay, 0o600))
-	must(t, os.WriteFile(changed, []byte(strings.Replace(string(source), sound, hasty, 1)), 0o600))
+	must(t, os.WriteFile(changed, []byte(strings.Replace(string(source), c.sound, c.broken, 1)), 0o600))
 	if output, err := exec.Command("go", "build", "-overlay", overlayFile, "-o", program, toolbox.Root("cmd", "warren")).CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}

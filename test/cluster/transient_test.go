@@ -14,7 +14,7 @@ import (
 	"github.com/warren-mq/warren/test/testcluster"
 )
 
-var transientSize = flag.Int("transient", 1024, "MiB of transient messages in BenchmarkHandoverWithTransientMessages")
+var transientSize = flag.Int("transient", 1024, "MiB of transient messages in BenchmarkTransientCopy")
 
 // publishNumbered publishes messages of 1 KiB with the numbers in a range as their ids, and waits for the last one's confirm.
 func publishNumbered(tb testing.TB, c *testcluster.Client, queue string, from, to int, edit func(n int, m *amqp.Publishing)) {
@@ -162,8 +162,8 @@ func TestACrashDropsTheTransientMessagesThatWereHandedOver(t *testing.T) {
 	take(t, c, "once", numbers(5, 10, ""))
 }
 
-// BenchmarkHandoverWithTransientMessages measures the longest gap between confirms, and how long the whole handover takes.
-func BenchmarkHandoverWithTransientMessages(b *testing.B) {
+// BenchmarkTransientCopy measures the longest gap between confirms, and how long the whole handover takes.
+func BenchmarkTransientCopy(b *testing.B) {
 	c := testcluster.Start(b, testcluster.Options{Size: 3, Direct: true, Flags: []string{"--memory-limit", "256MiB"}})
 	for b.Loop() {
 		client, count := testcluster.Connect(b, c.Leader()), *transientSize<<10

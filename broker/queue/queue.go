@@ -113,9 +113,6 @@ func Owner(lane journal.LaneID) uint64 {
 	return uint64(main >> 8)
 }
 
-// Durable reports whether persistent messages are logged. It is safe for concurrent use.
-func (q *Queue) Durable() bool { return q.durable }
-
 // Settings returns the settings in force.
 func (q *Queue) Settings() *Settings { return &q.settings }
 

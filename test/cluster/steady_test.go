@@ -30,6 +30,7 @@ type steadyClients struct {
 	clients    map[*testcluster.Node]*steady.Client
 	started    int
 	confirmed  int
+	repeated   int
 	violations []string
 }
 
@@ -65,6 +66,7 @@ func (s *steadyClients) finish(n *testcluster.Node) {
 	outcome := s.clients[n].Finish(auditor.Conn)
 	delete(s.clients, n)
 	s.confirmed += outcome.Confirmed
+	s.repeated += outcome.Repeated
 	s.violations = append(s.violations, outcome.Violations...)
 }
 
@@ -81,7 +83,9 @@ func (s *steadyClients) strike(f fault, victim *testcluster.Node, random *rand.R
 	c := s.cluster
 	switch f.name {
 	case "hand over":
+		defer s.leaveBacklog()()
 	case "stop":
+		defer s.leaveBacklog()()
 		s.clients[victim].Excuse(steady.MemberStops)
 	default:
 		s.clients[victim].Excuse(steady.MemberLost)
@@ -98,6 +102,22 @@ func (s *steadyClients) strike(f fault, victim *testcluster.Node, random *rand.R
 	}
 	c.Revive()
 	s.settle()
+}
+
+// leaveBacklog stores transient messages, since those of the clients are delivered at once. The result looks for them.
+func (s *steadyClients) leaveBacklog() (check func()) {
+	const queue, count = "backlog", 500
+	client := testcluster.Connect(s.t, s.cluster.Leader())
+	defer client.Conn.Close()
+	client.Declare(s.t, queue, nil)
+	publishNumbered(s.t, client, queue, 0, count, nil)
+	return func() {
+		client := testcluster.Connect(s.t, s.cluster.Leader())
+		defer client.Conn.Close()
+		if left, err := client.QueueDelete(queue, false, false, false); left != count {
+			s.violations = append(s.violations, fmt.Sprintf("lost: %d of %d waiting transient messages are left (%v)", left, count, err))
+		}
+	}
 }
 
 func faultsNamed(names ...string) []fault {
@@ -137,7 +157,7 @@ func strikeSteadyClients(t *testing.T, count int, libraries ...library) {
 	if s.violations != nil {
 		t.Errorf("%d violations, among them: %q", len(s.violations), s.violations[:min(len(s.violations), 20)])
 	}
-	t.Logf("%d clients had %d messages confirmed", s.started, s.confirmed)
+	t.Logf("%d clients had %d messages confirmed, and %d repeated", s.started, s.confirmed, s.repeated)
 }
 
 func TestFaultsUnderClientsWithNoRecovery(t *testing.T) {

@@ -52,16 +52,20 @@ func Go(dial func() (*amqp.Connection, error)) Program {
 		}
 		closed := conn.NotifyClose(make(chan *amqp.Error, 1))
 		hangUp := func() { _ = conn.CloseDeadline(time.Now().Add(time.Second)) }
-		defer context.AfterFunc(ctx, hangUp)()
+		// The streams end first, since an ack that follows connection.close is ignored.
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, hangUp) })()
 		var running sync.WaitGroup
 		failures := make(chan error, len(streams))
 		for name, s := range streams {
 			running.Go(func() {
-				failures <- s.run(conn, name, prefix+name, report)
-				hangUp()
+				failures <- s.run(ctx, conn, name, prefix+name, report)
+				cancel()
 			})
 		}
 		running.Wait()
+		hangUp()
 		if reason := <-closed; reason != nil {
 			return reason
 		}
@@ -69,8 +73,8 @@ func Go(dial func() (*amqp.Connection, error)) Program {
 	}
 }
 
-// run returns once the channel has closed, or the consumer has been cancelled.
-func (s stream) run(conn *amqp.Connection, name, key string, report io.Writer) error {
+// run returns once the context ends, the channel has closed, or the consumer has been cancelled.
+func (s stream) run(ctx context.Context, conn *amqp.Connection, name, key string, report io.Writer) error {
 	channel, err := conn.Channel()
 	if err != nil {
 		return err
@@ -87,6 +91,8 @@ func (s stream) run(conn *amqp.Connection, name, key string, report io.Writer) e
 	for sent, received, unconfirmed := 0, 0, 0; ; {
 		// An error in sending shows as the end of the deliveries.
 		select {
+		case <-ctx.Done():
+			return ctx.Err()
 		case <-next.C:
 			next.Reset(pause(sent - received))
 			if unconfirmed < cap(confirms) {

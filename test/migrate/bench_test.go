@@ -5,10 +5,10 @@ package migrate
 import (
 	"net/http"
 	"strconv"
-	"syscall"
 	"testing"
 	"time"
 
+	"github.com/prometheus/procfs"
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warren-mq/warren/test/testbroker"
@@ -32,12 +32,6 @@ func BenchmarkBacklog(b *testing.B) {
 		jobs.backlog(b, b.N)
 		return p
 	}
-	report := func(b *testing.B, plugin *command) {
-		b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "msg/s")
-		if plugin != nil {
-			b.ReportMetric(float64(plugin.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)/1024, "peak-MiB")
-		}
-	}
 
 	b.Run("RabbitMQ to a plain consumer", func(b *testing.B) {
 		check(b, withChannel(fill(b, false).from, func(channel *amqp.Channel) error {
@@ -50,14 +44,13 @@ func BenchmarkBacklog(b *testing.B) {
 			}
 			return err
 		}))
-		report(b, nil)
+		reportRate(b)
 	})
 	b.Run("RabbitMQ to Warren", func(b *testing.B) {
 		p := fill(b, false)
 		plugin := p.migrate("", "--yes")
-		awaitArrival(b, p.to)
+		awaitArrival(b, p.to, plugin)
 		plugin.want(0)
-		report(b, plugin)
 	})
 	b.Run("Warren to Warren", func(b *testing.B) {
 		p := fill(b, true)
@@ -65,23 +58,24 @@ func BenchmarkBacklog(b *testing.B) {
 		next := testbroker.StartProcess(b)
 		b.StartTimer()
 		plugin := p.migrate("", "--yes", "--from", p.warren.URL(), "--from-api", "http://"+p.warren.HTTP, "--uri", next.URL(), "--to-api", "http://"+next.HTTP)
-		awaitArrival(b, next.URL()+p.vhost)
+		awaitArrival(b, next.URL()+p.vhost, plugin)
 		plugin.want(0)
-		report(b, plugin)
 	})
 	b.Run("RabbitMQ to RabbitMQ by its shovel", func(b *testing.B) {
 		p := fill(b, false)
 		request(b, http.MethodPut, other.HTTP, "vhosts/"+p.vhost, "{}")
 		request(b, http.MethodPut, rabbit.HTTP, "parameters/shovel/"+p.vhost+"/jobs",
 			`{"value": {"src-uri": "amqp:///`+p.vhost+`", "src-queue": "jobs", "dest-uri": "`+other.URL()+p.vhost+`", "dest-queue": "jobs"}}`)
-		awaitArrival(b, other.URL()+p.vhost)
-		report(b, nil)
+		awaitArrival(b, other.URL()+p.vhost, nil)
 	})
 }
 
-// awaitArrival stops the timer once the whole backlog is at the destination.
-func awaitArrival(b *testing.B, uri string) {
+// awaitArrival stops the timer once the whole backlog is at the destination. It reports the rate, and the peak memory of any plugin.
+func awaitArrival(b *testing.B, uri string, plugin *command) {
 	for deadline := time.Now().Add(time.Hour); ; time.Sleep(100 * time.Millisecond) {
+		if plugin != nil {
+			reportMemory(b, plugin.Process.Pid)
+		}
 		ready, err := depth(uri, "jobs")
 		if ready >= b.N {
 			break
@@ -91,4 +85,18 @@ func awaitArrival(b *testing.B, uri string) {
 		}
 	}
 	b.StopTimer()
+	reportRate(b)
+}
+
+func reportRate(b *testing.B) { b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "msg/s") }
+
+// reportMemory asks while the process lives, since its rusage afterwards would include its parent's peak.
+func reportMemory(b *testing.B, pid int) {
+	process, err := procfs.NewProc(pid)
+	if err != nil {
+		return
+	}
+	if status, err := process.NewStatus(); err == nil && status.VmHWM > 0 {
+		b.ReportMetric(float64(status.VmHWM)/(1<<20), "peak-MiB")
+	}
 }

@@ -89,7 +89,7 @@ func (h *history) get(stream string, n int, redelivered bool) {
 	switch {
 	case n >= h.sent[stream]:
 		h.violate("invented", stream, n)
-	case again && !(redelivered && h.fragile(stream)):
+	case again && (!redelivered || !h.fragile(stream)):
 		h.violate("given twice", stream, n)
 	case !again && n < h.next[stream]:
 		h.violate("out of order", stream, n)

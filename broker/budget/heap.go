@@ -25,6 +25,15 @@ func sumMetrics(first, second string) int64 {
 	return int64(samples[0].Value.Uint64() + samples[1].Value.Uint64())
 }
 
+// AwaitCollector waits for a garbage collection if the heap is nearly full, and that would help. Work that makes
+// garbage quickly calls it now and then, with no lock held: with much live memory it would outrun the collector.
+func (b *Budget) AwaitCollector() {
+	size, limit := sumMetrics("/memory/classes/heap/objects:bytes", "/memory/classes/heap/stacks:bytes"), b.config.MemoryLimit
+	if size > HeapLimit(limit) && size-MemoryInUse() > limit/32 {
+		runtime.GC()
+	}
+}
+
 // heap asks for the garbage collections that Go would not start by itself.
 type heap struct {
 	trimmer

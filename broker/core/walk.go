@@ -150,6 +150,7 @@ func walk[Object, Info any](b *Broker, vhosts []string, collect func(*VHost) []O
 			}
 
 			for chunk := range slices.Chunk(objects, chunkSize) {
+				b.budget.AwaitCollector()
 				infos = slices.Grow(infos[:0], len(chunk))
 				b.mu.RLock()
 				for _, object := range chunk {

@@ -53,7 +53,7 @@ linters:
         - name: unreachable-code
         - name: var-declaration
     # The import rules of docs/architecture.md. Inside broker/:
-    #   node → httpapi, metrics → calls → manage → backup, graph → stats → amqp → core → routing, queue, auth → message → journal, wire
+    #   node → httpapi, metrics → calls → manage → backup, graph → stats → amqp → session → core → routing, queue, auth → message → journal, wire
     #   node → replica → store → journal
     depguard:
       rules:
@@ -92,7 +92,7 @@ linters:
           deny:
             - {pkg: github.com/warren-mq/warren/broker/node, desc: node wires the rest together}
         above-journal:
-          files: ["${config-path}/broker/{admin,amqp,core,routing,queue,auth,message,journal,wire}/**", "!$test", "!**/*test/**"]
+          files: ["${config-path}/broker/{admin,amqp,session,core,routing,queue,auth,message,journal,wire}/**", "!$test", "!**/*test/**"]
           deny:
             - {pkg: github.com/warren-mq/warren/broker/replica, desc: the log is reached through journal}
             - {pkg: github.com/warren-mq/warren/broker/peer, desc: the log is reached through journal}
@@ -110,11 +110,15 @@ linters:
             - {pkg: github.com/warren-mq/warren/broker/admin/manage, desc: manage checks the rights for the packages below it}
             - {pkg: github.com/warren-mq/warren/broker/admin/calls, desc: control calls are a way in}
         below-admin:
-          files: ["${config-path}/broker/{amqp,core}/**", "!$test", "!**/*test/**"]
+          files: ["${config-path}/broker/{amqp,session,core}/**", "!$test", "!**/*test/**"]
           deny:
             - {pkg: github.com/warren-mq/warren/broker/admin, desc: imports point down from admin}
-        below-amqp:
+        below-session:
           files: ["${config-path}/broker/core/**", "!$test", "!**/*test/**"]
+          deny:
+            - {pkg: github.com/warren-mq/warren/broker/session, desc: core knows no member}
+        below-amqp:
+          files: ["${config-path}/broker/{session,core}/**", "!$test", "!**/*test/**"]
           deny:
             - {pkg: github.com/warren-mq/warren/broker/amqp, desc: core knows no connection}
         logic:

@@ -92,7 +92,7 @@ linters:
           deny:
             - {pkg: github.com/warren-mq/warren/broker/node, desc: node wires the rest together}
         above-journal:
-          files: ["${config-path}/broker/{admin,amqp,session,core,routing,queue,auth,message,journal,wire}/**", "!$test", "!**/*test/**"]
+          files: ["${config-path}/broker/{admin,amqp,session,core,transient,budget,routing,queue,auth,message,journal,wire}/**", "!$test", "!**/*test/**"]
           deny:
             - {pkg: github.com/warren-mq/warren/broker/replica, desc: the log is reached through journal}
             - {pkg: github.com/warren-mq/warren/broker/peer, desc: the log is reached through journal}

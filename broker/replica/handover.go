@@ -211,7 +211,12 @@ func (r *Replica) DeposeOldLeader() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	leader := m.role.Lead
-	third := slices.IndexFunc(m.voters, func(id uint64) bool { return id != m.id && id != leader && m.reachable(id) })
+	isThird := func(id uint64) bool { return id != m.id && id != leader }
+	third := slices.IndexFunc(m.voters, func(id uint64) bool { return isThird(id) && m.reachable(id) })
+	if third < 0 {
+		// One that has only just started may not have been heard from yet.
+		third = slices.IndexFunc(m.voters, isThird)
+	}
 	if remote := m.remotes[leader]; remote == nil || remote.offer.supports != journal.Level1 || third < 0 {
 		return
 	}

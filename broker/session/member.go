@@ -207,14 +207,22 @@ func (s *Session) isOpen() bool {
 func (s *Session) detach(clean bool) (idle, lasting bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for i := 0; !clean && i < s.pending.Len() && (*s.pending.At(i)).number <= s.submitted; i++ {
+	if !clean {
+		s.doubtfulUpTo = max(s.doubtfulUpTo, s.submitted)
+	}
+	s.port, s.ready, s.submitted, s.stale = nil, false, 0, s.unsent
+	return !s.sending, s.lasting
+}
+
+// markDoubtful marks the requests that an earlier leader may have applied. That leader
+// reads them for as long as the session is in its code, so they cannot be marked at detach.
+func (s *Session) markDoubtful() {
+	for i := 0; i < s.pending.Len() && (*s.pending.At(i)).number <= s.doubtfulUpTo; i++ {
 		(*s.pending.At(i)).doubtful = true
 	}
 	for _, r := range s.calls {
 		r.doubtful = r.doubtful || r.number <= s.answered
 	}
-	s.port, s.ready, s.submitted, s.stale = nil, false, 0, s.unsent
-	return !s.sending, s.lasting
 }
 
 // offer gives the session a port. It sends nothing through it until resume.
@@ -222,6 +230,7 @@ func (s *Session) offer(link Link) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.over {
+		s.markDoubtful()
 		s.port = link.connect(s.state(), (*sessionEvents)(s))
 	}
 }

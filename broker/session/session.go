@@ -65,6 +65,8 @@ type Session struct {
 	sending         bool
 	// These are the highest numbers that have been given out, sent to this leader and answered.
 	numbered, submitted, answered uint64
+	// doubtfulUpTo is the last request that was sent to a leader which was then lost.
+	doubtfulUpTo uint64
 	// calls are the control calls that have had no reply.
 	calls []*request
 

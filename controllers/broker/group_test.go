@@ -111,6 +111,8 @@ func TestAnEmptyFirstPodNeverStartsASecondGroup(t *testing.T) {
 	s.hold("main-2")
 	s.Kubectl("", "delete", "broker/main", "pvc/warren-data-main-0")
 	awaitGone[appsv1.StatefulSet](s, "main")
+	// While they stop, the two are still a majority.
+	s.Kubectl("", "wait", "pod/main-1", "pod/main-2", "--timeout=2m", "--for=jsonpath={.status.containerStatuses[0].state.terminated.reason}=Completed")
 	s.apply("{}")
 	await(s, "main", "to have heard from pod 0", func(b *v1alpha1.Broker) bool {
 		return len(b.Status.Members) == 3 && b.Status.Members[0].Problem == "pod main-0 knows no leader"

@@ -16,12 +16,11 @@ func TestAMessageThatIsDamagedOnDiskShowsInTheStatus(t *testing.T) {
 	s := withBroker(t)
 	s.ready("Queue/orders", "")
 	app := s.admin("/")
-	// The first is more than a queue with no consumer keeps in memory, so the others must be read back.
-	app.publish("", "orders", strings.Repeat("x", 1<<20), "sound before", "to be damaged", "sound after")
+	// It is more than a queue with no consumer keeps in memory, so it must be read back.
+	app.publish("", "orders", "sound before", "to be damaged"+strings.Repeat("x", 1<<20), "sound after")
 	s.damage("to be damaged")
 
 	deliveries := app.consume("orders", true)
-	app.next(deliveries)
 	for _, want := range []string{"sound before", "sound after"} {
 		s.Must(differ("delivery", string(app.next(deliveries).Body), want))
 	}

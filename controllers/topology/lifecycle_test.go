@@ -275,3 +275,9 @@ func TestDeadLettersThatWaitShowInTheStatus(t *testing.T) {
 	s.awaitStatus("Queue/orders", "{.status.deadLettersWaiting}{.status.conditions[*].type}", "Ready")
 	app.expect("parked", "1", "2")
 }
+
+func TestAQueueIsNoRivalOfItsDeadLetterQueue(t *testing.T) {
+	s := withBroker(t)
+	s.ready("Queue/a", `deadLetter: {exchange: "", routingKey: b}`)
+	s.ready("Queue/b", "")
+}

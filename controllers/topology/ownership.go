@@ -148,7 +148,8 @@ func (r *reconciler[R]) holders(ctx context.Context, at site, id control.ObjectI
 // rivals lists the other resources that name an object.
 func (r *reconciler[R]) rivals(ctx context.Context, at site, resource R, id control.ObjectID) ([]R, error) {
 	claimants, err := r.concerned(ctx, concernObject(at.key(), id))
-	return slices.DeleteFunc(claimants, func(other R) bool { return r.mark(other) == r.mark(resource) }), err
+	// The index also has those that only need the object, such as a queue whose dead letters go to it.
+	return slices.DeleteFunc(claimants, func(other R) bool { return r.mark(other) == r.mark(resource) || r.adapter.identify(other) != id }), err
 }
 
 // entitled drops the claims that count for nothing, so that an outsider cannot block an object by naming it.

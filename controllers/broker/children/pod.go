@@ -51,12 +51,11 @@ func PodTemplate(b *v1alpha1.Broker, image string, environment []corev1.EnvVar) 
 			}),
 		},
 		Spec: corev1.PodSpec{
-			Containers:                   []corev1.Container{container(b, image, environment, volumes)},
-			Volumes:                      volumes,
-			AutomountServiceAccountToken: new(false),
-			EnableServiceLinks:           new(false),
-			// A stop takes up to 2 s for the hook, 30 s to copy transient messages, and 20 s to hand over and let clients go.
-			TerminationGracePeriodSeconds: new(int64(60)),
+			Containers:                    []corev1.Container{container(b, image, environment, volumes)},
+			Volumes:                       volumes,
+			AutomountServiceAccountToken:  new(false),
+			EnableServiceLinks:            new(false),
+			TerminationGracePeriodSeconds: new(int64(30)),
 			SecurityContext:               securityContext(settings.SecurityContext),
 			ServiceAccountName:            settings.ServiceAccountName,
 			NodeSelector:                  settings.NodeSelector.Set(),
@@ -68,6 +67,9 @@ func PodTemplate(b *v1alpha1.Broker, image string, environment []corev1.EnvVar) 
 		},
 	}
 	template.Annotations[AnnotationRevision] = Digest(template)
+	// A stop takes up to 2 s for the hook, 30 s to copy transient messages, and 20 s to hand over and let clients go.
+	// That is left out of the revision, or every Broker that is pinned to the first release would be restarted for it.
+	template.Spec.TerminationGracePeriodSeconds = new(int64(60))
 	return template
 }
 

@@ -31,7 +31,7 @@ func mountVolume(t *testing.T) string {
 	return dir
 }
 
-func TestALeaderOnAFrozenFileSystemGivesWayAndSendsItsClientsAway(t *testing.T) {
+func TestALeaderOnAFrozenFileSystemGivesWayAndLeavesNoClientWaiting(t *testing.T) {
 	for name, test := range map[string]struct {
 		mode               uint8
 		redeclare, confirm bool
@@ -73,14 +73,23 @@ func TestALeaderOnAFrozenFileSystemGivesWayAndSendsItsClientsAway(t *testing.T) 
 				go declarer.QueueDeclare("backlog", true, false, false, false, nil) //nolint:errcheck // it may never be answered
 			}
 			if test.confirm {
-				go confirmer.Confirmed("backlog", amqp.Publishing{}) //nolint:errcheck // it is never answered
+				go confirmer.Confirmed("backlog", amqp.Publishing{}) //nolint:errcheck // it may never be answered
 			}
-			poll.Until(t, "every client is sent away", func() bool {
-				for len(clients) > 0 && clients[0].Conn.IsClosed() {
-					clients = clients[1:]
-				}
-				return len(clients) == 0
-			})
+			// Only one that is caught inside the broker may be closed. The others move to the next leader.
+			answers := make(chan error, len(clients))
+			for _, client := range clients {
+				go func() {
+					ch, err := client.Conn.Channel()
+					if err == nil {
+						_, err = ch.QueueDeclare("later", true, false, false, false, nil)
+					}
+					answers <- err
+				}()
+			}
+			poll.Until(t, "every client is served or sent away", func() bool { return len(answers) == len(clients) })
+			if clients[len(clients)-1].Conn.IsClosed() {
+				t.Error("the client of a sound member was closed")
+			}
 			must(t, testcluster.Connect(t, leader).Confirmed("orders", amqp.Publishing{}))
 			t.Logf("served again after %v, of which %v are leeway", time.Since(frozen), testcluster.ShortLeeway)
 

@@ -13,10 +13,11 @@ const (
 
 // Settings is the table of settings, in the order that forms and reports show them.
 var Settings = append([]*Setting{
-	Type, MessageTTL, Expires, MaxLength, MaxBytes, Overflow,
-	DeadLetterExchange, DeadLetterRoutingKey, DeadLetterStrategy, DeliveryLimit,
+	// Of several bad or unequal arguments the first is reported, so these are in RabbitMQ's order.
+	Type, Expires, MessageTTL, DeadLetterExchange, DeadLetterRoutingKey, DeadLetterStrategy,
+	MaxLength, MaxBytes, MaxPriority, Overflow, SingleActiveConsumer, DeliveryLimit,
 	RetryType, RetryMin, RetryMax, RetryMultiplier, RetryJitter,
-	DeduplicationWindow, UniqueIDs, MaxPriority, SingleActiveConsumer, ConsumerTimeout,
+	DeduplicationWindow, UniqueIDs, ConsumerTimeout,
 	AlternateExchange, MaxDelayed, MaxDelayedBytes, CacheSize, CacheTTL,
 }, ignored...)
 

@@ -25,7 +25,7 @@ func TestResolve(t *testing.T) {
 		object                            Declared
 		arguments, policy, operator, want string
 	}{
-		"the lowest limit wins":         {classic, `"x-max-length": 5, "x-message-ttl": 9`, `"max-length": 7, "message-ttl": 8`, `"expires": 3`, "message-ttl=8 policy, expires=3 operator-policy, max-length=5 argument"},
+		"the lowest limit wins":         {classic, `"x-max-length": 5, "x-message-ttl": 9`, `"max-length": 7, "message-ttl": 8`, `"expires": 3`, "expires=3 operator-policy, message-ttl=8 policy, max-length=5 argument"},
 		"a negative limit is none":      {quorum, `"x-delivery-limit": -1`, `"delivery-limit": 9`, `"delivery-limit": -1`, "delivery-limit=9 policy"},
 		"overflow of a classic queue":   {classic, `"x-overflow": "drop-head"`, `"overflow": "reject-publish"`, ``, "overflow=drop-head argument"},
 		"overflow of a quorum queue":    {quorum, `"x-overflow": "drop-head"`, `"overflow": "reject-publish"`, ``, "overflow=reject-publish policy"},

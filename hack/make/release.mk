@@ -52,9 +52,11 @@ deploy: installer ## Install or upgrade Warren, running IMG, in kubectl's curren
 	$(KUBECTL) rollout status --namespace warren-system deployment/warren-operator --timeout 5m
 
 # Brokers go first, so that deleting the topology touches no data, and the operator last, to release finalizers.
+# The CRDs stay until it has: an operator that is starting cannot work with one of them missing.
 undeploy: ## Delete Warren and all its resources from kubectl's current cluster; Brokers keep their volumes by default
 	if [[ -n $$($(KUBECTL) get crd brokers.messaging.warren.dev --ignore-not-found --output name) ]]; then \
 		$(KUBECTL) delete brokers.messaging.warren.dev --all --all-namespaces; \
+		$(KUBECTL) delete warren --all --all-namespaces; \
 	fi
 	$(KUBECTL) delete --ignore-not-found --kustomize config/crd
 	$(KUBECTL) delete --ignore-not-found --kustomize config/default

@@ -232,7 +232,7 @@ func TestImportedPoliciesBecomeLiveOnes(t *testing.T) {
 	check := func(r restored) {
 		t.Helper()
 		r.hasSettings("a.1", "dead-letter-exchange=dlx")
-		r.hasSettings("b", "max-length=5 dead-letter-exchange=dlx delivery-limit=3")
+		r.hasSettings("b", "dead-letter-exchange=dlx max-length=5 delivery-limit=3")
 		r.hasSettings("ax1", "")
 		if x, _ := r.broker.Exchange(DefaultVHost, "x"); x.Alternate == nil || len(r.broker.Policies(DefaultVHost)) != 3 {
 			t.Errorf("alternate %v, policies %v", x.Alternate, r.broker.Policies(DefaultVHost))

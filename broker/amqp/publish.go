@@ -59,6 +59,23 @@ func (ch *channel) publish(arguments []byte) error {
 	return nil
 }
 
+// takeUnblocked takes the memory for a message once there is room and no alarm, and reports whether it did.
+// An alarm may be raised while many publishers wait for room, and none of them must slip past it.
+func (ch *channel) takeUnblocked(size int64) bool {
+	c := ch.c
+	for c.takeUnlocked(budget.Receiving, size) {
+		if c.account.Alarm() == nil || string(ch.incoming.address.Exchange()) == control.Exchange {
+			return true
+		}
+		c.account.Charge(budget.Receiving, -size)
+		c.awaitAlarm()
+		if !ch.serving() {
+			break
+		}
+	}
+	return false
+}
+
 // awaitAlarm stops reading from a publisher until the broker has room.
 func (c *connection) awaitAlarm() {
 	c.blocked.Store(true)
@@ -145,7 +162,7 @@ func (ch *channel) admit(size int64) error {
 	c := ch.c
 	switch all := c.server.member.Budget(); {
 	case c.receiving.admitted == 0:
-		if !c.takeUnlocked(budget.Receiving, size) {
+		if !ch.takeUnblocked(size) {
 			return nil
 		}
 	case c.account.Room(budget.Receiving) > -all.Capacity(budget.Receiving)/2:

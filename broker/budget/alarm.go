@@ -138,7 +138,7 @@ func shortages(memory, disk bool) (reasons []string) {
 func (a *Account) review(heapFull bool, v volume) {
 	lowOnDisk := v.blocks(a.disk.used.Load(), a.Alarm().Has(LowOnDisk))
 	reasons := shortages(heapFull || a.Room(State) <= 0, lowOnDisk)
-	overdrawn := lowOnDisk && v.halfGone()
+	overdrawn := lowOnDisk
 	quotaLeft := int64(unlimited)
 	for _, bound := range [...]*Account{a, a.group.Load()} {
 		if bound == nil || bound.quota.Load() == NoQuota {

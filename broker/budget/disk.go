@@ -44,8 +44,8 @@ func (a *Account) Store(queue uint64, before, after Size) {
 // AddStorage counts against the quota what is not a message on disk.
 func (a *Account) AddStorage(bytes int64) { a.storage.Add(bytes) }
 
-// Overdrawn reports whether the account has gone well past the point where its publishers were
-// blocked. Dead letters do that, since each is larger than its original and may reach many queues.
+// Overdrawn reports whether the account is low on disk, or well past its quota. Its dead letters
+// must then slow down too, since each is larger than its original and may reach many queues.
 func (a *Account) Overdrawn() bool { return a.overdrawn.Load() }
 
 // Spend notes messages that are on their way to disk: their size, and their size counted once for each queue.
@@ -58,6 +58,16 @@ func (a *Account) Spend(bytes, copies int64) (exhausted bool) {
 		b.Review()
 	}
 	return a.quotaLeft.Add(-copies) <= 0 || written > b.writeLimit.Load()
+}
+
+// TryWrite sets room aside for a write, unless what the last review found has been used up.
+// Without that, many writers at once could each go past it by a large message.
+func (b *Budget) TryWrite(bytes int64) bool {
+	if b.written.Add(bytes)-bytes > b.writeLimit.Load() {
+		b.written.Add(-bytes)
+		return false
+	}
+	return true
 }
 
 // DiskExhausted reports whether the volume has room only for the records that free some.
@@ -77,7 +87,8 @@ func (b *Budget) measureVolume() volume {
 		return volume{free: unlimited}
 	}
 	free, reserve := b.config.Disk()
-	return volume{free: free, reserve: reserve, margin: min(reserve/2, 256<<20)}
+	// Messages that have been let in will be written, whatever alarm is raised now.
+	return volume{free: free - b.Used(Receiving), reserve: reserve, margin: min(reserve/2, 256<<20)}
 }
 
 // blocks reports whether an account that stores that much must wait. One that
@@ -92,9 +103,6 @@ func (v volume) blocks(stored int64, waiting bool) bool {
 	}
 	return stored > 0 && float64(stored)/float64(v.heaviest) >= float64(left)/float64(v.margin)
 }
-
-// halfGone reports whether the blocked accounts have left the others only half of the margin.
-func (v volume) halfGone() bool { return v.free < v.reserve+v.margin/2 }
 
 // writable is how much may be written before the volume must be measured again.
 func (v volume) writable() int64 {

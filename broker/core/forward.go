@@ -49,6 +49,7 @@ func (q *Queue) forward(w *work, entries []queue.Entry, ticket journal.Ticket, l
 	if q.obstacles == nil {
 		q.obstacles = &obstacles{targets: map[queue.Obstacle]*Queue{}}
 	}
+	w.broker.awaitRoomFor(entries)
 	loaded := q.fetch(entries, ticket)
 	defer releaseFetched(entries, loaded)
 	f := forwarding{source: q, line: line}

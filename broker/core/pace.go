@@ -4,6 +4,8 @@ import (
 	"sync/atomic"
 
 	"github.com/warren-mq/warren/broker/journal"
+	"github.com/warren-mq/warren/broker/queue"
+	"github.com/warren-mq/warren/internal/chans"
 )
 
 // Every confirm waits for all that is ahead of it in the log. So floods, and the broker's
@@ -86,4 +88,19 @@ func (b *Batch) pace(w *work) {
 		_ = b.broker.log.Wait(b.ticket) // a move that is not committed is made again by the next leader
 	}
 	b.throttle()
+}
+
+// awaitRoomFor returns when the alarms take enough into account for the entries' successors to be written.
+func (b *Broker) awaitRoomFor(entries []queue.Entry) {
+	var size int64
+	for i := range entries {
+		size += int64(entries[i].Size)
+	}
+	for !b.budget.TryWrite(size) && !chans.Closed(b.closed) {
+		b.log.Begin()
+		if b.log.Wait(b.log.End()) != nil {
+			return
+		}
+		<-b.budget.Review()
+	}
 }

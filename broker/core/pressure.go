@@ -28,7 +28,12 @@ func (b *Broker) Account(vhost string) *budget.Account {
 func (b *Broker) newBudget() *budget.Budget {
 	config := budget.Config{MemoryLimit: b.config.MemoryLimit, Measure: b.meter.measure, Logger: b.logger}
 	if b.config.DiskSpace != nil {
-		config.Disk = b.DiskSpace
+		config.Disk = func() (free, reserve int64) {
+			// What is on its way to the scratch files is as good as written.
+			buffered := b.config.Scratch.Buffered()
+			free, reserve = b.DiskSpace()
+			return free - buffered, reserve
+		}
 	}
 	return budget.New(config)
 }

@@ -2,6 +2,8 @@ package amqp
 
 import (
 	"encoding/json"
+	"maps"
+	"slices"
 
 	"github.com/warren-mq/warren/broker/session"
 )
@@ -31,31 +33,36 @@ func (d *Directory) Sockets() (open, limit int) {
 	return len(d.server.connections), d.server.maxConnections
 }
 
-// question is what a leader asks of another member, as JSON. With no session it is about all connections.
+// question is what a leader asks of another member, as JSON. With no sessions it is about all connections.
 type question struct {
-	Session  uint64  `json:"session,omitempty"`
-	Channels bool    `json:"channels,omitempty"`
-	Close    *string `json:"close,omitempty"`
+	Sessions []uint64 `json:"sessions,omitempty"`
+	Channels bool     `json:"channels,omitempty"`
+	Close    *string  `json:"close,omitempty"`
 }
 
 type findings struct {
 	Connections []ConnectionInfo `json:"connections,omitempty"`
-	Channels    []ChannelState   `json:"channels,omitempty"`
+	// Channels are by session.
+	Channels map[uint64][]ChannelState `json:"channels,omitempty"`
 }
 
 func (s *Server) inspect(q question) (found findings) {
-	switch c := s.find(q.Session); {
-	case q.Session == 0:
+	if len(q.Sessions) == 0 {
 		for _, c := range s.open() {
 			found.Connections = append(found.Connections, c.info())
 		}
-	case c == nil:
-	case q.Close != nil:
-		c.closeFor(*q.Close)
-	case q.Channels:
-		found.Channels = c.channelStates()
-	default:
-		found.Connections = []ConnectionInfo{c.info()}
+	}
+	found.Channels = map[uint64][]ChannelState{}
+	for _, id := range q.Sessions {
+		switch c := s.find(id); {
+		case c == nil:
+		case q.Close != nil:
+			c.closeFor(*q.Close)
+		case q.Channels:
+			found.Channels[id] = c.channelStates()
+		default:
+			found.Connections = append(found.Connections, c.info())
+		}
 	}
 	return found
 }
@@ -77,7 +84,7 @@ func (d *Directory) ask(member session.Peer, q question) (found findings) {
 	if member.IsLeader() {
 		return d.server.inspect(q)
 	}
-	data, _ := json.Marshal(q) //nolint:errchkjson // it holds only a number, a boolean and a string
+	data, _ := json.Marshal(q) //nolint:errchkjson // it holds only numbers, a boolean and a string
 	_ = json.Unmarshal(member.Ask(data), &found)
 	return found
 }
@@ -105,7 +112,7 @@ func (h Connection) Info() ConnectionInfo { return *h.info }
 
 // Close tells the client why, and has given back all that it held when it returns.
 func (h Connection) Close(reason string) {
-	h.directory.ask(h.member, question{Session: h.info.Session, Close: &reason})
+	h.directory.ask(h.member, question{Sessions: []uint64{h.info.Session}, Close: &reason})
 }
 
 // ChannelInfo describes a channel.
@@ -114,10 +121,20 @@ type ChannelInfo struct {
 	ChannelState
 }
 
-// Channels describes the connection's channels, in order.
-func (h Connection) Channels() (infos []ChannelInfo) {
-	for _, state := range h.directory.ask(h.member, question{Session: h.info.Session, Channels: true}).Channels {
-		infos = append(infos, ChannelInfo{h, state})
+// ChannelsOf describes the channels of some connections, in order. It asks each member once.
+func ChannelsOf(connections ...Connection) (infos []ChannelInfo) {
+	sessions := map[session.Peer][]uint64{}
+	for _, h := range connections {
+		sessions[h.member] = append(sessions[h.member], h.info.Session)
+	}
+	states := map[uint64][]ChannelState{}
+	for member, ids := range sessions {
+		maps.Copy(states, connections[0].directory.ask(member, question{Sessions: ids, Channels: true}).Channels)
+	}
+	for _, h := range connections {
+		for _, state := range states[h.info.Session] {
+			infos = append(infos, ChannelInfo{h, state})
+		}
 	}
 	return infos
 }
@@ -141,15 +158,22 @@ func (ch *ChannelInfo) Consumers() (infos []ConsumerInfo) {
 
 // ConsumersOf describes a queue's consumers, in order of tag.
 func (d *Directory) ConsumersOf(vhost, queue string) (infos []ConsumerInfo) {
-	connections := map[uint64][]ConnectionInfo{}
-	for _, consumer := range d.host.ConsumersOf(vhost, queue) {
-		found, asked := connections[consumer.Session]
-		if !asked {
-			found = d.ask(consumer.Member, question{Session: consumer.Session}).Connections
-			connections[consumer.Session] = found
+	consumers := d.host.ConsumersOf(vhost, queue)
+	sessions := map[session.Peer][]uint64{}
+	for _, consumer := range consumers {
+		sessions[consumer.Member] = append(sessions[consumer.Member], consumer.Session)
+	}
+	connections := map[uint64]*ConnectionInfo{}
+	for member, ids := range sessions {
+		slices.Sort(ids)
+		found := d.ask(member, question{Sessions: slices.Compact(ids)}).Connections
+		for i := range found {
+			connections[found[i].Session] = &found[i]
 		}
-		if len(found) > 0 {
-			infos = append(infos, ConsumerInfo{Connection{d, consumer.Member, &found[0]}, consumer})
+	}
+	for _, consumer := range consumers {
+		if info := connections[consumer.Session]; info != nil {
+			infos = append(infos, ConsumerInfo{Connection{d, consumer.Member, info}, consumer})
 		}
 	}
 	return infos

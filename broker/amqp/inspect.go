@@ -19,7 +19,7 @@ type ConnectionInfo struct {
 	OpenedAt                 time.Time
 	Heartbeat                time.Duration
 	FrameMax, ChannelMax     int
-	Channels                 int
+	Channels, Unacked        int
 	BytesReceived, BytesSent int64
 	Blocked                  bool
 }
@@ -52,7 +52,7 @@ func (c *connection) info() ConnectionInfo {
 	return ConnectionInfo{
 		Peer: c.peer, Session: c.session.ID(), User: c.user, VHost: c.vhost, Mechanism: c.client.mechanism, Properties: c.client.properties,
 		OpenedAt: c.openedAt, Heartbeat: c.heartbeat, FrameMax: c.out.frameMax, ChannelMax: c.channelMax, Channels: int(c.channelCount.Load()),
-		BytesReceived: c.bytesReceived.Load(), BytesSent: c.bytesSent.Load(), Blocked: c.blocked.Load(),
+		BytesReceived: c.bytesReceived.Load(), BytesSent: c.bytesSent.Load(), Blocked: c.blocked.Load(), Unacked: c.session.Unacked(),
 	}
 }
 

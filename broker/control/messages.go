@@ -80,12 +80,16 @@ type Message struct {
 	Body        []byte     `json:"body"`
 	// Size is that of the whole body.
 	Size int `json:"size"`
+	// Fields repeats Properties, for people.
+	Fields MessageFields `json:"fields,omitzero"`
 }
 
 // PurgeRequest names the queue whose ready and delayed messages are to be deleted.
 type PurgeRequest struct {
 	VHost string `json:"vhost"`
 	Queue string `json:"queue"`
+	// AtMost, if set, refuses with 406 when there are more than that.
+	AtMost *int64 `json:"atMost,omitempty"`
 }
 
 // Purged counts the messages deleted.

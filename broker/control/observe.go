@@ -92,6 +92,8 @@ type TopologyRequest struct {
 	Limit int `json:"limit,omitempty"`
 	// Include names queues to keep whatever Search and Limit say.
 	Include []string `json:"include,omitempty"`
+	// IncludeExchanges does the same for exchanges.
+	IncludeExchanges []string `json:"includeExchanges,omitempty"`
 }
 
 // Topology is a virtual host's exchanges, queues and bindings, ordered by name.
@@ -158,6 +160,12 @@ type RouteRequest struct {
 	Exchange   string     `json:"exchange"`
 	RoutingKey string     `json:"routingKey"`
 	Headers    wire.Table `json:"headers,omitempty"`
+	// A consistent-hash exchange may look at one of these.
+	MessageID     string `json:"message_id,omitempty"`
+	CorrelationID string `json:"correlation_id,omitempty"`
+	Timestamp     uint64 `json:"timestamp,omitempty"`
+	// Limit, unless it is 0, is the most queues to name, and the most bindings to queues to list as taken.
+	Limit int `json:"limit,omitempty"`
 }
 
 // Trace is the way that a message would take.
@@ -167,6 +175,10 @@ type Trace struct {
 	// Steps are the bindings of each exchange that the message reaches, in the
 	// order of arrival. Of an exchange's bindings that do not match, only the first 100 are listed.
 	Steps []Step `json:"steps"`
+	// Hashed names the properties that exchanges on the way hash. A message with other values of them may go elsewhere.
+	Hashed []string `json:"hashed,omitempty"`
+	// OmittedQueues counts the queues that Limit left out.
+	OmittedQueues int `json:"omittedQueues,omitempty"`
 }
 
 // Step is one binding, or the way to an alternate exchange, and whether the message takes it.

@@ -143,11 +143,11 @@ func (c *Consumer) Resume() {
 	c.queue.with(func(*work) { c.queue.state.Resume(c.state) })
 }
 
-// Status says whether messages may go to the consumer, and gives its Timeout.
-func (c *Consumer) Status() (active bool, timeout int64) {
+// Status says whether messages may go to the consumer, and gives its Timeout and how many it has yet to settle.
+func (c *Consumer) Status() (active bool, timeout int64, unacked int) {
 	c.queue.mu.Lock()
 	defer c.queue.mu.Unlock()
-	return c.queue.state.Active(c.state), c.Timeout()
+	return c.queue.state.Active(c.state), c.Timeout(), c.state.Unacked()
 }
 
 // Halt stops deliveries. Until Cancel no other consumer becomes the single active

@@ -2,6 +2,7 @@ package core
 
 import (
 	"cmp"
+	"encoding/binary"
 	"fmt"
 	"slices"
 
@@ -71,6 +72,8 @@ type tracer struct {
 	visits []trace.Visit
 	// bindings has a copy of each visit's, to be sorted and described with no lock held.
 	bindings [][]Binding
+	// hashed is the properties that the route depends on.
+	hashed []string
 	// dangling is the described bindings whose destination is not, by source.
 	dangling map[string][]control.TopologyBinding
 }
@@ -79,7 +82,15 @@ func (t *tracer) trace(v *VHost, request control.RouteRequest) (control.Trace, e
 	if len(request.RoutingKey) > wire.MaxShortString || len(request.Exchange) > wire.MaxShortString {
 		return control.Trace{}, refuse("the routing key or the exchange's name is longer than %d bytes", wire.MaxShortString)
 	}
-	envelope, err := NewEnvelope(wire.NewAddress(request.Exchange, request.RoutingKey), wire.NoProperties.With(wire.Headers, request.Headers.Raw()))
+	if len(request.MessageID) > wire.MaxShortString || len(request.CorrelationID) > wire.MaxShortString {
+		return control.Trace{}, refuse("an id is longer than %d bytes", wire.MaxShortString)
+	}
+	properties := wire.NoProperties.With(wire.Headers, request.Headers.Raw()).
+		With(wire.MessageID, []byte(request.MessageID)).With(wire.CorrelationID, []byte(request.CorrelationID))
+	if request.Timestamp != 0 {
+		properties = properties.With(wire.MessageTimestamp, binary.BigEndian.AppendUint64(nil, request.Timestamp))
+	}
+	envelope, err := NewEnvelope(wire.NewAddress(request.Exchange, request.RoutingKey), properties)
 	if err != nil {
 		return control.Trace{}, err
 	}
@@ -92,7 +103,11 @@ func (t *tracer) trace(v *VHost, request control.RouteRequest) (control.Trace, e
 		t.describe(&t.visits[i], bindings)
 	}
 	slices.Sort(queues)
-	return control.Trace{Queues: slices.Compact(queues), Steps: trace.Steps(t.visits)}, nil
+	found := control.Trace{Queues: slices.Compact(queues), Steps: trace.Steps(t.visits, request.Limit), Hashed: t.hashed}
+	if request.Limit > 0 && len(found.Queues) > request.Limit {
+		found.Queues, found.OmittedQueues = found.Queues[:request.Limit], len(found.Queues)-request.Limit
+	}
+	return found, nil
 }
 
 // follow routes a message, and routes it on from each exchange that would hold it for a while.
@@ -150,6 +165,9 @@ func (t *tracer) observe(x *Exchange, diverted bool) {
 	if diverted && x.vhost.exchanges[*x.alternate] == nil {
 		visit.Missing[trace.Destination{Name: *x.alternate, Exchange: true}] = true
 	}
+	if property, set := x.spec.Arguments.Get("hash-property"); set && x.kind == routing.ConsistentHash && !slices.Contains(t.hashed, property.String()) {
+		t.hashed = append(t.hashed, property.String())
+	}
 	bindings := make([]Binding, 0, len(x.bindings))
 	for _, b := range x.bindings {
 		bindings = append(bindings, *b)
@@ -159,6 +177,7 @@ func (t *tracer) observe(x *Exchange, diverted bool) {
 
 func (t *tracer) describe(visit *trace.Visit, bindings []Binding) {
 	slices.SortFunc(bindings, func(a, b Binding) int { return cmp.Compare(a.id, b.id) })
+	visit.Bindings = make([]control.TopologyBinding, 0, len(bindings))
 	for _, b := range bindings {
 		route := control.Route{Source: b.spec.Source, Destination: b.spec.Destination, ToExchange: b.spec.ToExchange, RoutingKey: b.spec.Key}
 		visit.Bindings = append(visit.Bindings, control.TopologyBinding{Route: route, Arguments: b.spec.Arguments, ManagedBy: b.ownership.ManagedBy})

@@ -22,6 +22,9 @@ type Consumer struct {
 	pending    Entries
 }
 
+// Unacked counts the deliveries that the consumer has yet to settle.
+func (c *Consumer) Unacked() int { return c.unacked }
+
 // Outlet is where a consumer's messages go.
 type Outlet interface {
 	// Reserve asks for room for one message. After refusing, the outlet must

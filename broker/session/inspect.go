@@ -20,6 +20,19 @@ type ConsumerInfo struct {
 	Active bool
 	// Timeout is in milliseconds.
 	Timeout int64
+	// SharedPrefetch is the limit of its whole channel.
+	SharedPrefetch int
+	Unacked        int
+}
+
+// Unacked counts the deliveries that the client has yet to settle. Any goroutine may call it.
+func (s *Session) Unacked() (n int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, ch := range s.channels {
+		n += ch.unacked.count
+	}
+	return n
 }
 
 // Peer is a member, as its leader can question it. The zero value is the leader's own.
@@ -82,9 +95,9 @@ func (h *Host) ConsumersOn(session uint64, channel int) []ConsumerInfo {
 func describe(outlets []*outlet) []ConsumerInfo {
 	infos := make([]ConsumerInfo, len(outlets))
 	for i, o := range outlets {
-		active, timeout := o.core.Status()
+		active, timeout, unacked := o.core.Status()
 		s := o.channel.session
-		infos[i] = ConsumerInfo{s.id, Peer{s.attachment.stream}, o.channel.number, o.consumer.Tag, o.consumer.Spec, active, timeout}
+		infos[i] = ConsumerInfo{s.id, Peer{s.attachment.stream}, o.channel.number, o.consumer.Tag, o.consumer.Spec, active, timeout, int(o.channel.sharedPrefetch.Load()), unacked}
 	}
 	slices.SortStableFunc(infos, func(a, b ConsumerInfo) int { return cmp.Compare(a.Tag, b.Tag) })
 	return infos

@@ -38,8 +38,9 @@ type Visit struct {
 }
 
 // Steps explains the visits of one message, which are in the order of arrival.
-func Steps(visits []Visit) []control.Step {
-	e := explanation{steps: []control.Step{}, reached: map[string]bool{}}
+// Unless limit is 0, only the first so many bindings that take it to a queue are explained.
+func Steps(visits []Visit, limit int) []control.Step {
+	e := explanation{limit: limit, steps: []control.Step{}, reached: map[string]bool{}}
 	for i := range visits {
 		v := &visits[i]
 		e.reached[v.Exchange] = true
@@ -55,6 +56,8 @@ func Steps(visits []Visit) []control.Step {
 type explanation struct {
 	steps   []control.Step
 	reached map[string]bool
+	// delivered counts the steps that take the message to a queue.
+	delivered, limit int
 }
 
 func (e *explanation) byName(v *Visit) {
@@ -71,9 +74,14 @@ func (e *explanation) byName(v *Visit) {
 func (e *explanation) byBindings(v *Visit) {
 	misses := 0
 	for _, binding := range v.Bindings {
+		if e.limit > 0 && e.delivered == e.limit && !binding.ToExchange {
+			continue
+		}
 		matched := v.takes(binding)
 		if !matched {
 			misses++
+		} else if !binding.ToExchange {
+			e.delivered++
 		}
 		if matched || misses <= maxMisses {
 			e.add(v, control.Step{TopologyBinding: binding, Matched: matched, Reason: reason(v.Kind, binding, &v.Message, matched)})

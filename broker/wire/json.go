@@ -8,6 +8,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 )
 
 // MarshalJSON writes the table as an object. JSON has fewer types, so this is
@@ -47,11 +48,17 @@ func (v Value) MarshalJSON() ([]byte, error) {
 }
 
 // UnmarshalJSON reads an object, sorted by name. Integers stay integers.
+// For the types that JSON lacks, it also takes a string of name=value, as ParseTable does.
 func (t *Table) UnmarshalJSON(data []byte) error {
 	var decoded any
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
 	if err := decoder.Decode(&decoded); err != nil {
+		return err
+	}
+	if text, ok := decoded.(string); ok && strings.Contains(text, "=") {
+		parsed, err := ParseTable(text)
+		*t = parsed
 		return err
 	}
 	value, err := fromJSON(decoded, 1)

@@ -114,6 +114,8 @@ func withResult[Request, Response any](t table, call control.Call[Request, Respo
 		err := json.Unmarshal(body, &request)
 		if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 			return nil, invalid("the request of '%s' is malformed: %s %s", call.Name, cmp.Or(definitions.FieldName(mismatch), "it"), definitions.Expected(mismatch))
+		} else if typed, ok := errors.AsType[*wire.LiteralError](err); ok {
+			return nil, invalid("%s", typed.Reason)
 		} else if err != nil && len(body) > 0 {
 			return nil, invalid("the request of '%s' is malformed: %v", call.Name, err)
 		}

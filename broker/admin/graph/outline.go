@@ -112,6 +112,9 @@ func (o *outline) choose(request control.TopologyRequest) (chosen []vertex, omit
 	for _, name := range request.Include {
 		keep(vertex{name, false})
 	}
+	for _, name := range request.IncludeExchanges {
+		keep(vertex{name, true})
+	}
 	for _, c := range o.candidates {
 		if !kept[c.vertex] {
 			omitted++

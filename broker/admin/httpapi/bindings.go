@@ -18,17 +18,22 @@ type bindingJSON struct {
 	definitions.Binding
 	PropertiesKey string `json:"properties_key"`
 	ManagedBy     string `json:"managed_by,omitempty"`
+	// Literal is the arguments as people read them.
+	Literal string `json:"arguments_literal,omitempty"`
 }
 
 var bindingListing = listing[core.BindingInfo, *bindingJSON]{
 	name: func(b *core.BindingInfo) string { return b.Source },
+	text: func(b *core.BindingInfo) string {
+		return b.Source + " " + b.Destination + " " + b.Key + " " + b.Arguments.Literal()
+	},
 	keys: map[string]func(*core.BindingInfo) sortKey{
 		"source":      byText(func(b *core.BindingInfo) string { return b.Source }),
 		"destination": byText(func(b *core.BindingInfo) string { return b.Destination }),
 		"routing_key": byText(func(b *core.BindingInfo) string { return b.Key }),
 	},
 	show: func(_ *request, b *core.BindingInfo) *bindingJSON {
-		return &bindingJSON{definitions.NewBinding(b.VHost, &b.BindingSpec), propertiesKey(&b.BindingSpec), b.ManagedBy}
+		return &bindingJSON{definitions.NewBinding(b.VHost, &b.BindingSpec), propertiesKey(&b.BindingSpec), b.ManagedBy, b.Arguments.Literal()}
 	},
 }
 

@@ -17,7 +17,8 @@ type channelJSON struct {
 	VHost      string `json:"vhost"`
 	State      string `json:"state"`
 	Connection struct {
-		Name string `json:"name"`
+		Name      string `json:"name"`
+		GivenName string `json:"user_provided_name,omitempty"`
 		peerJSON
 	} `json:"connection_details"`
 	Confirm        bool         `json:"confirm"`
@@ -69,6 +70,7 @@ type namedChannel struct {
 
 var channelListing = listing[namedChannel, *channelJSON]{
 	name: func(ch *namedChannel) string { return ch.name },
+	text: func(ch *namedChannel) string { return connectionText(new(ch.Connection.Info())) },
 	keys: map[string]func(*namedChannel) sortKey{
 		"consumer_count":          byNumber((*namedChannel).ConsumerCount),
 		"messages_unacknowledged": byNumber(func(ch *namedChannel) int { return ch.Unacked }),
@@ -81,6 +83,7 @@ var channelListing = listing[namedChannel, *channelJSON]{
 			Prefetch: ch.Prefetch, GlobalPrefetch: ch.SharedPrefetch, Unacknowledged: ch.Unacked,
 		}
 		shown.Connection.Name, shown.Connection.peerJSON = c.Name(), showPeer(c.Addr)
+		shown.Connection.GivenName = givenName(&c)
 		r.api.manager.WatchChannels()
 		shown.Stats = channelStatsOf(stats.ChannelValues(&ch.ChannelState), r.api.manager.Rates()[stats.Channel(&c, ch.Number)])
 		return shown
@@ -89,11 +92,9 @@ var channelListing = listing[namedChannel, *channelJSON]{
 
 func channelsOf(connections ...amqp.Connection) iter.Seq[*namedChannel] {
 	return func(yield func(*namedChannel) bool) {
-		for _, connection := range connections {
-			for _, ch := range connection.Channels() {
-				if !yield(&namedChannel{ch, channelName(connection, ch.Number)}) {
-					return
-				}
+		for _, ch := range amqp.ChannelsOf(connections...) {
+			if !yield(&namedChannel{ch, channelName(ch.Connection, ch.Number)}) {
+				return
 			}
 		}
 	}

@@ -42,6 +42,7 @@ type connectionJSON struct {
 	Port            uint16     `json:"port"`
 	TLS             bool       `json:"ssl"`
 	Channels        int        `json:"channels"`
+	Unacked         int        `json:"messages_unacknowledged"`
 	ChannelMax      int        `json:"channel_max"`
 	FrameMax        int        `json:"frame_max"`
 	Heartbeat       int        `json:"timeout"`
@@ -60,6 +61,8 @@ func givenName(c *amqp.ConnectionInfo) string {
 	return ""
 }
 
+func connectionText(c *amqp.ConnectionInfo) string { return givenName(c) + " " + c.Addr + " " + c.User }
+
 func stateOf(c *amqp.ConnectionInfo) string {
 	if c.Blocked {
 		return "blocked"
@@ -70,20 +73,23 @@ func stateOf(c *amqp.ConnectionInfo) string {
 var connectionListing = listing[amqp.ConnectionInfo, *connectionJSON]{
 	// A search finds the name that the client gave, too.
 	name: func(c *amqp.ConnectionInfo) string { return strings.TrimPrefix(givenName(c)+" "+c.Name(), " ") },
+	text: connectionText,
 	keys: map[string]func(*amqp.ConnectionInfo) sortKey{
-		"user":         byText(func(c *amqp.ConnectionInfo) string { return c.User }),
-		"state":        byText(stateOf),
-		"channels":     byNumber(func(c *amqp.ConnectionInfo) int { return c.Channels }),
-		"connected_at": byNumber(func(c *amqp.ConnectionInfo) int64 { return c.OpenedAt.UnixNano() }),
-		"recv_oct":     byNumber(func(c *amqp.ConnectionInfo) int64 { return c.BytesReceived }),
-		"send_oct":     byNumber(func(c *amqp.ConnectionInfo) int64 { return c.BytesSent }),
+		"vhost":                   byText(func(c *amqp.ConnectionInfo) string { return c.VHost }),
+		"messages_unacknowledged": byNumber(func(c *amqp.ConnectionInfo) int { return c.Unacked }),
+		"user":                    byText(func(c *amqp.ConnectionInfo) string { return c.User }),
+		"state":                   byText(stateOf),
+		"channels":                byNumber(func(c *amqp.ConnectionInfo) int { return c.Channels }),
+		"connected_at":            byNumber(func(c *amqp.ConnectionInfo) int64 { return c.OpenedAt.UnixNano() }),
+		"recv_oct":                byNumber(func(c *amqp.ConnectionInfo) int64 { return c.BytesReceived }),
+		"send_oct":                byNumber(func(c *amqp.ConnectionInfo) int64 { return c.BytesSent }),
 	},
 	show: func(r *request, c *amqp.ConnectionInfo) *connectionJSON {
 		local, rate := showPeer(c.LocalAddr), r.api.manager.Rates()[stats.Connection(c)]
 		return &connectionJSON{
 			Name: c.Name(), GivenName: givenName(c), Node: r.api.config.Node, Type: "network", Protocol: "AMQP 0-9-1", State: stateOf(c),
 			User: c.User, VHost: c.VHost, Mechanism: c.Mechanism, peerJSON: showPeer(c.Addr), Host: local.PeerHost, Port: local.PeerPort, TLS: c.TLS,
-			Channels: c.Channels, ChannelMax: c.ChannelMax, FrameMax: c.FrameMax, Heartbeat: int(c.Heartbeat.Seconds()),
+			Channels: c.Channels, Unacked: c.Unacked, ChannelMax: c.ChannelMax, FrameMax: c.FrameMax, Heartbeat: int(c.Heartbeat.Seconds()),
 			ConnectedAt: c.OpenedAt.UnixMilli(), Received: c.BytesReceived, Sent: c.BytesSent, Properties: c.Properties,
 			securityJSON: showSecurity(c.Security), ReceivedDetails: perSecond(rate[stats.In]), SentDetails: perSecond(rate[stats.Out]),
 		}

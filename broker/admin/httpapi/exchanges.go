@@ -65,6 +65,7 @@ func (r *request) getExchange() (*exchangeJSON, error) {
 	}
 	shown := exchangeListing.show(r, x)
 	shown.addSettings(&x.Governance)
+	shown.addCallerView(r, cmp.Or(x.Name, "amq.default"), x.Arguments)
 	return shown, nil
 }
 

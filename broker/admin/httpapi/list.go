@@ -8,6 +8,7 @@ import (
 	"iter"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -25,6 +26,8 @@ const (
 // items in their usual order, so a list that asks for no other is never held in memory.
 type listing[T, Shown any] struct {
 	name func(*T) string
+	// text, if set, is what the query's search looks through. Otherwise that is the name.
+	text func(*T) string
 	show func(*request, *T) Shown
 	// keys make the common sorts quick. They are under RabbitMQ's names of the fields.
 	keys map[string]func(*T) sortKey
@@ -102,9 +105,10 @@ func (l *listing[T, Shown]) stream(operation func(*request) (iter.Seq[*T], error
 		if err := cmp.Or(err1, err2, err3); err != nil {
 			return reply{}, err
 		}
+		byName, searched := query.Get("name") != "", l.searchFor(query.Get("search"))
 		items = filter(items, func(item *T) bool {
 			result.TotalCount++
-			if !wanted(l.name(item)) {
+			if byName && !wanted(l.name(item)) || !searched(item) {
 				return false
 			}
 			result.FilteredCount++
@@ -120,6 +124,22 @@ func (l *listing[T, Shown]) stream(operation func(*request) (iter.Seq[*T], error
 			return reply{http.StatusOK, func(w io.Writer) error { return definitions.WriteArray(w, items, show) }}, nil
 		}
 		return pageReply(&result, items, show)
+	}
+}
+
+// searchFor keeps the items that have every word of a search, in any case.
+func (l *listing[T, Shown]) searchFor(search string) func(*T) bool {
+	words := strings.Fields(strings.ToLower(search[:min(len(search), maxFilterLength)]))
+	textOf := l.text
+	if textOf == nil {
+		textOf = l.name
+	}
+	return func(item *T) bool {
+		if len(words) == 0 {
+			return true
+		}
+		text := strings.ToLower(textOf(item))
+		return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
 	}
 }
 

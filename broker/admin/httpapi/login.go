@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/warren-mq/warren/broker/admin/definitions"
 	"github.com/warren-mq/warren/broker/admin/manage"
@@ -89,10 +90,23 @@ type identityJSON struct {
 	Tags definitions.Tags `json:"tags"`
 	// Internal says that the broker itself checked the password, as it always does.
 	Internal bool `json:"is_internal_user"`
+	// Leader is given on request. The console asks all the time, to learn whether the broker answers and who leads it.
+	Leader leadershipJSON `json:"leader,omitzero"`
+}
+
+type leadershipJSON struct {
+	Node string `json:"node"`
+	// Since is in Unix milliseconds, as is Now, which the broker's other times are to be compared with.
+	Since int64 `json:"since"`
+	Now   int64 `json:"now"`
 }
 
 func (r *request) whoami() (identityJSON, error) {
-	return identityJSON{r.caller.Name(), r.caller.Tags(), true}, nil
+	identity := identityJSON{Name: r.caller.Name(), Tags: r.caller.Tags(), Internal: true}
+	if r.flag("with-leader") {
+		identity.Leader = leadershipJSON{r.api.config.Node, r.api.manager.LeadingSince().UnixMilli(), time.Now().UnixMilli()}
+	}
+	return identity, nil
 }
 
 // ForMonitors lets only users with the monitoring tag through to a handler.

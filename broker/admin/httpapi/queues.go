@@ -3,6 +3,7 @@ package httpapi
 import (
 	"iter"
 	"net/url"
+	"strconv"
 	"strings"
 	"time"
 
@@ -142,11 +143,16 @@ func (r *request) getQueue() (*queuePageJSON, error) {
 	if err != nil {
 		return nil, err
 	}
-	return r.showQueuePage(q), nil
+	shown := r.showQueuePage(q)
+	shown.addCallerView(r, q.Name, q.Arguments)
+	return shown, nil
 }
 
 func (r *request) showQueuePage(q *manage.Queue) *queuePageJSON {
-	shown := &queuePageJSON{queueJSON: r.showQueue(q), ConsumerDetails: r.showConsumers(r.caller.ConsumersOf(q))}
+	shown := &queuePageJSON{queueJSON: r.showQueue(q)}
+	if !r.flag("without-consumers") {
+		shown.ConsumerDetails = r.showConsumers(r.caller.ConsumersOf(q))
+	}
 	shown.addSettings(&q.Governance)
 	single := q.Effective().Bool(topology.SingleActiveConsumer)
 	for i, consumer := range shown.ConsumerDetails {
@@ -170,6 +176,15 @@ func (r *request) putQueue() (created bool, err error) {
 }
 
 func (r *request) deleteQueue() error {
+	if query := r.URL.Query(); query.Has("at-most") {
+		agreed, err := strconv.ParseInt(query.Get("at-most"), 10, 64)
+		if err != nil {
+			return badRequest("at-most must be a whole number")
+		}
+		if err := r.caller.HoldsAtMost(r.vhost(), r.name(), agreed, true); err != nil {
+			return err
+		}
+	}
 	return r.caller.DeleteQueue(r.vhost(), r.name(), r.flag("if-unused"), r.flag("if-empty"))
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/warren-mq/warren/broker/admin/definitions"
 	"github.com/warren-mq/warren/broker/admin/manage"
 	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/broker/wire"
 )
 
 // request is an API request under way.
@@ -26,6 +27,8 @@ type request struct {
 	caller *manage.Caller
 	// members is set once the request has asked for them.
 	members []control.Member
+	// defaultUser is set if a list of users includes it.
+	defaultUser string
 	// cleanups give back the slots that it holds.
 	cleanups []func()
 }
@@ -110,6 +113,8 @@ func decodeJSON(body []byte, into any, required ...string) error {
 		return badRequest("the request's body must be a JSON object")
 	} else if errors.As(err, new(*json.SyntaxError)) {
 		return &failure{status: http.StatusBadRequest, Kind: "bad_request", Reason: "not_json", Detail: fmt.Sprintf("the request's body is malformed: %v", err)}
+	} else if typed, ok := errors.AsType[*wire.LiteralError](err); ok {
+		return badRequest("%s", typed.Reason)
 	} else if err != nil {
 		return badRequest("the request's body is malformed: %v", err)
 	}

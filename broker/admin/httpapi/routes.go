@@ -25,6 +25,7 @@ var routes = []struct {
 	{"GET queues/quorum/:vhost/:name/status", shows((*request).quorumStatus)},
 	{"POST rebalance/queues", does((*request).rebalance)},
 	{"GET queues/:vhost/:name/bindings", bindingListing.stream((*request).bindingsToQueue)},
+	{"GET queues/:vhost/:name/consumers", consumerListing.of((*request).consumersOfQueue)},
 
 	{"GET exchanges", exchangeListing.walk((*request).exchanges)},
 	{"GET exchanges/:vhost", exchangeListing.walk((*request).exchanges)},

@@ -3,6 +3,8 @@ package httpapi
 import (
 	"slices"
 
+	"github.com/warren-mq/warren/broker/admin/manage"
+	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/core"
 	"github.com/warren-mq/warren/broker/wire"
 	"github.com/warren-mq/warren/topology"
@@ -18,6 +20,8 @@ type origin struct {
 	ManagedBy       string     `json:"managed_by,omitempty"`
 	// Only the page of one object has these.
 	Settings []settingValueJSON `json:"effective_settings,omitzero"`
+	Fields   []control.Field    `json:"argument_fields,omitzero"`
+	Rights   *manage.Rights     `json:"rights,omitempty"`
 }
 
 func originOf(g *core.Governance, managedBy string) origin {
@@ -42,6 +46,11 @@ type settingValueJSON struct {
 	Policy   string          `json:"policy,omitempty"`
 }
 
+// addCallerView adds what a page needs to show an object's arguments exactly, and to offer only what the caller may do.
+func (o *origin) addCallerView(r *request, name string, arguments wire.Table) {
+	o.Fields, o.Rights = control.FieldsOf(arguments), new(r.caller.RightsOn(r.vhost(), name))
+}
+
 func (o *origin) addSettings(g *core.Governance) {
 	o.Settings = []settingValueJSON{}
 	policies := map[topology.Source]string{topology.FromPolicy: o.Policy, topology.FromOperatorPolicy: o.OperatorPolicy}
@@ -57,6 +66,10 @@ type settingJSON struct {
 	Kind     topology.Kind `json:"kind"`
 	Choices  []string      `json:"choices,omitempty"`
 	Help     string        `json:"help"`
+	Min      int64         `json:"min"`
+	Max      int64         `json:"max"`
+	// Types are those of the queues and exchanges that have it. Exchanges that keep no messages are "exchange".
+	Types []string `json:"types"`
 	// These say where it may be used.
 	Queues         bool `json:"queues"`
 	Exchanges      bool `json:"exchanges"`
@@ -68,10 +81,26 @@ func (*request) settings() (rows []settingJSON, _ error) {
 	for _, s := range topology.Settings {
 		if !s.Ignored {
 			rows = append(rows, settingJSON{
-				s.Key, s.Argument, s.Kind, s.Choices, s.Help,
+				s.Key, s.Argument, s.Kind, s.Choices, s.Help, s.Min, s.Max, typesOf(s),
 				s.For.Has(topology.Queues), s.For.Has(topology.Exchanges), s.Policy != topology.Refused, s.Operator != topology.Refused,
 			})
 		}
 	}
 	return rows, nil
+}
+
+func typesOf(s *topology.Setting) []string {
+	types := []string{}
+	for _, name := range topology.Type.Choices {
+		q := topology.Queue{Arguments: wire.Table{{Name: topology.Type.Argument, Value: wire.String(name)}}}
+		if s.For.Has(q.Class()) {
+			types = append(types, name)
+		}
+	}
+	for _, name := range []string{"exchange", topology.DelayedExchange, topology.DeduplicatingExchange} {
+		if x := (topology.Exchange{Type: name}); s.For.Has(x.Class()) {
+			types = append(types, name)
+		}
+	}
+	return types
 }

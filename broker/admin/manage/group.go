@@ -1,6 +1,10 @@
 package manage
 
-import "github.com/warren-mq/warren/broker/control"
+import (
+	"time"
+
+	"github.com/warren-mq/warren/broker/control"
+)
 
 // Group describes the members.
 func (c *Caller) Group(control.None) (control.Group, error) {
@@ -33,3 +37,6 @@ func (c *Caller) SetLevel(change control.LevelChange) error {
 	}
 	return c.group.SetLevel(change.Action)
 }
+
+// LeadingSince is when this leader took over.
+func (m *Manager) LeadingSince() time.Time { return m.sampler.Since() }

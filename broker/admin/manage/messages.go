@@ -67,7 +67,7 @@ func copyOf(m *message.Message, properties wire.Properties, redelivered bool, ma
 	}
 	return control.Message{
 		Exchange: string(m.Address().Exchange()), RoutingKey: string(m.Address().RoutingKey()), Redelivered: redelivered,
-		Properties: decodeProperties(properties), Body: append([]byte{}, body...), Size: len(m.Body()),
+		Properties: decodeProperties(properties), Body: append([]byte{}, body...), Size: len(m.Body()), Fields: fieldsOf(properties),
 	}
 }
 
@@ -129,6 +129,11 @@ func (c *Caller) Get(request control.PeekRequest, outcome queue.Outcome) (result
 
 // Purge deletes a queue's messages that are not with a consumer.
 func (c *Caller) Purge(request control.PurgeRequest) (result control.Purged, err error) {
+	if request.AtMost != nil {
+		if err := c.HoldsAtMost(request.VHost, request.Queue, *request.AtMost, false); err != nil {
+			return result, err
+		}
+	}
 	err = c.inSession(request.VHost, func(s *core.Session) (err error) {
 		result.Purged, err = s.Purge(request.Queue)
 		return err

@@ -73,3 +73,20 @@ func decodeProperties(encoded wire.Properties) control.Properties {
 	}
 	return p
 }
+
+// fieldsOf describes the properties that are present, even if they are empty or zero.
+func fieldsOf(encoded wire.Properties) control.MessageFields {
+	var present wire.Table
+	note := func(name string, property wire.Property, kind wire.Kind) {
+		if encoded.Has(property) {
+			present = append(present, wire.Field{Name: name, Value: wire.Value{Kind: kind, Data: encoded.Get(property)}})
+		}
+	}
+	for _, text := range textProperties(new(control.Properties)) {
+		note(text.name, text.property, wire.KindString)
+	}
+	note("delivery_mode", wire.DeliveryMode, wire.KindUint8)
+	note("priority", wire.Priority, wire.KindUint8)
+	note("timestamp", wire.MessageTimestamp, wire.KindTimestamp)
+	return control.MessageFields{Properties: control.FieldsOf(present), Headers: control.FieldsOf(encoded.Headers().Table())}
+}

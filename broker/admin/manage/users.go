@@ -20,6 +20,11 @@ func (c *Caller) Users() ([]auth.User, error) {
 	return c.broker.Users(), nil
 }
 
+// DefaultUser names the administrator whose login comes from files and is not stored, or returns "".
+func (c *Caller) DefaultUser() (string, error) {
+	return c.broker.DefaultUser(), c.require(administrator)
+}
+
 // User returns one stored user.
 func (c *Caller) User(name string) (auth.User, error) {
 	if err := c.require(administrator); err != nil {
@@ -33,9 +38,13 @@ func (c *Caller) User(name string) (auth.User, error) {
 }
 
 // SetUser creates a user or changes its password and tags. Its permissions stay.
-func (c *Caller) SetUser(name string, credentials definitions.Credentials, tags []string) (created bool, err error) {
+// The precondition is shown the user as it is, with no other change under way.
+func (c *Caller) SetUser(name string, credentials definitions.Credentials, tags []string, precondition func(user *auth.User, exists bool) error) (created bool, err error) {
 	err = c.administer(func(change *core.Change) (err error) {
-		user, _ := change.User(name)
+		user, exists := change.User(name)
+		if err := precondition(&user, exists); err != nil {
+			return err
+		}
 		if err := credentials.ApplyTo(&user); err != nil {
 			return invalid("%v", err)
 		}

@@ -36,7 +36,7 @@ func (s *snapshot) measureChannels(connection amqp.Connection) {
 	}
 	c := connection.Info()
 	id := uint64(c.OpenedAt.UnixNano())
-	for _, ch := range connection.Channels() {
+	for _, ch := range amqp.ChannelsOf(connection) {
 		of, values := Channel(&c, ch.Number), ChannelValues(&ch.ChannelState)
 		if s.meters[of] == nil {
 			// Nothing says when it did all that it has done so far.

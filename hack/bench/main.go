@@ -1,4 +1,4 @@
-// Command bench measures Warren beside RabbitMQ. docs/performance.md describes the method.
+// Command bench measures Warren beside other brokers. docs/performance.md describes the method.
 package main
 
 import (

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,7 +21,10 @@ import (
 	"github.com/warren-mq/warren/hack/bench/rows"
 	"github.com/warren-mq/warren/hack/bench/target"
 	"github.com/warren-mq/warren/hack/toolbox"
+	"github.com/warren-mq/warren/test/firstrelease"
 )
+
+var known = []string{target.Warren, target.First, target.RabbitMQ, target.NATS, target.NATSUnsynced}
 
 type runFlags struct {
 	rows.Options
@@ -33,7 +37,7 @@ func runCommand() *cobra.Command {
 	var f runFlags
 	command := &cobra.Command{
 		Use:   "bench [GROUP|ROW]...",
-		Short: "Measure Warren beside RabbitMQ",
+		Short: "Measure Warren beside its first release, RabbitMQ and NATS",
 		Example: `  bench rates latency --duration 2s
   bench 'synced*' --brokers warren --repeats 1 --profile profile,mutex
   bench rates --brokers staging=amqp://user:password@host/vhost`,
@@ -41,7 +45,7 @@ func runCommand() *cobra.Command {
 		RunE: f.run,
 	}
 	flags := command.Flags()
-	flags.StringSliceVar(&f.brokers, "brokers", []string{target.Warren, target.RabbitMQ}, "what to measure: warren, rabbitmq, or NAME=amqp://… for one that is running")
+	flags.StringSliceVar(&f.brokers, "brokers", known, "what to measure: these, or NAME=amqp://… for one that is running")
 	flags.StringSliceVar(&f.except, "except", nil, "groups and rows to leave out")
 	flags.DurationVar(&f.Duration, "duration", 4*time.Second, "how long each rate is measured for")
 	flags.IntVar(&f.Repeats, "repeats", 3, "readings of each rate and latency")
@@ -134,17 +138,25 @@ func (f *runFlags) kinds() ([]target.Kind, error) {
 	var kinds []target.Kind
 	for _, broker := range f.brokers {
 		switch name, url, remote := strings.Cut(broker, "="); {
-		case remote && name != target.Warren && name != target.RabbitMQ && name != target.Machine:
+		case remote && !slices.Contains(known, name) && name != target.Machine:
 			kinds = append(kinds, target.Address{Label: name, URL: url})
 		case broker == target.RabbitMQ:
 			kinds = append(kinds, target.RabbitMQServer{})
+		case broker == target.NATS, broker == target.NATSUnsynced:
+			kinds = append(kinds, target.NATSServer{Synced: broker == target.NATS})
+		case broker == target.First:
+			program, err := firstrelease.Build("warren")
+			if err != nil {
+				return nil, err
+			}
+			kinds = append(kinds, target.WarrenServer{Program: program, First: true})
 		case broker == target.Warren:
 			if err := f.prepareWarren(); err != nil {
 				return nil, err
 			}
 			kinds = append(kinds, f.warren)
 		default:
-			return nil, errors.New("--brokers takes warren, rabbitmq, or NAME=amqp://… with any other name")
+			return nil, fmt.Errorf("--brokers takes %s, or NAME=amqp://… with any other name", strings.Join(known, ", "))
 		}
 	}
 	return kinds, nil

@@ -1,5 +1,5 @@
 .PHONY: bench
-bench: ## Measure Warren beside RabbitMQ (ARGS='rates --duration 2s'; ARGS=list; ARGS=--help)
+bench: ## Measure Warren beside its first release, RabbitMQ and NATS (ARGS='rates --duration 2s'; ARGS=list; ARGS=--help)
 	set -f; go run ./hack/bench $(ARGS)
 	$(if $(ARGS),,$(MAKE) bench-operator bench-handover)
 

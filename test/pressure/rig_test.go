@@ -14,14 +14,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/warren-mq/warren/test/daemon"
 	"github.com/warren-mq/warren/test/testbroker"
 )
 
 // rig is a broker in a cgroup of its own, on a volume of its own. It is given no flag about either.
 type rig struct {
 	*testbroker.Process
-	t      *testing.T
-	cgroup string
+	t *testing.T
 }
 
 func check(t *testing.T, err error) {
@@ -44,27 +44,18 @@ func startRig(t *testing.T, memoryMiB, volumeMiB int, vhosts ...string) *rig {
 	run(t, "mount", "-o", "loop", image, volume)
 	t.Cleanup(func() { run(t, "umount", volume) })
 
-	r := &rig{t: t, cgroup: newCgroup(t, memoryMiB)}
+	cgroup, err := daemon.NewCgroup(memoryMiB)
+	check(t, err)
+	t.Cleanup(func() { check(t, cgroup.Remove()) })
+
+	r := &rig{t: t}
 	r.Process = testbroker.NewProcess(t, "--data-dir", filepath.Join(volume, "data"))
-	r.Args = append([]string{"sh", "-c", `echo $$ >"$0/cgroup.procs" && exec "$@"`, r.cgroup}, r.Args...)
+	r.Args = cgroup.Wrap(r.Args)
 	r.Restart(t)
 	for _, vhost := range vhosts {
 		check(t, r.call(http.MethodPut, "vhosts/"+vhost, ""))
 	}
 	return r
-}
-
-// newCgroup makes a memory cgroup, of either version.
-func newCgroup(t *testing.T, memoryMiB int) string {
-	parent, limit := "/sys/fs/cgroup/memory", "memory.limit_in_bytes"
-	if _, err := os.Stat("/sys/fs/cgroup/cgroup.controllers"); err == nil {
-		parent, limit = "/sys/fs/cgroup", "memory.max"
-	}
-	cgroup, err := os.MkdirTemp(parent, "warren-pressure-")
-	check(t, err)
-	t.Cleanup(func() { check(t, os.Remove(cgroup)) })
-	check(t, os.WriteFile(filepath.Join(cgroup, limit), []byte(strconv.Itoa(memoryMiB<<20)), 0o600))
-	return cgroup
 }
 
 // peakMiB is the most memory that the process has had.

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"encoding/binary"
 	"errors"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -51,9 +52,7 @@ func (s *Session) stockConsume(deliveries <-chan amqp.Delivery) error {
 				return err
 			}
 		}
-		var got light.Tally
-		got.Add(len(d.Body), binary.LittleEndian.Uint64(d.Body))
-		s.ledger.received(got)
+		s.receivedBody(d.Body)
 	}
 	return amqp.ErrClosed
 }
@@ -69,31 +68,21 @@ func (s *Session) stockPublish(ch *amqp.Channel) error {
 			return err
 		}
 	}
-	var unconfirmed []*amqp.DeferredConfirmation
-	awaitConfirms := func(atMost int) error {
-		for ; len(unconfirmed) > atMost; unconfirmed = unconfirmed[1:] {
-			if !unconfirmed[0].Wait() {
+	exchange, key := "", s.Queue(0)
+	return s.publishInWindow(func(stamp uint64) (awaitConfirm func() error, err error) {
+		binary.LittleEndian.PutUint64(message.Body, stamp)
+		if s.Realistic {
+			e := newEnvelope(stamp)
+			exchange, key = s.Name, e.key
+			message.MessageId, message.CorrelationId, message.ContentType, message.Timestamp = e.id, e.correlation, contentType, time.Now()
+			message.Headers = amqp.Table{"traceparent": e.trace, "tenant": e.tenant}
+		}
+		confirmation, err := ch.PublishWithDeferredConfirm(exchange, key, false, false, message)
+		return func() error {
+			if !confirmation.Wait() {
 				return errors.New("a message was not confirmed")
 			}
-		}
-		return nil
-	}
-	var sent light.Tally
-	for queue := s.Queue(0); s.ledger.reserve(1) > 0; {
-		stamp := s.nextStamp(1)
-		binary.LittleEndian.PutUint64(message.Body, stamp)
-		sent.Add(len(message.Body), stamp)
-		confirmation, err := ch.PublishWithDeferredConfirm("", queue, false, false, message)
-		if err != nil {
-			return err
-		}
-		if s.Window > 0 {
-			unconfirmed = append(unconfirmed, confirmation)
-			if err := awaitConfirms(s.Window - 1); err != nil {
-				return err
-			}
-		}
-	}
-	s.ledger.published(sent)
-	return awaitConfirms(0)
+			return nil
+		}, err
+	})
 }

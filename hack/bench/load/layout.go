@@ -22,6 +22,8 @@ type Layout struct {
 // UniqueName is a name that nothing on a broker has.
 func UniqueName() string { return "bench-" + rand.Text()[:6] }
 
+func newLayout(shape Shape) *Layout { return &Layout{Shape: shape.withDefaults(), Name: UniqueName()} }
+
 // Queue names one of the queues that consumers read.
 func (l *Layout) Queue(index int) string { return fmt.Sprintf("%s.%d", l.Name, index) }
 
@@ -31,7 +33,7 @@ var exchangeTypes = map[Routing]string{Fanout: "fanout", Topic: "topic", Headers
 
 // Declare creates what a shape needs.
 func Declare(ctx context.Context, endpoint light.Endpoint, shape Shape) (*Layout, error) {
-	l := &Layout{Shape: shape.withDefaults(), Name: UniqueName()}
+	l := newLayout(shape)
 	var objects, bindings []wire.Method
 	for index := range l.Queues {
 		objects = append(objects, l.declareQueue(l.Queue(index)))
@@ -70,11 +72,13 @@ func (l *Layout) declareQueue(name string, arguments ...wire.Field) wire.Method 
 
 func (l *Layout) binding(index int) wire.Method {
 	bind := &wire.QueueBind{Queue: l.Queue(index % l.Queues), Exchange: l.Name}
-	switch l.Routing {
-	case Topic:
+	switch {
+	case l.Realistic:
+		bind.RoutingKey = "order.*.#"
+	case l.Routing == Topic:
 		patterns := []string{"region%d.*.item%d.*", "region%d.*.item%d.#", "region%d.#.item%d.created"}
 		bind.RoutingKey = fmt.Sprintf(patterns[index%len(patterns)], index%50, index)
-	case Headers:
+	case l.Routing == Headers:
 		bind.Arguments = matchingHeaders(index).With("x-match", wire.String("all"))
 	}
 	return bind

@@ -45,6 +45,8 @@ type Shape struct {
 	Persistent bool
 	// ExtraHeaders is the number of headers that routing does not need.
 	ExtraHeaders int
+	// Realistic has a stock client give each message ids and headers, and send it through a topic exchange under one of 4,096 keys.
+	Realistic bool
 	// Priorities is the number of levels, taken in turn.
 	Priorities int
 
@@ -66,6 +68,9 @@ const Unbounded = math.MaxInt64
 func (s Shape) withDefaults() Shape {
 	s.Queues, s.Publishers, s.Consumers = max(1, s.Queues), max(1, s.Publishers), max(1, s.Consumers)
 	s.Channels = max(1, s.Channels)
+	if s.Realistic {
+		s.Routing = Topic
+	}
 	if s.Sizes == nil {
 		s.Sizes = []int{1024}
 	}

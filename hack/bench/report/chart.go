@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"html"
+	"slices"
 	"strings"
 
 	"github.com/warren-mq/warren/hack/bench/results"
@@ -29,13 +30,13 @@ const chartStyle = `<style>
 </style>
 `
 
-// Chart is an SVG picture of the rates in the groups "rates" and "cluster", as multiples of RabbitMQ's.
+// Chart is an SVG picture of the rates in the groups "real", "rates" and "cluster", as multiples of RabbitMQ's.
 func Chart(file *results.File) string {
 	var lines []line
 	longest := 1.0
 	for _, group := range rows.Groups() {
 		for _, line := range linesOf(group, file) {
-			if ratio, ok := line.ratio(); ok && line.Unit == rows.PerSecond && (group.Name == "rates" || group.Name == "cluster") {
+			if ratio, ok := line.ratio(target.RabbitMQ); ok && line.Unit == rows.PerSecond && slices.Contains([]string{"real", "rates", "cluster"}, group.Name) {
 				lines, longest = append(lines, line), max(longest, ratio)
 			}
 		}
@@ -49,7 +50,7 @@ func Chart(file *results.File) string {
 	bar(&svg, target.RabbitMQ, barsLeft+90, 21, barHeight, "RabbitMQ")
 	for index, line := range lines {
 		top := chartTop + index*lineHeight
-		ratio, _ := line.ratio()
+		ratio, _ := line.ratio(target.RabbitMQ)
 		warren, _ := line.median(target.Warren)
 		rabbit, _ := line.median(target.RabbitMQ)
 		fmt.Fprintf(&svg, `<text class="end" x="%d" y="%d">%s</text>`+"\n", barsLeft-10, top+barHeight+4, html.EscapeString(line.Title))

@@ -2,9 +2,11 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
@@ -29,37 +31,42 @@ func (l line) median(broker string) (results.Reading, bool) {
 	return entry.Median(), true
 }
 
-// ratio is how many times better Warren did than RabbitMQ.
-func (l line) ratio() (float64, bool) {
+// ratio is how many times better Warren did than another broker.
+func (l line) ratio(broker string) (float64, bool) {
 	warren, _ := l.median(target.Warren)
-	rabbit, _ := l.median(target.RabbitMQ)
-	if warren.Value <= 0 || rabbit.Value <= 0 || l.Unit == rows.Percent {
+	other, _ := l.median(broker)
+	if warren.Value <= 0 || other.Value <= 0 || l.Unit == rows.Percent {
 		return 0, false
 	}
 	if l.Unit.MoreIsBetter() {
-		return warren.Value / rabbit.Value, true
+		return warren.Value / other.Value, true
 	}
-	return rabbit.Value / warren.Value, true
+	return other.Value / warren.Value, true
 }
 
-// goal states the goal, and says so if it was missed.
+// goal states the goals, and marks those that were missed. The least gain over the first release goes without saying.
 func (l line) goal() string {
+	var goals []string
+	add := func(goal string, missed bool) {
+		if missed {
+			goal += " **missed**"
+		}
+		goals = append(goals, goal)
+	}
 	warren, measured := l.median(target.Warren)
-	ratio, compared := l.ratio()
-	var goal string
-	var missed bool
-	switch {
-	case l.Limit > 0 && l.Unit.MoreIsBetter():
-		goal, missed = "≥ "+number(l.Limit)+string(l.Unit), measured && warren.Value < l.Limit
-	case l.Limit > 0:
-		goal, missed = "≤ "+number(l.Limit)+string(l.Unit), measured && warren.Value > l.Limit
-	case compared && l.Ratio > 0:
-		goal, missed = number(l.Ratio)+"×", ratio < l.Ratio
+	if l.Limit > 0 && l.Unit.MoreIsBetter() {
+		add("≥ "+number(l.Limit)+string(l.Unit), measured && warren.Value < l.Limit)
+	} else if l.Limit > 0 {
+		add("≤ "+number(l.Limit)+string(l.Unit), measured && warren.Value > l.Limit)
 	}
-	if missed {
-		return goal + " **missed**"
+	if ratio, compared := l.ratio(target.RabbitMQ); compared && l.Ratio > 0 {
+		add(number(l.Ratio)+"×", ratio < l.Ratio)
 	}
-	return goal
+	least := cmp.Or(l.Gain, rows.LeastGain)
+	if gain, compared := l.ratio(target.First); compared && (l.Gain > 0 || gain < least) {
+		add(number(least)+"× first", gain < least)
+	}
+	return strings.Join(goals, "; ")
 }
 
 // Value is an entry's median and its spread: half of the range, as a share of the median.

@@ -32,6 +32,7 @@ func TestTablesStateRatiosMissesAndFailures(t *testing.T) {
 		entry("transient", "warren", 900_000, 1_100_000, 1_000_000), entry("transient", "rabbitmq", 100_000),
 		entry("synced", "warren", 200_000),
 		entry("latency", "warren", 20), entry("latency", "rabbitmq", 80),
+		entry("stock", "warren", 90), entry("stock", "first", 100), entry("stock-cpu", "warren", 2), entry("stock-cpu", "first", 5),
 		entry("idle-memory", "warren", 20.5), failed, entry("safe", "rabbitmq", 1))
 	// An earlier run fills a gap, and its better figure replaces nothing.
 	file.Merge(run(1, entry("synced", "rabbitmq", 40_000), entry("synced", "warren", 800_000)))
@@ -42,6 +43,8 @@ func TestTablesStateRatiosMissesAndFailures(t *testing.T) {
 		"| synced | 200,000/s | 40,000/s | 5 † | 7× **missed** |",
 		"| safe, classic queue | **failed** | 1/s |  |  |",
 		"transient | 20 µs | 80 µs | 4 | 2× |",
+		"varied keys | 90/s | 100/s | 0.9 | 0.95× first **missed** |",
+		"for each | 2 µs | 5 µs | 2.5 | 2× first |",
 		"| idle memory | 20.5 MiB | ≤ 20 MiB **missed** |",
 	} {
 		if !strings.Contains(tables, want) {

@@ -12,7 +12,10 @@ import (
 	"github.com/warren-mq/warren/hack/bench/target"
 )
 
-var titles = map[string]string{target.Warren: "Warren", target.RabbitMQ: "RabbitMQ", target.Machine: "measured"}
+var titles = map[string]string{
+	target.Warren: "Warren", target.First: "first release", target.RabbitMQ: "RabbitMQ",
+	target.NATS: "NATS", target.NATSUnsynced: "NATS, with no sync", target.Machine: "measured",
+}
 
 // Tables is a Markdown table for each group that has results, and the runs that they came from.
 func Tables(file *results.File) string {
@@ -42,7 +45,7 @@ func linesOf(group rows.Group, file *results.File) []line {
 }
 
 func brokersOf(file *results.File) []string {
-	brokers := []string{target.Warren, target.RabbitMQ}
+	brokers := []string{target.Warren, target.First, target.RabbitMQ}
 	for _, entry := range file.Entries {
 		if !slices.Contains(brokers, entry.Broker) {
 			brokers = append(brokers, entry.Broker)
@@ -66,11 +69,12 @@ func table(lines []line, brokers []string) string {
 		}})
 	}
 	columns = append(columns,
-		column{"× better", ratioCell},
+		column{"× first", ratioCell(target.First)},
+		column{"× RabbitMQ", ratioCell(target.RabbitMQ)},
 		column{"goal", line.goal},
-		column{"CPU µs each", sideBySide(brokers, func(r results.Reading) float64 { return r.CPU })},
-		column{"client's µs", sideBySide(brokers, func(r results.Reading) float64 { return r.ClientCPU })},
-		column{"MiB", sideBySide(brokers, func(r results.Reading) float64 { return r.Memory })},
+		column{"CPU µs each", sideBySide(func(r results.Reading) float64 { return r.CPU })},
+		column{"client's µs", sideBySide(func(r results.Reading) float64 { return r.ClientCPU })},
+		column{"MiB", sideBySide(func(r results.Reading) float64 { return r.Memory })},
 	)
 	text := make([]string, 2+len(lines))
 	for index, column := range columns {
@@ -92,22 +96,24 @@ func table(lines []line, brokers []string) string {
 }
 
 // ratioCell marks a ratio whose two sides were measured in different runs.
-func ratioCell(l line) string {
-	ratio, ok := l.ratio()
-	if !ok {
-		return ""
+func ratioCell(broker string) func(line) string {
+	return func(l line) string {
+		ratio, ok := l.ratio(broker)
+		if !ok {
+			return ""
+		}
+		warren, _ := l.file.Find(l.Name, target.Warren)
+		if other, _ := l.file.Find(l.Name, broker); !other.Run.Equal(warren.Run) {
+			return number(ratio) + " †"
+		}
+		return number(ratio)
 	}
-	warren, _ := l.file.Find(l.Name, target.Warren)
-	if rabbit, _ := l.file.Find(l.Name, target.RabbitMQ); !rabbit.Run.Equal(warren.Run) {
-		return number(ratio) + " †"
-	}
-	return number(ratio)
 }
 
-func sideBySide(brokers []string, field func(results.Reading) float64) func(line) string {
+func sideBySide(field func(results.Reading) float64) func(line) string {
 	return func(l line) string {
 		var values []string
-		for _, broker := range brokers {
+		for _, broker := range []string{target.Warren, target.First, target.RabbitMQ} {
 			if reading, _ := l.median(broker); field(reading) > 0 {
 				values = append(values, number(field(reading)))
 			}

@@ -17,20 +17,21 @@ const detectorWarmUp = 6 * time.Second
 
 func cluster() Group {
 	return Group{"cluster", "Three nodes", []Row{
-		rate("cluster", "three nodes, synced", 5, synced(shape{})).on(threeNodes),
+		rate("cluster", "three nodes, synced", 5, synced(shape{})).on(threeNodes).gaining(1.5),
 		oneAtATime("cluster-latency", "one message at a time, median: synced on three nodes", 1/0.7, synced(shape{})).on(threeNodes),
-		onFollower(),
-		rate("cluster-100q", "three nodes, synced, 100 queues", 25, synced(manyQueues)).on(threeNodes),
+		follower().gaining(1.8),
+		rate("cluster-100q", "three nodes, synced, 100 queues", 25, synced(manyQueues)).on(threeNodes).
+			also(Figure{Name: "cluster-100q-memory", Title: "… memory of all three", Unit: MiB, Gain: 2}, memoryOf),
 		failover("pause-kill", "longest pause in confirms: the leader killed", 0.5, 0, func(n *target.Node) { n.Kill() }),
 		failover("pause-freeze", "longest pause in confirms: the leader frozen", 2, detectorWarmUp, func(n *target.Node) { n.Freeze() }),
 	}}
 }
 
-func onFollower() Row {
+func follower() Row {
 	figure := Figure{Name: "follower", Title: "three nodes, synced, clients on a follower", Unit: PerSecond, Ratio: ahead}
 	return single(figure, func(ctx context.Context, t *Trial) error {
 		return t.repeat(func() (results.Reading, error) {
-			return t.throughput(ctx, synced(shape{}), t.broker.Other(t.node).Endpoint, flood)
+			return t.throughput(ctx, synced(shape{}), onFollower(t), flood)
 		})
 	}).on(threeNodes)
 }
@@ -42,7 +43,7 @@ func failover(name, title string, limit float64, leadIn time.Duration, strike fu
 		if err != nil {
 			return err
 		}
-		pause, err := load.LongestPause(ctx, t.broker.Other(t.node).Endpoint, layout, leadIn/time.Duration(t.Shrink), func() { strike(t.node) })
+		pause, err := load.LongestPause(ctx, onFollower(t), layout, leadIn/time.Duration(t.Shrink), func() { strike(t.node) })
 		t.recordValue(name, pause.Seconds())
 		return err
 	})

@@ -50,7 +50,7 @@ func (t *Trial) quantile(ctx context.Context, s shape, share float64,
 // halfLoad gives each broker half of its own top rate. Messages trickle into a second queue
 // that nobody reads, so that no part of the log can go without its survivors being copied.
 func halfLoad() Row {
-	figure := Figure{Name: "p99", Title: "99th percentile, synced, at half of its own top rate, beside an unread queue", Unit: Microseconds, Ratio: 1}
+	figure := Figure{Name: "p99", Title: "99th percentile, synced, at half of its own top rate, beside an unread queue", Unit: Microseconds, Ratio: 1, Limit: 2000}
 	return single(figure, func(ctx context.Context, t *Trial) error {
 		busy := synced(shape{})
 		return t.besideUnreadQueue(ctx, func() error {

@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 
+	"github.com/warren-mq/warren/hack/bench/results"
 	"github.com/warren-mq/warren/hack/bench/target"
 )
 
@@ -23,8 +24,13 @@ type Row struct {
 	Figures []Figure
 	Run     func(context.Context, *Trial) error
 
-	// Only names the one broker that can run it, or target.Machine.
+	// RunOnNATS is nil for most rows, which need AMQP.
+	RunOnNATS func(context.Context, *Trial) error
+
+	// Only is target.Warren for a row that no other product can run, or target.Machine.
 	Only string
+	// New rows need a feature that the first release lacks.
+	New bool
 	// Local rows restart or inspect the broker, so it cannot be one given by its address.
 	Local bool
 	// Fresh rows need a broker that has done nothing yet.
@@ -43,9 +49,16 @@ type Figure struct {
 	Unit        Unit
 	// Ratio is the goal: so many times better than RabbitMQ.
 	Ratio float64
+	// Gain is the goal as a multiple of the first release. Zero stands for LeastGain.
+	Gain float64
 	// Limit is a goal of its own: no worse than this, in Unit.
 	Limit float64
+	// of takes the figure from each reading of the row's first one. It is nil for a figure with readings of its own.
+	of func(results.Reading) float64
 }
+
+// LeastGain is what every figure must keep of the first release's.
+const LeastGain = 0.95
 
 // Unit is what a figure is measured in.
 type Unit string
@@ -69,7 +82,7 @@ func (u Unit) MoreIsBetter() bool { return u == PerSecond || u == MBPerSecond ||
 
 // Groups is everything, in the order in which it runs.
 func Groups() []Group {
-	return []Group{machine(), rates(), latency(), tenants(), wide(), cores(), watched(), start(), backlog(), scale(), cluster()}
+	return []Group{machine(), realConditions(), rates(), latency(), tenants(), wide(), cores(), watched(), start(), backlog(), scale(), cluster()}
 }
 
 // Select returns the rows whose name or group matches one of the patterns, in which * is a
@@ -112,3 +125,24 @@ func (r Row) on(setup target.Setup) Row {
 	r.Setup = setup
 	return r
 }
+
+func (r Row) onlyWarren() Row {
+	r.Only, r.RunOnNATS = target.Warren, nil
+	return r
+}
+
+func (r Row) gaining(gain float64) Row {
+	r.Figures[0].Gain = gain
+	return r
+}
+
+// also adds a figure that is taken from the same readings.
+func (r Row) also(figure Figure, of func(results.Reading) float64) Row {
+	figure.of = of
+	r.Figures = append(r.Figures, figure)
+	return r
+}
+
+func cpuOf(r results.Reading) float64 { return r.CPU }
+
+func memoryOf(r results.Reading) float64 { return r.Memory }

@@ -53,10 +53,18 @@ func shareBroker(before, after Row) bool {
 }
 
 func (s Step) possible() bool {
-	if _, remote := s.Kind.(target.Address); remote && (s.Row.Local || s.Row.Setup != target.Setup{}) {
-		return false
+	switch kind := s.Kind.(type) {
+	case nil:
+		return s.Row.Only == target.Machine
+	case target.WarrenServer:
+		return s.Row.Only != target.Machine && (!kind.First || !s.Row.New)
+	case target.NATSServer:
+		return s.Row.RunOnNATS != nil
+	case target.Address:
+		return s.Row.Only == "" && !s.Row.Local && s.Row.Setup == target.Setup{}
+	default:
+		return s.Row.Only == ""
 	}
-	return s.Row.Only == s.Broker() || s.Row.Only == "" && s.Kind != nil
 }
 
 // Runner takes steps in turn. Close must follow.
@@ -114,7 +122,11 @@ func (r *Runner) run(ctx context.Context, step Step, trial *Trial) (err error) {
 			return err
 		}
 	}
-	return cmp.Or(step.Row.Run(ctx, trial), context.Cause(ctx))
+	run := step.Row.Run
+	if _, nats := step.Kind.(target.NATSServer); nats {
+		run = step.Row.RunOnNATS
+	}
+	return cmp.Or(run(ctx, trial), context.Cause(ctx))
 }
 
 // Close stops the broker that is running.

@@ -56,6 +56,11 @@ func (t *Trial) repeat(measure func() (results.Reading, error)) error {
 			return err
 		}
 		t.record(t.row.Name, reading)
+		for _, figure := range t.row.Figures {
+			if figure.of != nil {
+				t.recordValue(figure.Name, figure.of(reading))
+			}
+		}
 	}
 	return nil
 }

@@ -5,6 +5,8 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"os"
+	"slices"
 
 	"github.com/warren-mq/warren/hack/bench/light"
 	"github.com/warren-mq/warren/test/daemon"
@@ -12,8 +14,13 @@ import (
 
 // The names under which results are kept.
 const (
-	Warren   = "warren"
+	Warren = "warren"
+	// First is Warren's first release.
+	First    = "first"
 	RabbitMQ = "rabbitmq"
+	// NATS syncs before it confirms, and NATSUnsynced has its default settings.
+	NATS         = "nats"
+	NATSUnsynced = "nats-unsynced"
 	// Machine is the name for figures that need no broker.
 	Machine = "machine"
 )
@@ -24,6 +31,12 @@ type Setup struct {
 	TLS        bool
 	OneCore    bool
 	Metrics    bool
+	// SlowSync makes each sync take 2 ms longer, as on a cloud volume.
+	SlowSync bool
+	// FarApart puts a round trip of 1 ms between members, as between zones.
+	FarApart bool
+	// InPod applies the operator's default memory limit, which counts the page cache.
+	InPod bool
 }
 
 func (s Setup) nodes() int {
@@ -34,8 +47,14 @@ func (s Setup) nodes() int {
 }
 
 func (s Setup) wrapper() []string {
-	if s.OneCore {
+	switch {
+	case s.OneCore:
 		return []string{"taskset", "--cpu-list", "0"}
+	case s.SlowSync:
+		return []string{
+			"strace", "--daemonize", "--follow-forks", "--seccomp-bpf", "--output=/dev/null", "--signal=none",
+			"--trace=fdatasync,fsync", "--inject=fdatasync,fsync:delay_exit=2000",
+		}
 	}
 	return nil
 }
@@ -51,7 +70,8 @@ type Broker struct {
 	Nodes []*Node
 	// leader returns the node that leads the group, or that will lead the queues declared on it.
 	leader func(context.Context) (*Node, error)
-	close  func() error
+	// cleanups undo what starting it did, last first.
+	cleanups []func() error
 }
 
 // Node is one process of a Broker.
@@ -93,10 +113,42 @@ func (b *Broker) Other(than *Node) *Node {
 
 // Close stops the broker and removes its data.
 func (b *Broker) Close() error {
-	if b.close == nil {
-		return nil
+	var err error
+	for _, cleanup := range slices.Backward(b.cleanups) {
+		err = errors.Join(err, cleanup())
 	}
-	return b.close()
+	return err
+}
+
+// startIn starts the nodes that describe adds to a broker, with their files in a new folder.
+func startIn(ctx context.Context, describe func(broker *Broker, dir string) error) (*Broker, error) {
+	dir, err := os.MkdirTemp("", "bench-")
+	if err != nil {
+		return nil, err
+	}
+	broker := &Broker{cleanups: []func() error{func() error { return os.RemoveAll(dir) }}}
+	if err := describe(broker, dir); err != nil {
+		return nil, errors.Join(err, broker.Close())
+	}
+	if err := broker.start(ctx); err != nil {
+		return nil, errors.Join(err, broker.Close())
+	}
+	return broker, nil
+}
+
+func (b *Broker) start(ctx context.Context) error {
+	for _, node := range b.Nodes {
+		if err := node.Start(); err != nil {
+			return err
+		}
+		b.cleanups = append(b.cleanups, func() error { node.Kill(); return nil })
+	}
+	for _, node := range b.Nodes {
+		if err := node.ready(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func guest(address string, config *tls.Config) light.Endpoint {

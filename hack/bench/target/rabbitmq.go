@@ -31,7 +31,7 @@ func (RabbitMQServer) Start(ctx context.Context, setup Setup) (*Broker, error) {
 	if err != nil {
 		return nil, cmp.Or(err, remove())
 	}
-	broker := &Broker{close: func() error { return cmp.Or(cluster.Close(), remove()) }}
+	broker := &Broker{cleanups: []func() error{remove, cluster.Close}}
 	for _, node := range cluster.Nodes {
 		broker.Nodes = append(broker.Nodes, &Node{
 			Endpoint: guest(cmp.Or(node.AMQPS, node.AMQP), tls.client),

@@ -22,63 +22,54 @@ import (
 	"github.com/warren-mq/warren/test/daemon"
 )
 
-const startTimeout = time.Minute
+const (
+	startTimeout = time.Minute
+	podMemoryMiB = 512
+)
 
 // WarrenServer is `warren serve`.
 type WarrenServer struct {
 	Program string
+	// First says that the program is the first release.
+	First bool
 	// Args are added to the command line.
 	Args []string
 	// Profiled opens each node's profiler.
 	Profiled bool
 }
 
-// Name is Warren.
-func (WarrenServer) Name() string { return Warren }
+// Name tells the releases apart.
+func (w WarrenServer) Name() string {
+	if w.First {
+		return First
+	}
+	return Warren
+}
 
 // Start starts it on an empty folder.
 func (w WarrenServer) Start(ctx context.Context, setup Setup) (*Broker, error) {
-	dir, err := os.MkdirTemp("", "bench-warren-")
-	if err != nil {
-		return nil, err
-	}
-	broker := &Broker{}
-	broker.close = func() error {
-		for _, node := range broker.Nodes {
-			node.Kill()
-		}
-		return os.RemoveAll(dir)
-	}
-	if err := w.start(ctx, broker, dir, setup); err != nil {
-		return nil, errors.Join(err, broker.Close())
-	}
-	return broker, nil
-}
-
-func (w WarrenServer) start(ctx context.Context, broker *Broker, dir string, setup Setup) error {
-	tls, err := newCertificate(dir, setup)
-	if err != nil {
-		return err
-	}
-	for index := range setup.nodes() {
-		broker.Nodes = append(broker.Nodes, w.newNode(filepath.Join(dir, strconv.Itoa(index)), setup, tls))
-	}
-	if setup.ThreeNodes {
-		if err := formGroup(broker, dir); err != nil {
+	return startIn(ctx, func(broker *Broker, dir string) error {
+		tls, err := newCertificate(dir, setup)
+		if err != nil {
 			return err
 		}
-	}
-	for _, node := range broker.Nodes {
-		if err := node.Start(); err != nil {
-			return err
+		for index := range setup.nodes() {
+			node := w.newNode(filepath.Join(dir, strconv.Itoa(index)), setup, tls)
+			broker.Nodes = append(broker.Nodes, node)
+			if setup.InPod {
+				cgroup, err := daemon.NewCgroup(podMemoryMiB)
+				if err != nil {
+					return err
+				}
+				broker.cleanups = append(broker.cleanups, cgroup.Remove)
+				node.Args = cgroup.Wrap(node.Args)
+			}
 		}
-	}
-	for _, node := range broker.Nodes {
-		if err := node.ready(ctx); err != nil {
-			return err
+		if setup.ThreeNodes {
+			return formGroup(broker, dir, setup)
 		}
-	}
-	return nil
+		return nil
+	})
 }
 
 func (w WarrenServer) newNode(dataDir string, setup Setup, tls certificate) *Node {
@@ -115,14 +106,23 @@ func (w WarrenServer) newNode(dataDir string, setup Setup, tls certificate) *Nod
 }
 
 // formGroup gives the nodes the flags that make them one group.
-func formGroup(broker *Broker, dir string) error {
+func formGroup(broker *Broker, dir string, setup Setup) error {
 	secret := filepath.Join(dir, "secret")
-	peers := make([]string, len(broker.Nodes))
+	listens, peers := make([]string, len(broker.Nodes)), make([]string, len(broker.Nodes))
 	for index := range peers {
-		peers[index] = daemon.Loopback(daemon.FreePort())
+		listens[index] = daemon.Loopback(daemon.FreePort())
+		peers[index] = listens[index]
+		if setup.FarApart {
+			front, err := delayTo(listens[index], time.Millisecond/2)
+			if err != nil {
+				return err
+			}
+			broker.cleanups = append(broker.cleanups, front.Close)
+			peers[index] = front.Addr().String()
+		}
 	}
 	for index, node := range broker.Nodes {
-		node.Args = append(node.Args, "--cluster-listen", peers[index], "--cluster-advertise", peers[index],
+		node.Args = append(node.Args, "--cluster-listen", listens[index], "--cluster-advertise", peers[index],
 			"--cluster-peers", strings.Join(peers, ","), "--cluster-secret-file", secret, "--default-user-dir", dir)
 	}
 	broker.Nodes[0].Args = append(broker.Nodes[0].Args, "--cluster-bootstrap")

@@ -111,7 +111,7 @@ func (n *Node) runBroker(leadership *replica.Leadership, config core.Config) err
 	view, _ := n.replica.View()
 	r := &localBroker{manager: manage.New(broker, n.replica), overdue: overdueAfter(leadership)}
 	controlCalls := calls.New(r.manager)
-	host := session.NewHost(broker, controlCalls)
+	host := session.NewHost(broker, session.HostConfig{Controller: controlCalls, Reachable: n.replica.Reachable, Leeway: c.Leeway})
 	r.manager.Attach(amqp.NewDirectory(n.amqp, host))
 	api := httpapi.Config{Logger: n.logger, Node: n.name(), Listeners: n.describeListeners(), Loopback: fromLoopback}
 	if n.certs != nil {
@@ -119,7 +119,7 @@ func (n *Node) runBroker(leadership *replica.Leadership, config core.Config) err
 	}
 	r.api = httpapi.New(r.manager, controlCalls, api)
 	n.setSessionHost(host)
-	if host.Start(n.replica.Reachable, leadership.Done()) {
+	if host.Start(leadership.Done()) {
 		n.setLocalBroker(r)
 		n.logger.Info("serving as the leader", "term", view.Term, "openedIn", time.Since(began).Round(time.Millisecond), "prepared", config.Prepared.Used())
 	}

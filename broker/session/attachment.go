@@ -80,6 +80,7 @@ func (a *attachment) connect(st *state, events events) port {
 	s.user, s.configured = st.user, st.configured
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	s.paused.Store(h.stopping.Load()) // Pause may have been through the sessions already.
 	if a.sessions[s.id] == nil {
 		h.countSessions(1)
 	}
@@ -170,7 +171,6 @@ func (a *attachment) giveUp() {
 		s.act(s.halt)
 	}
 	for _, s := range sessions {
-
 		s.forget()
 	}
 }

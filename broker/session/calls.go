@@ -154,7 +154,7 @@ func (s *hosted) callControl(ch *hostedChannel, r *request) error {
 		if doubtful && changing > 0 {
 			body, _ = json.Marshal(control.Reply[json.RawMessage]{Error: control.LeaderChanged()}) //nolint:errchkjson // it has no result
 		} else {
-			body = s.host.controller.Call(s.login, name, request.Body())
+			body = s.host.config.Controller.Call(s.login, name, request.Body())
 		}
 		<-s.calls
 		properties := wire.NoProperties.

@@ -19,11 +19,20 @@ type Controller interface {
 	Call(login *core.Login, name string, request []byte) []byte
 }
 
+// HostConfig is what a Host needs of its node. A broker that is in no group needs only the Controller.
+type HostConfig struct {
+	Controller Controller
+	// Reachable reports whether a member has been heard from lately.
+	Reachable func(member uint64) bool
+	// Leeway is added to the wait for such a member.
+	Leeway time.Duration
+}
+
 // Host serves the sessions of every member, for as long as its broker lasts.
 type Host struct {
-	broker     *core.Broker
-	log        journal.Log
-	controller Controller
+	broker *core.Broker
+	log    journal.Log
+	config HostConfig
 
 	// started is closed when the sessions of the last leader have come back, and closed by Close.
 	started, closed chan struct{}
@@ -52,9 +61,9 @@ type Host struct {
 }
 
 // NewHost returns a host that serves nobody until Start.
-func NewHost(broker *core.Broker, controller Controller) *Host {
+func NewHost(broker *core.Broker, config HostConfig) *Host {
 	h := &Host{
-		broker: broker, log: broker.Log(), controller: controller,
+		broker: broker, log: broker.Log(), config: config,
 		started: make(chan struct{}), closed: make(chan struct{}), reported: make(chan struct{}, 1),
 		committed: make(chan struct{}, 1), begun: make(chan struct{}, 1),
 		attachments: map[uint64]*attachment{}, crowdedAt: map[*budget.Account]time.Time{},

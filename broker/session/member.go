@@ -153,11 +153,10 @@ func (m *Member) detach(how ending) {
 			busy = append(busy, s)
 		}
 	}
-	for deadline := time.Now().Add(stuckAfter); len(busy) > 0; time.Sleep(time.Millisecond) {
+	// The wait is counted in steps, so that a stall of the whole process is not taken for such a disk.
+	for waited := time.Duration(0); len(busy) > 0 && waited < stuckAfter; waited += time.Millisecond {
+		time.Sleep(time.Millisecond)
 		busy = slices.DeleteFunc(busy, (*Session).isIdle)
-		if time.Now().After(deadline) {
-			break
-		}
 	}
 	for _, s := range busy {
 		s.lose(Forced(how.reason))

@@ -19,11 +19,18 @@ const (
 	Grace = 2 * time.Second
 	// silentGrace is how long it waits for a follower that it does not hear, which may have joined a moment ago.
 	silentGrace = 500 * time.Millisecond
+	// Waits for a member are counted in steps, so that a stall of this process is not held against it.
+	waitStep = 10 * time.Millisecond
 )
+
+// expects reports whether a member that has been awaited for that long is alive, and still has time.
+func (h *Host) expects(member uint64, waited time.Duration) bool {
+	return waited < Grace+h.config.Leeway && h.config.Reachable(member)
+}
 
 // Start waits for the members that have a lease, takes back their sessions, and starts the
 // broker if that opened paused. It returns early if stop is closed, and the host should then be closed.
-func (h *Host) Start(reachable func(member uint64) bool, stop <-chan struct{}) (started bool) {
+func (h *Host) Start(stop <-chan struct{}) (started bool) {
 	records := h.broker.SessionRecords()
 	leases := map[uint64]storedLease{}
 	for key, value := range records {
@@ -33,16 +40,17 @@ func (h *Host) Start(reachable func(member uint64) bool, stop <-chan struct{}) (
 			leases[id] = lease
 		}
 	}
-	began := time.Now()
+	var waited time.Duration
 	expected := func(member uint64) bool {
-		return time.Since(began) < silentGrace && !leases[member].Leader || time.Since(began) < Grace && reachable(member)
+		return waited < silentGrace && !leases[member].Leader || h.expects(member, waited)
 	}
 	for slices.ContainsFunc(h.unreported(leases), expected) {
 		select {
 		case <-stop:
 			return false
 		case <-h.reported:
-		case <-time.After(10 * time.Millisecond): // a member may have fallen silent
+		case <-time.After(waitStep): // A member may have fallen silent.
+			waited += waitStep
 		}
 	}
 	if records != nil {

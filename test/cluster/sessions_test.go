@@ -21,12 +21,14 @@ type leaderChange struct {
 	home    func(*testcluster.Cluster) *testcluster.Node
 	replace func(*testcluster.Cluster)
 	planned bool
+	// leeway is short only where the members must notice a silence, since a stall of the machine is one too.
+	leeway time.Duration
 }
 
 var leaderChanges = map[string]leaderChange{
 	"killed":                            {home: (*testcluster.Cluster).Follower, replace: func(c *testcluster.Cluster) { lose(c, (*testcluster.Node).Kill) }},
-	"frozen":                            {home: (*testcluster.Cluster).Follower, replace: func(c *testcluster.Cluster) { lose(c, (*testcluster.Node).Freeze) }},
-	"cut off":                           {home: (*testcluster.Cluster).Follower, replace: func(c *testcluster.Cluster) { lose(c, c.Isolate) }},
+	"frozen":                            {home: (*testcluster.Cluster).Follower, replace: func(c *testcluster.Cluster) { lose(c, (*testcluster.Node).Freeze) }, leeway: testcluster.ShortLeeway},
+	"cut off":                           {home: (*testcluster.Cluster).Follower, replace: func(c *testcluster.Cluster) { lose(c, c.Isolate) }, leeway: testcluster.ShortLeeway},
 	"handed over, seen from the leader": {home: (*testcluster.Cluster).Leader, replace: handOverTwice, planned: true},
 	"handed over, seen from a follower": {home: (*testcluster.Cluster).Follower, replace: handOverTwice, planned: true},
 }
@@ -61,7 +63,7 @@ func TestClientsDoNotNoticeThatTheLeaderIs(t *testing.T) {
 	for name, change := range leaderChanges {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c := testcluster.Start(t, testcluster.Options{Size: 3, Leeway: testcluster.ShortLeeway})
+			c := testcluster.Start(t, testcluster.Options{Size: 3, Leeway: change.leeway})
 			home, checks := change.home(c), map[string]func(*testing.T){}
 			for promise, setUp := range survivals {
 				checks[promise] = setUp(t, func() *testcluster.Client { return testcluster.Connect(t, home) }, change.planned)

@@ -28,6 +28,7 @@ type steadyClients struct {
 	cluster    *testcluster.Cluster
 	libraries  []library
 	clients    map[*testcluster.Node]*steady.Client
+	stalls     *steady.Stalls
 	started    int
 	confirmed  int
 	repeated   int
@@ -36,6 +37,7 @@ type steadyClients struct {
 
 func startSteadyClients(t *testing.T, c *testcluster.Cluster, libraries []library) *steadyClients {
 	s := &steadyClients{t: t, cluster: c, libraries: libraries, clients: map[*testcluster.Node]*steady.Client{}}
+	s.stalls = steady.WatchStalls(t, testcluster.ShortLeeway)
 	s.settle()
 	return s
 }
@@ -55,6 +57,7 @@ func (s *steadyClients) settle() {
 		s.started++
 		address := url.URL{Scheme: "amqp", User: url.UserPassword(testcluster.Username, testcluster.Password), Host: n.AMQP}
 		s.clients[n] = steady.Start(s.t, fmt.Sprint("client-", s.started, "-"), s.libraries[i%len(s.libraries)](address.String()))
+		s.clients[n].AllowFor(s.stalls)
 		s.clients[n].AwaitProgress()
 	}
 }
@@ -107,6 +110,7 @@ func (s *steadyClients) strike(f fault, victim *testcluster.Node, random *rand.R
 // leaveBacklog stores transient messages, since those of the clients are delivered at once. The result looks for them.
 func (s *steadyClients) leaveBacklog() (check func()) {
 	const queue, count = "backlog", 500
+	stalls := s.stalls.Count()
 	client := testcluster.Connect(s.t, s.cluster.Leader())
 	defer client.Conn.Close()
 	client.Declare(s.t, queue, nil)
@@ -114,7 +118,7 @@ func (s *steadyClients) leaveBacklog() (check func()) {
 	return func() {
 		client := testcluster.Connect(s.t, s.cluster.Leader())
 		defer client.Conn.Close()
-		if left, err := client.QueueDelete(queue, false, false, false); left != count {
+		if left, err := client.QueueDelete(queue, false, false, false); left != count && s.stalls.Count() == stalls {
 			s.violations = append(s.violations, fmt.Sprintf("lost: %d of %d waiting transient messages are left (%v)", left, count, err))
 		}
 	}

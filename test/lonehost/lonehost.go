@@ -10,14 +10,14 @@ import (
 
 // Link links a member to a broker, as a lone node does. Both are closed by stop, or when the log closes.
 func Link(member *session.Member, broker *core.Broker, controller session.Controller) (stop func()) {
-	host := session.NewHost(broker, controller)
+	host := session.NewHost(broker, session.HostConfig{Controller: controller})
 	var running sync.WaitGroup
 	welcomed, stopped := make(chan struct{}), make(chan struct{})
 	running.Go(func() {
 		member.Run(host.Link(member, 1), func() { close(welcomed) })
 		member.Close(session.Forced("shutdown"))
 	})
-	host.Start(nil, nil)
+	host.Start(nil)
 	<-welcomed
 	running.Go(func() {
 		select {

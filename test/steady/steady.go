@@ -53,6 +53,8 @@ type Client struct {
 
 	mu sync.Mutex
 	history
+	// stalled is nil, or reports whether the machine has stood still in the client's time.
+	stalled func() bool
 }
 
 // Start runs a program until the test ends.
@@ -71,6 +73,7 @@ func Start(tb testing.TB, prefix string, program Program) *Client {
 	running.Go(func() {
 		for lines := bufio.NewScanner(output); lines.Scan(); {
 			c.mu.Lock()
+			c.excuseStall()
 			if ctx.Err() == nil || !strings.HasPrefix(lines.Text(), "closed") {
 				c.read(lines.Text())
 			}
@@ -99,6 +102,20 @@ func (c *Client) Excuse(excuse Excuse) {
 	c.excuses |= excuse
 }
 
+// AllowFor takes any stall from now on for a fault of every member.
+func (c *Client) AllowFor(stalls *Stalls) {
+	before := stalls.Count()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.stalled = func() bool { return stalls.Count() > before }
+}
+
+func (c *Client) excuseStall() {
+	if c.stalled != nil && c.stalled() {
+		c.excuses |= LeaderLost | MemberLost
+	}
+}
+
 // AwaitProgress waits until every stream has brought more than was sent before, and more than
 // the prefetch covers. It returns early if the connection ends, or a promise has been broken.
 func (c *Client) AwaitProgress() {
@@ -122,6 +139,7 @@ func (c *Client) AwaitProgress() {
 func (c *Client) Finish(conn *amqp.Connection) Outcome {
 	c.tb.Helper()
 	c.stop()
+	c.excuseStall()
 	channel, err := conn.Channel()
 	for _, name := range slices.Sorted(maps.Keys(streams)) {
 		if err == nil && !streams[name].exclusive && c.sent[name] > 0 {

@@ -17,6 +17,7 @@ import (
 	"github.com/warren-mq/warren/controllers/broker"
 	"github.com/warren-mq/warren/controllers/links"
 	"github.com/warren-mq/warren/controllers/shovel"
+	"github.com/warren-mq/warren/controllers/status"
 	"github.com/warren-mq/warren/controllers/topology"
 )
 
@@ -66,11 +67,16 @@ func NewManager(config *rest.Config, options Options) (manager.Manager, error) {
 	if err != nil {
 		return nil, err
 	}
+	if settings.Metrics.BindAddress != "0" {
+		if err := mgr.Add(status.NewReadiness(mgr.GetCache(), settings.Scheme)); err != nil {
+			return nil, err
+		}
+	}
 	pool := links.NewPool(options.Dial)
 	return mgr, errors.Join(
 		mgr.Add(pool),
 		broker.Setup(mgr, pool, options.Image),
-		topology.Setup(mgr, pool, options.Namespaces),
+		topology.Setup(mgr, pool, options.Namespaces, options.Image),
 		shovel.Setup(mgr, pool.Dial, options.Image),
 	)
 }

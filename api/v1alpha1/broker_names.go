@@ -1,6 +1,7 @@
 package v1alpha1
 
 import (
+	"cmp"
 	"fmt"
 	"net"
 	"net/url"
@@ -36,6 +37,14 @@ const (
 
 // KeyCA is the key under which a Secret holds certificate authorities.
 const KeyCA = "ca.crt"
+
+// Keys of a User's Secret that the Service Binding specification lacks.
+const (
+	// KeyTLS is present if the Secret's addresses are those of the TLS ports.
+	KeyTLS = "tls"
+	// KeyHTTPURL holds the HTTPURL, for a User with tags.
+	KeyHTTPURL = "http-url"
+)
 
 // BindingSecretType is the type of the Secrets that hold BindingData.
 const BindingSecretType corev1.SecretType = "servicebinding.io/rabbitmq"
@@ -74,10 +83,10 @@ func (b *Broker) DefaultUserSecretName() string { return b.Name + "-default-user
 func (b *Broker) OperatorSecretName() string { return b.Name + "-operator" }
 
 // BindingData is what a client needs to connect as a user, under the keys of the
-// Service Binding specification. It names the TLS port once the members serve it.
-func (b *Broker) BindingData(username, password, vhost string) map[string][]byte {
+// Service Binding specification. An empty transport is the Broker's default.
+func (b *Broker) BindingData(username, password, vhost string, transport Transport) map[string][]byte {
 	scheme, port := "amqp", strconv.Itoa(PortAMQP)
-	if b.Status.TLSSecretName != "" {
+	if b.connectsByTLS(transport) {
 		scheme, port = "amqps", strconv.Itoa(PortAMQPS)
 	}
 	address := net.JoinHostPort(b.ServiceHost(), port)
@@ -97,13 +106,28 @@ func (b *Broker) BindingData(username, password, vhost string) map[string][]byte
 		// Spring learns of TLS only from the scheme of this one.
 		"addresses": []byte(scheme + "://" + address),
 	}
-	if b.Status.TLSSecretName != "" {
+	if b.connectsByTLS(transport) {
 		// KEDA takes this switch only from a Secret.
-		data["tls"] = []byte("enable")
+		data[KeyTLS] = []byte("enable")
 	}
 	// Not under "certificates", which the specification keeps for a client's own chain.
+	// A plain client gets it too, so that it can be made ready for TLS.
 	if b.Status.CACertificates != "" {
 		data[KeyCA] = []byte(b.Status.CACertificates)
 	}
 	return data
+}
+
+// HTTPURL is where clients inside the cluster reach the HTTP API.
+func (b *Broker) HTTPURL(transport Transport) string {
+	if b.connectsByTLS(transport) {
+		return "https://" + net.JoinHostPort(b.ServiceHost(), strconv.Itoa(PortHTTPS))
+	}
+	return "http://" + net.JoinHostPort(b.ServiceHost(), strconv.Itoa(PortHTTP))
+}
+
+// connectsByTLS gives a client the transport that it asks for, if the members serve that.
+func (b *Broker) connectsByTLS(transport Transport) bool {
+	plain := cmp.Or(transport, b.Spec.TLS.DefaultTransport) == TransportPlain && !b.Spec.TLS.Required
+	return b.Status.TLSSecretName != "" && !plain
 }

@@ -40,6 +40,8 @@ type BrokerStatus struct {
 	Alarms []string `json:"alarms,omitempty"`
 	// StorageSize is the largest size that a member's volume has, or is on its way to.
 	StorageSize *resource.Quantity `json:"storageSize,omitempty"`
+	// AssignedIDs says that the pods leave their user and group to the cluster, because it refused the image's and assigns its own.
+	AssignedIDs bool `json:"assignedIDs,omitempty"`
 	// TLSSecretName is the Secret that the members serve TLS with, once they all do.
 	TLSSecretName string `json:"tlsSecretName,omitempty"`
 	// CACertificates is the PEM of the authorities by which clients can check the members' certificate, if its Secret has them.

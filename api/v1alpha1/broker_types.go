@@ -193,6 +193,14 @@ type BrokerService struct {
 	// ExternalTrafficPolicy is the Service's, unless its type is ClusterIP. Local keeps the clients' own addresses.
 	// +kubebuilder:validation:Enum=Cluster;Local
 	ExternalTrafficPolicy corev1.ServiceExternalTrafficPolicy `json:"externalTrafficPolicy,omitempty"`
+
+	// ProxyProtocolFrom are the networks of the load balancers that may name a client's address in a PROXY header,
+	// such as 10.0.4.0/24. Connections with no header are served too. A change restarts the pods one at a time.
+	// +kubebuilder:validation:MaxItems=256
+	// +kubebuilder:validation:items:MaxLength=49
+	// +kubebuilder:validation:items:Format=cidr
+	// +listType=atomic
+	ProxyProtocolFrom []string `json:"proxyProtocolFrom,omitempty"`
 }
 
 // BrokerTLS turns TLS on.
@@ -212,7 +220,21 @@ type BrokerTLS struct {
 
 	// Required closes the plain ports, 5672 and 15672.
 	Required bool `json:"required,omitempty"`
+
+	// DefaultTransport is what the Secrets of the default user, and of Users with no transport, connect by.
+	// Unset is TLS. With Plain, turning TLS on changes no application's address until its User asks.
+	DefaultTransport Transport `json:"defaultTransport,omitempty"`
 }
+
+// Transport chooses between a Broker's TLS and plain ports, while it has both.
+// +kubebuilder:validation:Enum=TLS;Plain
+type Transport string
+
+// The transports.
+const (
+	TransportTLS   Transport = "TLS"
+	TransportPlain Transport = "Plain"
+)
 
 // The API server does not hold an int32 to its range, and a larger number would not
 // decode. Hence the rules on the weights and skews below.
@@ -248,8 +270,8 @@ type BrokerPod struct {
 	// +kubebuilder:validation:MaxLength=253
 	PriorityClassName string `json:"priorityClassName,omitempty"`
 
-	// SecurityContext is the pod's. Unset, the user, the group and fsGroup are 65532. Once it is set they are
-	// only what it says, so {} leaves them to OpenShift. The settings that the restricted level needs are filled in.
+	// SecurityContext is the pod's. Unset, the user, the group and fsGroup are 65532, or the cluster's choice where it
+	// refuses those and assigns its own. Once it is set they are only what it says. The settings that the restricted level needs are filled in.
 	SecurityContext *corev1.PodSecurityContext `json:"securityContext,omitempty"`
 
 	// ServiceAccountName is the pod's. Its token is never mounted.

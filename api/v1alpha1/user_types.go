@@ -62,6 +62,10 @@ type UserSpec struct {
 	// Limits bound what the user may have open, over all virtual hosts.
 	// +optional
 	Limits *UserLimits `json:"limits,omitempty"`
+
+	// Transport is what the addresses in its Secret connect by, while the Broker serves both. Unset is the Broker's tls.defaultTransport.
+	// +optional
+	Transport Transport `json:"transport,omitempty"`
 }
 
 // UserLimits bound a user. Unset is no limit, and zero allows nothing.
@@ -163,6 +167,10 @@ type UserStatus struct {
 	// +optional
 	Binding *SecretName `json:"binding,omitempty"`
 
+	// TunnelImage is what the kubectl plugin runs in this namespace, for someone who may not reach the Broker's pods. It is the operator's image.
+	// +optional
+	TunnelImage string `json:"tunnelImage,omitempty"`
+
 	// Usage is what the user has open against each of its limits.
 	// +listType=map
 	// +listMapKey=name
@@ -172,6 +180,19 @@ type UserStatus struct {
 
 // SecretName names the Secret that the operator writes for the user.
 func (u *User) SecretName() string { return u.Name + "-user" }
+
+// BindingData is what its Secret holds. The virtual host is that of the first permission.
+func (u *User) BindingData(b *Broker, password string) map[string][]byte {
+	home := DefaultVHost
+	if len(u.Spec.Permissions) > 0 {
+		home = cmp.Or(string(u.Spec.Permissions[0].VHost), DefaultVHost)
+	}
+	data := b.BindingData(u.AMQPName(), password, home, u.Spec.Transport)
+	if len(u.Spec.Tags) > 0 {
+		data[KeyHTTPURL] = []byte(b.HTTPURL(u.Spec.Transport))
+	}
+	return data
+}
 
 // UserList is a list of Users.
 // +kubebuilder:object:root=true

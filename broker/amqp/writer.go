@@ -40,7 +40,7 @@ type writer struct {
 
 func (w *writer) init(c *connection) {
 	w.c = c
-	if conn, ok := c.conn.(*net.TCPConn); ok {
+	if conn, ok := c.conn.(syscall.Conn); ok {
 		w.socket, _ = conn.SyscallConn()
 	}
 	w.tryWrite = func(fd uintptr) bool {

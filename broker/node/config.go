@@ -33,6 +33,9 @@ type Config struct {
 	HTTPListen, HTTPSListen    string
 	MetricsListen, PprofListen string
 
+	// ProxyProtocolFrom are the networks whose connections to the AMQP and HTTP ports may begin with a PROXY header.
+	ProxyProtocolFrom []net.IPNet
+
 	// PrivateMetrics keeps the names of virtual hosts and queues off the metrics port, except for a monitoring login.
 	PrivateMetrics bool
 

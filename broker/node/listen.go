@@ -28,7 +28,10 @@ const (
 	Cluster Protocol = "cluster"
 )
 
-var protocols = []Protocol{AMQP, AMQPS, HTTP, HTTPS, Metrics, Pprof, Cluster}
+var (
+	protocols       = []Protocol{AMQP, AMQPS, HTTP, HTTPS, Metrics, Pprof, Cluster}
+	clientProtocols = []Protocol{AMQP, AMQPS, HTTP, HTTPS}
+)
 
 const (
 	handshakeTimeout = 10 * time.Second
@@ -63,6 +66,9 @@ func (n *Node) listen() error {
 			share = systemShare
 		}
 		listener = reservingListener{listener, share, n.logger}
+		if len(c.ProxyProtocolFrom) > 0 && slices.Contains(clientProtocols, protocol) {
+			listener = proxyListener{listener, n}
+		}
 		if protocol == HTTP || protocol == HTTPS || protocol == Metrics {
 			listener = netutil.LimitListener(listener, webConnectionLimit())
 		}

@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -24,6 +25,9 @@ import (
 	"github.com/warren-mq/warren/broker/store"
 	"github.com/warren-mq/warren/broker/store/disk"
 )
+
+// locationsFile is in the data folder. See peer.Locations.
+const locationsFile = "peers.json"
 
 // Node is a running server.
 type Node struct {
@@ -86,6 +90,9 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	n.unlink = unlink
 	n.workers.Go(func() { n.runSessions(linked) })
 	n.workers.Go(n.runLeaderships)
+	if n.keys != nil {
+		n.workers.Go(func() { n.keys.Locations.Save(n.ctx, n.logger) })
+	}
 	n.serve()
 	return n, nil
 }
@@ -110,6 +117,7 @@ func (n *Node) open(ctx context.Context) (err error) {
 		if err != nil {
 			return err
 		}
+		n.keys.Locations = peer.OpenLocations(filepath.Join(c.DataDir, locationsFile), n.address, n.listeners[Cluster].Addr())
 	}
 	if c.Dir == nil {
 		c.Dir, err = disk.Make(c.DataDir)

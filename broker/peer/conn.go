@@ -13,7 +13,8 @@ import (
 // Conn is an authenticated, encrypted connection to another node.
 type Conn struct {
 	*tls.Conn
-	socket *watchedSocket
+	socket    *watchedSocket
+	locations *Locations
 	// Supports is the highest feature level that the other node's release can read.
 	Supports journal.Level
 }

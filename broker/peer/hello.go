@@ -1,9 +1,7 @@
 package peer
 
 import (
-	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
@@ -48,6 +46,10 @@ type Hello struct {
 	HeldAt journal.Level `json:"heldAt,omitempty"`
 	// Client is set for AMQP and HTTP.
 	Client Client `json:"client,omitzero"`
+	// Locations are those that the caller knows. Dial sets them.
+	Locations map[string]Location `json:"locations,omitempty"`
+	// Expects is the address of the node that the caller wants, if it dialled a Location. Another may have that IP by now.
+	Expects string `json:"expects,omitempty"`
 }
 
 // Client is what the node that a client reached knows of it.
@@ -71,44 +73,24 @@ func (r Refusal) Error() string { return r.Reason }
 var ErrWrongSecret = errors.New("it has another cluster secret")
 
 type helloReply struct {
-	Refusal  string        `json:"refusal,omitempty"`
-	Supports journal.Level `json:"supports,omitempty"`
-}
-
-// Dial connects to a node and returns once it has accepted the hello.
-func (k *Keyring) Dial(ctx context.Context, address string, hello Hello) (*Conn, error) {
-	socket, err := new(net.Dialer).DialContext(ctx, "tcp", address)
-	if err != nil {
-		return nil, err
-	}
-	conn := k.wrap(socket, tls.Client)
-	stopWatching := context.AfterFunc(ctx, conn.Abort)
-	err = conn.sendHello(hello)
-	if !stopWatching() {
-		err = ctx.Err()
-	}
-	if err != nil {
-		conn.Abort()
-		return nil, err
-	}
-	return conn, nil
+	Refusal   string              `json:"refusal,omitempty"`
+	Supports  journal.Level       `json:"supports,omitempty"`
+	Locations map[string]Location `json:"locations,omitempty"`
 }
 
 func (k *Keyring) wrap(socket net.Conn, secure func(net.Conn, *tls.Config) *tls.Conn) *Conn {
 	_, config := k.current()
 	watched := &watchedSocket{Conn: socket}
-	return &Conn{Conn: secure(watched, config), socket: watched}
+	return &Conn{Conn: secure(watched, config), socket: watched, locations: k.Locations}
 }
 
 func (c *Conn) sendHello(hello Hello) error {
-	hello.Version, hello.Supports = protocolVersion, journal.MaxLevel
-	err := WriteJSON(c, hello)
-	if _, untrusted := errors.AsType[x509.UnknownAuthorityError](err); untrusted {
-		return ErrWrongSecret
-	} else if err != nil {
+	hello.Version, hello.Supports, hello.Locations = protocolVersion, journal.MaxLevel, c.locations.share(c.LocalAddr())
+	if err := WriteJSON(c, hello); err != nil {
 		return err
 	}
 	reply, err := ReadJSON[helloReply](c)
+	c.locations.learn(reply.Locations)
 	c.Supports = max(reply.Supports, journal.Level1)
 	if err == nil && reply.Refusal != "" {
 		return Refusal{Reason: reply.Refusal, Supports: c.Supports}
@@ -132,16 +114,26 @@ func (k *Keyring) Receive(socket net.Conn) (*Conn, Hello, error) {
 		conn.Refuse(err)
 		return nil, hello, err
 	}
+	k.Locations.learn(hello.Locations)
+	if hello.Expects != "" && hello.Expects != k.Locations.self {
+		err := fmt.Errorf("this node is %s, not %s", k.Locations.self, hello.Expects)
+		conn.Refuse(err)
+		return nil, hello, err
+	}
 	hello.Supports = max(hello.Supports, journal.Level1)
 	conn.Supports = hello.Supports
 	return conn, hello, nil
 }
 
 // Accept answers the hello.
-func (c *Conn) Accept() error { return WriteJSON(c, helloReply{Supports: journal.MaxLevel}) }
+func (c *Conn) Accept() error { return c.reply("") }
+
+func (c *Conn) reply(refusal string) error {
+	return WriteJSON(c, helloReply{Refusal: refusal, Supports: journal.MaxLevel, Locations: c.locations.share(c.LocalAddr())})
+}
 
 // Refuse answers the hello with a reason, and closes the connection.
 func (c *Conn) Refuse(reason error) {
-	_ = WriteJSON(c, helloReply{Refusal: reason.Error(), Supports: journal.MaxLevel}) // A caller that has gone needs no reason.
+	_ = c.reply(reason.Error()) // A caller that has gone needs no reason.
 	c.Abort()
 }

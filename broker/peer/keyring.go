@@ -8,6 +8,7 @@ package peer
 
 import (
 	"bytes"
+	"context"
 	"crypto/ed25519"
 	"crypto/hkdf"
 	"crypto/rand"
@@ -16,6 +17,7 @@ import (
 	"crypto/x509"
 	"fmt"
 	"math/big"
+	"net"
 	"os"
 	"sync"
 	"time"
@@ -29,7 +31,11 @@ const serverName = "warren-cluster"
 
 // Keyring makes and accepts the connections of one cluster.
 type Keyring struct {
+	// Locations lets Dial reach a node that DNS has out of date. Replace it only before the first connection.
+	Locations *Locations
+
 	file string
+	dial func(ctx context.Context, network, address string) (net.Conn, error)
 
 	mu     sync.Mutex
 	secret []byte
@@ -39,7 +45,7 @@ type Keyring struct {
 // OpenKeyring reads the cluster secret, less surrounding space, from a file. It
 // is read again for each connection, so that it can be replaced under running nodes.
 func OpenKeyring(file string) (*Keyring, error) {
-	k := &Keyring{file: file}
+	k := &Keyring{file: file, Locations: new(Locations), dial: new(net.Dialer).DialContext}
 	if err := k.reload(); err != nil {
 		return nil, fmt.Errorf("reading the cluster secret: %w", err)
 	}

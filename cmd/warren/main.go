@@ -38,6 +38,6 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(newServeCommand(), newCheckCommand(), newRecoverCommand())
+	root.AddCommand(newServeCommand(), newCheckCommand(), newRecoverCommand(), newTunnelCommand())
 	return root
 }

@@ -74,6 +74,7 @@ func newServeCommand() *cobra.Command {
 	flags.StringVar(&config.TLSKeyFile, "tls-key-file", "", "PEM `file` with the certificate's key")
 	flags.StringVar(&config.TLSClientCAFile, "tls-client-ca-file", "", "PEM `file` with the authorities that sign AMQP clients' certificates")
 	flags.BoolVar(&config.TLSRequireClientCert, "tls-require-client-cert", false, "refuse AMQPS clients that show no certificate")
+	flags.IPNetSliceVar(&config.ProxyProtocolFrom, "proxy-protocol-from", nil, "`networks` of the load balancers that may send a PROXY header, such as 10.0.4.0/24, separated by commas")
 	flags.StringVar(&config.OperatorPasswordFile, "operator-password-file", "", "`file` with the operator's password; turns guest off")
 	flags.StringVar(&config.DefaultUserDir, "default-user-dir", "", "`folder` with the files username and password of an administrator")
 	flags.Var(&memory, "memory-limit", "memory that the process may use (default: the cgroup's limit, or the machine's memory)")

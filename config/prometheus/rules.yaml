@@ -20,6 +20,14 @@ spec:
           annotations:
             summary: "Broker {{ $labels.broker_namespace }}/{{ $labels.broker }} serves no clients."
             description: "Its status says why. A pod that is not scheduled, or cannot start, has no metrics of its own."
+        - alert: WarrenResourceNotReady
+          # What only waits for its Broker is left to that Broker's alerts.
+          expr: max by (kind, resource_namespace, name) (warren_resource_ready{reason!="BrokerNotReady"}) == 0
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $labels.kind }} {{ $labels.resource_namespace }}/{{ $labels.name }} is not ready."
+            description: "What its manifest asks for is not in force. `kubectl describe` says why."
         - alert: WarrenPodDown
           expr: up{job="warren"} == 0
           for: 5m

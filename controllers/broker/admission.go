@@ -45,15 +45,7 @@ func (r *reconciler) checkMissingPod(ctx context.Context, s *state) error {
 
 // tryPod makes a dry run of a slot's pod. The format of a refusal takes the pod's name and the cause.
 func (r *reconciler) tryPod(ctx context.Context, s *state, slot *slot, template *corev1.PodTemplateSpec, format string) error {
-	template = template.DeepCopy()
-	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
-	pod.Namespace, pod.Name = s.broker.Namespace, slot.name
-	pod.OwnerReferences = []metav1.OwnerReference{{
-		APIVersion: appsv1.SchemeGroupVersion.String(), Kind: "StatefulSet", Name: s.set.Name, UID: s.set.UID, Controller: new(true),
-	}}
-	pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: v1alpha1.DataVolume, VolumeSource: corev1.VolumeSource{
-		PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: s.broker.ClaimName(slot.ordinal)},
-	}})
+	pod := s.podOf(slot, template)
 	// Admission comes before storage, so a pod whose name is taken has been admitted.
 	err := client.IgnoreAlreadyExists(r.client.Create(ctx, pod, client.DryRunAll))
 	switch {
@@ -63,9 +55,41 @@ func (r *reconciler) tryPod(ctx context.Context, s *state, slot *slot, template 
 		return fmt.Errorf("trying pod %s: %w", slot.name, err)
 	case fitsQuotaInPlaceOf(s.predecessor(slot), err.Error()):
 		return nil
+	case r.assignsIDs(ctx, s, slot):
+		s.broker.Status.AssignedIDs = true
+		r.announce(s.broker, nil, "AssignedIDs", "The cluster refuses the image's user and group, and assigns its own, so the pods leave those to it")
+		return waiting("Starting", "pod %s is to run with the user and group that the cluster assigns", slot.name)
 	default:
 		return stalled("PodRefused", format, slot.name, err)
 	}
+}
+
+// assignsIDs says that a pod which was refused with the default ids is admitted with none, and is given an fsGroup,
+// as on OpenShift. Asking only after a refusal leaves alone every pod that runs.
+func (r *reconciler) assignsIDs(ctx context.Context, s *state, slot *slot) bool {
+	if s.broker.Spec.Pod.SecurityContext != nil || s.broker.Status.AssignedIDs {
+		return false
+	}
+	pod := s.podOf(slot, &s.template)
+	ids := pod.Spec.SecurityContext
+	ids.RunAsUser, ids.RunAsGroup, ids.FSGroup = nil, nil, nil
+	// The answer shows what admission has filled in only if the name is free.
+	pod.Name, pod.GenerateName = "", slot.name+"-"
+	return r.client.Create(ctx, pod, client.DryRunAll) == nil && pod.Spec.SecurityContext.FSGroup != nil
+}
+
+// podOf is the pod that the StatefulSet would create for a slot.
+func (s *state) podOf(slot *slot, template *corev1.PodTemplateSpec) *corev1.Pod {
+	template = template.DeepCopy()
+	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
+	pod.Namespace, pod.Name = s.broker.Namespace, slot.name
+	pod.OwnerReferences = []metav1.OwnerReference{{
+		APIVersion: appsv1.SchemeGroupVersion.String(), Kind: "StatefulSet", Name: s.set.Name, UID: s.set.UID, Controller: new(true),
+	}}
+	pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: v1alpha1.DataVolume, VolumeSource: corev1.VolumeSource{
+		PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: s.broker.ClaimName(slot.ordinal)},
+	}})
+	return pod
 }
 
 // predecessor is the pod that a quota may still count for a slot, or nil if the slot has never run one.

@@ -39,6 +39,7 @@ type newField struct {
 func newFields(spec *v1alpha1.BrokerSpec) []newField {
 	return slices.DeleteFunc([]newField{
 		{path: "spec.settings.consumerTimeout", set: spec.Settings.ConsumerTimeout != ""},
+		{path: "spec.service.proxyProtocolFrom", set: len(spec.Service.ProxyProtocolFrom) > 0},
 		{path: "spec.settings.queueMetrics", set: spec.Settings.QueueMetrics != 0},
 		{path: "spec.settings.defaultQueueType", set: spec.Settings.DefaultQueueType == "quorum", stored: true},
 		{path: "spec.tenantLimits", set: len(spec.TenantLimits) > 0, stored: true},

@@ -160,6 +160,9 @@ func (r *reconciler) run(ctx context.Context, b *v1alpha1.Broker) (status.Ready,
 	if !holdsUpgradeTurn(b) {
 		r.upgrades.release(client.ObjectKeyFromObject(b))
 	}
+	if b.Spec.Pod.SecurityContext != nil {
+		b.Status.AssignedIDs = false
+	}
 	s, err := r.observe(ctx, b)
 	if err != nil {
 		return status.Ready{}, err

@@ -40,13 +40,13 @@ import (
 const workers = 8 * links.Concurrency
 
 // Setup adds a controller for each kind to the manager. The links are kept by the Broker controller.
-// The namespaces are those that the manager's cache covers, and empty is all.
-func Setup(mgr manager.Manager, pool *links.Pool, namespaces []string) error {
+// The namespaces are those that the manager's cache covers, and empty is all. The image is the operator's own.
+func Setup(mgr manager.Manager, pool *links.Pool, namespaces []string, image string) error {
 	watcher, err := secrets.NewWatcher(mgr)
 	if err != nil {
 		return err
 	}
-	logins := users{client: mgr.GetClient(), live: mgr.GetAPIReader(), secrets: watcher}
+	logins := users{client: mgr.GetClient(), live: mgr.GetAPIReader(), secrets: watcher, image: image}
 	all := shared{cluster: cluster{mgr.GetClient(), namespaces}, live: mgr.GetAPIReader(), pool: pool, budget: newWriteBudget(pool)}
 	return errors.Join(
 		mgr.Add(all.budget),

@@ -24,6 +24,8 @@ type users struct {
 	client  client.Client
 	live    client.Reader
 	secrets *secrets.Watcher
+	// image is the operator's own.
+	image string
 }
 
 func (users) identify(user *v1alpha1.User) control.ObjectID {
@@ -50,10 +52,6 @@ func (u users) apply(ctx context.Context, at site, user *v1alpha1.User, mark str
 	}
 	d := declare.ForUser(user)
 	d.ManagedBy = mark
-	home := v1alpha1.DefaultVHost
-	if len(d.Permissions) > 0 {
-		home = d.Permissions[0].VHost
-	}
 	current, _ := at.Lookup(u.identify(user))
 	vhostErr := confine(ctx, at, user.Namespace, &d, current.User)
 	if vhostErr != nil && !isVerdict(vhostErr) {
@@ -61,8 +59,9 @@ func (u users) apply(ctx context.Context, at site, user *v1alpha1.User, mark str
 	}
 
 	secret, password, secretErr := u.credentials(ctx, user)
-	data := at.broker.BindingData(d.Name, password, home)
+	data := user.BindingData(at.broker, password)
 	if secretErr == nil {
+		spareImmutable(secret, data)
 		secretErr = checkWritable(secret, data)
 	}
 	if secretErr == nil {
@@ -77,6 +76,10 @@ func (u users) apply(ctx context.Context, at site, user *v1alpha1.User, mark str
 		return "", err
 	}
 	user.Status.Binding = &v1alpha1.SecretName{Name: user.SecretName()}
+	user.Status.TunnelImage = ""
+	if len(user.Spec.Tags) > 0 {
+		user.Status.TunnelImage = u.image
+	}
 	for _, permission := range d.Permissions {
 		if permission.Subscriber != "" {
 			caveat += fmt.Sprintf(" In the virtual host %q it reaches only this namespace's Queues.", permission.VHost)

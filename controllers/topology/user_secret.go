@@ -89,6 +89,13 @@ func usable(password []byte) bool {
 	return len(password) > 0 && len(password) <= maxPassword && utf8.Valid(password) && bytes.IndexByte(password, 0) < 0
 }
 
+// spareImmutable leaves out of data the key that an immutable Secret from the first release lacks, which is no reason to stall.
+func spareImmutable(secret *corev1.Secret, data map[string][]byte) {
+	if ptr.Deref(secret.Immutable, false) && secret.Data[v1alpha1.KeyHTTPURL] == nil {
+		delete(data, v1alpha1.KeyHTTPURL)
+	}
+}
+
 // checkWritable refuses a Secret that cannot follow a change, before the broker is given a password that it lacks.
 func checkWritable(secret *corev1.Secret, data map[string][]byte) error {
 	switch {

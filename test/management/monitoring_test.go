@@ -106,6 +106,8 @@ func TestSeriesInARealPrometheus(t *testing.T) {
 		}
 	}
 
+	// This cluster runs no pods.
+	await(`warren_resource_ready{kind="Broker", reason="Starting"} == 0`)
 	equal(t, len(await("warren_queues")), 1)
 	equal(t, len(await("warren_queue_consumers")), 1)
 	equal(t, len(p.query(`{job="warren", vhost!=""} or {job="warren", name!=""}`)), 0)

@@ -61,7 +61,7 @@ func addMonitoringUser(b *broker) map[string]map[string][]byte {
 	b.do(fmt.Sprintf(`PUT /api/users/%s {"password": "watching", "tags": %q}`, user.Metadata.Name, strings.Join(user.Spec.Tags, ",")))
 	resource := v1alpha1.User{}
 	resource.Name = user.Metadata.Name
-	return map[string]map[string][]byte{resource.SecretName(): new(v1alpha1.Broker).BindingData(resource.Name, "watching", "/")}
+	return map[string]map[string][]byte{resource.SecretName(): resource.BindingData(new(v1alpha1.Broker), "watching")}
 }
 
 // startPrometheus scrapes a broker and an operator as the PodMonitors say. The targets

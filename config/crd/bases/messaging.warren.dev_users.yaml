@@ -228,6 +228,13 @@ spec:
                 maxItems: 4
                 type: array
                 x-kubernetes-list-type: set
+              transport:
+                description: Transport is what the addresses in its Secret connect
+                  by, while the Broker serves both. Unset is the Broker's tls.defaultTransport.
+                enum:
+                - TLS
+                - Plain
+                type: string
             required:
             - brokerRef
             type: object
@@ -319,6 +326,11 @@ spec:
               sharedBy:
                 description: SharedBy is the namespace whose virtual host it was declared
                   in, if that is another's.
+                type: string
+              tunnelImage:
+                description: TunnelImage is what the kubectl plugin runs in this namespace,
+                  for someone who may not reach the Broker's pods. It is the operator's
+                  image.
                 type: string
               usage:
                 description: Usage is what the user has open against each of its limits.

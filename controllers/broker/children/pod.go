@@ -39,13 +39,18 @@ const (
 // so scaling restarts none. The environment is that of Environment, or of an earlier template.
 func PodTemplate(b *v1alpha1.Broker, image string, environment []corev1.EnvVar) corev1.PodTemplateSpec {
 	settings := b.Spec.Pod.DeepCopy()
+	if settings.SecurityContext == nil && b.Status.AssignedIDs {
+		settings.SecurityContext = &corev1.PodSecurityContext{}
+	}
+	served := b.Spec.TLS
+	served.DefaultTransport = "" // It shapes only Secrets.
 	volumes := secretVolumes(b)
 	template := corev1.PodTemplateSpec{
 		ObjectMeta: metav1.ObjectMeta{
 			Labels: labels.Merge(settings.Labels.Set(), Labels(b)),
 			Annotations: labels.Merge(settings.Annotations, map[string]string{
 				AnnotationSpec: Digest(v1alpha1.BrokerSpec{
-					Image: b.Spec.Image, Resources: b.Spec.Resources, TLS: b.Spec.TLS, Pod: b.Spec.Pod,
+					Image: b.Spec.Image, Resources: b.Spec.Resources, TLS: served, Pod: *settings,
 					Settings: v1alpha1.BrokerSettings{MaxMessageSize: b.Spec.Settings.MaxMessageSize, LogLevel: b.Spec.Settings.LogLevel},
 				}),
 			}),

@@ -30,7 +30,7 @@ func DefaultUserSecret(b *v1alpha1.Broker, previous map[string][]byte) *corev1.S
 		username = "default-user"
 	}
 	password := cmp.Or(control.TrimSecret(previous[corev1.BasicAuthPasswordKey]), rand.Text())
-	return secret(b, b.DefaultUserSecretName(), v1alpha1.BindingSecretType, b.BindingData(username, password, "/"))
+	return secret(b, b.DefaultUserSecretName(), v1alpha1.BindingSecretType, b.BindingData(username, password, "/", ""))
 }
 
 func secret(b *v1alpha1.Broker, name string, kind corev1.SecretType, data map[string][]byte) *corev1.Secret {

@@ -36,6 +36,9 @@ func Environment(b *v1alpha1.Broker) (environment []corev1.EnvVar) {
 	if b.Spec.AllowedNamespaces != nil {
 		set("PRIVATE_METRICS", true)
 	}
+	if networks := b.Spec.Service.ProxyProtocolFrom; len(networks) > 0 {
+		set("PROXY_PROTOCOL_FROM", strings.Join(networks, ","))
+	}
 	settings := b.Spec.Settings
 	if milliseconds, err := settings.ConsumerTimeout.Milliseconds(); err == nil {
 		set("CONSUMER_TIMEOUT", time.Duration(milliseconds)*time.Millisecond)

@@ -40,6 +40,8 @@ tests:
       - {series: warren_raft_member_caught_up, values: 0x60}
       - {series: warren_store_damaged_segments, values: 1x60}
       - {series: warren_broker_available, values: 0x60}
+      - {series: 'warren_resource_ready{name="a", reason="Conflict"}', values: 0x60}
+      - {series: 'warren_resource_ready{name="b", reason="BrokerNotReady"}', values: 0x60}
       - {series: warren_vhost_blocked, values: 1x60}
       - {series: warren_limit, values: 100x60}
       - {series: warren_limit_used, values: 91x60}
@@ -61,6 +63,7 @@ tests:
         exp_samples:
           - {labels: '{alertname="WarrenNoLeader"}', value: 1}
           - {labels: '{alertname="WarrenBrokerUnavailable"}', value: 1}
+          - {labels: '{alertname="WarrenResourceNotReady"}', value: 1}
           - {labels: '{alertname="WarrenPodDown"}', value: 1}
           - {labels: '{alertname="WarrenMemberBehind"}', value: 1}
           - {labels: '{alertname="WarrenDataDamaged"}', value: 1}

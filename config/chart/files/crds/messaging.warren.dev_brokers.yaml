@@ -1193,8 +1193,8 @@ spec:
                     type: string
                   securityContext:
                     description: |-
-                      SecurityContext is the pod's. Unset, the user, the group and fsGroup are 65532. Once it is set they are
-                      only what it says, so {} leaves them to OpenShift. The settings that the restricted level needs are filled in.
+                      SecurityContext is the pod's. Unset, the user, the group and fsGroup are 65532, or the cluster's choice where it
+                      refuses those and assigns its own. Once it is set they are only what it says. The settings that the restricted level needs are filled in.
                     properties:
                       appArmorProfile:
                         description: |-
@@ -1782,6 +1782,17 @@ spec:
                     maxItems: 256
                     type: array
                     x-kubernetes-list-type: atomic
+                  proxyProtocolFrom:
+                    description: |-
+                      ProxyProtocolFrom are the networks of the load balancers that may name a client's address in a PROXY header,
+                      such as 10.0.4.0/24. Connections with no header are served too. A change restarts the pods one at a time.
+                    items:
+                      format: cidr
+                      maxLength: 49
+                      type: string
+                    maxItems: 256
+                    type: array
+                    x-kubernetes-list-type: atomic
                   type:
                     default: ClusterIP
                     description: Type is the Service's type.
@@ -2022,6 +2033,14 @@ spec:
                     - message: 'must be a Kubernetes name: lowercase letters, digits,
                         dashes and dots'
                       rule: self.matches('^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')
+                  defaultTransport:
+                    description: |-
+                      DefaultTransport is what the Secrets of the default user, and of Users with no transport, connect by.
+                      Unset is TLS. With Plain, turning TLS on changes no application's address until its User asks.
+                    enum:
+                    - TLS
+                    - Plain
+                    type: string
                   required:
                     description: Required closes the plain ports, 5672 and 15672.
                     type: boolean
@@ -2067,6 +2086,10 @@ spec:
                   type: string
                 type: array
                 x-kubernetes-list-type: atomic
+              assignedIDs:
+                description: AssignedIDs says that the pods leave their user and group
+                  to the cluster, because it refused the image's and assigns its own.
+                type: boolean
               binding:
                 description: Binding names the Secret with the default user's credentials.
                 properties:

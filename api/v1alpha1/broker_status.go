@@ -38,6 +38,10 @@ type BrokerStatus struct {
 	// Alarms say why publishers are blocked.
 	// +listType=atomic
 	Alarms []string `json:"alarms,omitempty"`
+	// Backup is how the scheduled backups have gone.
+	Backup *BackupStatus `json:"backup,omitempty"`
+	// Restored is the backup that spec.restoreFrom last put into the volumes.
+	Restored *BackupRecord `json:"restored,omitempty"`
 	// StorageSize is the largest size that a member's volume has, or is on its way to.
 	StorageSize *resource.Quantity `json:"storageSize,omitempty"`
 	// AssignedIDs says that the pods leave their user and group to the cluster, because it refused the image's and assigns its own.

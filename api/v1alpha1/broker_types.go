@@ -22,6 +22,7 @@ import (
 // +kubebuilder:printcolumn:name="Leader",type=string,JSONPath=`.status.leader`
 // +kubebuilder:printcolumn:name="Version",type=string,JSONPath=`.status.version`,priority=1
 // +kubebuilder:printcolumn:name="Level",type=integer,JSONPath=`.status.featureLevel.current`,priority=1
+// +kubebuilder:printcolumn:name="Last-Backup",type=date,JSONPath=`.status.backup.lastSuccess.time`,priority=1
 // +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:validation:XValidation:rule="self.metadata.name.matches('^[a-z]([-a-z0-9]{0,50}[a-z0-9])?$')",message="metadata.name also names a Service and a StatefulSet: use at most 52 lowercase letters, digits and dashes, starting with a letter"
@@ -40,6 +41,8 @@ type Broker struct {
 //
 // +kubebuilder:validation:XValidation:rule="(has(self.external) && has(self.external.secretName)) == (has(oldSelf.external) && has(oldSelf.external.secretName))",message="cannot be added or removed, since the messages would stay behind; create another Broker",fieldPath=".external"
 // +kubebuilder:validation:XValidation:rule="!has(self.settings) || !has(self.settings.maxMessageSize) || !isQuantity(string(self.settings.maxMessageSize)) || (has(self.resources) && has(self.resources.limits) && has(self.resources.limits.memory) ? !isQuantity(string(self.resources.limits.memory)) || !quantity(string(self.resources.limits.memory)).sub(quantity(string(self.settings.maxMessageSize))).isLessThan(quantity(string(self.settings.maxMessageSize))) : !quantity(string(self.settings.maxMessageSize)).isGreaterThan(quantity('256Mi')))",message="must be at most half of resources.limits.memory, which is 512Mi unless it is set",fieldPath=".settings.maxMessageSize"
+// +kubebuilder:validation:XValidation:rule="!has(self.backup) || !has(self.external) || !has(self.external.secretName)",message="cannot be set on an external Broker",fieldPath=".backup"
+// +kubebuilder:validation:XValidation:rule="!has(self.restoreFrom) || !has(self.external) || !has(self.external.secretName)",message="cannot be set on an external Broker",fieldPath=".restoreFrom"
 type BrokerSpec struct {
 	// Replicas is the number of members. Three survive the loss of one, five of
 	// two and seven of three. It can be changed while the broker runs.
@@ -90,6 +93,12 @@ type BrokerSpec struct {
 	// +kubebuilder:validation:MaxItems=32
 	// +listType=atomic
 	TenantLimits []TenantLimit `json:"tenantLimits,omitempty"`
+
+	// Backup takes backups on a schedule, while the broker runs.
+	Backup BrokerBackup `json:"backup,omitzero"`
+
+	// RestoreFrom is the backup to start from whenever all of the Broker's volumes are empty. It never touches one that holds data.
+	RestoreFrom BrokerRestore `json:"restoreFrom,omitzero"`
 
 	// External runs nothing, and applies topology to an existing RabbitMQ.
 	External ExternalBroker `json:"external,omitzero"`

@@ -31,6 +31,9 @@ func (r *reconciler) bootstrap(ctx context.Context, s *state) error {
 			return waiting("Starting", "claim %s may hold data, so no new group is started until its pod has answered or it is gone", claim.Name)
 		}
 	}
+	if b.Spec.RestoreFrom.URL != "" || restoreMark(claims[0]) != "" {
+		return r.beginRestore(ctx, s, claims[0])
+	}
 
 	var secret corev1.Secret
 	if err := r.client.Get(ctx, client.ObjectKey{Namespace: b.Namespace, Name: b.OperatorSecretName()}, &secret); err != nil {

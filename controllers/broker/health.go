@@ -121,10 +121,13 @@ func (s *slot) failure() string {
 	if ended == nil || container.RestartCount < crashLoop {
 		return ""
 	}
-	log := strings.TrimSpace(ended.Message)
+	return strings.TrimSuffix(fmt.Sprintf("it keeps stopping (%s, exit code %d): %s", ended.Reason, ended.ExitCode, lastLine(ended.Message)), ": ")
+}
+
+func lastLine(log string) string {
+	log = strings.TrimSpace(log)
 	line := log[strings.LastIndexByte(log, '\n')+1:]
-	line = strings.ToValidUTF8(line[:min(len(line), maxLastWords)], "")
-	return strings.TrimSuffix(fmt.Sprintf("it keeps stopping (%s, exit code %d): %s", ended.Reason, ended.ExitCode, line), ": ")
+	return strings.ToValidUTF8(line[:min(len(line), maxLastWords)], "")
 }
 
 func (s *slot) unschedulable() string {

@@ -42,6 +42,8 @@ func newFields(spec *v1alpha1.BrokerSpec) []newField {
 		{path: "spec.service.proxyProtocolFrom", set: len(spec.Service.ProxyProtocolFrom) > 0},
 		{path: "spec.settings.queueMetrics", set: spec.Settings.QueueMetrics != 0},
 		{path: "spec.settings.defaultQueueType", set: spec.Settings.DefaultQueueType == "quorum", stored: true},
+		{path: "spec.backup", set: spec.Backup.URL != ""},
+		{path: "spec.restoreFrom", set: spec.RestoreFrom.URL != ""},
 		{path: "spec.tenantLimits", set: len(spec.TenantLimits) > 0, stored: true},
 	}, func(field newField) bool { return !field.set })
 }

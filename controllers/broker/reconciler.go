@@ -1,7 +1,7 @@
 // Package broker runs Brokers.
 //
 // A reconcile looks at the pods, the claims and the broker's own account of its
-// group, and takes the next step of each procedure: bootstrap, scaling, volume
+// group, and takes the next step of each procedure: bootstrap or restore, scaling, volume
 // growth, rollout and feature level. The steps follow from what it sees, not from
 // what it did last, so every procedure resumes after a restart of the operator.
 package broker
@@ -13,6 +13,7 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -58,7 +59,9 @@ type reconciler struct {
 	reporter *status.Reporter
 	pool     *links.Pool
 	secrets  *secrets.Watcher
-	http     *http.Client
+	// storeSecrets follows the Secrets of spec.backup and spec.restoreFrom.
+	storeSecrets *secrets.Watcher
+	http         *http.Client
 
 	credentials credentialMemory
 	upgrades    upgradeTurn
@@ -70,14 +73,19 @@ func Setup(mgr manager.Manager, pool *links.Pool, defaultImage string) error {
 	if err != nil {
 		return err
 	}
+	storeSecrets, err := secrets.NewWatcher(mgr)
+	if err != nil {
+		return err
+	}
 	r := &reconciler{
-		image:    defaultImage,
-		client:   mgr.GetClient(),
-		live:     mgr.GetAPIReader(),
-		reporter: &status.Reporter{Client: mgr.GetClient(), Events: mgr.GetEventRecorder(v1alpha1.ManagedByOperator)},
-		pool:     pool,
-		secrets:  watcher,
-		http:     newNodeClient(pool.Dial),
+		image:        defaultImage,
+		client:       mgr.GetClient(),
+		live:         mgr.GetAPIReader(),
+		reporter:     &status.Reporter{Client: mgr.GetClient(), Events: mgr.GetEventRecorder(v1alpha1.ManagedByOperator)},
+		pool:         pool,
+		secrets:      watcher,
+		storeSecrets: storeSecrets,
+		http:         newNodeClient(pool.Dial),
 	}
 	// By label rather than by owner: pods and claims are not the Broker's directly.
 	toBroker := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, child client.Object) []reconcile.Request {
@@ -89,6 +97,7 @@ func Setup(mgr manager.Manager, pool *links.Pool, defaultImage string) error {
 	})
 	build := builder.ControllerManagedBy(mgr).For(&v1alpha1.Broker{}).
 		WatchesRawSource(watcher).
+		WatchesRawSource(storeSecrets).
 		WatchesRawSource(source.Func(r.watchLinks)).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: workers,
@@ -106,6 +115,7 @@ func ChildKinds() []client.Object {
 	return []client.Object{
 		&appsv1.StatefulSet{}, &corev1.Pod{}, &corev1.PersistentVolumeClaim{},
 		&corev1.Service{}, &corev1.Secret{}, &policyv1.PodDisruptionBudget{},
+		&batchv1.CronJob{}, &batchv1.Job{},
 	}
 }
 
@@ -139,14 +149,18 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		ready, err = r.linkExternal(ctx, b)
 	default:
 		ready, err = r.run(ctx, b)
+		r.tendBackups(ctx, b)
 	}
 	recordAvailability(b)
+	recordBackups(b)
 	return r.reporter.Finish(ctx, before, b, ready, err)
 }
 
 func (r *reconciler) forget(broker types.NamespacedName) {
 	r.pool.Drop(broker)
 	r.secrets.Keep(broker)
+	r.storeSecrets.Keep(broker)
+	forgetBackups(broker)
 	r.credentials.forget(broker)
 	r.upgrades.release(broker)
 	available.DeleteLabelValues(broker.Namespace, broker.Name)
@@ -174,6 +188,12 @@ func (r *reconciler) run(ctx context.Context, b *v1alpha1.Broker) (status.Ready,
 		return status.Ready{}, err
 	}
 	serviceErr := r.applyServices(ctx, s)
+	if restoreMark(s.slots[0].claim) != "" && !b.Spec.Suspended {
+		return status.Ready{}, r.restore(ctx, s)
+	}
+	if err := r.dropRestores(ctx, s); err != nil {
+		return status.Ready{}, err
+	}
 	if b.Spec.Suspended {
 		return r.suspend(ctx, s, serviceErr)
 	}

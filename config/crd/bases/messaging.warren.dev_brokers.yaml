@@ -44,6 +44,10 @@ spec:
       name: Level
       priority: 1
       type: integer
+    - jsonPath: .status.backup.lastSuccess.time
+      name: Last-Backup
+      priority: 1
+      type: date
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Message
       priority: 1
@@ -150,6 +154,210 @@ spec:
                         && key.indexOf('/') <= 253)
                 type: object
                 x-kubernetes-map-type: atomic
+              backup:
+                description: Backup takes backups on a schedule, while the broker
+                  runs.
+                properties:
+                  keep:
+                    default: 48
+                    description: Keep is how many backups of this Broker's data are
+                      kept. Those of an earlier Broker at the same URL are never pruned.
+                    format: int32
+                    maximum: 10000
+                    minimum: 1
+                    type: integer
+                  pod:
+                    description: Pod is what the Job's pod does not take from spec.pod.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        description: Annotations are added to the pod.
+                        maxProperties: 64
+                        type: object
+                      labels:
+                        additionalProperties:
+                          description: LabelValue is the value of a label.
+                          maxLength: 63
+                          type: string
+                          x-kubernetes-validations:
+                          - message: 'must be a label''s value: letters and digits,
+                              with dashes, dots and underscores between them'
+                            rule: self.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$')
+                        description: Labels are added to the pod. The operator's own
+                          labels win.
+                        maxProperties: 64
+                        type: object
+                        x-kubernetes-validations:
+                        - message: must not have messaging.warren.dev/broker, which
+                            would make the pod a member
+                          rule: '!(''messaging.warren.dev/broker'' in self)'
+                        - message: each key must be a label's key, such as team or
+                            example.com/team
+                          rule: self.all(key, key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                            && key.indexOf('/') <= 253)
+                      resources:
+                        description: Resources are the pod's. The defaults are those
+                          of a member.
+                        properties:
+                          limits:
+                            description: Limits are what the member may use at most.
+                            properties:
+                              cpu:
+                                description: CPU is a number of cores, such as 2 or
+                                  500m.
+                                maxLength: 24
+                                x-kubernetes-int-or-string: true
+                                x-kubernetes-validations:
+                                - message: must be a number of cores, such as 2 or
+                                    500m
+                                  rule: 'type(self) == int ? self >= 0 : self.matches(''^[0-9]{1,6}([.][0-9]{1,3})?m?$'')'
+                              ephemeral-storage:
+                                description: EphemeralStorage is a size. The broker
+                                  writes only to its volume, so this covers its logs.
+                                maxLength: 24
+                                x-kubernetes-int-or-string: true
+                                x-kubernetes-validations:
+                                - message: must be a size, such as 512Mi or 10Gi
+                                  rule: 'type(self) == int ? self >= 0 : self.matches(''^[0-9]{1,15}([.][0-9]{1,3})?([KMGT]i|[kMGT])?$'')'
+                              memory:
+                                description: Memory is a size, such as 512Mi.
+                                maxLength: 24
+                                x-kubernetes-int-or-string: true
+                                x-kubernetes-validations:
+                                - message: must be a size, such as 512Mi or 10Gi
+                                  rule: 'type(self) == int ? self >= 0 : self.matches(''^[0-9]{1,15}([.][0-9]{1,3})?([KMGT]i|[kMGT])?$'')'
+                            type: object
+                          requests:
+                            description: Requests are what the scheduler reserves.
+                            properties:
+                              cpu:
+                                description: CPU is a number of cores, such as 2 or
+                                  500m.
+                                maxLength: 24
+                                x-kubernetes-int-or-string: true
+                                x-kubernetes-validations:
+                                - message: must be a number of cores, such as 2 or
+                                    500m
+                                  rule: 'type(self) == int ? self >= 0 : self.matches(''^[0-9]{1,6}([.][0-9]{1,3})?m?$'')'
+                              ephemeral-storage:
+                                description: EphemeralStorage is a size. The broker
+                                  writes only to its volume, so this covers its logs.
+                                maxLength: 24
+                                x-kubernetes-int-or-string: true
+                                x-kubernetes-validations:
+                                - message: must be a size, such as 512Mi or 10Gi
+                                  rule: 'type(self) == int ? self >= 0 : self.matches(''^[0-9]{1,15}([.][0-9]{1,3})?([KMGT]i|[kMGT])?$'')'
+                              memory:
+                                description: Memory is a size, such as 512Mi.
+                                maxLength: 24
+                                x-kubernetes-int-or-string: true
+                                x-kubernetes-validations:
+                                - message: must be a size, such as 512Mi or 10Gi
+                                  rule: 'type(self) == int ? self >= 0 : self.matches(''^[0-9]{1,15}([.][0-9]{1,3})?([KMGT]i|[kMGT])?$'')'
+                            type: object
+                        type: object
+                        x-kubernetes-validations:
+                        - fieldPath: .limits.memory
+                          message: must be at least 64Mi
+                          rule: '!has(self.limits) || !has(self.limits.memory) ||
+                            !isQuantity(string(self.limits.memory)) || !quantity(string(self.limits.memory)).isLessThan(quantity(''64Mi''))'
+                        - fieldPath: .requests.memory
+                          message: must not exceed limits.memory
+                          rule: '!has(self.limits) || !has(self.limits.memory) ||
+                            !has(self.requests) || !has(self.requests.memory) || !isQuantity(string(self.limits.memory))
+                            || !isQuantity(string(self.requests.memory)) || !quantity(string(self.limits.memory)).isLessThan(quantity(string(self.requests.memory)))'
+                        - fieldPath: .requests.cpu
+                          message: must not exceed limits.cpu
+                          rule: '!has(self.limits) || !has(self.limits.cpu) || !has(self.requests)
+                            || !has(self.requests.cpu) || !isQuantity(string(self.limits.cpu))
+                            || !isQuantity(string(self.requests.cpu)) || !quantity(string(self.limits.cpu)).isLessThan(quantity(string(self.requests.cpu)))'
+                      serviceAccountName:
+                        description: ServiceAccountName is the pod's, for workload
+                          identity. Unset is that of spec.pod. It gets no token for
+                          Kubernetes' API.
+                        maxLength: 253
+                        type: string
+                        x-kubernetes-validations:
+                        - message: 'must be a Kubernetes name: lowercase letters,
+                            digits, dashes and dots'
+                          rule: self.matches('^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$')
+                    type: object
+                  schedule:
+                    default: 0 * * * *
+                    description: Schedule is in cron's five fields, or is @hourly,
+                      @daily, @weekly or @monthly. Times are in UTC.
+                    maxLength: 256
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be cron's five fields (minute, hour, day, month
+                        and weekday) with one space between them, such as '0 * * *
+                        *', or @hourly, @daily, @weekly or @monthly
+                      rule: self in ['@hourly', '@daily', '@midnight', '@weekly',
+                        '@monthly'] || self.matches('^[^ ]+( [^ ]+){4}$')
+                    - message: its minute must be from 0 to 59
+                      rule: '!self.matches(''^[^ ]+( [^ ]+){4}$'') || self.matches(''^(?i)([*?]|[0-5]?[0-9](-[0-5]?[0-9])?)(/[1-9][0-9]?)?(,([*?]|[0-5]?[0-9](-[0-5]?[0-9])?)(/[1-9][0-9]?)?)*(
+                        |$)'')'
+                    - message: its hour must be from 0 to 23
+                      rule: '!self.matches(''^[^ ]+( [^ ]+){4}$'') || self.matches(''^(?i)([^
+                        ]+ ){1}([*?]|([01]?[0-9]|2[0-3])(-([01]?[0-9]|2[0-3]))?)(/[1-9][0-9]?)?(,([*?]|([01]?[0-9]|2[0-3])(-([01]?[0-9]|2[0-3]))?)(/[1-9][0-9]?)?)*(
+                        |$)'')'
+                    - message: its day must be from 1 to 31
+                      rule: '!self.matches(''^[^ ]+( [^ ]+){4}$'') || self.matches(''^(?i)([^
+                        ]+ ){2}([*?]|(0?[1-9]|[12][0-9]|3[01])(-(0?[1-9]|[12][0-9]|3[01]))?)(/[1-9][0-9]?)?(,([*?]|(0?[1-9]|[12][0-9]|3[01])(-(0?[1-9]|[12][0-9]|3[01]))?)(/[1-9][0-9]?)?)*(
+                        |$)'')'
+                    - message: its month must be from 1 to 12, or a name such as jan
+                      rule: '!self.matches(''^[^ ]+( [^ ]+){4}$'') || self.matches(''^(?i)([^
+                        ]+ ){3}([*?]|(0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(-(0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))?)(/[1-9][0-9]?)?(,([*?]|(0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(-(0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))?)(/[1-9][0-9]?)?)*(
+                        |$)'')'
+                    - message: its weekday must be from 0 (Sunday) to 6, or a name
+                        such as mon
+                      rule: '!self.matches(''^[^ ]+( [^ ]+){4}$'') || self.matches(''^(?i)([^
+                        ]+ ){4}([*?]|([0-6]|sun|mon|tue|wed|thu|fri|sat)(-([0-6]|sun|mon|tue|wed|thu|fri|sat))?)(/[1-9][0-9]?)?(,([*?]|([0-6]|sun|mon|tue|wed|thu|fri|sat)(-([0-6]|sun|mon|tue|wed|thu|fri|sat))?)(/[1-9][0-9]?)?)*(
+                        |$)'')'
+                  secretName:
+                    description: |-
+                      SecretName names a Secret whose keys become the Job's environment, such as AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
+                      Its credentials.json is a Google service account's key, and its ca.crt is trusted. Workload identity and volumes need none.
+                    maxLength: 253
+                    type: string
+                    x-kubernetes-validations:
+                    - message: 'must be a Kubernetes name: lowercase letters, digits,
+                        dashes and dots'
+                      rule: self.matches('^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')
+                  timeout:
+                    default: 6h
+                    description: Timeout is how long a backup may take, with its retries,
+                      before it gives way to the next.
+                    maxLength: 40
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be at least 1s
+                      rule: self.matches('[1-9][0-9]*(d|h|s|m([^s]|$))')
+                    - message: 'must be a duration such as 7d, 1h30m, 90s or 500ms:
+                        whole numbers, largest unit first, and at most 3650d in all'
+                      rule: 'size(self) > 0 && self.matches(''^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?([0-9]{1,12}ms)?$'')
+                        && (self.contains(''d'') ? int(self.split(''d'')[0]) : 0)
+                        * 86400 + duration(''0s'' + self.substring(self.indexOf(''d'')
+                        + 1)).getSeconds() <= 315360000'
+                  url:
+                    description: |-
+                      URL is s3://BUCKET/FOLDER, gs://BUCKET/FOLDER, azblob://CONTAINER/FOLDER, or pvc://CLAIM/FOLDER for a volume in this namespace.
+                      A query sets options, such as ?region=eu-west-1 or ?endpoint=https://minio.example.com&use_path_style=true.
+                    maxLength: 1024
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be s3://BUCKET/FOLDER, gs://BUCKET/FOLDER, azblob://CONTAINER/FOLDER
+                        or pvc://CLAIM/FOLDER, with no spaces; credentials go in secretName
+                      rule: self.matches('^(s3|gs|azblob|pvc)://[A-Za-z0-9][-_.A-Za-z0-9]*([/?][^[:space:][:cntrl:]#]*)?$')
+                    - message: must be pvc://CLAIM or pvc://CLAIM/FOLDER, with a folder
+                        of letters, digits, dashes, dots and underscores
+                      rule: '!self.startsWith(''pvc://'') || self.matches(''^pvc://[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?(/[-_A-Za-z0-9][-_.A-Za-z0-9]*)*/?$'')'
+                    - message: must not be a member's own volume
+                      rule: '!self.startsWith(''pvc://warren-data-'')'
+                required:
+                - url
+                type: object
               external:
                 description: External runs nothing, and applies topology to an existing
                   RabbitMQ.
@@ -1738,6 +1946,165 @@ spec:
                   rule: '!has(self.limits) || !has(self.limits.cpu) || !has(self.requests)
                     || !has(self.requests.cpu) || !isQuantity(string(self.limits.cpu))
                     || !isQuantity(string(self.requests.cpu)) || !quantity(string(self.limits.cpu)).isLessThan(quantity(string(self.requests.cpu)))'
+              restoreFrom:
+                description: RestoreFrom is the backup to start from whenever all
+                  of the Broker's volumes are empty. It never touches one that holds
+                  data.
+                properties:
+                  name:
+                    default: latest
+                    description: Name is the backup's, or latest for the newest complete
+                      one.
+                    maxLength: 128
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a backup's name, or latest
+                      rule: self.matches('^[A-Za-z0-9][-_.:A-Za-z0-9]*$')
+                  pod:
+                    description: Pod is what the Job's pod does not take from spec.pod.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        description: Annotations are added to the pod.
+                        maxProperties: 64
+                        type: object
+                      labels:
+                        additionalProperties:
+                          description: LabelValue is the value of a label.
+                          maxLength: 63
+                          type: string
+                          x-kubernetes-validations:
+                          - message: 'must be a label''s value: letters and digits,
+                              with dashes, dots and underscores between them'
+                            rule: self.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$')
+                        description: Labels are added to the pod. The operator's own
+                          labels win.
+                        maxProperties: 64
+                        type: object
+                        x-kubernetes-validations:
+                        - message: must not have messaging.warren.dev/broker, which
+                            would make the pod a member
+                          rule: '!(''messaging.warren.dev/broker'' in self)'
+                        - message: each key must be a label's key, such as team or
+                            example.com/team
+                          rule: self.all(key, key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                            && key.indexOf('/') <= 253)
+                      resources:
+                        description: Resources are the pod's. The defaults are those
+                          of a member.
+                        properties:
+                          limits:
+                            description: Limits are what the member may use at most.
+                            properties:
+                              cpu:
+                                description: CPU is a number of cores, such as 2 or
+                                  500m.
+                                maxLength: 24
+                                x-kubernetes-int-or-string: true
+                                x-kubernetes-validations:
+                                - message: must be a number of cores, such as 2 or
+                                    500m
+                                  rule: 'type(self) == int ? self >= 0 : self.matches(''^[0-9]{1,6}([.][0-9]{1,3})?m?$'')'
+                              ephemeral-storage:
+                                description: EphemeralStorage is a size. The broker
+                                  writes only to its volume, so this covers its logs.
+                                maxLength: 24
+                                x-kubernetes-int-or-string: true
+                                x-kubernetes-validations:
+                                - message: must be a size, such as 512Mi or 10Gi
+                                  rule: 'type(self) == int ? self >= 0 : self.matches(''^[0-9]{1,15}([.][0-9]{1,3})?([KMGT]i|[kMGT])?$'')'
+                              memory:
+                                description: Memory is a size, such as 512Mi.
+                                maxLength: 24
+                                x-kubernetes-int-or-string: true
+                                x-kubernetes-validations:
+                                - message: must be a size, such as 512Mi or 10Gi
+                                  rule: 'type(self) == int ? self >= 0 : self.matches(''^[0-9]{1,15}([.][0-9]{1,3})?([KMGT]i|[kMGT])?$'')'
+                            type: object
+                          requests:
+                            description: Requests are what the scheduler reserves.
+                            properties:
+                              cpu:
+                                description: CPU is a number of cores, such as 2 or
+                                  500m.
+                                maxLength: 24
+                                x-kubernetes-int-or-string: true
+                                x-kubernetes-validations:
+                                - message: must be a number of cores, such as 2 or
+                                    500m
+                                  rule: 'type(self) == int ? self >= 0 : self.matches(''^[0-9]{1,6}([.][0-9]{1,3})?m?$'')'
+                              ephemeral-storage:
+                                description: EphemeralStorage is a size. The broker
+                                  writes only to its volume, so this covers its logs.
+                                maxLength: 24
+                                x-kubernetes-int-or-string: true
+                                x-kubernetes-validations:
+                                - message: must be a size, such as 512Mi or 10Gi
+                                  rule: 'type(self) == int ? self >= 0 : self.matches(''^[0-9]{1,15}([.][0-9]{1,3})?([KMGT]i|[kMGT])?$'')'
+                              memory:
+                                description: Memory is a size, such as 512Mi.
+                                maxLength: 24
+                                x-kubernetes-int-or-string: true
+                                x-kubernetes-validations:
+                                - message: must be a size, such as 512Mi or 10Gi
+                                  rule: 'type(self) == int ? self >= 0 : self.matches(''^[0-9]{1,15}([.][0-9]{1,3})?([KMGT]i|[kMGT])?$'')'
+                            type: object
+                        type: object
+                        x-kubernetes-validations:
+                        - fieldPath: .limits.memory
+                          message: must be at least 64Mi
+                          rule: '!has(self.limits) || !has(self.limits.memory) ||
+                            !isQuantity(string(self.limits.memory)) || !quantity(string(self.limits.memory)).isLessThan(quantity(''64Mi''))'
+                        - fieldPath: .requests.memory
+                          message: must not exceed limits.memory
+                          rule: '!has(self.limits) || !has(self.limits.memory) ||
+                            !has(self.requests) || !has(self.requests.memory) || !isQuantity(string(self.limits.memory))
+                            || !isQuantity(string(self.requests.memory)) || !quantity(string(self.limits.memory)).isLessThan(quantity(string(self.requests.memory)))'
+                        - fieldPath: .requests.cpu
+                          message: must not exceed limits.cpu
+                          rule: '!has(self.limits) || !has(self.limits.cpu) || !has(self.requests)
+                            || !has(self.requests.cpu) || !isQuantity(string(self.limits.cpu))
+                            || !isQuantity(string(self.requests.cpu)) || !quantity(string(self.limits.cpu)).isLessThan(quantity(string(self.requests.cpu)))'
+                      serviceAccountName:
+                        description: ServiceAccountName is the pod's, for workload
+                          identity. Unset is that of spec.pod. It gets no token for
+                          Kubernetes' API.
+                        maxLength: 253
+                        type: string
+                        x-kubernetes-validations:
+                        - message: 'must be a Kubernetes name: lowercase letters,
+                            digits, dashes and dots'
+                          rule: self.matches('^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$')
+                    type: object
+                  secretName:
+                    description: |-
+                      SecretName names a Secret whose keys become the Job's environment, such as AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
+                      Its credentials.json is a Google service account's key, and its ca.crt is trusted. Workload identity and volumes need none.
+                    maxLength: 253
+                    type: string
+                    x-kubernetes-validations:
+                    - message: 'must be a Kubernetes name: lowercase letters, digits,
+                        dashes and dots'
+                      rule: self.matches('^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')
+                  url:
+                    description: |-
+                      URL is s3://BUCKET/FOLDER, gs://BUCKET/FOLDER, azblob://CONTAINER/FOLDER, or pvc://CLAIM/FOLDER for a volume in this namespace.
+                      A query sets options, such as ?region=eu-west-1 or ?endpoint=https://minio.example.com&use_path_style=true.
+                    maxLength: 1024
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be s3://BUCKET/FOLDER, gs://BUCKET/FOLDER, azblob://CONTAINER/FOLDER
+                        or pvc://CLAIM/FOLDER, with no spaces; credentials go in secretName
+                      rule: self.matches('^(s3|gs|azblob|pvc)://[A-Za-z0-9][-_.A-Za-z0-9]*([/?][^[:space:][:cntrl:]#]*)?$')
+                    - message: must be pvc://CLAIM or pvc://CLAIM/FOLDER, with a folder
+                        of letters, digits, dashes, dots and underscores
+                      rule: '!self.startsWith(''pvc://'') || self.matches(''^pvc://[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?(/[-_A-Za-z0-9][-_.A-Za-z0-9]*)*/?$'')'
+                    - message: must not be a member's own volume
+                      rule: '!self.startsWith(''pvc://warren-data-'')'
+                required:
+                - url
+                type: object
               service:
                 default: {}
                 description: Service is the Service that clients connect to.
@@ -2075,6 +2442,12 @@ spec:
                 && has(self.resources.limits) && has(self.resources.limits.memory)
                 ? !isQuantity(string(self.resources.limits.memory)) || !quantity(string(self.resources.limits.memory)).sub(quantity(string(self.settings.maxMessageSize))).isLessThan(quantity(string(self.settings.maxMessageSize)))
                 : !quantity(string(self.settings.maxMessageSize)).isGreaterThan(quantity(''256Mi'')))'
+            - fieldPath: .backup
+              message: cannot be set on an external Broker
+              rule: '!has(self.backup) || !has(self.external) || !has(self.external.secretName)'
+            - fieldPath: .restoreFrom
+              message: cannot be set on an external Broker
+              rule: '!has(self.restoreFrom) || !has(self.external) || !has(self.external.secretName)'
           status:
             default:
               observedGeneration: -1
@@ -2090,6 +2463,66 @@ spec:
                 description: AssignedIDs says that the pods leave their user and group
                   to the cluster, because it refused the image's and assigns its own.
                 type: boolean
+              backup:
+                description: Backup is how the scheduled backups have gone.
+                properties:
+                  due:
+                    description: Due is the schedule's first time after the last success.
+                      It is in the past while a backup runs, or fails.
+                    format: date-time
+                    type: string
+                  lastFailure:
+                    description: LastFailure is the newest attempt that failed. It
+                      stays after a success.
+                    properties:
+                      job:
+                        description: Job is the Job that made it.
+                        type: string
+                      message:
+                        description: Message says why.
+                        type: string
+                      time:
+                        description: Time is when it ended.
+                        format: date-time
+                        type: string
+                    required:
+                    - job
+                    - message
+                    - time
+                    type: object
+                  lastSuccess:
+                    description: LastSuccess is the newest backup that a Job completed.
+                    properties:
+                      messages:
+                        description: Messages is how many it holds.
+                        format: int64
+                        type: integer
+                      name:
+                        description: Name is the backup's, as spec.restoreFrom takes
+                          it.
+                        type: string
+                      time:
+                        description: Time is when the Job finished.
+                        format: date-time
+                        type: string
+                      url:
+                        description: URL is where it is kept.
+                        type: string
+                      warning:
+                        description: Warning is what went wrong without spoiling it,
+                          such as the pruning of older ones.
+                        type: string
+                    required:
+                    - time
+                    - url
+                    type: object
+                  since:
+                    description: Since is when the operator first saw spec.backup.
+                    format: date-time
+                    type: string
+                required:
+                - since
+                type: object
               binding:
                 description: Binding names the Secret with the default user's credentials.
                 properties:
@@ -2255,6 +2688,32 @@ spec:
                 description: Replicas is the number of pods.
                 format: int32
                 type: integer
+              restored:
+                description: Restored is the backup that spec.restoreFrom last put
+                  into the volumes.
+                properties:
+                  messages:
+                    description: Messages is how many it holds.
+                    format: int64
+                    type: integer
+                  name:
+                    description: Name is the backup's, as spec.restoreFrom takes it.
+                    type: string
+                  time:
+                    description: Time is when the Job finished.
+                    format: date-time
+                    type: string
+                  url:
+                    description: URL is where it is kept.
+                    type: string
+                  warning:
+                    description: Warning is what went wrong without spoiling it, such
+                      as the pruning of older ones.
+                    type: string
+                required:
+                - time
+                - url
+                type: object
               revision:
                 description: Revision identifies the pod template that all members
                   last ran in good health.

@@ -38,10 +38,7 @@ const (
 // PodTemplate is a member's pod. It does not depend on the number of members,
 // so scaling restarts none. The environment is that of Environment, or of an earlier template.
 func PodTemplate(b *v1alpha1.Broker, image string, environment []corev1.EnvVar) corev1.PodTemplateSpec {
-	settings := b.Spec.Pod.DeepCopy()
-	if settings.SecurityContext == nil && b.Status.AssignedIDs {
-		settings.SecurityContext = &corev1.PodSecurityContext{}
-	}
+	settings := podSettings(b)
 	served := b.Spec.TLS
 	served.DefaultTransport = "" // It shapes only Secrets.
 	volumes := secretVolumes(b)
@@ -78,6 +75,15 @@ func PodTemplate(b *v1alpha1.Broker, image string, environment []corev1.EnvVar) 
 	return template
 }
 
+// podSettings is a copy of spec.pod that leaves the user and group to a cluster which assigns its own.
+func podSettings(b *v1alpha1.Broker) *v1alpha1.BrokerPod {
+	settings := b.Spec.Pod.DeepCopy()
+	if settings.SecurityContext == nil && b.Status.AssignedIDs {
+		settings.SecurityContext = &corev1.PodSecurityContext{}
+	}
+	return settings
+}
+
 // securityContext fills in what the restricted Pod Security level needs, and the image's own ids if none is given.
 func securityContext(given *corev1.PodSecurityContext) *corev1.PodSecurityContext {
 	if given == nil {
@@ -87,6 +93,14 @@ func securityContext(given *corev1.PodSecurityContext) *corev1.PodSecurityContex
 	given.FSGroupChangePolicy = cmp.Or(given.FSGroupChangePolicy, new(corev1.FSGroupChangeOnRootMismatch))
 	given.SeccompProfile = cmp.Or(given.SeccompProfile, &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault})
 	return given
+}
+
+func containerSecurityContext() *corev1.SecurityContext {
+	return &corev1.SecurityContext{
+		AllowPrivilegeEscalation: new(false),
+		ReadOnlyRootFilesystem:   new(true),
+		Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+	}
 }
 
 func container(b *v1alpha1.Broker, image string, environment []corev1.EnvVar, secrets []corev1.Volume) corev1.Container {
@@ -104,12 +118,8 @@ func container(b *v1alpha1.Broker, image string, environment []corev1.EnvVar, se
 		LivenessProbe:  probe(control.HealthPath, 10, 6),
 		ReadinessProbe: probe(control.ReadyPath, 1, 5),
 		// The Service drops the pod first, so that the clients it closes do not dial it again.
-		Lifecycle: &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{Sleep: &corev1.SleepAction{Seconds: 2}}},
-		SecurityContext: &corev1.SecurityContext{
-			AllowPrivilegeEscalation: new(false),
-			ReadOnlyRootFilesystem:   new(true),
-			Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
-		},
+		Lifecycle:       &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{Sleep: &corev1.SleepAction{Seconds: 2}}},
+		SecurityContext: containerSecurityContext(),
 		// Why a broker refuses to start then shows in the Broker's status.
 		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
 	}

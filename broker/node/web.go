@@ -14,6 +14,7 @@ import (
 	"github.com/warren-mq/warren/broker/admin/console"
 	"github.com/warren-mq/warren/broker/admin/httpapi"
 	"github.com/warren-mq/warren/broker/admin/metrics"
+	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/peer"
 )
 
@@ -58,6 +59,8 @@ func (n *Node) publicHandler() http.Handler {
 		switch path := r.URL.Path; {
 		case own[path] != nil:
 			own[path](w, r)
+		case path == control.BackupPath:
+			n.serveBackup(w, r)
 		case path == metrics.Path || path == "/api" || strings.HasPrefix(path, "/api/"):
 			n.serveAPI(w, r)
 		default:

@@ -71,6 +71,7 @@ type Replica struct {
 	liveBytes   atomic.Int64
 	scratch     atomic.Pointer[store.Scratch] // the leadership's, while it has one
 	scratchBusy stopwatch                     // times the opening and closing of the scratch files
+	backups     atomic.Int32                  // how many are being sent
 
 	// identityMu is held while the node takes on an identity. It guards store.
 	identityMu sync.Mutex

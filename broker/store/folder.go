@@ -31,6 +31,9 @@ func errNoData(dir disk.Dir) error { return fmt.Errorf("%s holds no Warren data"
 // for damage and erased. It also refuses to start afresh when a volume's root has been mistaken
 // for its data folder, or the reverse. An empty broker would pass for a total loss.
 func checkFolder(dir disk.Dir) error {
+	if err := checkRestored(dir); err != nil {
+		return err
+	}
 	if hasSegments(dir) {
 		return nil
 	}

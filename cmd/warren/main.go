@@ -38,6 +38,6 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(newServeCommand(), newCheckCommand(), newRecoverCommand(), newTunnelCommand())
+	root.AddCommand(newServeCommand(), newCheckCommand(), newRecoverCommand(), newRestoreCommand(), newTunnelCommand())
 	return root
 }

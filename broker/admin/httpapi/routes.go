@@ -119,6 +119,8 @@ var routes = []struct {
 	{"PUT global-parameters/:name", stores((*request).putGlobalParameter)},
 	{"DELETE global-parameters/:name", does((*request).deleteGlobalParameter)},
 
+	{"POST backup-point", shows((*request).backupPoint)},
+
 	{"GET definitions", exportDefinitions},
 	{"GET definitions/:vhost", exportDefinitions},
 	{"GET all-configuration", exportDefinitions},

@@ -1,3 +1,5 @@
+//go:build unix
+
 package disk
 
 import (
@@ -8,9 +10,6 @@ import (
 
 	"golang.org/x/sys/unix"
 )
-
-// lockName is an empty file that exists only to be locked. List leaves it out.
-const lockName = "lock"
 
 // Lock takes two locks, both of which end with the process. That on the folder
 // itself cannot be deleted, and is the one that the first release takes, but NFS

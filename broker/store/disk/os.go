@@ -5,9 +5,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-
-	"golang.org/x/sys/unix"
 )
+
+// lockName is an empty file that exists only to be locked. List leaves it out.
+const lockName = "lock"
 
 // OS is a folder on the real file system.
 type OS string
@@ -84,16 +85,6 @@ func (d OS) Sync() error {
 		return err
 	}
 	return errors.Join(folder.Sync(), folder.Close())
-}
-
-// Space implements Dir.
-func (d OS) Space() (Space, error) {
-	var stat unix.Statfs_t
-	if err := unix.Statfs(string(d), &stat); err != nil {
-		return Space{}, &fs.PathError{Op: "statfs", Path: string(d), Err: err}
-	}
-	block := blockSize(&stat)
-	return Space{Free: int64(stat.Bavail) * block, Total: int64(stat.Blocks) * block}, nil
 }
 
 // ReadOnly is a real folder whose files are opened without leave to write, as

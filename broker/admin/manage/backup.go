@@ -1,0 +1,21 @@
+package manage
+
+import "github.com/warren-mq/warren/broker/control"
+
+// barrierKey is never set. Unsetting it is a record that changes nothing, at any feature level.
+const barrierKey = "barrier"
+
+// BackupPoint returns a place in the log that covers all that has been confirmed. It commits
+// a record first, since a leader that has been deposed without knowing it would name an earlier one.
+func (c *Caller) BackupPoint() (control.BackupPoint, error) {
+	if err := c.require(administrator); err != nil {
+		return control.BackupPoint{}, err
+	}
+	log := c.broker.Log()
+	log.Begin().Unset(barrierKey)
+	if err := log.Wait(log.End()); err != nil {
+		return control.BackupPoint{}, err
+	}
+	group, err := c.group.Group()
+	return control.BackupPoint{Group: group.ID, Index: group.Commit}, err
+}

@@ -80,6 +80,12 @@ type Message struct {
 	Body        []byte     `json:"body"`
 	// Size is that of the whole body.
 	Size int `json:"size"`
+	// Ref names a ready message to Read, Remove and Move, for as long as it is in that queue.
+	Ref string `json:"ref,omitempty"`
+	// Arrived is when it entered the queue, in Unix milliseconds.
+	Arrived int64 `json:"arrived,omitempty"`
+	// Death is set for a dead letter.
+	Death *Death `json:"death,omitempty"`
 	// Fields repeats Properties, for people.
 	Fields MessageFields `json:"fields,omitzero"`
 }
@@ -105,6 +111,8 @@ type MoveRequest struct {
 	// To is a queue. If it is empty, each message returns to the queue that it last died in.
 	To    string `json:"to,omitempty"`
 	Count int64  `json:"count"`
+	// Refs, in place of Count, moves exactly those ready messages or, if one cannot move, none.
+	Refs []string `json:"refs,omitempty"`
 	// Waiting moves the dead letters that cannot leave the queue, in place of the ready messages. It needs To.
 	Waiting bool `json:"waiting,omitempty"`
 }

@@ -20,5 +20,8 @@ func LeaderChanged() *Error {
 
 // OnlyReads reports whether the call of that name changes nothing, so that its failure leaves no doubt.
 func OnlyReads(name string) bool {
-	return slices.Contains([]string{GetReport.Name, GetGroup.Name, GetOverview.Name, GetHistory.Name, GetTopology.Name, TraceRoute.Name, Peek.Name}, name)
+	return slices.Contains([]string{
+		GetReport.Name, GetGroup.Name, GetOverview.Name, GetHistory.Name, GetTopology.Name, TraceRoute.Name, Peek.Name,
+		Diagnose.Name, Find.Name, Read.Name,
+	}, name)
 }

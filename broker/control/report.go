@@ -64,6 +64,8 @@ type Object struct {
 	ReleasedBy string `json:"releasedBy,omitempty"`
 	// Counts is set for queues, and for exchanges that delay.
 	Counts *Counts `json:"counts,omitempty"`
+	// Verdict is set for managed queues.
+	Verdict *Verdict `json:"verdict,omitempty"`
 	// Route is set for bindings.
 	Route *Route `json:"route,omitempty"`
 	// Effective is set for managed queues and exchanges.
@@ -101,6 +103,8 @@ type Counts struct {
 	Damaged int64 `json:"damaged,omitempty"`
 	// Dropped counts what a queue has dropped for lack of room, under this leader.
 	Dropped int64 `json:"dropped,omitempty"`
+	// OldestAt is when the oldest ready message entered the queue, in Unix milliseconds.
+	OldestAt int64 `json:"oldestAt,omitempty"`
 }
 
 // Route is a binding's ends, key and arguments.

@@ -150,6 +150,13 @@ func (c *Consumer) Status() (active bool, timeout int64, unacked int) {
 	return c.queue.state.Active(c.state), c.Timeout(), c.state.Unacked()
 }
 
+// StuckFor is how many milliseconds the consumer has been stuck, or 0.
+func (c *Consumer) StuckFor() int64 {
+	c.queue.mu.Lock()
+	defer c.queue.mu.Unlock()
+	return c.queue.state.StuckFor(c.state, now())
+}
+
 // Halt stops deliveries. Until Cancel no other consumer becomes the single active
 // one, so what this one gives back meanwhile reaches its successor first.
 func (c *Consumer) Halt() {

@@ -1,8 +1,10 @@
 package core
 
 import (
+	"encoding/binary"
 	"slices"
 
+	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/message"
 	"github.com/warren-mq/warren/broker/queue"
 	"github.com/warren-mq/warren/broker/wire"
@@ -23,6 +25,43 @@ func deathsOf(envelope message.Envelope) deaths {
 func deathField(death wire.Value, name string) string {
 	value, _ := death.Table().Get(name)
 	return string(value.Data)
+}
+
+// DiedIn returns the queue and the reason of a message's last death, as its headers give them.
+func DiedIn(m *message.Message) (queue, reason []byte, died bool) {
+	death := lastDeath(m)
+	name, died := death.Get("queue")
+	why, _ := death.Get("reason")
+	return name.Data, why.Data, died
+}
+
+func lastDeath(m *message.Message) wire.RawTable {
+	header, _ := m.Properties().Headers().Get("x-death")
+	for death := range header.Items() {
+		return death.Table()
+	}
+	return nil
+}
+
+// LastDeath describes a message's last death, or is nil.
+func LastDeath(m *message.Message) *control.Death {
+	name, reason, died := DiedIn(m)
+	if !died {
+		return nil
+	}
+	field := func(name string) wire.Value {
+		value, _ := lastDeath(m).Get(name)
+		return value
+	}
+	death := &control.Death{Deaths: control.Deaths{Queue: string(name), Reason: string(reason)}, Exchange: string(field("exchange").Data)}
+	death.Count, _ = field("count").Int()
+	if time := field("time"); time.Kind == wire.KindTimestamp {
+		death.Time = int64(binary.BigEndian.Uint64(time.Data)) * 1000
+	}
+	for key := range field("routing-keys").Items() {
+		death.RoutingKeys = append(death.RoutingKeys, string(key.Data))
+	}
+	return death
 }
 
 // cycles reports whether the message would return to a queue with no consumer having rejected it since.

@@ -3,8 +3,10 @@ package core
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/warren-mq/warren/broker/auth"
+	"github.com/warren-mq/warren/broker/budget"
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/queue"
 	"github.com/warren-mq/warren/topology"
@@ -114,7 +116,26 @@ type QueueInfo struct {
 	ActiveAt int64
 	// WaitingReason says why dead letters cannot leave, while any wait.
 	WaitingReason string
+	// WaitsForStorage says that the reason is a lack of disk, or a storage limit.
+	WaitsForStorage bool
+	// Blocked is nil unless the publishers of its account must wait.
+	Blocked *budget.Alarm
+	// Oldest is the oldest ready message. Unless OldestExact, it is an earlier one or none, until LearnOldest.
+	Oldest      queue.Arrival
+	OldestExact bool
+	Stuck       queue.Stuck
+	// These are the settings that say what its counts mean.
+	Overflow              queue.Overflow
+	HasTTL, DelaysRetries bool
 	Governance
+}
+
+// OldestAge is how many seconds the oldest ready message has waited, or 0.
+func (q *QueueInfo) OldestAge() int64 {
+	if q.Oldest.Time == 0 {
+		return 0
+	}
+	return max(now()-q.Oldest.Time, 0) / 1000
 }
 
 // Governance is what a queue's or an exchange's settings come from.
@@ -129,8 +150,12 @@ func (g *Governance) Effective() topology.Effective { return topology.Resolve(g.
 func (q *Queue) info() (QueueInfo, bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	settings := q.state.Settings()
+	oldest, exact := q.state.Oldest()
 	return QueueInfo{
-		VHost: q.vhost.name, QueueSpec: q.spec, ID: q.id, Type: q.state.Settings().Type, DeadLetter: q.deadLetter, ManagedBy: q.ownership.ManagedBy,
+		Oldest: oldest, OldestExact: exact, Stuck: q.state.Stuck(now()), Blocked: q.account.Alarm(), WaitsForStorage: strings.HasPrefix(q.waitingReason, shortagePrefix),
+		Overflow: settings.Overflow, HasTTL: settings.MessageTTL != queue.Unlimited, DelaysRetries: settings.Retry.Min > 0,
+		VHost: q.vhost.name, QueueSpec: q.spec, ID: q.id, Type: settings.Type, DeadLetter: q.deadLetter, ManagedBy: q.ownership.ManagedBy,
 		Counts: q.state.Counts(), Totals: q.state.Totals(), WaitingReason: q.waitingReason, Governance: Governance{q.match, q.declared()},
 		Subscriber: q.subscriber.nameOrNone(), UnackedBytes: q.state.UnackedBytes(), ConsumerWaits: q.state.ConsumerWaits(), ActiveAt: max(q.lastUsed, q.touchedAt),
 	}, !q.ended && q.role == declared

@@ -60,6 +60,7 @@ func (b *Broker) read(load *queue.Load, ticket journal.Ticket) error {
 type Peeked struct {
 	Message     *message.Message
 	Redelivered bool
+	Ref         Ref
 }
 
 // maxPeekBytes bounds the bodies that one Peek reads, beyond the first.
@@ -94,7 +95,7 @@ func (s *Session) peek(name string, limit int, choose func(q *queue.Queue, limit
 		}
 		for i := range load.Entries {
 			if e := &load.Entries[i]; e.Message != nil && len(peeked) < limit {
-				peeked = append(peeked, Peeked{e.Message, e.Redelivered()})
+				peeked = append(peeked, q.peeked(e))
 			}
 		}
 	}

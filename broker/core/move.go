@@ -96,7 +96,7 @@ func (s *Session) move(from *Queue, entries []queue.Entry, to string, settle fun
 	b.involve(from)
 	b.holdTopology(s.vhost)
 	for i := 0; i < len(entries) && err == nil; i++ {
-		err = s.addMove(b, from, entries[i].Message, to)
+		err = s.addMove(b, from, entries[i].Message, to, "the next message")
 	}
 	w := s.broker.newWork()
 	b.lock(w)
@@ -106,7 +106,7 @@ func (s *Session) move(from *Queue, entries []queue.Entry, to string, settle fun
 		if i > moved {
 			continue
 		}
-		if refusal := b.targets[p.from].refuseMove(w, from, p.message); refusal != nil {
+		if refusal := b.targets[p.from].refuseMove(w, from, 1, int64(len(p.message.Body()))); refusal != nil {
 			err = refusal
 			continue
 		}
@@ -123,15 +123,15 @@ func (s *Session) move(from *Queue, entries []queue.Entry, to string, settle fun
 	return 0, err
 }
 
-// addMove adds a message's copy to the batch.
-func (s *Session) addMove(b *Batch, from *Queue, m *message.Message, name string) error {
+// addMove adds a message's copy to the batch. An error calls it by which.
+func (s *Session) addMove(b *Batch, from *Queue, m *message.Message, name, which string) error {
 	if m == nil {
-		return wire.Errorf(wire.InternalError, "the next message in %s cannot be read", from)
+		return wire.Errorf(wire.InternalError, "%s in %s cannot be read", which, from)
 	}
 	envelope := m.Envelope()
 	diedIn, died := envelope.Properties.Headers().Get("x-last-death-queue")
 	if name == "" && !died {
-		return wire.Errorf(wire.PreconditionFailed, "the next message in %s was not dead-lettered, so it needs a destination", from)
+		return wire.Errorf(wire.PreconditionFailed, "%s in %s was not dead-lettered, so it needs a destination", which, from)
 	}
 	name = cmp.Or(name, string(diedIn.Data))
 	target := s.vhost.queues[name]
@@ -154,15 +154,15 @@ func (s *Session) addMove(b *Batch, from *Queue, m *message.Message, name string
 	return nil
 }
 
-// refuseMove says why the locked queue cannot take a message with none being lost, if it cannot.
-func (q *Queue) refuseMove(w *work, from *Queue, m *message.Message) error {
-	settings, size := q.state.Settings(), int64(len(m.Body()))
+// refuseMove says why the locked queue cannot take that many messages and body bytes with none being lost, if it cannot.
+func (q *Queue) refuseMove(w *work, from *Queue, count, size int64) error {
+	settings := q.state.Settings()
 	switch {
 	case q.ended || from.ended:
 		return wire.Errorf(wire.NotFound, "%s or %s is gone", from, q)
 	case settings.MessageTTL == 0:
 		return wire.Errorf(wire.PreconditionFailed, "%s would discard the messages: its time to live is 0", q)
-	case !q.state.HasRoom(&w.step, 1, size) || q.state.WouldPushOut(settings, 1, size) > 0:
+	case !q.state.HasRoom(&w.step, count, size) || q.state.WouldPushOut(settings, count, size) > 0:
 		return wire.Errorf(wire.PreconditionFailed, "%s is full, with %d messages", q, q.state.Counts().Held())
 	case q.vhost.broker.budget.DiskExhausted():
 		return wire.Errorf(wire.ResourceError, "cannot move messages to %s: the broker is out of disk", q)

@@ -194,7 +194,10 @@ func (q *Queue) report() control.Object {
 func (q *Queue) reportCounts() *control.Counts {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return new(q.reportedCounts())
+	counts := q.reportedCounts()
+	oldest, _ := q.state.Oldest()
+	counts.OldestAt = oldest.Time
+	return &counts
 }
 
 func (b *Binding) report() control.Object {

@@ -164,6 +164,9 @@ func (q *Queue) sweep(w *work) {
 	}
 }
 
+// shortagePrefix starts the reason of messages that wait for storage.
+const shortagePrefix = "the broker is "
+
 // explainWaiting words the reason for a person. The queue is locked, and so is forwardMu.
 func (q *Queue) explainWaiting() string {
 	o := q.obstacles
@@ -175,7 +178,7 @@ func (q *Queue) explainWaiting() string {
 			continue
 		}
 		if alarm := q.account.Alarm(); alarm != nil && q.account.Overdrawn() {
-			return "the broker is " + alarm.String()
+			return shortagePrefix + alarm.String()
 		}
 		return o.targets[obstacle].destination() + " is full"
 	}

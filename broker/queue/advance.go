@@ -16,7 +16,7 @@ func (q *Queue) Advance(s *Step) int64 {
 	}
 	for q.mustDrop() {
 		l := q.front()
-		q.totals.Dropped++
+		q.trouble().dropped++
 		q.kill(s, q.pop(l), MaxLength)
 		q.expire(s, l)
 	}
@@ -64,11 +64,13 @@ func (q *Queue) next(s *Step) *lane {
 
 // kill ends an entry that is in no list, by way of the dead-letter exchange if there is one.
 func (q *Queue) kill(s *Step, e Entry, reason Reason) {
-	q.totals.Died++
+	q.trouble().died++
 	if q.settings.DeadLetter == nil {
+		q.trouble().discarded[reason]++
 		q.remove(s, &e)
 		return
 	}
+	q.trouble().deadLettered[reason]++
 	q.freeID(s, e.Seq)
 	q.leave(e, reason)
 }

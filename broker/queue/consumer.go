@@ -19,6 +19,7 @@ type Consumer struct {
 	unacked    int
 	stalled    bool
 	halted     bool
+	stall      stall
 	pending    Entries
 }
 
@@ -117,6 +118,7 @@ func (q *Queue) Active(c *Consumer) bool {
 // Resume undoes a refusal by the consumer's outlet.
 func (q *Queue) Resume(c *Consumer) {
 	c.stalled = false
+	c.stall.moved = c.stall.moved || c.unacked == 0
 	q.refresh(c)
 }
 
@@ -127,6 +129,7 @@ func (q *Queue) Halt(c *Consumer) {
 }
 
 func (q *Queue) credit(c *Consumer) {
+	q.noteSettled(c)
 	if c == nil {
 		return
 	}

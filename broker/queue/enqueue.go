@@ -63,6 +63,7 @@ func (q *Queue) EnqueueDelayed(s *Step, m *message.Message, due int64) journal.P
 
 // Refuse deals with a message that there was no room for.
 func (q *Queue) Refuse(s *Step, m *message.Message) journal.Placement {
+	q.trouble().refusals++
 	// While dead letters cannot leave, more of them would fill the queue past any limit. The publisher has its nack.
 	if q.settings.Overflow != RejectPublishDLX || q.waiting.count > 0 {
 		return journal.Placement{}

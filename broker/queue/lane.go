@@ -12,6 +12,8 @@ type lane struct {
 	horizon  horizon
 	// oldest is when its first message had arrived, as of the last time that it was evicted from memory.
 	oldest int64
+	// arrival is for Oldest.
+	arrival firstArrival
 	// spilledTo is how far SpillHeads has come.
 	spilledTo uint64
 }

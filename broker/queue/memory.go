@@ -25,10 +25,14 @@ func (q *Queue) Footprint() Footprint {
 	const entrySize = int64(unsafe.Sizeof(Entry{}))
 	f := Footprint{Cache: q.resident, Unstored: q.unstored, State: q.waiting.memory() + q.TimerMemory()}
 	f.State += entrySize * int64(q.leaving.Cap()+cap(q.damaged))
+	// A queue that has been destroyed has no lanes, and must be charged nothing.
+	if q.troubles != nil && q.lanes != nil {
+		f.State += int64(unsafe.Sizeof(troubles{}))
+	}
 	f.State += laneSize * int64(len(q.lanes))
 	for _, l := range q.lanes {
 		f.Cache += entrySize * int64(l.head.Cap()+cap(l.returned.loose))
-		f.State += l.returned.packedMemory
+		f.State += l.returned.packedMemory + int64(unsafe.Sizeof(span{}))*int64(cap(l.tail.except))
 	}
 	return f
 }
@@ -88,6 +92,7 @@ func (q *Queue) Evict() {
 		if e := l.first(); e != nil && e.Message != nil {
 			l.oldest = e.Message.Time()
 		}
+		l.learnArrival()
 		for i := range l.head.Len() {
 			q.shed(l.head.At(i))
 		}

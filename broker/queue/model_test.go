@@ -31,6 +31,7 @@ type modelledID struct {
 type modelled struct {
 	letter
 	expires, due int64
+	arrived      int64
 	attempts     int64
 	delivered    bool
 }
@@ -90,7 +91,7 @@ func (m *model) advance() {
 
 func (m *model) publish(l letter) bool {
 	l.priority = min(l.priority, m.settings.MaxPriority)
-	added := &modelled{letter: l, expires: Unlimited}
+	added := &modelled{letter: l, expires: Unlimited, arrived: m.now}
 	if l.key > 0 && max(m.seen[modelledID{l.key, true}], m.seen[modelledID{l.key, l.persistent}]) > m.now {
 		return false
 	}
@@ -173,7 +174,7 @@ func TestQueueActsAsItsModel(t *testing.T) {
 	}
 }
 
-func runModel(t *testing.T, random *rand.Rand) {
+func runModel(t *testing.T, random *rand.Rand, afterEachStep ...func(*harness, *model, *rand.Rand)) {
 	settings := randomSettings(t, random)
 	h := newHarness(t, settings, []int64{0, 3000, 20_000, 1 << 30}[random.IntN(4)])
 	m := &model{settings: settings, now: h.step.Now, prefetch: 1 + random.IntN(5), seen: map[modelledID]int64{}}
@@ -216,6 +217,10 @@ func runModel(t *testing.T, random *rand.Rand) {
 		h.settle()
 		m.advance()
 		compare(t, id, h, k, m)
+		for _, after := range afterEachStep {
+			after(h, m, random)
+			compare(t, id, h, k, m)
+		}
 	}
 	for h.q.RemoveConsumer(&k.Consumer); len(k.got) > 0; {
 		h.answer(k, 0, Acknowledged)

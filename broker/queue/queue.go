@@ -50,7 +50,8 @@ type Queue struct {
 	resident, unstored int64 // the footprint of the messages that its entries hold, and of those with no other home
 	readAhead          int64
 	evictable          bool
-	totals             Totals
+	totals             usualTotals
+	troubles           *troubles // nil until it has any
 	// meanEnvelope is about what each message of a subscriber's queue takes besides its body.
 	meanEnvelope float64
 }
@@ -63,7 +64,14 @@ type Totals struct {
 	// DeliveredNoAck, Fetched and FetchedNoAck count those of Delivered that went to a consumer
 	// that does not acknowledge, and to basic.get with and without an acknowledgement.
 	DeliveredNoAck, Fetched, FetchedNoAck int64
+	// Requeued counts the deliveries that consumers gave back, and Refusals the messages that there was no room for.
+	Requeued, Refusals int64
+	// DeadLettered and Discarded divide Died by whether the queue had a dead-letter exchange.
+	DeadLettered, Discarded Deaths
 }
+
+// Deaths counts messages by the Reason that they died for.
+type Deaths [Due]int64
 
 // Add adds another queue's totals.
 func (t *Totals) Add(other Totals) {
@@ -77,6 +85,12 @@ func (t *Totals) Add(other Totals) {
 	t.Died += other.Died
 	t.Dropped += other.Dropped
 	t.Duplicates += other.Duplicates
+	t.Requeued += other.Requeued
+	t.Refusals += other.Refusals
+	for reason := range Due {
+		t.DeadLettered[reason] += other.DeadLettered[reason]
+		t.Discarded[reason] += other.Discarded[reason]
+	}
 }
 
 // Counts says what a queue holds.
@@ -140,7 +154,39 @@ func (q *Queue) Counts() Counts {
 }
 
 // Totals returns the running totals.
-func (q *Queue) Totals() Totals { return q.totals }
+func (q *Queue) Totals() Totals {
+	u := &q.totals
+	all := Totals{
+		Published: u.Published, Delivered: u.Delivered, Redelivered: u.Redelivered, Acknowledged: u.Acknowledged, Duplicates: u.Duplicates,
+		DeliveredNoAck: u.DeliveredNoAck, Fetched: u.Fetched, FetchedNoAck: u.FetchedNoAck,
+	}
+	if t := q.troubles; t != nil {
+		all.Died, all.Dropped, all.Requeued, all.Refusals = t.died, t.dropped, t.requeued, t.refusals
+		all.DeadLettered, all.Discarded = t.deadLettered, t.discarded
+	}
+	return all
+}
+
+// usualTotals are those of Totals that every queue has room for.
+type usualTotals struct {
+	Published, Delivered, Redelivered, Acknowledged, Duplicates int64
+	DeliveredNoAck, Fetched, FetchedNoAck                       int64
+}
+
+// troubles are the rest of Totals, which most queues never need.
+type troubles struct {
+	died, dropped, requeued, refusals int64
+	deadLettered, discarded           Deaths
+	// unclaimed times the deliveries that belong to no running consumer.
+	unclaimed stall
+}
+
+func (q *Queue) trouble() *troubles {
+	if q.troubles == nil {
+		q.troubles = new(troubles)
+	}
+	return q.troubles
+}
 
 // unknownDeadline is the deadline of an entry whose message has to be read to find it.
 const unknownDeadline = 0

@@ -46,6 +46,7 @@ func (q *Queue) Settle(s *Step, settlements []Settlement) {
 		case Interrupted:
 			requeued = append(requeued, *e)
 		case Returned, Failed:
+			q.trouble().requeued++
 			if q.retry(s, e, settlement.Outcome) {
 				requeued = append(requeued, *e)
 			}

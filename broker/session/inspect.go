@@ -20,6 +20,8 @@ type ConsumerInfo struct {
 	Active bool
 	// Timeout is in milliseconds.
 	Timeout int64
+	// StuckFor is how many milliseconds it has been stuck, or 0.
+	StuckFor int64
 	// SharedPrefetch is the limit of its whole channel.
 	SharedPrefetch int
 	Unacked        int
@@ -97,7 +99,7 @@ func describe(outlets []*outlet) []ConsumerInfo {
 	for i, o := range outlets {
 		active, timeout, unacked := o.core.Status()
 		s := o.channel.session
-		infos[i] = ConsumerInfo{s.id, Peer{s.attachment.stream}, o.channel.number, o.consumer.Tag, o.consumer.Spec, active, timeout, int(o.channel.sharedPrefetch.Load()), unacked}
+		infos[i] = ConsumerInfo{s.id, Peer{s.attachment.stream}, o.channel.number, o.consumer.Tag, o.consumer.Spec, active, timeout, o.core.StuckFor(), int(o.channel.sharedPrefetch.Load()), unacked}
 	}
 	slices.SortStableFunc(infos, func(a, b ConsumerInfo) int { return cmp.Compare(a.Tag, b.Tag) })
 	return infos

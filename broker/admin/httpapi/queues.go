@@ -44,11 +44,30 @@ type queueJSON struct {
 	Capacity    float64 `json:"consumer_capacity"`
 	Utilisation float64 `json:"consumer_utilisation"`
 	IdleSince   string  `json:"idle_since,omitempty"`
+	// These describe the oldest ready message: when it arrived in Unix milliseconds, its age in seconds, and its timestamp property.
+	OldestAt      int64   `json:"oldest_message_at,omitzero"`
+	OldestAge     int64   `json:"oldest_message_age"`
+	HeadTimestamp *uint64 `json:"head_message_timestamp"`
+	// These count the messages that died in it, by whether it had a dead-letter exchange.
+	DeadLettered deathsJSON        `json:"dead_lettered,omitzero"`
+	Discarded    deathsJSON        `json:"discarded,omitzero"`
+	Diagnosis    control.Diagnosis `json:"diagnosis"`
 	// Subscriber is the tenant of a subscriber's queue.
 	Subscriber string       `json:"subscriber,omitempty"`
 	Memory     int64        `json:"memory"`
 	Consumers  int64        `json:"consumers"`
 	Stats      messageStats `json:"message_stats"`
+}
+
+type deathsJSON struct {
+	Rejected      int64 `json:"rejected"`
+	Expired       int64 `json:"expired"`
+	MaxLength     int64 `json:"maxlen"`
+	DeliveryLimit int64 `json:"delivery_limit"`
+}
+
+func showDeaths(d queue.Deaths) deathsJSON {
+	return deathsJSON{d[queue.Rejected], d[queue.Expired], d[queue.MaxLength], d[queue.DeliveryLimit]}
 }
 
 // queuePageJSON is what the page of one queue has, and the detailed list.
@@ -67,6 +86,11 @@ func (r *request) showQueue(q *manage.Queue) *queueJSON {
 		depth: depthOf(counts, q.Rate), WaitingReason: q.WaitingReason, Subscriber: q.Subscriber, IdleSince: idleSince(q.ActiveAt),
 		MessageBytes: q.Counts.ReadyBytes + q.UnackedBytes, MessageBytesReady: q.Counts.ReadyBytes, MessageBytesUnacked: q.UnackedBytes,
 		Memory: q.Counts.Resident, Consumers: q.Counts.Consumers, Stats: statsOf(stats.ValuesOf(q.Totals, counts), q.Rate),
+		OldestAt: q.Oldest.Time, OldestAge: q.OldestAge(), Diagnosis: q.Facts().Explain(),
+		DeadLettered: showDeaths(q.Totals.DeadLettered), Discarded: showDeaths(q.Totals.Discarded),
+	}
+	if q.Oldest.Timestamp != 0 {
+		shown.HeadTimestamp = new(q.Oldest.Timestamp)
 	}
 	if q.ConsumerWaits {
 		shown.Capacity, shown.Utilisation = 1, 1
@@ -117,6 +141,9 @@ var queueListing = listing[manage.Queue, *queueJSON]{
 		"messages_ready":                         byNumber(func(q *manage.Queue) int64 { return q.Counts.Ready }),
 		"messages_unacknowledged":                byNumber(func(q *manage.Queue) int64 { return q.Counts.Unacked }),
 		"message_bytes":                          byNumber(func(q *manage.Queue) int64 { return q.Counts.ReadyBytes }),
+		"oldest_message_age":                     byNumber((*manage.Queue).OldestAge),
+		"diagnosis.severity":                     byNumber(func(q *manage.Queue) float64 { return q.Facts().Urgency() }),
+		"diagnosis.growth":                       byNumber(func(q *manage.Queue) float64 { return q.Rate[stats.Held] }),
 		"memory":                                 byNumber(func(q *manage.Queue) int64 { return q.Counts.Resident }),
 		"consumers":                              byNumber(func(q *manage.Queue) int64 { return q.Counts.Consumers }),
 		"message_stats.publish_details.rate":     byNumber(func(q *manage.Queue) float64 { return q.Rate[stats.In] }),
@@ -151,7 +178,10 @@ func (r *request) getQueue() (*queuePageJSON, error) {
 func (r *request) showQueuePage(q *manage.Queue) *queuePageJSON {
 	shown := &queuePageJSON{queueJSON: r.showQueue(q)}
 	if !r.flag("without-consumers") {
-		shown.ConsumerDetails = r.showConsumers(r.caller.ConsumersOf(q))
+		consumers := r.caller.ConsumersOf(q)
+		shown.ConsumerDetails, shown.Diagnosis.Stuck = r.showConsumers(consumers), r.caller.StuckAmong(consumers)
+	} else {
+		shown.Diagnosis.Stuck = r.caller.StuckOf(q)
 	}
 	shown.addSettings(&q.Governance)
 	single := q.Effective().Bool(topology.SingleActiveConsumer)

@@ -27,6 +27,7 @@ type Manager struct {
 	group  Group
 	// These bound the long walks of the topology.
 	walks, streams *slots.Shared
+	searches       *slots.Shared
 	// These are set by Attach.
 	server  *amqp.Directory
 	sampler *stats.Sampler
@@ -34,7 +35,7 @@ type Manager struct {
 
 // New returns the manager of a broker.
 func New(broker *core.Broker, group Group) *Manager {
-	return &Manager{broker: broker, group: group, walks: newWalks(), streams: newWalks()}
+	return &Manager{broker: broker, group: group, walks: newWalks(), streams: newWalks(), searches: slots.NewShared(maxSearches, maxUserSearches)}
 }
 
 // Attach gives the manager the server whose connections it manages, and starts measuring rates.

@@ -67,6 +67,7 @@ func copyOf(m *message.Message, properties wire.Properties, redelivered bool, ma
 	}
 	return control.Message{
 		Exchange: string(m.Address().Exchange()), RoutingKey: string(m.Address().RoutingKey()), Redelivered: redelivered,
+		Arrived: m.Time(), Death: core.LastDeath(m),
 		Properties: decodeProperties(properties), Body: append([]byte{}, body...), Size: len(m.Body()), Fields: fieldsOf(properties),
 	}
 }
@@ -85,7 +86,7 @@ func (c *Caller) Peek(request control.PeekRequest) (control.Peeked, error) {
 		peeked, err := peek(request.Queue, min(request.Offset+min(request.Count, maxRead), maxRead))
 		for i, p := range peeked {
 			if i >= request.Offset {
-				result.Messages = append(result.Messages, copyOf(p.Message, p.Message.Properties(), p.Redelivered, request.MaxBodyBytes))
+				result.Messages = append(result.Messages, copyOfPeeked(p, request.MaxBodyBytes))
 			}
 			p.Message.Release()
 		}
@@ -143,6 +144,9 @@ func (c *Caller) Purge(request control.PurgeRequest) (result control.Purged, err
 
 // Move takes one atomic step of a move.
 func (c *Caller) Move(request control.MoveRequest) (result control.Moved, err error) {
+	if request.Refs != nil {
+		return c.moveChosen(request)
+	}
 	if request.Count < 1 {
 		return result, invalid("the count must be at least 1")
 	}

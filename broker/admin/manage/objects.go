@@ -45,6 +45,10 @@ func (c *Caller) Queue(vhost, name string) (*Queue, error) {
 		return nil, err
 	}
 	info, found := c.broker.Queue(vhost, name)
+	if found && !info.OldestExact {
+		c.broker.LearnOldest(vhost, name)
+		info, found = c.broker.Queue(vhost, name)
+	}
 	if !found {
 		return nil, missing("queue", name, vhost)
 	}

@@ -10,7 +10,9 @@ func (c *Caller) Report(request control.ReportRequest) (control.Report, error) {
 	if err := c.require(monitor); err != nil {
 		return control.Report{}, err
 	}
-	return c.broker.Report(request)
+	report, err := c.broker.Report(request)
+	c.addVerdicts(&report)
+	return report, err
 }
 
 // Release removes an object's mark.

@@ -20,6 +20,11 @@ const (
 	Redelivered
 	Acked
 	Unroutable
+	// These are for the judgement of a queue, and as in diagnosis.Trend.
+	Requeued
+	Overflowed
+	Expired
+	Rejected
 	// The rest are depths, which can fall.
 	Ready
 	Unacked
@@ -32,9 +37,11 @@ type Values [measures]int64
 
 // ValuesOf gives a queue's figures, or the sum of several queues'.
 func ValuesOf(t queue.Totals, c control.Counts) Values {
+	died := func(reason queue.Reason) int64 { return t.DeadLettered[reason] + t.Discarded[reason] }
 	return Values{
 		In: t.Published, Out: t.Delivered, OutNoAck: t.DeliveredNoAck, Fetched: t.Fetched, FetchedNoAck: t.FetchedNoAck,
 		Redelivered: t.Redelivered, Acked: t.Acknowledged,
+		Requeued: t.Requeued, Overflowed: t.Dropped + t.Refusals, Expired: died(queue.Expired), Rejected: died(queue.Rejected) + died(queue.DeliveryLimit),
 		Ready: c.Ready, Unacked: c.Unacked, Held: c.Ready + c.Unacked + c.Delayed + c.Damaged,
 	}
 }

@@ -61,6 +61,8 @@ type Sampler struct {
 	round  int
 	times  [rateSamples]time.Time
 	meters map[Subject]*meter
+	// outlooks are those of the managed queues.
+	outlooks map[Subject]outlook
 
 	mu        sync.Mutex
 	histories map[Subject]*history
@@ -100,13 +102,14 @@ func (s *Sampler) run(figures []byte) {
 		case <-s.broker.Closed():
 			return
 		case now := <-time.After(wait):
-			s.sample(now)
+			snap := s.sample(now)
 			if now.Sub(lastSave) >= saveInterval {
 				lastSave = now
 				s.save()
 			}
 			// With very many queues, sample less often rather than take more of a core.
 			wait = min(max(Interval, 100*time.Since(now)), 15*Interval)
+			snap.followUp()
 		}
 	}
 }
@@ -118,12 +121,18 @@ type snapshot struct {
 	seconds float64
 	busy    Rates
 	vhosts  map[string]*control.Sample
+	// These are what review has found.
+	nextOutlooks    map[Subject]outlook
+	changed, unread []Subject
 }
 
-func (s *Sampler) sample(now time.Time) {
+func (s *Sampler) sample(now time.Time) *snapshot {
 	s.round++
 	oldest := &s.times[s.round%rateSamples]
-	snap := snapshot{s, now, now.Sub(*oldest).Seconds(), Rates{}, map[string]*control.Sample{}}
+	snap := snapshot{
+		Sampler: s, now: now, seconds: now.Sub(*oldest).Seconds(),
+		busy: Rates{}, vhosts: map[string]*control.Sample{}, nextOutlooks: make(map[Subject]outlook, len(s.outlooks)),
+	}
 	*oldest = now
 
 	var whole control.Sample
@@ -145,7 +154,8 @@ func (s *Sampler) sample(now time.Time) {
 		}
 	}
 	s.finishHistories(now, snap.vhosts)
-	s.rates.Store(&snap.busy)
+	s.rates.Store(new(snap.busy))
+	return &snap
 }
 
 func (s *snapshot) measureVHost(name string) *control.Sample {
@@ -153,7 +163,9 @@ func (s *snapshot) measureVHost(name string) *control.Sample {
 	var rate Rate
 	for q := range s.broker.Queues(name) {
 		counts := CountsOf(q.Counts)
-		rate.Add(s.measureMessages(Queue(name, q.Name), q.ID, counts, ValuesOf(q.Totals, counts)))
+		own := s.measureMessages(Queue(name, q.Name), q.ID, counts, ValuesOf(q.Totals, counts))
+		s.review(q, own)
+		rate.Add(own)
 		Add(&sum, counts, control.Rates{})
 	}
 	rate[In] = 0 // A message that enters several queues was published once.

@@ -64,7 +64,7 @@ func Resolve(object Declared, match Match) Effective {
 	if _, set := effective.Get(DeadLetterExchange); !set {
 		effective = slices.DeleteFunc(effective, func(v Value) bool { return v.Setting == DeadLetterRoutingKey })
 	}
-	if object.Managed && !object.Subscriber && effective.boundByPolicyAlone() {
+	if object.Managed && !object.Subscriber && object.Class != Streams && effective.boundByPolicyAlone() {
 		effective = append(effective, Value{Overflow, wire.String("reject-publish"), FromManifest})
 	}
 	return effective
@@ -90,6 +90,9 @@ func (d *Declared) resolve(s *Setting, match Match) Value {
 	if d.outOfReach(s) {
 		return own
 	}
+	if d.Class == Streams {
+		match = d.streamPolicies(s, match)
+	}
 	policy, operator := match.Policy.value(s), match.Operator.value(s)
 	caps := s.Operator == Lower || s.Operator == Higher
 	if d.Managed && own.set() {
@@ -103,6 +106,9 @@ func (d *Declared) resolve(s *Setting, match Match) Value {
 	wouldDrop := s == Overflow && policy.set() && match.Policy.AnyQueueType && string(policy.Data) == "drop-head"
 	if d.Class == QuorumQueues && s.QuorumPolicy != Refused && (!wouldDrop || operator.set()) {
 		rule = s.QuorumPolicy
+	}
+	if d.Class == Streams && s == MaxBytes && policy.set() {
+		rule = Replaces
 	}
 	value := rule.choose(s.Operator.choose(operator, policy), own)
 	if caps && s.Policy == Fills {

@@ -43,8 +43,8 @@ const (
 )
 
 var appliesTo = map[ApplyTo]Class{
-	"": Queues | Exchanges, ToAll: Queues | Exchanges, ToExchanges: Exchanges,
-	ToQueues: Queues, ToClassicQueues: ClassicQueues, ToQuorumQueues: QuorumQueues, ToStreams: 0,
+	"": AllQueues | Exchanges, ToAll: AllQueues | Exchanges, ToExchanges: Exchanges,
+	ToQueues: AllQueues, ToClassicQueues: ClassicQueues, ToQuorumQueues: QuorumQueues, ToStreams: Streams,
 }
 
 func (p *Policy) String() string {
@@ -70,11 +70,15 @@ func (p *Policy) Equal(other *Policy) bool {
 func (p *Policy) Classes() Class {
 	classes := appliesTo[p.ApplyTo]
 	// One that names a type of queue means it, whatever its keys.
-	if p.AnyQueueType || p.ApplyTo == ToClassicQueues || p.ApplyTo == ToQuorumQueues {
+	if p.ApplyTo == ToClassicQueues || p.ApplyTo == ToQuorumQueues || p.ApplyTo == ToStreams {
 		return classes
 	}
 	for _, field := range p.Definition {
-		if s := ByKey(field.Name); s != nil {
+		s := ByKey(field.Name)
+		if s != nil && s.onlyForQueues() {
+			classes &^= Streams
+		}
+		if s != nil && !p.AnyQueueType {
 			classes &^= s.Excludes
 		}
 	}

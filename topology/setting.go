@@ -115,9 +115,14 @@ func index() (map[string]*Setting, map[string][]*Setting) {
 	return keys, arguments
 }
 
-// Check refuses the arguments of a new object with an *ArgumentError. It ignores those that it does not know.
+// Check refuses the arguments of a new object with an *ArgumentError or a *SentenceError. It ignores those that it does not know.
 func Check(class Class, arguments wire.Table) error {
 	for _, field := range arguments {
+		if class == Streams {
+			if err := checkStreamArgument(field); err != nil {
+				return err
+			}
+		}
 		if s := ByArgument(class, field.Name); s != nil {
 			if reason := s.fault(field.Value); reason != "" {
 				return &ArgumentError{field.Name, reason}
@@ -184,12 +189,12 @@ func (s *Setting) textFault(value wire.Value) string {
 		return unacceptable(value)
 	case len(value.Data) > wire.MaxShortString:
 		return fmt.Sprintf("{value_too_long,%d}", len(value.Data))
+	case s.Key == maxAgeKey && !isAge(value):
+		return "invalid_max_age"
 	case s.Kind == Text || slices.Contains(s.Choices, string(value.Data)):
 		return ""
 	case s.Key != typeKey:
 		return s.badChoice
-	case string(value.Data) == "stream":
-		return "streams are not supported; use a quorum queue"
 	default:
 		return fmt.Sprintf(`"unsupported queue type '%s'"`, value.Data)
 	}

@@ -1,6 +1,9 @@
 package topology
 
-import "math"
+import (
+	"cmp"
+	"math"
+)
 
 // MaxMilliseconds bounds every time that a setting gives. It is ten years.
 const MaxMilliseconds = 315_360_000_000
@@ -17,16 +20,16 @@ var Settings = append([]*Setting{
 	Type, Expires, MessageTTL, DeadLetterExchange, DeadLetterRoutingKey, DeadLetterStrategy,
 	MaxLength, MaxBytes, MaxPriority, Overflow, SingleActiveConsumer, DeliveryLimit,
 	RetryType, RetryMin, RetryMax, RetryMultiplier, RetryJitter,
-	DeduplicationWindow, UniqueIDs, ConsumerTimeout,
+	DeduplicationWindow, UniqueIDs, ConsumerTimeout, MaxAge,
 	AlternateExchange, MaxDelayed, MaxDelayedBytes, CacheSize, CacheTTL,
 }, ignored...)
 
 // The settings of queues.
 var (
 	Type = &Setting{
-		Key: typeKey, Argument: "x-queue-type", Field: "type", For: Queues,
-		Kind: Choice, Choices: []string{string(Classic), string(Quorum)},
-		Help: "A quorum queue keeps every message on disk, and a classic queue only the persistent ones.",
+		Key: typeKey, Argument: "x-queue-type", Field: "type", For: AllQueues,
+		Kind: Choice, Choices: []string{string(Classic), string(Quorum), string(Stream)},
+		Help: "A quorum queue keeps every message on disk, and a classic queue only the persistent ones. A stream keeps them after they are read.",
 	}
 	MessageTTL = &Setting{
 		Key: "message-ttl", Argument: "x-message-ttl", Field: "messageTTL", For: Queues,
@@ -44,9 +47,9 @@ var (
 		Help: "The most messages that may wait.",
 	}
 	MaxBytes = &Setting{
-		Key: "max-length-bytes", Argument: "x-max-length-bytes", Field: "maxBytes", For: Queues,
+		Key: "max-length-bytes", Argument: "x-max-length-bytes", Field: "maxBytes", For: AllQueues,
 		Kind: Bytes, Max: unbounded, Policy: Lower, Operator: Lower, Compared: true, noun: "maximum length in bytes",
-		Help: "The most that the bodies of the waiting messages may total.",
+		Help: "The most that the bodies of the waiting messages may total. A stream keeps this much of its latest messages.",
 	}
 	Overflow = &Setting{
 		Key: "overflow", Argument: "x-overflow", Field: "overflow", For: Queues,
@@ -102,7 +105,7 @@ var (
 		Help: "By how many percent a retry's delay varies at random.",
 	}
 	DeduplicationWindow = &Setting{
-		Key: "deduplication-window", Argument: "x-deduplication-window", Field: "deduplicationWindow", For: Queues,
+		Key: "deduplication-window", Argument: "x-deduplication-window", Field: "deduplicationWindow", For: AllQueues,
 		Kind: Milliseconds, Min: 1, Max: MaxMilliseconds, Policy: Fills, Operator: Lower, Compared: true, noun: "deduplication window",
 		Help: "How long a message id is remembered, so that a repeat is confirmed and not queued.",
 	}
@@ -122,7 +125,7 @@ var (
 		Help: "Delivers to one consumer at a time, and keeps the others in reserve.",
 	}
 	ConsumerTimeout = &Setting{
-		Key: "consumer-timeout", Argument: "x-consumer-timeout", Field: "consumerTimeout", For: Queues,
+		Key: "consumer-timeout", Argument: "x-consumer-timeout", Field: "consumerTimeout", For: AllQueues,
 		Kind: Milliseconds, Max: unbounded, Policy: Lower, Operator: Lower, noun: "consumer timeout",
 		Help: "How long a delivery may stay unacknowledged before its channel is closed.",
 	}
@@ -170,22 +173,21 @@ var ignored = ignore([]*Setting{
 		Excludes: QuorumQueues, badChoice: "invalid_queue_mode", noun: "queue-mode value",
 	},
 	{
-		Key: "queue-leader-locator", Argument: "x-queue-leader-locator", Kind: Choice, Choices: []string{"client-local", "balanced", "random", "least-leaders", "min-masters"},
+		Key: "queue-leader-locator", Argument: "x-queue-leader-locator", For: AllQueues, Kind: Choice, Choices: []string{"client-local", "balanced", "random", "least-leaders", "min-masters"},
 		badChoice: "invalid_queue_locator_arg", noun: "queue leader locator value",
 	},
 	{Key: "queue-master-locator", Argument: "x-queue-master-locator", Kind: Unchecked, Excludes: QuorumQueues},
-	{Key: "max-age", Kind: Text, Excludes: Queues, noun: "max age"},
-	{Key: "initial-cluster-size", Kind: Count, Max: unbounded, Excludes: Queues, noun: "cluster size"},
-	{Key: "stream-max-segment-size-bytes", Kind: Bytes, Max: unbounded, Excludes: Queues, noun: "segment size"},
-	{Key: "stream-filter-size-bytes", Kind: Bytes, Min: 16, Max: 255, Excludes: Queues, noun: "filter size"},
-	{Key: "federation-upstream", Kind: Text, noun: "federation upstream name"},
-	{Key: "federation-upstream-set", Kind: Text, noun: "federation upstream set name"},
-	{Key: "federation-upstream-pattern", Kind: Text, noun: "federation upstream pattern"},
+	{Key: "initial-cluster-size", Argument: "x-initial-cluster-size", For: Streams, Kind: Count, Max: unbounded, Excludes: Queues, noun: "cluster size"},
+	{Key: segmentSizeKey, Argument: "x-" + segmentSizeKey, For: Streams, Kind: Bytes, Max: 3_000_000_000, Excludes: Queues, noun: "segment size"},
+	{Key: filterSizeKey, Argument: "x-" + filterSizeKey, For: Streams, Kind: Bytes, Min: 16, Max: 255, Excludes: Queues, noun: "filter size"},
+	{Key: "federation-upstream", For: AllQueues, Kind: Text, noun: "federation upstream name"},
+	{Key: "federation-upstream-set", For: AllQueues, Kind: Text, noun: "federation upstream set name"},
+	{Key: "federation-upstream-pattern", For: AllQueues, Kind: Text, noun: "federation upstream pattern"},
 })
 
 func ignore(settings []*Setting) []*Setting {
 	for _, s := range settings {
-		s.For, s.Policy, s.Compared, s.Ignored = Queues, Fills, s.Argument != "", true
+		s.For, s.Policy, s.Compared, s.Ignored = cmp.Or(s.For, Queues), Fills, s.Argument != "", true
 	}
 	return settings
 }

@@ -42,14 +42,15 @@ type QueueType string
 const (
 	Classic QueueType = "classic" // those whose delivery mode is persistent
 	Quorum  QueueType = "quorum"  // all
+	Stream  QueueType = "stream"  // all, whoever has read them
 )
 
 // Check refuses a type that Warren does not have. The empty type passes, and stands for the default.
 func (t QueueType) Check() error {
-	if t == "" || t == Classic || t == Quorum {
+	if t == "" || t == Classic || t == Quorum || t == Stream {
 		return nil
 	}
-	return fmt.Errorf("the queue type must be %s or %s, not %.40q", Classic, Quorum, t)
+	return fmt.Errorf("the queue type must be %s, %s or %s, not %.40q", Classic, Quorum, Stream, t)
 }
 
 // Type is the type that the arguments name, or else classic.
@@ -61,15 +62,18 @@ func (q *Queue) Type() QueueType {
 // Class is a set of sorts of object. It says what a setting or a policy is for.
 type Class uint8
 
-// Each object is of exactly one of the first five classes.
+// Each object is of exactly one of the first six classes.
 const (
 	ClassicQueues Class = 1 << iota
 	QuorumQueues
 	PlainExchanges
 	DelayedExchanges
 	DeduplicatingExchanges
+	Streams
 
+	// Queues give each message to one consumer.
 	Queues    = ClassicQueues | QuorumQueues
+	AllQueues = Queues | Streams
 	Exchanges = PlainExchanges | DelayedExchanges | DeduplicatingExchanges
 )
 
@@ -77,11 +81,18 @@ const (
 func (c Class) Has(other Class) bool { return c&other != 0 }
 
 // Class is the queue's class.
-func (q *Queue) Class() Class {
-	if q.Type() == Quorum {
+func (q *Queue) Class() Class { return q.Type().Class() }
+
+// Class is that of the queues of the type.
+func (t QueueType) Class() Class {
+	switch t {
+	case Quorum:
 		return QuorumQueues
+	case Stream:
+		return Streams
+	default:
+		return ClassicQueues
 	}
-	return ClassicQueues
 }
 
 // The exchange types that keep messages in a queue of their own.

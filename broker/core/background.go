@@ -86,16 +86,19 @@ func (q *Queue) step() {
 	if w.due.scan {
 		q.scan(w)
 	}
+	if w.due.stream {
+		q.stepStream(w)
+	}
 	if w.due != (due{}) {
 		q.submit()
 	}
 }
 
 // due is what a queue wants done with no lock held.
-type due struct{ forward, load, scan bool }
+type due struct{ forward, load, scan, stream bool }
 
 func (q *Queue) due(now int64) due {
-	return due{q.state.Leaving() > 0, q.state.WantsLoad() && q.mayLoad(now), q.wantsScan(now)}
+	return due{q.state.Leaving() > 0, q.state.WantsLoad() && q.mayLoad(now), q.wantsScan(now), q.streamDue(now)}
 }
 
 // mayLoad keeps a backlog that is expiring from being read faster than it can leave, or be remembered.

@@ -62,7 +62,7 @@ func backlogged(counts queue.Counts) bool { return counts.ReadyBytes+counts.Read
 func (q *Queue) lagging() <-chan struct{} {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if !backlogged(q.reported) || q.state.Settings().Subscriber || now()-q.lastDelivery >= atWork {
+	if !backlogged(q.reported) || q.stream != nil || q.state.Settings().Subscriber || now()-q.lastDelivery >= atWork {
 		return nil
 	}
 	if q.caughtUp == nil {

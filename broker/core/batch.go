@@ -50,6 +50,8 @@ type Batch struct {
 	ticket  journal.Ticket
 	spilled bool
 	refusal error
+	// latestInStreams is the latest arrival time in any of its streams, where times must not go back when a clock does.
+	latestInStreams int64
 	// appliedAt is when it was committed, in Unix milliseconds.
 	appliedAt int64
 
@@ -248,8 +250,12 @@ func (b *Batch) lock(w *work) {
 		slices.SortFunc(b.queues, byID)
 		b.queues = slices.Compact(b.queues)
 	}
+	b.latestInStreams = 0
 	for _, q := range b.queues {
 		w.lock(q)
+		if q.stream != nil {
+			b.latestInStreams = max(b.latestInStreams, q.stream.LastTime())
+		}
 	}
 	b.Pause()
 	b.useIDs()
@@ -276,7 +282,7 @@ func (b *Batch) apply(w *work) {
 
 func (b *Batch) enqueue(w *work, p *publication) {
 	m, step := p.message, &w.step
-	m.SetTime(step.Now)
+	m.SetTime(max(step.Now, b.latestInStreams))
 	size, targets := int64(len(m.Body())), b.openTargets(w, p)
 	if p.moved != nil {
 		targets = b.admitMoved(w, p, targets)
@@ -288,6 +294,11 @@ func (b *Batch) enqueue(w *work, p *publication) {
 		case p.fresh && q.state.Duplicate(step, m):
 			// Its confirm vouches for the original, which may not be committed yet.
 			w.ticket = max(w.ticket, q.ticket)
+		case q.stream != nil:
+			placement = q.stream.Append(m)
+			if p.fresh {
+				q.state.Remember(step, m)
+			}
 		case p.fresh && q.state.IDInUse(m):
 			p.refused, placement = true, q.state.TurnAway(step, m)
 		case !q.state.Accepts(step, 1, size):
@@ -317,6 +328,11 @@ func (b *Batch) enqueue(w *work, p *publication) {
 
 // log writes each message once, whatever the number of its queues.
 func (b *Batch) log(w *work) {
+	for _, q := range b.queues {
+		if q.stream != nil {
+			q.recordStream(w)
+		}
+	}
 	unit := b.broker.log.Begin()
 	start := int32(0)
 	for i := range b.publications {

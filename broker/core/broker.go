@@ -281,7 +281,7 @@ func (q *Queue) totals() queue.Totals {
 	if q.counted != nil {
 		return *q.counted
 	}
-	return q.state.Totals()
+	return q.heldTotals()
 }
 
 // stopCounting keeps answers to control calls, which are not traffic, out of the broker's totals.

@@ -5,6 +5,7 @@ import (
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/queue"
+	"github.com/warren-mq/warren/broker/stream"
 	"github.com/warren-mq/warren/broker/wire"
 )
 
@@ -29,7 +30,9 @@ type ConsumerSpec struct {
 	Queue            string
 	NoAck, Exclusive bool
 	Prefetch         int
-	Arguments        wire.Table
+	// SharesPrefetch says that the channel has a limit for all its consumers together.
+	SharesPrefetch bool
+	Arguments      wire.Table
 	// ReplyAddress, from NewReplyAddress, is for a consumer of control.ReplyQueue.
 	ReplyAddress string
 	// Position is the consumer's last Position under an earlier leader, or 0.
@@ -40,7 +43,9 @@ type ConsumerSpec struct {
 type Consumer struct {
 	queue *Queue
 	state *queue.Consumer // nil for a get
-	sink  Sink
+	// reader is nil unless it consumes a stream.
+	reader *stream.Reader
+	sink   Sink
 }
 
 // Delivery is a message that awaits its outcome, which goes to Batch.Settle.
@@ -54,7 +59,12 @@ func (c *Consumer) Queue() *Queue { return c.queue }
 
 // Position is what a consumer of this queue needs in order to go on under the next leader
 // from where it is now, or 0 if it needs nothing. Only a Sink's methods may ask.
-func (c *Consumer) Position() uint64 { return 0 }
+func (c *Consumer) Position() uint64 {
+	if c.reader == nil {
+		return 0
+	}
+	return c.reader.Position()
+}
 
 // Timeout is how many milliseconds a delivery may stay unacknowledged. Only a Sink's methods may ask.
 func (c *Consumer) Timeout() int64 { return c.queue.state.Settings().ConsumerTimeout }
@@ -92,6 +102,12 @@ func (s *Session) Consume(spec ConsumerSpec, sink Sink) (*Consumer, error) {
 	if spec.Queue != control.ReplyQueue {
 		q, err = s.readableQueue(spec.Queue)
 	}
+	if err == nil && q != nil && q.stream != nil {
+		return q.consumeStream(spec, sink)
+	}
+	if err == nil && q != nil {
+		err = q.refuseStreamArguments(spec.Arguments)
+	}
 	if err == nil && set && !ok {
 		err = wire.Errorf(wire.PreconditionFailed, `invalid arg 'x-priority' for %s: "expected integer, got %s"`, describe(queueKind, spec.Queue, s.vhost), value.Kind)
 	}
@@ -103,12 +119,8 @@ func (s *Session) Consume(spec ConsumerSpec, sink Sink) (*Consumer, error) {
 	}
 	c := newConsumer(q, spec, sink)
 	q.with(func(*work) {
-		switch {
-		case q.ended:
-			err = notFound(queueKind, q.name, q.vhost)
-		case q.exclusiveConsumer || spec.Exclusive && (q.consumers > 0 || q.state.Settings().SingleActiveConsumer):
-			err = wire.Errorf(wire.AccessRefused, "%s in exclusive use", q)
-		default:
+		err = q.admitConsumer(spec.Exclusive)
+		if err == nil {
 			q.addConsumer(c, spec.Exclusive)
 		}
 	})
@@ -117,6 +129,17 @@ func (s *Session) Consume(spec ConsumerSpec, sink Sink) (*Consumer, error) {
 	}
 	q.noteConsumed()
 	return c, nil
+}
+
+// admitConsumer says why the locked queue cannot have another consumer, if it cannot.
+func (q *Queue) admitConsumer(exclusive bool) error {
+	switch {
+	case q.ended:
+		return notFound(queueKind, q.name, q.vhost)
+	case q.exclusiveConsumer || exclusive && (q.consumers > 0 || q.state.Settings().SingleActiveConsumer):
+		return wire.Errorf(wire.AccessRefused, "%s in exclusive use", q)
+	}
+	return nil
 }
 
 func newConsumer(q *Queue, spec ConsumerSpec, sink Sink) *Consumer {
@@ -140,13 +163,21 @@ func (q *Queue) addConsumer(c *Consumer, exclusive bool) {
 
 // Resume undoes a refusal by the sink.
 func (c *Consumer) Resume() {
-	c.queue.with(func(*work) { c.queue.state.Resume(c.state) })
+	c.queue.with(func(*work) {
+		c.queue.state.Resume(c.state)
+		if c.reader != nil && !c.queue.ended {
+			c.queue.stream.Resume(c.reader)
+		}
+	})
 }
 
 // Status says whether messages may go to the consumer, and gives its Timeout and how many it has yet to settle.
 func (c *Consumer) Status() (active bool, timeout int64, unacked int) {
 	c.queue.mu.Lock()
 	defer c.queue.mu.Unlock()
+	if c.reader != nil {
+		return c.reader.Active(), c.Timeout(), c.reader.Unacked()
+	}
 	return c.queue.state.Active(c.state), c.Timeout(), c.state.Unacked()
 }
 
@@ -160,7 +191,12 @@ func (c *Consumer) StuckFor() int64 {
 // Halt stops deliveries. Until Cancel no other consumer becomes the single active
 // one, so what this one gives back meanwhile reaches its successor first.
 func (c *Consumer) Halt() {
-	c.queue.with(func(*work) { c.queue.state.Halt(c.state) })
+	c.queue.with(func(*work) {
+		c.queue.state.Halt(c.state)
+		if c.reader != nil {
+			c.reader.Halt()
+		}
+	})
 }
 
 // Cancel stops consumers. Their deliveries can still be settled.
@@ -184,6 +220,9 @@ func removeConsumers(consumers []*Consumer) (unused []*Queue) {
 		q.with(func(w *work) {
 			if q.ended || !q.state.RemoveConsumer(c.state) {
 				return
+			}
+			if c.reader != nil {
+				q.stream.RemoveReader(c.reader)
 			}
 			q.exclusiveConsumer, q.lastUsed = false, w.step.Now
 			q.consumers--
@@ -214,6 +253,9 @@ func (s *Session) Get(name string, noAck bool, receive Getter) (found bool, err 
 	q, err := s.readableQueue(name)
 	if err != nil {
 		return false, err
+	}
+	if q.stream != nil {
+		return false, wire.Errorf(wire.NotImplemented, "basic.get not supported by stream queues %s", q)
 	}
 	err = q.take(func(w *work) bool {
 		var e queue.Entry
@@ -271,6 +313,9 @@ func (s *Session) Purge(name string) (count int64, err error) {
 	q, err := s.readableQueue(name)
 	if err != nil {
 		return 0, err
+	}
+	if q.stream != nil {
+		return 0, wire.Errorf(wire.NotImplemented, "queue.purge not supported by stream queues %s", q)
 	}
 	w := s.broker.newWork()
 	count, err = q.purge(w)

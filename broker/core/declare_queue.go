@@ -11,6 +11,7 @@ import (
 	"github.com/warren-mq/warren/broker/budget"
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/queue"
+	"github.com/warren-mq/warren/broker/stream"
 	"github.com/warren-mq/warren/broker/wire"
 	"github.com/warren-mq/warren/topology"
 )
@@ -87,10 +88,16 @@ func (c *Change) checkArguments(what string, class topology.Class, arguments wir
 }
 
 func argumentError(what string, err error) error {
-	if bad, ok := errors.AsType[*topology.ArgumentError](err); ok {
+	switch bad, ok := errors.AsType[*topology.ArgumentError](err); {
+	case err == nil:
+		return nil
+	case !ok:
+		return refuse("%v", err)
+	case bad.Reason == topology.OfAnotherType:
+		return errOfAnotherType(bad.Name, what, topology.Stream)
+	default:
 		return refuse("invalid arg '%s' for %s: %s", bad.Name, what, bad.Reason)
 	}
-	return err
 }
 
 func (c *Change) checkQueue(v *VHost, spec *QueueSpec) error {
@@ -98,13 +105,16 @@ func (c *Change) checkQueue(v *VHost, spec *QueueSpec) error {
 	if err := cmp.Or(c.checkArguments(what, spec.Class(), spec.Arguments), checkName("queue name", spec.Name)); err != nil {
 		return err
 	}
-	if property := classicOnly(spec); property != "" && spec.Type() == topology.Quorum {
+	if property := classicOnly(spec); property != "" && spec.Type() != topology.Classic {
 		return refuse("invalid property '%s' for %s", property, what)
+	}
+	if spec.Type() == topology.Stream {
+		return c.requireLevel("a stream")
 	}
 	return nil
 }
 
-// classicOnly names a property of the spec that a quorum queue cannot have, or returns "".
+// classicOnly names a property of the spec that only a classic queue can have, or returns "".
 func classicOnly(spec *QueueSpec) string {
 	switch {
 	case spec.AutoDelete:
@@ -257,6 +267,10 @@ func (c *Change) addQueue(q *Queue) error {
 	c.matchQueue(q)
 	settings := q.newSettings(q.match)
 	q.state, q.deadLetter, q.account = queue.New(q.id, q.spec.Durable, settings), settings.DeadLetter, q.payer()
+	if q.spec.Type() == topology.Stream {
+		q.stream = stream.New(q.id)
+		q.stream.Retain(q.retention(q.match))
+	}
 	return nil
 }
 
@@ -301,6 +315,11 @@ func (c *Change) editQueue(q *Queue, spec QueueSpec, manifest manifest) error {
 	if err := cmp.Or(c.checkQueue(q.vhost, &spec), checkManaged(q.vhost, &spec, manifest), same("durable", q, spec.Durable, q.spec.Durable)); err != nil {
 		return err
 	}
+	if q.stream != nil || spec.Type() == topology.Stream {
+		if err := same(topology.Type.Argument, q, spec.Type(), q.spec.Type()); err != nil {
+			return err
+		}
+	}
 	changesHands := manifest.subscriber != q.subscriber.nameOrNone()
 	if changesHands && manifest.subscriber != "" && manifest.owner != q.ownership.lastOwner() {
 		return refuse("cannot adopt %s: it belongs to another tenant", q)
@@ -336,6 +355,9 @@ func (c *Change) reconfigure(q *Queue, settings queue.Settings) {
 		}
 		q.autoDelete = q.spec.AutoDelete
 		q.state.Configure(settings)
+		if q.stream != nil {
+			q.stream.Retain(q.retention(q.match))
+		}
 		if q.reported != (queue.Counts{}) || q.chargedIDs > 0 || settings.Expires != queue.Unlimited {
 			c.wake(q)
 		}

@@ -13,8 +13,11 @@ func (c *Change) deleteQueue(q *Queue, ifUnused, ifEmpty bool) (ready int64, err
 	if err := c.guard(&q.ownership, "delete", q); err != nil {
 		return 0, err
 	}
+	if q.stream != nil && !q.ownership.keepsMessages() && !c.Operator {
+		ifUnused, ifEmpty = false, false // as in RabbitMQ, where a stream that has been read to its end is no emptier
+	}
 	c.deleteQueueIf(q, func(q *Queue) bool {
-		switch counts := q.state.Counts(); {
+		switch counts := q.heldCounts(); {
 		case ifEmpty && (counts.Held() > counts.Unacked || c.Operator && counts.Unacked > 0):
 			err = refuse("%s not empty", q)
 		case ifUnused && counts.Consumers > 0:
@@ -60,6 +63,9 @@ func (c *Change) destroy(q *Queue) {
 	}
 	c.work.dropIDs(q)
 	q.state.Destroy(&c.work.step)
+	if q.stream != nil {
+		q.stream.Destroy(c.work.records())
+	}
 	q.end()
 	q.updateCounts()
 	if q.role != holding {
@@ -90,5 +96,5 @@ func (c *Change) removeQueue(q *Queue) {
 func (q *Queue) counts() queue.Counts {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.state.Counts()
+	return q.heldCounts()
 }

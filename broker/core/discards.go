@@ -96,7 +96,7 @@ type volume struct{ count, bytes int64 }
 // forecast is what new settings would do inside one queue.
 type forecast struct {
 	settings queue.Settings
-	// expired counts the messages that would go with the queue itself.
+	// expired counts the messages that would go with the queue itself, or that a stream would not retain.
 	expired int64
 	// dying would leave as dead letters, or be dropped.
 	dying volume
@@ -107,7 +107,7 @@ type forecast struct {
 func (q *Queue) foresee(policies topology.PolicySet, edited bool) (f forecast) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	counts, present := q.state.Counts(), q.state.Settings()
+	counts, present := q.heldCounts(), q.state.Settings()
 	if counts.Held() == 0 && len(q.sources) == 0 {
 		return f
 	}
@@ -116,6 +116,10 @@ func (q *Queue) foresee(policies topology.PolicySet, edited bool) (f forecast) {
 		return f
 	}
 	f.settings = q.newSettings(match)
+	if q.stream != nil {
+		f.expired = q.stream.WouldDiscard(q.retention(match), now())
+		return f
+	}
 	if f.settings.Expires < present.Expires && counts.Consumers == 0 {
 		f.expired = counts.Held()
 		return f

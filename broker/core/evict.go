@@ -10,7 +10,7 @@ const spillAtOnce = 1 << 20
 
 // noteCached keeps the time since which the locked queue has had messages in memory, or 0.
 func (q *Queue) noteCached(now int64) {
-	if !q.state.Evictable() {
+	if !q.state.Evictable() && (q.stream == nil || q.reported.Resident == 0) {
 		q.cachedAt = 0
 	} else if q.cachedAt == 0 {
 		q.cachedAt = now
@@ -31,6 +31,10 @@ func (q *Queue) evict(w *work) {
 	if spills && q.state.SpillHeads(&w.step, spillAtOnce) > 0 {
 		q.submit()
 		return
+	}
+	if q.stream != nil {
+		q.stream.Evict()
+		q.cachedAt = 0
 	}
 	q.state.Evict()
 	q.state.DropSpareLanes(&w.step)

@@ -108,6 +108,8 @@ type QueueInfo struct {
 	Subscriber string
 	Counts     queue.Counts
 	Totals     queue.Totals
+	// Stream is nil unless it is one.
+	Stream *control.Stream
 	// UnackedBytes is the size of the bodies that are out with consumers.
 	UnackedBytes int64
 	// ConsumerWaits says that a consumer could take a message at once.
@@ -156,7 +158,7 @@ func (q *Queue) info() (QueueInfo, bool) {
 		Oldest: oldest, OldestExact: exact, Stuck: q.state.Stuck(now()), Blocked: q.account.Alarm(), WaitsForStorage: strings.HasPrefix(q.waitingReason, shortagePrefix),
 		Overflow: settings.Overflow, HasTTL: settings.MessageTTL != queue.Unlimited, DelaysRetries: settings.Retry.Min > 0,
 		VHost: q.vhost.name, QueueSpec: q.spec, ID: q.id, Type: settings.Type, DeadLetter: q.deadLetter, ManagedBy: q.ownership.ManagedBy,
-		Counts: q.state.Counts(), Totals: q.state.Totals(), WaitingReason: q.waitingReason, Governance: Governance{q.match, q.declared()},
+		Counts: q.heldCounts(), Totals: q.heldTotals(), Stream: q.streamInfo(), WaitingReason: q.waitingReason, Governance: Governance{q.match, q.declared()},
 		Subscriber: q.subscriber.nameOrNone(), UnackedBytes: q.state.UnackedBytes(), ConsumerWaits: q.state.ConsumerWaits(), ActiveAt: max(q.lastUsed, q.touchedAt),
 	}, !q.ended && q.role == declared
 }

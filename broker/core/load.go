@@ -6,6 +6,7 @@ import (
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/message"
 	"github.com/warren-mq/warren/broker/queue"
+	"github.com/warren-mq/warren/broker/stream"
 	"github.com/warren-mq/warren/broker/wire"
 )
 
@@ -69,6 +70,9 @@ const maxPeekBytes = 8 << 20
 // Peek returns up to limit of a queue's next messages, and changes nothing.
 // Releasing the messages is optional.
 func (s *Session) Peek(name string, limit int) ([]Peeked, error) {
+	if q, err := s.readableQueue(name); err == nil && q.stream != nil {
+		return s.PeekStream(name, stream.Oldest, limit)
+	}
 	return s.peek(name, limit, (*queue.Queue).Peek)
 }
 

@@ -83,6 +83,9 @@ func (s *Session) MoveWaiting(from, to string, limit int) (int, error) {
 
 func (s *Session) movableQueue(name string) (*Queue, error) {
 	q, err := s.readableQueue(name)
+	if err == nil && q.stream != nil {
+		return nil, refuse("messages cannot be moved out of stream %s", q)
+	}
 	// A move is a publish through the default exchange.
 	return q, cmp.Or(err, s.permit(auth.Write, exchangeKind, ""))
 }
@@ -160,6 +163,7 @@ func (q *Queue) refuseMove(w *work, from *Queue, count, size int64) error {
 	switch {
 	case q.ended || from.ended:
 		return wire.Errorf(wire.NotFound, "%s or %s is gone", from, q)
+	case q.stream != nil && !q.vhost.broker.budget.DiskExhausted():
 	case settings.MessageTTL == 0:
 		return wire.Errorf(wire.PreconditionFailed, "%s would discard the messages: its time to live is 0", q)
 	case !q.state.HasRoom(&w.step, count, size) || q.state.WouldPushOut(settings, count, size) > 0:

@@ -10,6 +10,7 @@ import (
 	"github.com/warren-mq/warren/broker/internal/workers"
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/queue"
+	"github.com/warren-mq/warren/broker/stream"
 )
 
 // role tells declared queues from the broker's own.
@@ -33,6 +34,8 @@ type Queue struct {
 	owner  *Session  // of an exclusive queue
 	holder *Exchange // of a holding queue
 	getter Consumer  // stands for everyone who uses basic.get
+	// stream is nil unless it is one. What it points to is guarded by mu.
+	stream *stream.Stream
 
 	// These are guarded as the virtual host's topology is.
 	endpoint  endpoint
@@ -117,8 +120,8 @@ func (q *Queue) deleted() bool {
 // updateCounts charges the locked queue's memory, and notes its counts for reports.
 func (q *Queue) updateCounts() {
 	q.startMetering()
-	q.charge(q.state.Footprint(), q.state.IDBytes())
-	if counts := q.state.Counts(); counts != q.reported {
+	q.charge(q.footprint(), q.state.IDBytes())
+	if counts := q.heldCounts(); counts != q.reported {
 		q.reported = counts
 		q.noteChange()
 		q.noticeCatchingUp()
@@ -154,12 +157,15 @@ func (q *Queue) reportedCounts() control.Counts {
 
 // settle takes back deliveries of the locked queue.
 func (q *Queue) settle(w *work, settlements []queue.Settlement) {
-	if !q.ended {
+	switch {
+	case q.ended:
+		for _, settlement := range settlements {
+			q.state.Abandon(settlement.Entry)
+		}
+	case q.stream != nil:
+		q.settleStream(w, settlements)
+	default:
 		q.state.Settle(&w.step, settlements)
-		return
-	}
-	for _, settlement := range settlements {
-		q.state.Abandon(settlement.Entry)
 	}
 }
 

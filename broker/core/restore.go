@@ -13,6 +13,7 @@ import (
 	"github.com/warren-mq/warren/broker/auth"
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/queue"
+	"github.com/warren-mq/warren/broker/stream"
 	"github.com/warren-mq/warren/topology"
 )
 
@@ -65,8 +66,10 @@ func readStored(log journal.Log, skip func(key string, value []byte) bool) *stor
 		switch prefix {
 		case exchangePrefix, queuePrefix, bindingPrefix, queue.HorizonPrefix:
 			id, _ = strconv.ParseUint(key[len(prefix):], 10, 64)
-			s.lastID = max(s.lastID, id)
+		case stream.Prefix:
+			id = stream.Owner(key)
 		}
+		s.lastID = max(s.lastID, id)
 		if key == lastIDKey {
 			last, _ := strconv.ParseUint(string(value), 10, 64)
 			s.lastID = max(s.lastID, last)
@@ -129,6 +132,7 @@ func (b *Broker) restoreContents(stored *storedState) error {
 	for _, q := range all {
 		queues[q.id], q.lastUsed = q, opened
 	}
+	restoreStreams(queues, stored)
 	b.restoreMessages(queues, stored.lanes, stored.byPrefix[queue.HorizonPrefix])
 	if err := b.rescue(stored.lanes); err != nil {
 		return err

@@ -99,6 +99,9 @@ func (s *Session) Reconsume(queueID uint64, spec ConsumerSpec, sink Sink, held i
 	if q == nil {
 		return nil
 	}
+	if q.stream != nil {
+		return q.reconsumeStream(spec, sink, held)
+	}
 	c := newConsumer(q, spec, sink)
 	c.state.Inherit(held)
 	q.mu.Lock()
@@ -109,6 +112,10 @@ func (s *Session) Reconsume(queueID uint64, spec ConsumerSpec, sink Sink, held i
 
 // Claim asks for a delivery back. Of two claims on one message the earlier wins. Reclaim decides them all.
 func (c *Consumer) Claim(claim *queue.Claim) {
+	if c.queue.stream != nil {
+		c.claimOfStream(claim)
+		return
+	}
 	claims := c.queue.vhost.broker.inherited.claims
 	claims[c.queue] = append(claims[c.queue], claim)
 }

@@ -159,7 +159,11 @@ func (q *Queue) touch() queue.Counts {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.lastUsed = now()
-	return q.state.Counts()
+	counts := q.heldCounts()
+	if q.stream != nil {
+		counts.Consumers = 0 // as in RabbitMQ
+	}
+	return counts
 }
 
 // CheckQueue is a passive queue.declare.

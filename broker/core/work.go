@@ -66,6 +66,9 @@ func (w *work) unlock(q *Queue) {
 		q.updateCounts()
 	} else {
 		wake := q.state.Advance(&w.step)
+		if q.stream != nil {
+			wake = min(wake, q.advanceStream(w))
+		}
 		w.flush(q)
 		w.noteWritten(q)
 		q.updateCounts()

@@ -79,30 +79,41 @@ var errMalformed = errors.New("stored message is malformed")
 
 // Decode copies a stored payload into a message with one reference.
 func Decode(payload []byte) (*Message, error) {
+	var stored Message
+	if err := stored.View(payload); err != nil {
+		return nil, err
+	}
+	m := alloc(len(payload))
+	m.data = append(m.data, payload...)
+	m.address, m.properties, m.bcc, m.body = stored.address, stored.properties, stored.bcc, stored.body
+	return m, nil
+}
+
+// View makes a zero Message read a stored payload in place. It must be neither retained nor released.
+func (m *Message) View(payload []byte) error {
 	size := uint64(len(payload))
 	at := uint64(fixedSize)
 	var lengths [4]uint64 // properties, BCC keys, exchange, routing key
 	for i := range lengths {
 		if at >= size {
-			return nil, errMalformed
+			return errMalformed
 		}
 		n := 1 + int(payload[at])
 		if lengths[i] = uint64(n); i < 2 {
 			lengths[i], n = binary.Uvarint(payload[at:])
 		}
 		if n <= 0 || lengths[i] > size {
-			return nil, errMalformed
+			return errMalformed
 		}
 		at += uint64(n)
 	}
 	if at+lengths[0]+lengths[1] > size {
-		return nil, errMalformed
+		return errMalformed
 	}
-	m := alloc(len(payload))
-	m.data = append(m.data, payload...)
+	m.data = payload
 	m.address, m.properties = uint32(at-lengths[2]-lengths[3]), uint32(at)
 	m.bcc, m.body = uint32(at+lengths[0]), uint32(at+lengths[0]+lengths[1])
-	return m, nil
+	return nil
 }
 
 // Append adds to the body.

@@ -88,7 +88,7 @@ func (q *Queue) TurnAway(s *Step, m *message.Message) journal.Placement {
 }
 
 func (q *Queue) logs(m *message.Message) bool {
-	return q.durable && (q.settings.Type == Quorum || m.Persistent())
+	return q.durable && (q.settings.Type != Classic || m.Persistent())
 }
 
 func (q *Queue) newEntry(m *message.Message, logged bool) Entry {

@@ -162,7 +162,13 @@ func (ch *hostedChannel) consume(c *Consumer) {
 	err := s.memory.afford("consumer", s.core.VHost(), consumerMemory)
 	s.mu.Unlock()
 	if err == nil {
-		_, err = s.core.Consume(c.Spec, ch.newOutlet(c)) // The outlet answers, before its first delivery.
+		spec := c.Spec
+		spec.SharesPrefetch = ch.sharedPrefetch.Load() != 0
+		if s.progress.number <= s.progress.inherited {
+			// The last leader started it, and may have logged later publishes that it must not miss.
+			spec.Position = s.progress.recall(s.progress.number).place.position
+		}
+		_, err = s.core.Consume(spec, ch.newOutlet(c)) // The outlet answers, before its first delivery.
 	}
 	if err != nil {
 		s.conclude(ch, failure(err), true)

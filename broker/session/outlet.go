@@ -52,9 +52,8 @@ func (o *outlet) Started(started *core.Consumer) {
 	s.memory.charge(consumerMemory)
 	s.mu.Unlock()
 	if !o.resumed {
-		// It waits for the queue's definition, which the next leader needs in order to take the consumer back.
 		s.progress.add(s.progress.number, Result{place: place{started.Queue().ID(), s.host.nextRank(), started.Position()}})
-		s.reply(started.Queue().Declared(), true)
+		s.reply(started.Fence(), true)
 	}
 }
 

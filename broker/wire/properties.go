@@ -107,16 +107,21 @@ func (p Properties) Headers() RawTable { return p.Get(Headers) }
 
 // With returns the properties with one set. A string is at most MaxShortString bytes.
 func (p Properties) With(property Property, value []byte) Properties {
-	return p.rebuild(p.flags()|property.flag(), property, value)
+	return p.AppendWith(make([]byte, 0, len(p)+len(value)+6), property, value)
+}
+
+// AppendWith is With into a buffer of the caller's.
+func (p Properties) AppendWith(dst []byte, property Property, value []byte) Properties {
+	return p.rebuild(dst, p.flags()|property.flag(), property, value)
 }
 
 // Without returns the properties with one removed.
 func (p Properties) Without(property Property) Properties {
-	return p.rebuild(p.flags()&^property.flag(), property, nil)
+	return p.rebuild(make([]byte, 0, len(p)), p.flags()&^property.flag(), property, nil)
 }
 
-func (p Properties) rebuild(flags uint16, changed Property, value []byte) Properties {
-	out := binary.BigEndian.AppendUint16(make([]byte, 0, len(p)+len(value)+6), flags)
+func (p Properties) rebuild(dst []byte, flags uint16, changed Property, value []byte) Properties {
+	out := binary.BigEndian.AppendUint16(dst, flags)
 	for property := range propertyCount {
 		switch {
 		case flags&property.flag() == 0:

@@ -213,7 +213,6 @@ func TestWarrenHasTheDeduplicatingExchange(t *testing.T) {
 
 func TestWarrenRefusesWhatItCannotDo(t *testing.T) {
 	checkRefusals(start(t), (*broker).dial, []refusal{
-		invalidArgument("x-queue-type", "stream", "streams are not supported…"),
 		invalidArgument("x-message-deduplication", "yes", "{unacceptable_type,longstr}"),
 		invalidArgument("x-deduplication-window", 0, "{value_zero,0}"),
 		invalidArgument("x-delayed-retry-type", "sometimes", "…"),

@@ -113,7 +113,7 @@ func expectInForce(t *testing.T, plan *Plan, wanted map[string]string) {
 
 func TestWhatIsLeftOutIsNamed(t *testing.T) {
 	plan := resolve(t, `{"rabbit_version": "4.2.5",
-	"vhosts": [{"name": "/", "metadata": {"default_queue_type": "quorum"}}, {"name": "logs", "default_queue_type": "stream", "tracing": true}],
+	"vhosts": [{"name": "/", "metadata": {"default_queue_type": "quorum"}}, {"name": "logs", "default_queue_type": "stack", "tracing": true}],
 	"users": [{"name": "u", "limits": {"max-connections": 3, "max-joy": 1}}, {"name": "free", "limits": {}}],
 	"permissions": [{"user": "u", "vhost": "/", "configure": "(a)\\1", "write": "", "read": ""}],
 	"topic_permissions": [{"user": "u", "vhost": "/", "exchange": "amq.topic", "write": "^{username}", "read": "(?<!a)"}],
@@ -121,7 +121,7 @@ func TestWhatIsLeftOutIsNamed(t *testing.T) {
 	"global_parameters": [{"name": "internal_cluster_id", "value": "x"}],
 	"policies": [{"name": "federate", "pattern": "", "definition": {"federation-upstream-set": "all", "message-ttl": "5"}}, {"name": "odd", "pattern": "a(?=b)", "definition": {"expires": 1}}],
 	"exchanges": [{"name": "dice", "type": "x-random"}, {"name": "later", "type": "x-delayed-message", "arguments": {"x-delayed-type": "x-random"}}],
-	"queues": [{"name": "log", "arguments": {"x-queue-type": "stream"}}, {"name": "jobs"}, {"name": "lax", "arguments": {"x-max-priority": 1000}}],
+	"queues": [{"name": "log", "arguments": {"x-queue-type": "stack"}}, {"name": "jobs"}, {"name": "lax", "arguments": {"x-max-priority": 1000}}],
 	"bindings": [{"source": "amq.topic", "destination": "log", "destination_type": "queue"}]}`)
 
 	omissions(t, plan, `vhost "logs": its default queue type`, "tracing is stored", `no limit "max-joy"`, `permission "u" in vhost "/": it is left out`,

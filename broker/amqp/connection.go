@@ -77,7 +77,7 @@ func newConnection(s *Server, conn net.Conn, peer Peer) *connection {
 		out:         outbox{wake: make(chan struct{}, 1), drained: make(chan struct{}, 1)},
 		interrupted: make(chan struct{}), opened: make(chan struct{}), channels: map[uint16]*channel{},
 	}
-	c.in.c = c
+	c.in.init(c)
 	c.writer.init(c)
 	c.interrupt = sync.OnceFunc(func() { close(c.interrupted) })
 	return c

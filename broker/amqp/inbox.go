@@ -2,11 +2,14 @@ package amqp
 
 import (
 	"errors"
+	"io"
+	"net"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/warren-mq/warren/broker/budget"
+	"github.com/warren-mq/warren/broker/internal/coalesce"
 	"github.com/warren-mq/warren/broker/wire"
 )
 
@@ -21,9 +24,10 @@ var bigBufferPool = sync.Pool{New: func() any { return new([bigBuffer]byte) }}
 
 // inbox is the bytes that have been read and not yet handled.
 type inbox struct {
-	c     *connection
-	small []byte
-	big   *[bigBuffer]byte
+	c      *connection
+	source io.Reader
+	small  []byte
+	big    *[bigBuffer]byte
 	// borrowed is what the buffer in use has been charged as.
 	borrowed int64
 	// The unhandled bytes are buffer[start:end].
@@ -34,6 +38,13 @@ type inbox struct {
 	lastRead int
 	// waitingSince is when a read began in the middle of something large, in Unix milliseconds, or 0.
 	waitingSince atomic.Int64
+}
+
+func (in *inbox) init(c *connection) {
+	in.c, in.source = c, c.conn
+	if conn, ok := c.conn.(*net.TCPConn); ok {
+		in.source = coalesce.NewReader(conn)
+	}
 }
 
 // next returns the next whole frame that has been read, if there is one.
@@ -61,7 +72,7 @@ func (in *inbox) fill(midMessage bool) error {
 		defer in.waitingSince.Store(0)
 	}
 	in.c.listening.Store(true)
-	n, err := in.c.conn.Read(in.buffer[in.end:])
+	n, err := in.source.Read(in.buffer[in.end:])
 	in.c.listening.Store(false)
 	in.end, in.lastRead = in.end+n, n
 	if n > 0 {

@@ -107,6 +107,8 @@ func (a attempt) greet(ctx context.Context, hello Hello) error {
 	}
 	if err != nil {
 		a.conn.Abort()
+		return err
 	}
-	return err
+	a.conn.suit(hello.Purpose)
+	return nil
 }

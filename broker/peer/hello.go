@@ -80,7 +80,7 @@ type helloReply struct {
 
 func (k *Keyring) wrap(socket net.Conn, secure func(net.Conn, *tls.Config) *tls.Conn) *Conn {
 	_, config := k.current()
-	watched := &watchedSocket{Conn: socket}
+	watched := &watchedSocket{Conn: socket, in: socket}
 	return &Conn{Conn: secure(watched, config), socket: watched, locations: k.Locations}
 }
 
@@ -122,6 +122,7 @@ func (k *Keyring) Receive(socket net.Conn) (*Conn, Hello, error) {
 	}
 	hello.Supports = max(hello.Supports, journal.Level1)
 	conn.Supports = hello.Supports
+	conn.suit(hello.Purpose)
 	return conn, hello, nil
 }
 

@@ -20,7 +20,7 @@ type election struct {
 	since    time.Time // when an election last became possible
 	notUntil time.Time // a round of voting is under way until then
 	backoff  time.Duration
-	timer    *time.Timer
+	timer    *time.Timer // nil unless early campaigns are under way
 
 	// recent is the commit index of about a second ago. A member that holds it has caught up.
 	recent, nextRecent uint64
@@ -81,6 +81,7 @@ func (m *member) scheduleCampaign() {
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		if m.role.Lead != raft.None || m.stopping || m.stopped() || !m.quorate() {
+			m.timer = nil
 			return
 		}
 		if time.Now().After(m.notUntil) && !m.stalled() && !m.abstains() {

@@ -124,7 +124,7 @@ func (m *member) drainOncePrepared() {
 		return
 	}
 	leadership.drain()
-	grace := stopGrace
+	grace := stopGrace + m.replica.config.Leeway
 	if m.successor != raft.None && (!m.handover.orderly || m.stalled()) {
 		grace = handOverGrace
 	}

@@ -48,6 +48,8 @@ type Leadership struct {
 	gathered  atomic.Int64
 	inFlight  atomic.Int64
 
+	linger linger
+
 	waitMu  sync.Mutex
 	waiters []waiter
 	room    sync.Cond
@@ -64,6 +66,7 @@ func newLeadership(state storedState, wakeWriter chan<- struct{}) *Leadership {
 	l := &Leadership{storedState: state, wakeWriter: wakeWriter, done: make(chan struct{}), draining: make(chan struct{})}
 	l.drain = sync.OnceFunc(func() { close(l.draining) })
 	l.room.L = &l.waitMu
+	l.linger.reached = make(chan struct{}, 1)
 	l.lazy = time.AfterFunc(time.Hour, l.lazyExpired)
 	l.lazy.Stop()
 	return l
@@ -92,6 +95,7 @@ func (l *Leadership) End() journal.Ticket {
 		l.lazy.Reset(lazyDelay)
 	}
 	l.gathered.Store(int64(size))
+	l.linger.gathered(int64(size))
 	return ticket
 }
 
@@ -219,6 +223,7 @@ func (l *Leadership) commit(size int) {
 	defer l.waitMu.Unlock()
 	committed := journal.Ticket(l.committed.Add(1))
 	l.inFlight.Add(-int64(size))
+	l.linger.busy.start()
 	l.waiters = slices.DeleteFunc(l.waiters, func(w waiter) bool {
 		if w.ticket <= committed {
 			chans.Signal(w.wake)

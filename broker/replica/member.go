@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"go.etcd.io/raft/v3"
 	"go.etcd.io/raft/v3/raftpb"
@@ -38,6 +39,8 @@ type member struct {
 	// writing times an append, and releasing the wait for the broker to release a leadership that has ended.
 	writing, releasing stopwatch
 	measuring          atomic.Bool
+	// syncCost is about how long a small append takes. Only the writer uses it.
+	syncCost time.Duration
 
 	mu sync.Mutex
 	// progress is broadcast when entries are written or applied, and when roles change.

@@ -50,11 +50,11 @@ func (m *member) publishView() {
 	if leader := m.remotes[m.role.Lead]; leader != nil {
 		view.CaughtUp = m.members.has(m.id) && leader.status.Recent > 0 && m.applied >= leader.status.Recent
 	}
+	if view.Quorate && m.role.Lead == raft.None && len(m.voters) > 1 && m.timer == nil {
+		m.campaignEarly()
+	}
 	if view == m.view || m.stopped() {
 		return
-	}
-	if view.Quorate && !m.view.Quorate && m.role.Lead == raft.None && len(m.voters) > 1 {
-		m.campaignEarly()
 	}
 	m.view = view
 	m.replica.setView(view)

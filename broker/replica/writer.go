@@ -64,6 +64,7 @@ func (m *member) writeOnce() error {
 	var batch []byte
 	leadership := m.leadership.Load()
 	if leadership != nil {
+		leadership.awaitBatch(m.syncCost)
 		batch = leadership.take()
 	}
 
@@ -77,7 +78,11 @@ func (m *member) writeOnce() error {
 		m.mu.Unlock()
 		m.writing.start()
 		err := m.persist(writes)
+		m.noteSync(writes, m.writing.elapsed())
 		m.writing.stop()
+		if leadership != nil {
+			leadership.expectBatch()
+		}
 		m.mu.Lock()
 		if err != nil || m.stopped() {
 			return err

@@ -105,10 +105,16 @@ func explain(what string, err error) error {
 	}
 	switch answer.Code {
 	case amqp.AccessRefused, amqp.NotFound, amqp.ResourceLocked, amqp.PreconditionFailed, amqp.NotAllowed, amqp.NotImplemented:
-		return refusalf("%s: %s", what, answer.Reason)
+		return &refusal{reason: what + ": " + answer.Reason, missing: IsMissingQueue(err)}
 	default:
 		return fmt.Errorf("%s: %s", what, answer.Reason)
 	}
+}
+
+// IsMissingQueue tells a queue that does not exist from one whose node is down. RabbitMQ has one code for both.
+func IsMissingQueue(err error) bool {
+	answer, ok := errors.AsType[*amqp.Error](err)
+	return ok && answer.Code == amqp.NotFound && strings.Contains(answer.Reason, "no queue '")
 }
 
 // closeReason is why a channel that has closed did so.

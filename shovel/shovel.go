@@ -119,7 +119,7 @@ func (s *Shovel) Run(ctx context.Context) {
 		retry.wait(ctx)
 	}
 	if ctx.Err() == nil {
-		s.setState(Done, "")
+		s.setState(Done, nil)
 	}
 }
 
@@ -136,7 +136,7 @@ func (s *Shovel) session(ctx, working context.Context, to *destination) error {
 	defer from.close()
 	defer context.AfterFunc(ctx, from.cancel)()
 	go from.watch(s.route.UntilEmpty, s.setLeft)
-	s.setState(Running, "")
+	s.setState(Running, nil)
 
 	for {
 		batch := from.next()
@@ -171,7 +171,7 @@ func (s *Shovel) deliver(ctx, working context.Context, from *source, to *destina
 			batch, retry = batch[confirmed:], backoff{}
 		}
 		if err == nil {
-			s.setState(Running, "")
+			s.setState(Running, nil)
 			continue
 		}
 		s.report(err)
@@ -183,18 +183,24 @@ func (s *Shovel) deliver(ctx, working context.Context, from *source, to *destina
 }
 
 // refusal is a reason for which a broker that can be reached does not do its part.
-type refusal struct{ reason string }
+type refusal struct {
+	reason string
+	// missing says that the source has no such queue.
+	missing bool
+}
 
 func (r *refusal) Error() string { return r.reason }
 
-func refusalf(format string, args ...any) error { return &refusal{fmt.Sprintf(format, args...)} }
+func refusalf(format string, args ...any) error {
+	return &refusal{reason: fmt.Sprintf(format, args...)}
+}
 
 func (s *Shovel) report(err error) {
 	state := Reconnecting
 	if errors.As(err, new(*refusal)) {
 		state = Waiting
 	}
-	s.setState(state, err.Error())
+	s.setState(state, err)
 }
 
 // backoff doubles a pause, with jitter so that many shovels do not return at once.

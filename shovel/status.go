@@ -1,6 +1,7 @@
 package shovel
 
 import (
+	"errors"
 	"slices"
 	"time"
 )
@@ -29,6 +30,8 @@ type Status struct {
 	State State  `json:"state"`
 	// Reason says why it is Waiting or Reconnecting. It holds no password.
 	Reason string `json:"reason,omitempty"`
+	// Missing says that it is Waiting because the source has no such queue.
+	Missing bool `json:"missing,omitempty"`
 	// Moved counts the messages that the destination has confirmed, repeats included.
 	Moved int64 `json:"moved"`
 	// Left is how many the source last had ready, with those that the shovel holds.
@@ -51,10 +54,15 @@ func (s *Shovel) Status() Status {
 	return status
 }
 
-func (s *Shovel) setState(state State, reason string) {
+func (s *Shovel) setState(state State, cause error) {
+	var reason string
+	if cause != nil {
+		reason = cause.Error()
+	}
+	refused, _ := errors.AsType[*refusal](cause)
 	s.mu.Lock()
 	changed := s.status.State != state || s.status.Reason != reason
-	s.status.State, s.status.Reason = state, reason
+	s.status.State, s.status.Reason, s.status.Missing = state, reason, refused != nil && refused.missing
 	s.mu.Unlock()
 	if changed {
 		s.options.Logger.Info("state changed", "state", state, "reason", reason)

@@ -87,8 +87,6 @@ func (f *migrateFlags) run(lasting context.Context, cmd *cobra.Command, m *migra
 	switch {
 	case err != nil:
 		return err
-	case f.follow && len(plan.Queues) > migrate.MaxFollowed:
-		return fmt.Errorf("--follow takes at most %d queues, and these are %d: name one --vhost at a time", migrate.MaxFollowed, len(plan.Queues))
 	case f.dryRun:
 		return f.format.print(cmd, plan, func(out io.Writer) { show.MigrationPlan(out, plan) })
 	}

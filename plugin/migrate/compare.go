@@ -4,10 +4,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warren-mq/warren/shovel"
 )
 
 // statisticsAge is twice how old RabbitMQ's counts of unacknowledged messages can be by default.
@@ -80,7 +81,7 @@ func count(ctx context.Context, broker Broker, queues []*Queue, note func(q *Que
 				q := rest[0]
 				rest = rest[1:]
 				state, err := channel.QueueDeclarePassive(q.Name, false, false, false, false, nil)
-				if err != nil && !hasCode(err, amqp.NotFound) || isUnavailable(err) {
+				if err != nil && !shovel.IsMissingQueue(err) {
 					return fmt.Errorf("counting queue %q in vhost %q of %s: %w", q.Name, vhost, broker.Name, err)
 				}
 				note(q, int64(state.Messages))
@@ -97,9 +98,4 @@ func count(ctx context.Context, broker Broker, queues []*Queue, note func(q *Que
 		}
 	}
 	return nil
-}
-
-// isUnavailable tells a queue whose node is down from one that does not exist. RabbitMQ has one code for both.
-func isUnavailable(err error) bool {
-	return hasCode(err, amqp.NotFound) && !strings.Contains(err.Error(), "no queue '")
 }

@@ -7,20 +7,22 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/warren-mq/warren/shovel"
 )
 
 const (
-	// workers is how many queues move at once.
+	// workers is how many queues are emptied at once.
 	workers = 8
 	// passes is how often the queues are gone through, since one may fill from another as its messages expire.
 	passes = 3
-	// memory is shared out among the shovels that run at once.
-	memory = workers * shovel.DefaultMemory
-	// MaxFollowed bounds the queues that are followed, each of which takes a connection to both brokers.
-	MaxFollowed = 2000
+	// memory is shared out among the shovels that run at once, though each gets minMemory.
+	memory, minMemory = workers * shovel.DefaultMemory, 64 << 10
+	// maxFollowed bounds the queues that keep a shovel, and so a connection to each broker. Any others are emptied in turns.
+	maxFollowed = 250
+	// maxEmptying bounds the shovels that empty a queue, most of which are then waiting for the destination.
+	maxEmptying = 250
+	// tick is how often a shovel is looked at, and the least pause between turns.
+	tick = 250 * time.Millisecond
 )
 
 // Progress is the state of the move at one moment.
@@ -28,7 +30,7 @@ type Progress struct {
 	Moved, Left int64
 	// Rate is messages a second.
 	Rate float64
-	// Troubles say, a queue each, why messages do not move.
+	// Troubles say, a queue or a definition each, why messages do not move.
 	Troubles []string
 }
 
@@ -36,68 +38,156 @@ type Progress struct {
 type Mover struct {
 	*Migration
 	plan *Plan
+	// working and emptying are semaphores of the size of workers and of maxEmptying.
+	working, emptying chan struct{}
+	shovels           sync.WaitGroup
 
-	// mu guards running, and the counts in the plan.
-	mu      sync.Mutex
-	running map[*Queue]*shovel.Shovel
+	// mu guards what follows, and the plan's queues and their counts.
+	mu       sync.Mutex
+	running  map[*Queue]*shovel.Shovel
+	free     int64
+	followed int
+	// troubles are those of looking for what the source has gained.
+	troubles []string
 }
 
 // NewMover is for a plan that has been imported.
 func (m *Migration) NewMover(plan *Plan) *Mover {
-	return &Mover{Migration: m, plan: plan, running: map[*Queue]*shovel.Shovel{}}
+	return &Mover{
+		Migration: m, plan: plan, running: map[*Queue]*shovel.Shovel{}, free: memory,
+		working: make(chan struct{}, workers), emptying: make(chan struct{}, maxEmptying),
+	}
 }
 
-// Drain returns when every queue has been empty, or ctx has ended.
+// Drain returns when every queue has been empty or deleted, or ctx has ended.
 func (m *Mover) Drain(ctx context.Context) {
 	for range passes {
-		var group errgroup.Group
-		group.SetLimit(workers)
-		for _, q := range m.plan.Queues {
-			if q.Left > 0 {
-				group.Go(func() error {
-					m.run(ctx, q, true, shovel.DefaultMemory)
-					return nil
-				})
-			}
-		}
-		_ = group.Wait() // A shovel does not fail.
+		m.emptyEach(ctx)
+		m.shovels.Wait()
 		// If this fails, so does the comparison, which then says why.
-		err := count(ctx, m.From, m.plan.Queues, func(q *Queue, ready int64) {
-			m.mu.Lock()
-			defer m.mu.Unlock()
-			q.Left = ready
-		})
-		if err != nil || m.Progress().Left == 0 {
+		if m.recount(ctx) != nil || m.Progress().Left == 0 {
 			return
 		}
 	}
 }
 
-// Follow moves every queue's messages as they come, until ctx ends.
+// Follow moves every queue's messages as they come, and takes in the queues that the source gains, until ctx ends.
 func (m *Mover) Follow(ctx context.Context) {
-	var group sync.WaitGroup
-	share := min(memory/int64(max(len(m.plan.Queues), 1)), shovel.DefaultMemory)
-	for _, q := range m.plan.Queues {
-		group.Go(func() { m.run(ctx, q, false, share) })
-		// So many logins at once would time out.
-		time.Sleep(2 * time.Millisecond)
+	defer m.shovels.Wait()
+	m.shovels.Go(func() { m.adoptUntil(ctx) })
+	for ctx.Err() == nil {
+		m.followEach(ctx)
+		m.emptyEach(ctx)
+		began := time.Now()
+		_ = m.recount(ctx) // The shovels say if the source is out of reach.
+		// Counting takes at most a fifth of the time.
+		pause(ctx, max(tick, 4*time.Since(began)))
 	}
-	<-ctx.Done()
-	group.Wait()
 }
 
-func (m *Mover) run(ctx context.Context, q *Queue, untilEmpty bool, memory int64) {
-	route := shovel.Route{From: shovel.Source{Queue: q.Name}, To: shovel.Destination{Queue: q.Name}, UntilEmpty: untilEmpty}
-	s := shovel.New(route, shovel.Options{From: m.From.in(q.VHost), To: m.To.in(q.VHost), Name: connectionName, Memory: memory})
-	m.mu.Lock()
-	m.running[q] = s
-	m.mu.Unlock()
-	s.Run(ctx)
+func pause(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+}
 
+// idle returns the queues that the source has, and that have no shovel.
+func (m *Mover) idle() (queues []*Queue, all int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	delete(m.running, q)
-	q.Moved, q.Left = q.counts(s.Status())
+	return slices.DeleteFunc(slices.Clone(m.plan.Queues), func(q *Queue) bool { return q.deleted || m.running[q] != nil }), len(m.plan.Queues)
+}
+
+func (m *Mover) recount(ctx context.Context) error {
+	queues, _ := m.idle()
+	return count(ctx, m.From, queues, func(q *Queue, ready int64) {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		q.Left = ready
+	})
+}
+
+// followEach gives queues a shovel for good. If there are too many for that, it goes to those that get messages.
+func (m *Mover) followEach(ctx context.Context) {
+	queues, all := m.idle()
+	for _, q := range queues {
+		m.mu.Lock()
+		chosen := m.followed < maxFollowed && (all <= maxFollowed || q.Left > 0)
+		if chosen {
+			m.followed++
+		}
+		m.mu.Unlock()
+		if !chosen {
+			continue
+		}
+		m.start(ctx, q, false, memory/2/int64(min(all, maxFollowed)), func() {}, func() {
+			m.mu.Lock()
+			defer m.mu.Unlock()
+			m.followed--
+		})
+		// So many logins at once would time out.
+		pause(ctx, 2*time.Millisecond)
+	}
+}
+
+// emptyEach returns once each queue that has messages has been given a shovel. One that must wait gives its worker to
+// the next queue, but goes on. To give its messages back would count towards the source's delivery limit.
+func (m *Mover) emptyEach(ctx context.Context) {
+	queues, _ := m.idle()
+	for _, q := range queues {
+		if q.Left == 0 {
+			continue
+		}
+		m.emptying <- struct{}{}
+		m.working <- struct{}{}
+		yield := sync.OnceFunc(func() { <-m.working })
+		m.start(ctx, q, true, shovel.DefaultMemory, yield, func() {
+			yield()
+			<-m.emptying
+		})
+	}
+}
+
+// start runs a shovel with up to that much memory. It calls waiting whenever the shovel is refused, and ended at the end.
+func (m *Mover) start(ctx context.Context, q *Queue, untilEmpty bool, wanted int64, waiting, ended func()) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	share := max(min(wanted, shovel.DefaultMemory, m.free/2), minMemory)
+	route := shovel.Route{From: shovel.Source{Queue: q.Name}, To: shovel.Destination{Queue: q.Name}, UntilEmpty: untilEmpty}
+	s := shovel.New(route, shovel.Options{From: m.From.in(q.VHost), To: m.To.in(q.VHost), Name: connectionName, Memory: share})
+	m.running[q], m.free = s, m.free-share
+	m.shovels.Go(func() {
+		defer ended()
+		supervise(ctx, s, waiting)
+		status := s.Status()
+
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		delete(m.running, q)
+		m.free += share
+		q.Moved, q.Left = q.counts(status)
+		if status.Missing {
+			q.deleted, q.Left = true, 0
+		}
+	})
+}
+
+// supervise runs a shovel until it is done, or its queue has been deleted at the source.
+func supervise(ctx context.Context, s *shovel.Shovel, waiting func()) {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	go func() {
+		for ; ctx.Err() == nil; pause(ctx, tick) {
+			switch status := s.Status(); {
+			case status.Missing:
+				stop()
+			case status.State == shovel.Waiting:
+				waiting()
+			}
+		}
+	}()
+	s.Run(ctx)
 }
 
 // counts adds the work of a queue's shovel to that of earlier ones.
@@ -112,6 +202,7 @@ func (q *Queue) counts(status shovel.Status) (moved, left int64) {
 func (m *Mover) Progress() (p Progress) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	p.Troubles = slices.Clone(m.troubles)
 	for _, q := range m.plan.Queues {
 		var status shovel.Status
 		if s := m.running[q]; s != nil {
@@ -119,7 +210,7 @@ func (m *Mover) Progress() (p Progress) {
 		}
 		moved, left := q.counts(status)
 		p.Moved, p.Left, p.Rate = p.Moved+moved, p.Left+left, p.Rate+status.Rate
-		if status.Reason != "" {
+		if status.Reason != "" && !status.Missing {
 			p.Troubles = append(p.Troubles, fmt.Sprintf("queue %q in vhost %q: %s", q.Name, q.VHost, status.Reason))
 		}
 	}

@@ -43,8 +43,9 @@ type Plan struct {
 	// Queues are those whose messages move, in order of virtual host and name.
 	Queues []*Queue `json:"queues"`
 
-	file  []byte
-	login string
+	file     []byte
+	login    string
+	resolved *definitions.Plan
 }
 
 // Queue is one queue's part in a migration.
@@ -61,11 +62,18 @@ type Queue struct {
 	// Before and After are how many the destination has ready.
 	Before int64 `json:"destinationBefore"`
 	After  int64 `json:"destinationAfter"`
-	// New says that the source has gained the queue since the plan was made.
+	// New says that the source has gained the queue since the plan was made, and that it was not taken in.
 	New bool `json:"new,omitempty"`
+
+	// deleted says that the source no longer has it.
+	deleted bool
 }
 
 type queueID struct{ vhost, name string }
+
+func byName(a, b *Queue) int {
+	return cmp.Or(cmp.Compare(a.VHost, b.VHost), cmp.Compare(a.Name, b.Name))
+}
 
 // Messages is how many there are to move.
 func (p *Plan) Messages() (count int64) {
@@ -75,23 +83,51 @@ func (p *Plan) Messages() (count int64) {
 	return count
 }
 
+// survey is what the source has at one moment.
+type survey struct {
+	exported export
+	file     *definitions.File
+	resolved *definitions.Plan
+	queues   []listed
+}
+
+// survey lists the queues before the export, so that one which is declared in between counts as new.
+func (m *Migration) survey(ctx context.Context) (*survey, error) {
+	s := &survey{}
+	var listErr error
+	s.queues, listErr = m.From.queues(ctx, m.VHost)
+	if err := m.From.call(ctx, http.MethodGet, "definitions", nil, &s.exported); err != nil {
+		return nil, fmt.Errorf("reading the source's definitions, which takes its management API (--from-api) and an administrator: %w", err)
+	}
+	if m.VHost != "" && !s.exported.keepVHost(m.VHost) {
+		return nil, fmt.Errorf("the source has no virtual host %q", m.VHost)
+	}
+	encoded, err := json.Marshal(s.exported)
+	if err == nil {
+		s.file, err = definitions.Parse(encoded)
+	}
+	if err == nil {
+		s.resolved, err = definitions.Resolve(s.file, "")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the destination would refuse the definitions: %w", err)
+	}
+	return s, listErr
+}
+
 // Plan reads both brokers, and changes neither.
 func (m *Migration) Plan(ctx context.Context) (*Plan, error) {
-	var exported export
-	if err := m.From.call(ctx, http.MethodGet, "definitions", nil, &exported); err != nil {
-		return nil, fmt.Errorf("reading the source's definitions, which takes its management API (--from-api) and an administrator: %w", err)
+	source, err := m.survey(ctx)
+	if err != nil {
+		return nil, err
 	}
 	var login struct{ Name string }
 	if err := m.To.call(ctx, http.MethodGet, "whoami", nil, &login); err != nil {
 		return nil, fmt.Errorf("reaching Warren's HTTP API: %w", err)
 	}
-	p := &Plan{From: m.From.Name, To: m.To.Name, login: login.Name}
-	if m.VHost != "" && !exported.keepVHost(m.VHost) {
-		return nil, fmt.Errorf("the source has no virtual host %q", m.VHost)
-	}
-	hadLogin, hadGuest := exported.dropUser(p.login), exported.dropUser(auth.Guest)
-	var err error
-	if p.file, err = json.Marshal(exported); err != nil {
+	p := &Plan{From: m.From.Name, To: m.To.Name, login: login.Name, resolved: source.resolved}
+	hadLogin, hadGuest := source.exported.dropUser(p.login), source.exported.dropUser(auth.Guest)
+	if p.file, err = json.Marshal(source.exported); err != nil {
 		return nil, err
 	}
 	if err := m.To.call(ctx, http.MethodPost, "definitions-preview", p.file, &p.Definitions); err != nil {
@@ -103,7 +139,7 @@ func (m *Migration) Plan(ctx context.Context) (*Plan, error) {
 	if hadGuest {
 		p.omit("user", "", auth.Guest, "Warren lets no other machine log in as guest: give its applications another user")
 	}
-	if err := m.chooseQueues(ctx, p); err != nil {
+	if err := m.chooseQueues(ctx, p, source); err != nil {
 		return nil, err
 	}
 	return p, count(ctx, m.From, p.Queues, func(q *Queue, ready int64) { q.AtStart, q.Left = ready, ready })
@@ -113,32 +149,20 @@ func (p *Plan) omit(kind, vhost, name, reason string) {
 	p.Definitions.Omitted = append(p.Definitions.Omitted, definitions.Omission{Kind: kind, VHost: vhost, Name: name, Reason: reason})
 }
 
-func (m *Migration) chooseQueues(ctx context.Context, p *Plan) error {
-	file, err := definitions.Parse(p.file)
-	if err != nil {
-		return err
-	}
-	resolved, err := definitions.Resolve(file, "")
-	if err != nil {
-		return err
-	}
+func (m *Migration) chooseQueues(ctx context.Context, p *Plan, source *survey) error {
 	carried := map[queueID]bool{}
-	for _, q := range resolved.Queues {
+	for _, q := range source.resolved.Queues {
 		carried[queueID{q.VHost, q.Name}] = true
 	}
-	queues, err := m.From.queues(ctx, m.VHost)
-	if err != nil {
-		return err
-	}
-	for _, q := range queues {
+	for _, q := range source.queues {
 		if reason := q.whyItStays(carried[queueID{q.VHost, q.Name}]); reason == "" {
 			p.Queues = append(p.Queues, &Queue{VHost: q.VHost, Name: q.Name})
 		} else if q.Ready > 0 || !q.temporary() {
 			p.omit(messagesKind, q.VHost, q.Name, reason)
 		}
 	}
-	slices.SortFunc(p.Queues, func(a, b *Queue) int { return cmp.Or(cmp.Compare(a.VHost, b.VHost), cmp.Compare(a.Name, b.Name)) })
-	if file.ProductName == definitions.Product && len(p.Queues) > 0 {
+	slices.SortFunc(p.Queues, byName)
+	if source.file.ProductName == definitions.Product && len(p.Queues) > 0 {
 		return m.checkDistinct(ctx, p.Queues[0].VHost)
 	}
 	return nil
@@ -193,7 +217,12 @@ func (m *Migration) Import(ctx context.Context, p *Plan) error {
 	if err := m.To.call(ctx, http.MethodPost, "definitions", p.file, nil); err != nil {
 		return err
 	}
-	for vhost := range byVHost(p.Queues) {
+	return m.prepare(ctx, p, p.Queues)
+}
+
+// prepare lets the login use the queues' virtual hosts at the destination, and counts what they hold there.
+func (m *Migration) prepare(ctx context.Context, p *Plan, queues []*Queue) error {
+	for vhost := range byVHost(queues) {
 		if err := m.To.withChannel(ctx, vhost, func(*amqp.Channel) error { return nil }); !hasCode(err, amqp.NotAllowed) {
 			continue
 		}
@@ -202,5 +231,5 @@ func (m *Migration) Import(ctx context.Context, p *Plan) error {
 			return err
 		}
 	}
-	return count(ctx, m.To, p.Queues, func(q *Queue, ready int64) { q.Before = ready })
+	return count(ctx, m.To, queues, func(q *Queue, ready int64) { q.Before = ready })
 }

@@ -15,9 +15,13 @@ import (
 func (c *Cluster) Endpoint(ctx context.Context, broker *v1alpha1.Broker, login Login, protocol string) shovel.Endpoint {
 	var mu sync.Mutex
 	var tunnel *Tunnel
-	return func(context.Context) (shovel.Address, error) {
+	return func(caller context.Context) (shovel.Address, error) {
 		mu.Lock()
 		defer mu.Unlock()
+		// While no pod is ready, hundreds may be in line here.
+		if caller.Err() != nil {
+			return shovel.Address{}, caller.Err()
+		}
 		if tunnel == nil || len(tunnel.Ended) > 0 {
 			var err error
 			if tunnel, err = c.Tunnel(ctx, broker, protocol); err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/control/client"
 	"github.com/warren-mq/warren/broker/core"
+	"github.com/warren-mq/warren/plugin/desired"
 	"github.com/warren-mq/warren/plugin/graph"
 	"github.com/warren-mq/warren/plugin/lint"
 	"github.com/warren-mq/warren/plugin/manifest"
@@ -29,6 +30,9 @@ func graphCommand(t *target) *cobra.Command {
 				subjects = graph.Subjects(session.Name, topologies, true)
 				return err
 			})
+			if err == nil && t.address() == "" {
+				err = addShovels(cmd, t, subjects)
+			}
 			return subjects, err
 		}
 		state, _, err := files.readSound(cmd)
@@ -59,6 +63,19 @@ func graphCommand(t *target) *cobra.Command {
 		return format.print(cmd, subjects, func(out io.Writer) { draw(out, subjects) })
 	}
 	return cmd
+}
+
+// addShovels asks Kubernetes, since to the broker a Shovel is only a client.
+func addShovels(cmd *cobra.Command, t *target, subjects []graph.Subject) error {
+	cluster, broker, err := t.resource(cmd)
+	if err != nil {
+		return err
+	}
+	shovels, err := cluster.Shovels(cmd.Context(), broker)
+	for i := range subjects {
+		subjects[i].Shovels = desired.LiveWays(shovels, subjects[i].VHost)
+	}
+	return err
 }
 
 func routeCommand(t *target) *cobra.Command {

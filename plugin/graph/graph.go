@@ -18,7 +18,7 @@ type Subject struct {
 	control.Topology
 	// Live says that it is from a running broker, and so has depths and rates.
 	Live bool `json:"live"`
-	// Shovels are known only from manifests.
+	// Shovels are known from manifests or a cluster, and not from the broker.
 	Shovels []desired.Way `json:"shovels,omitempty"`
 }
 
@@ -83,7 +83,11 @@ func newGraph(topology Subject) *graph {
 		}
 	}
 	for _, way := range topology.Shovels {
-		g.link(g.end(way.From), g.end(way.To), "shovel "+show.Text(way.Shovel), false)
+		label := "shovel " + way.Shovel
+		if way.Status != "" {
+			label += " (" + way.Status + ")"
+		}
+		g.link(g.end(way.From), g.end(way.To), show.Text(label), false)
 	}
 	return g
 }

@@ -22,12 +22,27 @@ spec:
             description: "Its status says why. A pod that is not scheduled, or cannot start, has no metrics of its own."
         - alert: WarrenResourceNotReady
           # What only waits for its Broker is left to that Broker's alerts.
-          expr: max by (kind, resource_namespace, name) (warren_resource_ready{reason!="BrokerNotReady"}) == 0
+          expr: max by (kind, resource_namespace, name) (warren_resource_ready{kind!="Shovel", reason!="BrokerNotReady"}) == 0
           for: 15m
           labels: {severity: warning}
           annotations:
             summary: "{{ $labels.kind }} {{ $labels.resource_namespace }}/{{ $labels.name }} is not ready."
             description: "What its manifest asks for is not in force. `kubectl describe` says why."
+        - alert: WarrenShovelStuck
+          expr: max by (resource_namespace, name) (warren_resource_ready{kind="Shovel", reason!="BrokerNotReady"}) == 0
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: "Shovel {{ $labels.resource_namespace }}/{{ $labels.name }} is not moving messages."
+            description: "They wait at the source, and none is lost. Its status names the queue and the reason."
+        - alert: WarrenBackupStale
+          expr: time() - max by (broker_namespace, broker) (warren_backup_due_timestamp_seconds) > 3600
+          # A Broker that was suspended is overdue until its first backup.
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: "The backup of Broker {{ $labels.broker_namespace }}/{{ $labels.broker }} is over an hour overdue."
+            description: "Its condition BackedUp says why, and status.backup.lastSuccess says how old the last one is."
         - alert: WarrenPodDown
           expr: up{job="warren"} == 0
           for: 5m

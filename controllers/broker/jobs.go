@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/warren-mq/warren/api/v1alpha1"
+	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/controllers/broker/children"
 	"github.com/warren-mq/warren/controllers/status"
 )
@@ -103,14 +104,8 @@ func (j job) containerState(pod *corev1.Pod) corev1.ContainerState {
 	return corev1.ContainerState{}
 }
 
-// result is what warren-backup leaves as its termination message.
-type result struct {
-	Name, Warning, Error string
-	Messages             int64
-}
-
-// resultOf takes what is no result for the end of a log, or the runtime's reason for not starting the program.
-func resultOf(ended *corev1.ContainerStateTerminated) (r result) {
+// resultOf reads a termination message. One that is no result is the end of a log, or the runtime's reason for not starting the program.
+func resultOf(ended *corev1.ContainerStateTerminated) (r control.BackupResult) {
 	if json.Unmarshal([]byte(ended.Message), &r) != nil {
 		r.Error = lastLine(ended.Message)
 	}

@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -29,8 +28,8 @@ func (c *Cluster) buildFirstRelease() (string, error) {
 
 // programOf returns the program that stands in for a container's.
 func (c *Cluster) programOf(container *corev1.Container) (string, error) {
-	if slices.Contains(container.Command, "/warren-shovel") {
-		return c.shovel()
+	if len(container.Command) > 0 && c.helpers[container.Command[0]] != nil {
+		return c.helpers[container.Command[0]]()
 	}
 	if c.options.FirstRelease != nil && c.options.FirstRelease(container.Image) {
 		return c.firstRelease()

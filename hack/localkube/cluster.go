@@ -1,6 +1,6 @@
 // Package localkube runs enough of Kubernetes for Warren with no root and no containers.
 //
-// The API server and etcd are real. The rest is stood in for: the StatefulSet and Deployment controllers, volume
+// The API server and etcd are real. The rest is stood in for: the StatefulSet, Deployment and Job controllers, volume
 // claims, the garbage collector, cluster DNS, and a kubelet that runs each pod as a local process.
 // There is no scheduler, no namespace controller and no resource limit; test/e2e has the real ones.
 package localkube
@@ -56,8 +56,8 @@ type Cluster struct {
 	running sync.WaitGroup
 	// firstRelease returns the path of the first release's broker.
 	firstRelease func() (string, error)
-	// shovel returns the path of warren-shovel.
-	shovel func() (string, error)
+	// helpers return the paths of the image's other programs, by a container's command. Each is built when a pod first needs it.
+	helpers map[string]func() (string, error)
 
 	mu   sync.Mutex
 	pods map[client.ObjectKey]*pod
@@ -72,7 +72,10 @@ func Start(options Options) (*Cluster, error) {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	c := &Cluster{options: options, dir: dir, cancel: cancel, pods: map[client.ObjectKey]*pod{}, ips: map[client.ObjectKey]string{}}
-	c.shovel = sync.OnceValues(func() (string, error) { return c.build(toolbox.Root(), "warren-shovel", "warren-shovel") })
+	c.helpers = map[string]func() (string, error){}
+	for _, name := range []string{"warren-shovel", "warren-backup"} {
+		c.helpers["/"+name] = sync.OnceValues(func() (string, error) { return c.build(toolbox.Root(), name, name) })
+	}
 	c.firstRelease = sync.OnceValues(c.buildFirstRelease)
 
 	var starting errgroup.Group
@@ -165,7 +168,7 @@ func (c *Cluster) startStandIns(ctx context.Context) (err error) {
 	if err := c.api.Create(ctx, defaultStorageClass()); err != nil {
 		return err
 	}
-	c.repeat(ctx, 50*time.Millisecond, c.syncStatefulSets, c.syncDeployments, c.syncClaims, c.syncPods)
+	c.repeat(ctx, 50*time.Millisecond, c.syncStatefulSets, c.syncDeployments, c.syncJobs, c.syncClaims, c.syncPods)
 	c.repeat(ctx, 200*time.Millisecond, c.collectGarbage)
 	return nil
 }

@@ -30,6 +30,18 @@ func (e environment) expand(text string) string {
 
 func (p *pod) environment(ctx context.Context) (environment, error) {
 	env := environment{}
+	for _, source := range p.spec().EnvFrom {
+		if source.SecretRef == nil {
+			return nil, fmt.Errorf("localkube does not support %s", &source)
+		}
+		files, err := p.secretFiles(ctx, source.SecretRef.Name, nil, source.SecretRef.Optional)
+		if err != nil {
+			return nil, err
+		}
+		for name, value := range files {
+			env[source.Prefix+name] = string(value)
+		}
+	}
 	for _, variable := range p.spec().Env {
 		value := env.expand(variable.Value)
 		if variable.ValueFrom != nil {

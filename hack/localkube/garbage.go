@@ -12,6 +12,8 @@ import (
 var collected = []metav1.TypeMeta{
 	{APIVersion: "apps/v1", Kind: "StatefulSetList"},
 	{APIVersion: "apps/v1", Kind: "DeploymentList"},
+	{APIVersion: "batch/v1", Kind: "CronJobList"},
+	{APIVersion: "batch/v1", Kind: "JobList"},
 	{APIVersion: "messaging.warren.dev/v1alpha1", Kind: "UserList"},
 	{APIVersion: "policy/v1", Kind: "PodDisruptionBudgetList"},
 	{APIVersion: "networking.k8s.io/v1", Kind: "NetworkPolicyList"},

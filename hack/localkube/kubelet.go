@@ -29,6 +29,7 @@ func (c *Cluster) syncPods(ctx context.Context) error {
 		p := &pod{cluster: c, object: &object, ip: c.ips[key], dir: filepath.Join(c.dir, "pods", string(object.UID))}
 		c.pods[key] = p
 		c.running.Go(func() {
+			report(ctx, os.MkdirAll(p.dir, 0o700))
 			report(ctx, p.run(ctx))
 			c.mu.Lock()
 			defer c.mu.Unlock()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"os"
+	"path/filepath"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -68,10 +69,17 @@ func (p *pod) observe(ctx context.Context) bool {
 func (p *pod) step(ctx context.Context) {
 	running := p.container.Load()
 	switch {
+	case p.status.State.Terminated != nil:
 	case running == nil:
 		if time.Now().After(p.startAt) {
 			p.start(ctx)
 		}
+	case running.hasExited() && p.object.Spec.RestartPolicy == corev1.RestartPolicyNever:
+		p.container.Store(nil)
+		p.status.Ready = false
+		p.status.State = corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{
+			ExitCode: int32(running.cmd.ProcessState.ExitCode()), Message: p.terminationMessage(), FinishedAt: metav1.Now().Rfc3339Copy(),
+		}}
 	case running.hasExited():
 		p.container.Store(nil)
 		p.status.RestartCount++
@@ -93,9 +101,15 @@ func (p *pod) step(ctx context.Context) {
 	}
 }
 
-// terminationMessage is the end of the log, if the container asks for that.
+// terminationFile stands for /dev/termination-log.
+func (p *pod) terminationFile() string { return filepath.Join(p.dir, ".termination-log") }
+
+// terminationMessage is what the process wrote to its file, or else the end of the log, if the container asks for that.
 func (p *pod) terminationMessage() string {
 	const most = 2048
+	if written, _ := os.ReadFile(p.terminationFile()); len(written) > 0 {
+		return string(written)
+	}
 	log, err := os.ReadFile(p.cluster.logFile(p.object.Namespace, p.object.Name))
 	if err != nil || p.spec().TerminationMessagePolicy != corev1.TerminationMessageFallbackToLogsOnError {
 		return ""
@@ -149,8 +163,11 @@ func (p *pod) terminate(ctx context.Context) {
 // release tells the API server that the pod has stopped, which completes its deletion.
 func (p *pod) release(ctx context.Context) error {
 	p.status.Ready = false
-	p.status.State = corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Reason: "Completed"}}
-	report(ctx, p.writeStatus(ctx))
+	// A Job's pod that is cut short must not seem to have succeeded.
+	if p.object.Spec.RestartPolicy != corev1.RestartPolicyNever {
+		p.status.State = corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Reason: "Completed"}}
+		report(ctx, p.writeStatus(ctx))
+	}
 	return p.cluster.api.Delete(ctx, p.object, client.GracePeriodSeconds(0), client.Preconditions{UID: &p.object.UID})
 }
 
@@ -160,6 +177,12 @@ func (p *pod) writeStatus(ctx context.Context) error {
 	status.ContainerStatuses = []corev1.ContainerStatus{p.status}
 	if p.status.State.Running != nil {
 		status.Phase = corev1.PodRunning
+	}
+	if ended := p.status.State.Terminated; ended != nil && p.object.Spec.RestartPolicy == corev1.RestartPolicyNever {
+		status.Phase = corev1.PodSucceeded
+		if ended.ExitCode != 0 {
+			status.Phase = corev1.PodFailed
+		}
 	}
 	if len(status.Conditions) == 0 || isReady(p.object) != p.status.Ready {
 		ready := corev1.ConditionFalse

@@ -38,7 +38,7 @@ func (p *pod) mountVolumes(ctx context.Context) (mounts, error) {
 		}
 		dirs[volume.Name] = dir
 	}
-	m := mounts{}
+	m := mounts{p.spec().TerminationMessagePath: p.terminationFile()}
 	for _, mount := range p.spec().VolumeMounts {
 		m[filepath.Clean(mount.MountPath)] = filepath.Join(dirs[mount.Name], mount.SubPath)
 	}

@@ -11,7 +11,7 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 # The image's files. The Dockerfile runs this target too, so the two images cannot differ.
 image-root:
 	rm -rf dist/root
-	GOOS=linux GOARCH=$(ARCH) $(release-build) -o dist/root/ ./cmd/warren ./cmd/warren-operator ./cmd/warren-shovel
+	GOOS=linux GOARCH=$(ARCH) $(release-build) -o dist/root/ ./cmd/warren ./cmd/warren-operator ./cmd/warren-shovel ./cmd/warren-backup
 
 image-archive: image-root ## Write the image IMG to dist/image.tar, with no Docker
 	go -C hack/tools run ./image -name '$(IMG)' -arch $(ARCH) -root '$(CURDIR)/dist/root' -out '$(CURDIR)/dist/image.tar'

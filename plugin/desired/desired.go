@@ -40,6 +40,8 @@ type State struct {
 	brokers map[types.NamespacedName]*Broker
 	// documents has every resource, by Owner.
 	documents map[string]*manifest.Document
+	// stores has the Broker that backs up to each place.
+	stores map[string]*manifest.Document
 }
 
 // Broker is what is asked of one broker.
@@ -103,7 +105,7 @@ func Owner(d *manifest.Document) string {
 func Read(documents []*manifest.Document) *State {
 	s := &State{
 		Broken: map[string]bool{}, Namespaces: map[string]labels.Set{},
-		brokers: map[types.NamespacedName]*Broker{}, documents: map[string]*manifest.Document{},
+		brokers: map[types.NamespacedName]*Broker{}, documents: map[string]*manifest.Document{}, stores: map[string]*manifest.Document{},
 	}
 	hasBrokers := map[string]bool{}
 	for _, d := range documents {

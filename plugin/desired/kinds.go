@@ -1,6 +1,7 @@
 package desired
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -58,7 +59,25 @@ func (s *State) addBroker(d *manifest.Document) error {
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(d.Object, &resource); err != nil {
 		return err
 	}
-	return s.AddBroker(&resource)
+	return cmp.Or(s.AddBroker(&resource), s.claimStore(&resource, d))
+}
+
+// claimStore refuses a second Broker the place of another's backups, where the latest could be either's.
+func (s *State) claimStore(resource *v1alpha1.Broker, d *manifest.Document) error {
+	store := resource.Spec.Backup.BackupStore
+	if store.URL == "" {
+		return nil
+	}
+	path, query, _ := strings.Cut(store.URL, "?")
+	place := strings.TrimRight(path, "/") + "?" + query
+	if claim, _ := store.Claim(); claim != "" {
+		place += resource.Namespace
+	}
+	if first := s.stores[place]; first != nil {
+		return d.Problem(Duplicate, "spec.backup.url", "%s backs up there too, so a restore of the latest could get either: add a folder to the URL", first)
+	}
+	s.stores[place] = d
+	return nil
 }
 
 // AddBroker notes whom a Broker admits.

@@ -25,6 +25,9 @@ func Status(out io.Writer, status *remote.Status) {
 		if ready := meta.FindStatusCondition(status.Resource.Conditions, v1alpha1.ConditionReady); ready != nil {
 			t.row("Ready:", strings.TrimSuffix(fmt.Sprintf("%s, %s: %s", ready.Status, ready.Reason, ready.Message), ": "))
 		}
+		if backedUp := meta.FindStatusCondition(status.Resource.Conditions, v1alpha1.ConditionBackedUp); backedUp != nil {
+			t.row("Backup:", backedUp.Reason+": "+backedUp.Message)
+		}
 	}
 	if status.Unreachable != "" {
 		t.row("Unreachable:", status.Unreachable)

@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/util/cert"
 
 	"github.com/warren-mq/warren/api/v1alpha1"
+	"github.com/warren-mq/warren/broker/control"
 )
 
 const (
@@ -32,8 +33,6 @@ const (
 
 	// maxCronJobName is Kubernetes' limit, which leaves room for the time in a Job's name.
 	maxCronJobName = 52
-	// The statuses with which warren-backup says that a retry will not help.
-	exitBadUsage, exitRefused = 2, 3
 )
 
 // CronJobName names the CronJob that takes a Broker's backups.
@@ -133,7 +132,7 @@ func Restore(b *v1alpha1.Broker, image string, credentials *corev1.Secret, attem
 			BackoffLimit: new(int32(10)),
 			PodFailurePolicy: &batchv1.PodFailurePolicy{Rules: []batchv1.PodFailurePolicyRule{{
 				Action:      batchv1.PodFailurePolicyActionFailJob,
-				OnExitCodes: &batchv1.PodFailurePolicyOnExitCodesRequirement{Operator: batchv1.PodFailurePolicyOnExitCodesOpIn, Values: []int32{exitBadUsage, exitRefused}},
+				OnExitCodes: &batchv1.PodFailurePolicyOnExitCodesRequirement{Operator: batchv1.PodFailurePolicyOnExitCodesOpIn, Values: []int32{control.BackupMisused, control.BackupRefused}},
 			}}},
 		},
 	}

@@ -80,3 +80,23 @@ tests:
           - {labels: '{alertname="WarrenMessagesUnroutable"}', value: 1}
           - {labels: '{alertname="WarrenOperatorDown"}', value: 1}
           - {labels: '{alertname="WarrenOperatorFailing"}', value: 1}
+
+  - interval: 1m
+    input_series:
+      - {series: 'up{job="warren-operator"}', values: 1x180}
+      # Each is first due after an hour. The hourly one succeeds five minutes later each time.
+      - {series: 'warren_backup_due_timestamp_seconds{broker_namespace="shop", broker="hourly"}', values: 3600x64 7200x59 10800x56}
+      - {series: 'warren_backup_due_timestamp_seconds{broker_namespace="shop", broker="daily"}', values: 86400x180}
+      - {series: 'warren_backup_due_timestamp_seconds{broker_namespace="shop", broker="failing"}', values: 3600x180}
+      # One Shovel is stuck for changing reasons, and the other waits for a moment.
+      - {series: 'warren_resource_ready{kind="Shovel", resource_namespace="shop", name="stuck", reason="Waiting"}', values: _x160 0x14 stale}
+      - {series: 'warren_resource_ready{kind="Shovel", resource_namespace="shop", name="stuck", reason="Reconnecting"}', values: _x175 0x5}
+      - {series: 'warren_resource_ready{kind="Shovel", resource_namespace="shop", name="busy", reason="Running"}', values: 1x174 stale}
+      - {series: 'warren_resource_ready{kind="Shovel", resource_namespace="shop", name="busy", reason="Waiting"}', values: _x175 0x5}
+    promql_expr_test:
+      - {expr: 'ALERTS{alertstate="firing"}', eval_time: 130m, exp_samples: []}
+      - expr: count by (alertname, broker, name) (ALERTS{alertstate="firing"})
+        eval_time: 180m
+        exp_samples:
+          - {labels: '{alertname="WarrenBackupStale", broker="failing"}', value: 1}
+          - {labels: '{alertname="WarrenShovelStuck", name="stuck"}', value: 1}

@@ -13,3 +13,5 @@ func (n *Node) ServeAMQP(conn net.Conn) {
 }
 
 func (n *Node) PublicHandler() http.Handler { return n.publicHandler() }
+
+var ClientAddress = clientAddress

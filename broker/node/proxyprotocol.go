@@ -46,8 +46,12 @@ func (l proxyListener) readClient(c *proxiedConn) net.Addr {
 	if _, lost := errors.AsType[*net.OpError](err); err != nil && !lost {
 		l.node.logger.Info("a PROXY header is malformed", "proxy", proxy.String(), "error", err)
 	}
-	client, isTCP := c.reader.RemoteAddr().(*net.TCPAddr)
-	// The loopback of the proxy's machine is not this one's, from which guest may log in.
+	return clientAddress(proxy, c.reader.RemoteAddr())
+}
+
+// clientAddress is what a header claims, within reason. The loopback of the proxy's machine is not this one's, from which guest may log in.
+func clientAddress(proxy, claimed net.Addr) net.Addr {
+	client, isTCP := claimed.(*net.TCPAddr)
 	if !isTCP || client.IP.IsLoopback() && !isLoopback(proxy.String()) {
 		return proxy
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -100,5 +101,12 @@ func (t *target) topology(cmd *cobra.Command) (topology control.Topology, err er
 		}
 		return err
 	})
-	return topology, err
+	if !errors.Is(err, remote.ErrNeedsPod) {
+		return topology, err
+	}
+	cluster, broker, err := t.resource(cmd)
+	if err != nil {
+		return topology, err
+	}
+	return cluster.DeclaredNames(cmd.Context(), broker)
 }

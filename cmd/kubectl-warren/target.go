@@ -22,6 +22,13 @@ type target struct {
 	vhost       string
 	uri         string
 	loginSecret string
+	tunnelImage string
+
+	// home is the virtual host to take if none is named, once a session has told.
+	home string
+	// completing says that a shell waits for candidates, which is no reason to start a pod.
+	completing bool
+	clusters   []*remote.Cluster
 }
 
 func newTarget(root *cobra.Command) *target {
@@ -29,14 +36,15 @@ func newTarget(root *cobra.Command) *target {
 	flags := root.PersistentFlags()
 	t.kube.AddFlags(flags)
 	flags.StringVarP(&t.broker, "broker", "b", "", "the Broker, as NAME or NAMESPACE/NAME (default: the only one)")
-	flags.StringVar(&t.vhost, "vhost", "", "the virtual host (default: /, or all of them for status, graph and lint)")
+	flags.StringVar(&t.vhost, "vhost", "", "the virtual host (default: the login's or the tenant's own, or else /; all of them for status, graph and lint)")
 	flags.StringVar(&t.uri, "uri", "", "the amqp:// address of a broker outside Kubernetes (default: $"+uriVariable+")")
-	flags.StringVar(&t.loginSecret, "login-secret", "", "a Secret to log in with, such as a User's (default: the Broker's default user)")
+	flags.StringVar(&t.loginSecret, "login-secret", "", "a Secret to log in with, such as a User's (default: the Broker's default user, or a tenant's own User)")
+	flags.StringVar(&t.tunnelImage, "tunnel-image", "", "the image of the pod by which a tenant reaches the Broker (default: the operator's)")
 	t.completeFlags(root)
 	return t
 }
 
-func (t *target) oneVHost() string { return cmp.Or(t.vhost, v1alpha1.DefaultVHost) }
+func (t *target) oneVHost() string { return cmp.Or(t.vhost, t.home, v1alpha1.DefaultVHost) }
 
 // address is the broker's, or "" for one in Kubernetes. Flags that point there outrank the environment.
 func (t *target) address() string {
@@ -61,8 +69,16 @@ func (t *target) cluster() (*remote.Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	cluster.LoginSecret = t.loginSecret
+	cluster.LoginSecret, cluster.VHost, cluster.TunnelImage, cluster.StartsNoPod = t.loginSecret, t.vhost, t.tunnelImage, t.completing
+	t.clusters = append(t.clusters, cluster)
 	return cluster, nil
+}
+
+// close deletes any tunnel pod that the command has started.
+func (t *target) close() {
+	for _, cluster := range t.clusters {
+		cluster.Close()
+	}
 }
 
 func (t *target) resource(cmd *cobra.Command) (*remote.Cluster, *v1alpha1.Broker, error) {
@@ -84,7 +100,7 @@ func (t *target) with(cmd *cobra.Command, use func(*remote.Session) error) error
 		return err
 	}
 	defer session.Close()
-	t.vhost = session.Scope(t.vhost)
+	t.vhost, t.home = session.Scope(t.vhost), session.Home
 	return use(session)
 }
 

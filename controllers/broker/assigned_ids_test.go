@@ -5,12 +5,12 @@ import (
 	"strings"
 	"testing"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
 	"github.com/warren-mq/warren/api/v1alpha1"
 )
+
+const restrictedPod = `{apiVersion: v1, kind: Pod, metadata: {name: trial}, spec: {
+  securityContext: {runAsUser: 1, runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}},
+  containers: [{name: c, image: c, securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}}]}}`
 
 // A policy that only refuses gives the pod no group by which to read its volume, so leaving the ids out would not help.
 // The end-to-end tests have a cluster that also assigns them.
@@ -31,7 +31,13 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata: {name: NAMESPACE}
 spec: {policyName: NAMESPACE, validationActions: [Deny]}`, "NAMESPACE", s.Namespace), "apply", "--filename=-")
-	s.Eventually(func() error { return s.refusesUser(1) })
+	s.Eventually(func() error {
+		_, err := s.Try(restrictedPod, "create", "--dry-run=server", "--filename=-")
+		if !strings.Contains(fmt.Sprint(err), "out of range") {
+			return fmt.Errorf("the policy is not in force: %w", err)
+		}
+		return nil
+	})
 	s.startOperator(firstImage)
 	s.apply("{}")
 	if b := s.awaitCondition(v1alpha1.ConditionStalled, "PodRefused", "the user is out of range"); b.Status.AssignedIDs {
@@ -39,15 +45,4 @@ spec: {policyName: NAMESPACE, validationActions: [Deny]}`, "NAMESPACE", s.Namesp
 	}
 	s.apply("{pod: {securityContext: {runAsUser: 100000, fsGroup: 100000}}}")
 	s.awaitReady()
-}
-
-func (s *site) refusesUser(id int64) error {
-	err := api.Create(s.Context(), &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "trial"},
-		Spec:       corev1.PodSpec{SecurityContext: &corev1.PodSecurityContext{RunAsUser: &id}, Containers: []corev1.Container{{Name: "c", Image: "c"}}},
-	}, client.DryRunAll)
-	if !strings.Contains(fmt.Sprint(err), "out of range") {
-		return fmt.Errorf("the policy is not in force: %w", err)
-	}
-	return nil
 }

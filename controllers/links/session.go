@@ -44,7 +44,9 @@ type Session struct {
 	turns chan struct{}
 	// progress is when a call last began or ended, in Unix nanoseconds.
 	progress atomic.Int64
-	hosts    sync.Map
+	// hosts and loneHosts hold a *host for each virtual host. The lock alone is held by the one call that uses the second.
+	hosts, loneHosts sync.Map
+	alone            sync.Mutex
 
 	polling sync.Mutex
 	// polls counts the polls that have begun.
@@ -124,16 +126,28 @@ func (s *Session) Ended() bool { return s.ctx.Err() != nil }
 
 // OnChannel runs AMQP methods on a channel of a virtual host. It may return ErrBusy.
 func (s *Session) OnChannel(ctx context.Context, vhost string, methods func(*amqp.Channel) error) error {
+	return s.inTurn(ctx, func() error { return s.useHost(&s.hosts, vhost, methods) })
+}
+
+// OnChannelAlone is OnChannel for methods that RabbitMQ may refuse by closing the connection.
+// They run one at a time on other connections, so a refusal fails no other call and is surely their own.
+func (s *Session) OnChannelAlone(ctx context.Context, vhost string, methods func(*amqp.Channel) error) error {
 	return s.inTurn(ctx, func() error {
-		stored, _ := s.hosts.LoadOrStore(vhost, new(host))
-		h := stored.(*host)
-		channel, err := h.takeChannel(func() (*amqp.Connection, error) { return s.link.dial(s.ctx, s.uri, vhost) })
-		if err != nil {
-			return err
-		}
-		defer h.returnChannel(channel)
-		return methods(channel)
+		s.alone.Lock()
+		defer s.alone.Unlock()
+		return s.useHost(&s.loneHosts, vhost, methods)
 	})
+}
+
+func (s *Session) useHost(hosts *sync.Map, vhost string, methods func(*amqp.Channel) error) error {
+	stored, _ := hosts.LoadOrStore(vhost, new(host))
+	h := stored.(*host)
+	channel, err := h.takeChannel(func() (*amqp.Connection, error) { return s.link.dial(s.ctx, s.uri, vhost) })
+	if err != nil {
+		return err
+	}
+	defer h.returnChannel(channel)
+	return methods(channel)
 }
 
 // Call makes a control call. It may return ErrBusy; a refusal is a *control.Error.

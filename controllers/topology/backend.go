@@ -25,6 +25,8 @@ type backend interface {
 
 	// marked adds the owner's mark to the arguments of a declare or a bind.
 	marked(arguments amqp.Table, mark string) amqp.Table
+	// declaring runs a declare. An optional one is of something that a RabbitMQ may have turned off, or lack the plugin for.
+	declaring(ctx context.Context, vhost string, optional bool, declare func(*amqp.Channel) error) error
 	// declareQueue returns a caveat for the Ready condition, if there is one.
 	declareQueue(ctx context.Context, queue *v1alpha1.Queue, d declare.Queue, mark string) (caveat string, err error)
 	// The three that remove return kept for an object that is to stay.
@@ -63,8 +65,8 @@ func backendFor(session *links.Session) backend {
 }
 
 // sendQueueDeclare declares a queue with these arguments in place of its own.
-func sendQueueDeclare(ctx context.Context, session *links.Session, d declare.Queue, arguments amqp.Table) (found amqp.Queue, err error) {
-	err = session.OnChannel(ctx, d.VHost, func(channel *amqp.Channel) (err error) {
+func sendQueueDeclare(ctx context.Context, b backend, d declare.Queue, arguments amqp.Table) (found amqp.Queue, err error) {
+	err = b.declaring(ctx, d.VHost, !d.Durable, func(channel *amqp.Channel) (err error) {
 		found, err = d.Send(channel, arguments)
 		return err
 	})

@@ -3,6 +3,7 @@ package topology
 import (
 	"cmp"
 	"context"
+	"strings"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -23,7 +24,8 @@ func (exchanges) apply(ctx context.Context, at site, exchange *v1alpha1.Exchange
 	if err != nil {
 		return "", invalidArguments(err)
 	}
-	return "", at.OnChannel(ctx, d.VHost, func(channel *amqp.Channel) error {
+	fromPlugin := strings.HasPrefix(d.Type, "x-")
+	return "", at.declaring(ctx, d.VHost, fromPlugin, func(channel *amqp.Channel) error {
 		return d.Send(channel, at.marked(d.Arguments, mark))
 	})
 }

@@ -16,8 +16,11 @@ import (
 	"github.com/warren-mq/warren/test/rabbitmq"
 )
 
+// refuseTransientQueues is the default from RabbitMQ 4.3 on.
+const refuseTransientQueues = "deprecated_features.permit.transient_nonexcl_queues = false"
+
 func TestExternal(t *testing.T) {
-	mq := rabbitmq.StartForTest(t, rabbitmq.Options{})
+	mq := rabbitmq.StartForTest(t, rabbitmq.Options{Config: refuseTransientQueues})
 	s := newSpace(t)
 	app := s.login(mq.URL(), "/")
 	app.declareQueue("legacy", amqp.Table{"x-queue-type": "quorum"})
@@ -80,6 +83,9 @@ func TestExternal(t *testing.T) {
 	}
 	s.apply("Exchange/plugin", "delayed: true")
 	s.contains(s.awaitStalled("Exchange/plugin", topology.ReasonRefused), "x-delayed-message")
+	s.apply("Queue/fleeting", "type: classic, durable: false")
+	s.contains(s.awaitStalled("Queue/fleeting", topology.ReasonRefused), "transient_nonexcl_queues")
+	s.ready("Exchange/beside", "")
 	s.apply("Queue/elsewhere", "vhost: missing")
 	s.awaitWaiting("Queue/elsewhere", topology.ReasonVirtualHostNotFound)
 

@@ -49,6 +49,19 @@ func (rabbitMQ) hasVHost(string) bool { return true }
 
 func (rabbitMQ) marked(arguments amqp.Table, _ string) amqp.Table { return arguments }
 
+// declaring keeps an optional declare apart, because RabbitMQ may refuse it by closing the connection.
+// Release 4.3 does so for a queue that is not durable, and older ones for an unknown type of exchange.
+func (r rabbitMQ) declaring(ctx context.Context, vhost string, optional bool, declare func(*amqp.Channel) error) error {
+	if !optional {
+		return r.session.OnChannel(ctx, vhost, declare)
+	}
+	err := r.session.OnChannelAlone(ctx, vhost, declare)
+	if code, text := refusal(err); code == amqp.InternalError || code == amqp.CommandInvalid {
+		return refusedSpec(text)
+	}
+	return err
+}
+
 func (r rabbitMQ) deleteQueue(ctx context.Context, id control.ObjectID, ifEmpty bool) error {
 	if ifEmpty {
 		// RabbitMQ refuses if-empty on a quorum queue, and on a classic one overlooks unacknowledged messages.

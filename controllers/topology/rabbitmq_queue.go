@@ -113,7 +113,7 @@ func (r rabbitMQ) declareQueue(ctx context.Context, queue *v1alpha1.Queue, d dec
 	}
 	var mismatch error
 	for i, form := range r.forms(d) {
-		found, err := sendQueueDeclare(ctx, r.session, d, form.arguments)
+		found, err := sendQueueDeclare(ctx, r, d, form.arguments)
 		if err == nil {
 			r.session.SetCounts(queueID(queue), declaredCounts(found))
 			return caveat + form.caveat, form.unsafe

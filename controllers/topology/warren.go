@@ -51,13 +51,17 @@ func (warren) marked(arguments amqp.Table, mark string) amqp.Table {
 	return arguments
 }
 
+func (w warren) declaring(ctx context.Context, vhost string, _ bool, declare func(*amqp.Channel) error) error {
+	return w.session.OnChannel(ctx, vhost, declare)
+}
+
 func (w warren) declareQueue(ctx context.Context, queue *v1alpha1.Queue, d declare.Queue, mark string) (string, error) {
 	arguments := w.marked(d.Arguments, mark)
 	// The first release would store this argument as one of the queue's own.
 	if !w.asksToDiscard(queue, d) && !w.session.FirstRelease() {
 		arguments[control.KeepMessages] = true
 	}
-	_, err := sendQueueDeclare(ctx, w.session, d, arguments)
+	_, err := sendQueueDeclare(ctx, w, d, arguments)
 	return "", err
 }
 

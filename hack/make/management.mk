@@ -1,6 +1,6 @@
 SUITES += test-management
 
 .PHONY: test-management
-test-management: ## Check the HTTP API against a real RabbitMQ, rabbit-hole and Nagios, and the metrics, alerts and dashboard with Prometheus
+test-management: ## Check the HTTP API against a real RabbitMQ, rabbit-hole, Nagios and HAProxy, and the metrics, alerts and dashboard with Prometheus
 	test/clients/install
-	go test -count 1 -tags rabbitmq,monitoring,clients -run 'RabbitMQ|OwnSuite|Nagios|Promtool|Series' ./test/management
+	go test -count 1 -tags rabbitmq,monitoring,clients -run 'RabbitMQ|OwnSuite|Nagios|HAProxy|Promtool|Series' ./test/management

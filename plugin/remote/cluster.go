@@ -1,10 +1,12 @@
 package remote
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -14,6 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
+	authorizationv1client "k8s.io/client-go/kubernetes/typed/authorization/v1"
+	batchv1client "k8s.io/client-go/kubernetes/typed/batch/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
@@ -28,20 +32,31 @@ type Cluster struct {
 	LoginSecret string
 	// LocalPort is where tunnels listen. 0 picks a free port.
 	LocalPort int
+	// VHost, if it is set, narrows the choice of a tenant's User.
+	VHost string
+	// TunnelImage, if it is set, runs a tenant's tunnel pod in place of the operator's image.
+	TunnelImage string
+	// StartsNoPod refuses what would take a tunnel pod.
+	StartsNoPod bool
 
-	config  *rest.Config
-	core    *corev1client.CoreV1Client
-	objects *dynamic.DynamicClient
+	config        *rest.Config
+	core          *corev1client.CoreV1Client
+	batch         *batchv1client.BatchV1Client
+	authorization *authorizationv1client.AuthorizationV1Client
+	objects       *dynamic.DynamicClient
+
+	mu        sync.Mutex
+	tunnelPod *tunnelPod
 }
 
-// NewCluster connects to nothing yet.
+// NewCluster connects to nothing yet. Close it after use.
 func NewCluster(config *rest.Config, namespace string) (*Cluster, error) {
-	core, err := corev1client.NewForConfig(config)
-	if err != nil {
-		return nil, err
-	}
-	objects, err := dynamic.NewForConfig(config)
-	return &Cluster{Namespace: namespace, config: config, core: core, objects: objects}, err
+	core, coreErr := corev1client.NewForConfig(config)
+	batch, batchErr := batchv1client.NewForConfig(config)
+	authorization, authorizationErr := authorizationv1client.NewForConfig(config)
+	objects, objectsErr := dynamic.NewForConfig(config)
+	cluster := &Cluster{Namespace: namespace, config: config, core: core, batch: batch, authorization: authorization, objects: objects}
+	return cluster, cmp.Or(coreErr, batchErr, authorizationErr, objectsErr)
 }
 
 func (c *Cluster) list(ctx context.Context, resource schema.GroupVersionResource, namespace string) ([]unstructured.Unstructured, error) {
@@ -71,27 +86,17 @@ func (c *Cluster) Namespaces(ctx context.Context) ([]string, error) {
 }
 
 // Brokers lists the namespace's Brokers. For a tenant, which has none, it lists
-// as NAMESPACE/NAME those on which it has a virtual host.
+// as NAMESPACE/NAME those that it uses.
 func (c *Cluster) Brokers(ctx context.Context) ([]string, error) {
 	names, err := c.names(ctx, v1alpha1.GroupVersion.WithResource("brokers"), c.Namespace)
 	if err != nil || len(names) > 0 {
 		return names, err
 	}
-	vhosts, err := c.list(ctx, v1alpha1.GroupVersion.WithResource("virtualhosts"), c.Namespace)
-	for _, item := range vhosts {
-		var vhost v1alpha1.VirtualHost
-		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(item.Object, &vhost); err != nil {
-			return nil, err
-		}
-		if broker := vhost.BrokerRef().From(c.Namespace); broker.Namespace != c.Namespace {
-			names = append(names, broker.String())
-		}
-	}
-	slices.Sort(names)
-	return slices.Compact(names), err
+	return c.hosts(ctx)
 }
 
 // Broker gets a Broker by NAME or NAMESPACE/NAME, or the namespace's only one for "".
+// A tenant that may not read it gets one that has only its name.
 func (c *Cluster) Broker(ctx context.Context, name string) (*v1alpha1.Broker, error) {
 	if name == "" {
 		switch names, err := c.Brokers(ctx); {
@@ -110,6 +115,9 @@ func (c *Cluster) Broker(ctx context.Context, name string) (*v1alpha1.Broker, er
 		namespace, name = before, after
 	}
 	object, err := c.objects.Resource(v1alpha1.GroupVersion.WithResource("brokers")).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
+	if apierrors.IsForbidden(err) && namespace != c.Namespace {
+		return unreadBroker(namespace, name), nil
+	}
 	if err != nil {
 		return nil, fmt.Errorf("namespace %s: %w", namespace, err)
 	}

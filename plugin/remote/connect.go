@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/warren-mq/warren/api/v1alpha1"
@@ -19,14 +20,32 @@ import (
 type Login struct {
 	Namespace, Secret         string
 	Username, Password, VHost string
+	// VHosts are all in which it has a permission, if the plugin chose a tenant's User.
+	VHosts []string
 }
 
-// Login reads the Secret to log in with.
+// Login reads the Secret to log in with: the one named, or the default user's, or for a tenant that may not read that, its own User's.
 func (c *Cluster) Login(ctx context.Context, broker *v1alpha1.Broker) (Login, error) {
-	login := Login{Namespace: broker.Namespace, Secret: broker.DefaultUserSecretName()}
 	if c.LoginSecret != "" {
-		login = Login{Namespace: c.Namespace, Secret: c.LoginSecret}
+		return c.readLogin(ctx, c.Namespace, c.LoginSecret)
 	}
+	login, err := c.readLogin(ctx, broker.Namespace, broker.DefaultUserSecretName())
+	if !apierrors.IsForbidden(err) || broker.Namespace == c.Namespace {
+		return login, err
+	}
+	user, err := c.ownUser(ctx, broker)
+	if err != nil {
+		return Login{}, err
+	}
+	login, err = c.readLogin(ctx, c.Namespace, user.SecretName())
+	for _, permission := range user.Spec.Permissions {
+		login.VHosts = append(login.VHosts, string(permission.VHost))
+	}
+	return login, err
+}
+
+func (c *Cluster) readLogin(ctx context.Context, namespace, name string) (Login, error) {
+	login := Login{Namespace: namespace, Secret: name}
 	secret, err := c.core.Secrets(login.Namespace).Get(ctx, login.Secret, metav1.GetOptions{})
 	if err != nil {
 		return login, fmt.Errorf("reading a login (--login-secret names another): %w", err)
@@ -42,9 +61,19 @@ func (c *Cluster) Login(ctx context.Context, broker *v1alpha1.Broker) (Login, er
 }
 
 // Tunnel leads to a member's amqp or http port, until ctx ends. It prefers the leader.
+// For a tenant that may not reach the members, it leads to the Service by way of a pod in the tenant's own namespace.
 func (c *Cluster) Tunnel(ctx context.Context, broker *v1alpha1.Broker, protocol string) (*Tunnel, error) {
 	if broker.IsExternal() {
 		return nil, fmt.Errorf("the Broker %s stands for an external RabbitMQ: use that broker's own tools", broker.Name)
+	}
+	if broker.Namespace != c.Namespace {
+		direct, err := c.reachesPods(ctx, broker)
+		if err != nil {
+			return nil, err
+		}
+		if !direct {
+			return c.tunnelFromOwnNamespace(ctx, broker, protocol)
+		}
 	}
 	pods, err := c.core.Pods(broker.Namespace).List(ctx, metav1.ListOptions{LabelSelector: v1alpha1.LabelBroker + "=" + broker.Name})
 	if err != nil {
@@ -59,7 +88,8 @@ func (c *Cluster) Tunnel(ctx context.Context, broker *v1alpha1.Broker, protocol 
 	if chosen == nil {
 		return nil, fmt.Errorf("the Broker %s has no ready pod: see `kubectl describe broker %[1]s -n %s`", broker.Name, broker.Namespace)
 	}
-	return c.forward(ctx, chosen, protocol)
+	// The API server vouches for the far end of the tunnel, whose certificate does not name 127.0.0.1.
+	return c.forward(ctx, chosen, protocol, &tls.Config{InsecureSkipVerify: true})
 }
 
 func serving(pod *corev1.Pod) bool {
@@ -85,11 +115,11 @@ func (c *Cluster) Connect(ctx context.Context, broker *v1alpha1.Broker) (*Sessio
 	if tunnel.TLS {
 		uri.Scheme = "amqps"
 	}
-	// The API server vouches for the far end of the tunnel, whose certificate does not name 127.0.0.1.
-	session, err := dial(uri.String(), &tls.Config{InsecureSkipVerify: true})
+	session, err := dial(uri.String(), tunnel.Trust)
 	if err != nil {
 		return nil, fmt.Errorf("pod %s, as the user in Secret %s: %w", tunnel.Pod, login.Secret, err)
 	}
 	session.Name = broker.Namespace + "/" + broker.Name
+	session.Home, session.own = c.home(ctx, broker, login), login.VHosts
 	return session, nil
 }

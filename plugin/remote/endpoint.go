@@ -2,7 +2,6 @@ package remote
 
 import (
 	"context"
-	"crypto/tls"
 	"net/url"
 	"sync"
 
@@ -32,7 +31,6 @@ func (c *Cluster) Endpoint(ctx context.Context, broker *v1alpha1.Broker, login L
 		if tunnel.TLS {
 			address.Scheme += "s"
 		}
-		// The API server vouches for the far end of the tunnel, whose certificate does not name 127.0.0.1.
-		return shovel.Address{URI: address.String(), TLS: &tls.Config{InsecureSkipVerify: true}}, nil
+		return shovel.Address{URI: address.String(), TLS: tunnel.Trust}, nil
 	}
 }

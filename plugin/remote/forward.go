@@ -2,6 +2,7 @@ package remote
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
 	"io"
 	"net"
@@ -14,20 +15,22 @@ import (
 	"k8s.io/streaming/pkg/httpstream"
 )
 
-// Tunnel is a loopback port that leads, through the API server, to a port of a broker's pod.
+// Tunnel is a loopback port that leads, through the API server, to a port of a broker's pod or a tunnel pod.
 type Tunnel struct {
 	Pod     string
 	Address string
 	// TLS says that the pod serves this protocol only over TLS.
 	TLS bool
+	// Trust is how a client then checks the broker.
+	Trust *tls.Config
 	// Ended gets the reason when the tunnel closes: nil if its context ended.
 	Ended <-chan error
 }
 
 // forward opens a tunnel to the pod's port for a protocol, amqp or http, until ctx ends.
-func (c *Cluster) forward(ctx context.Context, pod *corev1.Pod, protocol string) (*Tunnel, error) {
+func (c *Cluster) forward(ctx context.Context, pod *corev1.Pod, protocol string, trust *tls.Config) (*Tunnel, error) {
 	ended := make(chan error, 1)
-	tunnel := &Tunnel{Pod: pod.Name, Ended: ended}
+	tunnel := &Tunnel{Pod: pod.Name, Trust: trust, Ended: ended}
 	port := portNamed(pod, protocol)
 	if port == 0 {
 		port, tunnel.TLS = portNamed(pod, protocol+"s"), true

@@ -1,4 +1,4 @@
-// Package remote reaches a running broker: by its address, or through a port-forward to its pod.
+// Package remote reaches a running broker: by its address, or through a port-forward to its pod or to one in a tenant's namespace.
 package remote
 
 import (
@@ -26,7 +26,11 @@ type Session struct {
 	Name string
 	// VHost is the one in its address.
 	VHost string
+	// Home is the one that a command about a single virtual host takes by default.
+	Home string
 
+	// own are a tenant's virtual hosts, which its login may not list.
+	own  []string
 	uri  string
 	tls  *tls.Config
 	conn *amqp.Connection
@@ -45,7 +49,7 @@ func dial(uri string, tls *tls.Config) (*Session, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the broker's address: %w", err)
 	}
-	s := &Session{Name: fmt.Sprintf("%s:%d", parsed.Host, parsed.Port), VHost: parsed.Vhost, uri: uri, tls: tls}
+	s := &Session{Name: fmt.Sprintf("%s:%d", parsed.Host, parsed.Port), VHost: parsed.Vhost, Home: parsed.Vhost, uri: uri, tls: tls}
 	if s.conn, err = s.Connect(parsed.Vhost); err != nil {
 		return nil, err
 	}
@@ -76,9 +80,9 @@ func (s *Session) Connect(vhost string) (*amqp.Connection, error) {
 }
 
 // Scope is the virtual host that a command covers: the one named, or else the login's own
-// unless that is the default one. "" is all of them.
+// unless that is the default one, or one of a tenant's several. "" is all of them.
 func (s *Session) Scope(named string) string {
-	if named == "" && s.VHost != v1alpha1.DefaultVHost {
+	if named == "" && (len(s.own) == 1 || len(s.own) == 0 && s.VHost != v1alpha1.DefaultVHost) {
 		return s.VHost
 	}
 	return named
@@ -89,8 +93,11 @@ func (s *Session) Close() {
 	_ = s.conn.CloseDeadline(time.Now().Add(time.Second)) // Every call has been answered, or given up.
 }
 
-// VHosts lists the virtual hosts, which needs the monitoring tag.
+// VHosts lists the virtual hosts, which needs the monitoring tag unless they are a tenant's own.
 func (s *Session) VHosts(ctx context.Context) ([]string, error) {
+	if len(s.own) > 0 {
+		return s.own, nil
+	}
 	report, err := client.Do(ctx, s.Client, control.GetReport, control.ReportRequest{})
 	if err != nil {
 		return nil, fmt.Errorf("listing the virtual hosts (--vhost names one): %w", err)

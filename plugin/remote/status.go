@@ -110,7 +110,9 @@ func (c *Cluster) Status(ctx context.Context, broker *v1alpha1.Broker, vhost str
 			}
 		}
 	}
-	status.Resource = &broker.Status
+	if broker.UID != "" {
+		status.Resource = &broker.Status
+	}
 	documents, err := c.Resources(ctx, false)
 	if err != nil {
 		return nil, err

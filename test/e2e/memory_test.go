@@ -5,6 +5,9 @@ package e2e
 import (
 	"bytes"
 	"encoding/binary"
+	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -13,7 +16,7 @@ import (
 
 func TestABrokerLimitedTo128MiBHolds2GiB(t *testing.T) {
 	t.Parallel()
-	ns := newNamespace(t)
+	ns := newNamespace(t, anyIDs)
 	ns.apply(strings.Replace(defaultBroker, "{}", "{resources: {requests: {memory: 128Mi}, limits: {memory: 128Mi}}}", 1) + `
 ---
 apiVersion: messaging.warren.dev/v1alpha1
@@ -39,6 +42,9 @@ spec: {brokerRef: {name: main}}
 		binary.BigEndian.PutUint64(body, uint64(i))
 		return body
 	}
+	if ids := ns.get("pod/main-0", "{.spec.securityContext.runAsUser}:{.spec.securityContext.fsGroup}"); local && ids != "65532:65532" {
+		t.Errorf("where the cluster assigns no ids, the pod's are %s", ids)
+	}
 	channel := ns.channel("main")
 	queues := map[string]uint8{"transient": amqp.Transient, "persistent": amqp.Persistent}
 	for queue, mode := range queues {
@@ -46,10 +52,35 @@ spec: {brokerRef: {name: main}}
 			return amqp.Publishing{DeliveryMode: mode, Body: numbered(i)}
 		})
 	}
+	ns.checkPageCacheCounts("main-0")
 	for queue := range queues {
 		consumeEach(t, channel, queue, count, func(i int, got []byte) bool { return bytes.Equal(got, numbered(i)) })
 	}
 	if after := ns.get("pod/main-0", identity); after != before {
 		t.Errorf("the pod was %s and is %s", before, after)
+	}
+}
+
+// checkPageCacheCounts makes sure that the limit is the real thing: the files that the broker reads and writes count
+// towards it, and have filled it. Only the local cluster's cgroups can be read.
+func (ns *namespace) checkPageCacheCounts(pod string) {
+	ns.t.Helper()
+	if !local {
+		return
+	}
+	container := strings.TrimPrefix(ns.get("pod/"+pod, "{.status.containerStatuses[0].containerID}"), "containerd://")
+	group := mustRun(ns.t, "sh", "-c", "find /sys/fs/cgroup/memory -name "+container+" 2>/dev/null; true")
+	read := func(file, prefix string) (number int64) {
+		text, err := os.ReadFile(filepath.Join(group, file))
+		must(ns.t, err)
+		_, rest, _ := strings.Cut("\n"+string(text), "\n"+prefix)
+		_, err = fmt.Sscan(rest, &number)
+		must(ns.t, err)
+		return number
+	}
+	cache, resident, reclaims := read("memory.stat", "cache "), read("memory.stat", "rss "), read("memory.failcnt", "")
+	ns.t.Logf("the pod holds %d MiB itself and %d MiB of page cache, and has met its limit %d times", resident>>20, cache>>20, reclaims)
+	if cache == 0 {
+		ns.t.Error("no page cache is charged to the pod")
 	}
 }

@@ -11,16 +11,21 @@ import (
 	"github.com/warren-mq/warren/test/poll"
 )
 
-// A namespace belongs to one test. It admits only pods that meet the restricted Pod Security level.
+// anyIDs is the label of a namespace whose pods keep the user and group that they ask for.
+const anyIDs = "test.warren.dev/ids: any"
+
+// A namespace belongs to one test. It has a quota, and admits only pods that meet the restricted Pod Security level.
 type namespace struct {
 	t    *testing.T
 	name string
 }
 
 // newNamespace makes a namespace that is deleted when the test ends, after showing its state if the test failed.
-func newNamespace(t *testing.T) *namespace {
+// The local cluster assigns its pods' user ids, unless one of the labels is anyIDs.
+func newNamespace(t *testing.T, labels ...string) *namespace {
 	t.Helper()
-	name, err := run(`{apiVersion: v1, kind: Namespace, metadata: {generateName: warren-e2e-, labels: {pod-security.kubernetes.io/enforce: restricted}}}`,
+	labels = append(labels, "pod-security.kubernetes.io/enforce: restricted")
+	name, err := run(`{apiVersion: v1, kind: Namespace, metadata: {generateName: warren-e2e-, labels: {`+strings.Join(labels, ", ")+`}}}`,
 		"kubectl", "create", "--filename=-", "--output=jsonpath={.metadata.name}")
 	must(t, err)
 	ns := &namespace{t, name}
@@ -30,6 +35,8 @@ func newNamespace(t *testing.T) *namespace {
 		}
 		mustRun(t, "kubectl", "delete", "namespace", name, "--ignore-not-found", "--wait=false")
 	})
+	ns.apply(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: team}, spec: {hard: {pods: 10, requests.cpu: 2, limits.memory: 6Gi}}}`)
+	ns.await("resourcequota/team", "{.status.hard.pods}", "10")
 	return ns
 }
 

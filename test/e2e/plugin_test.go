@@ -5,7 +5,6 @@ package e2e
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"os"
@@ -71,42 +70,48 @@ spec: {brokerRef: {name: main}, tags: [management], permissions: [{read: ^archiv
 	ns.warren("peek orders --login-secret reader-user", 2, "403")
 	ns.warren("purge archive --yes", 0, "Deleted 1 message")
 	ns.warren("status absent", 2, "not found")
-	checkConsole(t, ns)
+	console := ns.openConsole()
+	if queues := console.queues(); !strings.Contains(queues, `"orders"`) {
+		t.Errorf("the console's API answers %s", queues)
+	}
+	console.interrupt()
 }
 
-func checkConsole(t *testing.T, ns *namespace) {
-	cmd := exec.CommandContext(t.Context(), "kubectl", "warren", "console", "--browser=false", "--show-password", "--output=json", "--namespace", ns.name)
-	cmd.Stderr = os.Stderr
-	out, err := cmd.StdoutPipe()
-	must(t, err)
-	must(t, cmd.Start())
-	var console remote.Console
-	must(t, json.NewDecoder(out).Decode(&console))
+// console is a running `kubectl warren console`.
+type console struct {
+	remote.Console
+	t   *testing.T
+	cmd *exec.Cmd
+}
 
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, console.URL+"api/queues", nil)
-	must(t, err)
-	request.SetBasicAuth(console.Username, console.Password)
+func (ns *namespace) openConsole(flags ...string) *console {
+	ns.t.Helper()
+	args := append([]string{"warren", "console", "--browser=false", "--show-password", "--output=json", "--namespace", ns.name}, flags...)
+	c := &console{t: ns.t, cmd: exec.CommandContext(ns.t.Context(), "kubectl", args...)}
+	c.cmd.Stderr = os.Stderr
+	out, err := c.cmd.StdoutPipe()
+	must(ns.t, err)
+	must(ns.t, c.cmd.Start())
+	must(ns.t, json.NewDecoder(out).Decode(&c.Console))
+	return c
+}
+
+// queues is the API's list of the queues that the console's login sees.
+func (c *console) queues() string {
+	c.t.Helper()
+	request, err := http.NewRequestWithContext(c.t.Context(), http.MethodGet, c.URL+"api/queues", nil)
+	must(c.t, err)
+	request.SetBasicAuth(c.Username, c.Password)
 	response, err := http.DefaultClient.Do(request)
-	must(t, err)
+	must(c.t, err)
 	defer response.Body.Close()
-	if body, _ := io.ReadAll(response.Body); !strings.Contains(string(body), `"orders"`) {
-		t.Errorf("the console's API answers %s: %s", response.Status, body)
-	}
-	must(t, cmd.Process.Signal(os.Interrupt))
-	must(t, cmd.Wait())
+	body, err := io.ReadAll(response.Body)
+	must(c.t, err)
+	return string(body)
 }
 
-func TestThePluginFindsATenantsBrokerAndVirtualHost(t *testing.T) {
-	t.Parallel()
-	host, tenant := newNamespace(t), newNamespace(t)
-	tenant.warren("status", 2, "there is no Broker", "--broker NAMESPACE/NAME")
-	host.apply(`{apiVersion: messaging.warren.dev/v1alpha1, kind: Broker, metadata: {name: main}, spec: {allowedNamespaces: {}}}`)
-	for kind, spec := range map[string]string{
-		"VirtualHost": "name: shop", "Queue": "vhost: shop", "User": "tags: [management], permissions: [{vhost: shop, read: .*}]",
-	} {
-		tenant.apply(fmt.Sprintf(`{apiVersion: messaging.warren.dev/v1alpha1, kind: %s, metadata: {name: orders}, spec: {brokerRef: {name: main, namespace: %s}, %s}}`,
-			kind, host.name, spec))
-	}
-	tenant.awaitReady("queue/orders", "wuser/orders")
-	tenant.warren("peek orders --login-secret orders-user", 0, "0 ready messages")
+func (c *console) interrupt() {
+	c.t.Helper()
+	must(c.t, c.cmd.Process.Signal(os.Interrupt))
+	must(c.t, c.cmd.Wait())
 }

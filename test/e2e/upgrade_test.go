@@ -52,7 +52,7 @@ func TestUpgradeFromTheFirstRelease(t *testing.T) {
 		}
 	})
 	deployFirstRelease(t)
-	group, pinned := newNamespace(t), newNamespace(t)
+	group, pinned := newNamespace(t, anyIDs), newNamespace(t, anyIDs)
 	group.applyBroker("replicas: 3")
 	pinned.applyBroker("allowedNamespaces: {}, image: '" + firstImage + "'")
 	for _, ns := range []*namespace{group, pinned} {

@@ -96,21 +96,18 @@ func afterDeath(m *message.Message, from string, reason queue.Reason, target *qu
 	envelope := m.Envelope()
 	headers := envelope.Properties.Headers().Table()
 	history := deathsOf(envelope)
-	var death wire.Table
+	var death wire.Value
 	if i := slices.IndexFunc(history, func(d wire.Value) bool {
 		return deathField(d, "queue") == from && deathField(d, "reason") == reason.String()
 	}); i >= 0 {
-		death = history[i].Table().Table()
-		value, _ := death.Get("count")
-		count, _ := value.Int()
-		death = slices.Insert(death.Without("count"), 0, wire.Field{Name: "count", Value: wire.Int(count + 1)})
+		death = repeatedDeath(history[i])
 		history = slices.Delete(history, i, i+1)
 	} else {
 		death = firstDeath(envelope, from, reason, now)
 	}
-	history = slices.Insert(history, 0, wire.Nested(death))
+	history = slices.Insert(history, 0, death)
 
-	exchange, name, why := wire.Value{Kind: wire.KindString, Data: envelope.Address.Exchange()}, wire.String(from), wire.String(reason.String())
+	exchange, name, why := stringOf(envelope.Address.Exchange()), wire.String(from), wire.String(reason.String())
 	added := wire.Table{
 		{Name: "x-death", Value: wire.Array(history...)},
 		{Name: "x-first-death-exchange", Value: exchange},
@@ -134,12 +131,13 @@ func afterDeath(m *message.Message, from string, reason queue.Reason, target *qu
 	if envelope.Properties.Has(wire.Expiration) {
 		envelope.Properties = envelope.Properties.Without(wire.Expiration)
 	}
-	envelope.Properties = envelope.Properties.With(wire.Headers, added.Raw())
+	var room [768]byte // for the usual headers, which then need no allocation
+	envelope.Properties = envelope.Properties.With(wire.Headers, added.AppendRaw(room[:0]))
 	return message.Of(envelope, m.Body()), history
 }
 
-func firstDeath(envelope message.Envelope, from string, reason queue.Reason, now int64) wire.Table {
-	keys := []wire.Value{wire.String(string(envelope.Address.RoutingKey()))}
+func firstDeath(envelope message.Envelope, from string, reason queue.Reason, now int64) wire.Value {
+	keys := []wire.Value{stringOf(envelope.Address.RoutingKey())}
 	cc, _ := envelope.Properties.Headers().Get("CC")
 	for key := range cc.Items() {
 		if key.Kind == wire.KindString {
@@ -152,14 +150,24 @@ func firstDeath(envelope message.Envelope, from string, reason queue.Reason, now
 		{Name: "reason", Value: wire.String(reason.String())},
 		{Name: "queue", Value: wire.String(from)},
 		{Name: "time", Value: wire.Timestamp(now / 1000)},
-		{Name: "exchange", Value: wire.String(string(envelope.Address.Exchange()))},
+		{Name: "exchange", Value: stringOf(envelope.Address.Exchange())},
 		{Name: "routing-keys", Value: wire.Array(keys...)},
 	}
 	if envelope.Properties.Has(wire.Expiration) {
-		death = death.With("original-expiration", wire.String(string(envelope.Properties.Get(wire.Expiration))))
+		return wire.Nested(append(death, wire.Field{Name: "original-expiration", Value: stringOf(envelope.Properties.Get(wire.Expiration))}))
 	}
-	return death
+	return wire.Nested(death)
 }
+
+func repeatedDeath(earlier wire.Value) wire.Value {
+	death := earlier.Table().Table()
+	value, _ := death.Get("count")
+	count, _ := value.Int()
+	return wire.Nested(slices.Insert(death.Without("count"), 0, wire.Field{Name: "count", Value: wire.Int(count + 1)}))
+}
+
+// stringOf is wire.String without the copy.
+func stringOf(data []byte) wire.Value { return wire.Value{Kind: wire.KindString, Data: data} }
 
 // afterDelay returns the message with x-delay negated, which is how consumers and exchanges know that it has waited.
 func afterDelay(m *message.Message, waited bool) *message.Message {

@@ -135,6 +135,9 @@ func (f *forwarding) move(w *work, entries, loaded []queue.Entry) (tried int) {
 	for _, target := range full {
 		q.awaitRoom(target)
 	}
+	if f.anyLeft && q.consumers == 0 {
+		q.lastDelivery = w.step.Now
+	}
 	q.setWaitingReason(q.explainWaiting())
 	b.finishMove(w)
 	w.send()

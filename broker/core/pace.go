@@ -27,6 +27,10 @@ type pacing struct {
 	moved atomic.Int64
 }
 
+func (p *pacing) lightAbout(now int64) bool {
+	return p.light.Load() != nil && now-p.lightAt.Load() < lightAfter
+}
+
 // sessionPace is a session's side.
 type sessionPace struct {
 	heavyAt int64
@@ -71,7 +75,7 @@ func (s *Session) overShare(b *Batch) bool {
 	if all.light.Load() == s {
 		all.light.CompareAndSwap(s, nil)
 	}
-	if all.light.Load() == nil || now-all.lightAt.Load() >= lightAfter {
+	if !all.lightAbout(now) {
 		return false
 	}
 	if mine.ticket <= s.broker.log.Committed() {
@@ -84,7 +88,7 @@ func (s *Session) overShare(b *Batch) bool {
 // pace is throttle for a batch of messages that came out of a queue.
 func (b *Batch) pace(w *work) {
 	b.ticket, b.spilled, b.appliedAt = w.ticket, w.spilled, w.step.Now
-	if moved := b.broker.pacing.moved.Add(b.bytes); moved/fairShare != (moved-b.bytes)/fairShare {
+	if moved := b.broker.pacing.moved.Add(b.bytes); moved/fairShare != (moved-b.bytes)/fairShare && b.broker.pacing.lightAbout(b.appliedAt) {
 		_ = b.broker.log.Wait(b.ticket) // a move that is not committed is made again by the next leader
 	}
 	b.throttle()

@@ -56,7 +56,7 @@ func (w *work) lock(q *Queue) {
 	q.mu.Lock()
 	q.work = w
 	q.startMetering()
-	q.state.Allowance = q.allowance()
+	q.state.Allowance = q.allowance(w.step.Now)
 }
 
 func (w *work) unlock(q *Queue) {

@@ -135,11 +135,15 @@ func (t Table) Raw() RawTable {
 	for _, field := range t {
 		size += len(field.Name) + len(field.Value.Data) + 6
 	}
-	raw := slices.Grow([]byte(nil), size)
+	return t.AppendRaw(slices.Grow([]byte(nil), size))
+}
+
+// AppendRaw is Raw into the caller's buffer.
+func (t Table) AppendRaw(dst []byte) RawTable {
 	for _, field := range t {
-		raw = field.Value.append(appendShort(raw, field.Name))
+		dst = field.Value.append(appendShort(dst, field.Name))
 	}
-	return raw
+	return dst
 }
 
 func appendShort[S string | []byte](dst []byte, s S) []byte {

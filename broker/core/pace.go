@@ -1,6 +1,7 @@
 package core
 
 import (
+	"sync"
 	"sync/atomic"
 
 	"github.com/warren-mq/warren/broker/journal"
@@ -14,8 +15,8 @@ const (
 	// A session is light until one read brings it this much, and again a second later.
 	heavyBatch = 32 << 10
 	lightAfter = 1000
-	// fairShare is what each flood may have uncommitted then.
-	fairShare = 1 << 20
+	// fairShare is how much a flood may write then, before it waits its turn.
+	fairShare = 192 << 10
 )
 
 // pacing is the broker's side of that.
@@ -25,6 +26,8 @@ type pacing struct {
 	lightAt atomic.Int64
 	// moved counts the bytes that moves have written.
 	moved atomic.Int64
+	// turn is held by the flood that is next to go on.
+	turn sync.Mutex
 }
 
 func (p *pacing) lightAbout(now int64) bool {
@@ -39,14 +42,29 @@ type sessionPace struct {
 	ticket      journal.Ticket
 }
 
+// awaitTurn lets floods go on one at a time, each when the log has caught up.
+func (b *Broker) awaitTurn() {
+	b.pacing.turn.Lock()
+	defer b.pacing.turn.Unlock()
+	_ = b.awaitLog() // the confirms learn for themselves of a log that has closed
+}
+
+// awaitLog returns when all that has been logged so far is committed.
+func (b *Broker) awaitLog() error {
+	b.log.Begin()
+	return b.log.Wait(b.log.End())
+}
+
 // throttle holds back the publisher of a committed batch while the disk is behind, or room on it is uncertain.
 func (b *Batch) throttle() {
 	log := b.broker.log
 	switch {
 	case len(b.placements) == 0:
-	case b.hasSlot && b.bytes > maxBatchSize, b.session != nil && b.session.overShare(b):
+	case b.hasSlot && b.bytes > maxBatchSize:
 		// Copies take little room in the log but long to apply, so a wide batch waits too.
 		_ = log.Wait(b.ticket) // the confirms learn for themselves of a log that has closed
+	case b.session != nil && b.session.overShare(b):
+		b.broker.awaitTurn()
 	default:
 		log.Throttle()
 	}
@@ -89,7 +107,7 @@ func (s *Session) overShare(b *Batch) bool {
 func (b *Batch) pace(w *work) {
 	b.ticket, b.spilled, b.appliedAt = w.ticket, w.spilled, w.step.Now
 	if moved := b.broker.pacing.moved.Add(b.bytes); moved/fairShare != (moved-b.bytes)/fairShare && b.broker.pacing.lightAbout(b.appliedAt) {
-		_ = b.broker.log.Wait(b.ticket) // a move that is not committed is made again by the next leader
+		b.broker.awaitTurn()
 	}
 	b.throttle()
 }
@@ -101,8 +119,7 @@ func (b *Broker) awaitRoomFor(entries []queue.Entry) {
 		size += int64(entries[i].Size)
 	}
 	for !b.budget.TryWrite(size) && !chans.Closed(b.closed) {
-		b.log.Begin()
-		if b.log.Wait(b.log.End()) != nil {
+		if b.awaitLog() != nil {
 			return
 		}
 		<-b.budget.Review()

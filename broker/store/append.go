@@ -1,7 +1,6 @@
 package store
 
 import (
-	"errors"
 	"fmt"
 	"iter"
 
@@ -179,47 +178,6 @@ func (s *Store) extend(size, ahead int64) error {
 		return err
 	}
 	return t.Reserve(size)
-}
-
-// newActiveSegment makes a durable, empty log segment.
-func (s *Store) newActiveSegment() (activeSegment, error) {
-	id, w, err := s.create(logSuffix)
-	if err != nil {
-		return activeSegment{}, err
-	}
-	err = w.Sync()
-	if err == nil {
-		err = s.dir.Sync()
-	}
-	if err != nil {
-		return activeSegment{}, errors.Join(err, s.destroy(w.File))
-	}
-	return activeSegment{Writer: w, id: id, sealed: true}, nil
-}
-
-// roll moves on to a new segment. The old one names it, so that recovery
-// notices if it goes missing.
-func (s *Store) roll() error {
-	if err := s.active.Reserve(stateFrame); err != nil {
-		return err
-	}
-	next, err := s.newActiveSegment()
-	if err != nil {
-		return err
-	}
-	s.active.Add(kindNext, le.AppendUint32(nil, next.id), nil)
-	if err := s.active.Sync(); err != nil {
-		next.File.Release()
-		return s.fail(err)
-	}
-	s.add(next.id, next.File)
-	next.written = s.active.written
-	s.active = next
-	s.logMu.Lock()
-	s.log.End = index.At(next.id, next.Offset())
-	s.logMu.Unlock()
-	chans.Signal(s.urgent)
-	return nil
 }
 
 // seal follows the last append with a frame that says it was synced. Without

@@ -78,6 +78,9 @@ func (s *Store) maintainOnce() (worked bool, err error) {
 	if err := s.vouch(); err != nil {
 		return false, err
 	}
+	if err := s.prepareSegment(); err != nil {
+		return false, err
+	}
 	reclaiming := true
 	for step := 0; step < reclaimSteps && reclaiming; step++ {
 		reclaiming, err = s.reclaim()

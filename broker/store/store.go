@@ -121,6 +121,9 @@ type Store struct {
 
 	appendMu sync.Mutex
 	active   activeSegment
+	// rolled says that the log has moved to a new segment, and prepared is the one to follow that.
+	rolled   atomic.Bool
+	prepared atomic.Pointer[activeSegment]
 
 	logMu        sync.Mutex
 	appliedState appliedState // a change that goes with one to the index needs applyMu too
@@ -217,6 +220,7 @@ func (s *Store) Close() (err error) {
 }
 
 func (s *Store) release() error {
+	s.dropPreparedSegment()
 	s.releaseAll()
 	return s.lock.Close()
 }

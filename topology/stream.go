@@ -15,10 +15,13 @@ const (
 
 // MaxAge is the one setting that only streams have. Their size is bounded by MaxBytes.
 var MaxAge = &Setting{
-	Key: maxAgeKey, Argument: "x-max-age", For: Streams,
+	Key: maxAgeKey, Argument: "x-max-age", Field: "retention.maxAge", For: Streams,
 	Kind: Text, Policy: Replaces, Excludes: Queues, Compared: true, Level: 2, noun: "max age",
 	Help: "How long a stream keeps a message: a number and one of the units s, m, h, D, M and Y, such as 7D.",
 }
+
+// RetainedBytesField is the field that sets MaxBytes on a stream.
+const RetainedBytesField = "retention.maxBytes"
 
 // ageUnits are RabbitMQ's, in milliseconds, longest first. A month is 30 days, and a year 365.
 var ageUnits = []struct {

@@ -39,7 +39,9 @@ type Policy struct {
 // +kubebuilder:validation:XValidation:rule="!self.allVirtualHosts || !has(self.vhost)",message="must be unset with allVirtualHosts",fieldPath=".vhost"
 // +kubebuilder:validation:XValidation:rule="(has(self.vhost) ? self.vhost : '/') == (has(oldSelf.vhost) ? oldSelf.vhost : '/')",message="cannot be changed: nothing moves between virtual hosts, so add a new resource",fieldPath=".vhost"
 // +kubebuilder:validation:XValidation:rule="!has(self.alternateExchange) || self.applyTo in ['exchanges', 'all']",message="is for exchanges: set applyTo to exchanges or all",fieldPath=".alternateExchange"
-// +kubebuilder:validation:XValidation:rule="has(self.messageTTL) || has(self.maxLength) || has(self.maxBytes) || has(self.overflow) || has(self.deadLetter) || has(self.deliveryLimit) || has(self.retry) || has(self.deduplicationWindow) || has(self.maxPriority) || has(self.singleActiveConsumer) || has(self.consumerTimeout) || has(self.expires) || has(self.alternateExchange) || has(self.definition)",message="a Policy must set something, in a field or here",fieldPath=".definition"
+// +kubebuilder:validation:XValidation:rule="has(self.messageTTL) || has(self.maxLength) || has(self.maxBytes) || has(self.overflow) || has(self.deadLetter) || has(self.deliveryLimit) || has(self.retry) || has(self.deduplicationWindow) || has(self.maxPriority) || has(self.singleActiveConsumer) || has(self.consumerTimeout) || has(self.retention) || has(self.expires) || has(self.alternateExchange) || has(self.definition)",message="a Policy must set something, in a field or here",fieldPath=".definition"
+// +kubebuilder:validation:XValidation:rule="!has(self.retention) || self.applyTo == 'streams'",message="is for streams: set applyTo to streams",fieldPath=".retention"
+// +kubebuilder:validation:XValidation:rule="!has(self.maxBytes) || self.applyTo != 'streams'",message="is not for streams: set retention.maxBytes",fieldPath=".maxBytes"
 type PolicySpec struct {
 	// BrokerRef names the Broker.
 	// +kubebuilder:validation:XValidation:rule="self.name == oldSelf.name && (has(self.__namespace__) ? self.__namespace__ : '') == (has(oldSelf.__namespace__) ? oldSelf.__namespace__ : '')",message="cannot be changed: nothing moves between brokers, so add a new resource"
@@ -133,6 +135,10 @@ type PolicySpec struct {
 	// +kubebuilder:validation:XValidation:rule="self.matches('[1-9]')",message="must be longer than zero"
 	// +optional
 	ConsumerTimeout Duration `json:"consumerTimeout,omitempty"`
+
+	// Retention is what a stream keeps. It needs applyTo: streams.
+	// +optional
+	Retention *Retention `json:"retention,omitempty"`
 
 	// Expires deletes a queue, with its messages, once it has been unused for that long. It never deletes one that a Queue manages.
 	// +kubebuilder:validation:XValidation:rule="self.matches('[1-9]')",message="must be longer than zero"

@@ -21,6 +21,7 @@ import (
 // +kubebuilder:printcolumn:name="Consumers",type=integer,JSONPath=`.status.consumers`
 // +kubebuilder:printcolumn:name="Delayed",type=integer,JSONPath=`.status.delayed`,priority=1
 // +kubebuilder:printcolumn:name="Dropped",type=integer,JSONPath=`.status.dropped`,priority=1
+// +kubebuilder:printcolumn:name="Lag",type=integer,JSONPath=`.status.stream.lag`,priority=1
 // +kubebuilder:printcolumn:name="VHost",type=string,JSONPath=`.spec.vhost`,priority=1
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
@@ -37,9 +38,19 @@ type Queue struct {
 }
 
 // QueueSpec describes a queue.
-// +kubebuilder:validation:XValidation:rule="self.durable || !has(self.type) || self.type == 'classic'",message="a quorum queue is always durable",fieldPath=".durable"
-// +kubebuilder:validation:XValidation:rule="(has(self.type) ? self.type == 'quorum' : self.durable) == (has(oldSelf.type) ? oldSelf.type == 'quorum' : oldSelf.durable)",message="cannot be changed: it decides how the messages are stored",fieldPath=".type"
+// +kubebuilder:validation:XValidation:rule="self.durable || !has(self.type) || self.type == 'classic'",message="a quorum queue or a stream is always durable",fieldPath=".durable"
+// +kubebuilder:validation:XValidation:rule="(has(self.type) ? self.type : self.durable ? 'quorum' : 'classic') == (has(oldSelf.type) ? oldSelf.type : oldSelf.durable ? 'quorum' : 'classic')",message="cannot be changed: it decides how the messages are stored",fieldPath=".type"
 // +kubebuilder:validation:XValidation:rule="self.overflow != 'reject-publish-dlx' || has(self.deadLetter)",message="reject-publish-dlx needs deadLetter",fieldPath=".overflow"
+// +kubebuilder:validation:XValidation:rule="!has(self.retention) || has(self.type) && self.type == 'stream'",message="is for streams: set type to stream",fieldPath=".retention"
+// +kubebuilder:validation:XValidation:rule="!has(self.type) || self.type != 'stream' || !has(self.messageTTL)",message="is not for streams: set retention.maxAge",fieldPath=".messageTTL"
+// +kubebuilder:validation:XValidation:rule="!has(self.type) || self.type != 'stream' || !has(self.maxLength)",message="is not for streams: set retention.maxBytes",fieldPath=".maxLength"
+// +kubebuilder:validation:XValidation:rule="!has(self.type) || self.type != 'stream' || !has(self.maxBytes)",message="is not for streams: set retention.maxBytes",fieldPath=".maxBytes"
+// +kubebuilder:validation:XValidation:rule="!has(self.type) || self.type != 'stream' || self.overflow == 'reject-publish'",message="is not for streams, which never refuse a message",fieldPath=".overflow"
+// +kubebuilder:validation:XValidation:rule="!has(self.type) || self.type != 'stream' || !has(self.deadLetter)",message="is not for streams",fieldPath=".deadLetter"
+// +kubebuilder:validation:XValidation:rule="!has(self.type) || self.type != 'stream' || !has(self.deliveryLimit)",message="is not for streams",fieldPath=".deliveryLimit"
+// +kubebuilder:validation:XValidation:rule="!has(self.type) || self.type != 'stream' || !has(self.retry)",message="is not for streams",fieldPath=".retry"
+// +kubebuilder:validation:XValidation:rule="!has(self.type) || self.type != 'stream' || !has(self.maxPriority)",message="is not for streams",fieldPath=".maxPriority"
+// +kubebuilder:validation:XValidation:rule="!has(self.type) || self.type != 'stream' || !self.singleActiveConsumer",message="is not for streams, whose consumers take turns by sharing a name",fieldPath=".singleActiveConsumer"
 type QueueSpec struct {
 	// BrokerRef names the Broker.
 	// +kubebuilder:validation:XValidation:rule="self.name == oldSelf.name && (has(self.__namespace__) ? self.__namespace__ : '') == (has(oldSelf.__namespace__) ? oldSelf.__namespace__ : '')",message="cannot be changed: nothing moves between brokers, so add a new resource"
@@ -62,9 +73,13 @@ type QueueSpec struct {
 	// +optional
 	Durable *bool `json:"durable,omitempty"`
 
-	// Type is quorum, which keeps every message on disk, or classic, which follows each message's delivery mode. Unset is quorum, or classic if the queue is not durable.
+	// Type is quorum, which keeps every message on disk; classic, which follows each message's delivery mode; or stream, which keeps messages after they are read. Unset is quorum, or classic if the queue is not durable.
 	// +optional
 	Type QueueType `json:"type,omitempty"`
+
+	// Retention is what a stream keeps. Unset is everything.
+	// +optional
+	Retention *Retention `json:"retention,omitempty"`
 
 	// MessageTTL is how long a message may wait, such as 7d, 1h30m, 90s or 500ms.
 	// +optional
@@ -134,13 +149,14 @@ type QueueSpec struct {
 }
 
 // QueueType is how a queue stores messages.
-// +kubebuilder:validation:Enum=quorum;classic
+// +kubebuilder:validation:Enum=quorum;classic;stream
 type QueueType string
 
 // The types of queue.
 const (
 	QueueQuorum  QueueType = "quorum"
 	QueueClassic QueueType = "classic"
+	QueueStream  QueueType = "stream"
 )
 
 // Overflow is what a full queue does.
@@ -192,6 +208,10 @@ type Retry struct {
 type QueueStatus struct {
 	TopologyStatus `json:",inline"`
 	QueueCounts    `json:",inline"`
+
+	// Stream is set for a stream on a Broker that Warren runs.
+	// +optional
+	Stream *StreamStatus `json:"stream,omitempty"`
 
 	// Settings are those in force, and where each came from.
 	// +listType=map

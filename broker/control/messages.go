@@ -57,6 +57,8 @@ type PeekRequest struct {
 	Count  int    `json:"count"`
 	// MaxBodyBytes, unless it is 0, cuts each body.
 	MaxBodyBytes int `json:"maxBodyBytes,omitempty"`
+	// From is where to begin in a stream. Unset is its oldest message.
+	From Start `json:"from,omitempty"`
 	// Waiting asks for the dead letters that cannot leave the queue, in place of the ready messages.
 	Waiting bool `json:"waiting,omitempty"`
 }

@@ -21,7 +21,7 @@ func LeaderChanged() *Error {
 // OnlyReads reports whether the call of that name changes nothing, so that its failure leaves no doubt.
 func OnlyReads(name string) bool {
 	return slices.Contains([]string{
-		GetReport.Name, GetGroup.Name, GetOverview.Name, GetHistory.Name, GetTopology.Name, TraceRoute.Name, Peek.Name,
+		GetReport.Name, GetGroup.Name, GetOverview.Name, GetHistory.Name, GetTopology.Name, TraceRoute.Name, Peek.Name, GetStream.Name,
 		Diagnose.Name, Find.Name, Read.Name,
 	}, name)
 }

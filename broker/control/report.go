@@ -66,6 +66,8 @@ type Object struct {
 	Counts *Counts `json:"counts,omitempty"`
 	// Verdict is set for managed queues.
 	Verdict *Verdict `json:"verdict,omitempty"`
+	// Stream is set for managed streams. It has the 20 positions with the most lag.
+	Stream *Stream `json:"stream,omitempty"`
 	// Route is set for bindings.
 	Route *Route `json:"route,omitempty"`
 	// Effective is set for managed queues and exchanges.

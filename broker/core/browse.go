@@ -52,6 +52,9 @@ func (s *Session) Browse(name string, cursor *Cursor, visit func(Peeked) bool) (
 	if cursor.queue != 0 && cursor.queue != q.id {
 		return false, refuse("%s is not the queue that the search began in", q)
 	}
+	if q.stream != nil {
+		return s.browseStream(q, cursor, visit)
+	}
 	q.mu.Lock()
 	if cursor.queue == 0 {
 		*cursor = Cursor{q.id, queue.Place{Priority: math.MaxUint8}, q.state.LastSeq()}

@@ -44,6 +44,9 @@ func (q *Queue) errNotReady(what string) error {
 
 // withChosen reads the ready messages that some refs name, and lends them to use.
 func (s *Session) withChosen(q *Queue, refs []string, use func(chosen []*queue.Browsing) error) error {
+	if q.stream != nil {
+		return refuse("messages cannot be removed from stream %s; only its retention does that", q)
+	}
 	if len(refs) == 0 || len(refs) > control.MaxRefs {
 		return refuse("from 1 to %d messages can be named at once", control.MaxRefs)
 	}
@@ -85,6 +88,9 @@ func (s *Session) ReadChosen(name, ref string, visit func(Peeked)) error {
 	q, err := s.readableQueue(name)
 	if err != nil {
 		return err
+	}
+	if q.stream != nil {
+		return s.readFromStream(q, ref, visit)
 	}
 	return s.withChosen(q, []string{ref}, func(chosen []*queue.Browsing) error {
 		visit(q.peeked(&chosen[0].Entries[0]))

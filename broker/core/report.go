@@ -187,6 +187,7 @@ func (q *Queue) report() control.Object {
 	object.Counts, object.Subscriber = q.reportCounts(), q.subscriber.nameOrNone()
 	if q.ownership.managed() {
 		object.Effective = control.NewEffective(q.match, q.effective())
+		object.Stream = q.reportStream()
 	}
 	return object
 }

@@ -1,9 +1,12 @@
 package core
 
 import (
-	"errors"
+	"math"
 
+	"github.com/warren-mq/warren/broker/budget"
 	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/broker/message"
+	"github.com/warren-mq/warren/broker/queue"
 	"github.com/warren-mq/warren/broker/stream"
 	"github.com/warren-mq/warren/broker/wire"
 )
@@ -14,6 +17,18 @@ func (q *Queue) streamInfo() *control.Stream {
 		return nil
 	}
 	return q.stream.Info()
+}
+
+// reportStream is streamInfo for a report, which a status must have room for.
+func (q *Queue) reportStream() *control.Stream {
+	const mostPositions = 20
+	q.mu.Lock()
+	info := q.streamInfo()
+	q.mu.Unlock()
+	if info == nil {
+		return nil
+	}
+	return info.MostBehind(mostPositions)
 }
 
 func (s *Session) readableStream(name string) (*Queue, error) {
@@ -33,71 +48,79 @@ func (s *Session) PeekStream(name string, start stream.Start, limit int) ([]Peek
 	if err != nil {
 		return nil, err
 	}
+	return q.peekStream(start, limit, maxPeekBytes)
+}
+
+// peekStream copies messages from a start that is not a time. No lock may be held.
+func (q *Queue) peekStream(start stream.Start, count, bytes int) (peeked []Peeked, err error) {
 	q.mu.Lock()
-	load, ticket := q.stream.Peek(q.stream.Number(start), limit, maxPeekBytes), q.ticket
+	load, ticket := q.stream.Peek(q.stream.Number(start), count, bytes), q.ticket
 	q.mu.Unlock()
 	if load == nil {
 		return nil, nil
 	}
 	defer load.Discard()
-	if err := s.broker.log.Wait(ticket); err != nil {
+	log := q.vhost.broker.log
+	if err := log.Wait(ticket); err != nil {
 		return nil, err
 	}
-	if _, err := load.Read(s.broker.log, true); err != nil {
+	if _, err := load.Read(log, true); err != nil {
 		return nil, wire.Errorf(wire.InternalError, "cannot read %s: %v", q, err)
 	}
-	var peeked []Peeked
-	for _, m := range load.Take() {
-		peeked = append(peeked, Peeked{Message: m})
-	}
+	load.Take(func(seq uint64, m *message.Message) {
+		peeked = append(peeked, q.peeked(&queue.Entry{Seq: seq, Message: m}))
+	})
 	return peeked, nil
 }
 
-// SetPosition says where the next consumer with a name starts in a stream. It returns once that is committed.
-func (s *Session) SetPosition(queueName, name string, start stream.Start) (position control.Position, err error) {
-	q, err := s.readableStream(queueName)
-	if err == nil && !stream.ValidName(name) {
-		err = refuse("%s", stream.NameRule)
+// lendStream is peekStream for a visitor. The session pays for the copies meanwhile.
+func (s *Session) lendStream(q *Queue, seq uint64, count int, visit func(Peeked) bool) error {
+	peeked, err := q.peekStream(stream.AtNumber(seq), count, browseBytes)
+	var size int64
+	for _, p := range peeked {
+		size += p.Message.Footprint()
 	}
-	if err == nil {
-		start, err = q.locate(start)
+	s.account.Charge(budget.Sending, size)
+	defer s.account.Charge(budget.Sending, -size)
+	wanted := true
+	for _, p := range peeked {
+		wanted = wanted && visit(p)
+		p.Message.Release()
 	}
-	if err != nil {
-		return position, err
+	return err
+}
+
+// browseStream is Browse for a stream.
+func (s *Session) browseStream(q *Queue, cursor *Cursor, visit func(Peeked) bool) (more bool, err error) {
+	if cursor.queue == 0 {
+		q.mu.Lock()
+		*cursor = Cursor{q.id, queue.Place{Seq: 1}, q.stream.Number(stream.Start{}) - 1}
+		q.mu.Unlock()
 	}
-	err = s.changePosition(q, name, func(*work) error {
-		position, err = q.stream.SetPosition(name, q.stream.Number(start))
-		return err
+	err = s.lendStream(q, max(cursor.next.Seq, 1), math.MaxInt, func(p Peeked) bool {
+		seq := p.Ref.place.Seq
+		cursor.next.Seq, more = seq+1, seq < cursor.until
+		return seq <= cursor.until && visit(p)
 	})
-	return position, err
+	return more, err
 }
 
-// ForgetPosition has a stream forget a consumer's name. It returns once that is committed.
-func (s *Session) ForgetPosition(queueName, name string) error {
-	q, err := s.readableStream(queueName)
+// readFromStream is ReadChosen for a stream.
+func (s *Session) readFromStream(q *Queue, text string, visit func(Peeked)) error {
+	ref, err := parseRef(text)
 	if err != nil {
 		return err
 	}
-	return s.changePosition(q, name, func(w *work) error { return q.stream.ForgetPosition(w.records(), name) })
-}
-
-func (s *Session) changePosition(q *Queue, name string, change func(w *work) error) (err error) {
-	var ended bool
-	s.Wrote(q.with(func(w *work) {
-		ended = q.ended
-		if !ended {
-			err = change(w)
-			q.noteChange()
-			w.ticket = q.ticket // The position may be one that is not committed yet.
+	found := false
+	err = s.lendStream(q, max(ref.place.Seq, 1), 1, func(p Peeked) bool {
+		found = p.Ref == ref
+		if found {
+			visit(p)
 		}
-	}))
-	switch {
-	case ended:
-		return notFound(queueKind, q.name, q.vhost)
-	case errors.Is(err, stream.ErrNoPosition):
-		return wire.Errorf(wire.NotFound, "no position '%s' in %s", name, q)
-	case err != nil:
-		return refuse("cannot change the position '%s' in %s: %v", name, q, err)
+		return false
+	})
+	if err == nil && !found {
+		return wire.Errorf(wire.NotFound, "message %s is no longer in %s", text, q)
 	}
-	return s.Wait()
+	return err
 }

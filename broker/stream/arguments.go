@@ -75,6 +75,9 @@ func ParseStart(value wire.Value, now int64) (start Start, ok bool) {
 // Time returns the time to start at, if that is what the start is.
 func (s Start) Time() (since int64, ok bool) { return s.value, s.kind == atTime }
 
+// Since starts at the first message that arrived at or after a time, in Unix milliseconds.
+func Since(time int64) Start { return Start{atTime, time} }
+
 // AtNumber starts at the message with a number, such as Search returns.
 func AtNumber(seq uint64) Start { return Start{atOffset, int64(seq - 1)} }
 

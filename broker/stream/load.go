@@ -174,14 +174,13 @@ func (s *Stream) Peek(seq uint64, count, bytes int) *Load {
 }
 
 // Take hands over the sound messages that were read.
-func (l *Load) Take() (taken []*message.Message) {
+func (l *Load) Take(take func(seq uint64, m *message.Message)) {
 	for _, h := range l.found {
 		if h.message != nil {
-			taken = append(taken, h.message)
+			take(h.seq, h.message)
 		}
 	}
 	clear(l.found)
-	return taken
 }
 
 // stamper makes the copy of a message that consumers get, which has its offset in a header.

@@ -74,12 +74,15 @@ func queueCommand(t *target, use, short string) *cobra.Command {
 	return &cobra.Command{Use: use, Short: short, Args: cobra.ExactArgs(1), ValidArgsFunction: completeFirst(t.queues)}
 }
 
+const placeHelp = "an offset, first, last, next, an age such as 2h, or an RFC 3339 time"
+
 func peekCommand(t *target) *cobra.Command {
 	cmd := queueCommand(t, "peek QUEUE", "Look at ready messages without consuming or reordering them")
 	format := addFormat(cmd, "text")
 	var request control.PeekRequest
 	cmd.Flags().IntVar(&request.Count, "count", 10, "how many to show")
 	cmd.Flags().BoolVar(&request.Waiting, "waiting", false, "show the dead letters that cannot leave the queue, and not its ready messages")
+	cmd.Flags().StringVar((*string)(&request.From), "from", "", "the `place` to begin at in a stream: "+placeHelp)
 	cmd.Flags().IntVar(&request.Offset, "offset", 0, "how many to skip")
 	cmd.Flags().IntVar(&request.MaxBodyBytes, "max-bytes", 1024, "where to cut each body; 0, the default for JSON, is nowhere")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {

@@ -14,4 +14,5 @@ resources:
   - accounts.yaml
   - retry.yaml
   - delayed.yaml
+  - stream.yaml
   - policy.yaml

@@ -51,6 +51,8 @@ func (queues) permits(at site, queue *v1alpha1.Queue, access access) error {
 	exchange, deadLetters := d.Arguments[topology.DeadLetterExchange.Argument]
 	target, _ := d.Arguments[topology.DeadLetterRoutingKey.Argument].(string)
 	switch {
+	case !d.Has(topology.MaxBytes) && d.Type == v1alpha1.QueueStream:
+		return access.forbids("not hold back its publishers. Set spec.retention.maxBytes")
 	case !d.Has(topology.MaxBytes) || d.Overflow() != v1alpha1.OverflowDropHead:
 		return access.forbids("not hold back its publishers. Set spec.maxBytes, and spec.overflow to drop-head")
 	case d.Has(topology.UniqueIDs), d.Has(topology.DeduplicationWindow):
@@ -89,6 +91,7 @@ func (queues) remove(ctx context.Context, at site, queue *v1alpha1.Queue, object
 
 func (queues) report(at site, queue *v1alpha1.Queue, object links.Object) {
 	queue.Status.Settings = effectiveSettings(object.Effective)
+	queue.Status.Stream = streamStatus(object.Stream)
 	queue.Status.TenantUsage = tenantUsage(at, object)
 	queue.Status.QueueCounts = v1alpha1.QueueCounts{}
 	var counts control.Counts

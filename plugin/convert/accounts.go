@@ -31,7 +31,7 @@ func (c *converter) addVHost(vhost definitions.VHost) {
 		fields.add("tags", slices.Compact(slices.Sorted(slices.Values(settings.Tags))))
 	}
 	// RabbitMQ exports classic for a virtual host that chose nothing.
-	if settings.DefaultQueueType == topology.Quorum {
+	if settings.DefaultQueueType != "" && settings.DefaultQueueType != topology.Classic {
 		fields.add("defaultQueueType", settings.DefaultQueueType)
 	}
 	addLimits(fields, settings.Limits)

@@ -45,6 +45,10 @@ type operatorSpec struct {
 	Limits  map[string]*int64 `json:"limits"`
 	Tracing bool              `json:"tracing"`
 
+	// Super streams.
+	Partitions  int      `json:"partitions"`
+	RoutingKeys []string `json:"routingKeys"`
+
 	// Bindings.
 	Source          string       `json:"source"`
 	Destination     string       `json:"destination"`
@@ -120,6 +124,7 @@ var operatorKinds = map[string]operatorKind{
 	"Exchange":        {(*operatorReader).exchange, "name vhost type durable autoDelete arguments"},
 	"Queue":           {(*operatorReader).queue, "name vhost type durable autoDelete arguments deletionPolicy deleteIfEmpty deleteIfUnused"},
 	"Binding":         {(*operatorReader).binding, "vhost source destination destinationType routingKey arguments"},
+	"SuperStream":     {(*operatorReader).superStream, "name vhost partitions routingKeys"},
 	"Shovel":          {(*operatorReader).shovel, shovelFieldNames},
 	"Policy":          {(*operatorReader).policy, "name vhost pattern applyTo priority definition"},
 	"OperatorPolicy":  {(*operatorReader).policy, "name vhost pattern applyTo priority definition"},

@@ -53,7 +53,7 @@ func (c *converter) targetOf(id identity, p topology.Policy) v1alpha1.PolicyTarg
 	case topology.QuorumQueues:
 		target = v1alpha1.ApplyToQuorumQueues
 	default:
-		if classes.Has(topology.Exchanges) {
+		if classes.Has(topology.Exchanges) && !classes.Has(topology.Streams) {
 			return v1alpha1.ApplyToExchanges
 		}
 		return v1alpha1.ApplyToStreams
@@ -71,7 +71,7 @@ func (c *converter) withOverflow(id identity, p topology.Policy) wire.Table {
 		return set
 	}
 	switch {
-	case has(topology.Overflow) || !has(topology.MaxLength) && !has(topology.MaxBytes):
+	case !p.Classes().Has(topology.Queues) && p.Classes().Has(topology.Streams), has(topology.Overflow) || !has(topology.MaxLength) && !has(topology.MaxBytes):
 		return p.Definition
 	case p.Operator:
 		// An enforced drop-head would overrule the policies that refuse, and so discard what RabbitMQ keeps.

@@ -43,11 +43,15 @@ func (s *settings) fields() []field {
 	var fields []field
 	for _, setting := range topology.Settings {
 		value, set := rest.Get(s.name(setting))
-		top, _, _ := strings.Cut(setting.Field, ".")
+		path := setting.Field
+		if setting == topology.MaxBytes && s.class == topology.Streams {
+			path = topology.RetainedBytesField
+		}
+		top, _, _ := strings.Cut(path, ".")
 		if !set || top == "" || s.keptRaw[top] || !setting.For.Has(s.class) || !setting.Accepts(value) || top == "retry" && !retriesAll {
 			continue
 		}
-		fields = append(fields, field{setting.Field, spell(setting, value)})
+		fields = append(fields, field{path, spell(setting, value)})
 		rest = rest.Without(s.name(setting))
 		if top == "retry" {
 			rest = rest.Without(s.name(topology.RetryType))
@@ -77,6 +81,9 @@ func rawJSON(table wire.Table) json.RawMessage {
 
 // spell writes a value as a manifest would have it.
 func spell(setting *topology.Setting, value wire.Value) any {
+	if age, isAge := topology.ParseAge(string(value.Data)); isAge && setting == topology.MaxAge {
+		return duration(age)
+	}
 	number, _ := value.Int()
 	switch setting.Kind {
 	case topology.Milliseconds:

@@ -53,6 +53,10 @@ func (c *converter) addQueue(q definitions.Queue) {
 	} else if effective.Int(topology.DeliveryLimit, 0) < 0 {
 		arguments = arguments.Without(topology.DeliveryLimit.Argument) // No limit is the default here.
 	}
+	if bytes, bounded := effective.Get(topology.MaxBytes); bounded && spec.Class() == topology.Streams && c.boundAmongQueues(q) {
+		arguments = arguments.With(topology.MaxBytes.Argument, bytes.Value)
+		c.note(id, "it gets the size limit of its policy as its own retention, since a Policy for queues never trims a stream")
+	}
 	queue := &v1alpha1.Queue{ObjectMeta: c.metadata(id, q.Name)}
 	queue.Spec = v1alpha1.QueueSpec{
 		BrokerRef: c.broker, VHost: unless(q.VHost, v1alpha1.DefaultVHost), Name: unless(q.Name, queue.Name),
@@ -65,7 +69,7 @@ func (c *converter) addQueue(q definitions.Queue) {
 func queueSettings(arguments wire.Table, class topology.Class, overflow string) *settings {
 	_, limitsLength := arguments.Get(topology.MaxLength.Argument)
 	_, limitsBytes := arguments.Get(topology.MaxBytes.Argument)
-	if limitsLength || limitsBytes {
+	if class != topology.Streams && (limitsLength || limitsBytes) {
 		return newSettings(arguments.With(topology.Overflow.Argument, wire.String(overflow)), class)
 	}
 	// With no limit beside it, the field's default is not declared, and a Policy's drop-head would take its place.

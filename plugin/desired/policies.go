@@ -52,9 +52,4 @@ func ExchangeClass(x control.TopologyExchange) topology.Class {
 }
 
 // QueueClass is the class by which policies match a queue.
-func QueueClass(q control.TopologyQueue) topology.Class {
-	if topology.QueueType(q.Type) == topology.Quorum {
-		return topology.QuorumQueues
-	}
-	return topology.ClassicQueues
-}
+func QueueClass(q control.TopologyQueue) topology.Class { return topology.QueueType(q.Type).Class() }

@@ -150,7 +150,11 @@ func (t tenancy) checkQueue(q desired.Declared[declare.Queue]) {
 	}
 	const why = "a subscriber's Queue must say %s, so that it can never hold up the owner's publishers"
 	if !q.Spec.Has(topology.MaxBytes) {
-		t.refuse(q.Source, Forbidden, "spec.maxBytes", why, "maxBytes")
+		field := topology.MaxBytes.Field
+		if q.Spec.Type == v1alpha1.QueueStream {
+			field = topology.RetainedBytesField
+		}
+		t.refuse(q.Source, Forbidden, "spec."+field, why, field)
 	}
 	if q.Spec.Overflow() != v1alpha1.OverflowDropHead {
 		t.refuse(q.Source, Forbidden, "spec.overflow", why, "overflow: drop-head")

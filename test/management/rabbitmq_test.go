@@ -66,7 +66,7 @@ func moveDefinitions(t *testing.T, rabbit, warren client) {
 
 	report := warren.do("POST definitions " + rabbit.do("GET definitions"))
 	t.Log(strings.ReplaceAll(report, "},{", "\n"))
-	contains(t, report, `"name":"log"`, `"name":"events to log"`)
+	warren.expect("GET queues/%2Fems/log", 200, `"type":"stream"`)
 	for _, path := range []string{"topic-permissions/%2Fems/ems", "user-limits/ems?columns=user,value", "vhost-limits/%2Fems?columns=vhost,value",
 		"vhosts/%2Fems?columns=metadata", "policies/%2Fems?columns=name,pattern,definition", "operator-policies/%2Fems?columns=name,pattern,definition"} {
 		equal(t, decode[any](warren.do("GET "+path)), decode[any](rabbit.do("GET "+path)))

@@ -25,7 +25,8 @@ func NewerFields(resource runtime.Object) []string {
 	}
 	switch resource := resource.(type) {
 	case *v1alpha1.Queue:
-		return queueArguments(resource.Spec).newer(topology.Queues)
+		add("spec.type: stream", resource.Spec.Type == v1alpha1.QueueStream)
+		return append(fields, queueArguments(resource.Spec).newer(topology.Queues)...)
 	case *v1alpha1.Exchange:
 		kind, args := exchangeArguments(resource.Spec)
 		return args.newer((&topology.Exchange{Type: kind}).Class())

@@ -27,7 +27,7 @@ func ForPolicy(resource *v1alpha1.Policy) (control.Policy, error) {
 		definition.fail("spec.pattern", "%v", err)
 	}
 	asksToDiscard := definition.table[topology.Overflow.Key] == string(v1alpha1.OverflowDropHead) ||
-		definition.has(topology.MessageTTL) || definition.has(topology.Expires)
+		definition.has(topology.MessageTTL) || definition.has(topology.Expires) || definition.has(topology.MaxAge) || spec.ApplyTo == v1alpha1.ApplyToStreams
 	return control.Policy{Policy: policy, KeepMessages: !asksToDiscard}, definition.err
 }
 
@@ -39,7 +39,12 @@ func policyDefinition(spec v1alpha1.PolicySpec) *settings {
 		s.setSize(topology.MaxDelayedBytes, spec.MaxBytes)
 		spec.MaxLength, spec.MaxBytes = nil, ""
 	}
+	var queueType v1alpha1.QueueType
+	if spec.ApplyTo == v1alpha1.ApplyToStreams {
+		queueType = v1alpha1.QueueStream
+	}
 	s.setQueueFields(v1alpha1.QueueSpec{
+		Type: queueType, Retention: spec.Retention,
 		MessageTTL: spec.MessageTTL, MaxLength: spec.MaxLength, MaxBytes: spec.MaxBytes, Overflow: spec.Overflow,
 		DeadLetter: spec.DeadLetter, DeliveryLimit: spec.DeliveryLimit, Retry: spec.Retry,
 		DeduplicationWindow: spec.DeduplicationWindow, MaxPriority: spec.MaxPriority, ConsumerTimeout: spec.ConsumerTimeout,

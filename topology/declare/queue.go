@@ -37,6 +37,9 @@ func (q Queue) Has(setting *topology.Setting) bool {
 
 // Overflow is what the queue does when it is full.
 func (q Queue) Overflow() v1alpha1.Overflow {
+	if q.Type == v1alpha1.QueueStream {
+		return v1alpha1.OverflowDropHead
+	}
 	overflow, _ := q.Arguments[topology.Overflow.Argument].(string)
 	return cmp.Or(v1alpha1.Overflow(overflow), v1alpha1.OverflowRejectPublish)
 }
@@ -57,6 +60,9 @@ func queueArguments(spec v1alpha1.QueueSpec) *settings {
 		spec.Overflow = ""
 	}
 	args.setQueueFields(spec)
+	if spec.Type == v1alpha1.QueueStream {
+		args.checkStream()
+	}
 	return args
 }
 
@@ -70,7 +76,7 @@ func (s *settings) setQueueFields(spec v1alpha1.QueueSpec) {
 	setText(s, topology.Overflow, spec.Overflow)
 	// AMQP's default is to drop, so ours is spelled out wherever there is a
 	// limit. Elsewhere it is left out, to match what clients declare.
-	if limited := s.has(topology.MaxLength) || s.has(topology.MaxBytes); limited && !s.has(topology.Overflow) {
+	if limited := s.has(topology.MaxLength) || s.has(topology.MaxBytes); limited && !s.has(topology.Overflow) && spec.Type != v1alpha1.QueueStream {
 		setText(s, topology.Overflow, v1alpha1.OverflowRejectPublish)
 	}
 	if spec.DeadLetter != nil {
@@ -79,6 +85,7 @@ func (s *settings) setQueueFields(spec v1alpha1.QueueSpec) {
 			s.set(topology.DeadLetterRoutingKey, string(*key))
 		}
 	}
+	s.setRetention(spec.Retention)
 	setCount(s, topology.DeliveryLimit, spec.DeliveryLimit)
 	if spec.Retry != nil {
 		s.setRetry(*spec.Retry)

@@ -43,9 +43,13 @@ func (f Facts) Explain() control.Diagnosis {
 }
 
 func (f Facts) rule() *rule {
-	for i := range rules {
-		if rules[i].applies(f) {
-			return &rules[i]
+	candidates := rules
+	if f.Stream != nil {
+		candidates = streamRules
+	}
+	for i := range candidates {
+		if candidates[i].applies(f) {
+			return &candidates[i]
 		}
 	}
 	return &keepingUp

@@ -27,6 +27,8 @@ var featureFlags = []featureJSON{
 	enabled("drop_unroutable_metric", "Unroutable messages are counted."),
 	enabled("implicit_default_bindings", "Every queue is bound to the default exchange, with no binding stored."),
 	enabled("quorum_queue", "Queues can have the type quorum."),
+	enabled("stream_filtering", "Consumers of a stream can filter it."),
+	enabled("stream_queue", "Queues can have the type stream."),
 	enabled("user_limits", "Users can have limits on connections and channels."),
 	enabled("virtual_host_metadata", "Virtual hosts have a description, tags and a default queue type."),
 }

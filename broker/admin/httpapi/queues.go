@@ -29,10 +29,12 @@ type queueJSON struct {
 	State    string `json:"state"`
 	Node     string `json:"node"`
 	Internal bool   `json:"internal"`
-	// Only a quorum queue has these, as in RabbitMQ.
+	// A classic queue lacks these, as in RabbitMQ.
 	Leader  string   `json:"leader,omitempty"`
 	Members []string `json:"members,omitempty"`
 	Online  []string `json:"online,omitempty"`
+	// Stream is left out unless it is one.
+	Stream *control.Stream `json:"stream,omitempty"`
 	// DeliveryLimit is left out if there is none.
 	DeliveryLimit *int64 `json:"delivery_limit,omitempty"`
 	depth
@@ -100,7 +102,8 @@ func (r *request) showQueue(q *manage.Queue) *queueJSON {
 	if limit := q.Effective().Int(topology.DeliveryLimit, -1); limit >= 0 {
 		shown.DeliveryLimit = &limit
 	}
-	if q.Type == queue.Quorum {
+	shown.Stream = q.Stream
+	if q.Type != queue.Classic {
 		shown.Leader = shown.Node
 		shown.Members, shown.Online = r.replicas()
 	}

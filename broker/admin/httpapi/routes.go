@@ -22,6 +22,8 @@ var routes = []struct {
 	{"DELETE queues/:vhost/:name", does((*request).deleteQueue)},
 	{"DELETE queues/:vhost/:name/contents", does((*request).purge)},
 	{"POST queues/:vhost/:name/get", shows((*request).getMessages)},
+	{"PUT queues/:vhost/:name/positions/:consumer", shows((*request).putPosition)},
+	{"DELETE queues/:vhost/:name/positions/:consumer", does((*request).deletePosition)},
 	{"GET queues/quorum/:vhost/:name/status", shows((*request).quorumStatus)},
 	{"POST rebalance/queues", does((*request).rebalance)},
 	{"GET queues/:vhost/:name/bindings", bindingListing.stream((*request).bindingsToQueue)},

@@ -82,7 +82,7 @@ func (*request) settings() (rows []settingJSON, _ error) {
 		if !s.Ignored {
 			rows = append(rows, settingJSON{
 				s.Key, s.Argument, s.Kind, s.Choices, s.Help, s.Min, s.Max, typesOf(s),
-				s.For.Has(topology.Queues), s.For.Has(topology.Exchanges), s.Policy != topology.Refused, s.Operator != topology.Refused,
+				s.For.Has(topology.AllQueues), s.For.Has(topology.Exchanges), s.Policy != topology.Refused, s.Operator != topology.Refused,
 			})
 		}
 	}

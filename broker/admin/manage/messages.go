@@ -82,6 +82,8 @@ func (c *Caller) Peek(request control.PeekRequest) (control.Peeked, error) {
 		peek := s.Peek
 		if request.Waiting {
 			peek = s.PeekWaiting
+		} else if request.From != "" {
+			peek = peekFrom(s, request.From)
 		}
 		peeked, err := peek(request.Queue, min(request.Offset+min(request.Count, maxRead), maxRead))
 		for i, p := range peeked {

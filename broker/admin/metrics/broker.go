@@ -7,6 +7,7 @@ import (
 
 	"github.com/warren-mq/warren/broker/admin/manage"
 	"github.com/warren-mq/warren/broker/budget"
+	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/core"
 	"github.com/warren-mq/warren/broker/internal/top"
 	"github.com/warren-mq/warren/broker/queue"
@@ -58,6 +59,7 @@ type reported struct {
 	vhost, name string
 	counts      queue.Counts
 	totals      queue.Totals
+	stream      *control.Stream
 }
 
 // deepestFirst puts the deepest queues first, and then those that have carried the most.
@@ -90,7 +92,7 @@ func (s scrape) objects(f manage.Figures, most int) []*reported {
 		sum.Damaged += q.Counts.Damaged
 		sum.Consumers += q.Counts.Consumers
 		if !shortLived(q) {
-			candidate = reported{q.VHost, q.Name, q.Counts, q.Totals}
+			candidate = reported{q.VHost, q.Name, q.Counts, q.Totals, q.Stream}
 			chosen.Offer(&candidate)
 		}
 	}

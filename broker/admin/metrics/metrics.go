@@ -76,6 +76,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		queues := s.objects(figures, cmp.Or(node.MaxQueues, MaxQueues))
 		if c.names {
 			s.queues(queues)
+			s.streams(queues)
 			s.vhosts(figures.VHosts)
 			s.limits(figures)
 		}

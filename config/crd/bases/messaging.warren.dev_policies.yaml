@@ -285,6 +285,35 @@ spec:
                 maximum: 2147483647
                 minimum: -2147483648
                 type: integer
+              retention:
+                description: 'Retention is what a stream keeps. It needs applyTo:
+                  streams.'
+                minProperties: 1
+                properties:
+                  maxAge:
+                    description: MaxAge is how long a message is kept, in whole seconds,
+                      such as 7d or 1h30m.
+                    maxLength: 40
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be whole seconds, and longer than zero
+                      rule: self.matches('[1-9]') && !self.contains('ms')
+                    - message: 'must be a duration such as 7d, 1h30m, 90s or 500ms:
+                        whole numbers, largest unit first, and at most 3650d in all'
+                      rule: 'size(self) > 0 && self.matches(''^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?([0-9]{1,12}ms)?$'')
+                        && (self.contains(''d'') ? int(self.split(''d'')[0]) : 0)
+                        * 86400 + duration(''0s'' + self.substring(self.indexOf(''d'')
+                        + 1)).getSeconds() <= 315360000'
+                  maxBytes:
+                    description: MaxBytes is the most that the messages may total,
+                      with their properties, such as 50Gi.
+                    maxLength: 20
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a number of bytes, such as 1048576, 512Mi or
+                        1.5G
+                      rule: 'type(self) == int ? self >= 0 : self.matches(''^([0-9]{1,18}|[0-9]{1,6}([.][0-9]{1,3})?(k|M|G|T|Ki|Mi|Gi|Ti))$'')'
+                type: object
               retry:
                 description: Retry holds a requeued message back for a while before
                   it is delivered again.
@@ -383,7 +412,14 @@ spec:
                 || has(self.overflow) || has(self.deadLetter) || has(self.deliveryLimit)
                 || has(self.retry) || has(self.deduplicationWindow) || has(self.maxPriority)
                 || has(self.singleActiveConsumer) || has(self.consumerTimeout) ||
-                has(self.expires) || has(self.alternateExchange) || has(self.definition)
+                has(self.retention) || has(self.expires) || has(self.alternateExchange)
+                || has(self.definition)
+            - fieldPath: .retention
+              message: 'is for streams: set applyTo to streams'
+              rule: '!has(self.retention) || self.applyTo == ''streams'''
+            - fieldPath: .maxBytes
+              message: 'is not for streams: set retention.maxBytes'
+              rule: '!has(self.maxBytes) || self.applyTo != ''streams'''
           status:
             default:
               observedGeneration: -1

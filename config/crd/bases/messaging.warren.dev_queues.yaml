@@ -45,6 +45,10 @@ spec:
       name: Dropped
       priority: 1
       type: integer
+    - jsonPath: .status.stream.lag
+      name: Lag
+      priority: 1
+      type: integer
     - jsonPath: .spec.vhost
       name: VHost
       priority: 1
@@ -243,6 +247,34 @@ spec:
                 - drop-head
                 - reject-publish-dlx
                 type: string
+              retention:
+                description: Retention is what a stream keeps. Unset is everything.
+                minProperties: 1
+                properties:
+                  maxAge:
+                    description: MaxAge is how long a message is kept, in whole seconds,
+                      such as 7d or 1h30m.
+                    maxLength: 40
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be whole seconds, and longer than zero
+                      rule: self.matches('[1-9]') && !self.contains('ms')
+                    - message: 'must be a duration such as 7d, 1h30m, 90s or 500ms:
+                        whole numbers, largest unit first, and at most 3650d in all'
+                      rule: 'size(self) > 0 && self.matches(''^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?([0-9]{1,12}ms)?$'')
+                        && (self.contains(''d'') ? int(self.split(''d'')[0]) : 0)
+                        * 86400 + duration(''0s'' + self.substring(self.indexOf(''d'')
+                        + 1)).getSeconds() <= 315360000'
+                  maxBytes:
+                    description: MaxBytes is the most that the messages may total,
+                      with their properties, such as 50Gi.
+                    maxLength: 20
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a number of bytes, such as 1048576, 512Mi or
+                        1.5G
+                      rule: 'type(self) == int ? self >= 0 : self.matches(''^([0-9]{1,18}|[0-9]{1,6}([.][0-9]{1,3})?(k|M|G|T|Ki|Mi|Gi|Ti))$'')'
+                type: object
               retry:
                 description: Retry holds a requeued message back for a while before
                   it is delivered again.
@@ -312,12 +344,14 @@ spec:
                   and keeps the others in reserve.
                 type: boolean
               type:
-                description: Type is quorum, which keeps every message on disk, or
-                  classic, which follows each message's delivery mode. Unset is quorum,
-                  or classic if the queue is not durable.
+                description: Type is quorum, which keeps every message on disk; classic,
+                  which follows each message's delivery mode; or stream, which keeps
+                  messages after they are read. Unset is quorum, or classic if the
+                  queue is not durable.
                 enum:
                 - quorum
                 - classic
+                - stream
                 type: string
               vhost:
                 default: /
@@ -337,15 +371,48 @@ spec:
             type: object
             x-kubernetes-validations:
             - fieldPath: .durable
-              message: a quorum queue is always durable
+              message: a quorum queue or a stream is always durable
               rule: self.durable || !has(self.type) || self.type == 'classic'
             - fieldPath: .type
               message: 'cannot be changed: it decides how the messages are stored'
-              rule: '(has(self.type) ? self.type == ''quorum'' : self.durable) ==
-                (has(oldSelf.type) ? oldSelf.type == ''quorum'' : oldSelf.durable)'
+              rule: '(has(self.type) ? self.type : self.durable ? ''quorum'' : ''classic'')
+                == (has(oldSelf.type) ? oldSelf.type : oldSelf.durable ? ''quorum''
+                : ''classic'')'
             - fieldPath: .overflow
               message: reject-publish-dlx needs deadLetter
               rule: self.overflow != 'reject-publish-dlx' || has(self.deadLetter)
+            - fieldPath: .retention
+              message: 'is for streams: set type to stream'
+              rule: '!has(self.retention) || has(self.type) && self.type == ''stream'''
+            - fieldPath: .messageTTL
+              message: 'is not for streams: set retention.maxAge'
+              rule: '!has(self.type) || self.type != ''stream'' || !has(self.messageTTL)'
+            - fieldPath: .maxLength
+              message: 'is not for streams: set retention.maxBytes'
+              rule: '!has(self.type) || self.type != ''stream'' || !has(self.maxLength)'
+            - fieldPath: .maxBytes
+              message: 'is not for streams: set retention.maxBytes'
+              rule: '!has(self.type) || self.type != ''stream'' || !has(self.maxBytes)'
+            - fieldPath: .overflow
+              message: is not for streams, which never refuse a message
+              rule: '!has(self.type) || self.type != ''stream'' || self.overflow ==
+                ''reject-publish'''
+            - fieldPath: .deadLetter
+              message: is not for streams
+              rule: '!has(self.type) || self.type != ''stream'' || !has(self.deadLetter)'
+            - fieldPath: .deliveryLimit
+              message: is not for streams
+              rule: '!has(self.type) || self.type != ''stream'' || !has(self.deliveryLimit)'
+            - fieldPath: .retry
+              message: is not for streams
+              rule: '!has(self.type) || self.type != ''stream'' || !has(self.retry)'
+            - fieldPath: .maxPriority
+              message: is not for streams
+              rule: '!has(self.type) || self.type != ''stream'' || !has(self.maxPriority)'
+            - fieldPath: .singleActiveConsumer
+              message: is not for streams, whose consumers take turns by sharing a
+                name
+              rule: '!has(self.type) || self.type != ''stream'' || !self.singleActiveConsumer'
           status:
             default:
               observedGeneration: -1
@@ -484,6 +551,60 @@ spec:
                 description: SharedBy is the namespace whose virtual host it was declared
                   in, if that is another's.
                 type: string
+              stream:
+                description: Stream is set for a stream on a Broker that Warren runs.
+                properties:
+                  firstOffset:
+                    description: FirstOffset is that of the oldest message.
+                    format: int64
+                    type: integer
+                  lag:
+                    description: Lag is the greatest of any named consumer.
+                    format: int64
+                    type: integer
+                  nextOffset:
+                    description: NextOffset is the one that the next message will
+                      get.
+                    format: int64
+                    type: integer
+                  positions:
+                    description: Positions are those of the 20 names with the most
+                      lag.
+                    items:
+                      description: StreamPosition is how far the consumers with one
+                        name have acknowledged a stream.
+                      properties:
+                        consumers:
+                          description: Consumers is how many are running. One of them
+                            is sent messages.
+                          format: int64
+                          type: integer
+                        lag:
+                          description: Lag is how many retained messages there are
+                            from that offset on.
+                          format: int64
+                          type: integer
+                        name:
+                          description: Name is their x-stream-consumer-name.
+                          type: string
+                        offset:
+                          description: Offset is where the next one starts.
+                          format: int64
+                          type: integer
+                      required:
+                      - consumers
+                      - lag
+                      - name
+                      - offset
+                      type: object
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                required:
+                - firstOffset
+                - nextOffset
+                type: object
               tenantUsage:
                 description: TenantUsage is, on a subscriber's Queue, what the whole
                   namespace uses of each of the Broker's tenantLimits.

@@ -99,6 +99,7 @@ spec:
                 enum:
                 - quorum
                 - classic
+                - stream
                 type: string
               deletionPolicy:
                 default: IfEmpty

@@ -87,6 +87,10 @@ func TestATeamServesItselfFromItsOwnNamespace(t *testing.T) {
 	if jobs := team.kubectl("get", "jobs", "--output=name"); jobs != "" {
 		t.Errorf("the plugin left %s", jobs)
 	}
+
+	host.kubectl("patch", "broker/main", "--type=merge", `--patch={"spec": {"suspended": true}}`)
+	host.await("broker/main", readyReason, "Suspended")
+	team.warren("peek orders"+asTeam, 2, "cannot reach the Broker")
 	team.awaitTunnels(0)
 	if rights, _ := host.try("", "auth", "can-i", "list", "pods", "--as=team"); rights != "no" {
 		t.Errorf("may the team list the Broker's pods? %s", rights)

@@ -70,7 +70,7 @@ type VHostSettings struct {
 	Tenant string `json:"tenant,omitempty"`
 	// Protected refuses the deletion of the virtual host.
 	Protected bool `json:"protected,omitempty"`
-	// Tracing is RabbitMQ's flag, which is stored for the tools that set it. Nothing is traced.
+	// Tracing describes each publish and delivery to the exchange amq.rabbitmq.trace.
 	Tracing bool `json:"tracing,omitempty"`
 }
 

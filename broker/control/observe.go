@@ -120,6 +120,8 @@ type TopologyExchange struct {
 	OperatorPolicy string `json:"operatorPolicy,omitempty"`
 	// Rate is the messages a second that clients publish to it.
 	Rate float64 `json:"rate"`
+	// Unroutable counts the messages that reached no queue from it, under this leader.
+	Unroutable int64 `json:"unroutable,omitempty"`
 	// Waiting counts its delayed messages that are due and have nowhere to go, and WaitingReason says why.
 	Waiting       int64  `json:"waiting,omitempty"`
 	WaitingReason string `json:"waitingReason,omitempty"`

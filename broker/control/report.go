@@ -64,10 +64,12 @@ type Object struct {
 	ReleasedBy string `json:"releasedBy,omitempty"`
 	// Counts is set for queues, and for exchanges that delay.
 	Counts *Counts `json:"counts,omitempty"`
-	// Verdict is set for managed queues.
-	Verdict *Verdict `json:"verdict,omitempty"`
 	// Stream is set for managed streams. It has the 20 positions with the most lag.
 	Stream *Stream `json:"stream,omitempty"`
+	// Unroutable is set for a managed exchange that has had such messages.
+	Unroutable *Unroutable `json:"unroutable,omitempty"`
+	// DeadLettered counts, by reason, the dead letters of a managed queue.
+	DeadLettered map[string]int64 `json:"deadLettered,omitempty"`
 	// Route is set for bindings.
 	Route *Route `json:"route,omitempty"`
 	// Effective is set for managed queues and exchanges.

@@ -30,6 +30,7 @@ type Batch struct {
 	ids          idLookups
 
 	publications []publication
+	watchers     []watchers
 	targets      []*Queue
 	placements   []journal.Placement
 	settlements  []queue.Settlement
@@ -68,6 +69,8 @@ type publication struct {
 	from, to, placed int32
 	// branches is 1 + the place of its first branch, if it passes a deduplicating exchange.
 	branches int32
+	// watchers is 1 + the place of those who are to see it, if there are any.
+	watchers int32
 	// fresh is set on a message from a publisher, which may be a duplicate.
 	fresh bool
 	// unrouted says that it matched no queue, and refused that one was full.
@@ -218,7 +221,7 @@ func (b *Batch) CommitAll() (journal.Ticket, error) {
 
 func (b *Batch) cancelPublications() {
 	for i := range b.publications {
-		b.publications[i].to = b.publications[i].from
+		b.publications[i].to, b.publications[i].watchers = b.publications[i].from, 0
 	}
 }
 
@@ -322,6 +325,9 @@ func (b *Batch) enqueue(w *work, p *publication) {
 			b.placements = append(b.placements, placement)
 		}
 	}
+	if p.watchers != 0 {
+		b.watchers[p.watchers-1].show(m, targets)
+	}
 	b.rememberInCaches(w, p)
 	p.placed = int32(len(b.placements))
 }
@@ -368,6 +374,7 @@ func (b *Batch) Close() {
 	b.deduplicated.reset()
 	b.ids.reset()
 	b.ids.mayRepeat = false
+	b.watchers, b.router.taps = nil, nil
 	clear(b.publications)
 	clear(b.targets)
 	clear(b.settlements)

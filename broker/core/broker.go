@@ -42,6 +42,8 @@ type Config struct {
 	Log     journal.Log
 	Scratch journal.Scratch
 	Logger  *slog.Logger
+	// Node names this member in traces.
+	Node string
 	// Prepared, if set, was made with the same settings and saves Open some work.
 	Prepared *Prepared
 	// Grouped says that another member may lead next. The broker then opens paused, until Start.
@@ -249,10 +251,12 @@ type Totals struct {
 	Received, Unroutable, Refused int64
 	queue.Totals
 	QueuesCreated, QueuesDeleted int64
+	// Untraced counts the events that a firehose dropped.
+	Untraced int64
 }
 
 type totals struct {
-	received, unroutable, refused atomic.Int64
+	received, unroutable, refused, untraced atomic.Int64
 	// The rest is guarded by Broker.mu.
 	ofDeleted        queue.Totals
 	created, deleted int64
@@ -262,7 +266,7 @@ type totals struct {
 func (b *Broker) Totals() Totals {
 	b.mu.RLock()
 	t := &b.totals
-	sum := Totals{t.received.Load(), t.unroutable.Load(), t.refused.Load(), t.ofDeleted, t.created, t.deleted}
+	sum := Totals{t.received.Load(), t.unroutable.Load(), t.refused.Load(), t.ofDeleted, t.created, t.deleted, t.untraced.Load()}
 	var queues []*Queue
 	for _, v := range b.vhosts {
 		queues = slices.AppendSeq(slices.Grow(queues, len(v.queues)), maps.Values(v.queues))

@@ -37,6 +37,8 @@ type ConsumerSpec struct {
 	ReplyAddress string
 	// Position is the consumer's last Position under an earlier leader, or 0.
 	Position uint64
+	// login is set by the session.
+	login *Login
 }
 
 // Consumer receives a queue's messages, or has got one with Session.Get.
@@ -46,6 +48,7 @@ type Consumer struct {
 	// reader is nil unless it consumes a stream.
 	reader *stream.Reader
 	sink   Sink
+	login  *Login // nil for a get
 }
 
 // Delivery is a message that awaits its outcome, which goes to Batch.Settle.
@@ -89,12 +92,14 @@ func (o *outlet) Deliver(entries *queue.Entries) {
 	for i := range entries.Len() {
 		fence = max(fence, o.queue.fence(entries.At(i)))
 	}
+	(*Consumer)(o).trace(entries)
 	o.sink.Deliver(entries, fence)
 	o.queue.work.served = append(o.queue.work.served, o.sink)
 }
 
 // Consume starts a consumer. Consuming control.ReplyQueue makes a private queue for direct replies.
 func (s *Session) Consume(spec ConsumerSpec, sink Sink) (*Consumer, error) {
+	spec.login = s.login
 	value, set := spec.Arguments.Get("x-priority")
 	_, ok := value.Int()
 	var q *Queue
@@ -145,7 +150,7 @@ func (q *Queue) admitConsumer(exclusive bool) error {
 func newConsumer(q *Queue, spec ConsumerSpec, sink Sink) *Consumer {
 	value, _ := spec.Arguments.Get("x-priority")
 	priority, _ := value.Int()
-	c := &Consumer{queue: q, sink: sink}
+	c := &Consumer{queue: q, login: spec.login, sink: sink}
 	c.state = &queue.Consumer{Outlet: (*outlet)(c), NoAck: spec.NoAck, Priority: priority}
 	if !spec.NoAck {
 		c.state.Prefetch = spec.Prefetch
@@ -262,6 +267,9 @@ func (s *Session) Get(name string, noAck bool, receive Getter) (found bool, err 
 		e, found = q.state.Get(&w.step, noAck)
 		if found {
 			w.flush(q)
+			if f := s.vhost.firehose.Load(); f != nil {
+				q.traceDelivery(f, &e, s.login)
+			}
 			receive(&q.getter, &e, q.state.Counts().Ready, q.fence(&e))
 			q.state.Lent(&e, noAck)
 			s.Wrote(w.ticket)

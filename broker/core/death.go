@@ -136,7 +136,8 @@ func afterDeath(m *message.Message, from string, reason queue.Reason, target *qu
 	return message.Of(envelope, m.Body()), history
 }
 
-func firstDeath(envelope message.Envelope, from string, reason queue.Reason, now int64) wire.Value {
+// routingKeys lists a message's key and those of its CC header.
+func routingKeys(envelope message.Envelope) wire.Value {
 	keys := []wire.Value{stringOf(envelope.Address.RoutingKey())}
 	cc, _ := envelope.Properties.Headers().Get("CC")
 	for key := range cc.Items() {
@@ -144,6 +145,10 @@ func firstDeath(envelope message.Envelope, from string, reason queue.Reason, now
 			keys = append(keys, key)
 		}
 	}
+	return wire.Array(keys...)
+}
+
+func firstDeath(envelope message.Envelope, from string, reason queue.Reason, now int64) wire.Value {
 	// In RabbitMQ's order, which clients with ordered tables show.
 	death := wire.Table{
 		{Name: "count", Value: wire.Int(1)},
@@ -151,7 +156,7 @@ func firstDeath(envelope message.Envelope, from string, reason queue.Reason, now
 		{Name: "queue", Value: wire.String(from)},
 		{Name: "time", Value: wire.Timestamp(now / 1000)},
 		{Name: "exchange", Value: stringOf(envelope.Address.Exchange())},
-		{Name: "routing-keys", Value: wire.Array(keys...)},
+		{Name: "routing-keys", Value: routingKeys(envelope)},
 	}
 	if envelope.Properties.Has(wire.Expiration) {
 		return wire.Nested(append(death, wire.Field{Name: "original-expiration", Value: stringOf(envelope.Properties.Get(wire.Expiration))}))

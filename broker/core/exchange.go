@@ -32,7 +32,10 @@ type Exchange struct {
 	// hold has the delayed messages. It outlives an edit that turns delays off.
 	hold *Queue
 
-	in, out atomic.Int64
+	in, out    atomic.Int64
+	unroutable unroutable
+	// taps is nil unless it has any.
+	taps atomic.Pointer[[]*tap]
 }
 
 func (x *Exchange) String() string { return describe(exchangeKind, x.spec.Name, x.vhost) }
@@ -269,6 +272,7 @@ func (c *Change) removeExchange(x *Exchange) {
 		return // an auto-deletion came round to it
 	}
 	delete(v.exchanges, x.spec.Name)
+	x.forgetMisses()
 	for _, binding := range x.bindings {
 		c.removeBinding(binding)
 	}

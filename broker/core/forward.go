@@ -261,6 +261,10 @@ func (q *Queue) reroute(b *Batch, entry queue.Entry, loaded *queue.Entry, now in
 	b.targets = b.targets[:start+len(reached)]
 	if len(reached) == 0 {
 		o.noRoute = "exchange '" + from.spec.Name + "' routes them to no queue"
+		if !d.keep && q.subscriber == nil {
+			from.countUnroutable(1)
+			from.noteMiss(next.Address().RoutingKey(), q.sender())
+		}
 		next.Release()
 		return d
 	}
@@ -274,6 +278,7 @@ func (q *Queue) reroute(b *Batch, entry queue.Entry, loaded *queue.Entry, now in
 	// The publisher of a delayed message has its confirm, and cannot be told of a full queue.
 	d.publication, d.keep = b.Len(), d.keep || q.role == holding
 	b.add(publication{message: next, from: int32(start), to: int32(len(b.targets)), branches: branches, fresh: q.role == holding})
+	b.watch(q.sender(), nil)
 	return d
 }
 

@@ -197,7 +197,8 @@ type ExchangeInfo struct {
 	Alternate *string
 	ManagedBy string
 	// In counts what clients published to it, and Out the copies that queues got of those.
-	In, Out int64
+	In, Out    int64
+	Unroutable control.Unroutable
 	// Delayed is what a delayed exchange holds. Waiting of those are due and have nowhere to go, and Damaged cannot be read.
 	Delayed, Waiting, Damaged int64
 	// WaitingReason says why those that wait cannot leave.
@@ -208,7 +209,7 @@ type ExchangeInfo struct {
 func (x *Exchange) info() (ExchangeInfo, bool) {
 	info := ExchangeInfo{
 		VHost: x.vhost.name, ExchangeSpec: x.spec, ID: x.id, Alternate: x.alternate, ManagedBy: x.ownership.ManagedBy,
-		In: x.in.Load(), Out: x.out.Load(), Governance: Governance{x.match, x.declared()},
+		In: x.in.Load(), Out: x.out.Load(), Unroutable: x.unroutable.shown(), Governance: Governance{x.match, x.declared()},
 	}
 	if x.hold != nil {
 		held, _ := x.hold.info()

@@ -9,21 +9,23 @@ import (
 // Login is a user who has been authenticated. What it may do is looked up afresh.
 type Login struct {
 	auth.Identity
-	broker *Broker
+	// Address is where the client is. It is empty if that is not known.
+	Address string
+	broker  *Broker
 }
 
 // AuthenticateFrom is Authenticate for a password that a client at an address offers, and may be guessing.
 func (b *Broker) AuthenticateFrom(address, name, password string, loopback bool) (*Login, error) {
 	identity, err := b.authenticator.PasswordFrom(address, name, password, loopback)
 	b.authenticator.AMQP.Note(err)
-	return b.login(identity, err)
+	return b.loginFrom(address, identity, err)
 }
 
 // AuthenticateHTTP is AuthenticateFrom for a user of the HTTP API.
 func (b *Broker) AuthenticateHTTP(address, name, password string, loopback bool) (*Login, error) {
 	identity, err := b.authenticator.PasswordFrom(address, name, password, loopback)
 	b.authenticator.HTTP.Note(err)
-	return b.login(identity, err)
+	return b.loginFrom(address, identity, err)
 }
 
 // LoginAttempts are the logins of this leadership, by RabbitMQ's names for the protocols.
@@ -44,10 +46,14 @@ func (b *Broker) AuthenticateVouched(name string, loopback bool) (*Login, error)
 }
 
 func (b *Broker) login(identity auth.Identity, err error) (*Login, error) {
+	return b.loginFrom("", identity, err)
+}
+
+func (b *Broker) loginFrom(address string, identity auth.Identity, err error) (*Login, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Login{identity, b}, nil
+	return &Login{identity, address, b}, nil
 }
 
 // DefaultUser is the name of the configured administrator, or "".

@@ -94,6 +94,10 @@ func (b *Batch) publishToQueue(s *Session, m *message.Message, through wire.Addr
 		b.involve(q)
 	}
 	b.add(publication{message: m, from: from, to: int32(len(b.targets)), unrouted: !routed})
+	if !routed {
+		x.noteMiss(through.RoutingKey(), s.login.sender())
+	}
+	b.watch(s.login.sender(), s.vhost.firehose.Load())
 	return routed, nil
 }
 

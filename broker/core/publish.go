@@ -20,6 +20,8 @@ type lastRoute struct {
 	// address is set if the same address must give the same queues, targets[from:to].
 	address  wire.Address
 	from, to int32
+	// watched says that a tap or the firehose is to see the messages that take it.
+	watched bool
 	// Counts that the exchange has not been told yet.
 	in, out, unroutable int64
 }
@@ -29,8 +31,10 @@ func (l *lastRoute) end() {
 		x.in.Add(l.in)
 		x.out.Add(l.out)
 		totals := &x.vhost.broker.totals
-		if totals.received.Add(l.in); l.unroutable > 0 {
+		totals.received.Add(l.in)
+		if l.unroutable > 0 {
 			totals.unroutable.Add(l.unroutable)
+			x.countUnroutable(l.unroutable)
 		}
 		*l = lastRoute{}
 	}
@@ -113,12 +117,19 @@ func (b *Batch) Publish(s *Session, m *message.Message) (routed bool, err error)
 		branches = b.routeFresh(last.exchange)
 		last.to, last.address = int32(len(b.targets)), nil
 		b.involve(b.targets[last.from:]...)
+		last.watched = len(b.router.taps) > 0 || s.vhost.firehose.Load() != nil
+		if last.to == last.from && !isReply(address) {
+			last.exchange.noteMiss(address.RoutingKey(), s.login.sender())
+		}
 		if plain && len(b.router.visits) == 1 && !last.exchange.hashes() {
 			last.address = address
 		}
 	}
 	routed = reachesOwner(b.targets[last.from:last.to]) || isReply(address)
 	b.add(publication{message: m, from: last.from, to: last.to, branches: branches, fresh: true, unrouted: !routed})
+	if last.watched {
+		b.watch(s.login.sender(), s.vhost.firehose.Load())
+	}
 	last.in++
 	last.out += int64(last.to - last.from)
 	if !routed && last.to == last.from {

@@ -81,7 +81,7 @@ func restoreFrom(t *testing.T, level journal.Level, metadata map[string]string) 
 }
 
 func operatorOf(b *Broker) *Login {
-	return &Login{auth.Identity{Name: control.OperatorUser, Operator: true, Configured: true}, b}
+	return &Login{Identity: auth.Identity{Name: control.OperatorUser, Operator: true, Configured: true}, broker: b}
 }
 
 func newRestored(t *testing.T) restored { return restoreFrom(t, journal.MaxLevel, map[string]string{}) }

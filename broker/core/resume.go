@@ -45,7 +45,7 @@ func (b *Broker) Lineage() uint64 { return b.lineage }
 
 // Relogin is the login of a session that an earlier leader authenticated.
 func (b *Broker) Relogin(name string, configured bool) *Login {
-	return &Login{b.authenticator.Vouch(name, configured), b}
+	return &Login{Identity: b.authenticator.Vouch(name, configured), broker: b}
 }
 
 // Reconnect is Connect for a session that comes back, which no limit refuses. It gets its exclusive queues.
@@ -90,6 +90,7 @@ func (s *Session) Holder(queueID uint64) *Consumer {
 // Reconsume starts again a consumer that holds that many deliveries. It returns nil if the queue has gone.
 // Consumers must come back in the order that they first started.
 func (s *Session) Reconsume(queueID uint64, spec ConsumerSpec, sink Sink, held int) *Consumer {
+	spec.login = s.login
 	var q *Queue
 	if spec.Queue == control.ReplyQueue {
 		q, _ = s.declareReplyQueue(spec.ReplyAddress) // it is nil if that fails

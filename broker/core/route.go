@@ -22,6 +22,8 @@ type router struct {
 	visited map[*Exchange]struct{}
 	// subscriber is the tenant whose dead letter this is, if it comes from a subscriber's queue.
 	subscriber *tenant
+	// taps are those of the exchanges that the message has reached.
+	taps []*tap
 	// observer is nil except in a trace.
 	observer *tracer
 }
@@ -29,7 +31,7 @@ type router struct {
 // addKeys lists a message's routing key and those of its CC and BCC headers.
 func (r *router) addKeys(m *message.Message) {
 	r.message.Keys = append(r.message.Keys[:0], m.Address().RoutingKey())
-	r.message.Properties, r.subscriber = m.Properties(), nil
+	r.message.Properties, r.subscriber, r.taps = m.Properties(), nil, r.taps[:0]
 	if !r.message.Properties.Has(wire.Headers) {
 		return
 	}
@@ -54,6 +56,9 @@ func (r *router) route(x *Exchange, deduplicated bool, out []*Queue) []*Queue {
 	r.visits = append(r.visits[:0], x)
 	for i := 0; i < len(r.visits); i++ { //nolint:intrange // the list grows on the way
 		x := r.visits[i]
+		if taps := x.taps.Load(); taps != nil {
+			r.noteTaps(*taps)
+		}
 		if x.detains(r.message.Properties, deduplicated) {
 			out = append(out, x.hold)
 			continue

@@ -15,6 +15,7 @@ func (o *streamOutlet) Reserve(size int) bool { return o.sink.Reserve(size) }
 
 func (o *streamOutlet) Deliver(entries *queue.Entries) {
 	// The messages are in the log's order, so the last is the last to be committed.
+	(*Consumer)(o).trace(entries)
 	o.sink.Deliver(entries, entries.At(entries.Len()-1).Message.Ticket)
 	o.queue.work.served = append(o.queue.work.served, o.sink)
 }

@@ -83,7 +83,7 @@ func (b *Broker) TokenLogin(token string) (login *Login, local bool) {
 	if err != nil || issued.Seal == nil || !hmac.Equal(issued.Seal, b.authenticator.Seal(identity, token)) {
 		return nil, false
 	}
-	return &Login{identity, b}, issued.Local
+	return &Login{Identity: identity, broker: b}, issued.Local
 }
 
 // RevokeToken ends a token. That is safe once the ticket is committed.

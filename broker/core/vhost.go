@@ -28,6 +28,9 @@ type VHost struct {
 	edits atomic.Uint64
 	// connections changes under Broker.sessionsMu.
 	connections atomic.Int64
+	taps        taps
+	// firehose is nil unless tracing is on.
+	firehose atomic.Pointer[firehose]
 
 	// These are guarded by Broker.mu.
 	ownership ownership
@@ -210,6 +213,7 @@ func (c *Change) setVHostSettings(v *VHost, settings topology.VHostSettings) {
 	c.after = append(c.after, func() {
 		v.account.SetQuota(quota(v.settings.Limits))
 		v.account.SetGroup(v.tenant.accountOrNone())
+		v.setTracing(v.settings.Tracing)
 	})
 }
 

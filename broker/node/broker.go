@@ -73,7 +73,7 @@ func (n *Node) runLeaderships() {
 func (n *Node) brokerConfig(log journal.Log) core.Config {
 	c := n.config
 	return core.Config{
-		Log: log, Logger: n.logger, Grouped: n.keys != nil,
+		Log: log, Logger: n.logger, Node: n.name(), Grouped: n.keys != nil,
 		MemoryLimit: c.MemoryLimit, MaxMessageSize: c.MaxMessageSize, DiskReserve: c.DiskReserve, DiskSpace: n.replica.DiskSpace,
 		OperatorPasswordFile: c.OperatorPasswordFile, DefaultUserDir: c.DefaultUserDir,
 		DefaultQueueType: c.DefaultQueueType, ConsumerTimeout: c.ConsumerTimeout,

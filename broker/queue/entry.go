@@ -2,6 +2,7 @@ package queue
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"sort"
 
@@ -47,6 +48,17 @@ const (
 // String is the reason as x-death gives it.
 func (r Reason) String() string {
 	return [...]string{"rejected", "expired", "maxlen", "delivery_limit", "due"}[r]
+}
+
+// ByReason yields the counts that are not zero, under the names that x-death gives the reasons.
+func (d Deaths) ByReason() iter.Seq2[string, int64] {
+	return func(yield func(string, int64) bool) {
+		for reason, count := range d {
+			if count != 0 && !yield(Reason(reason).String(), count) {
+				return
+			}
+		}
+	}
 }
 
 // The layout of Entry.flags.

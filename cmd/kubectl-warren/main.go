@@ -29,7 +29,7 @@ func main() {
 	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl_complete-") {
 		args = append([]string{cobra.ShellCompRequestCmd}, args...)
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // A second signal ends the program at once.
 	os.Exit(run(ctx, args, os.Stdin, os.Stdout, os.Stderr))
 }
@@ -49,7 +49,8 @@ reached no queue, the broker is not well), and 2 when the command could not do i
 	t := newTarget(root)
 	defer t.close()
 	t.completing = len(args) > 0 && strings.HasPrefix(args[0], cobra.ShellCompRequestCmd)
-	addGroup(root, "A running broker:", statusCommand(t), consoleCommand(t), publishCommand(t), peekCommand(t), purgeCommand(t), moveCommand(t), migrateCommand(t))
+	addGroup(root, "A running broker:", statusCommand(t), consoleCommand(t), publishCommand(t), peekCommand(t), findCommand(t), tapCommand(t), unroutableCommand(t),
+		purgeCommand(t), moveCommand(t), migrateCommand(t))
 	addGroup(root, "A running broker, or files with -f:", graphCommand(t), routeCommand(t), lintCommand(t))
 	addGroup(root, "Files:", importCommand(t), applyCommand(t))
 	root.SetArgs(args)

@@ -30,6 +30,10 @@ type Status struct {
 	Troubled []Queue `json:"troubled,omitempty"`
 	// TroubledExchanges are the delayed exchanges that hold due messages with nowhere to go, or damaged ones.
 	TroubledExchanges []Exchange `json:"troubledExchanges,omitempty"`
+	// Diagnoses say why queues are not draining, the worst first.
+	Diagnoses control.Diagnoses `json:"diagnoses,omitzero"`
+	// Unroutable are the exchanges that have had messages which reached no queue.
+	Unroutable []Exchange `json:"unroutable,omitempty"`
 	// Limits and Policies are shown to a login with the monitoring tag.
 	Limits   []Limit  `json:"limits,omitempty"`
 	Policies []Policy `json:"policies,omitempty"`
@@ -78,6 +82,9 @@ func (s *Session) Status(ctx context.Context, vhost string, deepest int) (*Statu
 	var queues []Queue
 	for _, topology := range topologies {
 		for _, exchange := range topology.Exchanges {
+			if exchange.Unroutable > 0 {
+				status.Unroutable = append(status.Unroutable, Exchange{topology.VHost, exchange})
+			}
 			if exchange.Waiting > 0 || exchange.Damaged > 0 {
 				status.TroubledExchanges = append(status.TroubledExchanges, Exchange{topology.VHost, exchange})
 			}
@@ -93,6 +100,9 @@ func (s *Session) Status(ctx context.Context, vhost string, deepest int) (*Statu
 		return cmp.Compare(b.Ready+b.Unacked+b.Delayed, a.Ready+a.Unacked+a.Delayed)
 	})
 	status.Queues = queues[:max(0, min(len(queues), deepest))]
+	if err := s.addDiagnoses(ctx, status, s.Scope(vhost)); err != nil {
+		return nil, err
+	}
 	return status, s.addLimitsAndPolicies(ctx, status, s.Scope(vhost))
 }
 

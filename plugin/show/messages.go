@@ -13,30 +13,7 @@ import (
 // Messages writes what was peeked at.
 func Messages(out io.Writer, peeked control.Peeked, asked control.PeekRequest) {
 	for index, message := range peeked.Messages {
-		fmt.Fprintf(out, "#%d  %s, key %q, %s", asked.Offset+index+1, Exchange(message.Exchange), message.RoutingKey, size(int64(message.Size)))
-		if message.Redelivered {
-			fmt.Fprint(out, ", redelivered")
-		}
-		fmt.Fprintln(out)
-		headers := message.Properties.Headers
-		message.Properties.Headers = nil
-		if properties := compact(message.Properties); properties != "{}" {
-			fmt.Fprintf(out, "    properties: %s\n", properties)
-		}
-		for _, header := range headers {
-			fmt.Fprintf(out, "    header %s: %s\n", Text(header.Name), compact(header.Value))
-		}
-		body := hex.Dump(message.Body)
-		if isText(message.Body) {
-			body = Lines(string(message.Body))
-		}
-		for line := range strings.Lines(body) {
-			fmt.Fprintf(out, "  | %s\n", strings.TrimSuffix(line, "\n"))
-		}
-		if rest := message.Size - len(message.Body); rest > 0 {
-			fmt.Fprintf(out, "    … and %s more\n", size(int64(rest)))
-		}
-		fmt.Fprintln(out)
+		writeMessage(out, fmt.Sprintf("#%d", asked.Offset+index+1), message)
 	}
 	total, noun := peeked.Ready, "ready message"
 	if asked.Waiting {
@@ -47,8 +24,39 @@ func Messages(out io.Writer, peeked control.Peeked, asked control.PeekRequest) {
 		fmt.Fprintf(out, "--waiting shows the %s that cannot leave the queue.\n", Count(peeked.Waiting, "dead letter"))
 	}
 	if shown := len(peeked.Messages); shown < asked.Count && int64(asked.Offset+shown) < total {
-		fmt.Fprintln(out, "A peek reaches only the first 10,000 messages of a queue, and its first 8 MiB.")
+		fmt.Fprintln(out, "A peek reaches only the first 10,000 messages of a queue, and its first 8 MiB. `find` searches all of it.")
 	}
+}
+
+// writeMessage writes a message under a title, with notes that are safe to print.
+func writeMessage(out io.Writer, title string, message control.Message, notes ...string) {
+	fmt.Fprintf(out, "%s  %s, key %q, %s", title, Exchange(message.Exchange), message.RoutingKey, size(int64(message.Size)))
+	if message.Redelivered {
+		fmt.Fprint(out, ", redelivered")
+	}
+	fmt.Fprintln(out)
+	for _, note := range notes {
+		fmt.Fprintf(out, "    %s\n", note)
+	}
+	headers := message.Properties.Headers
+	message.Properties.Headers = nil
+	if properties := compact(message.Properties); properties != "{}" {
+		fmt.Fprintf(out, "    properties: %s\n", properties)
+	}
+	for _, header := range headers {
+		fmt.Fprintf(out, "    header %s: %s\n", Text(header.Name), compact(header.Value))
+	}
+	body := hex.Dump(message.Body)
+	if isText(message.Body) {
+		body = Lines(string(message.Body))
+	}
+	for line := range strings.Lines(body) {
+		fmt.Fprintf(out, "  | %s\n", strings.TrimSuffix(line, "\n"))
+	}
+	if rest := message.Size - len(message.Body); rest > 0 {
+		fmt.Fprintf(out, "    … and %s more\n", size(int64(rest)))
+	}
+	fmt.Fprintln(out)
 }
 
 // Progress is a bar that is redrawn on a terminal, and elsewhere is a line every few seconds.

@@ -47,10 +47,12 @@ func Status(out io.Writer, status *remote.Status) {
 	}
 	section(t, status.Troubled, t.trouble, "WAITING", "DAMAGED", "VHOST", "QUEUE", "DEAD LETTERS WAIT BECAUSE")
 	section(t, status.TroubledExchanges, t.exchangeTrouble, "WAITING", "DAMAGED", "VHOST", "EXCHANGE", "DUE MESSAGES WAIT BECAUSE")
+	section(t, status.Unroutable, func(x remote.Exchange) { t.row(x.Unroutable, x.VHost, Exchange(x.Name)) }, "UNROUTABLE", "VHOST", "EXCHANGE")
 	section(t, status.Limits, t.limit, "USED", "LIMIT", "OF", "FOR")
 	section(t, status.Policies, t.policy, "QUEUES", "EXCHANGES", "ENFORCED", "VHOST", "POLICY")
 	section(t, status.NotReady, func(r remote.NotReady) { t.row(r.Resource, r.Reason, r.Message) }, "NOT READY", "REASON", "MESSAGE")
 	t.Flush()
+	diagnoses(out, status.Diagnoses)
 }
 
 // section writes a heading and the first items, unless there are none.

@@ -124,7 +124,7 @@ func TestWhatIsLeftOutIsNamed(t *testing.T) {
 	"queues": [{"name": "log", "arguments": {"x-queue-type": "stack"}}, {"name": "jobs"}, {"name": "lax", "arguments": {"x-max-priority": 1000}}],
 	"bindings": [{"source": "amq.topic", "destination": "log", "destination_type": "queue"}]}`)
 
-	omissions(t, plan, `vhost "logs": its default queue type`, "tracing is stored", `no limit "max-joy"`, `permission "u" in vhost "/": it is left out`,
+	omissions(t, plan, `vhost "logs": its default queue type`, `no limit "max-joy"`, `permission "u" in vhost "/": it is left out`,
 		`topic permission "u" in vhost "/": its read pattern`, `parameter "drain"`, "there is no federation", "is not a valid message TTL", `policy "odd"`,
 		`exchange "dice"`, `exchange "later"`, `queue "log"`, `queue "lax"`, `binding "amq.topic to log"`, "would drop after 20")
 	if len(plan.Queues) != 1 || plan.Queues[0].Type != "quorum" || len(plan.Bindings)+len(plan.Exchanges)+len(plan.Permissions) != 0 {

@@ -91,9 +91,6 @@ func (r *resolver) addVHost(v VHost) {
 		r.omit("vhost", "", v.Name, "its default queue type is left out: %v", err)
 		v.DefaultQueueType, v.Metadata.DefaultQueueType = "", ""
 	}
-	if v.Tracing != nil && bool(*v.Tracing) && !r.fromWarren() {
-		r.omit("vhost", "", v.Name, "tracing is stored, but nothing is published to amq.rabbitmq.trace")
-	}
 	r.reportUnknownLimits("vhost", v.Name, VHostLimits, v.Limits)
 	r.defaultType[v.Name], r.vhostIndex[v.Name] = string(kind), len(r.VHosts)
 	r.VHosts = append(r.VHosts, v)

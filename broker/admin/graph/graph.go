@@ -48,7 +48,7 @@ func Describe(broker *core.Broker, rates stats.Rates, request control.TopologyRe
 func describeExchange(x *core.ExchangeInfo, rate stats.Rate) control.TopologyExchange {
 	described := control.TopologyExchange{
 		Name: x.Name, Type: x.Type, Internal: x.Internal, Arguments: x.Effective().Over(x.Arguments).Sorted(), ManagedBy: x.ManagedBy, Rate: rate[stats.In],
-		Waiting: x.Waiting, WaitingReason: x.WaitingReason, Damaged: x.Damaged,
+		Waiting: x.Waiting, WaitingReason: x.WaitingReason, Damaged: x.Damaged, Unroutable: x.Unroutable.Count,
 	}
 	described.Policy, described.OperatorPolicy = x.Match.Names()
 	if x.Alternate != nil {

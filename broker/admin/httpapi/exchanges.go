@@ -29,10 +29,12 @@ type exchangeJSON struct {
 }
 
 type exchangeStats struct {
-	In         int64   `json:"publish_in"`
-	InDetails  details `json:"publish_in_details"`
-	Out        int64   `json:"publish_out"`
-	OutDetails details `json:"publish_out_details"`
+	In                int64   `json:"publish_in"`
+	InDetails         details `json:"publish_in_details"`
+	Out               int64   `json:"publish_out"`
+	OutDetails        details `json:"publish_out_details"`
+	Unroutable        int64   `json:"unroutable"`
+	UnroutableDetails details `json:"unroutable_details"`
 }
 
 var exchangeListing = listing[manage.Exchange, *exchangeJSON]{
@@ -41,13 +43,17 @@ var exchangeListing = listing[manage.Exchange, *exchangeJSON]{
 	find:  func(r *request, vhost, name string) (*manage.Exchange, error) { return r.caller.Exchange(vhost, name) },
 	keys: map[string]func(*manage.Exchange) sortKey{
 		"type":                                   byText(func(x *manage.Exchange) string { return x.Type }),
+		"message_stats.unroutable":               byNumber(func(x *manage.Exchange) int64 { return x.Unroutable.Count }),
+		"message_stats.unroutable_details.rate":  byNumber(func(x *manage.Exchange) float64 { return x.Rate[stats.Unroutable] }),
 		"message_stats.publish_in_details.rate":  byNumber(func(x *manage.Exchange) float64 { return x.Rate[stats.In] }),
 		"message_stats.publish_out_details.rate": byNumber(func(x *manage.Exchange) float64 { return x.Rate[stats.Out] }),
 	},
 	show: func(_ *request, x *manage.Exchange) *exchangeJSON {
 		return &exchangeJSON{
 			x.Name, x.VHost, x.Type, x.Durable, x.AutoDelete, x.Internal, x.Arguments, originOf(&x.Governance, x.ManagedBy),
-			x.Delayed, x.Waiting, x.WaitingReason, x.Damaged, exchangeStats{x.In, perSecond(x.Rate[stats.In]), x.Out, perSecond(x.Rate[stats.Out])},
+			x.Delayed, x.Waiting, x.WaitingReason, x.Damaged, exchangeStats{
+				x.In, perSecond(x.Rate[stats.In]), x.Out, perSecond(x.Rate[stats.Out]), x.Unroutable.Count, perSecond(x.Rate[stats.Unroutable]),
+			},
 		}
 	},
 }

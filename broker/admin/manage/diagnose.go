@@ -3,6 +3,7 @@ package manage
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/warren-mq/warren/broker/admin/diagnosis"
@@ -108,16 +109,19 @@ func (c *Caller) StuckAmong(consumers []amqp.ConsumerInfo) (stuck []control.Stal
 	return stuck[:min(len(stuck), maxStuck)]
 }
 
-// addVerdicts gives a report's managed queues the broker's judgement.
-func (m *Manager) addVerdicts(report *control.Report) {
-	rates := m.sampler.Rates()
+// completeReport adds what the sampler knows of a report's managed objects.
+func (m *Manager) completeReport(report *control.Report) {
 	for i := range report.Objects {
-		object := &report.Objects[i]
-		if object.Kind != control.KindQueue || object.ManagedBy == "" {
-			continue
-		}
-		if q, found := m.broker.Queue(object.VHost, object.Name); found {
-			object.Verdict = new(rates.Facts(&q).Judge())
+		switch object := &report.Objects[i]; {
+		case object.ManagedBy == "":
+		case object.Kind == control.KindQueue:
+			q, _ := m.broker.Queue(object.VHost, object.Name)
+			object.DeadLettered = maps.Collect(m.sampler.QueueSoFar(&q).Totals.DeadLettered.ByReason())
+		case object.Kind == control.KindExchange:
+			x, _ := m.broker.Exchange(object.VHost, object.Name)
+			if unroutable := m.sampler.ExchangeSoFar(&x).Unroutable; unroutable.Count > 0 {
+				object.Unroutable = &unroutable
+			}
 		}
 	}
 }

@@ -20,6 +20,7 @@ type Figures struct {
 	VHosts      []VHostFigures
 	Users       []UserQuota
 	Tenants     []core.TenantInfo
+	Rates       stats.Rates
 	Queues      iter.Seq[*core.QueueInfo]
 	Exchanges   iter.Seq[*core.ExchangeInfo]
 }
@@ -37,6 +38,7 @@ func (m *Manager) Figures() Figures {
 	group, _ := m.group.Group() // A leadership that has just ended has no members.
 	f := Figures{
 		Totals: m.broker.Totals(), Churn: m.server.Churn(), Alarms: m.Alarms(), MemoryLimit: m.broker.MemoryLimit(), Members: group.Members,
+		Rates: m.Rates(),
 		Users: m.userQuotas(), Tenants: m.broker.Tenants(), Queues: m.broker.Queues(namesOf(vhosts)...), Exchanges: m.broker.Exchanges(namesOf(vhosts)...),
 	}
 	for _, v := range vhosts {

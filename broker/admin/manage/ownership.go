@@ -11,7 +11,7 @@ func (c *Caller) Report(request control.ReportRequest) (control.Report, error) {
 		return control.Report{}, err
 	}
 	report, err := c.broker.Report(request)
-	c.addVerdicts(&report)
+	c.completeReport(&report)
 	return report, err
 }
 

@@ -28,6 +28,7 @@ func (s scrape) broker(f manage.Figures) {
 	s.counter("messages_acked", "Deliveries that were acknowledged.")(f.Totals.Acknowledged)
 	s.counter("messages_dead", "Messages that were rejected, expired or over a limit.")(f.Totals.Died)
 	s.counter("messages_deduplicated", "Messages that were dropped as duplicates.")(f.Totals.Duplicates)
+	s.counter("traces_dropped", "Events that were not published to amq.rabbitmq.trace, for lack of room.")(f.Totals.Untraced)
 	s.counter("queues_created", "Queues that were created.")(f.Totals.QueuesCreated)
 	s.counter("queues_deleted", "Queues that were deleted.")(f.Totals.QueuesDeleted)
 	s.counter("connections_opened", "AMQP connections that were opened.")(f.Churn.ConnectionsOpened)
@@ -60,6 +61,7 @@ type reported struct {
 	counts      queue.Counts
 	totals      queue.Totals
 	stream      *control.Stream
+	outlook
 }
 
 // deepestFirst puts the deepest queues first, and then those that have carried the most.
@@ -92,7 +94,7 @@ func (s scrape) objects(f manage.Figures, most int) []*reported {
 		sum.Damaged += q.Counts.Damaged
 		sum.Consumers += q.Counts.Consumers
 		if !shortLived(q) {
-			candidate = reported{q.VHost, q.Name, q.Counts, q.Totals, q.Stream}
+			candidate = reported{q.VHost, q.Name, q.Counts, q.Totals, q.Stream, outlookOf(q, f.Rates)}
 			chosen.Offer(&candidate)
 		}
 	}

@@ -77,6 +77,8 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		if c.names {
 			s.queues(queues)
 			s.streams(queues)
+			s.outlooks(queues)
+			s.unroutable(figures)
 			s.vhosts(figures.VHosts)
 			s.limits(figures)
 		}

@@ -43,7 +43,7 @@ type savedTotals struct {
 	savedSubject
 	// ID tells an object from a later one of the same name.
 	ID uint64 `json:"id"`
-	// For an exchange, Published and Delivered stand for In and Out.
+	// For an exchange, Published, Delivered and Refusals stand for In, Out and Unroutable.
 	Totals queue.Totals `json:"totals"`
 }
 
@@ -110,7 +110,7 @@ func (s *Sampler) objectTotals() (objects []savedTotals) {
 	for _, v := range s.broker.VHosts() {
 		for info := range s.broker.Exchanges(v.Name) {
 			x := s.ExchangeSoFar(info)
-			add(Exchange(v.Name, x.Name), x.ID, queue.Totals{Published: x.In, Delivered: x.Out})
+			add(Exchange(v.Name, x.Name), x.ID, queue.Totals{Published: x.In, Delivered: x.Out, Refusals: x.Unroutable.Count})
 		}
 		for info := range s.broker.Queues(v.Name) {
 			add(Queue(v.Name, info.Name), info.ID, s.QueueSoFar(info).Totals)
@@ -140,6 +140,7 @@ func (s *Sampler) ExchangeSoFar(info *core.ExchangeInfo) core.ExchangeInfo {
 	totals := s.earlierTotals(Exchange(x.VHost, x.Name), x.ID)
 	x.In += totals.Published
 	x.Out += totals.Delivered
+	x.Unroutable.Count += totals.Refusals
 	return x
 }
 

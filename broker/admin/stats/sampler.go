@@ -61,8 +61,8 @@ type Sampler struct {
 	round  int
 	times  [rateSamples]time.Time
 	meters map[Subject]*meter
-	// outlooks are those of the managed queues.
-	outlooks map[Subject]outlook
+	// oldest is ages.managed of the last round.
+	oldest map[Subject]int64
 
 	mu        sync.Mutex
 	histories map[Subject]*history
@@ -102,14 +102,14 @@ func (s *Sampler) run(figures []byte) {
 		case <-s.broker.Closed():
 			return
 		case now := <-time.After(wait):
-			snap := s.sample(now)
+			found := s.sample(now)
 			if now.Sub(lastSave) >= saveInterval {
 				lastSave = now
 				s.save()
 			}
 			// With very many queues, sample less often rather than take more of a core.
 			wait = min(max(Interval, 100*time.Since(now)), 15*Interval)
-			snap.followUp()
+			found.followUp(s.broker)
 		}
 	}
 }
@@ -121,17 +121,15 @@ type snapshot struct {
 	seconds float64
 	busy    Rates
 	vhosts  map[string]*control.Sample
-	// These are what review has found.
-	nextOutlooks    map[Subject]outlook
-	changed, unread []Subject
+	ages    ages
 }
 
-func (s *Sampler) sample(now time.Time) *snapshot {
+func (s *Sampler) sample(now time.Time) ages {
 	s.round++
 	oldest := &s.times[s.round%rateSamples]
 	snap := snapshot{
 		Sampler: s, now: now, seconds: now.Sub(*oldest).Seconds(),
-		busy: Rates{}, vhosts: map[string]*control.Sample{}, nextOutlooks: make(map[Subject]outlook, len(s.outlooks)),
+		busy: Rates{}, vhosts: map[string]*control.Sample{}, ages: ages{managed: make(map[Subject]int64, len(s.oldest))},
 	}
 	*oldest = now
 
@@ -155,7 +153,8 @@ func (s *Sampler) sample(now time.Time) *snapshot {
 	}
 	s.finishHistories(now, snap.vhosts)
 	s.rates.Store(new(snap.busy))
-	return &snap
+	s.oldest = snap.ages.managed
+	return snap.ages
 }
 
 func (s *snapshot) measureVHost(name string) *control.Sample {
@@ -163,15 +162,16 @@ func (s *snapshot) measureVHost(name string) *control.Sample {
 	var rate Rate
 	for q := range s.broker.Queues(name) {
 		counts := CountsOf(q.Counts)
-		own := s.measureMessages(Queue(name, q.Name), q.ID, counts, ValuesOf(q.Totals, counts))
-		s.review(q, own)
-		rate.Add(own)
+		rate.Add(s.measureMessages(Queue(name, q.Name), q.ID, counts, ValuesOf(q.Totals, counts)))
+		s.ages.note(q, s.oldest)
 		Add(&sum, counts, control.Rates{})
 	}
 	rate[In] = 0 // A message that enters several queues was published once.
 	for x := range s.broker.Exchanges(name) {
 		counts := heldBy(x)
-		rate[In] += s.measureMessages(Exchange(name, x.Name), 0, counts, Values{In: x.In, Out: x.Out})[In]
+		own := s.measureMessages(Exchange(name, x.Name), x.ID, counts, Values{In: x.In, Out: x.Out, Unroutable: x.Unroutable.Count})
+		rate[In] += own[In]
+		rate[Unroutable] += own[Unroutable]
 		Add(&sum, counts, control.Rates{})
 	}
 	if rate != (Rate{}) {

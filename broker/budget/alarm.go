@@ -91,7 +91,7 @@ func (b *Budget) review() (alarmed bool) {
 	if b.config.Measure != nil {
 		b.config.Measure()
 	}
-	heapFull := b.heap.check(b.config.MemoryLimit, written)
+	h := b.heap.check(b.config.MemoryLimit, written)
 	v := b.measureVolume()
 	b.writeLimit.Store(written + v.writable())
 	b.diskExhausted.Store(v.free < v.reserve/2)
@@ -101,6 +101,7 @@ func (b *Budget) review() (alarmed bool) {
 	groups := map[*Account]int64{}
 	for a := range b.accounts {
 		v.heaviest = max(v.heaviest, a.disk.used.Load())
+		h.heaviest = max(h.heaviest, a.Usage().Memory)
 		if group := a.group.Load(); group != nil {
 			groups[group] += a.storage.Load()
 		}
@@ -110,7 +111,7 @@ func (b *Budget) review() (alarmed bool) {
 	}
 	var memory, disk bool
 	for a := range b.accounts {
-		a.review(heapFull, v)
+		a.review(h, v)
 		alarm := a.Alarm()
 		memory, disk, alarmed = memory || alarm.Has(LowOnMemory), disk || alarm.Has(LowOnDisk), alarmed || alarm != nil
 	}
@@ -135,9 +136,9 @@ func shortages(memory, disk bool) (reasons []string) {
 	return reasons
 }
 
-func (a *Account) review(heapFull bool, v volume) {
+func (a *Account) review(h heapState, v volume) {
 	lowOnDisk := v.blocks(a.disk.used.Load(), a.Alarm().Has(LowOnDisk))
-	reasons := shortages(heapFull || a.Room(State) <= 0, lowOnDisk)
+	reasons := shortages(h.blocks(a.Usage().Memory) || a.Room(State) <= 0, lowOnDisk)
 	overdrawn := lowOnDisk
 	quotaLeft := int64(unlimited)
 	for _, bound := range [...]*Account{a, a.group.Load()} {

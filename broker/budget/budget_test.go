@@ -51,13 +51,36 @@ func TestTheHeaviestOnDiskIsBlockedFirstAndAlone(t *testing.T) {
 			{reserve * 3 / 2, nil},
 			{reserve*3/2 - 1, []string{"heavy"}},
 			{reserve * 6 / 5, []string{"heavy", "half"}},
-			{reserve, []string{"heavy", "half", "empty"}},
+			{reserve, []string{"heavy", "half"}},
+			{reserve / 2, []string{"heavy", "half", "empty"}},
 			{reserve * 2, nil},
 		} {
 			free.Store(step.free)
 			expectBlocked(t, b, accounts, step.want...)
 		}
 	})
+}
+
+func TestAShortageThatNoAccountCausedBlocksAll(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b, free := start(t)
+		accounts := []*Account{b.Open("small"), b.Open("empty")}
+		accounts[0].Store(1, Size{}, Size{1 << 20, 1 << 20})
+		free.Store(reserve)
+		expectBlocked(t, b, accounts, "small", "empty")
+	})
+}
+
+func TestAFullHeapBlocksBystandersLast(t *testing.T) {
+	const mib = 1 << 20
+	for _, c := range []struct {
+		inUse, heaviest, holds int64
+		want                   bool
+	}{{70, 40, 40, false}, {75, 40, 40, true}, {75, 40, 1, false}, {75, 1, 0, true}, {86, 40, 0, true}} {
+		if got := (heapState{c.inUse * mib, 100 * mib, c.heaviest * mib}).blocks(c.holds * mib); got != c.want {
+			t.Errorf("%+v: blocked is %v", c, got)
+		}
+	}
 }
 
 func TestEachAccountLeavesMemoryForTheNext(t *testing.T) {

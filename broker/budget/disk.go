@@ -75,8 +75,9 @@ func (b *Budget) DiskExhausted() bool { return b.diskExhausted.Load() }
 
 // volume is the disk as one review found it.
 //
-// Every publisher is blocked at the reserve. Above that lies a margin, at the top of which the heaviest
-// account is blocked alone. As the others use the margin up, ever lighter ones join it.
+// Above the reserve lies a margin, at the top of which the heaviest account is blocked alone. As the others
+// use the margin up, ever lighter ones join it. What was let in before can take much of the margin at
+// once, so bystanders go on into the first half of the reserve.
 type volume struct {
 	free, reserve, margin int64
 	heaviest              int64
@@ -98,11 +99,17 @@ func (v volume) blocks(stored int64, waiting bool) bool {
 	if waiting {
 		left -= v.margin / 4
 	}
-	if left <= 0 || left >= v.margin {
-		return left <= 0
+	switch {
+	case left >= v.margin:
+		return false
+	case left <= 0:
+		return left <= -v.reserve/2 || !isBystander(stored, v.heaviest, v.reserve/2)
 	}
 	return stored > 0 && float64(stored)/float64(v.heaviest) >= float64(left)/float64(v.margin)
 }
+
+// isBystander reports whether an account holds next to nothing, while the heaviest holds enough to have caused a shortage.
+func isBystander(holds, heaviest, enough int64) bool { return heaviest >= enough && holds <= heaviest/16 }
 
 // writable is how much may be written before the volume must be measured again.
 func (v volume) writable() int64 {

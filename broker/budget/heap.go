@@ -7,11 +7,14 @@ import (
 	"time"
 )
 
-// heapShare is the part of the memory limit, in percent, at which every account has an alarm.
-// The pools keep well under it, so this only catches memory that was never charged.
-const heapShare = 72
+// These are the parts of the memory limit, in percent, at which all but bystanders have an alarm, and at which
+// they have one too. The pools keep well under both, so this only catches memory that was never charged.
+const (
+	heapShare          = 72
+	bystanderHeapShare = 85
+)
 
-// HeapLimit is the MemoryInUse at which every publisher is blocked.
+// HeapLimit is the MemoryInUse at which publishers are blocked.
 func HeapLimit(memoryLimit int64) int64 { return memoryLimit / 100 * heapShare }
 
 // MemoryInUse is the process's memory that the last garbage collection could not free.
@@ -41,8 +44,22 @@ type heap struct {
 	nextCollection time.Time
 }
 
-// check reports whether the heap is full.
-func (h *heap) check(memoryLimit, published int64) (full bool) {
+// heapState is the heap as one review found it.
+type heapState struct {
+	inUse, memoryLimit int64
+	heaviest           int64
+}
+
+// blocks reports whether an account that holds that much memory must wait.
+func (h heapState) blocks(holds int64) bool {
+	if isBystander(holds, h.heaviest, h.memoryLimit/16) {
+		return h.inUse > h.memoryLimit/100*bystanderHeapShare
+	}
+	return h.inUse > HeapLimit(h.memoryLimit)
+}
+
+// check collects garbage if that is due, and measures the heap.
+func (h *heap) check(memoryLimit, published int64) heapState {
 	limit := HeapLimit(memoryLimit)
 	if began := time.Now(); MemoryInUse() > limit && !began.Before(h.nextCollection) {
 		// Pooled buffers outlive one collection.
@@ -55,7 +72,7 @@ func (h *heap) check(memoryLimit, published int64) (full bool) {
 		debug.FreeOSMemory()
 		h.done(began, time.Now())
 	}
-	return MemoryInUse() > limit
+	return heapState{inUse: MemoryInUse(), memoryLimit: memoryLimit}
 }
 
 // trimmer gives back the pooled buffers that a burst leaves behind. Only a

@@ -36,6 +36,9 @@ func (c *connection) openChannel(id uint16, method wire.MethodID) error {
 	case len(c.channels) >= c.channelMax:
 		return wire.Errorf(wire.NotAllowed, "number of channels opened (%d) has reached the negotiated channel_max (%d)", len(c.channels), c.channelMax)
 	}
+	if len(c.channels)%8 == 7 {
+		c.awaitCollector()
+	}
 	ch := &channel{c: c, id: id}
 	var err error
 	if ch.session, err = c.session.OpenChannel(int(id), ch, ch.replyWith(method, false, &wire.ChannelOpenOk{})); err != nil {

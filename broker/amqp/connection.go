@@ -86,6 +86,7 @@ func newConnection(s *Server, conn net.Conn, peer Peer) *connection {
 func (c *connection) run() {
 	defer c.endSession()
 	defer c.in.use(nil, 0)
+	c.awaitCollector()
 	if !c.handshake() {
 		return
 	}
@@ -100,6 +101,7 @@ func (c *connection) run() {
 	defer stopHeartbeats()
 
 	err := c.read()
+	c.awaitCollector()
 
 	c.mu.Lock()
 	if c.phase == serving {

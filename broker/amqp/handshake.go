@@ -63,6 +63,9 @@ func (s *Server) properties() wire.Table {
 // handshake reports whether the connection is open.
 func (c *connection) handshake() bool {
 	defer close(c.opened)
+	if c.peer.handshakeEnded != nil {
+		defer c.peer.handshakeEnded()
+	}
 	_ = c.conn.SetDeadline(time.Now().Add(handshakeTimeout))
 	cause, err := c.negotiate()
 	if err == nil {

@@ -6,8 +6,8 @@ import (
 	"github.com/warren-mq/warren/broker/budget"
 )
 
-// connectionMemory is what a connection is charged, in bytes. It covers its session's first few channels and consumers.
-const connectionMemory = 16 << 10
+// connectionMemory is what a connection is charged, in bytes. It covers its stacks, and its session's first few channels and consumers.
+const connectionMemory = budget.ConnectionSize
 
 // How long a client may keep memory that others wait for, while it does nothing with it.
 const (
@@ -15,6 +15,9 @@ const (
 	sendTimeout    = 30 * time.Second
 	receiveTimeout = 5 * time.Second
 )
+
+// awaitCollector keeps thousands of clients that come or go at once from outrunning the garbage collector.
+func (c *connection) awaitCollector() { c.server.member.Budget().AwaitCollector() }
 
 // take charges the account, waiting for room if need be. It reports false if the connection was interrupted first.
 // The connection must not be locked.

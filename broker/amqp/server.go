@@ -38,12 +38,15 @@ type Peer struct {
 	// Interrupted is set only if a follower relays the client's bytes, as it does at feature level 1. When the connection
 	// is lost, it reports whether the follower stopped or was lost, which must not count against the client's deliveries.
 	Interrupted func() bool `json:"-"`
+	// handshakeEnded is set by Admit.
+	handshakeEnded func()
 }
 
 // Server lasts as long as its process.
 type Server struct {
-	member *session.Member
-	config Config
+	member   *session.Member
+	config   Config
+	arrivals arrivals
 
 	maxConnections int
 	// outboxLimit is how much may wait for one socket.
@@ -71,6 +74,7 @@ func NewServer(member *session.Member, config Config) *Server {
 	config.MaxMessageSize = cmp.Or(config.MaxMessageSize, core.DefaultMaxMessageSize)
 	s := &Server{
 		member: member, config: config, connections: map[*connection]struct{}{}, bySession: map[uint64]*connection{},
+		arrivals:       arrivals{left: make(chan struct{}, 1)},
 		maxConnections: int(member.Budget().Capacity(budget.Connections) / connectionMemory),
 	}
 	member.Inspect = s.answerLeader

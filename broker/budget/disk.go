@@ -109,7 +109,9 @@ func (v volume) blocks(stored int64, waiting bool) bool {
 }
 
 // isBystander reports whether an account holds next to nothing, while the heaviest holds enough to have caused a shortage.
-func isBystander(holds, heaviest, enough int64) bool { return heaviest >= enough && holds <= heaviest/16 }
+func isBystander(holds, heaviest, enough int64) bool {
+	return heaviest >= enough && holds <= heaviest/16
+}
 
 // writable is how much may be written before the volume must be measured again.
 func (v volume) writable() int64 {

@@ -34,11 +34,14 @@ const (
 // the store's cache, reads under way, garbage, the program and the kernel's socket buffers.
 var shares = [kinds]int64{Cache: 12, State: 55, Buffers: 6, Receiving: 13, Sending: 20, Transactions: 28}
 
+// ConnectionSize is what one connection takes of the Connections pool.
+const ConnectionSize = 24 << 10
+
 const (
 	totalShare = 58
 	maxCache   = 1 << 30
-	// fixedUse is about what the log's buffers and the like take under load, however low the limit.
-	fixedUse = 20 << 20
+	// fixedUse is about what the log's buffers, Go's runtime and the like take under load, however low the limit.
+	fixedUse = 40 << 20
 )
 
 // totalCapacity bounds the pools together, so that full pools leave the heap short of its own alarm.

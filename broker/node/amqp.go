@@ -50,7 +50,7 @@ func (n *Node) serveAMQP(conn net.Conn) (serve func()) {
 	default:
 		direct := amqpPeer(client, isLoopback(client.Addr))
 		direct.Security = security
-		return func() { n.amqp.Serve(conn, direct) }
+		return n.amqp.Admit(conn, direct, n.ctx.Done())
 	}
 }
 

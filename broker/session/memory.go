@@ -8,9 +8,9 @@ import (
 // What a session is charged, in bytes. Its connection's own share covers its first few channels
 // and consumers, so that a client can come and drain a virtual host that has no room left.
 const (
-	channelMemory  = 1 << 10
+	channelMemory  = 1536
 	consumerMemory = 768
-	includedMemory = 6 << 10
+	includedMemory = 8 << 10
 	// includedDeliveries is the part of channelMemory that is for its unacknowledged deliveries.
 	includedDeliveries = 512
 	// remoteMemory is the leader's share of a connection to another member.

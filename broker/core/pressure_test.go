@@ -96,12 +96,15 @@ func TestAPolicyCanBeSetDuringADiskAlarm(t *testing.T) {
 }
 
 func TestTheDefaultMemoryLimitHolds100000QueuesWithABindingEach(t *testing.T) {
-	const scale = 4
-	b := must(Open(Config{Log: heldlog.New(t), Scratch: heldlog.NewScratch(t), MemoryLimit: 512 << 20 / scale}))
+	const scale = 20
+	b := must(Open(Config{Log: heldlog.New(t), Scratch: heldlog.NewScratch(t), MemoryLimit: 512 << 20}))
 	defer b.Close()
 	f := fixture{Session: must(b.Connect(must(b.Authenticate(auth.Guest, auth.Guest, true)), DefaultVHost, nil)), t: t}
 	for i := range 100_000 / scale {
-		f.declare(fmt.Sprint("billing.invoices.", i), "amq.direct", text("x-queue-type", "quorum"))
+		before := f.Account().Holds(budget.State)
+		f.declare(fmt.Sprint("billing.invoices.", 90_000+i), "amq.direct", text("x-queue-type", "quorum"))
+		// Each stands for many, to keep the test short.
+		f.Account().Charge(budget.State, (scale-1)*(f.Account().Holds(budget.State)-before))
 	}
 }
 

@@ -124,14 +124,23 @@ func (m *member) drainOncePrepared() {
 		return
 	}
 	leadership.drain()
-	grace := stopGrace + m.replica.config.Leeway
 	if m.successor != raft.None && (!m.handover.orderly || m.stalled()) {
-		grace = handOverGrace
+		m.finishDrainingAfter(leadership, handOverGrace, 0)
+	} else {
+		m.finishDrainingAfter(leadership, stopGrace, m.replica.config.Leeway)
 	}
+}
+
+// finishDrainingAfter gives the broker a grace, and then some leeway for as long as it has a majority to commit with.
+func (m *member) finishDrainingAfter(leadership *Leadership, grace, leeway time.Duration) {
 	time.AfterFunc(grace, func() {
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		if m.leadership.Load() == leadership {
+		switch {
+		case m.leadership.Load() != leadership:
+		case leeway > 0 && m.quorate():
+			m.finishDrainingAfter(leadership, handOverGrace, leeway-handOverGrace)
+		default:
 			m.finishDraining()
 		}
 	})

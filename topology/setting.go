@@ -3,6 +3,7 @@ package topology
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/warren-mq/warren/broker/wire"
 )
@@ -191,6 +192,8 @@ func (s *Setting) textFault(value wire.Value) string {
 		return fmt.Sprintf("{value_too_long,%d}", len(value.Data))
 	case s.Key == maxAgeKey && !isAge(value):
 		return "invalid_max_age"
+	case s.Key == groupByKey:
+		return groupByFault(string(value.Data))
 	case s.Kind == Text || slices.Contains(s.Choices, string(value.Data)):
 		return ""
 	case s.Key != typeKey:
@@ -198,6 +201,15 @@ func (s *Setting) textFault(value wire.Value) string {
 	default:
 		return fmt.Sprintf(`"unsupported queue type '%s'"`, value.Data)
 	}
+}
+
+// groupByFault refuses a header's name with a space at either end, since "header: id" would silently group nothing.
+func groupByFault(value string) string {
+	name, inHeader := strings.CutPrefix(value, ByHeader)
+	if value == ByRoutingKey || inHeader && name != "" && name == strings.TrimSpace(name) {
+		return ""
+	}
+	return fmt.Sprintf("must be routingKey or header:NAME, not %.80q", value)
 }
 
 func (s *Setting) integerFault(value wire.Value) string {

@@ -8,10 +8,17 @@ import (
 // MaxMilliseconds bounds every time that a setting gives. It is ten years.
 const MaxMilliseconds = 315_360_000_000
 
+// The values of GroupBy. The name of a header follows ByHeader.
+const (
+	ByRoutingKey = "routingKey"
+	ByHeader     = "header:"
+)
+
 const (
 	unbounded   = math.MaxInt64
 	typeKey     = "queue-type"
 	priorityKey = "max-priority"
+	groupByKey  = "group-by"
 )
 
 // Settings is the table of settings, in the order that forms and reports show them.
@@ -20,7 +27,7 @@ var Settings = append([]*Setting{
 	Type, Expires, MessageTTL, DeadLetterExchange, DeadLetterRoutingKey, DeadLetterStrategy,
 	MaxLength, MaxBytes, MaxPriority, Overflow, SingleActiveConsumer, DeliveryLimit,
 	RetryType, RetryMin, RetryMax, RetryMultiplier, RetryJitter,
-	DeduplicationWindow, UniqueIDs, ConsumerTimeout, MaxAge,
+	DeduplicationWindow, UniqueIDs, ConsumerTimeout, GroupBy, MaxAge,
 	AlternateExchange, MaxDelayed, MaxDelayedBytes, CacheSize, CacheTTL,
 }, ignored...)
 
@@ -123,6 +130,11 @@ var (
 		Key: "single-active-consumer", Argument: "x-single-active-consumer", Field: "singleActiveConsumer", For: Queues,
 		Kind: Boolean, Policy: Fills, Compared: true, noun: "single active consumer flag",
 		Help: "Delivers to one consumer at a time, and keeps the others in reserve.",
+	}
+	GroupBy = &Setting{
+		Key: groupByKey, Argument: "x-group-by", Field: "groupBy", For: Queues,
+		Kind: Text, Policy: Fills, Compared: true, Level: 2, noun: "group key; it should be routingKey or header:NAME",
+		Help: "Delivers the messages of each key one at a time, in order. It is routingKey or header:NAME.",
 	}
 	ConsumerTimeout = &Setting{
 		Key: "consumer-timeout", Argument: "x-consumer-timeout", Field: "consumerTimeout", For: AllQueues,

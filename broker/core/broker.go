@@ -77,6 +77,7 @@ type Broker struct {
 	budget        *budget.Budget
 	meter         meter
 	workers       *workers.Pool[*VHost]
+	censuses      censuses
 	pacing        pacing
 	totals        totals
 	authenticator *auth.Authenticator

@@ -88,7 +88,7 @@ type outlet Consumer
 func (o *outlet) Reserve(size int) bool { return o.sink.Reserve(size) }
 
 func (o *outlet) Deliver(entries *queue.Entries) {
-	var fence journal.Ticket
+	fence := o.queue.groupFence()
 	for i := range entries.Len() {
 		fence = max(fence, o.queue.fence(entries.At(i)))
 	}
@@ -270,7 +270,7 @@ func (s *Session) Get(name string, noAck bool, receive Getter) (found bool, err 
 			if f := s.vhost.firehose.Load(); f != nil {
 				q.traceDelivery(f, &e, s.login)
 			}
-			receive(&q.getter, &e, q.state.Counts().Ready, q.fence(&e))
+			receive(&q.getter, &e, q.state.Counts().Ready, max(q.fence(&e), q.groupFence()))
 			q.state.Lent(&e, noAck)
 			s.Wrote(w.ticket)
 		}
@@ -296,7 +296,7 @@ func (q *Queue) take(try func(w *work) bool) error {
 		w := q.vhost.broker.newWork()
 		w.lock(q)
 		q.lastUsed = w.step.Now
-		done := q.ended || try(w) || q.state.Counts().Ready == 0
+		done := q.ended || try(w) || q.state.Counts().Ready == 0 || q.state.HeldBack()
 		if !done {
 			// What lies before the next message may have expired, and must leave first.
 			w.own = q.state.Leaving()

@@ -355,6 +355,7 @@ func (c *Change) reconfigure(q *Queue, settings queue.Settings) {
 		}
 		q.autoDelete = q.spec.AutoDelete
 		q.state.Configure(settings)
+		c.startCensus(q)
 		if q.stream != nil {
 			q.stream.Retain(q.retention(q.match))
 		}

@@ -3,6 +3,7 @@ package core
 import (
 	"sync"
 
+	"github.com/warren-mq/warren/broker/budget"
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/queue"
 	"github.com/warren-mq/warren/internal/chans"
@@ -57,6 +58,10 @@ func (w *work) lock(q *Queue) {
 	q.work = w
 	q.startMetering()
 	q.state.Allowance = q.allowance(w.step.Now)
+	if q.state.Grouped() {
+		// Groups take no more than they leave, so they alone never block the publishers.
+		q.state.GroupAllowance = q.account.Room(budget.State)
+	}
 }
 
 func (w *work) unlock(q *Queue) {

@@ -9,6 +9,23 @@ import "slices"
 // The caller then has up to four things to do: Flush, TakeLeaving, NextLoad and NextScan.
 func (q *Queue) Advance(s *Step) int64 {
 	wake := q.releaseDelayed(s)
+	if q.groups != nil {
+		wake = min(wake, q.advanceGroups(s))
+	} else {
+		q.advanceLanes(s)
+	}
+	for _, l := range q.lanes {
+		if e := l.first(); e != nil {
+			wake = min(wake, e.deadline)
+		}
+	}
+	if q.ids != nil {
+		wake = min(wake, q.tendIDs(s))
+	}
+	return wake
+}
+
+func (q *Queue) advanceLanes(s *Step) {
 	q.dispatch(s)
 	for _, l := range q.lanes {
 		// After the dispatch, so that a time to live of 0 reaches a waiting consumer.
@@ -20,15 +37,6 @@ func (q *Queue) Advance(s *Step) int64 {
 		q.kill(s, q.pop(l), MaxLength)
 		q.expire(s, l)
 	}
-	for _, l := range q.lanes {
-		if e := l.first(); e != nil {
-			wake = min(wake, e.deadline)
-		}
-	}
-	if q.ids != nil {
-		wake = min(wake, q.tendIDs(s))
-	}
-	return wake
 }
 
 // mustDrop reports whether the head must go to make room. It waits for any read
@@ -45,21 +53,24 @@ func (q *Queue) expire(s *Step, l *lane) {
 	}
 }
 
-// next returns the lane whose first message can be delivered now, or nil.
-func (q *Queue) next(s *Step) *lane {
+// next returns the entry that can be delivered now, or nil. It is first in the lane, or in a group if that is nil.
+func (q *Queue) next(s *Step) (*Entry, *lane) {
+	if q.groups != nil {
+		return q.nextInTurn(s), nil
+	}
 	for _, l := range q.inTurn() {
 		e := l.first()
 		for ; e != nil && e.missed(s.Now); e = l.first() {
 			q.kill(s, q.pop(l), Expired)
 		}
 		if e != nil && e.Message != nil {
-			return l
+			return e, l
 		}
 		if !l.empty() {
 			break
 		}
 	}
-	return nil
+	return nil, nil
 }
 
 // kill ends an entry that is in no list, by way of the dead-letter exchange if there is one.
@@ -71,6 +82,9 @@ func (q *Queue) kill(s *Step, e Entry, reason Reason) {
 		return
 	}
 	q.trouble().deadLettered[reason]++
+	if q.groups != nil {
+		q.noteLeaving(&e)
+	}
 	q.freeID(s, e.Seq)
 	q.leave(e, reason)
 }

@@ -66,7 +66,14 @@ func (q *Queue) Pick(at Place) *Browsing {
 // browseLane reads from the entries or from the tail, whichever comes first, as far as the next of the other kind.
 func (q *Queue) browseLane(l *lane, numbers span, budget int64) *Browsing {
 	b := &Browsing{Load: Load{id: q.id, priority: l.priority, budget: budget}}
-	entries := l.entriesIn(numbers, int(min(budget/entryCost+1, maxBrowsed)))
+	limit := int(min(budget/entryCost+1, maxBrowsed))
+	var entries []Entry
+	if q.groups != nil {
+		entries = q.groups.entriesIn(l.priority, numbers, limit) // They all came before those of the lane.
+	}
+	if len(entries) == 0 {
+		entries = l.entriesIn(numbers, limit)
+	}
 	stored := span{max(numbers.from, l.tail.from), min(numbers.to, l.tail.last)}
 	hasStored := l.tail.count > 0 && stored.from <= stored.to
 	if hasStored && (len(entries) == 0 || stored.from < entries[0].Seq) {
@@ -132,7 +139,7 @@ func (l *lane) entriesIn(numbers span, limit int) (found []Entry) {
 		add(e)
 	}
 	keepFirst()
-	for _, run := range slices.Backward(l.returned.packed) {
+	for _, run := range l.returned.packed {
 		if run.first.Seq <= numbers.to && run.last.Seq >= numbers.from {
 			for e := range run.All() {
 				add(e)

@@ -33,6 +33,9 @@ func (q *Queue) delay(s *Step, e Entry, due int64) {
 		q.shed(&e)
 		q.shelveID(e.Seq)
 	}
+	if q.groups != nil {
+		q.groups.noteRetrying(&e)
+	}
 	q.delayed.list(Lane(q.id, e.Priority), e.Home()).add(e, s.Now)
 	q.delayed.count++
 	q.delayed.bytes += int64(e.Size)
@@ -83,7 +86,7 @@ func (q *Queue) releaseDelayed(s *Step) int64 {
 // nextDelayed returns the list whose message is to be released next, or nil.
 func (q *Queue) nextDelayed() (first *delayList) {
 	for _, l := range q.delayed.lists {
-		if l.next() != never && (first == nil || l.next().Before(first.next())) && !q.lane(uint8(l.lane)).fullOfRetries() {
+		if l.next() != never && (first == nil || l.next().Before(first.next())) && q.takesRetries(uint8(l.lane)) {
 			first = l
 		}
 	}
@@ -94,9 +97,14 @@ func (q *Queue) nextDelayed() (first *delayList) {
 // any more that are due stay in storage, and count as delayed, until some have gone.
 const maxReadyRetries = 16384
 
+// takesRetries is always true of a grouped queue, where a retry that stayed delayed would hold up others.
+func (q *Queue) takesRetries(priority uint8) bool {
+	return q.groups != nil || !q.lane(priority).fullOfRetries()
+}
+
 // fullOfRetries looks at one place of the head, because messages that have come back are its oldest.
 func (l *lane) fullOfRetries() bool {
-	return len(l.returned.packed) >= maxReadyRetries/packAt || l.head.Len() >= maxReadyRetries && l.head.At(maxReadyRetries-1).Attempts > 0
+	return l.returned.packedRetries >= maxReadyRetries || l.head.Len() >= maxReadyRetries && l.head.At(maxReadyRetries-1).Attempts > 0
 }
 
 // delayWake is when a message is next due, or is to be read back.

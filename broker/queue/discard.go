@@ -11,7 +11,7 @@ func (q *Queue) WouldDiscard(next *Settings, now int64) int64 {
 		count = q.WouldPushOut(next, 0, 0)
 	}
 	if next.MessageTTL < q.settings.MessageTTL {
-		var old int64
+		old := q.groups.olderThan(now - next.MessageTTL)
 		for _, l := range q.lanes {
 			old += min(l.olderThan(now-next.MessageTTL), q.ready)
 		}

@@ -7,16 +7,16 @@ func (q *Queue) dispatch(s *Step) {
 		if c == nil {
 			return
 		}
-		l := q.next(s)
-		if l == nil {
+		e, l := q.next(s)
+		if e == nil {
 			return
 		}
-		if !c.Outlet.Reserve(len(l.head.At(0).Message.Payload())) {
+		if !c.Outlet.Reserve(len(e.Message.Payload())) {
 			c.stalled = true
 			q.refresh(c)
 			// A large message that was read in for this consumer alone must not wait in memory.
-			if l.head.At(0).Size > maxLoadBytes/8 && q.resident > q.Allowance && q.consumers.waiting() == nil {
-				q.shed(l.head.At(0))
+			if e.Size > maxLoadBytes/8 && q.resident > q.Allowance && q.consumers.waiting() == nil {
+				q.shed(e)
 			}
 			continue
 		}
@@ -36,8 +36,14 @@ func (q *Queue) dispatch(s *Step) {
 	}
 }
 
-func (q *Queue) handOut(s *Step, l *lane, noAck bool) Entry {
-	e := q.pop(l)
+// handOut takes the entry that next returned with that lane.
+func (q *Queue) handOut(s *Step, l *lane, noAck bool) (e Entry) {
+	if l != nil {
+		e = q.pop(l)
+	} else {
+		e = q.takeTurn(s)
+		l = q.lane(e.Priority)
+	}
 	q.totals.Delivered++
 	if e.Redelivered() {
 		q.totals.Redelivered++
@@ -73,8 +79,11 @@ func (q *Queue) Flush() bool {
 // Get hands out the next message, if it is in memory. The caller treats the
 // entry as Outlet.Deliver does, and then calls Lent.
 func (q *Queue) Get(s *Step, noAck bool) (Entry, bool) {
-	l := q.next(s)
-	if l == nil || q.Saturated() {
+	if q.groups != nil {
+		q.sort(s)
+	}
+	e, l := q.next(s)
+	if e == nil || q.Saturated() {
 		return Entry{}, false
 	}
 	if noAck {
@@ -97,15 +106,17 @@ func (q *Queue) Lent(e *Entry, noAck bool) {
 
 // Borrow takes the next message, if it is in memory, without delivering it.
 // It must be settled as Acknowledged or Interrupted.
-func (q *Queue) Borrow(s *Step) (Entry, bool) {
-	l := q.next(s)
-	if l == nil {
-		return Entry{}, false
+func (q *Queue) Borrow(s *Step) (e Entry, found bool) {
+	if q.groups != nil {
+		e, found = q.borrowOldest(s)
+	} else if _, l := q.next(s); l != nil {
+		e, found = q.pop(l), true
 	}
-	e := q.pop(l)
-	q.unacked++
-	q.unackedBytes += int64(e.Size)
-	return e, true
+	if found {
+		q.unacked++
+		q.unackedBytes += int64(e.Size)
+	}
+	return e, found
 }
 
 // UnackedBytes is the size of the bodies that await settlement.

@@ -29,6 +29,10 @@ func (q *Queue) Enqueue(s *Step, m *message.Message) journal.Placement {
 		q.spill(s, &e, m)
 	}
 	switch {
+	case q.groups != nil && q.sortsAtOnce():
+		q.hold(&e, m.Retain())
+		e.deadline = q.deadline(m)
+		q.sortIn(s, e)
 	case l.tail.count == 0 && q.fits(m):
 		q.pushHead(l, e, m)
 	case l.tail.count == 0 && (q.consumers.waiting() != nil || q.deadline(m) <= s.Now):

@@ -85,5 +85,8 @@ func Release(entries []Entry) {
 // since another member may have a sound copy, and only a purge removes it.
 func (q *Queue) SetAside(e Entry) {
 	q.stopMoving(&e)
+	if q.groups != nil {
+		q.letGroupGoOn(&e)
+	}
 	q.damaged = append(q.damaged, e)
 }

@@ -27,10 +27,17 @@ type Load struct {
 	keep    bool
 	// ids is nil unless the messages may hold ids.
 	ids *IDLookup
+	// grouped is nil if the entries are a lane's.
+	grouped *groupLoad
 }
 
 // WantsLoad reports whether NextLoad would return anything.
-func (q *Queue) WantsLoad() bool { return q.starved(false) != nil }
+func (q *Queue) WantsLoad() bool {
+	if q.groups != nil {
+		return q.wantsGroupLoad()
+	}
+	return q.starved(false) != nil
+}
 
 // starved returns a lane that needs reading. A getter counts as a waiting consumer.
 func (q *Queue) starved(getter bool) *lane {
@@ -58,20 +65,29 @@ const entryCost = 128
 
 // NextLoad says what should be read, or nil. Its result goes to Loaded.
 func (q *Queue) NextLoad(getter bool) *Load {
+	if q.groups != nil {
+		return q.nextGroupLoad(getter)
+	}
 	l := q.starved(getter)
 	if l == nil {
 		return nil
 	}
-	q.readAhead = min(max(2*q.readAhead, minLoadBytes), maxLoadBytes)
-	load := &Load{
-		id: q.id, priority: l.priority,
-		budget: min(q.readAhead, max(q.Allowance-q.resident, minLoadBytes)),
-		ids:    q.beginLoadLookup(),
-		keep:   l == q.front() && (getter || q.consumers.waiting() != nil),
-	}
+	load := q.newLoad()
+	load.keep = l == q.front() && (getter || q.consumers.waiting() != nil)
 	if !load.keep && q.Allowance <= q.resident {
 		load.budget = 1 // With no room to keep any, only the first one's deadline is wanted.
 	}
+	return l.readFront(load)
+}
+
+func (q *Queue) newLoad() *Load {
+	q.readAhead = min(max(2*q.readAhead, minLoadBytes), maxLoadBytes)
+	return &Load{id: q.id, budget: min(q.readAhead, max(q.Allowance-q.resident, minLoadBytes)), ids: q.beginLoadLookup()}
+}
+
+// readFront makes a load read the front of the lane.
+func (l *lane) readFront(load *Load) *Load {
+	load.priority = l.priority
 	if l.tail.count > 0 && (l.head.Len() == 0 || l.head.At(0).Message != nil || l.head.At(0).Seq >= l.tail.from) {
 		load.tail = l.tail
 		return load
@@ -86,8 +102,10 @@ func (q *Queue) NextLoad(getter bool) *Load {
 }
 
 // Mixed reports whether the load draws on both sources, in which case the log
-// must be committed first, or the order could come out wrong.
-func (l *Load) Mixed() bool { return l.tail.logged && l.tail.spilled }
+// must be committed first, or the order could come out wrong. A census must wait likewise.
+func (l *Load) Mixed() bool {
+	return l.tail.logged && l.tail.spilled || l.grouped != nil && l.grouped.census != nil
+}
 
 // Read fetches the messages, and reports whether the first one was there.
 // If not, it may be tried again when more is committed.
@@ -100,6 +118,9 @@ func (l *Load) Read(from Sources) (bool, error) {
 }
 
 func (l *Load) readMessages(from Sources) (bool, error) {
+	if l.grouped != nil {
+		return l.readGrouped(from)
+	}
 	if l.tail.count == 0 {
 		err := Fetch(from, l.id, l.Entries)
 		return l.Entries[0].found(), err
@@ -208,6 +229,9 @@ func (l *Load) Discard() {
 // needs was not there.
 func (q *Queue) Loaded(load *Load) error {
 	defer load.Discard()
+	if load.grouped != nil {
+		return q.groupsLoaded(load)
+	}
 	l := q.lane(load.priority)
 	if load.tail.count == 0 {
 		return q.fill(l, load)

@@ -23,7 +23,7 @@ const laneSize = int64(unsafe.Sizeof(lane{})) + 224
 // Footprint says what memory the queue takes.
 func (q *Queue) Footprint() Footprint {
 	const entrySize = int64(unsafe.Sizeof(Entry{}))
-	f := Footprint{Cache: q.resident, Unstored: q.unstored, State: q.waiting.memory() + q.TimerMemory()}
+	f := Footprint{Cache: q.resident, Unstored: q.unstored, State: q.waiting.memory() + q.TimerMemory() + q.groups.footprint()}
 	f.State += entrySize * int64(q.leaving.Cap()+cap(q.damaged))
 	// A queue that has been destroyed has no lanes, and must be charged nothing.
 	if q.troubles != nil && q.lanes != nil {
@@ -74,7 +74,7 @@ func (q *Queue) Evictable() bool { return q.evictable && q.resident > 0 || q.has
 
 // hasSpareLanes is false while any message is out of its lane, since it is not known which that is.
 func (q *Queue) hasSpareLanes() bool {
-	return q.unacked == 0 && slices.ContainsFunc(q.lanes, (*lane).empty) && q.Counts().Held() == q.ready
+	return q.unacked == 0 && (q.groups == nil || q.groups.count == 0) && slices.ContainsFunc(q.lanes, (*lane).empty) && q.Counts().Held() == q.ready
 }
 
 // DropSpareLanes gives back the memory of the lanes that have no message.
@@ -88,6 +88,9 @@ func (q *Queue) DropSpareLanes(s *Step) {
 // Evict gives back the memory of the ready messages that can be read back, for a queue that has fallen idle.
 func (q *Queue) Evict() {
 	q.readAhead, q.evictable = 0, false
+	if q.groups != nil {
+		q.eachHeadEntry(q.shed)
+	}
 	for _, l := range q.lanes {
 		if e := l.first(); e != nil && e.Message != nil {
 			l.oldest = e.Message.Time()

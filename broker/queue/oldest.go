@@ -53,6 +53,10 @@ func (l *lane) learnArrival() bool {
 // is only in storage and has not been read. The last one that was known then stands in for it.
 func (q *Queue) Oldest() (oldest Arrival, exact bool) {
 	exact = true
+	if q.groups != nil {
+		_, unread := q.groups.unreadFirst()
+		oldest, exact = q.groups.arrival.Arrival, !unread
+	}
 	for _, l := range q.lanes {
 		exact = l.learnArrival() && exact
 		if time := l.arrival.Time; time != 0 && (oldest.Time == 0 || time < oldest.Time) {
@@ -64,6 +68,11 @@ func (q *Queue) Oldest() (oldest Arrival, exact bool) {
 
 // UnreadFirsts lists where the lanes start that keep Oldest from being exact. What is read from each goes to FoundFirst.
 func (q *Queue) UnreadFirsts() (starts []Place) {
+	if q.groups != nil {
+		if start, unread := q.groups.unreadFirst(); unread {
+			starts = append(starts, start)
+		}
+	}
 	for _, l := range q.lanes {
 		if !l.learnArrival() {
 			starts = append(starts, Place{l.priority, l.start()})
@@ -74,7 +83,9 @@ func (q *Queue) UnreadFirsts() (starts []Place) {
 
 // FoundFirst takes note of the message that a lane had first when it started at that place.
 func (q *Queue) FoundFirst(start Place, m *message.Message) {
-	if l := q.findLane(start.Priority); l != nil {
+	if q.groups != nil && start.Seq <= q.groups.sortedTo {
+		q.groups.arrival = firstArrival{arrivalOf(m), start.Seq}
+	} else if l := q.findLane(start.Priority); l != nil {
 		l.arrival = firstArrival{arrivalOf(m), start.Seq}
 	}
 }

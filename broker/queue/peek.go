@@ -2,6 +2,13 @@ package queue
 
 // Peek returns requests that read about the first limit ready messages, by priority and then in order, and takes none.
 func (q *Queue) Peek(limit int, budget int64) []*Load {
+	if q.groups != nil {
+		return q.peekGrouped(limit, budget)
+	}
+	return q.peekLanes(limit, budget)
+}
+
+func (q *Queue) peekLanes(limit int, budget int64) []*Load {
 	var loads []*Load
 	for _, l := range q.lanes {
 		head := &Load{id: q.id}

@@ -21,6 +21,9 @@ func (q *Queue) Purge(s *Step) int64 {
 		q.remove(s, &q.damaged[i])
 	}
 	q.purgeNear(s)
+	if q.groups != nil {
+		q.purgeGroups(s)
+	}
 	// The tails come last, since storage can drop one at once only if little else is left in its lane.
 	s.endRun()
 	for _, l := range q.lanes {
@@ -54,7 +57,7 @@ func (q *Queue) Destroy(s *Step) {
 			s.batch(InScratch).Drop(Lane(q.id, l.priority))
 		}
 	}
-	q.lanes = nil
+	q.lanes, q.groups = nil, nil
 }
 
 // remove ends an entry that is in no list.
@@ -63,10 +66,13 @@ func (q *Queue) remove(s *Step, e *Entry) {
 	q.letGo(e)
 }
 
-// erase takes an entry's message out of storage, and frees its id.
+// erase takes an entry's message out of storage, and frees its id and its group.
 func (q *Queue) erase(s *Step, e *Entry) {
 	if home := e.Home(); home != InMemory {
 		s.settle(home, Lane(q.id, e.Priority), e.Seq, e.Size)
 	}
 	q.freeID(s, e.Seq)
+	if q.groups != nil {
+		q.letGroupGoOn(e)
+	}
 }

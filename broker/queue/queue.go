@@ -17,6 +17,8 @@ import (
 type Queue struct {
 	// Allowance is how much memory its messages may take. Past it they are only stored.
 	Allowance int64
+	// GroupAllowance is how much its groups may take. Past it messages wait unsorted.
+	GroupAllowance int64
 
 	id       uint64
 	durable  bool
@@ -30,6 +32,7 @@ type Queue struct {
 	waiting waiting // could not leave
 	damaged []Entry
 	out     *Packed // nil until KeepOut
+	groups  *groups // nil unless it has x-group-by
 	ids     *ids    // nil unless it deduplicates
 	// written covers the records that it has given the log, if it has timers.
 	written journal.Ticket
@@ -134,7 +137,14 @@ func (q *Queue) Settings() *Settings { return &q.settings }
 // applies to them too; their priorities stay as they were.
 func (q *Queue) Configure(settings Settings) {
 	ttlChanged := settings.MessageTTL != q.settings.MessageTTL
+	regroups := settings.GroupBy != q.settings.GroupBy
 	q.settings = settings
+	if regroups {
+		q.regroup()
+	}
+	if ttlChanged && q.groups != nil {
+		q.eachHeadEntry(q.resetDeadline)
+	}
 	q.usesIDs.Store(settings.DeduplicationWindow > 0 || settings.UniqueIDs)
 	for _, l := range q.lanes {
 		for i := 0; ttlChanged && i < l.head.Len(); i++ {

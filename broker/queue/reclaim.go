@@ -95,6 +95,9 @@ func (q *Queue) Reclaim(s *Step, claims []*Claim) {
 		q.unacked++
 		q.unackedBytes += int64(e.Size)
 		c.Granted = true
+		if q.groups != nil {
+			q.groups.beginCensus().add(*e)
+		}
 	}
 }
 
@@ -118,6 +121,9 @@ func (c *Consumer) Inherit(deliveries int) { c.unacked = deliveries }
 // SuspectLast marks the message that Enqueue has just taken as redelivered, since a leader that was lost
 // may have had it too. If it has no entry, those before it in the tail are marked with it.
 func (q *Queue) SuspectLast() {
+	if q.groups != nil {
+		q.suspectLast()
+	}
 	for _, l := range q.lanes {
 		if last := l.head.Len() - 1; last >= 0 && l.head.At(last).Seq == q.lastSeq {
 			l.head.At(last).flags |= redelivered

@@ -34,7 +34,7 @@ func byLane(picked []*Browsing) map[uint8]picks {
 func (q *Queue) AreReady(picked []*Browsing) bool {
 	for priority, p := range byLane(picked) {
 		l := q.findLane(priority)
-		if l == nil || l.countReady(p) < len(p) {
+		if l == nil || l.countReady(p)+q.countInGroups(p) < len(p) {
 			return false
 		}
 	}
@@ -77,7 +77,7 @@ func (l *lane) inTail(b *Browsing) bool {
 func (q *Queue) RemoveReady(s *Step, picked []*Browsing) {
 	for priority, p := range byLane(picked) {
 		l := q.findLane(priority)
-		taken := append(l.head.takeOut(p), l.returned.takeOut(p)...)
+		taken := slices.Concat(l.head.takeOut(p), l.returned.takeOut(p), q.takeOutOfGroups(p))
 		for _, b := range p {
 			e := b.Entries[0]
 			q.adoptID(&b.Load, &e)
@@ -111,33 +111,37 @@ func (l *Entries) takeOut(p picks) (taken []Entry) {
 	return taken
 }
 
-func (r *returned) takeOut(p picks) (taken []Entry) {
-	old := *r
-	*r = returned{}
-	keep := func(e Entry) bool {
+// without returns a run with no picked entries, and adds those to taken.
+func (p picks) without(run *Packed, taken []Entry) (*Packed, []Entry) {
+	if !p.within(run.first.Seq, run.last.Seq) {
+		return run, taken
+	}
+	rest := new(Packed)
+	for e := range run.All() {
 		if p.has(e.Seq) {
 			taken = append(taken, e)
-			return false
+		} else {
+			rest.Push(e)
 		}
-		return true
 	}
+	return rest, taken
+}
+
+func (r *returned) takeOut(p picks) (taken []Entry) {
+	old := *r
+	*r = returned{packedRetries: old.packedRetries}
 	for _, run := range old.packed {
-		if p.within(run.first.Seq, run.last.Seq) {
-			rest := new(Packed)
-			for e := range run.All() {
-				if keep(e) {
-					rest.Push(e)
-				}
-			}
-			run = rest
-		}
+		run, taken = p.without(run, taken)
 		if run.Len() > 0 {
 			r.insert(run)
-			r.earliest = r.packed[len(r.packed)-1].first.Seq
 		}
 	}
-	if loose := slices.DeleteFunc(old.loose, func(e Entry) bool { return !keep(e) }); len(loose) > 0 {
-		r.add(loose, slices.MinFunc(loose, bySeq).Seq)
+	for _, e := range old.loose {
+		if p.has(e.Seq) {
+			taken = append(taken, e)
+		} else {
+			r.add([]Entry{e}, e.Seq)
+		}
 	}
 	return taken
 }

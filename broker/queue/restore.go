@@ -19,6 +19,9 @@ func (q *Queue) restoreLane(info journal.LaneInfo, home Home) *lane {
 		q.readyBytes += bytes
 	}
 	if info.Delayed > 0 {
+		if q.groups != nil {
+			q.groups.beginCensus().searched = false
+		}
 		list := q.delayed.list(info.ID, home)
 		list.boundary, list.far, list.farBytes = journal.DueKey{}, info.Delayed, info.DelayedWeight
 		q.delayed.count += info.Delayed

@@ -50,6 +50,9 @@ func (q *Queue) Scanned(s *Step, c *Scan) { c.job.apply(q, s) }
 // Written tells the queue that its records so far have been handed to storage, and how far that has come.
 func (q *Queue) Written(now int64, log, scratch journal.Progress) {
 	q.written = log.Given
+	if q.groups != nil {
+		q.groups.fences.written(q.written)
+	}
 	for _, l := range q.delayed.lists {
 		if l.unwritten {
 			l.written, l.unwritten = q.written, false
@@ -64,5 +67,5 @@ func (q *Queue) Written(now int64, log, scratch journal.Progress) {
 	}
 }
 
-// HasTimers reports whether the queue has had ids or delayed messages. If not, it has no use for Written or scans.
-func (q *Queue) HasTimers() bool { return q.ids != nil || q.delayed.lists != nil }
+// HasTimers reports whether the queue has groups, or has had ids or delayed messages. If not, it has no use for Written or scans.
+func (q *Queue) HasTimers() bool { return q.ids != nil || q.delayed.lists != nil || q.groups != nil }

@@ -47,6 +47,7 @@ type Settings struct {
 	MaxPriority          uint8 // 0 is no priorities
 	SingleActiveConsumer bool
 	ConsumerTimeout      int64
+	GroupBy              GroupBy
 	// Subscriber marks a queue that no publisher may be made to wait for.
 	Subscriber bool
 }
@@ -87,6 +88,9 @@ func NewSettings(e topology.Effective) Settings {
 		UniqueIDs:            e.Bool(topology.UniqueIDs),
 		SingleActiveConsumer: e.Bool(topology.SingleActiveConsumer),
 		ConsumerTimeout:      e.Int(topology.ConsumerTimeout, DefaultConsumerTimeout),
+	}
+	if by := e.Text(topology.GroupBy); by != nil {
+		s.GroupBy = GroupBy(*by)
 	}
 	if s.DeliveryLimit < 0 {
 		s.DeliveryLimit = Unlimited

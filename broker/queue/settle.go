@@ -89,20 +89,28 @@ func (q *Queue) retry(s *Step, e *Entry, outcome Outcome) bool {
 
 // putBack makes entries ready, each in its original place.
 func (q *Queue) putBack(entries []Entry) {
+	if q.groups != nil {
+		entries = q.returnToGroups(entries)
+	}
 	slices.SortFunc(entries, func(a, b Entry) int { return cmp.Compare(a.Priority, b.Priority) })
 	for len(entries) > 0 {
 		n := 0
 		for ; n < len(entries) && entries[n].Priority == entries[0].Priority; n++ {
-			q.ready++
-			q.readyBytes += int64(entries[n].Size)
-			// The time to live may have been edited while it was out.
-			q.resetDeadline(&entries[n])
-			if entries[n].Message == nil {
-				q.shelveID(entries[n].Seq)
-			}
+			q.makeReady(&entries[n])
 		}
 		q.lane(entries[0].Priority).putBack(entries[:n])
-		q.evictable = true
 		entries = entries[n:]
+	}
+}
+
+// makeReady counts an entry that has come back as ready.
+func (q *Queue) makeReady(e *Entry) {
+	q.ready++
+	q.readyBytes += int64(e.Size)
+	q.evictable = true
+	// The time to live may have been edited while it was out.
+	q.resetDeadline(e)
+	if e.Message == nil {
+		q.shelveID(e.Seq)
 	}
 }

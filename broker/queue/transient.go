@@ -23,14 +23,16 @@ type TransientLane struct {
 // SpillHeads stores about that many bytes of the ready messages that are only in memory,
 // and returns how many it stored. One that comes back behind those is left for SpillRest.
 func (q *Queue) SpillHeads(s *Step, budget int) (spilled int) {
+	if q.groups != nil && q.unstored > 0 {
+		spilled = q.spillGroups(s, budget)
+	}
 	for _, l := range q.lanes {
 		for i := l.head.search(l.spilledTo + 1); q.unstored > 0 && i < l.head.Len() && spilled < budget; i++ {
 			e := l.head.At(i)
 			l.spilledTo = e.Seq
 			if e.Home() == InMemory {
 				spilled += len(e.Message.Payload())
-				q.unstored -= e.Message.Footprint()
-				q.spillNoted(s, e, 0)
+				q.store(s, e)
 			}
 		}
 	}
@@ -80,6 +82,9 @@ func (q *Queue) SpillRest(s *Step) iter.Seq[int] {
 func (q *Queue) entries() iter.Seq2[Entry, int64] {
 	return func(yield func(Entry, int64) bool) {
 		lists := []iter.Seq[Entry]{q.leaving.all(), q.waiting.all(), slices.Values(q.damaged)}
+		if q.groups != nil {
+			lists = append(lists, q.groups.entries)
+		}
 		if q.out != nil {
 			lists = append(lists, q.out.All())
 		}

@@ -68,6 +68,7 @@ func NewHost(broker *core.Broker, config HostConfig) *Host {
 		committed: make(chan struct{}, 1), begun: make(chan struct{}, 1),
 		attachments: map[uint64]*attachment{}, crowdedAt: map[*budget.Account]time.Time{},
 	}
+	broker.ListDeliveriesWith(h.listDeliveries)
 	go h.releaseEvents()
 	return h
 }

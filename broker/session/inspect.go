@@ -114,7 +114,7 @@ func (h *Host) Unsettled(visit func(from *core.Consumer, e queue.Entry)) {
 		s.halt()
 		// The visitor may lock a queue, which must not be done under a session's lock.
 		var out []core.Delivery
-		s.unsettled(func(c *Consumer, e queue.Entry) {
+		s.unsettled(true, func(c *Consumer, e queue.Entry) {
 			if c.outlet != nil && e.Seq != 0 && e.Home() != queue.InLog {
 				out = append(out, core.Delivery{Consumer: c.outlet.core, Entry: e})
 			}
@@ -126,7 +126,20 @@ func (h *Host) Unsettled(visit func(from *core.Consumer, e queue.Entry)) {
 	}
 }
 
-func (s *hosted) unsettled(visit func(*Consumer, queue.Entry)) {
+// listDeliveries is the broker's core.DeliveryLister. It waits for no request, since one may be its caller.
+func (h *Host) listDeliveries(visit func(from *core.Consumer, e queue.Entry)) {
+	_, sessions := h.list()
+	for _, s := range sessions {
+		s.unsettled(false, func(c *Consumer, e queue.Entry) {
+			if c.outlet != nil && e.Seq != 0 {
+				visit(c.outlet.core, e)
+			}
+		})
+	}
+}
+
+// unsettled visits the session's deliveries. Those in requests that wait are included if the caller holds applying.
+func (s *hosted) unsettled(applying bool, visit func(*Consumer, queue.Entry)) {
 	after := func(ds *deliveries, tag uint64) {
 		for d := ds.next(tag + 1); d != nil; d = ds.next(d.tag + 1) {
 			visit(d.consumer, d.entry)
@@ -153,7 +166,7 @@ func (s *hosted) unsettled(visit func(*Consumer, queue.Entry)) {
 			after(&mine.unacked, ch.inherited)
 		}
 	}
-	for i := range own.pending.Len() {
+	for i := 0; applying && i < own.pending.Len(); i++ {
 		r := *own.pending.At(i)
 		ch := s.channels[r.channel]
 		if ch == nil || r.number <= s.progress.number {

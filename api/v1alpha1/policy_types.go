@@ -131,6 +131,10 @@ type PolicySpec struct {
 	// +optional
 	SingleActiveConsumer *bool `json:"singleActiveConsumer,omitempty"`
 
+	// GroupBy delivers the messages of each key one at a time and in order, to any number of consumers. It is routingKey or header:NAME.
+	// +optional
+	GroupBy GroupBy `json:"groupBy,omitempty"`
+
 	// ConsumerTimeout is how long a consumer may hold a message unacknowledged.
 	// +kubebuilder:validation:XValidation:rule="self.matches('[1-9]')",message="must be longer than zero"
 	// +optional

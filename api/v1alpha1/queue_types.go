@@ -51,6 +51,7 @@ type Queue struct {
 // +kubebuilder:validation:XValidation:rule="!has(self.type) || self.type != 'stream' || !has(self.retry)",message="is not for streams",fieldPath=".retry"
 // +kubebuilder:validation:XValidation:rule="!has(self.type) || self.type != 'stream' || !has(self.maxPriority)",message="is not for streams",fieldPath=".maxPriority"
 // +kubebuilder:validation:XValidation:rule="!has(self.type) || self.type != 'stream' || !self.singleActiveConsumer",message="is not for streams, whose consumers take turns by sharing a name",fieldPath=".singleActiveConsumer"
+// +kubebuilder:validation:XValidation:rule="!has(self.type) || self.type != 'stream' || !has(self.groupBy)",message="is not for streams, which give every consumer every message in order",fieldPath=".groupBy"
 type QueueSpec struct {
 	// BrokerRef names the Broker.
 	// +kubebuilder:validation:XValidation:rule="self.name == oldSelf.name && (has(self.__namespace__) ? self.__namespace__ : '') == (has(oldSelf.__namespace__) ? oldSelf.__namespace__ : '')",message="cannot be changed: nothing moves between brokers, so add a new resource"
@@ -129,6 +130,10 @@ type QueueSpec struct {
 	// +kubebuilder:default=false
 	// +optional
 	SingleActiveConsumer bool `json:"singleActiveConsumer,omitempty"`
+
+	// GroupBy delivers the messages of each key one at a time and in order, to any number of consumers. It is routingKey or header:NAME.
+	// +optional
+	GroupBy GroupBy `json:"groupBy,omitempty"`
 
 	// ConsumerTimeout is how long a consumer may hold a message unacknowledged. Unset is the Broker's.
 	// +kubebuilder:validation:XValidation:rule="self.matches('[1-9]')",message="must be longer than zero"

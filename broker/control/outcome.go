@@ -22,6 +22,6 @@ func LeaderChanged() *Error {
 func OnlyReads(name string) bool {
 	return slices.Contains([]string{
 		GetReport.Name, GetGroup.Name, GetOverview.Name, GetHistory.Name, GetTopology.Name, TraceRoute.Name, Peek.Name, GetStream.Name,
-		Diagnose.Name, Find.Name, Read.Name, GetUnroutable.Name, OpenTap.Name, ReadTap.Name, CloseTap.Name,
+		Diagnose.Name, GetGroups.Name, Find.Name, Read.Name, GetUnroutable.Name, OpenTap.Name, ReadTap.Name, CloseTap.Name,
 	}, name)
 }

@@ -13,6 +13,7 @@ resources:
   - spring.yaml
   - accounts.yaml
   - retry.yaml
+  - groups.yaml
   - delayed.yaml
   - stream.yaml
   - policy.yaml

@@ -45,6 +45,8 @@ func (r rabbitMQ) supportsQueue(queue *v1alpha1.Queue) error {
 	switch {
 	case queue.Spec.Retry != nil:
 		return unsupported("tell whether it honours spec.retry. Remove the field; on RabbitMQ 4.3, set the x-delayed-retry arguments")
+	case d.Has(topology.GroupBy):
+		return unsupported("make it honour spec.groupBy. Remove the field")
 	case queue.Spec.DeduplicationWindow != "":
 		return unsupported("make it honour spec.deduplicationWindow. Remove the field")
 	case queue.Spec.ConsumerTimeout != "" && !r.atLeast(queueConsumerTimeout):

@@ -29,7 +29,7 @@ func TestSamples(t *testing.T) {
 		run  func(*space, app)
 	}{
 		{"simple", simple}, {"work queue", workQueue}, {"fair dispatch", fairDispatch}, {"fanout", fanout}, {"direct", direct}, {"topic", topic},
-		{"headers", headers}, {"rpc", rpc}, {"spring", spring}, {"accounts", accounts}, {"retry", retry}, {"delayed", delayed}, {"policy", policy}, {"durability", durability},
+		{"headers", headers}, {"rpc", rpc}, {"spring", spring}, {"accounts", accounts}, {"retry", retry}, {"groups", groups}, {"delayed", delayed}, {"policy", policy}, {"durability", durability},
 	} {
 		t.Run(model.name, func(t *testing.T) {
 			s := s.within(t)
@@ -172,6 +172,16 @@ func retry(s *space, app app) {
 	again := app.next(payments)
 	s.Must(errors.Join(differ("redelivered", again.Redelivered, true), again.Reject(false)))
 	s.Must(differ("parked", string(app.next(app.consume("payments-failed", true)).Body), "pay"))
+}
+
+func groups(s *space, app app) {
+	for _, body := range []string{"a1", "a2", "b1"} {
+		app.publishMessage("", "shipments", amqp.Publishing{Body: []byte(body), Headers: amqp.Table{"customer": body[:1]}})
+	}
+	shipments := app.consume("shipments", false)
+	first := app.next(shipments)
+	s.Must(errors.Join(differ("the other customer's", string(app.next(shipments).Body), "b1"), first.Ack(false)))
+	s.Must(differ("the first customer's next", string(app.next(shipments).Body), "a2"))
 }
 
 func delayed(s *space, app app) {

@@ -69,6 +69,8 @@ func TestInvalidManifestsAreRefusedByField(t *testing.T) {
 		{"Queue/q", "retry: {minDelay: 1s, multiplier: 2}", "spec.retry.maxDelay"},
 		{"Queue/q", "retry: {minDelay: 1s, maxDelay: 1m, multiplier: 0.5}", "spec.retry.multiplier"},
 		{"Queue/q", "retry: {minDelay: 1s, jitter: 101%}", "spec.retry.jitter"},
+		{"Queue/q", "groupBy: customer", "must be routingKey or header:NAME"},
+		{"Queue/q", `groupBy: "header: customer"`, "must be routingKey or header:NAME"},
 		{"Queue/q", "consumerTimeout: 0s", "spec.consumerTimeout"},
 		{"Policy/p", "pattern: a", "must set something"},
 		{"Policy/p", "maxLength: 1, vhost: a, allVirtualHosts: true", "spec.vhost"},

@@ -51,6 +51,8 @@ type promises struct {
 	unordered bool
 	// byPriority queues keep it within a priority, and deliver the higher ones first.
 	byPriority bool
+	// byGroup queues keep it within a group.
+	byGroup bool
 	// delay is the least time from a publish to its delivery.
 	delay time.Duration
 	// twin names a queue that gets each message in the same transaction.
@@ -116,6 +118,7 @@ func (h *history) checkOrder(queue string) (list []string) {
 		publisher  uint32
 		connection int
 		priority   uint8
+		group      uint32
 	}
 	const anyConfirmed = -1
 	next := map[source]uint32{}
@@ -130,10 +133,14 @@ func (h *history) checkOrder(queue string) (list []string) {
 		if promised.byPriority {
 			priority = d.id.priority()
 		}
+		var group uint32
+		if promised.byGroup {
+			group = d.id.group()
+		}
 		message := h.sent[d.id.publisher][d.id.seq]
-		sources := []source{{d.id.publisher, message.connection, priority}}
+		sources := []source{{d.id.publisher, message.connection, priority, group}}
 		if message.confirmed {
-			sources = append(sources, source{d.id.publisher, anyConfirmed, priority})
+			sources = append(sources, source{d.id.publisher, anyConfirmed, priority, group})
 		}
 		if priority > lowestPriority || slices.ContainsFunc(sources, func(s source) bool { return d.id.seq < next[s] }) {
 			list = append(list, fmt.Sprintf("out of order: %v", d.id))

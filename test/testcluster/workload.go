@@ -33,6 +33,8 @@ type Load struct {
 	Pinned bool
 	// Features adds transactions, dead letters, delays, retries, priorities and deduplication.
 	Features bool
+	// Groups adds a queue with message groups, which needs feature level 2.
+	Groups bool
 }
 
 // Workload is publishers, consumers and a client that changes the topology, all reconnecting as they must.
@@ -84,6 +86,9 @@ func StartWorkload(c *Cluster, load Load) *Workload {
 	}
 	if load.Features {
 		w.startFeatures(load.Interval)
+	}
+	if load.Groups {
+		w.startGroups()
 	}
 	for _, publisher := range fanoutPublishers {
 		nodes := c.Nodes
@@ -162,7 +167,7 @@ func (w *Workload) confirm(id messageID) {
 }
 
 func (id messageID) publishing() amqp.Publishing {
-	return amqp.Publishing{DeliveryMode: amqp.Persistent, Priority: id.priority(), Body: id.body()}
+	return amqp.Publishing{DeliveryMode: amqp.Persistent, Priority: id.priority(), Headers: amqp.Table{groupHeader: int64(id.group())}, Body: id.body()}
 }
 
 func (w *Workload) publish(c *Client, publisher uint32, connection int, interval time.Duration) {

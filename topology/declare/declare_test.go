@@ -127,7 +127,7 @@ func TestPolicyErrorsNameTheField(t *testing.T) {
 func TestEveryFieldOfTheTableIsMapped(t *testing.T) {
 	const queueFields = `messageTTL: 1s, maxLength: 1, maxBytes: 1, overflow: drop-head, deadLetter: {exchange: x, routingKey: k},
 		deliveryLimit: 1, retry: {minDelay: 1s, maxDelay: 2s, multiplier: 2, jitter: 1%}, deduplicationWindow: 1s,
-		maxPriority: 1, singleActiveConsumer: true, consumerTimeout: 1s, retention: {maxAge: 1s}`
+		maxPriority: 1, singleActiveConsumer: true, groupBy: routingKey, consumerTimeout: 1s, retention: {maxAge: 1s}`
 	const exchangeFields = "maxLength: 1, maxBytes: 1, alternateExchange: x"
 	queue, _ := declare.ForQueue(parse[v1alpha1.Queue](t, queueFields))
 	exchange, _ := declare.ForExchange(parse[v1alpha1.Exchange](t, "delayed: true, "+exchangeFields))

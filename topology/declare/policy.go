@@ -48,6 +48,7 @@ func policyDefinition(spec v1alpha1.PolicySpec) *settings {
 		MessageTTL: spec.MessageTTL, MaxLength: spec.MaxLength, MaxBytes: spec.MaxBytes, Overflow: spec.Overflow,
 		DeadLetter: spec.DeadLetter, DeliveryLimit: spec.DeliveryLimit, Retry: spec.Retry,
 		DeduplicationWindow: spec.DeduplicationWindow, MaxPriority: spec.MaxPriority, ConsumerTimeout: spec.ConsumerTimeout,
+		GroupBy: spec.GroupBy,
 	})
 	if spec.SingleActiveConsumer != nil {
 		s.set(topology.SingleActiveConsumer, *spec.SingleActiveConsumer)

@@ -91,6 +91,7 @@ func (s *settings) setQueueFields(spec v1alpha1.QueueSpec) {
 		s.setRetry(*spec.Retry)
 	}
 	setCount(s, topology.MaxPriority, spec.MaxPriority)
+	setText(s, topology.GroupBy, spec.GroupBy)
 	if spec.SingleActiveConsumer {
 		s.set(topology.SingleActiveConsumer, true)
 	}

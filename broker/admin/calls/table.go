@@ -25,6 +25,7 @@ func newTable() table {
 	withResult(t, control.GetTopology, (*manage.Caller).Topology)
 	withResult(t, control.TraceRoute, (*manage.Caller).TraceRoute)
 	withResult(t, control.Publish, (*manage.Caller).Publish)
+	withResult(t, control.GetGroups, (*manage.Caller).Groups)
 	withResult(t, control.Peek, (*manage.Caller).Peek)
 	withResult(t, control.Purge, (*manage.Caller).Purge)
 	withResult(t, control.Move, (*manage.Caller).Move)

@@ -27,6 +27,7 @@ var routes = []struct {
 	{"GET queues/quorum/:vhost/:name/status", shows((*request).quorumStatus)},
 	{"POST rebalance/queues", does((*request).rebalance)},
 	{"GET queues/:vhost/:name/bindings", bindingListing.stream((*request).bindingsToQueue)},
+	{"GET queues/:vhost/:name/groups", shows((*request).getGroups)},
 	{"GET queues/:vhost/:name/consumers", consumerListing.of((*request).consumersOfQueue)},
 
 	{"GET exchanges", exchangeListing.walk((*request).exchanges)},

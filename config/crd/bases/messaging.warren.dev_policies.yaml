@@ -223,6 +223,17 @@ spec:
                     && (self.contains(''d'') ? int(self.split(''d'')[0]) : 0) * 86400
                     + duration(''0s'' + self.substring(self.indexOf(''d'') + 1)).getSeconds()
                     <= 315360000'
+              groupBy:
+                description: GroupBy delivers the messages of each key one at a time
+                  and in order, to any number of consumers. It is routingKey or header:NAME.
+                maxLength: 255
+                type: string
+                x-kubernetes-validations:
+                - message: must be at most 255 bytes long
+                  rule: size(bytes(self)) <= 255
+                - message: must be routingKey or header:NAME
+                  rule: self == 'routingKey' || self.startsWith('header:') && size(self)
+                    > 7 && self.substring(7) == self.substring(7).trim()
               maxBytes:
                 description: MaxBytes is the most that the bodies of the ready messages
                   may total, such as 1Gi.

@@ -67,6 +67,9 @@ func (l *Layout) declareQueue(name string, arguments ...wire.Field) wire.Method 
 	if l.Priorities > 0 {
 		arguments = append(arguments, number("x-max-priority", int64(l.Priorities-1)))
 	}
+	if l.Grouped {
+		arguments = append(arguments, text("x-group-by", "header:"+keyHeader))
+	}
 	return &wire.QueueDeclare{Queue: name, Durable: true, Arguments: arguments}
 }
 
@@ -91,7 +94,7 @@ func matchingHeaders(index int) wire.Table {
 // Messages is the cycle of messages that one publisher sends.
 func (l *Layout) Messages(publisher int) []light.Message {
 	queues := share(l.Queues, publisher, l.Publishers)
-	messages := make([]light.Message, max(len(queues), len(l.Sizes), l.Bindings, l.Priorities))
+	messages := make([]light.Message, max(len(queues), len(l.Sizes), l.Bindings, l.Priorities, l.Keys))
 	for index := range messages {
 		message := light.Message{Exchange: l.Name, Size: l.Sizes[index%len(l.Sizes)]}
 		var headers wire.Table
@@ -106,6 +109,9 @@ func (l *Layout) Messages(publisher int) []light.Message {
 			headers = matchingHeaders(index)
 		case Delayed:
 			headers = wire.Table{number("x-delay", l.DelayMillis)}
+		}
+		if l.Keys > 0 {
+			headers = append(headers, keyField(fmt.Sprint("customer-", index%l.Keys)))
 		}
 		message.Properties = l.properties(index, headers)
 		messages[index] = message

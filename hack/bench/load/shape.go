@@ -49,6 +49,9 @@ type Shape struct {
 	Realistic bool
 	// Priorities is the number of levels, taken in turn.
 	Priorities int
+	// Keys is the number of values, taken in turn, of a header that Grouped queues group by.
+	Keys    int
+	Grouped bool
 
 	// Window is the most unconfirmed messages per publisher. 0 means no confirms.
 	Window int

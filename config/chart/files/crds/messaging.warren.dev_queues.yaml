@@ -197,6 +197,17 @@ spec:
                 - message: 'cannot be changed: it would have to be deleted and made
                     again'
                   rule: self == oldSelf
+              groupBy:
+                description: GroupBy delivers the messages of each key one at a time
+                  and in order, to any number of consumers. It is routingKey or header:NAME.
+                maxLength: 255
+                type: string
+                x-kubernetes-validations:
+                - message: must be at most 255 bytes long
+                  rule: size(bytes(self)) <= 255
+                - message: must be routingKey or header:NAME
+                  rule: self == 'routingKey' || self.startsWith('header:') && size(self)
+                    > 7 && self.substring(7) == self.substring(7).trim()
               maxBytes:
                 description: MaxBytes is the most that the bodies of the ready messages
                   may total, such as 1Gi.
@@ -413,6 +424,10 @@ spec:
               message: is not for streams, whose consumers take turns by sharing a
                 name
               rule: '!has(self.type) || self.type != ''stream'' || !self.singleActiveConsumer'
+            - fieldPath: .groupBy
+              message: is not for streams, which give every consumer every message
+                in order
+              rule: '!has(self.type) || self.type != ''stream'' || !has(self.groupBy)'
           status:
             default:
               observedGeneration: -1

@@ -118,21 +118,54 @@ spec:
           expr: >-
             max by (namespace, broker, vhost, queue) (
               warren_queue_messages_ready > 0 and warren_queue_consumers == 0
-              and increase(warren_queue_messages_delivered_total[1d]) > 0)
+              and increase(warren_queue_messages_delivered_total[1d]) > 0
+              unless warren_stream_next_offset)
           for: 10m
           labels: {severity: warning}
           annotations:
             summary: "Queue {{ $labels.queue }} in {{ $labels.vhost }} on {{ $labels.namespace }}/{{ $labels.broker }} holds messages and has lost its consumers."
             description: "It was consumed within the last day. Check the application that reads it."
         - alert: WarrenQueueGrowing
+          # The broker judges by the last few seconds, so the slope is there for a queue that grows in bursts.
           expr: >-
             max by (namespace, broker, vhost, queue) (
-              warren_queue_messages_ready > 1000 and deriv(warren_queue_messages_ready[10m]) > 0)
+              warren_queue_messages_ready + warren_queue_messages_unacked > 1000
+              and ignoring (state, cause) (warren_queue_state{state="growing"} or deriv(warren_queue_messages_ready[10m]) > 0)
+              unless warren_stream_next_offset)
           for: 30m
           labels: {severity: warning}
           annotations:
             summary: "Queue {{ $labels.queue }} in {{ $labels.vhost }} on {{ $labels.namespace }}/{{ $labels.broker }} has been growing for half an hour."
             description: "Its consumers are slower than its publishers. Add consumers, or raise their prefetch."
+        - alert: WarrenQueueStuck
+          expr: max by (namespace, broker, vhost, queue) (warren_queue_state{cause=~"stuck_consumer|retries"})
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: "Queue {{ $labels.queue }} in {{ $labels.vhost }} on {{ $labels.namespace }}/{{ $labels.broker }} has a consumer that acknowledges nothing, or only retries."
+            description: "`kubectl warren status` says which, and names a stuck consumer's connection."
+        - alert: WarrenQueueMessageOld
+          # A queue that nobody consumes, such as one of dead letters, is meant to keep its messages.
+          expr: >-
+            max by (namespace, broker, vhost, queue) (
+              warren_queue_oldest_message_age_seconds > 1800
+              and (warren_queue_consumers > 0 or increase(warren_queue_messages_delivered_total[1d]) > 0)
+              unless warren_stream_next_offset)
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: "Queue {{ $labels.queue }} in {{ $labels.vhost }} on {{ $labels.namespace }}/{{ $labels.broker }} has a message that has waited over half an hour."
+            description: "`kubectl warren status` says why it is not draining."
+        - alert: WarrenMessagesDeadLettered
+          # Expiry in a queue with no consumer is how applications delay a message.
+          expr: >-
+            sum by (namespace, broker, vhost, queue, reason) (
+              increase(warren_queue_messages_dead_lettered_total[15m]) > 0
+              unless (warren_queue_messages_dead_lettered_total{reason="expired"} and ignoring (reason) warren_queue_consumers == 0))
+          labels: {severity: warning}
+          annotations:
+            summary: "Queue {{ $labels.queue }} in {{ $labels.vhost }} on {{ $labels.namespace }}/{{ $labels.broker }} is dead-lettering messages: {{ $labels.reason }}."
+            description: "`kubectl warren find` with --died-in shows them in the queue that takes them, and can move them back."
         - alert: WarrenQueuesUnmonitored
           expr: >-
             max by (namespace, broker) (warren_queues - warren_queues_unreported) > 0
@@ -148,7 +181,7 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: "Broker {{ $labels.namespace }}/{{ $labels.broker }} is getting messages that match no queue."
-            description: "Trace the routing key in the console, or catch them with an alternate exchange."
+            description: "`kubectl warren status` names the exchange, and `kubectl warren unroutable` the keys and publishers. An alternate exchange can catch them."
         - alert: WarrenOperatorDown
           expr: absent(up{job="warren-operator"} == 1)
           for: 10m

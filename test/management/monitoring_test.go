@@ -84,13 +84,20 @@ func startOperator(t *testing.T) string {
 func TestSeriesInARealPrometheus(t *testing.T) {
 	b, operator := start(t, "--private-metrics"), startOperator(t)
 	// Each message expires at once, so that the panel of dead ones has something to show.
-	must(b.channel("/").QueueDeclare(oddName, true, false, false, false, amqp.Table{"x-message-ttl": 0}))
+	ch := b.channel("/")
+	must(ch.QueueDeclare(oddName, true, false, false, false, amqp.Table{"x-message-ttl": 0, "x-dead-letter-exchange": "", "x-dead-letter-routing-key": "growing"}))
+	// The alerts ask for these states, and for a stream.
+	b.do(`PUT queues/%2F/growing {"durable": true}`, `PUT queues/%2F/retrying {"durable": true}`,
+		`PUT queues/%2F/stream {"durable": true, "arguments": {"x-queue-type": "stream"}}`)
+	b.put("retrying", "body")
+	retries := must(ch.Consume("retrying", "", false, false, false, false, nil))
 	b.do(`PUT /api/vhost-limits/%2F/max-queues {"value": 10}`)
 	p := startPrometheus(t, b, operator)
 	await := func(query string) (found []series) {
 		t.Helper()
 		poll.Until(t, "there is a result of "+query, func() bool {
 			b.put(oddName, "body")
+			check((<-retries).Nack(false, true))
 			found = p.query(query)
 			return len(found) > 0
 		})
@@ -109,7 +116,7 @@ func TestSeriesInARealPrometheus(t *testing.T) {
 	// This cluster runs no pods.
 	await(`warren_resource_ready{kind="Broker", reason="Starting"} == 0`)
 	equal(t, len(await("warren_queues")), 1)
-	equal(t, len(await("warren_queue_consumers")), 1)
+	equal(t, len(await("warren_queue_consumers")), 4)
 	equal(t, len(p.query(`{job="warren", vhost!=""} or {job="warren", name!=""}`)), 0)
 	// WarrenQueuesUnmonitored relies on this to tell that series are withheld.
 	await(`warren_queues{job="warren"} > warren_queues_unreported`)

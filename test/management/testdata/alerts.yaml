@@ -29,6 +29,19 @@ tests:
       - {series: warren_queue_messages_ready, values: 5000x60}
       - {series: warren_queue_consumers, values: 0x60}
       - {series: warren_queue_messages_delivered_total, values: 0x60}
+      - {series: warren_queue_messages_unacked, values: 0x60}
+      - {series: 'warren_queue_state{state="stuck", cause="no_consumer"}', values: 1x60}
+      - {series: warren_queue_oldest_message_age_seconds, values: 9000+60x60}
+      # What a stream retains is no backlog.
+      - {series: 'warren_stream_next_offset{queue="stream"}', values: 2000+100x60}
+      - {series: 'warren_queue_messages_ready{queue="stream"}', values: 2000+100x60}
+      - {series: 'warren_queue_messages_unacked{queue="stream"}', values: 0x60}
+      - {series: 'warren_queue_messages_delivered_total{queue="stream"}', values: 0+1x60}
+      - {series: 'warren_queue_consumers{queue="stream"}', values: 0x60}
+      - {series: 'warren_queue_oldest_message_age_seconds{queue="stream"}', values: 9000+60x60}
+      # The first series also serve for a queue that delays messages by letting them expire.
+      - {series: 'warren_queue_messages_dead_lettered_total{reason="expired"}', values: 0+5x60}
+      - {series: 'warren_queue_messages_dead_lettered_total{reason="rejected"}', values: 0x60}
     promql_expr_test:
       - {expr: 'ALERTS{alertstate="firing"}', eval_time: 60m, exp_samples: []}
 
@@ -57,6 +70,14 @@ tests:
       - {series: warren_queue_messages_ready, values: 1000+100x60}
       - {series: warren_queue_consumers, values: 1x10 0x49}
       - {series: warren_queue_messages_delivered_total, values: 0+10x10 100x49}
+      - {series: warren_queue_messages_unacked, values: 0x60}
+      - {series: 'warren_queue_state{state="retrying", cause="retries"}', values: 1x60}
+      - {series: warren_queue_oldest_message_age_seconds, values: 0+60x60}
+      - {series: 'warren_queue_messages_dead_lettered_total{reason="rejected"}', values: 0x55 1x4}
+      # Its consumer has no prefetch, so nothing is ever ready.
+      - {series: 'warren_queue_messages_ready{queue="unbounded"}', values: 0x60}
+      - {series: 'warren_queue_messages_unacked{queue="unbounded"}', values: 1000+100x60}
+      - {series: 'warren_queue_state{queue="unbounded", state="growing", cause="slow_consumers"}', values: 1x60}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 60m
@@ -75,7 +96,10 @@ tests:
           - {labels: '{alertname="WarrenMessagesDamaged"}', value: 1}
           - {labels: '{alertname="WarrenDiskFilling"}', value: 1}
           - {labels: '{alertname="WarrenQueueHasNoConsumers"}', value: 1}
-          - {labels: '{alertname="WarrenQueueGrowing"}', value: 1}
+          - {labels: '{alertname="WarrenQueueGrowing"}', value: 2}
+          - {labels: '{alertname="WarrenQueueStuck"}', value: 1}
+          - {labels: '{alertname="WarrenQueueMessageOld"}', value: 1}
+          - {labels: '{alertname="WarrenMessagesDeadLettered"}', value: 1}
           - {labels: '{alertname="WarrenQueuesUnmonitored"}', value: 1}
           - {labels: '{alertname="WarrenMessagesUnroutable"}', value: 1}
           - {labels: '{alertname="WarrenOperatorDown"}', value: 1}

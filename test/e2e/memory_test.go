@@ -62,7 +62,7 @@ spec: {brokerRef: {name: main}}
 }
 
 // checkPageCacheCounts makes sure that the limit is the real thing: the files that the broker reads and writes count
-// towards it, and have filled it. Only the local cluster's cgroups can be read.
+// towards it. Only the local cluster's cgroups can be read.
 func (ns *namespace) checkPageCacheCounts(pod string) {
 	ns.t.Helper()
 	if !local {
@@ -70,16 +70,12 @@ func (ns *namespace) checkPageCacheCounts(pod string) {
 	}
 	container := strings.TrimPrefix(ns.get("pod/"+pod, "{.status.containerStatuses[0].containerID}"), "containerd://")
 	group := mustRun(ns.t, "sh", "-c", "find /sys/fs/cgroup/memory -name "+container+" 2>/dev/null; true")
-	read := func(file, prefix string) (number int64) {
-		text, err := os.ReadFile(filepath.Join(group, file))
-		must(ns.t, err)
-		_, rest, _ := strings.Cut("\n"+string(text), "\n"+prefix)
-		_, err = fmt.Sscan(rest, &number)
-		must(ns.t, err)
-		return number
-	}
-	cache, resident, reclaims := read("memory.stat", "cache "), read("memory.stat", "rss "), read("memory.failcnt", "")
-	ns.t.Logf("the pod holds %d MiB itself and %d MiB of page cache, and has met its limit %d times", resident>>20, cache>>20, reclaims)
+	text, err := os.ReadFile(filepath.Join(group, "memory.stat"))
+	must(ns.t, err)
+	var cache, resident int64
+	_, err = fmt.Sscanf(string(text), "cache %d\nrss %d", &cache, &resident)
+	must(ns.t, err)
+	ns.t.Logf("the pod holds %d MiB itself and %d MiB of page cache", resident>>20, cache>>20)
 	if cache == 0 {
 		ns.t.Error("no page cache is charged to the pod")
 	}

@@ -9,7 +9,6 @@ import (
 	"github.com/warren-mq/warren/broker/budget"
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/core"
-	"github.com/warren-mq/warren/broker/internal/top"
 	"github.com/warren-mq/warren/broker/queue"
 	"github.com/warren-mq/warren/topology"
 )
@@ -82,7 +81,7 @@ func shortLived(q *core.QueueInfo) bool {
 func (s scrape) objects(f manage.Figures, most int) []*reported {
 	var queues, exchanges int64
 	var sum queue.Counts
-	chosen := top.New(most, deepestFirst)
+	chosen := newFairPicker(most, f.VHosts)
 	var candidate reported
 	for q := range f.Queues {
 		queues++

@@ -44,6 +44,8 @@ func run() error {
 	name := pflag.String("name", "warren-shovel", "what the brokers call its connections")
 	listen := pflag.String("listen", "127.0.0.1:15692", "the address for /metrics, /healthz and /status")
 	token := pflag.String("status-token", "", "the bearer token that /status asks for, since it names queues")
+	fromLock := pflag.String("from-lock", "", "an exclusive queue to hold at the source, so that one process works at a time")
+	toLock := pflag.String("to-lock", "", "the same at the destination")
 	pflag.Parse()
 	var routes []shovel.Route
 	if err := json.Unmarshal([]byte(*encoded), &routes); err != nil {
@@ -64,6 +66,13 @@ func run() error {
 	options := shovel.Options{
 		From: inFolder(*fromDir), To: inFolder(*toDir), Name: *name, Logger: logger,
 		Memory: min(memory/int64(len(routes)), shovel.DefaultMemory),
+	}
+	// A lock outlasts the signal, since the shovels then still pass on what they hold.
+	if *fromLock != "" {
+		options.From = shovel.Locked(context.WithoutCancel(ctx), options.From, *fromLock, *name)
+	}
+	if *toLock != "" {
+		options.To = shovel.Locked(context.WithoutCancel(ctx), options.To, *toLock, *name)
 	}
 	var all shovels
 	var running sync.WaitGroup

@@ -56,9 +56,13 @@ func routesOf(s *v1alpha1.Shovel, earlier []shovel.Route) (routes []shovel.Route
 	return routes
 }
 
+// lockQueue is the exclusive queue on this Broker by which a pod keeps its replacement waiting. No Shovel's own queue has a colon.
+func lockQueue(s *v1alpha1.Shovel) string { return s.OwnQueue() + ":lock" }
+
 // permissionFor is the least that the routes need on this Broker.
 func permissionFor(s *v1alpha1.Shovel, routes []shovel.Route) v1alpha1.Permission {
-	var configure, write, read []string
+	configure := []string{lockQueue(s)}
+	var write, read []string
 	for _, route := range routes {
 		if s.Spec.From.URISecretRef == nil {
 			read = append(read, route.From.Queue)
@@ -134,11 +138,15 @@ func deploymentSpec(s *v1alpha1.Shovel, image string, routes []shovel.Route, fro
 }
 
 func container(s *v1alpha1.Shovel, image, routes string) corev1.Container {
+	lock := "--to-lock="
+	if s.Spec.To.URISecretRef != nil {
+		lock = "--from-lock="
+	}
 	return corev1.Container{
 		Name: "shovel", Image: image, Command: []string{"/warren-shovel"},
 		Args: []string{
 			"--from-dir=/etc/warren/from", "--to-dir=/etc/warren/to", fmt.Sprintf("--listen=:%d", v1alpha1.PortMetrics),
-			"--name=Shovel " + s.Namespace + "/" + s.Name, "--status-token=" + string(s.UID),
+			"--name=Shovel " + s.Namespace + "/" + s.Name, "--status-token=" + string(s.UID), lock + lockQueue(s),
 			// Kubernetes would expand $(NAME) in a queue's name.
 			"--routes=" + strings.ReplaceAll(routes, "$", "$$"),
 		},

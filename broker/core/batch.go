@@ -75,8 +75,7 @@ type publication struct {
 	fresh bool
 	// unrouted says that it matched no queue, and refused that one was full.
 	unrouted, refused bool
-	// doubtful says that a leader that was lost may have had it too.
-	doubtful bool
+	past              Past
 }
 
 // settlementRun says that settlements[start:end] are one queue's.
@@ -148,17 +147,6 @@ func (b *Batch) settle(q *Queue, settlement queue.Settlement) {
 	}
 	b.runs = append(b.runs, settlementRun{q, len(b.settlements) - 1, len(b.settlements)})
 	b.involve(q)
-}
-
-// Doubt says that a leader that was lost may have delivered the last message. Copies
-// that are not logged are marked as redelivered, since no record can tell whether it did.
-func (b *Batch) Doubt() { b.publications[len(b.publications)-1].doubtful = true }
-
-// DoubtAll is Doubt for all the messages so far.
-func (b *Batch) DoubtAll() {
-	for i := range b.publications {
-		b.publications[i].doubtful = true
-	}
 }
 
 // Refusal is the error of CommitAll, which a Recorder may need before that returns.
@@ -308,13 +296,14 @@ func (b *Batch) enqueue(w *work, p *publication) {
 			p.refused = true
 			b.broker.totals.refused.Add(1)
 			placement = q.state.Refuse(step, m)
+		case p.past == Taken && !q.state.Logs(m, q.role == holding):
 		default:
 			if q.role == holding {
 				placement = q.state.EnqueueDelayed(step, m, step.Now+delayOf(m.Properties()))
 			} else {
 				placement = q.state.Enqueue(step, m)
 			}
-			if p.doubtful && placement.Seq == 0 {
+			if p.past == Doubtful && placement.Seq == 0 {
 				q.state.SuspectLast()
 			}
 			if p.fresh {

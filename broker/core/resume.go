@@ -34,6 +34,25 @@ type Recorder interface {
 	Record(log *journal.Batch, removed int64)
 }
 
+// Past is what a leader that was lost made of a message that is published again.
+// It matters only for the copies that are not logged, since the log tells of the others.
+type Past uint8
+
+// The zero value is for a message that no earlier leader had.
+const (
+	// Doubtful says that its own clients may have been given it. The copies are marked as redelivered.
+	Doubtful Past = iota + 1
+	// Taken says that it stored the copies, which have been delivered or have gone with it. They are not stored again.
+	Taken
+)
+
+// Repeats gives the past of the batch's messages from the nth on.
+func (b *Batch) Repeats(n int, past Past) {
+	for i := n; i < len(b.publications); i++ {
+		b.publications[i].past = past
+	}
+}
+
 // KeepsSessions reports whether what sessions need in order to outlive this leader may be logged.
 func (b *Broker) KeepsSessions() bool { return b.config.Grouped && b.log.Level() >= journal.Level2 }
 

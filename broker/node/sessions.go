@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -11,34 +12,33 @@ import (
 	"github.com/warren-mq/warren/broker/wire"
 )
 
-const (
-	// linkPatience is how long a follower keeps its link to a leader that it no longer follows, while it knows of no other.
-	linkPatience = 2 * time.Second
-	// drainGrace is how long it then takes that leader's last frames, once it knows the next.
-	drainGrace = 150 * time.Millisecond
-)
+// drainGrace is how long a follower takes a leader's last frames, once it knows the next.
+const drainGrace = 150 * time.Millisecond
 
 // runSessions links the node's sessions to each leader in turn, until the context ends.
 func (n *Node) runSessions(ctx context.Context) {
 	defer n.member.Close(session.Forced("shutdown"))
 	waiting, stopWaiting := context.WithCancel(ctx)
-	go n.abandonSessions(waiting)
-	for link := n.findLink(ctx); link != nil; link = n.findLink(ctx) {
+	go n.abandonSessions(waiting, time.Now())
+	for {
+		link, leaderLost := n.findLink(ctx)
+		if link == nil {
+			stopWaiting()
+			return
+		}
 		n.member.Run(link, stopWaiting)
 		if waiting.Err() == nil {
 			time.Sleep(retryPause) // That leader was already on its way out.
 			continue
 		}
 		waiting, stopWaiting = context.WithCancel(ctx)
-		go n.abandonSessions(waiting)
+		go n.abandonSessions(waiting, leaderLost())
 	}
-	stopWaiting()
 }
 
 // abandonSessions closes the sessions that have waited too long for a leader, until the context ends.
-func (n *Node) abandonSessions(ctx context.Context) {
-	began := time.Now()
-	for wait := leaderWait; ; wait = time.Second {
+func (n *Node) abandonSessions(ctx context.Context, began time.Time) {
+	for wait := leaderWait - time.Since(began); ; wait = time.Second {
 		select {
 		case <-ctx.Done():
 			return
@@ -53,20 +53,21 @@ func (n *Node) abandonSessions(ctx context.Context) {
 	}
 }
 
-// findLink waits for a leader. It returns nil when the context ends.
-func (n *Node) findLink(ctx context.Context) session.Link {
+// findLink waits for a leader. It returns nil when the context ends. Once the link has ended, leaderLost says since when there has been none.
+func (n *Node) findLink(ctx context.Context) (link session.Link, leaderLost func() time.Time) {
 	for ctx.Err() == nil {
 		host, hostChanged := n.sessionHost()
 		view, viewChange := n.replica.View()
 		var retry <-chan time.Time
 		switch {
 		case host != nil:
-			return host.Link(n.member, view.ID)
+			return host.Link(n.member, view.ID), time.Now
 		case !view.Leading && view.Leader != "" && view.Level >= journal.Level2:
 			if conn := n.dialLeader(ctx, view, viewChange, peer.Sessions, peer.Client{}); conn != nil {
-				link := n.member.Dialed(conn)
-				go n.watchLink(ctx, link, view)
-				return link
+				link := n.member.Dialed(conn, func(ctx context.Context) session.Conn { return n.redial(ctx, view) })
+				lost := make(chan time.Time, 1)
+				go func() { lost <- n.watchLink(ctx, link, view) }()
+				return link, func() time.Time { return <-lost }
 			}
 			retry = time.After(retryPause)
 		}
@@ -77,22 +78,45 @@ func (n *Node) findLink(ctx context.Context) session.Link {
 		case <-retry:
 		}
 	}
+	return nil, nil
+}
+
+// redial connects again to the leader of a view, for as long as there is no sign of another.
+func (n *Node) redial(ctx context.Context, dialed replica.View) session.Conn {
+	for ctx.Err() == nil {
+		view, changed := n.replica.View()
+		if view.Term != dialed.Term || view.ID != dialed.ID {
+			break
+		}
+		if conn := n.dialLeader(ctx, dialed, changed, peer.Sessions, peer.Client{}); conn != nil {
+			return conn
+		}
+		select {
+		case <-ctx.Done():
+		case <-changed:
+		case <-time.After(retryPause):
+		}
+	}
 	return nil
 }
 
-// watchLink closes a link once its leader has been replaced or lost, since a frozen leader never would.
-func (n *Node) watchLink(ctx context.Context, link session.Link, dialed replica.View) {
+// watchLink closes a link once its leader has been replaced, or lost for too long, since
+// a frozen leader never would. It returns since when the link's sessions have had no leader.
+func (n *Node) watchLink(ctx context.Context, link session.Link, dialed replica.View) time.Time {
 	defer link.Close()
-	var lost, replaced <-chan time.Time
+	var (
+		lost, replaced <-chan time.Time
+		since          time.Time
+	)
 	for {
 		view, changed := n.replica.View()
 		switch {
 		case view.Leader == dialed.Leader && view.Term == dialed.Term:
-			lost = nil
+			lost, since = nil, time.Time{}
 		case view.Leader == "" && lost == nil:
-			lost = time.After(linkPatience)
+			lost, since = time.After(leaderWait), time.Now()
 		case view.Leader != "" && replaced == nil:
-			replaced = time.After(drainGrace + min(n.config.Leeway, session.Grace/2))
+			replaced, since = time.After(drainGrace+min(n.config.Leeway, session.Grace/2)), time.Time{}
 		}
 		select {
 		case <-changed:
@@ -102,7 +126,7 @@ func (n *Node) watchLink(ctx context.Context, link session.Link, dialed replica.
 		case <-link.Done():
 		case <-ctx.Done():
 		}
-		return
+		return cmp.Or(since, time.Now())
 	}
 }
 

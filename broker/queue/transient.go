@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/warren-mq/warren/broker/journal"
+	"github.com/warren-mq/warren/broker/message"
 )
 
 // Before a planned change of leader every transient message is given a home in scratch,
@@ -19,6 +20,9 @@ type TransientLane struct {
 	// Delivered is the number of the last that may have been delivered.
 	Delivered uint64 `json:"delivered,omitempty"`
 }
+
+// Logs reports whether Enqueue, or else EnqueueDelayed, would put a message in the log.
+func (q *Queue) Logs(m *message.Message, delayed bool) bool { return q.logs(m) || delayed && q.durable }
 
 // SpillHeads stores about that many bytes of the ready messages that are only in memory,
 // and returns how many it stored. One that comes back behind those is left for SpillRest.

@@ -14,6 +14,8 @@ type sessionEvents Session
 
 func (e *sessionEvents) send(alone bool) { e.client.Send(alone) }
 
+func (e *sessionEvents) relieved() { chans.Signal(e.room) }
+
 func (e *sessionEvents) answer(a answer) {
 	s := (*Session)(e)
 	s.mu.Lock()

@@ -49,6 +49,10 @@ func (h *Host) Link(member *Member, id uint64) Link {
 func (h *Host) attach(member uint64, stream *serving) *attachment {
 	a := &attachment{host: h, member: member, stream: stream, done: make(chan struct{}), sessions: map[uint64]*hosted{}}
 	h.mu.Lock()
+	if stream != nil {
+		stream.attachment = a
+		h.streams.Store(new(append(slices.Clip(*h.streams.Load()), stream)))
+	}
 	former := h.attachments[member]
 	h.attachments[member] = a
 	h.mu.Unlock()
@@ -59,6 +63,12 @@ func (h *Host) attach(member uint64, stream *serving) *attachment {
 		a.Close()
 	}
 	return a
+}
+
+func (h *Host) removeStream(stream *serving) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.streams.Store(new(slices.DeleteFunc(slices.Clone(*h.streams.Load()), func(s *serving) bool { return s == stream })))
 }
 
 func (a *attachment) Done() <-chan struct{} { return a.done }

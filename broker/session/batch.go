@@ -69,6 +69,9 @@ func (s *hosted) commitBatch() {
 	if b.Batch == nil {
 		return
 	}
+	if b.Len() > 0 {
+		s.raiseWatermark()
+	}
 	ticket := b.Commit()
 	if s.core != nil {
 		s.core.Wrote(ticket)
@@ -103,7 +106,7 @@ func (s *hosted) publish(ch *hostedChannel, r *request) {
 	}
 	for len(rest) > 0 && s.accepts(ch) {
 		b := s.currentBatch()
-		n, err := s.route(b, rest, doubtful)
+		n, err := s.route(b, rest, next, doubtful)
 		s.batch.runs = append(s.batch.runs, publishRun{next, rest[:n]})
 		s.batch.confirmed = s.batch.confirmed || confirmed
 		rest, next = rest[n:], next+uint64(n)
@@ -120,14 +123,22 @@ func (s *hosted) publish(ch *hostedChannel, r *request) {
 	}
 }
 
-// route adds messages to a batch until that is full, and returns how many it took.
-func (s *hosted) route(b *core.Batch, publications []publication, doubtful bool) (int, error) {
+// past is what a lost leader made of a doubtful request.
+func (s *hosted) past(number uint64) core.Past {
+	if number <= s.lostUpTo {
+		return core.Taken
+	}
+	return core.Doubtful
+}
+
+// route adds messages, numbered from first, to a batch until that is full, and returns how many it took.
+func (s *hosted) route(b *core.Batch, publications []publication, first uint64, doubtful bool) (int, error) {
 	for i, p := range publications {
 		if _, err := b.Publish(s.core, p.message); err != nil {
 			return i, err
 		}
 		if doubtful {
-			b.Doubt()
+			b.Repeats(b.Len()-1, s.past(first+uint64(i)))
 		}
 		if b.Full() {
 			return i + 1, nil
@@ -290,9 +301,12 @@ func (s *hosted) commit(ch *hostedChannel, r *request, remembered Result) {
 		tx.batch.Recorder = (*commitRecorder)(ch)
 	}
 	if r.doubtful {
-		tx.batch.DoubtAll()
+		tx.batch.Repeats(0, s.past(r.number))
 	}
 	ch.settle(tx.batch, r.settlements, undone)
+	if tx.batch.Len() > 0 {
+		s.raiseWatermark()
+	}
 	ticket, _ := tx.batch.CommitAll()
 	if s.core != nil {
 		s.core.Wrote(ticket)

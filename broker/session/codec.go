@@ -16,6 +16,8 @@ type codec struct {
 	reading bool
 	// malformed is set by the first value that cannot be read. All later ones are then zero.
 	malformed bool
+	// lend, unless it is nil, is given a large message in place of a copy. It may replace data.
+	lend func(*message.Message)
 }
 
 func reader(data []byte) *codec { return &codec{data: data, reading: true} }
@@ -120,6 +122,11 @@ func (c *codec) message(m **message.Message) {
 	var payload []byte
 	if !c.reading {
 		payload = (*m).Payload()
+	}
+	if len(payload) >= lendFrom && c.lend != nil {
+		c.length(len(payload))
+		c.lend(*m)
+		return
 	}
 	c.bytes(&payload)
 	if !c.reading {

@@ -44,7 +44,9 @@ type Host struct {
 	lastRank atomic.Uint64
 	// window is how many bytes of deliveries may be on their way to one client.
 	window atomic.Int64
-	churn  struct {
+	// streams lists those of the other members. It changes under mu.
+	streams atomic.Pointer[[]*serving]
+	churn   struct {
 		connectionsOpened, connectionsClosed, channelsOpened, channelsClosed atomic.Int64
 	}
 
@@ -69,6 +71,7 @@ func NewHost(broker *core.Broker, config HostConfig) *Host {
 		attachments: map[uint64]*attachment{}, crowdedAt: map[*budget.Account]time.Time{},
 	}
 	broker.ListDeliveriesWith(h.listDeliveries)
+	h.streams.Store(new([]*serving))
 	go h.releaseEvents()
 	return h
 }
@@ -144,8 +147,9 @@ func (h *Host) Close(reason string) {
 			unclean[s.attachment] = true
 		}
 	}
+	marks := watermarksOf(sessions)
 	for _, a := range attachments {
-		a.end(ending{clean: !unclean[a], reason: reason})
+		a.end(ending{clean: !unclean[a], reason: reason, watermarks: marks})
 	}
 }
 

@@ -23,6 +23,8 @@ type hosted struct {
 	gone chan struct{}
 	// paused says that no request is being applied, and none will be.
 	paused atomic.Bool
+	// watermark is its own under this leader.
+	watermark atomic.Uint64
 
 	// applying is held while requests are applied, and guards what follows.
 	applying   sync.Mutex
@@ -37,8 +39,10 @@ type hosted struct {
 	failed, closed bool
 	channels       map[uint32]*hostedChannel
 	progress       progress
-	batch          batch
-	backoff        core.Backoff
+	// lostUpTo is its watermark under the leaders that were lost.
+	lostUpTo uint64
+	batch    batch
+	backoff  core.Backoff
 	// calls bounds the control calls under way.
 	calls chan struct{}
 	// getRoom is kept for a get that had to wait for it.
@@ -66,6 +70,8 @@ type hosted struct {
 }
 
 func (s *hosted) remote() bool { return s.attachment.stream != nil }
+
+func (*hosted) congested() bool { return false }
 
 func (s *hosted) submit(requests []*request, answered uint64) {
 	s.applying.Lock()
@@ -266,6 +272,9 @@ func (s *hosted) forget() {
 	s.silence()
 	s.mu.Unlock()
 	s.attachment.remove(s)
+	if s.watermark.Load() != 0 {
+		s.host.spreadWatermark(s.id, 0)
+	}
 }
 
 // Evicted implements core.Client.

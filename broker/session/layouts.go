@@ -145,6 +145,37 @@ func (c *codec) notice(n *notice) {
 func (c *codec) welcome(w *welcome) {
 	number(c, &w.lease)
 	number(c, &w.lineage)
+	c.watermarks(&w.watermarks)
+}
+
+func (c *codec) ending(e *ending) {
+	c.flags(&e.clean)
+	c.strings(&e.reason)
+}
+
+// watermarks reads into the map that is there, if there is one.
+func (c *codec) watermarks(marks *watermarks) {
+	count := c.length(len(*marks))
+	if !c.reading {
+		for session, last := range *marks {
+			number(c, &session)
+			number(c, &last)
+		}
+		return
+	}
+	if *marks == nil && count > 0 {
+		*marks = watermarks{}
+	}
+	for range count {
+		var session, last uint64
+		number(c, &session)
+		number(c, &last)
+		if last == 0 {
+			delete(*marks, session)
+		} else {
+			(*marks)[session] = last
+		}
+	}
 }
 
 func (c *codec) state(s *state) {

@@ -9,6 +9,7 @@ import (
 	"github.com/warren-mq/warren/broker/budget"
 	"github.com/warren-mq/warren/broker/core"
 	"github.com/warren-mq/warren/broker/wire"
+	"github.com/warren-mq/warren/internal/chans"
 )
 
 // Member holds the sessions of one process's clients, and moves them from leader to leader.
@@ -24,6 +25,8 @@ type Member struct {
 	// link is nil unless a leader has welcomed the member.
 	link    Link
 	welcome welcome
+	// watermarks belongs to Run.
+	watermarks heardWatermarks
 	// closed is why it takes no more sessions, or nil.
 	closed error
 }
@@ -113,11 +116,17 @@ func (m *Member) Run(link Link, welcomed func()) {
 	for _, s := range m.list() {
 		s.offer(link)
 	}
-	if next, ok := link.report(m.welcome); ok {
+	last := m.welcome
+	last.watermarks = m.watermarks.all()
+	next, ok := link.report(last)
+	if ok {
 		m.attach(link, next)
 		welcomed()
 	}
 	<-link.Done()
+	if ok {
+		m.watermarks.add(link.ending().watermarks)
+	}
 	m.detach(link.ending())
 }
 
@@ -250,6 +259,7 @@ func (s *Session) resume(link Link, offerAgain, transientLost bool) {
 		}
 	}
 	s.ready, s.outgoing = !s.over, s.unsafeRequests()
+	chans.Signal(s.room) // Its last port may have been congested.
 	if len(s.outgoing) > 0 {
 		go s.Flush()
 	}

@@ -42,18 +42,24 @@ type welcome struct {
 	lease uint64
 	// lineage is the one that the member reported, unless transient messages have been lost.
 	lineage uint64
+	// watermarks are in the report alone.
+	watermarks watermarks
 }
 
 type ending struct {
 	// clean says that the leader has answered all that it applied, and committed it.
 	clean  bool
 	reason string
+	// watermarks are the last that the member was told.
+	watermarks watermarks
 }
 
 // port is one session's end of a Link.
 type port interface {
 	// submit passes on requests, and the number up to which the session has its answers. It may wait for the disk.
 	submit(requests []*request, answered uint64)
+	// congested reports whether the leader has a window of requests yet to apply. If so, events.relieved follows.
+	congested() bool
 	// sent says that deliveries have left the member's memory.
 	sent(cost Cost)
 	// forget follows the answer to closeSession.
@@ -66,6 +72,7 @@ type events interface {
 	// deliver reports false if the channel has been closed, and the deliveries stay with the leader.
 	deliver(d *Deliveries) bool
 	notify(n notice)
+	relieved()
 	// send follows other events, with no lock held. The flag is that of core.Sink.Send.
 	send(alone bool)
 }

@@ -2,17 +2,23 @@ package session
 
 import (
 	"bytes"
-	"io"
+	"context"
 	"sync"
+	"sync/atomic"
 )
 
 // remote is a Link to a leader on another member.
 type remote struct {
 	stream
+	// id is the leader's for the stream, or 0 until it has given one.
+	id       uint64
 	member   *Member
+	cancel   context.CancelFunc
 	welcomed chan welcome
 	done     chan struct{}
 	how      ending
+	// window is how many bytes of one session's requests the leader may have yet to apply.
+	window atomic.Int64
 
 	portsMu sync.Mutex
 	ports   map[uint64]*remotePort
@@ -21,32 +27,36 @@ type remote struct {
 }
 
 // Dialed returns a link over a connection whose other end is given to Host.Serve.
-func (m *Member) Dialed(conn Conn) Link {
+func (m *Member) Dialed(conn Conn, redial Redial) Link {
+	ctx, cancel := context.WithCancel(context.Background())
 	r := &remote{
-		member: m, welcomed: make(chan welcome, 1), done: make(chan struct{}), ports: map[uint64]*remotePort{},
+		member: m, cancel: cancel, welcomed: make(chan welcome, 1), done: make(chan struct{}), ports: map[uint64]*remotePort{},
 		how: ending{reason: "this node has lost its connection to the leader"},
 	}
-	r.run(conn)
-	go func() {
-		_ = r.read(r.handle, r.sendServed) // However it ends, the sessions look for the next leader.
-		r.sendServed()
-		r.finish()
-		conn.Abort()
-		<-r.written
-		close(r.done)
-	}()
+	r.open(m.budget)
+	go r.run(ctx, conn, redial)
 	return r
 }
 
 func (r *remote) Done() <-chan struct{} { return r.done }
-func (r *remote) Close()                { r.conn.Abort() }
+func (r *remote) Close()                { r.cancel() }
 func (r *remote) ending() ending        { return r.how }
+
+// setPort adds a session's port, or with nil removes it.
+func (r *remote) setPort(id uint64, p *remotePort) {
+	r.portsMu.Lock()
+	defer r.portsMu.Unlock()
+	if p == nil {
+		delete(r.ports, id)
+	} else {
+		r.ports[id] = p
+	}
+	r.window.Store(Window(r.member.budget.MemoryLimit(), len(r.ports)))
+}
 
 func (r *remote) connect(st *state, events events) port {
 	p := &remotePort{link: r, id: st.id, events: events}
-	r.portsMu.Lock()
-	r.ports[p.id] = p
-	r.portsMu.Unlock()
+	r.setPort(p.id, p)
 	r.begin(connectFrame, p.id).state(st)
 	r.end()
 	return p
@@ -69,7 +79,11 @@ func (r *remote) handle(kind frameKind, id uint64, c *codec) error {
 	case welcomeFrame:
 		var next welcome
 		c.welcome(&next)
-		r.welcomed <- next
+		select {
+		case r.welcomed <- next:
+		default:
+			return errMalformed
+		}
 	case alarmFrame:
 		var vhost string
 		var reasons []string
@@ -79,9 +93,10 @@ func (r *remote) handle(kind frameKind, id uint64, c *codec) error {
 	case inspectFrame:
 		go r.inspect(id, bytes.Clone(c.data))
 	case endFrame:
-		c.flags(&r.how.clean)
-		c.strings(&r.how.reason)
-		return io.EOF
+		c.ending(&r.how)
+		return errEnded
+	case watermarksFrame:
+		c.watermarks(&r.how.watermarks)
 	default:
 		r.portsMu.Lock()
 		p := r.ports[id]
@@ -101,7 +116,7 @@ func (r *remote) inspect(id uint64, question []byte) {
 	r.flush()
 }
 
-func (r *remote) sendServed() {
+func (r *remote) drained() {
 	for i, p := range r.served {
 		p.events.send(len(r.served) == 1)
 		p.served, r.served[i] = false, nil
@@ -115,6 +130,8 @@ type remotePort struct {
 	id     uint64
 	events events
 	served bool
+	// These count the bytes of requests: those sent, those that the leader has been asked to answer for, and those that it has applied.
+	submitted, asked, applied atomic.Int64
 
 	mu sync.Mutex
 	// unreported is the cost of deliveries that have been sent, and that the leader has not been told of.
@@ -145,6 +162,11 @@ func (p *remotePort) handle(kind frameKind, c *codec) error {
 		var n notice
 		c.notice(&n)
 		p.events.notify(n)
+	case appliedFrame:
+		var applied int64
+		number(c, &applied)
+		p.applied.Store(applied)
+		p.events.relieved()
 	default:
 		return errMalformed
 	}
@@ -152,18 +174,32 @@ func (p *remotePort) handle(kind frameKind, c *codec) error {
 }
 
 // frameTarget is the size after which the rest of a session's requests go in another frame.
-const frameTarget = 1 << 20
+const frameTarget = 64 << 10
 
 func (p *remotePort) submit(requests []*request, answered uint64) {
+	out := &p.link.out
 	for len(requests) > 0 {
 		c := p.link.begin(requestsFrame, p.id)
 		number(c, &answered)
-		for start := len(c.data); len(requests) > 0 && len(c.data)-start < frameTarget; requests = requests[1:] {
+		start := out.size()
+		for ; len(requests) > 0 && out.size()-start < frameTarget; requests = requests[1:] {
 			c.request(requests[0])
 		}
+		submitted := p.submitted.Add(int64(out.size() - start))
 		p.link.end()
-		p.link.flush()
+		if submitted-p.asked.Load() >= p.link.window.Load()/2 {
+			p.asked.Store(submitted)
+			number(p.link.begin(askAppliedFrame, p.id), &submitted)
+			p.link.end()
+		}
 	}
+	p.link.flush()
+}
+
+// congested keeps a publisher from running far ahead of the leader, and so past an alarm that it has yet to hear of.
+func (p *remotePort) congested() bool {
+	applied := p.applied.Load()
+	return p.submitted.Load()-applied > p.link.window.Load() && p.asked.Load() > applied
 }
 
 func (p *remotePort) sent(cost Cost) {
@@ -180,11 +216,6 @@ func (p *remotePort) sent(cost Cost) {
 }
 
 func (p *remotePort) forget() {
-	r := p.link
-	r.portsMu.Lock()
-	delete(r.ports, p.id)
-	r.portsMu.Unlock()
-	r.begin(forgetFrame, p.id)
-	r.end()
-	r.flush()
+	p.link.setPort(p.id, nil)
+	p.link.signal(forgetFrame, p.id)
 }

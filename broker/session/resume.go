@@ -81,11 +81,18 @@ func (h *Host) unreported(leases map[uint64]storedLease) []uint64 {
 func (h *Host) keep(leases map[uint64]storedLease) (sessions []*hosted, continues bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	marks := watermarks{}
+	for _, a := range h.attachments {
+		if a.offered != nil {
+			marks.merge(a.offered.watermarks)
+		}
+	}
 	for member, a := range h.attachments {
 		a.kept = a.offered != nil && a.offered.lease != 0 && a.offered.lease == leases[member].ID
 		continues = continues || a.kept
 		for _, s := range a.sessions {
 			if a.kept && s.offer.vhost != "" {
+				s.lostUpTo = marks[s.id]
 				sessions = append(sessions, s)
 			}
 		}

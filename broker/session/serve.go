@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/warren-mq/warren/broker/budget"
+	"github.com/warren-mq/warren/broker/core"
 	"github.com/warren-mq/warren/internal/chans"
 )
 
@@ -20,12 +21,20 @@ const (
 // serving is the leader's end of another member's stream.
 type serving struct {
 	stream
+	id         uint64
 	attachment *attachment
-	// proxies belongs to the reader.
-	proxies map[uint64]*proxy
-	working sync.WaitGroup
+	untold     untold
+	working    sync.WaitGroup
+	closeOnce  sync.Once
 
-	stateMu   sync.Mutex
+	// carrying is held while a connection is in use, and guards what follows.
+	carrying sync.Mutex
+	proxies  map[uint64]*proxy
+	closed   bool
+
+	stateMu sync.Mutex
+	// conn is the latest connection, or nil.
+	conn      Conn
 	alarms    map[string]*watchedAlarm
 	questions map[uint64]chan []byte
 	lastAsked uint64
@@ -36,15 +45,26 @@ type watchedAlarm struct {
 	told    *budget.Alarm
 }
 
-// Serve takes the sessions of another member, with that id in the group, until the connection or the host ends.
-func (h *Host) Serve(conn Conn, member uint64) {
-	s := &serving{proxies: map[uint64]*proxy{}, alarms: map[string]*watchedAlarm{}, questions: map[uint64]chan []byte{}}
-	s.run(conn)
-	s.attachment = h.attach(member, s)
+func (h *Host) newStream(member uint64) *serving {
+	s := &serving{
+		id: core.RandomID(), proxies: map[uint64]*proxy{}, untold: untold{marks: watermarks{}},
+		alarms: map[string]*watchedAlarm{}, questions: map[uint64]chan []byte{},
+	}
+	s.open(h.broker.Budget())
+	h.attach(member, s)
 	go s.watch()
-	_ = s.read(s.handle, func() {}) // However it ends, the member is lost unless the host has closed.
+	return s
+}
+
+// close ends the stream. The member is lost, unless the host has closed.
+func (s *serving) close() {
 	s.attachment.Close()
-	conn.Abort()
+	s.replaceConn(nil)
+	s.carrying.Lock()
+	s.closed = true
+	s.release()
+	s.carrying.Unlock()
+	s.attachment.host.removeStream(s)
 	for _, p := range s.proxies {
 		p.stop(false)
 	}
@@ -52,7 +72,9 @@ func (h *Host) Serve(conn Conn, member uint64) {
 	s.attachment.giveUp()
 }
 
-// watch passes alarms on until the attachment ends, and then says how it did.
+func (s *serving) drained() {}
+
+// watch passes alarms on, and shows that the connection works, until the attachment ends. It then says how it did.
 func (s *serving) watch() {
 	ticker := time.NewTicker(alarmInterval)
 	defer ticker.Stop()
@@ -60,17 +82,14 @@ func (s *serving) watch() {
 		select {
 		case <-ticker.C:
 			s.tellAlarms()
+			s.tellWatermarks()
+			s.signal(receivedFrame, 0)
 		case <-s.attachment.done:
 		}
 	}
-	how := s.attachment.how
-	c := s.begin(endFrame, 0)
-	c.flags(&how.clean)
-	c.strings(&how.reason)
-	s.end()
-	s.finish()
+	s.finish(s.attachment.how)
 	// The member hangs up first, since closing with input unread would lose the last frames.
-	time.AfterFunc(lingerTimeout, s.conn.Abort)
+	time.AfterFunc(lingerTimeout+s.attachment.host.config.Leeway, func() { s.replaceConn(nil) })
 }
 
 // watchAlarm tells the member of a virtual host's alarm, now and whenever it changes.
@@ -119,7 +138,7 @@ func (s *serving) ask(question []byte) []byte {
 	select {
 	case data := <-reply:
 		return data
-	case <-s.written:
+	case <-s.attachment.done:
 	case <-time.After(askTimeout):
 	}
 	return nil
@@ -139,6 +158,9 @@ func (s *serving) handle(kind frameKind, id uint64, c *codec) error {
 	case kind == connectFrame:
 		st := &state{id: id}
 		c.state(st)
+		if c.malformed {
+			return errMalformed
+		}
 		if p != nil {
 			p.stop(false)
 		}
@@ -154,7 +176,11 @@ func (s *serving) handle(kind frameKind, id uint64, c *codec) error {
 		if reply := s.takeQuestion(id); reply != nil {
 			reply <- bytes.Clone(c.data)
 		}
+	case kind == endFrame:
+		return errEnded
 	case p == nil:
+	case kind == askAppliedFrame:
+		p.askApplied(c)
 	case kind == requestsFrame:
 		p.receive(c)
 	case kind == sentFrame:
@@ -177,98 +203,3 @@ func (s *serving) welcome(last welcome) {
 		s.flush()
 	}
 }
-
-// proxy stands on the leader for a session of another member. Its goroutine applies
-// the requests, so that one session's wait for the disk holds up no other.
-type proxy struct {
-	stream  *serving
-	id      uint64
-	session *hosted
-	wake    chan struct{}
-
-	mu       sync.Mutex
-	requests []*request
-	answered uint64
-	// account pays for the size of the requests that wait. It is nil until the session is open.
-	account *budget.Account
-	size    int64
-	// stopped says that no more requests will come, and forgotten that the member has said so.
-	stopped, forgotten bool
-}
-
-func (p *proxy) receive(c *codec) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	size := int64(len(c.data))
-	number(c, &p.answered)
-	for len(c.data) > 0 {
-		r := newRequest(0, 0)
-		c.request(r)
-		if !c.malformed {
-			p.requests = append(p.requests, r)
-		}
-	}
-	if p.account != nil {
-		p.size += size
-		p.account.Charge(budget.Receiving, size)
-	}
-	chans.Signal(p.wake)
-}
-
-func (p *proxy) stop(forgotten bool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.stopped, p.forgotten = true, forgotten
-	chans.Signal(p.wake)
-}
-
-func (p *proxy) run() {
-	var (
-		requests []*request
-		account  *budget.Account
-	)
-	for stopped := false; !stopped; {
-		<-p.wake
-		p.mu.Lock()
-		requests, p.requests = p.requests, requests[:0]
-		answered, size := p.answered, p.size
-		stopped, p.size, p.account = p.stopped, 0, account
-		p.mu.Unlock()
-		if len(requests) == 0 {
-			continue
-		}
-		p.session.submit(requests, answered)
-		for i, r := range requests {
-			r.recycle()
-			requests[i] = nil
-		}
-		if size > 0 {
-			account.Charge(budget.Receiving, -size)
-		}
-		account = p.session.account
-		if account != nil && account.Alarm() != nil {
-			p.stream.tellAlarms()
-		}
-	}
-	if p.forgotten {
-		p.session.forget()
-	}
-}
-
-func (p *proxy) answer(a answer) {
-	p.stream.begin(answerFrame, p.id).answer(&a)
-	p.stream.end()
-}
-
-func (p *proxy) deliver(d *Deliveries) bool {
-	p.stream.begin(deliveriesFrame, p.id).deliveries(d)
-	p.stream.end()
-	return true
-}
-
-func (p *proxy) notify(n notice) {
-	p.stream.begin(noticeFrame, p.id).notice(&n)
-	p.stream.end()
-}
-
-func (p *proxy) send(bool) { p.stream.flush() }

@@ -8,6 +8,7 @@ import (
 	"github.com/warren-mq/warren/broker/core"
 	"github.com/warren-mq/warren/broker/internal/ring"
 	"github.com/warren-mq/warren/broker/wire"
+	"github.com/warren-mq/warren/internal/chans"
 )
 
 // Client is the connection that a session belongs to. Its methods must not block, or call the session.
@@ -26,6 +27,8 @@ type Client interface {
 const (
 	// maxUnsafe is how many bytes of requests a session keeps for the next leader before its client must wait.
 	maxUnsafe = 8 << 20
+	// maxGathered is how many of them may wait for a leader, which may turn out to have an alarm.
+	maxGathered = 64 << 10
 	// These are about what a request takes, and each settlement in it.
 	requestMemory    = 512
 	settlementMemory = 56
@@ -49,7 +52,7 @@ type Session struct {
 
 	// unsafe is the memory of the pending requests.
 	unsafe atomic.Int64
-	// room is signalled when unsafe falls.
+	// room is signalled when Full may have changed.
 	room  chan struct{}
 	ended chan struct{}
 
@@ -63,6 +66,8 @@ type Session struct {
 	// outgoing is what the next Flush sends, and spare the slice that the last one used.
 	outgoing, spare []*request
 	sending         bool
+	// gathered is the memory of the requests that have been submitted since the last were sent.
+	gathered int64
 	// These are the highest numbers that have been given out, sent to this leader and answered.
 	numbered, submitted, answered uint64
 	// doubtfulUpTo is the last request that was sent to a leader which was then lost.
@@ -209,6 +214,7 @@ func (s *Session) submit() {
 		}
 	}
 	s.draft = s.draft[:0]
+	s.gathered += size
 	s.charge(size)
 }
 
@@ -231,6 +237,10 @@ func (s *Session) Flush() {
 	for s.ready && len(s.outgoing) > 0 {
 		requests, port, answered := s.outgoing, s.port, s.answered
 		s.outgoing, s.submitted = s.spare, max(s.submitted, requests[len(requests)-1].last())
+		if s.gathered > maxGathered {
+			chans.Signal(s.room)
+		}
+		s.gathered = 0
 		s.mu.Unlock()
 		port.submit(requests, answered)
 		s.mu.Lock()
@@ -243,7 +253,12 @@ func (s *Session) Flush() {
 // Full reports whether the client must wait for Room before it asks for more.
 func (s *Session) Full() bool {
 	unsafe := s.unsafe.Load()
-	return unsafe > maxUnsafe || unsafe > includedRequests && s.account.Room(budget.Receiving) <= 0
+	if unsafe > maxUnsafe || unsafe > includedRequests && s.account.Room(budget.Receiving) <= 0 {
+		return true
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return !s.over && s.gathered > maxGathered || s.port != nil && s.port.congested()
 }
 
 // includedRequests is the memory of requests that a session may have even if its virtual host has no room.
@@ -298,6 +313,7 @@ func (s *Session) end() {
 	s.over = true
 	close(s.ended)
 	s.charge(-s.unsafe.Load())
+	chans.Signal(s.room)
 	for i := range s.pending.Len() {
 		s.uncharge((*s.pending.At(i)).staged)
 	}

@@ -1,12 +1,13 @@
 package session
 
 import (
-	"bufio"
 	"encoding/binary"
 	"errors"
 	"io"
 	"sync"
+	"sync/atomic"
 
+	"github.com/warren-mq/warren/broker/budget"
 	"github.com/warren-mq/warren/internal/chans"
 )
 
@@ -20,6 +21,8 @@ type Conn interface {
 // A frame is its length in 4 big-endian bytes, its kind, the id of its session or its question, and its content.
 type frameKind uint8
 
+const frameHeader = 4 + 1 + 8
+
 // What a member sends.
 const (
 	connectFrame frameKind = iota + 1
@@ -28,6 +31,8 @@ const (
 	sentFrame
 	forgetFrame
 	inspectedFrame
+	// askAppliedFrame asks for its number back in an appliedFrame, once the requests before it have been applied.
+	askAppliedFrame
 )
 
 // What a leader sends.
@@ -38,51 +43,77 @@ const (
 	noticeFrame
 	alarmFrame
 	inspectFrame
+	appliedFrame
+	watermarksFrame
+)
+
+// What both send.
+const (
+	// receivedFrame has, in place of an id, the number of bytes that have come.
+	receivedFrame frameKind = iota + 32
 	endFrame
 )
 
-const (
-	readBuffer = 64 << 10
-	// keptBuffer is the size of the largest buffer that a stream keeps for its next frames.
-	keptBuffer = 4 << 20
-)
-
-var errMalformed = errors.New("a member has sent a malformed frame")
-
-// stream gathers the frames of many sessions, and writes them together. Nothing ever waits for it:
-// each session's window bounds what it has on its way, and its account pays for that.
-type stream struct {
-	conn Conn
-	wake chan struct{}
-	// written is closed when the writer has ended.
-	written chan struct{}
-
-	mu  sync.Mutex
-	out codec
-	// start is where the open frame begins.
-	start int
-	// ending says that nothing more will be added, and broken that nothing more can be written.
-	ending, broken bool
+// greeting is what each end writes first on a connection, the member and then the leader.
+type greeting struct {
+	// Stream is 0 from a member that wants a new one, and from a leader that does not have the one asked for.
+	Stream uint64
+	// Received is how many of its bytes have come, in whole frames.
+	Received uint64
 }
 
-func (s *stream) run(conn Conn) {
-	s.conn, s.wake, s.written = conn, make(chan struct{}, 1), make(chan struct{})
-	go s.write()
+func (g *greeting) read(conn Conn) error  { return binary.Read(conn, binary.BigEndian, g) }
+func (g *greeting) write(conn Conn) error { return binary.Write(conn, binary.BigEndian, g) }
+
+var (
+	errMalformed = errors.New("a member has sent a malformed frame")
+	errEnded     = errors.New("the other end has ended the stream")
+)
+
+// stream gathers the frames of many sessions, and writes them together. It keeps them until the other end has them, and
+// so outlives a connection. Nothing ever waits for it: each session's window bounds what it has on its way.
+type stream struct {
+	// account pays for its buffers.
+	account *budget.Account
+	wake    chan struct{}
+	// reads counts those that brought something.
+	reads atomic.Uint64
+	// in belongs to whoever runs carry.
+	in frameReader
+
+	mu  sync.Mutex
+	out backlog
+	// ending says that nothing more will be added.
+	ending bool
+}
+
+func (s *stream) open(b *budget.Budget) {
+	s.account, s.wake = b.Open("the sessions of another member"), make(chan struct{}, 1)
+	s.in.account = s.account
+	s.out.init(s.account)
+}
+
+// release gives back the stream's memory. No carry may be under way, or follow.
+func (s *stream) release() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.ending = true
+	s.out.discard()
+	s.account.Close()
 }
 
 // begin locks the stream and opens a frame, which end closes.
 func (s *stream) begin(kind frameKind, id uint64) *codec {
 	s.mu.Lock()
-	s.start = len(s.out.data)
-	s.out.data = append(s.out.data, 0, 0, 0, 0, byte(kind))
-	s.out.data = binary.BigEndian.AppendUint64(s.out.data, id)
-	return &s.out
+	if s.ending {
+		return new(codec)
+	}
+	return s.out.begin(kind, id)
 }
 
 func (s *stream) end() {
-	binary.BigEndian.PutUint32(s.out.data[s.start:], uint32(len(s.out.data)-s.start-4))
-	if s.ending || s.broken {
-		s.out.data = s.out.data[:s.start]
+	if !s.ending {
+		s.out.end()
 	}
 	s.mu.Unlock()
 }
@@ -90,73 +121,118 @@ func (s *stream) end() {
 // flush has the frames written.
 func (s *stream) flush() { chans.Signal(s.wake) }
 
-// finish ends the writer once it has written what has gathered.
-func (s *stream) finish() {
-	s.mu.Lock()
+// signal sends a frame that has no content.
+func (s *stream) signal(kind frameKind, id uint64) {
+	s.begin(kind, id)
+	s.end()
+	s.flush()
+}
+
+// finish adds the last frame.
+func (s *stream) finish(how ending) {
+	s.begin(endFrame, 0).ending(&how)
+	if !s.ending {
+		s.out.end()
+	}
 	s.ending = true
 	s.mu.Unlock()
 	s.flush()
 }
 
-func (s *stream) write() {
-	defer close(s.written)
-	var data []byte
-	for ending := false; !ending; {
-		<-s.wake
+// handler takes a stream's frames.
+type handler interface {
+	handle(kind frameKind, id uint64, c *codec) error
+	// drained comes before each wait for more.
+	drained()
+}
+
+// carry runs the stream over a connection, whose other end has received that many bytes, until that fails or a frame does.
+func (s *stream) carry(conn Conn, received uint64, h handler) error {
+	defer conn.Abort()
+	s.mu.Lock()
+	kept := received >= s.out.first && s.out.dropUpTo(received)
+	s.mu.Unlock()
+	if !kept {
+		return errMalformed
+	}
+	var writing sync.WaitGroup
+	stop := make(chan struct{})
+	writing.Go(func() { s.write(conn, received, stop) })
+	err := s.read(conn, h)
+	h.drained()
+	close(stop)
+	conn.Abort()
+	writing.Wait()
+	return err
+}
+
+// resumable reports whether a stream may go on after carry has returned an error.
+func resumable(err error) bool { return !errors.Is(err, errMalformed) && !errors.Is(err, errEnded) }
+
+// acknowledge lets go of what the other end has received, and reports whether that was ever sent.
+func (s *stream) acknowledge(received uint64) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.out.dropUpTo(received)
+}
+
+// write sends what follows an offset. If it fails, the reader still goes on to the end of what has come.
+func (s *stream) write(conn Conn, offset uint64, stop <-chan struct{}) {
+	for {
 		s.mu.Lock()
-		data, s.out.data, ending = s.out.data, data[:0], s.ending
+		data, more := s.out.from(offset)
 		s.mu.Unlock()
-		if len(data) == 0 {
+		if len(data) > 0 {
+			if _, err := conn.Write(data); err != nil {
+				return
+			}
+			offset += uint64(len(data))
+		}
+		if more {
 			continue
 		}
-		if _, err := s.conn.Write(data); err != nil {
-			s.mu.Lock()
-			s.broken, s.out.data = true, nil
-			s.mu.Unlock()
-			return // The reader goes on to the end of what has come.
-		}
-		if cap(data) > keptBuffer {
-			data = nil
+		select {
+		case <-s.wake:
+		case <-stop:
+			return
 		}
 	}
 }
 
-// read passes frames to handle until it or the connection fails. It calls drained before it waits for more.
-func (s *stream) read(handle func(kind frameKind, id uint64, c *codec) error, drained func()) error {
-	const header = 4 + 1 + 8
-	in := bufio.NewReaderSize(s.conn, readBuffer)
-	var (
-		buffer []byte
-		c      codec
-	)
-	for {
-		if in.Buffered() < header {
-			drained()
-		}
-		head, err := in.Peek(header)
-		if err != nil {
-			return err
-		}
-		size, kind, id := int(binary.BigEndian.Uint32(head))+4-header, frameKind(head[4]), binary.BigEndian.Uint64(head[5:])
-		_, _ = in.Discard(header) // it has been peeked at
-		if size < 0 {
+// acknowledgeAfter is how many bytes come before the other end is told, and can let go of them.
+const acknowledgeAfter = 128 << 10
+
+func (s *stream) read(conn Conn, h handler) error {
+	in := &s.in
+	defer in.reset()
+	var c codec
+	for told := in.received; ; {
+		kind, id, content, whole := in.next()
+		switch {
+		case kind == 0 && whole:
 			return errMalformed
-		}
-		if size > in.Buffered() {
-			drained()
-		}
-		if size > cap(buffer) || cap(buffer) > keptBuffer {
-			buffer = make([]byte, size+size/4)
-		}
-		if _, err := io.ReadFull(in, buffer[:size]); err != nil {
-			return err
-		}
-		c = codec{data: buffer[:size], reading: true}
-		if err := handle(kind, id, &c); err != nil {
-			return err
-		}
-		if c.malformed {
-			return errMalformed
+		case !whole:
+			h.drained()
+			if in.received-told >= acknowledgeAfter {
+				told = in.received
+				s.signal(receivedFrame, told)
+			}
+			if err := in.fill(conn); err != nil {
+				return err
+			}
+			s.reads.Add(1)
+		case kind == receivedFrame:
+			if !s.acknowledge(id) {
+				return errMalformed
+			}
+		default:
+			c = codec{data: content, reading: true}
+			if err := h.handle(kind, id, &c); err != nil {
+				return err
+			}
+			if c.malformed {
+				return errMalformed
+			}
 		}
 	}
 }

@@ -26,6 +26,10 @@ func TestCheckerCatchesABrokerThat(t *testing.T) {
 			change{"broker/session/resume.go", "s.progress.restore(record)", "s.progress.restore(nil)"},
 			"freeze", []string{"given twice", "unmarked repeat"},
 		},
+		"stores a transient message again": {
+			change{"broker/session/resume.go", "s.lostUpTo = marks[s.id]", ""},
+			"freeze", []string{"given twice"},
+		},
 		"takes deliveries from their holders": {
 			change{"broker/session/resume.go", "h.broker.Reclaim()", ""},
 			"kill", []string{"given twice"},

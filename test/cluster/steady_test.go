@@ -87,6 +87,7 @@ func (s *steadyClients) strike(f fault, victim *testcluster.Node, random *rand.R
 	switch f.name {
 	case "hand over":
 		defer s.leaveBacklog()()
+	case resetSessions.name, muteSessions.name:
 	case "stop":
 		defer s.leaveBacklog()()
 		s.clients[victim].Excuse(steady.MemberStops)
@@ -97,7 +98,7 @@ func (s *steadyClients) strike(f fault, victim *testcluster.Node, random *rand.R
 		}
 	}
 	f.strike(c, victim, random)
-	if others := testcluster.Except(c.Members, victim); f.name != "hand over" {
+	if others := testcluster.Except(c.Members, victim); f.name == "stop" || slices.ContainsFunc(unplannedFaults, f.is) {
 		poll.UntilOK(s.t, "the others have a leader", func() error { return testcluster.ExpectLeaderOtherThan(others[0], victim) })
 		for _, n := range others {
 			s.clients[n].AwaitProgress()
@@ -124,18 +125,23 @@ func (s *steadyClients) leaveBacklog() (check func()) {
 	}
 }
 
+func (f fault) is(other fault) bool { return f.name == other.name }
+
 func faultsNamed(names ...string) []fault {
 	return slices.DeleteFunc(slices.Clone(faults), func(f fault) bool { return !slices.Contains(names, f.name) })
 }
 
 var (
-	plannedFaults = faultsNamed("hand over", "stop")
+	resetSessions = fault{"reset the sessions' connections", func(c *testcluster.Cluster, _ *testcluster.Node, _ *rand.Rand) { c.Network.BreakSessions(false) }}
+	muteSessions  = fault{"mute the sessions' connections", func(c *testcluster.Cluster, _ *testcluster.Node, _ *rand.Rand) { c.Network.BreakSessions(true) }}
+	// harmlessFaults must cost no client a message or a mark.
+	harmlessFaults = append(faultsNamed("hand over", "stop"), resetSessions, muteSessions)
 	// unplannedFaults leave the other members a majority, and each other.
 	unplannedFaults = faultsNamed("kill", "freeze", "isolate", "cut what it sends", "cut what it receives", "erase its disk")
 )
 
 // strikeSteadyClients goes through rounds of faults. Each round has new clients, and
-// the planned faults first, since after any other a client must put up with some losses.
+// the harmless faults first, since after any other a client must put up with some losses.
 func strikeSteadyClients(t *testing.T, count int, libraries ...library) {
 	random := newRandom(t)
 	c := testcluster.Start(t, testcluster.Options{Size: 3, Leeway: testcluster.ShortLeeway})
@@ -143,7 +149,7 @@ func strikeSteadyClients(t *testing.T, count int, libraries ...library) {
 	var round []fault
 	for i := 0; i < count && s.violations == nil; i++ {
 		if len(round) == 0 {
-			round = slices.Concat(shuffled(plannedFaults, random), shuffled(unplannedFaults, random))
+			round = slices.Concat(shuffled(harmlessFaults, random), shuffled(unplannedFaults, random))
 			if i > 0 {
 				s.finishAll()
 				s.settle()
@@ -166,7 +172,20 @@ func strikeSteadyClients(t *testing.T, count int, libraries ...library) {
 
 func TestFaultsUnderClientsWithNoRecovery(t *testing.T) {
 	t.Parallel()
-	strikeSteadyClients(t, len(plannedFaults)+3, amqp091)
+	strikeSteadyClients(t, len(harmlessFaults)+3, amqp091)
+}
+
+func TestARollingRestartRepeatsNothing(t *testing.T) {
+	t.Parallel()
+	c := testcluster.Start(t, testcluster.Options{Size: 3, Direct: true})
+	s := startSteadyClients(t, c, []library{amqp091})
+	for _, n := range c.Members {
+		s.strike(faultsNamed("stop")[0], n, nil)
+	}
+	s.finishAll()
+	if s.violations != nil || s.repeated > 0 && s.stalls.Count() == 0 {
+		t.Errorf("%d acknowledged messages came again, and the violations are %q", s.repeated, s.violations)
+	}
 }
 
 // brokenBroker is a broker with one line changed, and how that shows.

@@ -18,6 +18,7 @@ func TestARolloutCostsClientsNoMessageAndFewConnections(t *testing.T) {
 	ns.applyBroker("replicas: 3")
 	ns.awaitReady("broker/main")
 	program := steady.Go(ns.connector("main"))
+	stalls := steady.WatchStalls(t, time.Second)
 
 	// Each application starts afresh, on new queues, when its connection ends.
 	var runs [applications][]*steady.Client
@@ -63,7 +64,10 @@ func TestARolloutCostsClientsNoMessageAndFewConnections(t *testing.T) {
 		}
 	}
 	t.Logf("disconnects: %v; of %d confirmed messages, %d were lost and %d repeated", disconnects, sum.Confirmed, sum.Lost, sum.Repeated)
-	// A repeat that is marked breaks no promise: a starved client can miss its second to acknowledge.
+	// A machine that stands still can make a client miss its time to acknowledge.
+	if sum.Repeated > 0 && stalls.Count() == 0 {
+		t.Errorf("%d acknowledged messages came again", sum.Repeated)
+	}
 	if sum.Lost+len(sum.Violations) > 0 {
 		t.Errorf("%d violations, among them: %q", len(sum.Violations), sum.Violations[:min(len(sum.Violations), 20)])
 	}

@@ -10,7 +10,7 @@ type Excuse uint8
 
 // The excuses.
 const (
-	// LeaderLost allows transient messages to go or come again marked, and any message to be marked.
+	// LeaderLost allows transient messages to go, and any message to be marked.
 	LeaderLost Excuse = 1 << iota
 	// MemberStops allows the connection to be closed with code 320.
 	MemberStops
@@ -89,9 +89,9 @@ func (h *history) get(stream string, n int, redelivered bool) {
 	switch {
 	case n >= h.sent[stream]:
 		h.violate("invented", stream, n)
-	case again && (!redelivered || !h.fragile(stream)):
+	case again:
 		h.violate("given twice", stream, n)
-	case !again && n < h.next[stream]:
+	case n < h.next[stream]:
 		h.violate("out of order", stream, n)
 	case n > h.next[stream] && !h.fragile(stream):
 		h.violate("skipped", stream, h.next[stream])

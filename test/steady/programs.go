@@ -115,13 +115,16 @@ func (s stream) run(ctx context.Context, conn *amqp.Connection, name, key string
 				_ = channel.Close() // in case only the consumer has ended
 				return fmt.Errorf("the consumer of stream %s has ended: %w", name, <-closed)
 			}
-			received, _ = strconv.Atoi(string(d.Body)) // The checker reports any other body.
-			say("got", name, string(d.Body), d.Redelivered)
 			unacked = append(unacked, d)
 			if len(unacked) > held {
-				_ = unacked[0].Ack(false)
+				// A report of this delivery says that the ack went out too.
+				if err := unacked[0].Ack(false); err != nil {
+					return err
+				}
 				unacked = unacked[1:]
 			}
+			received, _ = strconv.Atoi(string(d.Body)) // The checker reports any other body.
+			say("got", name, string(d.Body), d.Redelivered)
 		}
 	}
 }

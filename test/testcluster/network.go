@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -20,12 +21,21 @@ type Network struct {
 	mu     sync.Mutex
 	cuts   map[[2]string]bool
 	healed chan struct{}
+	// sessions holds the open connections that carry a follower's sessions.
+	sessions map[*passage]struct{}
+}
+
+// passage is one connection between two nodes.
+type passage struct {
+	caller, callee *peer.Conn
+	// muted says that whatever either end does is lost.
+	muted atomic.Bool
 }
 
 func newNetwork(tb testing.TB, secretFile string) *Network {
 	keys, err := peer.OpenKeyring(secretFile)
 	must(tb, err)
-	n := &Network{keys: keys, cuts: map[[2]string]bool{}, healed: make(chan struct{})}
+	n := &Network{keys: keys, cuts: map[[2]string]bool{}, healed: make(chan struct{}), sessions: map[*passage]struct{}{}}
 	tb.Cleanup(n.Heal)
 	return n
 }
@@ -35,6 +45,31 @@ func (n *Network) Cut(from, to *Node) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.cuts[[2]string{from.Address, to.Address}] = true
+}
+
+// BreakSessions ends the connections that carry the followers' sessions, and no others. If silently, neither end is told.
+func (n *Network) BreakSessions(silently bool) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for p := range n.sessions {
+		p.muted.Store(true)
+		if !silently {
+			p.caller.Abort()
+			p.callee.Abort()
+		}
+	}
+}
+
+// list lets BreakSessions find a passage, until the result is called.
+func (n *Network) list(p *passage) (unlist func()) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.sessions[p] = struct{}{}
+	return func() {
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		delete(n.sessions, p)
+	}
 }
 
 // Heal undoes every cut.
@@ -94,12 +129,19 @@ func (n *Network) connect(socket net.Conn, address, target string) {
 	if caller.Accept() != nil {
 		return
 	}
+	p := &passage{caller: caller, callee: callee}
+	if hello.Purpose == peer.Sessions {
+		defer n.list(p)()
+	}
 	ended := make(chan struct{}, 2)
 	carry := func(source, sink *peer.Conn, from, to string) {
 		defer func() { ended <- struct{}{} }()
 		for buffer := make([]byte, 16<<10); ; {
 			size, readErr := source.Read(buffer)
 			n.pass(from, to)
+			if p.muted.Load() {
+				size = 0
+			}
 			if _, err := sink.Write(buffer[:size]); err != nil || readErr != nil {
 				return
 			}
@@ -108,4 +150,7 @@ func (n *Network) connect(socket net.Conn, address, target string) {
 	go carry(caller, callee, hello.Address, address)
 	go carry(callee, caller, address, hello.Address)
 	<-ended
+	if p.muted.Load() {
+		<-ended
+	}
 }

@@ -39,7 +39,7 @@ func startServer(tb testing.TB, options ...func(*core.Config)) *testServer {
 	}
 	broker := must(core.Open(config))
 	member := session.NewMember(broker.MemoryLimit())
-	server := NewServer(member, Config{})
+	server := NewServer(member, Config{Spool: SpoolConfig{Dir: tb.TempDir(), Room: func() int64 { return 1 << 40 }}})
 	stop := lonehost.Link(member, broker, echo{})
 	tb.Cleanup(func() {
 		server.Shutdown("the test is over")

@@ -13,7 +13,9 @@ import (
 type ConnectionInfo struct {
 	Peer
 	// Session is the id of its session.
-	Session                  uint64
+	Session uint64
+	// Node is the member that holds its socket.
+	Node                     string
 	User, VHost, Mechanism   string
 	Properties               wire.Table
 	OpenedAt                 time.Time
@@ -50,7 +52,7 @@ func (s *Server) find(session uint64) *connection {
 
 func (c *connection) info() ConnectionInfo {
 	return ConnectionInfo{
-		Peer: c.peer, Session: c.session.ID(), User: c.user, VHost: c.vhost, Mechanism: c.client.mechanism, Properties: c.client.properties,
+		Peer: c.peer, Session: c.session.ID(), Node: c.server.config.Node, User: c.user, VHost: c.vhost, Mechanism: c.client.mechanism, Properties: c.client.properties,
 		OpenedAt: c.openedAt, Heartbeat: c.heartbeat, FrameMax: c.out.frameMax, ChannelMax: c.channelMax, Channels: int(c.channelCount.Load()),
 		BytesReceived: c.bytesReceived.Load(), BytesSent: c.bytesSent.Load(), Blocked: c.blocked.Load(), Unacked: c.session.Unacked(),
 	}

@@ -1,6 +1,8 @@
 package amqp
 
 import (
+	"errors"
+	"io"
 	"time"
 
 	"github.com/warren-mq/warren/broker/budget"
@@ -9,30 +11,42 @@ import (
 
 // shouldSpool reports whether an output's large messages should wait for the client on disk. That
 // costs a copy, so only those do which find half of the room taken. However many clients
-// stop reading, the other half then keeps serving the rest.
+// stop reading, the other half then keeps serving the rest. The leader pays for
+// every member's deliveries, so a follower leaves itself only an eighth.
 func (c *connection) shouldSpool(out *output) bool {
 	large := out.cost.Large
-	return large > 0 && c.account.Holds(budget.Sending)-large > c.account.Room(budget.Sending) && c.account.Alarm() == nil
+	if large == 0 || c.server.config.Spool.Dir == "" {
+		return false
+	}
+	others := c.account.Holds(budget.Sending) - large
+	if c.session.Remote() {
+		others *= 7
+	}
+	return others > c.account.Room(budget.Sending)
 }
 
 // writeSpooled is write for the whole of the current output, whose messages it lets go first if it can.
 func (w *writer) writeSpooled() error {
-	spool := w.c.session.Spool(w.parts)
-	if spool == nil {
+	spool, err := w.c.server.spools.write(w.c.account, w.parts)
+	if err != nil {
+		w.c.logger.Debug("large messages must wait for the client in memory", "error", err)
 		return w.write()
 	}
-	defer spool.Close()
+	defer spool.close()
 	clear(w.parts)
 	w.current.dropBodies(0)
 	w.c.session.Sent(session.Cost{Large: w.current.cost.Large})
 	w.current.cost.Large = 0
-	for {
-		piece, err := spool.Next()
+	for piece := make([]byte, 32<<10); ; {
 		w.parts = w.parts[:0]
-		if err != nil || piece == nil {
+		n, err := spool.Read(piece)
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
 			return err
 		}
-		w.parts = append(w.parts, piece)
+		w.parts = append(w.parts, piece[:n])
 		if err := w.write(); err != nil {
 			return err
 		}

@@ -25,6 +25,9 @@ type Config struct {
 	Version        string
 	ClusterName    func() string
 	MaxMessageSize int
+	// Node is the name of this member.
+	Node  string
+	Spool SpoolConfig
 }
 
 // Peer is the client behind a connection.
@@ -47,6 +50,7 @@ type Server struct {
 	member   *session.Member
 	config   Config
 	arrivals arrivals
+	spools   spools
 
 	maxConnections int
 	// outboxLimit is how much may wait for one socket.
@@ -75,6 +79,7 @@ func NewServer(member *session.Member, config Config) *Server {
 	s := &Server{
 		member: member, config: config, connections: map[*connection]struct{}{}, bySession: map[uint64]*connection{},
 		arrivals:       arrivals{left: make(chan struct{}, 1)},
+		spools:         spools{config: config.Spool, held: map[*budget.Account]int64{}},
 		maxConnections: int(member.Budget().Capacity(budget.Connections) / connectionMemory),
 	}
 	member.Inspect = s.answerLeader

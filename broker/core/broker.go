@@ -84,8 +84,6 @@ type Broker struct {
 	// account pays for what belongs to no virtual host.
 	account *budget.Account
 	changes changeLog
-	// spools numbers them.
-	spools atomic.Uint64
 	// inherited is empty after Start.
 	inherited inheritance
 	lineage   uint64

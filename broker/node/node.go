@@ -85,7 +85,10 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	n.ctx, n.cancel = context.WithCancel(context.Background())
 	n.stop = sync.OnceValue(n.shutDown)
 	n.member = session.NewMember(cmp.Or(config.MemoryLimit, core.DefaultMemoryLimit))
-	n.amqp = amqp.NewServer(n.member, amqp.Config{Logger: n.logger, Version: config.Version, ClusterName: n.clusterName, MaxMessageSize: config.MaxMessageSize})
+	n.amqp = amqp.NewServer(n.member, amqp.Config{
+		Logger: n.logger, Version: config.Version, ClusterName: n.clusterName, MaxMessageSize: config.MaxMessageSize, Node: n.name(),
+		Spool: amqp.SpoolConfig{Dir: filepath.Join(config.DataDir, "spool"), Room: n.spareDisk},
+	})
 	linked, unlink := context.WithCancel(context.Background())
 	n.unlink = unlink
 	n.workers.Go(func() { n.runSessions(linked) })
@@ -132,6 +135,12 @@ func (n *Node) open(ctx context.Context) (err error) {
 		MaxLevel: c.MaxFeatureLevel, LevelDelay: c.FeatureLevelDelay,
 	})
 	return err
+}
+
+// spareDisk is the room that can be used without coming near any publisher's being blocked.
+func (n *Node) spareDisk() int64 {
+	free, total := n.replica.DiskSpace()
+	return free - 2*budget.Reserve(n.config.DiskReserve, total)
 }
 
 // Addr is the address that a listener is bound to, or empty if it is off.

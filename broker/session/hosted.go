@@ -193,7 +193,7 @@ func (s *hosted) enter(session *core.Session, lasting bool) {
 	}
 	if s.remote() {
 		s.mu.Lock()
-		s.memory.account = s.account
+		s.memory.account, s.memory.resumable = s.account, lasting
 		s.mu.Unlock()
 		s.attachment.stream.watchAlarm(session.VHost(), s.account)
 	} else {

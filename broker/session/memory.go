@@ -15,6 +15,9 @@ const (
 	includedDeliveries = 512
 	// remoteMemory is the leader's share of a connection to another member.
 	remoteMemory = 12 << 10
+	// claimMemory is what a delivery takes while its session goes to the next leader. It is charged ahead, for claimStep of them at a time.
+	claimMemory = 128
+	claimStep   = 64
 )
 
 // stateMemory is that of a session's channels, consumers and deliveries. Its owner's lock guards it.
@@ -22,6 +25,8 @@ type stateMemory struct {
 	// account is nil while nothing is charged.
 	account *budget.Account
 	bytes   int64
+	// resumable says that the session can outlive its leader.
+	resumable bool
 }
 
 // charge adds to it. A negative size gives memory back.
@@ -49,7 +54,11 @@ func (m *stateMemory) afford(what, vhost string, bytes int64) error {
 
 // chargeDeliveries follows a change to a list of deliveries, and keeps in charged what that has been charged as.
 func (m *stateMemory) chargeDeliveries(ds *deliveries, charged *int64) {
-	if memory := max(ds.memory()-includedDeliveries, 0); memory != *charged {
+	memory := max(ds.memory()-includedDeliveries, 0)
+	if m.resumable {
+		memory += int64(ds.count/claimStep) * claimStep * claimMemory
+	}
+	if memory != *charged {
 		m.charge(memory - *charged)
 		*charged = memory
 	}

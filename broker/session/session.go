@@ -5,7 +5,6 @@ import (
 	"sync/atomic"
 
 	"github.com/warren-mq/warren/broker/budget"
-	"github.com/warren-mq/warren/broker/core"
 	"github.com/warren-mq/warren/broker/internal/ring"
 	"github.com/warren-mq/warren/broker/wire"
 	"github.com/warren-mq/warren/internal/chans"
@@ -142,7 +141,7 @@ func (s *Session) Open(vhost string, relayed bool, done func(Result)) {
 	s.mu.Unlock()
 	s.add(nil, openSession, &Call{Name: vhost, relayed: relayed}, func(result Result) {
 		if result.Err == nil {
-			s.opened, s.lasting = true, result.lasting
+			s.opened, s.lasting, s.memory.resumable = true, result.lasting, result.lasting
 		}
 		done(result)
 	})
@@ -286,15 +285,12 @@ func (s *Session) Sent(cost Cost) {
 
 func (c Cost) negated() Cost { return Cost{-c.Bytes, -c.Large} }
 
-// Spool moves bytes to disk until a slow client has taken them. It returns nil on a member that does not lead.
-func (s *Session) Spool(parts [][]byte) *core.Spool {
+// Remote reports whether the leader is another member, or there is none.
+func (s *Session) Remote() bool {
 	s.mu.Lock()
-	local, _ := s.port.(*hosted)
-	s.mu.Unlock()
-	if local == nil {
-		return nil
-	}
-	return local.core.Spool(parts)
+	defer s.mu.Unlock()
+	_, local := s.port.(*hosted)
+	return !local
 }
 
 // lose ends the session without the leader.

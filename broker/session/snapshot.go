@@ -52,6 +52,7 @@ func (ch *Channel) state(claims []claim) channelState {
 }
 
 func (ch *Channel) claimAll(claims []claim, held *deliveries) []claim {
+	claims = slices.Grow(claims, held.count)
 	for d := held.next(0); d != nil; d = held.next(d.tag + 1) {
 		claims = append(claims, ch.claim(d.consumer, d.tag, d.entry, 0))
 	}

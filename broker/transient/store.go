@@ -17,9 +17,6 @@ import (
 // files, and any other message goes to the first of the rest that has no later one.
 const movedSide = 1
 
-// FirstLocalLane and the lanes above it belong to no queue, and never go to the log.
-const FirstLocalLane journal.LaneID = 1 << 63
-
 // Store lasts for one leadership.
 type Store struct {
 	// Scratch is the node's own files.
@@ -126,7 +123,7 @@ func (s *Store) Apply(batch *journal.Batch) {
 func (s *Store) divert(r *journal.Record) bool {
 	switch r.Kind {
 	case journal.KindPut:
-		if s.logging && r.Placements[0].Lane < FirstLocalLane {
+		if s.logging {
 			s.put(r)
 			return true
 		}

@@ -12,7 +12,7 @@ faults: ## Strike a cluster with 500 faults and check what its clients saw (FAUL
 .PHONY: bench-cluster
 bench-cluster: ## Measure failover pauses, catching up on 2 GiB, and ten minutes of full load on three nodes
 	go test ./test/cluster -timeout 0 -run '^$$' -bench 'Pause|Handover|DropConsumers' -benchtime 20x
-	go test ./test/cluster -timeout 0 -run '^$$' -bench 'CatchUp|FullLoad|TransientCopy' -benchtime 1x
+	go test ./test/cluster -timeout 0 -run '^$$' -bench 'CatchUp|FullLoad|TransientCopy|ManySessions' -benchtime 1x
 
 .PHONY: soak
 soak: ## Run three nodes under mixed traffic and faults, and check that memory, goroutines, files and disk level off (SOAK=30m)

@@ -49,14 +49,19 @@ func handOverTwice(c *testcluster.Cluster) {
 type survival func(t *testing.T, connect func() *testcluster.Client, planned bool) (check func(t *testing.T))
 
 var survivals = map[string]survival{
-	"a stream of messages":     streamSurvives,
-	"held deliveries":          deliveriesSurvive,
-	"temporary topology":       temporaryTopologySurvives,
-	"single active consumer":   activeConsumerSurvives,
-	"an open transaction":      transactionSurvives,
-	"the id of a held message": heldIDSurvives,
-	"returns and nacks":        refusalsSurvive,
-	"control calls and lists":  managementSurvives,
+	"a stream of messages":       streamSurvives,
+	"held deliveries":            deliveriesSurvive,
+	"temporary topology":         temporaryTopologySurvives,
+	"single active consumer":     activeConsumerSurvives,
+	"an open transaction":        transactionSurvives,
+	"the id of a held message":   heldIDSurvives,
+	"returns and nacks":          refusalsSurvive,
+	"control calls and lists":    managementSurvives,
+	"retries under a policy":     retriesSurvive,
+	"delays and deduplication":   delaysSurvive,
+	"large messages":             largeMessagesSurvive,
+	"a storage limit":            quotaSurvives,
+	"waiting transient messages": waitingMessagesSurvive,
 }
 
 func TestClientsDoNotNoticeThatTheLeaderIs(t *testing.T) {
@@ -326,8 +331,11 @@ func managementSurvives(t *testing.T, connect func() *testcluster.Client, _ bool
 		must(t, err)
 		address := c.Conn.LocalAddr().String()
 		for path, want := range map[string]string{"/api/connections": address, "/api/channels": address, "/api/consumers": "the-watcher"} {
-			if list := c.Node.Request(t, "GET", path, ""); !strings.Contains(string(list), want) {
-				t.Errorf("%s lacks %s: %s", path, want, list)
+			list := string(c.Node.Request(t, "GET", path, ""))
+			for _, want := range []string{want, `"node":"` + c.Node.Address} {
+				if !strings.Contains(list, want) {
+					t.Errorf("%s lacks %s: %s", path, want, list)
+				}
 			}
 		}
 		c.Node.Request(t, "DELETE", "/api/connections/"+address+"%20-%3E%20"+c.Node.AMQP, "")

@@ -78,7 +78,7 @@ var channelListing = listing[namedChannel, *channelJSON]{
 	show: func(r *request, ch *namedChannel) *channelJSON {
 		c := ch.Connection.Info()
 		shown := &channelJSON{
-			Name: ch.name, Number: ch.Number, Node: r.api.config.Node, User: c.User, VHost: c.VHost, State: stateOf(&c),
+			Name: ch.name, Number: ch.Number, Node: c.Node, User: c.User, VHost: c.VHost, State: stateOf(&c),
 			Confirm: ch.Confirming, Transactional: ch.Transactional, Consumers: ch.ConsumerCount(),
 			Prefetch: ch.Prefetch, GlobalPrefetch: ch.SharedPrefetch, Unacknowledged: ch.Unacked,
 		}

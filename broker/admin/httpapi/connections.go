@@ -87,7 +87,7 @@ var connectionListing = listing[amqp.ConnectionInfo, *connectionJSON]{
 	show: func(r *request, c *amqp.ConnectionInfo) *connectionJSON {
 		local, rate := showPeer(c.LocalAddr), r.api.manager.Rates()[stats.Connection(c)]
 		return &connectionJSON{
-			Name: c.Name(), GivenName: givenName(c), Node: r.api.config.Node, Type: "network", Protocol: "AMQP 0-9-1", State: stateOf(c),
+			Name: c.Name(), GivenName: givenName(c), Node: c.Node, Type: "network", Protocol: "AMQP 0-9-1", State: stateOf(c),
 			User: c.User, VHost: c.VHost, Mechanism: c.Mechanism, peerJSON: showPeer(c.Addr), Host: local.PeerHost, Port: local.PeerPort, TLS: c.TLS,
 			Channels: c.Channels, Unacked: c.Unacked, ChannelMax: c.ChannelMax, FrameMax: c.FrameMax, Heartbeat: int(c.Heartbeat.Seconds()),
 			ConnectedAt: c.OpenedAt.UnixMilli(), Received: c.BytesReceived, Sent: c.BytesSent, Properties: c.Properties,

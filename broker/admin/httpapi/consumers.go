@@ -47,7 +47,7 @@ func (r *request) showConsumer(k *amqp.ConsumerInfo) consumerJSON {
 		shown.Status = "waiting"
 	}
 	if r.caller.MaySeeClient(&c) {
-		shown.Channel = consumerChannel{channelName(k.Connection, k.Channel), k.Channel, c.Name(), givenName(&c), r.api.config.Node, c.User, showPeer(c.Addr)}
+		shown.Channel = consumerChannel{channelName(k.Connection, k.Channel), k.Channel, c.Name(), givenName(&c), c.Node, c.User, showPeer(c.Addr)}
 	}
 	shown.Queue.Name, shown.Queue.VHost, shown.Timeout = k.Queue, c.VHost, k.Timeout
 	return shown

@@ -53,7 +53,7 @@ linters:
         - name: unreachable-code
         - name: var-declaration
     # The import rules of docs/architecture.md. Inside broker/:
-    #   node → httpapi, metrics → calls → manage → backup, graph → stats → amqp → session → core → routing, queue, auth → message → journal, wire
+    #   node → httpapi, metrics → calls → manage → backup, graph → stats → diagnosis → amqp → session → core → routing, queue, auth → message → journal, wire
     #   node → replica → store → journal
     depguard:
       rules:
@@ -99,13 +99,13 @@ linters:
             - {pkg: github.com/warren-mq/warren/broker/store, desc: the log is reached through journal}
             - {pkg: go.etcd.io/raft, desc: the log is reached through journal}
         below-http:
-          files: ["${config-path}/broker/admin/{calls,manage,backup,graph,stats,definitions,internal}/**", "!$test", "!**/*test/**"]
+          files: ["${config-path}/broker/admin/{calls,manage,backup,graph,stats,diagnosis,definitions,internal}/**", "!$test", "!**/*test/**"]
           deny:
             - {pkg: github.com/warren-mq/warren/broker/admin/httpapi, desc: HTTP is a way in}
             - {pkg: github.com/warren-mq/warren/broker/admin/metrics, desc: HTTP is a way in}
             - {pkg: github.com/warren-mq/warren/broker/admin/console, desc: HTTP is a way in}
         below-manage:
-          files: ["${config-path}/broker/admin/{backup,graph,stats,definitions,internal}/**", "!$test", "!**/*test/**"]
+          files: ["${config-path}/broker/admin/{backup,graph,stats,diagnosis,definitions,internal}/**", "!$test", "!**/*test/**"]
           deny:
             - {pkg: github.com/warren-mq/warren/broker/admin/manage, desc: manage checks the rights for the packages below it}
             - {pkg: github.com/warren-mq/warren/broker/admin/calls, desc: control calls are a way in}

@@ -17,6 +17,7 @@ import (
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
 // +kubebuilder:printcolumn:name="Type",type=string,JSONPath=`.spec.type`
+// +kubebuilder:printcolumn:name="Unroutable",type=integer,JSONPath=`.status.unroutable`
 // +kubebuilder:printcolumn:name="VHost",type=string,JSONPath=`.spec.vhost`,priority=1
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
@@ -132,6 +133,14 @@ type ExchangeStatus struct {
 	// Damaged is how many delayed messages were set aside because they cannot be read from the disk.
 	// +optional
 	Damaged int64 `json:"damaged,omitempty"`
+
+	// Unroutable is how many messages reached no queue from it.
+	// +optional
+	Unroutable int64 `json:"unroutable,omitempty"`
+
+	// LastUnroutableTime is when the last of those came.
+	// +optional
+	LastUnroutableTime *metav1.Time `json:"lastUnroutableTime,omitempty"`
 
 	// Settings are those in force, and where each came from.
 	// +listType=map

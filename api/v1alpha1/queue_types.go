@@ -19,6 +19,7 @@ import (
 // +kubebuilder:printcolumn:name="Messages",type=integer,JSONPath=`.status.messages`
 // +kubebuilder:printcolumn:name="Unacked",type=integer,JSONPath=`.status.unacked`
 // +kubebuilder:printcolumn:name="Consumers",type=integer,JSONPath=`.status.consumers`
+// +kubebuilder:printcolumn:name="Oldest",type=date,JSONPath=`.status.oldestMessageTime`
 // +kubebuilder:printcolumn:name="Delayed",type=integer,JSONPath=`.status.delayed`,priority=1
 // +kubebuilder:printcolumn:name="Dropped",type=integer,JSONPath=`.status.dropped`,priority=1
 // +kubebuilder:printcolumn:name="Lag",type=integer,JSONPath=`.status.stream.lag`,priority=1
@@ -217,6 +218,14 @@ type QueueStatus struct {
 	// Stream is set for a stream on a Broker that Warren runs.
 	// +optional
 	Stream *StreamStatus `json:"stream,omitempty"`
+
+	// OldestMessageTime is when the oldest ready message entered the queue.
+	// +optional
+	OldestMessageTime *metav1.Time `json:"oldestMessageTime,omitempty"`
+
+	// DeadLettered counts its dead letters by reason: rejected, expired, maxlen or delivery_limit.
+	// +optional
+	DeadLettered map[string]int64 `json:"deadLettered,omitempty"`
 
 	// Settings are those in force, and where each came from.
 	// +listType=map

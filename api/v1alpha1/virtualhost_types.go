@@ -55,6 +55,10 @@ type VirtualHostSpec struct {
 	// +optional
 	DefaultQueueType QueueType `json:"defaultQueueType,omitempty"`
 
+	// Tracing copies every publish and delivery to the exchange amq.rabbitmq.trace. Whoever may read that exchange can then read them all.
+	// +optional
+	Tracing bool `json:"tracing,omitempty"`
+
 	// Limits bound what the virtual host may use. The Broker's tenantLimits apply as well.
 	// +optional
 	Limits *VirtualHostLimits `json:"limits,omitempty"`

@@ -749,6 +749,10 @@ func (in *ExchangeStatus) DeepCopyInto(out *ExchangeStatus) {
 		*out = new(int64)
 		**out = **in
 	}
+	if in.LastUnroutableTime != nil {
+		in, out := &in.LastUnroutableTime, &out.LastUnroutableTime
+		*out = (*in).DeepCopy()
+	}
 	if in.Settings != nil {
 		in, out := &in.Settings, &out.Settings
 		*out = make([]EffectiveSetting, len(*in))
@@ -1291,6 +1295,17 @@ func (in *QueueStatus) DeepCopyInto(out *QueueStatus) {
 		in, out := &in.Stream, &out.Stream
 		*out = new(StreamStatus)
 		(*in).DeepCopyInto(*out)
+	}
+	if in.OldestMessageTime != nil {
+		in, out := &in.OldestMessageTime, &out.OldestMessageTime
+		*out = (*in).DeepCopy()
+	}
+	if in.DeadLettered != nil {
+		in, out := &in.DeadLettered, &out.DeadLettered
+		*out = make(map[string]int64, len(*in))
+		for key, val := range *in {
+			(*out)[key] = val
+		}
 	}
 	if in.Settings != nil {
 		in, out := &in.Settings, &out.Settings

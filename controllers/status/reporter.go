@@ -102,6 +102,7 @@ func (r *Reporter) Finish(ctx context.Context, before, obj Object, ready Ready, 
 		}
 		r.noteWrite(before, obj)
 		r.announceTrouble(before, obj)
+		r.announceUnroutable(before, obj)
 	}
 	if err == nil {
 		return reconcile.Result{RequeueAfter: ready.Recheck}, nil

@@ -47,6 +47,16 @@ func (exchanges) report(_ site, exchange *v1alpha1.Exchange, object links.Object
 		exchange.Status.Delayed = new(counts.Delayed)
 	}
 	exchange.Status.DueMessagesWaiting, exchange.Status.Damaged = counts.Waiting, counts.Damaged
+	reportUnroutable(&exchange.Status, object.Unroutable)
 	warnWhile(counts.Waiting > 0, exchange, v1alpha1.ConditionDueMessagesWaiting,
 		"Messages that are due wait in this exchange, because "+cmp.Or(counts.WaitingReason, "no queue can take them")+". They go on by themselves once that is mended.")
+}
+
+// reportUnroutable keeps the last time under a new leader, which knows only the count.
+func reportUnroutable(status *v1alpha1.ExchangeStatus, unroutable *control.Unroutable) {
+	if unroutable == nil {
+		status.Unroutable, status.LastUnroutableTime = 0, nil
+		return
+	}
+	status.Unroutable, status.LastUnroutableTime = unroutable.Count, cmp.Or(statusTime(unroutable.LastAt), status.LastUnroutableTime)
 }

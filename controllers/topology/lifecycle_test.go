@@ -38,7 +38,7 @@ func TestAnyOrderConverges(t *testing.T) {
 	app.next(app.consume("orders", false))
 	s.awaitCounts("Queue/orders", "2 1 1")
 	table := s.Kubectl("", "get", "wq")
-	s.contains(strings.Join(strings.Fields(table), " "), "NAME BROKER READY STATUS MESSAGES UNACKED CONSUMERS AGE orders main True Applied 2 1 1")
+	s.contains(strings.Join(strings.Fields(table), " "), "NAME BROKER READY STATUS MESSAGES UNACKED CONSUMERS OLDEST AGE orders main True Applied 2 1 1")
 	table = s.Kubectl("", "get", "warren", "--output=name")
 	s.Must(differ("resources in the category", strings.Count(table, "\n"), 5))
 

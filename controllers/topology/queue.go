@@ -99,6 +99,11 @@ func (queues) report(at site, queue *v1alpha1.Queue, object links.Object) {
 		counts = *object.Counts
 		queue.Status.QueueCounts = at.queueCounts(counts)
 	}
+	queue.Status.DeadLettered = object.DeadLettered
+	// A new leader takes a moment to read the oldest message, which has not changed meanwhile.
+	if counts.OldestAt != 0 || counts.Ready == 0 {
+		queue.Status.OldestMessageTime = statusTime(counts.OldestAt)
+	}
 	warnWhile(counts.Waiting > 0, queue, v1alpha1.ConditionDeadLettersWaiting,
 		"Dead letters wait in this queue, because "+cmp.Or(counts.WaitingReason, "their target cannot take them")+". They go on by themselves once that is mended.")
 	warnOfDamage(queue, object.Counts)

@@ -33,6 +33,14 @@ func effectiveSettings(effective *control.Effective) (settings []v1alpha1.Effect
 	return settings
 }
 
+// statusTime gives Unix milliseconds as the API server keeps them, in whole seconds, so that they compare equal when read back.
+func statusTime(unixMilli int64) *metav1.Time {
+	if unixMilli == 0 {
+		return nil
+	}
+	return new(metav1.Unix(unixMilli/1000, 0))
+}
+
 // usage leaves out what has no limit, so that it costs no writes.
 func usage(quota *control.Quota) (usage []v1alpha1.Usage) {
 	if quota == nil {

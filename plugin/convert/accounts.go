@@ -24,6 +24,9 @@ func (c *converter) addVHost(vhost definitions.VHost) {
 		resource.Spec.DeletionPolicy = v1alpha1.DeletionRetain
 	}
 	fields := &extras{Result: c.Result, id: id}
+	if settings.Tracing {
+		fields.add("tracing", true)
+	}
 	if settings.Description != "" && settings.Description != "Default virtual host" {
 		fields.add("description", settings.Description)
 	}

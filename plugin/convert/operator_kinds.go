@@ -51,7 +51,7 @@ func (r *operatorReader) vhost(s *source, d *manifest.Document, spec operatorSpe
 	vhost := definitions.VHost{Name: spec.Name, Limits: spec.limits()}
 	vhost.Tags, vhost.DefaultQueueType = spec.Tags, spec.DefaultQueueType
 	if spec.Tracing {
-		r.note(resourceIdentity(d), "not carried over: spec.tracing")
+		vhost.Tracing = new(definitions.Flag(true))
 	}
 	s.file.VHosts = append(s.file.VHosts, vhost)
 	s.remember(identity{control.KindVirtualHost, "", spec.Name}, d, spec.deletion())

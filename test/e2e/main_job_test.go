@@ -50,7 +50,8 @@ func openShop(t *testing.T) *namespace {
 // awaitQueueRow waits until `kubectl get queues` shows these counts for orders.
 func (ns *namespace) awaitQueueRow(messages, unacked, consumers int) {
 	ns.t.Helper()
-	row := regexp.MustCompile(fmt.Sprintf(`(?m)^orders +main +True +Applied +%d +%d +%d +\w+$`, messages, unacked, consumers))
+	oldest := strings.Repeat(`\w+ +`, min(messages, 1))
+	row := regexp.MustCompile(fmt.Sprintf(`(?m)^orders +main +True +Applied +%d +%d +%d +%s\w+$`, messages, unacked, consumers, oldest))
 	poll.Within(ns.t, patience, func() error {
 		if table := ns.kubectl("get", "queues"); !row.MatchString(table) {
 			return fmt.Errorf("no row matches %s:\n%s", row, table)

@@ -12,7 +12,7 @@ import (
 // ForVirtualHost is the declaration of a VirtualHost. It has no part for sharedWith, which only the operator acts on.
 func ForVirtualHost(resource *v1alpha1.VirtualHost) (control.VirtualHost, error) {
 	spec := resource.Spec
-	settings := &topology.VHostSettings{Description: spec.Description, DefaultQueueType: topology.QueueType(spec.DefaultQueueType)}
+	settings := &topology.VHostSettings{Description: spec.Description, DefaultQueueType: topology.QueueType(spec.DefaultQueueType), Tracing: spec.Tracing}
 	for _, tag := range spec.Tags {
 		settings.Tags = append(settings.Tags, string(tag))
 	}

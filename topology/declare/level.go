@@ -34,6 +34,7 @@ func NewerFields(resource runtime.Object) []string {
 		add("kind: Policy", true)
 	case *v1alpha1.VirtualHost:
 		spec := resource.Spec
+		add("spec.tracing", spec.Tracing)
 		add("spec.description", spec.Description != "")
 		add("spec.tags", len(spec.Tags) > 0)
 		add("spec.defaultQueueType", spec.DefaultQueueType != "")

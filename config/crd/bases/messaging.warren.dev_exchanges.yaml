@@ -31,6 +31,9 @@ spec:
     - jsonPath: .spec.type
       name: Type
       type: string
+    - jsonPath: .status.unroutable
+      name: Unroutable
+      type: integer
     - jsonPath: .spec.vhost
       name: VHost
       priority: 1
@@ -284,6 +287,10 @@ spec:
                   nowhere to go. The condition of that name says why.
                 format: int64
                 type: integer
+              lastUnroutableTime:
+                description: LastUnroutableTime is when the last of those came.
+                format: date-time
+                type: string
               observedGeneration:
                 description: ObservedGeneration is the generation that the conditions
                   describe. It is -1 until the operator has seen the resource.
@@ -324,6 +331,11 @@ spec:
                 description: SharedBy is the namespace whose virtual host it was declared
                   in, if that is another's.
                 type: string
+              unroutable:
+                description: Unroutable is how many messages reached no queue from
+                  it.
+                format: int64
+                type: integer
             type: object
         required:
         - spec

@@ -37,6 +37,9 @@ spec:
     - jsonPath: .status.consumers
       name: Consumers
       type: integer
+    - jsonPath: .status.oldestMessageTime
+      name: Oldest
+      type: date
     - jsonPath: .status.delayed
       name: Delayed
       priority: 1
@@ -503,6 +506,13 @@ spec:
                   be read from the disk.
                 format: int64
                 type: integer
+              deadLettered:
+                additionalProperties:
+                  format: int64
+                  type: integer
+                description: 'DeadLettered counts its dead letters by reason: rejected,
+                  expired, maxlen or delivery_limit.'
+                type: object
               deadLettersWaiting:
                 description: DeadLettersWaiting is how many of the delayed messages
                   wait for a dead-letter target. The condition of that name says why.
@@ -531,6 +541,11 @@ spec:
                   describe. It is -1 until the operator has seen the resource.
                 format: int64
                 type: integer
+              oldestMessageTime:
+                description: OldestMessageTime is when the oldest ready message entered
+                  the queue.
+                format: date-time
+                type: string
               settings:
                 description: Settings are those in force, and where each came from.
                 items:

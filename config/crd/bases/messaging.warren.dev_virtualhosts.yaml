@@ -289,6 +289,11 @@ spec:
                 maxItems: 32
                 type: array
                 x-kubernetes-list-type: set
+              tracing:
+                description: Tracing copies every publish and delivery to the exchange
+                  amq.rabbitmq.trace. Whoever may read that exchange can then read
+                  them all.
+                type: boolean
             required:
             - brokerRef
             type: object

@@ -53,7 +53,7 @@ linters:
         - name: unreachable-code
         - name: var-declaration
     # The import rules of docs/architecture.md. Inside broker/:
-    #   node → httpapi, metrics → calls → manage → backup, graph → stats → diagnosis → amqp → session → core → routing, queue, auth → message → journal, wire
+    #   node → httpapi, metrics → calls → manage → importexport, graph → stats → diagnosis → amqp → session → core → routing, queue, auth → message → journal, wire
     #   node → replica → store → journal
     depguard:
       rules:
@@ -76,6 +76,16 @@ linters:
           files: ["${config-path}/shovel/**", "!$test"]
           list-mode: strict
           allow: [$gostd, github.com/rabbitmq/amqp091-go, github.com/warren-mq/warren/broker/control]
+        backup:
+          files: ["${config-path}/backup/**", "!$test"]
+          deny:
+            - {pkg: k8s.io, desc: backups know nothing of Kubernetes}
+            - {pkg: github.com/warren-mq/warren/broker/node, desc: backups reach a running broker over HTTP}
+        no-cloud:
+          files: ["$all", "!${config-path}/backup/cloud/**", "!${config-path}/cmd/{warren-backup,kubectl-warren}/**"]
+          deny:
+            - {pkg: gocloud.dev, desc: the libraries of object stores are large and slow to compile}
+            - {pkg: github.com/warren-mq/warren/backup/cloud, desc: the libraries of object stores are large and slow to compile}
         plugin:
           files: ["${config-path}/plugin/**", "!$test"]
           deny:
@@ -99,13 +109,13 @@ linters:
             - {pkg: github.com/warren-mq/warren/broker/store, desc: the log is reached through journal}
             - {pkg: go.etcd.io/raft, desc: the log is reached through journal}
         below-http:
-          files: ["${config-path}/broker/admin/{calls,manage,backup,graph,stats,diagnosis,definitions,internal}/**", "!$test", "!**/*test/**"]
+          files: ["${config-path}/broker/admin/{calls,manage,importexport,graph,stats,diagnosis,definitions,internal}/**", "!$test", "!**/*test/**"]
           deny:
             - {pkg: github.com/warren-mq/warren/broker/admin/httpapi, desc: HTTP is a way in}
             - {pkg: github.com/warren-mq/warren/broker/admin/metrics, desc: HTTP is a way in}
             - {pkg: github.com/warren-mq/warren/broker/admin/console, desc: HTTP is a way in}
         below-manage:
-          files: ["${config-path}/broker/admin/{backup,graph,stats,diagnosis,definitions,internal}/**", "!$test", "!**/*test/**"]
+          files: ["${config-path}/broker/admin/{importexport,graph,stats,diagnosis,definitions,internal}/**", "!$test", "!**/*test/**"]
           deny:
             - {pkg: github.com/warren-mq/warren/broker/admin/manage, desc: manage checks the rights for the packages below it}
             - {pkg: github.com/warren-mq/warren/broker/admin/calls, desc: control calls are a way in}

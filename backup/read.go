@@ -6,10 +6,12 @@ import (
 	"hash/crc32"
 	"io"
 	"io/fs"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/warren-mq/warren/backup/transfer"
+	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/store"
 	"github.com/warren-mq/warren/broker/store/disk"
 	"github.com/warren-mq/warren/broker/store/segment"
@@ -41,6 +43,32 @@ func Restore(ctx context.Context, from Location, name, dataDir string) (m *Manif
 		err = refusal{err}
 	}
 	return m, watched.explain(err)
+}
+
+// Extract reads a backup's image, and then the segments of the lanes that choose returns. All of those are verified before it returns.
+func Extract(ctx context.Context, from Location, name string, into *store.Extract, choose func(*Manifest) ([]journal.LaneInfo, error)) (m *Manifest, err error) {
+	ctx, watched := watch(ctx, from)
+	defer watched.stop()
+	defer func() { err = watched.explain(err) }()
+	m, err = find(ctx, watched, name)
+	if err != nil {
+		return nil, err
+	}
+	if err := m.readImage(ctx, watched, into.ReadImage); err != nil {
+		return nil, err
+	}
+	lanes, err := choose(m)
+	if err != nil {
+		return nil, err
+	}
+	needed := map[uint32]bool{}
+	for _, lane := range lanes {
+		if err := into.SegmentsOf(lane.ID, needed); err != nil {
+			return nil, err
+		}
+	}
+	segments := slices.DeleteFunc(slices.Clone(m.Segments), func(s Segment) bool { return !needed[s.ID] })
+	return m, m.readSegments(ctx, watched, segments, into.AddSegment)
 }
 
 // Verify reads every byte of a backup, and compares it with its checksum.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -26,6 +27,15 @@ type Broker struct {
 	Members            []string
 	Username, Password string
 	Client             *http.Client
+}
+
+// NewClient returns a Client for a Broker. It uses no proxy, since one in the environment is
+// meant for the object store, and follows no redirect, which could lead the login to plain HTTP.
+func NewClient(config *tls.Config) *http.Client {
+	return &http.Client{
+		Transport:     &http.Transport{TLSClientConfig: config, DisableKeepAlives: true},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
 }
 
 // A member is one that is ready to serve.
@@ -111,5 +121,16 @@ func (b Broker) Do(ctx context.Context, method, url string, body io.Reader) (io.
 	if answer.StatusCode == http.StatusUnauthorized {
 		return nil, refuse("the broker refused the user %q, which must be an administrator: %.500s", b.Username, reason)
 	}
-	return nil, fmt.Errorf("%s answered %s: %.1000s", request.URL.Host, answer.Status, reason)
+	return nil, &AnswerError{request.URL.Host, answer.StatusCode, fmt.Sprintf("%.1000s", reason)}
+}
+
+// An AnswerError is a broker's answer that is not a success.
+type AnswerError struct {
+	Host   string
+	Status int
+	Reason string
+}
+
+func (e *AnswerError) Error() string {
+	return fmt.Sprintf("%s answered %d %s: %s", e.Host, e.Status, http.StatusText(e.Status), e.Reason)
 }

@@ -22,7 +22,9 @@ type watchedLocation struct {
 
 func watch(ctx context.Context, location Location) (context.Context, *watchedLocation) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	timer := time.AfterFunc(patience, func() { cancel(fmt.Errorf("nothing has moved to or from %s for %v", location, patience)) })
+	timer := time.AfterFunc(patience, func() {
+		cancel(fmt.Errorf("nothing has moved for %v: %s, or the other end, does not answer", patience, location))
+	})
 	return ctx, &watchedLocation{location, ctx, cancel, timer}
 }
 

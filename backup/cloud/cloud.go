@@ -9,16 +9,15 @@ import (
 	"io"
 	"io/fs"
 	"net/url"
+	"os"
 	"slices"
 	"strings"
 
 	"gocloud.dev/blob"
-	"gocloud.dev/blob/azureblob"
-	"gocloud.dev/blob/gcsblob"
-	"gocloud.dev/blob/s3blob"
 	"gocloud.dev/gcerrors"
 
 	"github.com/warren-mq/warren/backup"
+	"github.com/warren-mq/warren/broker/control"
 )
 
 // An object is uploaded in parts, two at a time, which bounds the memory that it takes.
@@ -33,13 +32,14 @@ func Open(ctx context.Context, address string) (backup.Location, error) {
 	switch {
 	case err != nil:
 		return nil, errors.New("the location is not a valid URL")
-	case !slices.Contains([]string{s3blob.Scheme, gcsblob.Scheme, azureblob.Scheme}, u.Scheme):
+	case !slices.Contains([]string{"s3", "gs", "azblob"}, u.Scheme):
 		return nil, fmt.Errorf("a location is a folder, or starts with s3://, gs://, azblob:// or file://, and not with %s://", u.Scheme)
 	case u.User != nil:
 		return nil, errors.New("the location's credentials belong in the environment, and not in its URL")
 	case u.Host == "":
 		return nil, fmt.Errorf("the location names no bucket: write it as %s://BUCKET/PREFIX", u.Scheme)
 	}
+	trimCredentials()
 	name, prefix := u.Scheme+"://"+u.Host+u.Path, strings.Trim(u.Path, "/")
 	u.Path, u.RawPath = "", ""
 	opened, err := blob.OpenBucket(ctx, u.String())
@@ -50,6 +50,16 @@ func Open(ctx context.Context, address string) (backup.Location, error) {
 		opened = blob.PrefixedBucket(opened, prefix+"/")
 	}
 	return bucket{opened, name}, nil
+}
+
+// trimCredentials mends those that come from a Secret whose values end in a newline. The libraries read only the environment.
+func trimCredentials() {
+	for _, variable := range os.Environ() {
+		name, value, _ := strings.Cut(variable, "=")
+		if strings.HasPrefix(name, "AWS_") || strings.HasPrefix(name, "AZURE_") {
+			_ = os.Setenv(name, control.TrimSecret([]byte(value))) // The name is known to be valid.
+		}
+	}
 }
 
 type bucket struct {

@@ -53,6 +53,7 @@ reached no queue, the broker is not well), and 2 when the command could not do i
 		groupsCommand(t), purgeCommand(t), moveCommand(t), migrateCommand(t))
 	addGroup(root, "A running broker, or files with -f:", graphCommand(t), routeCommand(t), lintCommand(t))
 	addGroup(root, "Files:", importCommand(t), applyCommand(t))
+	addGroup(root, "Backups:", backupCommand(t), restoreCommand(t))
 	root.SetArgs(args)
 	root.SetIn(in)
 	root.SetOut(out)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/http"
 	"net/url"
 	"os"
 
@@ -64,8 +63,7 @@ func reach(members []string, caFile, serverName string) (backup.Broker, error) {
 	broker := backup.Broker{
 		Members:  members,
 		Username: control.TrimSecret([]byte(os.Getenv(usernameVariable))), Password: control.TrimSecret([]byte(os.Getenv(passwordVariable))),
-		// A proxy in the environment is meant for the object store.
-		Client: &http.Client{Transport: &http.Transport{TLSClientConfig: config}},
+		Client: backup.NewClient(config),
 	}
 	if len(members) == 0 {
 		return broker, errors.New("--from names no member")

@@ -16,8 +16,8 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/warren-mq/warren/broker/admin/backup"
 	"github.com/warren-mq/warren/broker/admin/definitions"
+	"github.com/warren-mq/warren/broker/admin/importexport"
 	"github.com/warren-mq/warren/broker/auth"
 )
 
@@ -39,7 +39,7 @@ type Plan struct {
 	From string `json:"from"`
 	To   string `json:"to"`
 	// Definitions is the destination's own account of the import. Its omissions include the messages that stay.
-	Definitions backup.Report `json:"definitions"`
+	Definitions importexport.Report `json:"definitions"`
 	// Queues are those whose messages move, in order of virtual host and name.
 	Queues []*Queue `json:"queues"`
 

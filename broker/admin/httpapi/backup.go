@@ -1,9 +1,12 @@
 package httpapi
 
 import (
+	"encoding/hex"
 	"log/slog"
 	"net/http"
+	"strconv"
 
+	"github.com/warren-mq/warren/broker/admin/importexport"
 	"github.com/warren-mq/warren/broker/control"
 )
 
@@ -13,6 +16,47 @@ func (r *request) backupPoint() (control.BackupPoint, error) {
 		r.log(slog.LevelInfo, "a backup was asked for", "index", point.Index)
 	}
 	return point, err
+}
+
+func (r *request) prepareRestore() (prepared control.Prepared, err error) {
+	if err := r.caller.MayAdminister(); err != nil {
+		return prepared, err
+	}
+	_, memory := r.api.manager.Limits()
+	body, err := r.read(importexport.MaxFileSize(memory))
+	if err == nil {
+		err = r.hold(r.api.imports.Acquire(r.Context(), ""))
+	}
+	var request control.Restoration
+	if err == nil {
+		err = decodeJSON(body, &request)
+	}
+	if err != nil {
+		return prepared, err
+	}
+	prepared, err = r.caller.PrepareRestore(&request)
+	if err == nil {
+		r.log(slog.LevelInfo, "a restore began", "vhost", prepared.VHost, "targets", len(prepared.Targets))
+	}
+	return prepared, err
+}
+
+func (r *request) refill() error {
+	if err := r.caller.MayAdminister(); err != nil {
+		return err
+	}
+	query := r.URL.Query()
+	id, idErr := strconv.ParseUint(query.Get("id"), 10, 64)
+	batch, batchErr := hex.DecodeString(query.Get("batch"))
+	if idErr != nil || batchErr != nil || len(batch) != len(control.MovedID{}) {
+		return badRequest("the query needs the id of a target, and that of the batch")
+	}
+	records, err := r.read(control.RestoreBatchBytes + r.messageLimit())
+	if err != nil {
+		return err
+	}
+	target := control.RestoreTarget{Name: query.Get("name"), Exchange: r.flag("exchange"), ID: id}
+	return r.caller.Refill(query.Get("vhost"), target, control.MovedID(batch), records)
 }
 
 // Refuse answers a request that a node serves by itself, in the form of the API's other refusals.

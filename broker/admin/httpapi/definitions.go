@@ -8,8 +8,8 @@ import (
 	"mime"
 	"net/http"
 
-	"github.com/warren-mq/warren/broker/admin/backup"
 	"github.com/warren-mq/warren/broker/admin/definitions"
+	"github.com/warren-mq/warren/broker/admin/importexport"
 )
 
 func exportDefinitions(r *request) (reply, error) {
@@ -27,9 +27,9 @@ func exportDefinitions(r *request) (reply, error) {
 }
 
 // previewDefinitions has a path of its own, since an older leader would ignore a parameter and import the file.
-func (r *request) previewDefinitions() (*backup.Report, error) { return r.applyDefinitions(true) }
+func (r *request) previewDefinitions() (*importexport.Report, error) { return r.applyDefinitions(true) }
 
-func (r *request) importDefinitions() (*backup.Report, error) {
+func (r *request) importDefinitions() (*importexport.Report, error) {
 	report, err := r.applyDefinitions(false)
 	if err != nil {
 		return nil, err
@@ -46,12 +46,12 @@ func (r *request) importDefinitions() (*backup.Report, error) {
 	return report, nil
 }
 
-func (r *request) applyDefinitions(dryRun bool) (*backup.Report, error) {
+func (r *request) applyDefinitions(dryRun bool) (*importexport.Report, error) {
 	if err := r.caller.MayAdminister(); err != nil {
 		return nil, err
 	}
 	_, memory := r.api.manager.Limits()
-	body, err := r.read(backup.MaxFileSize(memory))
+	body, err := r.read(importexport.MaxFileSize(memory))
 	if err == nil {
 		// A file takes many times its size to decode and apply.
 		err = r.hold(r.api.imports.Acquire(r.Context(), ""))

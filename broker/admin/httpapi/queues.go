@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/warren-mq/warren/broker/admin/backup"
 	"github.com/warren-mq/warren/broker/admin/definitions"
+	"github.com/warren-mq/warren/broker/admin/importexport"
 	"github.com/warren-mq/warren/broker/admin/manage"
 	"github.com/warren-mq/warren/broker/admin/stats"
 	"github.com/warren-mq/warren/broker/control"
@@ -84,7 +84,7 @@ func (r *request) showQueue(q *manage.Queue) *queueJSON {
 	counts := stats.CountsOf(q.Counts)
 	shown := &queueJSON{
 		Name: q.Name, VHost: q.VHost, Type: q.Type, Durable: q.Durable, AutoDelete: q.AutoDelete, Exclusive: q.Exclusive,
-		Arguments: backup.TypedArguments(&q.QueueInfo), origin: originOf(&q.Governance, q.ManagedBy), State: "running", Node: r.api.config.Node,
+		Arguments: importexport.TypedArguments(&q.QueueInfo), origin: originOf(&q.Governance, q.ManagedBy), State: "running", Node: r.api.config.Node,
 		depth: depthOf(counts, q.Rate), WaitingReason: q.WaitingReason, Subscriber: q.Subscriber, IdleSince: idleSince(q.ActiveAt),
 		MessageBytes: q.Counts.ReadyBytes + q.UnackedBytes, MessageBytesReady: q.Counts.ReadyBytes, MessageBytesUnacked: q.UnackedBytes,
 		Memory: q.Counts.Resident, Consumers: q.Counts.Consumers, Stats: statsOf(stats.ValuesOf(q.Totals, counts), q.Rate),

@@ -123,6 +123,8 @@ var routes = []struct {
 	{"DELETE global-parameters/:name", does((*request).deleteGlobalParameter)},
 
 	{"POST backup-point", shows((*request).backupPoint)},
+	{"POST restore", shows((*request).prepareRestore)},
+	{"POST restore-batch", does((*request).refill)},
 
 	{"GET definitions", exportDefinitions},
 	{"GET definitions/:vhost", exportDefinitions},

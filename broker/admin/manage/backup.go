@@ -1,6 +1,9 @@
 package manage
 
-import "github.com/warren-mq/warren/broker/control"
+import (
+	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/broker/core"
+)
 
 // barrierKey is never set. Unsetting it is a record that changes nothing, at any feature level.
 const barrierKey = "barrier"
@@ -18,4 +21,21 @@ func (c *Caller) BackupPoint() (control.BackupPoint, error) {
 	}
 	group, err := c.group.Group()
 	return control.BackupPoint{Group: group.ID, Index: group.Commit}, err
+}
+
+// PrepareRestore makes what the broker lacks of part of a backup, as one atomic change.
+func (c *Caller) PrepareRestore(request *control.Restoration) (result control.Prepared, err error) {
+	apply, err := core.PrepareRestore(request, &result)
+	if err == nil {
+		err = c.administer(apply)
+	}
+	return result, err
+}
+
+// Refill adds a batch of a backup's messages to one of the targets of PrepareRestore.
+func (c *Caller) Refill(vhost string, target control.RestoreTarget, batch control.MovedID, records []byte) error {
+	if err := c.require(administrator); err != nil {
+		return err
+	}
+	return c.broker.Refill(vhost, target, batch, records)
 }

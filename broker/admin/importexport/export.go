@@ -1,6 +1,6 @@
-// Package backup moves definitions between a running broker and RabbitMQ's file format.
+// Package importexport moves definitions between a running broker and RabbitMQ's file format.
 // It owns the one piece of code that applies a file's topology. It checks no permission.
-package backup
+package importexport
 
 import (
 	"fmt"

@@ -1,0 +1,156 @@
+package core
+
+import (
+	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/broker/journal"
+	"github.com/warren-mq/warren/broker/message"
+	"github.com/warren-mq/warren/broker/wire"
+)
+
+// A refill is one batch of a backup's messages and ids, on its way into one queue.
+type refill struct {
+	*Batch
+	queue *Queue
+	// notes[i] belongs to publications[i].
+	notes []journal.Note
+	seen  []journal.ID
+}
+
+// Refill adds records from a backup to a target of PrepareRestore, and returns once they are committed.
+// The messages keep their times. A batch that comes again, as after a change of leader, is added once.
+func (b *Broker) Refill(vhost string, target control.RestoreTarget, batch control.MovedID, records []byte) error {
+	r := refill{Batch: b.NewBatch()}
+	defer r.Close()
+	if err := r.decode(records); err != nil {
+		return err
+	}
+	if err := r.find(vhost, target); err != nil {
+		return err
+	}
+	if len(r.publications) > 0 {
+		first := &r.publications[0]
+		first.moved = &moved{control.Origin{ID: batch, MayRepeat: true}, first.message.Retain()}
+		r.ids.mayRepeat = true
+	}
+	w := b.newWork()
+	r.lock(w)
+	err := r.fill(w, journal.Digest(batch))
+	ticket := r.queue.ticket // It covers the first coming of a repeated batch.
+	r.finishMove(w)
+	r.pace(w)
+	if lost := b.log.Wait(max(w.finish(), ticket)); lost != nil {
+		return lost
+	}
+	return err
+}
+
+func (r *refill) decode(records []byte) error {
+	var d journal.Decoder
+	var note journal.Note
+	for d.Reset(records); d.Next(); {
+		switch {
+		case len(r.notes)+len(r.seen) == control.RestoreBatchRecords:
+			return refuse("a batch has at most %d messages and ids", control.RestoreBatchRecords)
+		case d.Kind == journal.KindAnnotate:
+			note = d.Note
+		case d.Kind == journal.KindPut:
+			if err := r.addMessage(d.Value); err != nil {
+				return refuse("a message of the backup cannot be restored: %v", err)
+			}
+			r.notes, note = append(r.notes, note), journal.Note{}
+		default:
+			id, isID := d.ID()
+			if d.Kind != journal.KindSet || !isID || id.Set.Kind != journal.SeenID {
+				return refuse("a batch cannot have this record of kind %d", d.Kind)
+			}
+			r.seen = append(r.seen, id.ID)
+		}
+	}
+	if d.Err() != nil {
+		return refuse("the batch is malformed: %v", d.Err())
+	}
+	return nil
+}
+
+func (r *refill) addMessage(payload []byte) error {
+	m, err := message.Decode(payload)
+	if err != nil {
+		return err
+	}
+	r.add(publication{message: m, to: 1})
+	if _, err := NewEnvelope(m.Address(), m.Properties()); err != nil {
+		return err
+	}
+	return wire.Table{}.With("BCC", m.BCC()).Raw().Normalize()
+}
+
+// find returns with the topology held.
+func (r *refill) find(vhost string, target control.RestoreTarget) error {
+	r.broker.mu.RLock()
+	v := r.broker.vhosts[vhost]
+	r.broker.mu.RUnlock()
+	if v == nil {
+		return refuse("vhost '%s' has been deleted", vhost)
+	}
+	r.holdTopology(v)
+	q := v.queues[target.Name]
+	if x := v.exchanges[target.Name]; target.Exchange && x != nil {
+		q = x.hold
+	}
+	if q == nil || q.id != target.ID {
+		return refuse("'%s' in vhost '%s' has been deleted", target.Name, vhost)
+	}
+	r.queue, r.account, r.targets = q, q.payer(), append(r.targets, q)
+	if alarm := r.account.Alarm(); alarm != nil {
+		return wire.Errorf(wire.ResourceError, "publishers to vhost '%s' are blocked: %s", vhost, alarm)
+	}
+	r.involve(q)
+	return nil
+}
+
+// fill adds to the locked queue as much as it takes with nothing pushed out.
+func (r *refill) fill(w *work, batch journal.Digest) (err error) {
+	q, step := r.queue, &w.step
+	if q.ended && r.broker.isStopping() {
+		return journal.ErrClosed
+	} else if q.ended {
+		return refuse("%s has been deleted", q)
+	}
+	for _, id := range r.seen {
+		q.state.RefillID(step, id)
+	}
+	if len(r.publications) == 0 || q.state.HasMoved(step, r.publications[0].message, batch) {
+		return nil
+	}
+	for i := range r.publications {
+		p := &r.publications[i]
+		if err == nil {
+			err = r.place(w, p.message, r.notes[i])
+		}
+		p.placed = int32(len(r.placements))
+	}
+	if err == nil {
+		q.state.RememberMoved(step, r.publications[0].message, batch, journal.Digest{})
+	}
+	return err
+}
+
+func (r *refill) place(w *work, m *message.Message, note journal.Note) error {
+	q, step := r.queue, &w.step
+	var placement journal.Placement
+	switch {
+	case q.stream != nil:
+		m.SetTime(max(m.Time(), q.stream.LastTime()))
+		placement = q.stream.Append(m)
+	case q.role == holding:
+		placement = q.state.EnqueueDelayed(step, m, max(note.Due, step.Now))
+	case !q.state.HasRoom(step, 1, int64(len(m.Body()))):
+		return refuse("%s is full, with %d messages", q, q.state.Counts().Held())
+	default:
+		placement = q.state.Refill(step, m, note)
+	}
+	if placement.Seq != 0 {
+		r.placements = append(r.placements, placement)
+	}
+	return nil
+}

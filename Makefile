@@ -23,7 +23,7 @@ help: ## List the targets
 
 .PHONY: build
 build: ## Build the programs into bin/
-	go build -ldflags '-X main.version=$(VERSION)' -o bin/ ./cmd/...
+	go build -ldflags '-X github.com/warren-mq/warren/internal/build.version=$(VERSION)' -o bin/ ./cmd/...
 
 .PHONY: test
 test: ## Run the unit and integration tests with the race detector

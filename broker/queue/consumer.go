@@ -89,7 +89,8 @@ func (q *Queue) RemoveConsumer(c *Consumer) bool {
 	cs.all.Remove(c.member)
 	c.member = nil
 	q.refresh(c)
-	if c.level.members--; c.level.members == 0 {
+	c.level.members--
+	if c.level.members == 0 {
 		cs.levels = slices.DeleteFunc(cs.levels, func(l *level) bool { return l == c.level })
 	}
 	if cs.active == c {
@@ -133,7 +134,8 @@ func (q *Queue) credit(c *Consumer) {
 	if c == nil {
 		return
 	}
-	if c.unacked--; q.consumers.yielding {
+	c.unacked--
+	if q.consumers.yielding {
 		q.chooseActive()
 	}
 	if c.next == nil {
@@ -159,10 +161,12 @@ func (q *Queue) chooseActive() {
 	}
 	outranked := func(c *Consumer) bool { return q.settings.Type == Quorum && c.level != cs.levels[0] }
 	if old := cs.active; old != nil {
-		if cs.yielding = outranked(old); cs.yielding && old.unacked == 0 {
+		cs.yielding = outranked(old)
+		if cs.yielding && old.unacked == 0 {
 			cs.active = nil
 		}
-		if q.refresh(old); cs.active != nil {
+		q.refresh(old)
+		if cs.active != nil {
 			return
 		}
 	}

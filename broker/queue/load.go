@@ -94,7 +94,8 @@ func (l *lane) readFront(load *Load) *Load {
 	}
 	for i, size := 0, int64(0); i < l.head.Len() && size < load.budget; i++ {
 		e := l.head.At(i)
-		if size += int64(e.Size) + entryCost; e.Message == nil {
+		size += int64(e.Size) + entryCost
+		if e.Message == nil {
 			load.Entries = append(load.Entries, *e)
 		}
 	}

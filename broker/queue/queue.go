@@ -202,7 +202,8 @@ func (q *Queue) trouble() *troubles {
 const unknownDeadline = 0
 
 func (q *Queue) resetDeadline(e *Entry) {
-	if e.deadline = unknownDeadline; e.Message != nil {
+	e.deadline = unknownDeadline
+	if e.Message != nil {
 		e.deadline = q.deadline(e.Message)
 	}
 }

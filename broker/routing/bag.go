@@ -79,7 +79,8 @@ func addTo[K, T comparable](bags map[K]*bag[T], key K, item T) {
 // removeFrom undoes addTo, and leaves no empty bag behind.
 func removeFrom[K, T comparable](bags map[K]*bag[T], key K, item T) {
 	b := bags[key]
-	if b.remove(item); b.empty() {
+	b.remove(item)
+	if b.empty() {
 		delete(bags, key)
 	}
 }

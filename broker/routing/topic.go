@@ -58,7 +58,8 @@ func (n *topicNode) setChild(word string, child *topicNode) {
 	case word == "#":
 		n.hash = child
 	case child == nil:
-		if delete(n.words, word); len(n.words) == 0 {
+		delete(n.words, word)
+		if len(n.words) == 0 {
 			n.words = nil
 		}
 	case n.words == nil:
@@ -96,7 +97,8 @@ func (r *topic[D]) Unbind(key string, _ wire.Table, to D) { r.unbind(&r.root, pa
 func (r *topic[D]) unbind(n *topicNode, words []string, to D) {
 	if len(words) == 0 {
 		bound := r.bound.values[n.boundID]
-		if bound.remove(to); bound.empty() {
+		bound.remove(to)
+		if bound.empty() {
 			r.bound.release(n.boundID)
 			n.boundID = none
 		}

@@ -15,10 +15,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/warren-mq/warren/internal/build"
 	"github.com/warren-mq/warren/plugin/show"
 )
-
-var version = "dev"
 
 // errNo ends a command that worked, and has already said what is wrong.
 var errNo = errors.New("the answer is no")
@@ -43,7 +42,7 @@ func run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer
 
 The exit status is 0 for success, 1 when the answer is no (a problem was found, a message
 reached no queue, the broker is not well), and 2 when the command could not do its work.`,
-		Version: version, SilenceErrors: true, SilenceUsage: true,
+		Version: build.Version(), SilenceErrors: true, SilenceUsage: true,
 		Annotations: map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl warren"},
 	}
 	t := newTarget(root)

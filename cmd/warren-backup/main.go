@@ -15,10 +15,8 @@ import (
 
 	"github.com/warren-mq/warren/backup"
 	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/internal/build"
 )
-
-// version is set at link time.
-var version = "dev"
 
 // maxErrorSize keeps a result within the 4 KiB of a container's termination message.
 const maxErrorSize = 1500
@@ -45,7 +43,7 @@ func (p *program) run(ctx context.Context) (status int) {
 A location is a folder, s3://BUCKET/PREFIX, gs://BUCKET/PREFIX or azblob://CONTAINER/PREFIX.
 Each command prints its result as JSON. The exit status is 1 for a failure, 2 for a flag that
 is not valid, and 3 for a refusal that trying again will not mend.`,
-		Version: version, SilenceUsage: true, SilenceErrors: true,
+		Version: build.Version(), SilenceUsage: true, SilenceErrors: true,
 	}
 	root.PersistentFlags().StringVar(&p.resultFile, "result-file", "", "a `file` that gets the result too")
 	root.AddCommand(p.takeCommand(), p.restoreCommand(), p.listCommand(), p.verifyCommand())

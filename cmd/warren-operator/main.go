@@ -24,10 +24,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
 
 	"github.com/warren-mq/warren/controllers"
+	"github.com/warren-mq/warren/internal/build"
 )
-
-// version is set at link time.
-var version = "dev"
 
 func main() {
 	if err := command().ExecuteContext(signals.SetupSignalHandler()); err != nil {
@@ -42,7 +40,7 @@ func command() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:          "warren-operator",
 		Short:        "Run Warren brokers on Kubernetes and apply their topology",
-		Version:      version,
+		Version:      build.Version(),
 		Args:         cobra.NoArgs,
 		SilenceUsage: true,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -106,7 +104,7 @@ func run(ctx context.Context, kubeconfig clientcmd.ClientConfig, options control
 	if err := errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("caches", synced)); err != nil {
 		return err
 	}
-	log.Log.Info("starting", "version", version, "brokerImage", options.Image, "namespaces", options.Namespaces)
+	log.Log.Info("starting", "version", build.Version(), "brokerImage", options.Image, "namespaces", options.Namespaces)
 	return mgr.Start(ctx)
 }
 

@@ -21,11 +21,9 @@ import (
 	_ "golang.org/x/crypto/x509roots/fallback" // The image has no authorities of its own.
 
 	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/internal/build"
 	"github.com/warren-mq/warren/shovel"
 )
-
-// version is set at link time.
-var version = "dev"
 
 // memory is shared out among the routes.
 const memory = 4 * shovel.DefaultMemory
@@ -62,7 +60,7 @@ func run() error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	logger := slog.New(slog.NewJSONHandler(os.Stderr, nil))
-	logger.Info("starting", "version", version, "routes", len(routes))
+	logger.Info("starting", "version", build.Version(), "routes", len(routes))
 	options := shovel.Options{
 		From: inFolder(*fromDir), To: inFolder(*toDir), Name: *name, Logger: logger,
 		Memory: min(memory/int64(len(routes)), shovel.DefaultMemory),

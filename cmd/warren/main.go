@@ -9,10 +9,9 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
-)
 
-// version is set at link time.
-var version = "dev"
+	"github.com/warren-mq/warren/internal/build"
+)
 
 func main() {
 	ctx, restoreSignals := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -34,7 +33,7 @@ func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "warren",
 		Short:         "Warren is a fast, durable AMQP 0-9-1 broker",
-		Version:       version,
+		Version:       build.Version(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/warren-mq/warren/broker/node"
 	"github.com/warren-mq/warren/broker/queue"
 	"github.com/warren-mq/warren/broker/replica"
+	"github.com/warren-mq/warren/internal/build"
 	"github.com/warren-mq/warren/topology"
 )
 
@@ -25,7 +26,7 @@ const heapShare = 0.85
 const programSize = 16 << 20
 
 func newServeCommand() *cobra.Command {
-	config := node.Config{Version: version}
+	config := node.Config{Version: build.Version()}
 	memory := size{least: 32 << 20, most: 1 << 50}
 	reserve := size{least: 1, most: 1 << 50}
 	message := size{least: 1, most: 512 << 20}

@@ -163,7 +163,8 @@ func (f *runFlags) kinds() ([]target.Kind, error) {
 }
 
 func (f *runFlags) prepareWarren() (err error) {
-	if f.warren.Profiled = len(f.Profiles) > 0; f.warren.Profiled {
+	f.warren.Profiled = len(f.Profiles) > 0
+	if f.warren.Profiled {
 		err = os.MkdirAll(f.ProfileDir, 0o755)
 	}
 	if err == nil && f.warren.Program == "" {

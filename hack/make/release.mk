@@ -2,7 +2,7 @@ ARCH ?= $(shell go env GOARCH)
 KUBECTL ?= $(or $(shell command -v kubectl),$(call tool,kubectl))
 
 # Static, and the same from any folder.
-release-build = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
+release-build = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/warren-mq/warren/internal/build.version=$(VERSION)'
 
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 

@@ -28,7 +28,8 @@ func FreePort() int {
 		} else if err != nil {
 			panic(err)
 		}
-		if claims.Store(port, claim); canListen(port) {
+		claims.Store(port, claim)
+		if canListen(port) {
 			return port
 		}
 	}

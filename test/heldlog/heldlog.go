@@ -81,7 +81,8 @@ func (l *Log) Begin() *journal.Batch {
 // End implements journal.Log.
 func (l *Log) End() journal.Ticket {
 	defer l.mu.Unlock()
-	if l.last++; !l.holding {
+	l.last++
+	if !l.holding {
 		l.commit()
 	}
 	return l.last
@@ -101,7 +102,8 @@ func (l *Log) commit() {
 func (l *Log) Hold(holding bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.holding = holding; !holding {
+	l.holding = holding
+	if !holding {
 		l.commit()
 	}
 }

@@ -68,7 +68,8 @@ func (r *Ring[T]) PopFront() T {
 	item := *slot
 	*slot = zero
 	r.first++
-	if r.len--; r.len == 0 {
+	r.len--
+	if r.len == 0 {
 		r.giveBack()
 	}
 	return item

@@ -108,7 +108,8 @@ func (p *publisher) send(n int, stamp uint64) (int, error) {
 		}
 		n = min(n, p.Window-p.conn.Unconfirmed())
 	}
-	if n = p.ledger.reserve(n); n == 0 {
+	n = p.ledger.reserve(n)
+	if n == 0 {
 		return 0, nil
 	}
 	if err := p.conn.Publish(p.ring, n, stamp, &p.sent); err != nil {

@@ -136,7 +136,8 @@ func serve(ctx context.Context) error {
 			if err := api.Get(ctx, client.ObjectKey{Namespace: namespace, Name: strings.TrimSuffix(name, "-0") + "-0"}, &pod); err != nil {
 				return nil, err
 			}
-			if host = pod.Status.PodIP; host == "" {
+			host = pod.Status.PodIP
+			if host == "" {
 				return nil, errors.New("the pod has no address yet")
 			}
 		}

@@ -38,7 +38,7 @@ func NewClient(config *tls.Config) *http.Client {
 	}
 }
 
-// A member is one that is ready to serve.
+// A member is a node that is in a group. It need not be ready: one that lags waits until it has caught up.
 type member struct {
 	url string
 	control.Node
@@ -46,8 +46,8 @@ type member struct {
 
 func (m member) leads() bool { return m.Leader == m.Address }
 
-// readyMembers asks all at once. It fails only if none is ready.
-func (b Broker) readyMembers(ctx context.Context) ([]member, error) {
+// findMembers asks all at once. It fails only if none answers.
+func (b Broker) findMembers(ctx context.Context) ([]member, error) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	members, failures := make([]member, len(b.Members)), make([]error, len(b.Members))
@@ -56,32 +56,30 @@ func (b Broker) readyMembers(ctx context.Context) ([]member, error) {
 		probes.Go(func() { members[i], failures[i] = b.probe(ctx, url) })
 	}
 	probes.Wait()
-	var ready []member
+	var found []member
 	for i, m := range members {
 		if failures[i] == nil {
-			ready = append(ready, m)
+			found = append(found, m)
 		}
 	}
-	if ready == nil {
-		return nil, fmt.Errorf("no member of the broker is ready: %w", errors.Join(failures...))
+	if found == nil {
+		return nil, fmt.Errorf("no member of the broker answers: %w", errors.Join(failures...))
 	}
-	return ready, nil
+	return found, nil
 }
 
 func (b Broker) probe(ctx context.Context, url string) (member, error) {
 	m := member{url: strings.TrimSuffix(url, "/")}
-	ready, err := b.Do(ctx, http.MethodGet, m.url+control.ReadyPath, nil)
-	if err != nil {
-		return m, err
-	}
-	_ = ready.Close() // Its status has said all.
 	answer, err := b.Do(ctx, http.MethodGet, m.url+control.NodePath, nil)
 	if err != nil {
 		return m, err
 	}
 	defer answer.Close()
-	if json.NewDecoder(io.LimitReader(answer, 64<<10)).Decode(&m.Node) != nil || !groupPattern.MatchString(m.Group) {
+	if json.NewDecoder(io.LimitReader(answer, 64<<10)).Decode(&m.Node) != nil {
 		return m, fmt.Errorf("%s is not the HTTP port of a Warren broker", m.url)
+	}
+	if !groupPattern.MatchString(m.Group) {
+		return m, fmt.Errorf("%s has not joined a group", m.url)
 	}
 	return m, nil
 }

@@ -41,7 +41,7 @@ type Options struct {
 // It prefers a follower, and goes on to the next member if one fails.
 func Take(ctx context.Context, from Broker, to Location, options Options) (control.BackupResult, error) {
 	logger := cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
-	members, err := from.readyMembers(ctx)
+	members, err := from.findMembers(ctx)
 	if err != nil {
 		return control.BackupResult{}, err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/warren-mq/warren/backup"
 	"github.com/warren-mq/warren/test/poll"
+	"github.com/warren-mq/warren/test/testbroker"
 	"github.com/warren-mq/warren/test/testcluster"
 )
 
@@ -86,9 +87,9 @@ func TestThreeMembersUnderTrafficAreRestoredAsANewGroup(t *testing.T) {
 
 func TestAMemberWithDamageGivesNoBackup(t *testing.T) {
 	t.Parallel()
-	c, to := testcluster.Start(t, testcluster.Options{Size: 1, Direct: true}), backup.Folder(t.TempDir())
-	publish(t, testcluster.Connect(t, c.Members...).Channel, "orders", 0, 100, 1024)
-	logs, err := filepath.Glob(c.Members[0].DataDir + "/*.log")
+	p, to := testbroker.StartProcess(t), backup.Folder(t.TempDir())
+	publish(t, p.Channel(t), "orders", 0, 100, 1024)
+	logs, err := filepath.Glob(p.DataDir + "/*.log")
 	must(t, err)
 	file, err := os.OpenFile(slices.Max(logs), os.O_WRONLY, 0)
 	must(t, err)
@@ -96,7 +97,7 @@ func TestAMemberWithDamageGivesNoBackup(t *testing.T) {
 	_, err = file.WriteAt([]byte("damage"), 50<<10)
 	must(t, err)
 
-	_, err = backup.Take(t.Context(), asAdministrator(c), to, backup.Options{})
+	_, err = backup.Take(t.Context(), asGuest(p.Endpoints), to, backup.Options{})
 	expectError(t, err, filepath.Base(file.Name())+" is damaged")
 	if left, _ := files(t, string(to)); left != nil {
 		t.Errorf("it left %q", left)

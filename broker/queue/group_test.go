@@ -133,6 +133,18 @@ func TestADeliveryWaitsOnlyForTheEndOfTheOneBeforeItInItsGroup(t *testing.T) {
 	}
 }
 
+func TestADeliveryWaitsForTheEndOfOneThatACensusHadNotReached(t *testing.T) {
+	h := newHarness(t, settingsOf(t, nil), 1<<20)
+	h.publishTo(1, 1)
+	first, _ := h.get()
+	h.q.Configure(newGroupedHarness(t, 0).q.settings)
+	h.q.Settle(&h.step, []Settlement{{Entry: first.entry}})
+	const own = journal.Ticket(1 << 40)
+	if got, _ := h.get(); got.id != 2 || h.q.GroupFence(own) != own {
+		t.Errorf("%d waits for %d", got.id, h.q.GroupFence(own))
+	}
+}
+
 func TestADeliveryThatACensusMissesPausesTheQueue(t *testing.T) {
 	h := newHarness(t, settingsOf(t, nil), 1<<20)
 	k := h.consume(Consumer{Prefetch: 1})

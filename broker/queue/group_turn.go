@@ -154,6 +154,10 @@ func (gs *groups) unhold(e *Entry) *group {
 func (q *Queue) letGroupGoOn(e *Entry) {
 	gs := q.groups
 	g := gs.unhold(e)
+	if gs.census != nil && e.Home() == InLog {
+		// Its group may not be known yet, so every later one waits for this.
+		gs.fences.closed, gs.fences.ended = gs.fences.round, true
+	}
 	if g == nil {
 		return
 	}

@@ -40,14 +40,16 @@ type Settings struct {
 	DeliveryLimit       int64
 	Retry               Retry
 	DeduplicationWindow int64 // 0 is off
-	// UniqueIDs refuses a message while another with its id is in the queue.
-	UniqueIDs bool
 	// CacheSize, if set, bounds the remembered ids, which are then only those in headers.
-	CacheSize            int64
+	CacheSize       int64
+	ConsumerTimeout int64
+	GroupBy         GroupBy
+
+	// The small ones are together, since every queue pays for padding.
 	MaxPriority          uint8 // 0 is no priorities
 	SingleActiveConsumer bool
-	ConsumerTimeout      int64
-	GroupBy              GroupBy
+	// UniqueIDs refuses a message while another with its id is in the queue.
+	UniqueIDs bool
 	// Subscriber marks a queue that no publisher may be made to wait for.
 	Subscriber bool
 }

@@ -28,7 +28,7 @@ var notInWarren = map[string]string{
 	"samples are kept in another way":                        `: sample_retention_policies`,
 	"they are only words for RabbitMQ's pages":               `: (exchange_types|auth_mechanisms).description`,
 	"RabbitMQ fills them only in its detailed mode of rates": `: (incoming|outgoing|deliveries|publishes)$`,
-	"Warren does not keep them": `: user_who_performed_action|channels.*: idle_since|^queues.*: (head_message_timestamp|publishers)|` +
+	"Warren does not keep them": `: user_who_performed_action|channels.*: idle_since|^queues.*: publishers|` +
 		`^queues.*: message_bytes_dlx|^(overview|vhosts(/c)?|queues.*|exchanges.*): message_stats.(confirm|get_empty|return_unroutable)|^vhosts.*: (message_stats.drop_unroutable|recv_oct|send_oct)|` +
 		`queue_declared|^nodes.*: (mem_used|fd_used|sockets_used|disk_free)_details|connections.*: (recv|send)_(cnt|pend)|` +
 		`channels.*: (acks_uncommitted|messages_un(committed|confirmed)|message_stats.(deliver|deliver_no_ack|get|get_no_ack|redeliver|drop_unroutable)(_details.*)?$)`,

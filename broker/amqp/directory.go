@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/warren-mq/warren/broker/session"
+	"github.com/warren-mq/warren/broker/wire"
 )
 
 // Directory shows a leader the connections of every member. It lasts as long as its host.
@@ -42,6 +43,8 @@ type question struct {
 
 type findings struct {
 	Connections []ConnectionInfo `json:"connections,omitempty"`
+	// Between members, each connection's properties go here in AMQP's encoding, which is exact and far quicker than JSON.
+	Properties [][]byte `json:"properties,omitempty"`
 	// Channels are by session.
 	Channels map[uint64][]ChannelState `json:"channels,omitempty"`
 }
@@ -72,7 +75,12 @@ func (s *Server) answerLeader(data []byte) []byte {
 	if err := json.Unmarshal(data, &q); err != nil {
 		return nil
 	}
-	reply, err := json.Marshal(s.inspect(q))
+	found := s.inspect(q)
+	for i := range found.Connections {
+		found.Properties = append(found.Properties, found.Connections[i].Properties.Raw())
+		found.Connections[i].Properties = nil
+	}
+	reply, err := json.Marshal(found)
 	if err != nil {
 		s.config.Logger.Error("cannot describe the connections to the leader", "error", err)
 	}
@@ -86,6 +94,9 @@ func (d *Directory) ask(member session.Peer, q question) (found findings) {
 	}
 	data, _ := json.Marshal(q) //nolint:errchkjson // it holds only numbers, a boolean and a string
 	_ = json.Unmarshal(member.Ask(data), &found)
+	for i := range min(len(found.Connections), len(found.Properties)) {
+		found.Connections[i].Properties = wire.RawTable(found.Properties[i]).Table()
+	}
 	return found
 }
 

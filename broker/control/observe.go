@@ -153,7 +153,9 @@ type DeadLetter struct {
 type TopologyBinding struct {
 	Route
 	Arguments wire.Table `json:"arguments,omitempty"`
-	ManagedBy string     `json:"managedBy,omitempty"`
+	// ArgumentsLiteral is Arguments as people read them.
+	ArgumentsLiteral string `json:"argumentsLiteral,omitempty"`
+	ManagedBy        string `json:"managedBy,omitempty"`
 }
 
 // RouteRequest is as much of a message as routing looks at.

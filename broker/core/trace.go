@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/broker/internal/top"
 	"github.com/warren-mq/warren/broker/message"
 	"github.com/warren-mq/warren/broker/routing"
 	"github.com/warren-mq/warren/broker/trace"
@@ -168,11 +169,27 @@ func (t *tracer) observe(x *Exchange, diverted bool) {
 	if property, set := x.spec.Arguments.Get("hash-property"); set && x.kind == routing.ConsistentHash && !slices.Contains(t.hashed, property.String()) {
 		t.hashed = append(t.hashed, property.String())
 	}
-	bindings := make([]Binding, 0, len(x.bindings))
-	for _, b := range x.bindings {
-		bindings = append(bindings, *b)
+	t.visits, t.bindings = append(t.visits, visit), append(t.bindings, listedBindings(x, r.matches))
+}
+
+// listedBindings copies the bindings to where the message went, and as many of the others as a trace lists.
+func listedBindings(x *Exchange, matches []*endpoint) (listed []Binding) {
+	reached := make(map[*endpoint]bool, len(matches))
+	for _, to := range matches {
+		reached[to] = true
 	}
-	t.visits, t.bindings = append(t.visits, visit), append(t.bindings, bindings)
+	misses := top.New(trace.MaxMisses, oldestFirst)
+	for _, b := range x.bindings {
+		if reached[b.to] {
+			listed = append(listed, *b)
+		} else {
+			misses.Offer(b)
+		}
+	}
+	for _, b := range misses.Sorted() {
+		listed = append(listed, *b)
+	}
+	return listed
 }
 
 func (t *tracer) describe(visit *trace.Visit, bindings []Binding) {

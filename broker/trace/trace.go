@@ -9,8 +9,8 @@ import (
 	"github.com/warren-mq/warren/broker/routing"
 )
 
-// maxMisses is how many of one exchange's bindings are listed as not matching.
-const maxMisses = 100
+// MaxMisses is how many of one exchange's bindings are listed as not matching.
+const MaxMisses = 100
 
 // Destination is a queue or an exchange.
 type Destination struct {
@@ -83,7 +83,7 @@ func (e *explanation) byBindings(v *Visit) {
 		} else if !binding.ToExchange {
 			e.delivered++
 		}
-		if matched || misses <= maxMisses {
+		if matched || misses <= MaxMisses {
 			e.add(v, control.Step{TopologyBinding: binding, Matched: matched, Reason: reason(v.Kind, binding, &v.Message, matched)})
 		}
 	}
@@ -110,6 +110,7 @@ func (v *Visit) takes(binding control.TopologyBinding) bool {
 }
 
 func (e *explanation) add(v *Visit, step control.Step) {
+	step.ArgumentsLiteral = step.Arguments.Literal()
 	switch {
 	case v.Missing[Destination{step.Destination, step.ToExchange}]:
 		step.Matched, step.Reason = false, doesNotExist(step.Destination)

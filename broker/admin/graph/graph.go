@@ -70,7 +70,7 @@ func describeQueue(q *core.QueueInfo, rate stats.Rate) control.TopologyQueue {
 }
 
 func describeBinding(b *core.BindingInfo) control.TopologyBinding {
-	described := control.TopologyBinding{Arguments: b.Arguments, ManagedBy: b.ManagedBy}
+	described := control.TopologyBinding{Arguments: b.Arguments, ArgumentsLiteral: b.Arguments.Literal(), ManagedBy: b.ManagedBy}
 	described.Source, described.Destination, described.ToExchange, described.RoutingKey = b.Source, b.Destination, b.ToExchange, b.Key
 	return described
 }

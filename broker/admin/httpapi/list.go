@@ -114,7 +114,7 @@ func (l *listing[T, Shown]) stream(operation func(*request) (iter.Seq[*T], error
 			result.FilteredCount++
 			return true
 		})
-		items, err := l.sorted(r, items, result.Page*result.PageSize)
+		items, err := l.sorted(r, items, (result.Page-1)*result.PageSize, result.Page*result.PageSize)
 		if err != nil {
 			return reply{}, err
 		}

@@ -32,7 +32,8 @@ type keyed[T any] struct {
 }
 
 // sorted puts items in the query's order. Unless limit is 0, only so many of them are needed.
-func (l *listing[T, Shown]) sorted(r *request, items iter.Seq[*T], limit int) (iter.Seq[*T], error) {
+// The first skip of them will only be counted, and may be yielded as nil.
+func (l *listing[T, Shown]) sorted(r *request, items iter.Seq[*T], skip, limit int) (iter.Seq[*T], error) {
 	field, reverse := r.URL.Query().Get("sort"), r.flag("sort_reverse")
 	if field == "" && !reverse {
 		return items, nil
@@ -67,9 +68,9 @@ func (l *listing[T, Shown]) sorted(r *request, items iter.Seq[*T], limit int) (i
 	}
 
 	return func(yield func(*T) bool) {
-		for _, entry := range picker.Sorted() {
+		for i, entry := range picker.Sorted() {
 			item, err := entry.item, error(nil)
-			if item == nil {
+			if item == nil && i >= skip {
 				item, err = l.find(r, entry.vhost, entry.name)
 			}
 			// One that has been deleted since is left out.
@@ -88,6 +89,8 @@ func (l *listing[T, Shown]) keyOf(r *request, field string) func(item *T, positi
 		return func(_ *T, position int) sortKey { return sortKey{number: float64(position)} }
 	case field == "name":
 		key = byText(l.name)
+	case field == "vhost" && l.vhost != nil:
+		key = byText(l.vhost)
 	case key == nil:
 		// Any other field is read from what is shown, which costs as much as the whole list.
 		path := strings.SplitN(field, ".", maxFieldDepth)

@@ -53,7 +53,18 @@ var vhostListing = listing[stats.VirtualHost, *vhostJSON]{
 	},
 }
 
-func (r *request) vhosts() ([]stats.VirtualHost, error) { return r.caller.VirtualHosts("") }
+func (r *request) vhosts() ([]stats.VirtualHost, error) {
+	if query := r.URL.Query(); query.Get("columns") != "name" || query.Has("sort") {
+		return r.caller.VirtualHosts("")
+	}
+	// Names alone need no walk of the queues.
+	infos, err := r.caller.Quotas("")
+	vhosts := make([]stats.VirtualHost, len(infos))
+	for i, info := range infos {
+		vhosts[i].VHostInfo = info
+	}
+	return vhosts, err
+}
 
 func (r *request) getVHost() (*vhostJSON, error) {
 	vhosts, err := r.caller.VirtualHosts(r.vhost())

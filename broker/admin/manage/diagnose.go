@@ -64,7 +64,11 @@ func (c *Caller) worstQueues(vhost string, limit int) (worst []*rankedQueue, all
 	rates := c.sampler.Rates()
 	var q rankedQueue
 	for info := range c.broker.Queues(vhosts...) {
-		q.Queue = Queue{*info, rates[stats.Queue(info.VHost, info.Name)]}
+		rate, busy := rates[stats.Queue(info.VHost, info.Name)]
+		if !busy && info.Counts.Held() == 0 && info.Counts.Damaged == 0 {
+			continue // Most queues of a large broker are like this, and need no judging.
+		}
+		q.Queue = Queue{*info, rate}
 		if facts := q.Facts(); facts.Judge().Severity > control.Fine {
 			all++
 			q.urgency = facts.Urgency()

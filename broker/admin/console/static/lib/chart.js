@@ -11,8 +11,9 @@ export const depthChart = (samples) => chart('Messages waiting', samples, format
 export const rateChart = (samples) => chart('Messages a second', samples, format.rate,
   [['published', 'In'], ['delivered', 'Out'], ['acked', 'Acked']]);
 
-// Where the pointer is in each chart, as a share of its width. It outlives a redraw.
+// The time that is pointed at in each chart. It outlives a redraw.
 const pointers = new Map();
+addEventListener('hashchange', () => pointers.clear());
 
 /** chart draws series of [key, label] over samples, which have a time in milliseconds. */
 export function chart(title, samples, show, series) {
@@ -22,11 +23,10 @@ export function chart(title, samples, show, series) {
   const x = (sample) => 100 * (1 - (end - sample.time) / span);
   const y = (n) => height * (1 - n / top);
 
-  const pointer = pointers.get(title);
-  const pointed = pointer === undefined ? null : samples.find((sample) => x(sample) >= 100 * pointer);
+  const pointed = samples.find((sample) => sample.time >= pointers.get(title));
   const shown = pointed ?? samples.at(-1);
-  const point = (event, share) => {
-    pointers.set(title, share);
+  const point = (event, time) => {
+    pointers.set(title, time);
     patch(event.currentTarget.closest('.card'), [...chart(title, samples, show, series).childNodes]);
   };
 
@@ -39,11 +39,21 @@ export function chart(title, samples, show, series) {
   };
 
   const plot = svg('svg', {
+    key: title,
     role: 'img',
-    'aria-label': `${title} over the last ${format.duration(span)}`,
+    tabindex: 0,
+    'aria-label': `${title} over the last ${format.duration(span)}. The arrow keys go through its values.`,
+    onkeydown(event) {
+      const at = samples.indexOf(shown);
+      const to = samples[{ ArrowLeft: at - 1, ArrowRight: at + 1, Home: 0, End: samples.length - 1 }[event.key]];
+      if (!to) return;
+      event.preventDefault();
+      point(event, to.time);
+    },
+    onblur: (event) => point(event, undefined),
     onpointermove(event) {
       const box = event.currentTarget.getBoundingClientRect();
-      point(event, (event.clientX - box.left) / box.width);
+      point(event, end - span * (box.right - event.clientX) / box.width);
     },
     onpointerleave: (event) => point(event, undefined),
   },
@@ -58,7 +68,9 @@ export function chart(title, samples, show, series) {
     pointed && svg('line.cursor', { x1: x(pointed), x2: x(pointed), y2: height })));
 
   return card(title, h('div.chart', plot),
-    series.map(([key, label], i) => h(`span.legend.series-${i}`, label, h('b', show(shown?.[key])))));
+    h('div.legends', { 'aria-live': pointed ? 'polite' : 'off' },
+      pointed && h('time', `At ${format.clock(pointed.time)}`),
+      series.map(([key, label], i) => h(`span.legend.series-${i}`, label, h('b', show(shown?.[key]))))));
 }
 
 /** ceiling is the next round number whose half is round too. */

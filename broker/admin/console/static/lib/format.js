@@ -1,3 +1,5 @@
+// Figures as people read them, and as they type them.
+
 const whole = new Intl.NumberFormat('en', { maximumFractionDigits: 0 });
 const short = new Intl.NumberFormat('en', { notation: 'compact', maximumSignificantDigits: 3 });
 
@@ -5,48 +7,91 @@ export const count = (n = 0) => whole.format(n);
 export const compact = (n = 0) => short.format(n);
 export const rate = (n = 0) => `${n > 0 && n < 10 ? Math.max(n, 0.1).toFixed(1) : whole.format(n)}/s`;
 export const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? '' : 's'}`;
-export const clock = (time) => new Date(time).toLocaleTimeString([], { hour12: false });
+export const clock = (time) => new Date(time).toLocaleTimeString('en-GB');
+export const moment = (time) => `${new Date(time).toLocaleDateString('en-GB', { dateStyle: 'medium' })}, ${clock(time)}`;
 export const exchangeName = (name) => name || '(default)';
 
+const sizes = { TiB: 2 ** 40, GiB: 2 ** 30, MiB: 2 ** 20, KiB: 2 ** 10, B: 1 };
+const times = { d: 864e5, h: 36e5, m: 6e4, s: 1e3, ms: 1 };
+
 export function bytes(n = 0) {
-  const units = ['B', 'KiB', 'MiB', 'GiB', 'TiB'];
-  const power = Math.min(Math.floor(Math.log2(Math.max(n, 1)) / 10), units.length - 1);
-  const scaled = n / 1024 ** power;
-  return `${scaled.toFixed(power > 0 && scaled < 10 ? 1 : 0)} ${units[power]}`;
+  const [unit, size] = Object.entries(sizes).find(([, least]) => n >= least) ?? ['B', 1];
+  const scaled = Number(n) / size;
+  return `${scaled.toFixed(size > 1 && scaled < 10 ? 1 : 0)} ${unit}`;
 }
 
-/** duration gives milliseconds in their two largest units, such as "3h 5m". */
-export function duration(ms) {
-  if (ms < 1000) return `${Math.max(0, Math.round(ms))}ms`;
-  const parts = [[ms / 864e5, 'd'], [ms / 36e5 % 24, 'h'], [ms / 6e4 % 60, 'm'], [ms / 1e3 % 60, 's']];
-  const first = parts.findIndex(([n]) => n >= 1);
-  return parts.slice(first, first + 2).filter(([n]) => n >= 1).map(([n, unit]) => Math.floor(n) + unit).join(' ');
+/** exactBytes uses the largest unit that leaves nothing over. */
+export function exactBytes(n) {
+  const [unit, size] = Object.entries(sizes).find(([, least]) => n >= least && BigInt(n) % BigInt(least) === 0n) ?? ['B', 1];
+  return `${count(BigInt(n) / BigInt(size))} ${unit}`;
 }
 
-export const value = (v) => (typeof v === 'string' && v !== '' ? v : JSON.stringify(v));
-
-export const pairs = (table) => Object.entries(table ?? {}).map(([name, v]) => `${name}=${value(v)}`).join(', ');
-
-/** parsePairs reads `region=eu, tier=2, id="7"`. Numbers, true and false keep their type unless quoted. */
-export function parsePairs(text) {
-  const items = text.match(/(?:"(?:[^"\\]|\\.)*"|[^,\n])+/g) ?? [];
-  return Object.fromEntries(items.filter((item) => item.trim()).map((item) => {
-    const at = item.indexOf('=');
-    if (at < 1) throw new Error(`Write “${item.trim()}” as name=value.`);
-    return [item.slice(0, at).trim(), parseValue(item.slice(at + 1).trim())];
-  }));
-}
-
-function parseValue(text) {
-  try {
-    const parsed = JSON.parse(text);
-    // A number that JavaScript would round, such as a long id, stays text.
-    return typeof parsed === 'number' && String(parsed) !== text ? text : parsed;
-  } catch {
-    return text;
+/** exactDuration gives milliseconds with nothing left out, such as "1s 999ms". */
+export function exactDuration(ms) {
+  let rest = BigInt(ms);
+  const parts = [];
+  for (const [unit, size] of Object.entries(times)) {
+    if (rest >= size) parts.push(`${rest / BigInt(size)}${unit}`);
+    rest %= BigInt(size);
   }
+  return parts.join(' ') || `${ms}ms`;
 }
 
-export const toBase64 = (text) => btoa(Array.from(new TextEncoder().encode(text), (b) => String.fromCharCode(b)).join(''));
+/** duration gives milliseconds in their two largest units, to the second, such as "3h 5m". */
+export function duration(ms) {
+  const step = ms >= times.d ? times.h : ms >= times.h ? times.m : times.s;
+  return ms < times.s ? '0s' : exactDuration(ms - ms % step);
+}
 
-export const fromBase64 = (text) => Uint8Array.from(atob(text ?? ''), (c) => c.charCodeAt(0));
+/** readQuantity adds up terms such as "1h 30m" or "1.5 GiB". A number alone is in the smallest unit. It returns null unless the sum is whole. */
+function readQuantity(text, units) {
+  const bare = text.trim().replace(/(?<=\d),(?=\d{3})/g, '');
+  if (/^-?\d+$/.test(bare)) return BigInt(bare);
+  const terms = [...bare.matchAll(/(\d+)(?:\.(\d+))? *([a-z]+) */gi)];
+  if (terms.length === 0 || terms.map(([term]) => term).join('') !== bare) return null;
+  let sum = 0n;
+  for (const [, digits, fraction = '', unit] of terms) {
+    if (!Object.hasOwn(units, unit)) return null;
+    const [scaled, scale] = [BigInt(digits + fraction) * BigInt(units[unit]), 10n ** BigInt(fraction.length)];
+    if (scaled % scale) return null;
+    sum += scaled / scale;
+  }
+  return sum;
+}
+
+/** quantities say how to show and read each kind of number that a setting or a limit can be. */
+export const quantities = {
+  milliseconds: { show: exactDuration, read: (text) => readQuantity(text, times), like: 'a time, such as 500ms, 60s or 1h 30m' },
+  bytes: { show: exactBytes, read: (text) => readQuantity(text, { ...sizes, kB: 1e3, KB: 1e3, MB: 1e6, GB: 1e9, TB: 1e12 }), like: 'a size, such as 512 KiB or 10 GiB' },
+  count: { show: count, read: (text) => readQuantity(text, {}), like: 'a whole number' },
+  percent: { show: (n) => `${n}%`, read: (text) => readQuantity(text.replace(/%\s*$/, ''), {}), like: 'a whole percentage' },
+  number: { show: String, read: (text) => (/^\s*-?\d+(\.\d+)?\s*$/.test(text) ? Number(text) : null), like: 'a number' },
+};
+
+export const toBase64 = (data) => btoa(Array.from(data, (b) => String.fromCharCode(b)).join(''));
+
+export function fromBase64(text) {
+  const binary = atob(text ?? '');
+  return new Uint8Array(binary.length).map((_, i) => binary.charCodeAt(i));
+}
+
+/** hexDump gives 16 bytes to a line, after their offset. */
+export const hexDump = (data) => Array.from({ length: Math.ceil(data.length / 16) }, (_, line) =>
+  `${(16 * line).toString(16).padStart(4, '0')}  ${Array.from(data.subarray(16 * line, 16 * line + 16), (b) => b.toString(16).padStart(2, '0')).join(' ')}`).join('\n');
+
+/** indentJSON lays out valid JSON by its tokens, since parsing it would round numbers and drop repeated names. */
+export function indentJSON(text) {
+  let depth = 0;
+  const newLine = () => `\n${'  '.repeat(Math.min(depth, 40))}`;
+  return text.replace(/"(?:[^"\\]|\\.)*"|\{\s*\}|\[\s*\]|[{}[\],:]|\s+/g, (token) => {
+    if (token === '{' || token === '[') {
+      depth++;
+      return token + newLine();
+    }
+    if (token === '}' || token === ']') {
+      depth--;
+      return newLine() + token;
+    }
+    return token === ',' ? token + newLine() : token === ':' ? ': ' : token.trim();
+  });
+}

@@ -8,8 +8,12 @@ import { href } from './parts.js';
 
 const margin = 24;
 
+/** A picture with more objects than this cannot be seen at once, so a trace draws only its own path. */
+export const isCrowded = ({ queues, exchanges }) => queues.length + exchanges.length > 30;
+
 export function graph(topology, trace) {
-  const { nodes, edges } = connect(topology, trace);
+  const all = connect(topology, trace);
+  const [nodes, edges] = [all.nodes, all.edges].map((parts) => parts.filter((part) => part.lit || !trace || !isCrowded(topology)));
   if (nodes.length === 0) return null;
   const size = layOut(nodes, edges);
   const [width, height] = [size.width + 2 * margin, size.height + 2 * margin];
@@ -33,13 +37,13 @@ function connect({ exchanges, queues, bindings }, trace) {
     return edges.get(id);
   };
   const destination = (b) => node(b.toExchange ? 'exchange' : 'queue', b.destination);
-  const label = (b) => b.routingKey || format.pairs(Object.fromEntries(Object.entries(b.arguments ?? {}).filter(([name]) => name !== 'x-match')));
+  const label = (b) => b.routingKey || (b.argumentsLiteral ?? '').replace(/, x-match="[\w-]*"|^x-match="[\w-]*"(, )?/, '');
 
   for (const e of exchanges) node('exchange', e.name, e);
   for (const q of queues) node('queue', q.name, q);
   for (const b of bindings) edge(node('exchange', b.source), destination(b), 'binding').labels.push(label(b));
-  for (const e of exchanges.filter((x) => x.alternate)) {
-    edge(node('exchange', e.name), node('exchange', e.alternate), 'alternate').labels.push('unrouted');
+  for (const e of exchanges.filter((x) => x.alternate || x.arguments?.['alternate-exchange'] === '')) {
+    edge(node('exchange', e.name), node('exchange', e.alternate ?? ''), 'alternate').labels.push('unrouted');
   }
   for (const { name, deadLetter } of queues.filter((q) => q.deadLetter)) {
     const target = deadLetter.exchange === '' && deadLetter.routingKey ? node('queue', deadLetter.routingKey) : node('exchange', deadLetter.exchange);
@@ -100,6 +104,7 @@ function drawNode({ kind, name, object, lit, x, y }, vhost) {
     class: [lit && 'lit', stuck && 'stuck', !object && 'missing'].filter(Boolean).join(' '),
     href: object && href[kind](vhost, name),
     transform: `translate(${x},${y - box.height / 2})`,
+    key: `${kind}:${name}`,
     'data-name': name,
     'aria-label': `${kind} ${title}, ${left}${lit ? ', on the route' : ''}`,
   },

@@ -1,47 +1,80 @@
-import { path, send } from '../lib/api.js';
+import { find, get, path, send } from '../lib/api.js';
 import { h } from '../lib/dom.js';
-import * as format from '../lib/format.js';
-import { ask, field, input, named, pairsField, row, select } from '../lib/forms.js';
-import { button, card, empty, exchangeLink, managedBadge, muted, queueLink, shortTable } from '../lib/parts.js';
+import { ask, field, input, pairs, pairsHint, row, select, suggesting } from '../lib/forms.js';
+import { list } from '../lib/list.js';
+import { button, code, empty, exchangeLink, managedBadge, muted, named, notice, queueLink, target } from '../lib/parts.js';
 
 const urlOf = (b) => path`bindings/${b.vhost}/e/${b.source}/${b.destination_type[0]}/${b.destination}`;
 
-/** bindingsCard shows a page of the bindings that share one end: {vhost, source} or {vhost, destination, destination_type}. */
-export function bindingsCard(view, title, page, end) {
+/** A dialog looks up no more objects than this to say which of them an action would take with it. */
+export const maxLookups = 20;
+
+/** autoDeleted names the exchanges that have no bindings but these, and so go when they do. */
+export async function autoDeleted(vhost, bindings) {
+  const bySource = [...Map.groupBy(bindings.filter((b) => b.source !== ''), (b) => b.source)].slice(0, maxLookups);
+  const found = await Promise.all(bySource.map(async ([source, going]) => {
+    const url = path`exchanges/${vhost}/${source}`;
+    return (await find(url))?.auto_delete && (await get(`${url}/bindings/source`, { page: 1, page_size: 1 })).total_count === going.length && source;
+  }));
+  return found.filter(Boolean);
+}
+
+export const autoDeletion = (noun, names) => names.map((name) => notice('warn', [`The auto-delete ${noun} `, named(name), ' will be deleted too.']));
+
+const condition = (b) => [b.routing_key !== '' && code(b.routing_key), ' ', b.arguments_literal && code(b.arguments_literal), !b.routing_key && !b.arguments_literal && muted('no key')];
+
+/** bindingsList shows the bindings that share one end: {vhost, source} or {vhost, destination, destination_type}. */
+export function bindingsList(view, title, url, end) {
+  const { vhost } = end;
   const outgoing = 'source' in end;
 
-  const unbind = (binding) => ask({
+  const unbind = (b) => ask({
     title: 'Remove this binding?',
     action: 'Unbind',
     danger: true,
-    body: h('p', 'Messages that only this binding matches will no longer go from ', named(binding.source), ' to ', named(binding.destination), '.'),
-    submit: () => send('DELETE', urlOf(binding) + path`/${binding.properties_key}`),
+    about: {
+      load: async () => autoDeleted(vhost, [await get(urlOf(b) + path`/${b.properties_key}`)]),
+      render: (followers) => [
+        h('p', 'This removes the binding with ', condition(b), ' from the exchange ', named(b.source), ' to ', target(b.destination_type, b.destination, vhost),
+          '. Messages that only it matches will no longer go there.'),
+        autoDeletion('exchange', followers),
+      ],
+    },
+    submit: () => send('DELETE', urlOf(b) + path`/${b.properties_key}`),
     done: view.refresh,
   });
 
-  const bind = () => ask({
-    title: 'Add a binding',
-    action: 'Bind',
-    body: [
+  function bind() {
+    const kind = select('destination_type', [['queue', 'a queue'], ['exchange', 'an exchange']]);
+    ask({
+      title: 'Add a binding',
+      action: 'Bind',
+      body: [
+        h('p', outgoing ? ['From ', target('exchange', end.source, vhost)] : ['To ', target(end.destination_type, end.destination, vhost)]),
+        outgoing
+          ? row(field('To', suggesting('destination', () => `${kind.value}s/${path`${vhost}`}`, { required: true })), field('Which is', kind))
+          : field('From the exchange', suggesting('source', () => path`exchanges/${vhost}`, { required: true })),
+        field('Routing key', input('key', { class: 'mono', placeholder: 'order.*.created' })),
+        field('Arguments', input('arguments', { class: 'mono', placeholder: 'x-match=any, region=eu' }), pairsHint),
+      ],
+      submit: (values) => send('POST', urlOf({ ...values, ...end }), { routing_key: values.key, arguments: pairs(values.arguments) }),
+      done: view.refresh,
+    });
+  }
+
+  return list(view, {
+    title,
+    noun: 'bindings',
+    url,
+    key: (b) => [b.source, b.destination_type, b.destination, b.properties_key].join('\n'),
+    none: empty(null, 'No bindings', outgoing ? 'Messages published here reach no queue.' : 'No exchange is bound to this.'),
+    actions: button('Add binding', bind, { icon: 'add' }),
+    columns: [
       outgoing
-        ? row(field('To', input('destination', { required: true })), field('Which is', select('destination_type', [['queue', 'a queue'], ['exchange', 'an exchange']])))
-        : field('From the exchange', input('source', { required: true, placeholder: 'amq.topic' })),
-      field('Routing key', input('key', { class: 'mono', placeholder: 'order.*.created' })),
-      pairsField('Arguments', 'arguments', 'x-match=any, region=eu'),
+        ? { title: 'To', sort: 'destination', cell: (b) => (b.destination_type === 'queue' ? queueLink(vhost, b.destination) : [exchangeLink(vhost, b.destination), muted(' exchange')]) }
+        : { title: 'From', sort: 'source', cell: (b) => exchangeLink(vhost, b.source) },
+      { title: 'Matches', sort: 'routing_key', cell: condition },
+      { number: true, cell: (b) => b.source !== '' && (managedBadge(b.managed_by) || button('Unbind', () => unbind(b), { kind: 'quiet danger' })) },
     ],
-    submit: (values) => send('POST', urlOf({ ...values, ...end }), { routing_key: values.key, arguments: format.parsePairs(values.arguments) }),
-    done: view.refresh,
   });
-
-  const columns = [
-    outgoing
-      ? { title: 'To', cell: (b) => (b.destination_type === 'queue' ? queueLink(b.vhost, b.destination) : [exchangeLink(b.vhost, b.destination), muted(' exchange')]) }
-      : { title: 'From', cell: (b) => exchangeLink(b.vhost, b.source) },
-    { title: 'Matches', cell: (b) => h('code', [b.routing_key, format.pairs(b.arguments)].filter(Boolean).join(' ') || muted('no key')) },
-    { number: true, cell: (b) => managedBadge(b.managed_by) || button('Unbind', () => unbind(b), { kind: 'quiet danger' }) },
-  ];
-  const advice = outgoing ? 'Messages published here reach no queue.' : 'No exchange is bound to this.';
-  const declared = page.items.filter((b) => b.source !== '');
-  return card(title, shortTable(columns, declared, empty(null, 'No bindings', advice), page.total_count),
-    button('Add binding', bind, { icon: 'add' }));
 }

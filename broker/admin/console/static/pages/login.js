@@ -1,16 +1,19 @@
 import { session } from '../lib/api.js';
 import { h, patch } from '../lib/dom.js';
 import { field, input } from '../lib/forms.js';
+import { whileBusy } from '../lib/parts.js';
 
-export function loginPage(reason, done) {
+export function loginPage(reason) {
   document.title = 'Log in · Warren';
   const problem = h('p.problem', { role: 'alert' }, reason);
-  async function onsubmit(event) {
+  const confirm = h('button.primary', { type: 'submit' }, 'Log in');
+  function onsubmit(event) {
     event.preventDefault();
-    const { username, password } = event.target.elements;
+    whileBusy(confirm, () => logIn(event.target.elements));
+  }
+  async function logIn({ username, password }) {
     try {
       await session.start(username.value, password.value);
-      done();
     } catch (error) {
       patch(problem, error.message);
       password.select();
@@ -21,6 +24,6 @@ export function loginPage(reason, done) {
     field('Username', input('username', { required: true, autocomplete: 'username' })),
     field('Password', input('password', { type: 'password', required: true, autocomplete: 'current-password' })),
     problem,
-    h('button.primary', { type: 'submit' }, 'Log in'),
+    confirm,
     h('small', 'Under Kubernetes, the first login is in the Secret ', h('code', '<broker>-default-user'), '.')));
 }

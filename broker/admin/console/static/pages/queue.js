@@ -1,92 +1,137 @@
-import { call, get, path } from '../lib/api.js';
+import { call, get, path, send, sentence } from '../lib/api.js';
 import { depthChart, rateChart } from '../lib/chart.js';
 import { h } from '../lib/dom.js';
 import * as format from '../lib/format.js';
-import { ask, askToDelete, named } from '../lib/forms.js';
-import { icon } from '../lib/icons.js';
-import { button, card, empty, firstRows, heading, href, managedNotice, shortTable, tiles } from '../lib/parts.js';
-import { bindingsCard } from './bindings.js';
-import { consumerColumns } from './connections.js';
-import { messageBrowser, moveMessages, publish } from './messages.js';
-import { queueBadges } from './queues.js';
+import { ask, checkbox, leaveFor } from '../lib/forms.js';
+import { button, code, heading, href, link, managedNotice, named, notice, target, tiles } from '../lib/parts.js';
+import { pagePlaceholder } from '../lib/view.js';
+import { autoDeletion, autoDeleted, bindingsList } from './bindings.js';
+import { messageBrowser, waitingBrowser } from './browser.js';
+import { consumersList } from './connections.js';
+import { groupsCard } from './groups.js';
+import { moveMessages, publish } from './messages.js';
+import { oldest, queueBadges, stateBadge, toneOf } from './queues.js';
 import { settingsCard } from './settings.js';
+import { readersList, streamTiles } from './streams.js';
+
+export const loadQueue = (vhost, name) => get(path`queues/${vhost}/${name}`, { 'without-consumers': true });
 
 const purgeable = (queue) => queue.messages - queue.messages_unacknowledged;
 
-export async function queuePage(view, vhost, name) {
+export function queuePage(view, vhost, name) {
   const url = path`queues/${vhost}/${name}`;
-  await get(url);
-  const browser = messageBrowser(vhost, name, view.refresh);
-  const changed = () => {
-    view.refresh();
-    browser.reload();
-    waitingBrowser?.reload();
-  };
-  let waitingBrowser;
-  const showWaiting = () => {
-    waitingBrowser?.element.remove();
-    waitingBrowser = messageBrowser(vhost, name, view.refresh, true);
-    browser.element.before(waitingBrowser.element);
-  };
-
-  const troubles = (queue) => h('div.stack.optional',
-    queue.messages_dlx > 0 && h('p.notice.warn', icon('warning'),
-      h('span', `${format.plural(queue.messages_dlx, 'dead letter')} cannot leave: ${queue.messages_dlx_reason ?? 'there is nowhere to go'}.`),
-      button('Look at them', showWaiting), button('Move them', () => moveMessages(queue, changed, true))),
-    queue.messages_damaged > 0 && h('p.notice.bad', icon('warning'),
-      `${format.plural(queue.messages_damaged, 'message')} cannot be read from the disk. The others are delivered.`));
-
-  const purge = (queue) => ask({
-    title: 'Purge this queue?',
-    action: 'Purge',
-    danger: true,
-    body: h('p', 'This deletes every message that no consumer holds in ', named(name), `, ${format.count(purgeable(queue))} just now. It cannot be undone.`),
-    submit: async () => `Purged ${format.plural((await call('purge', { vhost, queue: name })).purged, 'message')}.`,
-    done: changed,
+  let table;
+  const feed = view.watch(async () => {
+    const [queue, { samples }, settings] = await Promise.all([loadQueue(vhost, name), call('history', { vhost, queue: name }), table ?? get('settings')]);
+    table = settings;
+    return { ...queue, samples };
   });
 
-  const remove = (queue) => askToDelete({
-    noun: 'queue',
-    name,
-    consequences: `with its bindings and ${format.plural(queue.messages, 'message')}. It cannot be undone.`,
-    // What was agreed to is an empty queue, so a message that has come since stops it.
-    url: queue.messages === 0 ? `${url}?if-empty=true` : url,
-    list: '#/queues',
-  });
-
-  const summary = ([queue, { samples }]) => [
-    heading(name, {
-      parent: { href: '#/queues', label: 'Queues' },
-      about: [`Virtual host ${vhost}`, queueBadges(queue)],
-      actions: [
-        button('Publish', () => publish(vhost, '', name, changed), { icon: 'publish' }),
-        button('Move', () => moveMessages(queue, changed), { icon: 'move', disabled: queue.messages_ready === 0 }),
-        button('Purge', () => purge(queue), { kind: 'danger', disabled: purgeable(queue) === 0 }),
-        !queue.managed_by && button('Delete', () => remove(queue), { kind: 'danger' }),
+  function actions(queue) {
+    const { configure = true, read = true } = queue.rights ?? {};
+    return [
+      button('Publish', () => publish(vhost, '', name, view.refresh), { icon: 'publish' }),
+      read && !queue.stream && [
+        button('Move', () => moveMessages(vhost, name, view.refresh), { icon: 'move', disabled: queue.messages_ready === 0 }),
+        button('Purge', () => purge(vhost, name, view.refresh), { kind: 'danger', disabled: purgeable(queue) === 0 }),
       ],
-    }),
-    managedNotice(queue.managed_by),
-    troubles(queue),
-    tiles(
-      ['Ready', format.count(queue.messages_ready)],
-      ['Unacked', format.count(queue.messages_unacknowledged)],
-      ['Delayed', format.count(queue.messages_delayed)],
-      ['Consumers', format.count(queue.consumers)],
-      ['Ready size', format.bytes(queue.message_bytes_ready)]),
-    h('div.columns', depthChart(samples), rateChart(samples)),
-  ];
+      configure && !queue.managed_by && button('Delete', () => remove(vhost, name), { kind: 'danger' }),
+    ];
+  }
 
-  const details = ([queue, bindings]) => [
-    h('div.columns',
-      bindingsCard(view, 'Bindings', bindings, { vhost, destination: name, destination_type: 'queue' }),
-      settingsCard(queue, h('a', { href: href.topology({ vhost, search: name }) }, 'Show in topology'))),
-    card('Consumers', shortTable(consumerColumns('connection'), queue.consumer_details,
-      empty(null, 'No consumers', 'Messages wait here until a client consumes them.'))),
+  const summary = (queue) => [
+    heading(name, { parent: 'Queues', about: [h('span', 'Virtual host ', named(vhost)), queueBadges(queue)], actions: actions(queue) }),
+    h('div.stack.optional', { key: 'notices' },
+      diagnosis(queue),
+      queue.messages_dlx > 0 && notice('warn', `${format.plural(queue.messages_dlx, 'dead letter')} cannot leave: ${queue.messages_dlx_reason ?? 'there is nowhere to go'}.`,
+        button('Move them', () => moveMessages(vhost, name, view.refresh, true))),
+      queue.messages_damaged > 0 && notice('bad', `${format.plural(queue.messages_damaged, 'message')} cannot be read from the disk. The others are delivered.`),
+      managedNotice(queue.managed_by)),
+    queue.stream ? streamTiles(queue) : queueTiles(queue),
+    h('div.columns', depthChart(queue.samples), rateChart(queue.samples)),
   ];
 
   return [
-    view.live(() => Promise.all([get(url), call('history', { vhost, queue: name })]), summary),
-    browser.element,
-    view.live(() => Promise.all([get(url), get(`${url}/bindings`, firstRows)]), details),
+    feed.show(summary, pagePlaceholder(name, 'Queues')),
+    feed.when((queue) => queue.effective_settings?.some(({ key }) => key === 'group-by'), () => groupsCard(view, url)),
+    feed.when((queue) => queue.stream, () => readersList(view, feed, vhost, name)),
+    feed.when((queue) => queue.messages_dlx > 0, () => waitingBrowser(view, vhost, name)),
+    feed.when(Boolean, ({ stream }) => [
+      messageBrowser(view, vhost, name, !!stream),
+      consumersList(view, `${url}/consumers`, 'connection'),
+      h('div.columns',
+        bindingsList(view, 'Bindings', `${url}/bindings`, { vhost, destination: name, destination_type: 'queue' }),
+        feed.also((queue) => settingsCard(queue, table, h('a', { href: href.topology({ vhost, search: name }) }, 'Show in topology')))),
+    ]),
   ];
+}
+
+function diagnosis({ diagnosis: found }) {
+  if (!found || found.state === 'empty') return null;
+  const holder = ({ tag, connection, connectionName, unacked, seconds }) => h('span.line',
+    connection ? link(href.connection(connection), connectionName || connection) : code(tag),
+    ` holds ${format.plural(unacked, 'message')}, and has settled none for ${format.duration(1000 * seconds)}.`);
+  return h('div.notice', { key: 'diagnosis', class: toneOf(found), 'aria-label': 'State', role: 'group' }, stateBadge(found), h('p', sentence(found.summary), found.stuck?.map(holder)));
+}
+
+function queueTiles(queue) {
+  function died(label, byReason = {}) {
+    const deaths = Object.entries(byReason).filter(([, n]) => n > 0);
+    return deaths.length > 0 &&
+      [label, format.count(deaths.reduce((sum, [, n]) => sum + n, 0)), deaths.map(([reason, n]) => `${format.count(n)} ${reason.replace('_', ' ')}`).join(' · ')];
+  }
+  return tiles(
+    ['Ready', format.count(queue.messages_ready), format.bytes(queue.message_bytes_ready)],
+    ['Unacked', format.count(queue.messages_unacknowledged), `with ${format.plural(queue.consumers, 'consumer')}`],
+    ['Delayed', format.count(queue.messages_delayed)],
+    ['Oldest', oldest(queue), queue.oldest_message_at && `since ${format.moment(queue.oldest_message_at)}`],
+    died('Dead-lettered', queue.dead_lettered),
+    died('Discarded', queue.discarded));
+}
+
+const arrivalsBox = () => checkbox('arrivals', 'Also delete any that arrive before this takes effect');
+
+const purge = (vhost, name, done) => ask({
+  title: 'Purge this queue?',
+  action: 'Purge',
+  danger: true,
+  about: {
+    load: () => loadQueue(vhost, name),
+    render: (queue) => h('p', 'This deletes ', named(format.plural(purgeable(queue), 'message')), ' from ', target('queue', name, vhost), '. It cannot be undone.',
+      queue.messages_unacknowledged > 0 && ` The ${format.count(queue.messages_unacknowledged)} that consumers hold stay.`),
+  },
+  body: arrivalsBox(),
+  async submit({ arrivals }, { shown }) {
+    const { purged } = await call('purge', { vhost, queue: name, atMost: arrivals ? undefined : purgeable(shown) });
+    return `Purged ${format.plural(purged, 'message')}.`;
+  },
+  done,
+});
+
+function remove(vhost, name) {
+  const url = path`queues/${vhost}/${name}`;
+  async function load() {
+    const [queue, bindings] = await Promise.all([loadQueue(vhost, name), get(`${url}/bindings`, { page: 1, page_size: 500 })]);
+    // The binding to the default exchange is only implied.
+    return { ...queue, bindings: bindings.total_count - 1, followers: await autoDeleted(vhost, bindings.items) };
+  }
+  ask({
+    title: 'Delete this queue?',
+    action: 'Delete',
+    danger: true,
+    about: {
+      load,
+      render: (queue) => [
+        h('p', 'This deletes ', target('queue', name, vhost), ', with ', named(format.plural(queue.messages, 'message')), ` and ${format.plural(queue.bindings, 'binding')}. It cannot be undone.`),
+        queue.consumers > 0 && h('p', `Its ${format.plural(queue.consumers, 'consumer')} will be cancelled.`),
+        autoDeletion('exchange', queue.followers),
+      ],
+    },
+    body: arrivalsBox(),
+    async submit({ arrivals }, { shown, closed }) {
+      await send('DELETE', arrivals ? url : `${url}?at-most=${shown.messages}&if-empty=${shown.messages === 0 && !shown.stream}`);
+      leaveFor(href.list('queues'), closed);
+      return 'The queue is deleted.';
+    },
+  });
 }

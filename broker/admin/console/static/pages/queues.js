@@ -1,10 +1,24 @@
-import { path, send } from '../lib/api.js';
-import { h } from '../lib/dom.js';
+import { get, path, send } from '../lib/api.js';
+import { exact, h } from '../lib/dom.js';
 import * as format from '../lib/format.js';
-import { ask, field, input, pairsField, row, select, vhostNames } from '../lib/forms.js';
+import { ask, field, input, leaveFor, mustBeNew, row, select, vhostNames } from '../lib/forms.js';
 import { list } from '../lib/list.js';
-import { badge, button, figure, heading, href, managedBadge, queueLink, rateOf } from '../lib/parts.js';
-import { settingsOf } from './settings.js';
+import { age, badge, button, empty, figure, heading, href, managedBadge, muted, queueLink, rateOf } from '../lib/parts.js';
+import { argumentsEditor, settingsOf } from './settings.js';
+
+export const toneOf = ({ severity }) => ['good', 'warn', 'bad'][severity];
+
+/** stateBadge puts the broker's diagnosis of a queue in a few words. The console makes no judgement of its own. */
+export function stateBadge(diagnosis) {
+  if (!diagnosis) return null;
+  const { state, cause, growth, emptyIn, summary } = diagnosis;
+  if (state === 'empty') return muted('empty');
+  const words = cause === 'no_consumer' && state === 'stuck' ? 'no consumer'
+    : state === 'growing' ? `growing ${format.rate(growth)}`
+      : state === 'draining' && emptyIn ? `empty in ${format.duration(1000 * Math.ceil(emptyIn))}`
+        : state.replace('_', ' ');
+  return badge(words, toneOf(diagnosis), summary);
+}
 
 const features = {
   'x-dead-letter-exchange': 'dead letters',
@@ -14,31 +28,33 @@ const features = {
   'x-max-priority': 'priority',
   'x-delayed-retry-min': 'retry',
   'x-single-active-consumer': 'single consumer',
+  'x-group-by': 'groups',
 };
 
 export function queueBadges(queue) {
   const settings = settingsOf(queue);
   return h('span.badges',
     badge(queue.type), !queue.durable && badge('transient', 'warn'), queue.exclusive && badge('exclusive'), queue.auto_delete && badge('auto-delete'),
-    Object.entries(features).map(([name, label]) => name in settings && badge(label, null, `${name}=${format.value(settings[name])}`)),
+    Object.entries(features).map(([name, label]) => name in settings && badge(label, null, `${name}=${settings[name]}`)),
     queue.messages_dlx > 0 && badge('dead letters wait', 'warn', queue.messages_dlx_reason), queue.messages_damaged > 0 && badge('damaged', 'bad'),
     managedBadge(queue.managed_by));
 }
 
 export const queuesPage = (view) => [
-  heading('Queues', { actions: button('Add queue', () => addQueue(view.query.get('vhost')), { icon: 'add', kind: 'primary' }) }),
+  heading('Queues', { actions: button('Add queue', () => addQueue(view.setting('vhost')), { icon: 'add', kind: 'primary' }) }),
   list(view, {
     noun: 'queues',
-    picture: 'queue',
-    url: 'queues',
-    inVHost: (vhost) => path`queues/${vhost}`,
-    advice: 'Add one here, apply a Queue resource, or let a client declare it.',
+    url: (vhost) => (vhost ? path`queues/${vhost}` : 'queues'),
+    key: (q) => `${q.vhost}\n${q.name}`,
+    sort: 'name',
+    none: empty('queue', 'No queues yet', 'Add one here, apply a Queue resource, or let a client declare it.'),
     columns: [
-      { title: 'Name', sort: 'name', cell: (q) => queueLink(q.vhost, q.name) },
-      { title: 'Virtual host', sort: 'vhost', cell: (q) => q.vhost },
-      { title: 'Features', cell: queueBadges },
+      { title: 'Name', sort: 'name', cell: (q) => [queueLink(q.vhost, q.name), h('div.detail', queueBadges(q))] },
+      { title: 'Virtual host', sort: 'vhost', cell: (q) => exact(q.vhost) },
+      { title: 'State', sort: 'diagnosis.severity', largestFirst: true, cell: (q) => stateBadge(q.diagnosis) },
       { title: 'Ready', sort: 'messages_ready', number: true, cell: (q) => figure(q.messages_ready) },
       { title: 'Unacked', sort: 'messages_unacknowledged', number: true, cell: (q) => figure(q.messages_unacknowledged) },
+      { title: 'Oldest', sort: 'oldest_message_age', number: true, cell: oldest },
       { title: 'Consumers', sort: 'consumers', number: true, cell: (q) => figure(q.consumers) },
       { title: 'In', sort: 'message_stats.publish_details.rate', number: true, cell: (q) => figure(rateOf(q, 'publish'), format.rate) },
       { title: 'Out', sort: 'message_stats.deliver_get_details.rate', number: true, cell: (q) => figure(rateOf(q, 'deliver_get'), format.rate) },
@@ -46,20 +62,34 @@ export const queuesPage = (view) => [
   }),
 ];
 
+export const oldest = (queue) => (queue.oldest_message_at ? age(queue.oldest_message_at) : muted('–'));
+
+const kinds = {
+  quorum: 'Quorum: keeps every message',
+  classic: 'Classic: keeps persistent ones',
+  transient: 'Transient: gone on restart',
+  stream: 'Stream: can be read again',
+};
+
 async function addQueue(chosen) {
-  const kinds = [['quorum', 'Quorum: keeps every message'], ['classic', 'Classic: keeps persistent ones'], ['transient', 'Transient: gone on restart']];
+  const [settings, vhosts] = await Promise.all([get('settings'), vhostNames()]);
+  const typeOf = (kind) => (kind === 'transient' ? 'classic' : kind);
+  const types = settings.find((setting) => setting.key === 'queue-type').choices;
+  const editor = argumentsEditor(settings, 'quorum', ['message-ttl', 'max-length', 'dead-letter-exchange', 'max-age']);
   ask({
     title: 'Add a queue',
     action: 'Add queue',
     body: [
       field('Name', input('name', { required: true })),
-      row(field('Virtual host', select('vhost', await vhostNames(), chosen, { required: true })), field('Type', select('kind', kinds))),
-      pairsField('Arguments', 'arguments', 'x-dead-letter-exchange=dlx, x-message-ttl=60000'),
+      row(field('Virtual host', select('vhost', vhosts, chosen, { required: true })),
+        field('Type', select('kind', Object.entries(kinds).filter(([kind]) => types.includes(typeOf(kind))), null, { onchange: ({ target }) => editor.setType(typeOf(target.value)) }))),
+      editor.element,
     ],
-    async submit({ vhost, name, kind, arguments: text }) {
-      const type = { 'x-queue-type': kind === 'quorum' ? kind : 'classic' };
-      await send('PUT', path`queues/${vhost}/${name}`, { durable: kind !== 'transient', arguments: { ...type, ...format.parsePairs(text) } });
-      location.hash = href.queue(vhost, name);
+    async submit({ vhost, name, kind }, { closed }) {
+      const url = path`queues/${vhost}/${name}`;
+      await mustBeNew('a queue', name, url);
+      await send('PUT', url, { durable: kind !== 'transient', arguments: editor.read({ 'x-queue-type': typeOf(kind) }) });
+      leaveFor(href.queue(vhost, name), closed);
     },
   });
 }

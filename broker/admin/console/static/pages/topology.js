@@ -1,91 +1,113 @@
-import { call } from '../lib/api.js';
-import { h, patch } from '../lib/dom.js';
+import { APIError, call, path } from '../lib/api.js';
+import { h } from '../lib/dom.js';
 import * as format from '../lib/format.js';
-import { field, input, options, select, vhostNames } from '../lib/forms.js';
-import { graph } from '../lib/graph.js';
-import { searchBox } from '../lib/list.js';
-import { badge, button, card, empty, exchangeID, exchangeLink, heading, muted, queueLink, shortTable } from '../lib/parts.js';
+import { field, input, pairs, readNumber, suggesting, vhostNames } from '../lib/forms.js';
+import { graph, isCrowded } from '../lib/graph.js';
+import { debounced, list, searchBox, vhostChooser } from '../lib/list.js';
+import { badge, button, empty, exchangeID, exchangeLink, heading, href, muted, queueLink } from '../lib/parts.js';
 
-const maxQueues = 120;
-const retraceAfter = 10_000;
+const maxDrawn = 120;
+const maxNamed = 12;
+const maxTraced = 1000;
 
-export async function topologyPage(view) {
-  const vhosts = await vhostNames();
-  if (vhosts.length === 0) {
-    return [heading('Topology'), h('div.card', empty('vhost', 'No virtual host to show', 'Ask an administrator for access to one.'))];
-  }
-  const setting = (name) => view.query.get(name) ?? '';
-  const vhost = setting('vhost') || vhosts[0];
-  const change = (settings) => {
-    view.remember({ vhost, ...settings });
-    view.refresh();
-  };
+/** A consistent-hash exchange may route by one of these, so a trace through it needs the value. */
+const hashable = { message_id: 'message id', correlation_id: 'correlation id', timestamp: 'timestamp' };
 
-  const exchanges = select('exchange', []);
-  const tracer = h('form.tracer', { 'aria-label': 'Trace a message', onsubmit: (event) => event.preventDefault(), oninput },
-    field('Where would it go from', exchanges),
-    field('with the routing key', input('key', { value: setting('key'), class: 'mono', placeholder: 'order.eu.created' })),
-    field('and the headers', input('headers', { value: setting('headers'), class: 'mono', placeholder: 'region=eu, tier=2' })),
-    button('Clear', () => {
-      for (const name of ['exchange', 'key', 'headers']) tracer.elements[name].value = '';
-      change({ exchange: '', key: '', headers: '' });
-    }));
+export function topologyPage(view) {
+  const vhosts = view.watch(vhostNames, { interval: () => 30_000 });
+  return [
+    vhosts.show((names) => names.length === 0 && [heading('Topology'), h('div.card', empty('vhost', 'No virtual host to show', 'Ask an administrator for access to one.'))]),
+    vhosts.when((names) => names.length > 0, (names) => topologyOf(view, view.setting('vhost') || names[0])),
+  ];
+}
 
-  let busiest = '';
-  function oninput({ target }) {
-    if (target !== exchanges && !exchanges.value) exchanges.value = busiest;
-    change(Object.fromEntries(new FormData(tracer)));
-  }
+function topologyOf(view, vhost) {
+  const { setting } = view;
 
   async function trace() {
     if (!setting('exchange')) return {};
     const exchange = setting('exchange').replace(/^amq\.default$/, '');
     try {
-      return { route: { exchange, ...await call('route', { vhost, exchange, routingKey: setting('key'), headers: format.parsePairs(setting('headers')) }) } };
+      const route = await call('route', {
+        vhost, exchange, routingKey: setting('key'), headers: pairs(setting('headers')), limit: maxTraced,
+        message_id: setting('message_id'), correlation_id: setting('correlation_id'), timestamp: readNumber('The timestamp', setting('timestamp') || '0', { kind: 'count' }),
+      });
+      const { hashed = [] } = route;
+      const unknown = hashed.filter((name) => !setting(name));
+      return unknown.length > 0 ? { hashed, unknown } : { hashed, route: { exchange, ...route } };
     } catch (problem) {
+      if (problem instanceof APIError && problem.isOutage) throw problem;
       return { problem };
     }
   }
 
-  // Tracing costs the broker more than counting, and bindings change less often than counts.
-  let last = {};
-  async function load() {
-    const asked = String(view.query);
-    if (last.asked !== asked || Date.now() - last.time > retraceAfter) last = { asked, time: Date.now(), outcome: trace() };
-    const traced = await last.outcome;
-    const include = traced.route?.queues.slice(0, maxQueues);
-    return { ...traced, topology: await call('topology', { vhost, search: setting('search'), limit: maxQueues, include }) };
+  const feed = view.watch(async () => {
+    const traced = await trace();
+    const { route } = traced;
+    const onRoute = route && [route.exchange, ...route.steps.filter((step) => step.matched && step.toExchange).map((step) => step.destination)];
+    const topology = await call('topology', { vhost, search: setting('search').trim(), limit: maxDrawn, include: route?.queues.slice(0, maxDrawn), includeExchanges: onRoute });
+    return { ...traced, topology };
+  });
+
+  async function change(settings) {
+    view.remember({ vhost, ...settings });
+    await feed.refresh();
+    showRoute();
   }
 
-  function render({ topology, route, problem }) {
-    const names = new Set([...topology.exchanges.map((e) => exchangeID(e.name)), setting('exchange')].filter(Boolean));
-    patch(exchanges, options([['', 'Choose an exchange'], ...names]));
-    exchanges.value = setting('exchange');
-    busiest = exchangeID(mostBound(topology.bindings));
+  const text = (name, placeholder) => input(name, { value: setting(name), class: 'mono', placeholder });
+  const hashedFields = Object.entries(hashable).map(([name, label]) => [name, field(`and the ${label}`, text(name))]);
+  feed.subscribe(() => hashedFields.forEach(([name, element]) => { element.hidden = !feed.data?.hashed?.includes(name) && !setting(name); }));
+  const retrace = () => change(Object.fromEntries(new FormData(tracer)));
+  const tracer = h('form.tracer', { 'aria-label': 'Trace a message', onsubmit: (event) => event.preventDefault(), oninput: debounced(typed) },
+    field('Where would it go from', suggesting('exchange', () => path`exchanges/${vhost}`, { value: setting('exchange'), placeholder: 'an exchange' })),
+    field('with the routing key', text('key', 'order.eu.created')),
+    field('and the headers', text('headers', 'region=eu, tier=2')),
+    hashedFields.map(([, element]) => element),
+    button('Clear', () => {
+      for (const control of tracer.querySelectorAll('input')) control.value = '';
+      return retrace();
+    }));
+
+  function typed(control) {
+    const { exchange } = tracer.elements;
+    if (control !== exchange && feed.isReady) exchange.value ||= exchangeID(mostBound(feed.data.topology.bindings));
+    retrace();
+  }
+
+  function render({ topology, ...traced }) {
     const nothing = setting('search')
-      ? empty('search', 'Nothing matches', `No name contains “${setting('search')}”.`)
+      ? empty('search', 'Nothing matches', `No name contains “${setting('search').trim()}”.`)
       : empty('topology', 'Nothing to draw yet', 'Declare a queue and bind it to an exchange, and they appear here.');
-    return [
-      h('section.card',
-        h('p.verdict', { role: 'status' }, verdict(vhost, route, problem)),
-        h('div.canvas', graph(topology, route) ?? nothing),
-        h('footer',
-          h('div.actions', h('span.key.binding', 'binding'), h('span.key.dead', 'dead letters'), h('span.key.alternate', 'alternate exchange')),
-          topology.omitted > 0 && muted(`${format.count(topology.omitted)} more not drawn. Search to find them.`))),
-      route?.steps.length > 0 && reasons(vhost, route),
-    ];
+    return h('section.card',
+      h('p.verdict', { role: 'status' }, verdict(vhost, traced)),
+      h('div.canvas', { tabindex: 0, role: 'group', 'aria-label': 'Picture' }, graph(topology, traced.route) ?? nothing),
+      h('footer',
+        h('div.actions', h('span.key.binding', 'binding'), h('span.key.dead', 'dead letters'), h('span.key.alternate', 'alternate exchange')),
+        traced.route && isCrowded(topology) ? muted('Only the route is drawn.') : topology.omitted > 0 && muted(`${format.count(topology.omitted)} more not drawn. Focus on a name to find them.`)));
+  }
+
+  const picture = feed.show(render);
+  function showRoute() {
+    const [canvas, start] = [picture.querySelector('.canvas'), picture.querySelector('.node.lit')];
+    if (!start) return;
+    const [frame, node] = [canvas, start].map((element) => element.getBoundingClientRect());
+    canvas.scrollBy(node.left - frame.left - 24, node.top - frame.top - (frame.height - node.height) / 2);
   }
 
   return [
     heading('Topology', {
       actions: [
         searchBox('Focus on a name', setting('search'), (search) => change({ search })),
-        select('vhost', vhosts.map((name) => [name, `Virtual host ${name}`]), vhost, { 'aria-label': 'Virtual host', onchange: ({ target }) => { location.hash = `#/topology?${new URLSearchParams({ vhost: target.value })}`; } }),
+        h('label.page', 'Virtual host', vhostChooser(view, vhost, (chosen) => { location.hash = href.topology({ vhost: chosen }); })),
       ],
     }),
     h('div.card', tracer),
-    // A search walks every binding.
-    view.live(load, render, () => (setting('search') ? 6000 : 2000)),
+    picture,
+    feed.when(({ route }) => route?.steps.length > 0, () => {
+      queueMicrotask(showRoute);
+      return reasons(view, vhost, feed);
+    }),
   ];
 }
 
@@ -94,16 +116,31 @@ function mostBound(bindings) {
   return [...bySource].sort(([, a], [, b]) => b.length - a.length)[0]?.[0] ?? '';
 }
 
-function verdict(vhost, route, problem) {
+function verdict(vhost, { route, problem, unknown }) {
   if (problem) return [badge('Cannot trace', 'bad'), problem.message];
+  if (unknown) return [badge('Cannot tell', 'warn'), `An exchange on the way hashes the ${unknown.map((name) => hashable[name]).join(' and the ')}. Give that above.`];
   if (!route) return muted('Type a routing key above and its path lights up. Nothing is published.');
   if (route.queues.length === 0) return [badge('Reaches no queue', 'warn'), 'It would be dropped, or returned if it is mandatory.'];
-  return [badge(`Reaches ${format.plural(route.queues.length, 'queue')}`, 'accent'), route.queues.slice(0, 8).map((name) => queueLink(vhost, name))];
+  const reached = route.queues.length + (route.omittedQueues ?? 0);
+  return [
+    badge(`Reaches ${format.plural(reached, 'queue')}`, 'accent'),
+    route.queues.slice(0, maxNamed).map((name) => queueLink(vhost, name)),
+    reached > maxNamed && muted(`and ${format.count(reached - maxNamed)} more`),
+  ];
 }
 
-const reasons = (vhost, route) => card('Why', shortTable([
-  { title: 'From', cell: (step) => exchangeLink(vhost, step.source) },
-  { title: 'To', cell: (step) => (step.toExchange ? exchangeLink : queueLink)(vhost, step.destination) },
-  { title: 'Taken', cell: (step) => (step.matched ? badge('yes', 'good') : badge('no')) },
-  { title: 'Reason', cell: (step) => step.reason },
-], route.steps.toSorted((a, b) => b.matched - a.matched)));
+const reasons = (view, vhost, feed) => list(view, {
+  title: 'Why',
+  noun: 'bindings',
+  from: feed,
+  rows: ({ route }) => route?.steps ?? [],
+  key: (step) => [step.source, step.destination, step.routingKey, step.argumentsLiteral].join('\n'),
+  text: (step) => `${step.source} ${step.destination} ${step.reason}`,
+  sort: 'taken',
+  columns: [
+    { title: 'From', cell: (step) => exchangeLink(vhost, step.source) },
+    { title: 'To', sort: (step) => step.destination, cell: (step) => (step.toExchange ? exchangeLink : queueLink)(vhost, step.destination) },
+    { title: 'Taken', sort: (step) => !step.matched, cell: (step) => (step.matched ? badge('yes', 'good') : badge('no')) },
+    { title: 'Reason', cell: (step) => h('p.prose', step.reason) },
+  ],
+});

@@ -1,21 +1,18 @@
-import { path, send } from '../lib/api.js';
+import { find, get, path, send, session } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import * as format from '../lib/format.js';
-import { ask, field, input, named, row, select, vhostNames } from '../lib/forms.js';
+import { ask, field, input, mustBeNew, mustBeUnchanged, row, select } from '../lib/forms.js';
 import { list } from '../lib/list.js';
-import { badge, button, figure, heading, href, link, managedBadge, muted } from '../lib/parts.js';
+import { badge, button, empty, figure, heading, href, link, managedBadge, named } from '../lib/parts.js';
 
 const settings = (vhost) => [
   field('Description', input('description', { value: vhost?.description })),
   row(field('Tags', input('tags', { value: vhost?.tags.join(', ') })),
-    field('Default queue type', select('default_queue_type', [['', 'The broker’s'], 'classic', 'quorum'], vhost?.default_queue_type))),
+    field('Default queue type', select('default_queue_type', [['', 'The broker’s'], ...new Set(['classic', 'quorum', vhost?.default_queue_type ?? 'classic'])], vhost?.default_queue_type))),
 ];
 
-const about = (v) => [
-  !!v.description && muted(`${v.description} `),
-  h('span.badges', v.tags.map((tag) => badge(tag)), v.default_queue_type !== 'classic' && badge(`${v.default_queue_type} by default`),
-    !!v.blocked && badge('publishers blocked', 'bad', v.blocked.join(' and '))),
-];
+const badges = (v) => h('span.badges', v.tags.map((tag) => badge(tag)), !!v.tenant && badge(`tenant ${v.tenant}`), v.tracing && badge('firehose on', 'warn'),
+  v.default_queue_type !== 'classic' && badge(`${v.default_queue_type} by default`), !!v.blocked && badge(`publishers blocked: ${v.blocked.join(' and ')}`, 'bad'));
 
 export function vhostsPage(view) {
   const add = () => ask({
@@ -23,8 +20,7 @@ export function vhostsPage(view) {
     action: 'Add virtual host',
     body: [field('Name', input('name', { required: true }), 'It has its own queues, exchanges and permissions. You get full access to it.'), settings()],
     async submit({ name, ...chosen }) {
-      // A PUT would replace the settings of a virtual host that has that name.
-      if ((await vhostNames()).includes(name)) throw new Error('There is a virtual host of that name already.');
+      await mustBeNew('a virtual host', name, path`vhosts/${name}`);
       await send('PUT', path`vhosts/${name}`, chosen);
     },
     done: view.refresh,
@@ -33,19 +29,24 @@ export function vhostsPage(view) {
   const edit = (vhost) => ask({
     title: 'Edit this virtual host',
     action: 'Save',
-    body: settings(vhost),
-    submit: (chosen) => send('PUT', path`vhosts/${vhost.name}`, chosen),
+    body: [h('p', named(vhost.name)), settings(vhost)],
+    async submit(chosen) {
+      mustBeUnchanged('virtual host', vhost, await find(path`vhosts/${vhost.name}`), ['metadata']);
+      await send('PUT', path`vhosts/${vhost.name}`, chosen);
+    },
     done: view.refresh,
   });
 
-  const remove = ({ name, queues, messages }) => ask({
+  const remove = ({ name }) => ask({
     title: 'Delete this virtual host?',
     action: 'Delete',
     danger: true,
-    body: [
-      h('p', 'This deletes ', named(name), ` with ${format.plural(queues, 'queue')} and ${format.plural(messages, 'message')}. It cannot be undone.`),
-      field('Type its name to confirm', input('name', { required: true })),
-    ],
+    about: {
+      load: () => Promise.all([get(path`vhosts/${name}`), get(path`vhosts/${name}/connections`, { page: 1, page_size: 1 })]),
+      render: ([{ queues, messages }, connections]) => h('p', 'This deletes ', named(name), ` with ${format.plural(queues, 'queue')} and `, named(format.plural(messages, 'message')),
+        `, and closes ${format.plural(connections.total_count, 'connection')}. It cannot be undone.`),
+    },
+    body: field('Type its name to confirm', input('name', { required: true })),
     async submit(typed) {
       if (typed.name !== name) throw new Error('That is not its name.');
       await send('DELETE', path`vhosts/${name}`);
@@ -55,23 +56,23 @@ export function vhostsPage(view) {
   });
 
   return [
-    heading('Virtual hosts', { actions: button('Add virtual host', add, { icon: 'add', kind: 'primary' }) }),
+    heading('Virtual hosts', { actions: session.isAdministrator && button('Add virtual host', add, { icon: 'add', kind: 'primary' }) }),
     list(view, {
       noun: 'virtual hosts',
-      picture: 'vhost',
       url: 'vhosts',
-      advice: 'Add one here, or apply a VirtualHost resource.',
+      key: (v) => v.name,
+      sort: 'name',
+      none: empty('vhost', 'No virtual hosts', 'Ask an administrator for access to one.'),
       columns: [
-        { title: 'Name', sort: 'name', cell: (v) => link(href.topology({ vhost: v.name }), v.name) },
-        { title: 'About', cell: about },
-        { title: 'Queues', number: true, cell: (v) => h('a', { href: `#/queues?${new URLSearchParams({ vhost: v.name })}` }, format.count(v.queues)) },
-        { title: 'Ready', number: true, cell: (v) => figure(v.messages_ready) },
-        { title: 'Unacked', number: true, cell: (v) => figure(v.messages_unacknowledged) },
+        { title: 'Name', sort: 'name', cell: (v) => [link(href.topology({ vhost: v.name }), v.name), ' ', badges(v), !!v.description && h('div.detail', v.description)] },
+        { title: 'Queues', sort: 'queues', number: true, cell: (v) => h('a', { href: `#/queues?${new URLSearchParams({ vhost: v.name })}` }, format.count(v.queues)) },
+        { title: 'Ready', sort: 'messages_ready', number: true, cell: (v) => figure(v.messages_ready) },
+        { title: 'Unacked', sort: 'messages_unacknowledged', number: true, cell: (v) => figure(v.messages_unacknowledged) },
         { title: 'Memory', sort: 'usage.memory', number: true, cell: (v) => figure(v.usage.memory, format.bytes) },
         { title: 'Disk', sort: 'usage.disk', number: true, cell: (v) => figure(v.usage.disk, format.bytes) },
         {
           number: true,
-          cell: (v) => managedBadge(v.managed_by) ||
+          cell: (v) => managedBadge(v.managed_by) || session.isAdministrator &&
             [button('Edit', () => edit(v), { kind: 'quiet' }), v.name !== '/' && button('Delete', () => remove(v), { kind: 'quiet danger' })],
         },
       ],

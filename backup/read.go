@@ -152,7 +152,7 @@ func (r *fileReader) Read(buffer []byte) (n int, err error) {
 	switch {
 	case err == nil:
 		return n, nil
-	case err != io.EOF: //nolint:errorlint // Only the bare value is an orderly end.
+	case err != io.EOF: // Only the bare value is an orderly end.
 		// The cause is not wrapped, lest a lost connection be taken for a file that ends early.
 		return n, errors.New("reading " + key + ": " + err.Error())
 	case r.size != piece.Size || r.sum != piece.Sum:

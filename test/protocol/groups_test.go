@@ -95,6 +95,9 @@ func TestWarrenRefusesABadGroupKey(t *testing.T) {
 	ch := b.channel()
 	_ = ch.declare("grouped", table{"x-group-by": "routingKey"})
 	ch.closedWith(406, "inequivalent arg 'x-group-by'…")
+	ch = b.channel()
+	_ = ch.declare("stream", byCustomer(table{"x-queue-type": "stream"}))
+	ch.closedWith(406, "invalid arg 'x-group-by'…")
 }
 
 func TestWarrenKeepsKeysInOrderAmongCompetingConsumers(t *testing.T) {
@@ -271,4 +274,22 @@ func TestWarrenKeepsGroupsThroughAKill(t *testing.T) {
 	}
 	equal(t, "what is first in each group", got, []string{"b1", "c2", "d1"})
 	ch.offers("q")
+}
+
+func TestWarrenKeepsGroupsOfTransientMessagesThroughACleanStop(t *testing.T) {
+	w := startProcess(t)
+	ch := w.channel()
+	ch.queue("q", byCustomer(nil))
+	for _, body := range []string{"a1", "a2", "b1", "a3"} {
+		m := keyed(body)
+		m.DeliveryMode = amqp.Transient
+		ch.publish("", "q", m)
+	}
+	ch.offers("q", "a1", "b1")
+
+	w.server.Terminate(t)
+	w.server.Restart(t)
+	ch = w.channel()
+	check(t, ch.offers("q", "a1", "b1")["a1"].Ack(false))
+	ch.offers("q", "a2")
 }

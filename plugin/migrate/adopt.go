@@ -14,8 +14,8 @@ import (
 // While it follows, a migration takes in the exchanges, queues and bindings that the source gains in the plan's virtual
 // hosts. It imports each once, and nothing else: an import of the whole would undo what has since been changed in Warren.
 
-// adoptPause is the least time between two looks at the source's definitions.
-const adoptPause = 2 * time.Second
+// These bound the time between two looks at the source's definitions.
+const adoptPause, maxAdoptPause = 2 * time.Second, 20 * time.Second
 
 // declaration is an exchange, a queue or a binding.
 type declaration struct {
@@ -64,8 +64,8 @@ func (m *Mover) adoptUntil(ctx context.Context) {
 	for pause(ctx, adoptPause); ctx.Err() == nil; {
 		began := time.Now()
 		now, err := m.survey(ctx)
-		// An export is costly for the source, so that takes at most a tenth of its time.
-		rest := max(adoptPause, 9*time.Since(began))
+		// An export is costly for the source, so a large one is made less often.
+		rest := min(adoptPause+9*time.Since(began), maxAdoptPause)
 		var troubles []string
 		if err == nil {
 			troubles = m.adopt(ctx, now, imported)

@@ -22,7 +22,10 @@ const (
 	// maxEmptying bounds the shovels that empty a queue, most of which are then waiting for the destination.
 	maxEmptying = 250
 	// tick is how often a shovel is looked at, and the least pause between turns.
-	tick = 250 * time.Millisecond
+	tick          = 250 * time.Millisecond
+	maxCountPause = 5 * time.Second
+	// rateWindow is about how far back the rate looks.
+	rateWindow = 5 * time.Second
 )
 
 // Progress is the state of the move at one moment.
@@ -49,6 +52,13 @@ type Mover struct {
 	followed int
 	// troubles are those of looking for what the source has gained.
 	troubles []string
+	// samples are the totals that Progress has lately seen.
+	samples []sample
+}
+
+type sample struct {
+	time  time.Time
+	moved int64
 }
 
 // NewMover is for a plan that has been imported.
@@ -76,12 +86,13 @@ func (m *Mover) Follow(ctx context.Context) {
 	defer m.shovels.Wait()
 	m.shovels.Go(func() { m.adoptUntil(ctx) })
 	for ctx.Err() == nil {
-		m.followEach(ctx)
-		m.emptyEach(ctx)
 		began := time.Now()
 		_ = m.recount(ctx) // The shovels say if the source is out of reach.
-		// Counting takes at most a fifth of the time.
-		pause(ctx, max(tick, 4*time.Since(began)))
+		counting := time.Since(began)
+		m.followEach(ctx)
+		m.emptyEach(ctx)
+		// Counting thousands of queues must not keep the source busy.
+		pause(ctx, min(tick+4*counting, maxCountPause))
 	}
 }
 
@@ -108,12 +119,12 @@ func (m *Mover) recount(ctx context.Context) error {
 	})
 }
 
-// followEach gives queues a shovel for good. If there are too many for that, it goes to those that get messages.
+// followEach gives queues a shovel for good. If there are too many for that, it goes to those that have filled again.
 func (m *Mover) followEach(ctx context.Context) {
 	queues, all := m.idle()
 	for _, q := range queues {
 		m.mu.Lock()
-		chosen := m.followed < maxFollowed && (all <= maxFollowed || q.Left > 0)
+		chosen := m.followed < maxFollowed && (all <= maxFollowed || q.Moved > 0 && q.Left > 0)
 		if chosen {
 			m.followed++
 		}
@@ -209,11 +220,23 @@ func (m *Mover) Progress() (p Progress) {
 			status = s.Status()
 		}
 		moved, left := q.counts(status)
-		p.Moved, p.Left, p.Rate = p.Moved+moved, p.Left+left, p.Rate+status.Rate
+		p.Moved, p.Left = p.Moved+moved, p.Left+left
 		if status.Reason != "" && !status.Missing {
 			p.Troubles = append(p.Troubles, fmt.Sprintf("queue %q in vhost %q: %s", q.Name, q.VHost, status.Reason))
 		}
 	}
 	slices.Sort(p.Troubles)
+	p.Rate = m.rate(sample{time.Now(), p.Moved})
 	return p
+}
+
+// rate goes by the total, since the shovel of a short queue ends before it has a rate of its own.
+func (m *Mover) rate(now sample) float64 {
+	if len(m.samples) == 0 || now.time.Sub(m.samples[len(m.samples)-1].time) >= tick {
+		m.samples = append(m.samples, now)
+	}
+	for len(m.samples) > 2 && now.time.Sub(m.samples[0].time) > rateWindow {
+		m.samples = m.samples[1:]
+	}
+	return float64(now.moved-m.samples[0].moved) / max(now.time.Sub(m.samples[0].time), tick).Seconds()
 }

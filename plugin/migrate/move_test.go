@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -159,7 +160,7 @@ func TestFollowingTakesInWhatTheSourceGainsAndUndoesNothing(t *testing.T) {
 	}
 }
 
-func TestFollowingManyQueuesConnectsOnlyForThoseWithMessages(t *testing.T) {
+func TestFollowingManyQueuesKeepsConnectionsOnlyForTheBusy(t *testing.T) {
 	tr := newTrial(t)
 	for i := range maxFollowed + 1 {
 		tr.fill(fmt.Sprint("q", i), 0)
@@ -168,7 +169,27 @@ func TestFollowingManyQueuesConnectsOnlyForThoseWithMessages(t *testing.T) {
 	tr.fill("q7", 1)
 	tr.fill("q99", 1)
 	tr.awaitMoved(2)
-	if idle, all := tr.mover.idle(); len(idle) != all-2 {
-		t.Errorf("%d of %d queues have no shovel", len(idle), all)
+	awaitShovels := func(want int) {
+		poll.Until(t, fmt.Sprint(want, " queues have a shovel"), func() bool {
+			idle, all := tr.mover.idle()
+			return all-len(idle) == want
+		})
+	}
+	awaitShovels(0)
+	tr.fill("q7", 1)
+	tr.awaitMoved(3)
+	tr.fill("q8", 1)
+	tr.awaitMoved(4)
+	awaitShovels(1)
+}
+
+func TestTheRateCountsShovelsThatHaveEnded(t *testing.T) {
+	var m Mover
+	var rate float64
+	for second := range int64(20) {
+		rate = m.rate(sample{time.Unix(second, 0), max(second-10, 0) * 100})
+	}
+	if rate != 100 {
+		t.Errorf("the rate is %v, want 100", rate)
 	}
 }

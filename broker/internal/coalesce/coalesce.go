@@ -5,13 +5,9 @@
 package coalesce
 
 import (
-	"errors"
 	"net"
-	"runtime"
 	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 const (
@@ -79,8 +75,7 @@ func (r *Reader) consider() {
 	r.since, r.reads, r.bytes = time.Now(), 0, 0
 	lowWater := min(rate, maxLowWater)
 	worthwhile := lowWater > 5*usual || lowWater > 2*usual && lowWater > maxLowWater/2
-	// Only Linux, from 4.18 on, wakes a reader when the mark is lowered, which is how a wait ends.
-	if worthwhile && runtime.GOOS == "linux" {
+	if worthwhile && supported {
 		r.start(rate)
 	}
 }
@@ -120,17 +115,7 @@ func (r *Reader) review(late bool) {
 	r.since, r.expected, r.reads, r.bytes = time.Now().Add(r.backoff), 0, 0, 0
 }
 
-// readable reports whether the socket has reached its mark, or has ended.
-func readable(fd uintptr) bool {
-	for {
-		n, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
-		if !errors.Is(err, unix.EINTR) {
-			return n != 0
-		}
-	}
-}
-
 func (r *Reader) setLowWater(bytes int) {
 	// If it fails the socket is closed, which the next read reports.
-	_ = r.socket.Control(func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_RCVLOWAT, bytes) })
+	_ = r.socket.Control(func(fd uintptr) { setLowWater(fd, bytes) })
 }

@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/warren-mq/warren/hack/toolbox"
 	"github.com/warren-mq/warren/test/rabbitmq"
 	"github.com/warren-mq/warren/test/testbroker"
 )
@@ -35,6 +36,13 @@ func TestPika(t *testing.T) { expect(t, models, nil, python, "python/models.py")
 
 func TestCelery(t *testing.T) {
 	expect(t, []string{"result", "retry", "remote control"}, []string{"PYTHONDONTWRITEBYTECODE=1"}, python, "python/tasks.py")
+}
+
+// Debian 12's oslo.messaging is older than stream fanout. So this is Debian 13's, with the installed one's dependencies.
+func TestOpenStack(t *testing.T) {
+	modules := filepath.Join(toolbox.Path(t, "oslo-messaging-send-notification"), "../../usr/lib/python3/dist-packages")
+	env := []string{"PYTHONDONTWRITEBYTECODE=1", "PYTHONPATH=" + modules}
+	expect(t, []string{"call", "fanout", "through a stream"}, env, python, "python/openstack.py")
 }
 
 func TestAmqplib(t *testing.T) {

@@ -27,6 +27,7 @@ var (
 func TestWarrenAnswersAsRabbitMQDoes(t *testing.T) {
 	reference := rabbitmq.StartForTest(t, rabbitmq.Options{Config: "log.console.level = critical"}).AMQP
 	subject := testbroker.Start(t, func(c *node.Config) { c.Logger = slog.New(slog.DiscardHandler) }).AMQP
+	t.Run("streams", func(t *testing.T) { compareStreams(t, reference, subject) })
 	tally := map[string]int{}
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {

@@ -26,6 +26,13 @@ type Source struct {
 	Bindings []Binding `json:"bindings,omitempty"`
 	// Unbind are bindings that the queue had earlier.
 	Unbind []Binding `json:"unbind,omitempty"`
+	// Stream is set if the queue is one. Only a stream of Warren's recognises what is copied to it twice.
+	Stream *StreamStart `json:"stream,omitempty"`
+}
+
+// StreamStart says where to begin in a stream. The shovel moves it on.
+type StreamStart struct {
+	Offset int64 `json:"offset"`
 }
 
 // Binding is a way from an exchange into the shovel's own queue.

@@ -45,6 +45,9 @@ type source struct {
 	held       atomic.Int64
 	cancelled  atomic.Bool
 	cancelOnce sync.Once
+	// Of a stream, end and retained are as they were at the start, and unread is the offset after the last that has arrived.
+	end, retained int64
+	unread        atomic.Int64
 }
 
 func openSource(ctx context.Context, from Source, options *Options) (*source, error) {
@@ -73,6 +76,9 @@ func (s *source) consume() (deliveries <-chan amqp.Delivery, err error) {
 	}
 	if err := s.channel.Qos(prefetch, 0, false); err != nil {
 		return nil, err
+	}
+	if s.Stream != nil {
+		return s.consumeStream()
 	}
 	// The queue's other consumers come first.
 	return s.channel.Consume(s.Queue, consumerTag, false, false, false, false, amqp.Table{"x-priority": int32(-1)})
@@ -107,7 +113,12 @@ func (s *source) receive(deliveries <-chan amqp.Delivery) {
 		p := &parcel{Delivery: delivery, size: int64(cap(delivery.Body)) + sizeOf(delivery.Headers)}
 		s.allowance.add(-p.size)
 		s.held.Add(1)
-		p.origin = ids.identify(&p.Delivery)
+		if s.Stream == nil {
+			p.origin = ids.identify(&p.Delivery)
+		} else {
+			p.origin.FromStream = true
+			s.unread.Store(offsetOf(&p.Delivery) + 1)
+		}
 		if p.Redelivered {
 			p.Headers = without(p.Headers, countHeaders...)
 		}
@@ -152,6 +163,9 @@ func (s *source) next() []*parcel {
 // acknowledge ends the oldest messages in hand. If it fails, the channel has closed, and they will come again.
 func (s *source) acknowledge(parcels []*parcel) {
 	_ = s.channel.Ack(parcels[len(parcels)-1].DeliveryTag, true)
+	if s.Stream != nil {
+		s.Stream.Offset = offsetOf(&parcels[len(parcels)-1].Delivery) + 1
+	}
 	var size int64
 	for _, p := range parcels {
 		size += p.size
@@ -182,9 +196,9 @@ func (s *source) watch(untilEmpty bool, report func(left int64)) {
 			return
 		}
 		if !s.cancelled.Load() {
-			report(int64(queue.Messages) + s.held.Load())
+			report(s.ready(queue) + s.held.Load())
 		}
-		if untilEmpty && queue.Messages == 0 {
+		if untilEmpty && s.ready(queue) == 0 {
 			s.cancel()
 		}
 	}
@@ -210,7 +224,7 @@ func (s *source) finish(report func(left int64)) error {
 	if err != nil {
 		return explain("cannot count at the source", err)
 	}
-	report(int64(queue.Messages))
+	report(s.ready(queue))
 	return nil
 }
 

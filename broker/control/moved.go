@@ -30,6 +30,9 @@ type Origin struct {
 	MayRepeat bool
 	// Restart says that the mover has had the answers to all that it sent before.
 	Restart bool
+	// FromStream says that the message has its offset in x-stream-offset. A stream takes each such
+	// offset once, and keeps it unless its own offsets have passed that.
+	FromStream bool
 	// KeepAddress puts the message in the one queue that its routing key names, and
 	// gives it Exchange and RoutingKey there. It is published to the default exchange.
 	KeepAddress          bool
@@ -42,13 +45,14 @@ const (
 	flagMayRepeat = 1 << iota
 	flagRestart
 	flagKeepAddress
-	knownFlags = flagKeepAddress<<1 - 1
+	flagFromStream
+	knownFlags = flagFromStream<<1 - 1
 )
 
 // Append adds the encoded origin to dst.
 func (o *Origin) Append(dst []byte) []byte {
 	var flags byte
-	for bit, set := range [...]bool{o.MayRepeat, o.Restart, o.KeepAddress} {
+	for bit, set := range [...]bool{o.MayRepeat, o.Restart, o.KeepAddress, o.FromStream} {
 		if set {
 			flags |= 1 << bit
 		}
@@ -71,6 +75,7 @@ func ParseOrigin(data []byte) (Origin, error) {
 	o := Origin{
 		ID: MovedID(data[1:]), Forget: MovedID(data[1+idSize:]),
 		MayRepeat: data[0]&flagMayRepeat != 0, Restart: data[0]&flagRestart != 0, KeepAddress: data[0]&flagKeepAddress != 0,
+		FromStream: data[0]&flagFromStream != 0,
 	}
 	data = data[1+2*idSize:]
 	var texts [3]string

@@ -18,6 +18,8 @@ type Stream struct {
 	// FirstOffset is that of the oldest message, and NextOffset the one that the next will get. They are equal if it is empty.
 	FirstOffset int64 `json:"first_offset"`
 	NextOffset  int64 `json:"next_offset"`
+	// Copied is how far a migration has copied another broker's stream into it, as an offset of that one.
+	Copied int64 `json:"copied,omitempty"`
 	// Positions are in order of name.
 	Positions []Position `json:"positions"`
 }

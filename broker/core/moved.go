@@ -121,6 +121,12 @@ func (b *Batch) admitMoved(w *work, p *publication, targets []*Queue) []*Queue {
 	if p.refused {
 		return nil
 	}
+	if origin.FromStream {
+		targets = slices.DeleteFunc(slices.Clone(targets), func(q *Queue) bool {
+			w.ticket = max(w.ticket, q.ticket) // as for any other repeat
+			return q.stream != nil && !q.stream.AdmitCopy(m)
+		})
+	}
 	for _, q := range targets {
 		q.state.RememberMoved(&w.step, m, journal.Digest(origin.ID), journal.Digest(origin.Forget))
 	}

@@ -199,6 +199,7 @@ func (s *Stream) ForgetPosition(log *journal.Batch, name string) error {
 // Info describes the stream.
 func (s *Stream) Info() *control.Stream {
 	info := &control.Stream{FirstOffset: int64(s.first - 1), NextOffset: int64(s.next - 1), Positions: make([]control.Position, 0, len(s.positions))}
+	info.Copied = s.copied
 	for _, p := range s.positions {
 		info.Positions = append(info.Positions, s.describe(p))
 	}
@@ -207,5 +208,5 @@ func (s *Stream) Info() *control.Stream {
 }
 
 func (s *Stream) describe(p *position) control.Position {
-	return control.Position{Name: p.name, Offset: int64(p.seq - 1), Lag: int64(s.next - s.clamp(p.seq)), Consumers: len(p.readers)}
+	return control.Position{Name: p.name, Offset: int64(p.seq - 1), Lag: min(int64(s.next-s.clamp(p.seq)), s.count), Consumers: len(p.readers)}
 }

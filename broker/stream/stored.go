@@ -11,7 +11,7 @@ import (
 // Prefix starts the keys of the log's metadata that belong to streams. They came with feature level 2.
 // Each value is big-endian numbers of 8 bytes:
 //
-//	stream/ID        the next message's number, the bytes retained, the latest arrival time, and at most the oldest
+//	stream/ID        the next message's number, the bytes retained, the latest arrival time, at most the oldest, and how far it is copied
 //	stream/ID/NAME   a position: the number to resume from, and that of the first message given back, or 0
 const Prefix = "stream/"
 
@@ -21,6 +21,8 @@ type summary struct {
 	// bytes is the size of the messages as they are stored, with their properties.
 	bytes    int64
 	lastTime int64
+	// copied is the offset, in another broker's stream, after the last message that came from there.
+	copied int64
 }
 
 func summaryKey(id uint64) string { return Prefix + strconv.FormatUint(id, 10) }
@@ -33,7 +35,7 @@ func Owner(key string) uint64 {
 }
 
 func setNumbers(log *journal.Batch, key string, numbers ...uint64) {
-	value := make([]byte, 0, 32)
+	value := make([]byte, 0, 40)
 	for _, n := range numbers {
 		value = binary.BigEndian.AppendUint64(value, n)
 	}
@@ -52,7 +54,7 @@ func number(value []byte, n int) uint64 {
 func (s *Stream) Record(log *journal.Batch) bool {
 	before := len(log.Data)
 	if s.unrecorded {
-		setNumbers(log, s.key, s.next, uint64(s.bytes), uint64(s.lastTime), uint64(s.retention.oldest))
+		setNumbers(log, s.key, s.next, uint64(s.bytes), uint64(s.lastTime), uint64(s.retention.oldest), uint64(s.copied))
 		s.unrecorded = false
 	}
 	for i, p := range s.moved {
@@ -71,7 +73,7 @@ func (s *Stream) RestoreValue(key string, value []byte) {
 		p.mark = p.stored
 		return
 	}
-	s.summary = summary{max(number(value, 0), 1), int64(number(value, 1)), int64(number(value, 2))}
+	s.summary = summary{max(number(value, 0), 1), int64(number(value, 1)), int64(number(value, 2)), int64(number(value, 4))}
 	s.first, s.retention.oldest = s.next, int64(number(value, 3))
 }
 

@@ -98,6 +98,31 @@ func (s *Stream) Append(m *message.Message) journal.Placement {
 	return journal.Placement{Lane: Lane(s.id), Seq: seq}
 }
 
+// maxCopiedOffset leaves room for more messages than there will ever be, and is exact in JSON.
+const maxCopiedOffset = 1 << 52
+
+// AdmitCopy reports whether a message, which has its offset in another broker's stream, is yet to be copied.
+// If so, Append must follow. It gives the message that offset, unless this stream has passed it.
+func (s *Stream) AdmitCopy(m *message.Message) bool {
+	header, _ := m.Properties().Headers().Get(OffsetHeader)
+	offset, known := header.Int()
+	if !known || offset < 0 || offset > maxCopiedOffset {
+		return true
+	}
+	if offset < s.copied {
+		return false
+	}
+	s.copied = offset + 1
+	if seq := uint64(offset) + 1; seq > s.next {
+		s.forgetBefore(s.next) // The recent messages have no gaps.
+		s.next = seq
+		if s.count == 0 {
+			s.first = seq
+		}
+	}
+	return true
+}
+
 func (s *Stream) push(to *messages, h held) {
 	s.resident += h.footprint()
 	to.PushBack(&heldPool, h)

@@ -168,3 +168,32 @@ func TestBadConsumerArgumentsAreNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestCopiesKeepTheirOffsetsAndComeOnce(t *testing.T) {
+	r := newRig(t)
+	live := r.read("", 1, 100)
+	copyIn := func(offsets ...int64) {
+		for _, offset := range offsets {
+			headers := wire.Table{{Name: OffsetHeader, Value: wire.Int(offset)}}
+			m := message.Of(message.Envelope{Address: wire.NewAddress("", "s"), Properties: wire.NoProperties.With(wire.Headers, headers.Raw())}, nil)
+			if r.stream.AdmitCopy(m) {
+				r.log.Put(m.Payload(), 0, r.stream.Append(m))
+			}
+			m.Release()
+		}
+		r.catchUp()
+		r.commit()
+	}
+	copyIn(70, 71, 70, 75)
+	if !slices.Equal(live.seqs, []uint64{71, 72, 76}) {
+		t.Errorf("a reader at the end got %v", live.seqs)
+	}
+	r.restore()
+	r.fill(2, 1)
+	copyIn(75, 76)
+	late := r.read("", 1, 100)
+	r.catchUp()
+	if info := r.stream.Info(); !slices.Equal(late.seqs, []uint64{71, 72, 76, 77, 78, 79}) || info.FirstOffset != 70 || info.Copied != 77 {
+		t.Errorf("a later reader got %v of %+v", late.seqs, info)
+	}
+}

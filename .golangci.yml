@@ -102,7 +102,7 @@ linters:
           deny:
             - {pkg: github.com/warren-mq/warren/broker/node, desc: node wires the rest together}
         above-journal:
-          files: ["${config-path}/broker/{admin,amqp,session,core,transient,budget,routing,queue,auth,message,journal,wire}/**", "!$test", "!**/*test/**"]
+          files: ["${config-path}/broker/{admin,amqp,session,core,transient,budget,routing,queue,stream,auth,message,journal,wire}/**", "!$test", "!**/*test/**"]
           deny:
             - {pkg: github.com/warren-mq/warren/broker/replica, desc: the log is reached through journal}
             - {pkg: github.com/warren-mq/warren/broker/peer, desc: the log is reached through journal}
@@ -132,7 +132,7 @@ linters:
           deny:
             - {pkg: github.com/warren-mq/warren/broker/amqp, desc: core knows no connection}
         logic:
-          files: ["${config-path}/broker/{routing,queue,auth,message,trace}/**", "${config-path}/broker/admin/definitions/**", "!$test", "!**/*test/**"]
+          files: ["${config-path}/broker/{routing,queue,stream,auth,message,trace}/**", "${config-path}/broker/admin/definitions/**", "!$test", "!**/*test/**"]
           list-mode: lax
           deny: [{pkg: github.com/warren-mq/warren/broker, desc: pure logic knows only messages and the contracts}]
           allow:
@@ -141,6 +141,7 @@ linters:
             - github.com/warren-mq/warren/broker/internal
             - github.com/warren-mq/warren/broker/journal
             - github.com/warren-mq/warren/broker/message
+            - github.com/warren-mq/warren/broker/queue
             - github.com/warren-mq/warren/broker/routing
             - github.com/warren-mq/warren/broker/wire
         replica:

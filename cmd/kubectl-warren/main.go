@@ -49,7 +49,7 @@ reached no queue, the broker is not well), and 2 when the command could not do i
 	defer t.close()
 	t.completing = len(args) > 0 && strings.HasPrefix(args[0], cobra.ShellCompRequestCmd)
 	addGroup(root, "A running broker:", statusCommand(t), consoleCommand(t), publishCommand(t), peekCommand(t), findCommand(t), tapCommand(t), unroutableCommand(t),
-		groupsCommand(t), purgeCommand(t), moveCommand(t), migrateCommand(t))
+		groupsCommand(t), purgeCommand(t), moveCommand(t), positionCommand(t), migrateCommand(t))
 	addGroup(root, "A running broker, or files with -f:", graphCommand(t), routeCommand(t), lintCommand(t))
 	addGroup(root, "Files:", importCommand(t), applyCommand(t))
 	addGroup(root, "Backups:", backupCommand(t), restoreCommand(t))

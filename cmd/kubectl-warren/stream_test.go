@@ -2,7 +2,10 @@ package main
 
 import (
 	"slices"
+	"strings"
 	"testing"
+
+	"github.com/warren-mq/warren/test/testbroker"
 )
 
 func TestLintChecksStreams(t *testing.T) {
@@ -37,4 +40,30 @@ func TestImportWritesOutASuperStream(t *testing.T) {
 		want(0, `"x-stream-partition-order": 1`)
 	imported(t, theirs("SuperStream", "orders", "name: orders")).wantSpec("Queue/orders-2", "type: stream")
 	plugin(t, theirs("SuperStream", "orders", "name: orders, routingKeys: [eu]"), "import", "-").want(2, "one key for each of the 3 partitions")
+}
+
+func TestPeekAndPositionsOfAStream(t *testing.T) {
+	t.Setenv(uriVariable, testbroker.Start(t).URL())
+	plugin(t, resource("Queue", "log", "type: stream")+resource("Queue", "work", ""), "apply", "-f", "-").want(0)
+	plugin(t, "", "position", "log").want(0, "empty, and the next message gets offset 0", "No consumer has given a name")
+	for _, body := range []string{"zero", "one", "two"} {
+		plugin(t, "", "publish", "", "log", body).want(0)
+	}
+	plugin(t, "", "peek", "log", "--from", "1").want(0, "x-stream-offset: 1\n  | one", "2 of 3")
+	plugin(t, "", "peek", "log", "--from", "soon").want(2, "no place in a stream")
+	plugin(t, "", "peek", "work", "--from", "1").want(2, "is not a stream")
+
+	for to, want := range map[string]string{"1": "offset 1, with 2", "next": "offset 3, with 0", "7d": "offset 0, with 3", "2200-01-01T00:00:00Z": "offset 3"} {
+		plugin(t, "", "position", "log", "billing\x1b", "--to", to).want(0, want)
+	}
+	if out := plugin(t, "", "position", "log").want(0, "offsets 0 to 2", "billing").out; strings.Contains(out, "\x1b") {
+		t.Errorf("a name reached the terminal as it is: %q", out)
+	}
+	plugin(t, "", "position", "log", "billing\x1b", "--forget").want(0, "Forgot")
+	plugin(t, "", "position", "log", "billing\x1b", "--forget").want(2, "no position")
+	plugin(t, "", "position", "log", "billing").want(2, "--to or --forget")
+
+	plugin(t, resource("Queue", "log", "type: stream, retention: {maxBytes: '1'}"), "apply", "-f", "-").want(1, "would discard")
+	plugin(t, resource("Queue", "log", "type: quorum"), "apply", "-f", "-").want(1, "x-queue-type")
+	plugin(t, "", "move", "log", "--to", "work").want(2, "cannot be moved out of stream")
 }

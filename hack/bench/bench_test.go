@@ -26,7 +26,7 @@ func bench(t *testing.T, args ...string) string {
 
 // Each row checks that its messages arrive. These are one of each way to send or receive.
 func TestRowsRunOnWarren(t *testing.T) {
-	bench(t, "synced-100q", "fanout", "topic", "latency-synced", "stock", "get", "transactions", "rpc", "size-0", "tls", "backlog", "hot-key", "quiet",
+	bench(t, "synced-100q", "fanout", "topic", "latency-synced", "stock", "get", "transactions", "rpc", "size-0", "tls", "backlog", "hot-key", "stream-100", "quiet",
 		"--brokers=warren", "--warren", testbroker.Program(t), "--shrink=1000", "--out", filepath.Join(t.TempDir(), "unused.json"))
 }
 

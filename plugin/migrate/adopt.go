@@ -114,7 +114,7 @@ func (m *Mover) adopt(ctx context.Context, now *survey, imported map[declaration
 		switch q := known[queueID{listed.VHost, listed.Name}]; {
 		case listed.whyItStays(imported[declarationID{"queue", listed.VHost, listed.Name}]) != "":
 		case q == nil:
-			gained = append(gained, &Queue{VHost: listed.VHost, Name: listed.Name})
+			gained = append(gained, newQueue(listed))
 		default:
 			q.deleted = false
 		}

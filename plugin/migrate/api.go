@@ -95,6 +95,8 @@ const (
 	maxAnswer = 256 << 20
 )
 
+var errNotFound = errors.New("404 Not Found")
+
 // call makes a request of the API, and decodes the answer into result unless that is nil.
 func (b Broker) call(ctx context.Context, method, path string, body []byte, result any) error {
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
@@ -125,6 +127,9 @@ func (b Broker) call(ctx context.Context, method, path string, body []byte, resu
 	if response.StatusCode >= http.StatusMultipleChoices {
 		var refusal struct{ Reason string }
 		_ = answer.Decode(&refusal) // Without a reason, the status must do.
+		if response.StatusCode == http.StatusNotFound {
+			return fmt.Errorf("%s %s: %w", method, request.URL, errNotFound)
+		}
 		return fmt.Errorf("%s %s: %s", method, request.URL, strings.TrimSpace(response.Status+" "+refusal.Reason))
 	}
 	if result == nil {

@@ -24,7 +24,7 @@ type Result struct {
 
 // Compare counts the messages on both sides.
 func (m *Migration) Compare(ctx context.Context, p *Plan) (*Result, error) {
-	if err := count(ctx, m.From, p.Queues, func(q *Queue, ready int64) { q.Left = ready }); err != nil {
+	if err := m.countLeft(ctx, p.Queues, func(q *Queue, ready int64) { q.Left = ready }); err != nil {
 		return nil, err
 	}
 	if err := count(ctx, m.To, p.Queues, func(q *Queue, ready int64) { q.After = ready }); err != nil {

@@ -112,7 +112,7 @@ func (m *Mover) idle() (queues []*Queue, all int) {
 
 func (m *Mover) recount(ctx context.Context) error {
 	queues, _ := m.idle()
-	return count(ctx, m.From, queues, func(q *Queue, ready int64) {
+	return m.countLeft(ctx, queues, func(q *Queue, ready int64) {
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		q.Left = ready
@@ -165,7 +165,7 @@ func (m *Mover) start(ctx context.Context, q *Queue, untilEmpty bool, wanted int
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	share := max(min(wanted, shovel.DefaultMemory, m.free/2), minMemory)
-	route := shovel.Route{From: shovel.Source{Queue: q.Name}, To: shovel.Destination{Queue: q.Name}, UntilEmpty: untilEmpty}
+	route := shovel.Route{From: q.source(), To: shovel.Destination{Queue: q.Name}, UntilEmpty: untilEmpty}
 	s := shovel.New(route, shovel.Options{From: m.From.in(q.VHost), To: m.To.in(q.VHost), Name: connectionName, Memory: share})
 	m.running[q], m.free = s, m.free-share
 	m.shovels.Go(func() {

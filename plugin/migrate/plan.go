@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"sync/atomic"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -52,6 +53,8 @@ type Plan struct {
 type Queue struct {
 	VHost string `json:"vhost"`
 	Name  string `json:"name"`
+	// Stream says that the source keeps its messages. Those that have been copied are not counted there.
+	Stream bool `json:"stream,omitempty"`
 	// AtStart is how many messages the source had ready.
 	AtStart int64 `json:"atStart"`
 	// Moved is how many the destination has confirmed in this run.
@@ -67,6 +70,8 @@ type Queue struct {
 
 	// deleted says that the source no longer has it.
 	deleted bool
+	// copied is the offset from which on the destination lacked a stream, when it was last asked.
+	copied atomic.Int64
 }
 
 type queueID struct{ vhost, name string }
@@ -142,7 +147,7 @@ func (m *Migration) Plan(ctx context.Context) (*Plan, error) {
 	if err := m.chooseQueues(ctx, p, source); err != nil {
 		return nil, err
 	}
-	return p, count(ctx, m.From, p.Queues, func(q *Queue, ready int64) { q.AtStart, q.Left = ready, ready })
+	return p, m.countLeft(ctx, p.Queues, func(q *Queue, ready int64) { q.AtStart, q.Left = ready, ready })
 }
 
 func (p *Plan) omit(kind, vhost, name, reason string) {
@@ -156,7 +161,7 @@ func (m *Migration) chooseQueues(ctx context.Context, p *Plan, source *survey) e
 	}
 	for _, q := range source.queues {
 		if reason := q.whyItStays(carried[queueID{q.VHost, q.Name}]); reason == "" {
-			p.Queues = append(p.Queues, &Queue{VHost: q.VHost, Name: q.Name})
+			p.Queues = append(p.Queues, newQueue(q))
 		} else if q.Ready > 0 || !q.temporary() {
 			p.omit(messagesKind, q.VHost, q.Name, reason)
 		}
@@ -177,8 +182,6 @@ func (q *listed) whyItStays(carried bool) string {
 		return "the queue is exclusive to one connection"
 	case q.AutoDelete:
 		return "the queue is auto-delete, so the source could delete it, with its messages, as the migration disconnects"
-	case q.Type == "stream":
-		return "reading a stream does not empty it, so there would be no way to resume"
 	case !carried:
 		return "the queue itself is not carried over"
 	default:

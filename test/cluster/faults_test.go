@@ -108,7 +108,7 @@ func TestFaults(t *testing.T) {
 	t.Parallel()
 	random := newRandom(t)
 	c := testcluster.Start(t, testcluster.Options{Size: 3, Spares: 2, Leeway: testcluster.NoLeeway})
-	w := testcluster.StartWorkload(c, testcluster.Load{Interval: 4 * time.Millisecond, Features: true, Groups: true})
+	w := testcluster.StartWorkload(c, testcluster.Load{Interval: 4 * time.Millisecond, Features: true, Groups: true, Stream: true})
 	var round []fault
 	for i := range *faultCount {
 		if len(round) == 0 {

@@ -50,6 +50,7 @@ type survival func(t *testing.T, connect func() *testcluster.Client, planned boo
 
 var survivals = map[string]survival{
 	"a stream of messages":       streamSurvives,
+	"consumers of a stream":      streamConsumersSurvive,
 	"held deliveries":            deliveriesSurvive,
 	"temporary topology":         temporaryTopologySurvives,
 	"single active consumer":     activeConsumerSurvives,

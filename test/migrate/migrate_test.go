@@ -92,6 +92,7 @@ func TestMigrate(t *testing.T) {
 	}{
 		{"everything arrives", everythingArrives}, {"over TLS", overTLS}, {"a full queue", aFullQueue},
 		{"into RabbitMQ", intoRabbitMQ}, {"each process is killed", eachProcessIsKilled},
+		{"a stream keeps its offsets", aStreamKeepsItsOffsets},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(t, rabbit) })
 	}
@@ -116,7 +117,7 @@ func everythingArrives(t *testing.T, rabbit *source) {
 	}))
 	awaitDepth(t, p.from, "dead", func(ready int) bool { return ready == 1 })
 
-	p.migrate("no\n").want(1, "users 1", "policies", "3001 messages", `Not carried over:`, `"history"`, "Go ahead?", "Nothing was changed")
+	p.migrate("no\n").want(1, "users 1", "policies", "3001 messages", `Not carried over:`, "Go ahead?", "Nothing was changed")
 	if _, err := depth(p.to, "billing"); err == nil {
 		t.Fatal("the answer was no")
 	}

@@ -57,7 +57,7 @@ func TestEveryConsumerOfAStreamGetsAllFromItsOffset(t *testing.T) {
 	ch.send("log", "0", "1", "2", "3")
 	first, two, last := ch.readFrom("log", "first"), ch.readFrom("log", 2), ch.readFrom("log", "last")
 	hourAgo, longAgo := ch.readFrom("log", "1h"), ch.readFrom("log", time.Unix(1, 0))
-	atTheEnd := []<-chan amqp.Delivery{ch.readFrom("log", "next"), ch.readFrom("log", int64(1<<40)), ch.readFrom("log", time.Now().Add(time.Hour))}
+	atTheEnd := []<-chan amqp.Delivery{ch.readFrom("log", "next"), ch.readFrom("log", 4), ch.readFrom("log", time.Now().Add(time.Hour))}
 	_, unset := ch.read("log", 10, nil)
 	ch.publish("", "log", amqp.Publishing{Body: []byte("4")})
 	for _, all := range []<-chan amqp.Delivery{first, hourAgo, longAgo} {
@@ -187,6 +187,14 @@ func TestWarrenRefusesAStreamToAChannelWithASharedPrefetch(t *testing.T) {
 	check(t, ch.Qos(5, 0, true))
 	_ = consume("s", "", false, false)(ch)
 	ch.closedWith(540, "queue 's' in vhost '/' does not support global qos")
+}
+
+func TestWarrenStartsAtTheEndOfAStreamForAnOffsetPastIt(t *testing.T) {
+	ch := startWarren(t).channel()
+	ch.stream("log", nil)
+	deliveries := ch.readFrom("log", int64(1<<40))
+	ch.send("log", "0")
+	deliveredAt(t, deliveries, 0, "0")
 }
 
 func TestWarrenFiltersAStreamExactly(t *testing.T) {

@@ -33,6 +33,8 @@ type Load struct {
 	Pinned bool
 	// Features adds transactions, dead letters, delays, retries, priorities and deduplication.
 	Features bool
+	// Stream adds a stream with two consumers. It needs feature level 2.
+	Stream bool
 	// Groups adds a queue with message groups, which needs feature level 2.
 	Groups bool
 }
@@ -46,6 +48,7 @@ type Workload struct {
 
 	mu sync.Mutex
 	history
+	stream       streamReading
 	consumers    int
 	confirms     int
 	lastConfirm  time.Time
@@ -89,6 +92,9 @@ func StartWorkload(c *Cluster, load Load) *Workload {
 	}
 	if load.Groups {
 		w.startGroups()
+	}
+	if load.Stream {
+		w.startStream()
 	}
 	for _, publisher := range fanoutPublishers {
 		nodes := c.Nodes
@@ -325,6 +331,10 @@ func (w *Workload) checkCaughtUp() error {
 }
 
 func (w *Workload) drain(queue string) {
+	if queue == historyStream {
+		w.drainStream()
+		return
+	}
 	last := []byte("last")
 	AcrossLeaders(w.Cluster.TB, w.Cluster.Members, func(client *Client) (err error) {
 		poll.Until(w.Cluster.TB, queue+" has lost its consumer", func() bool {

@@ -42,8 +42,12 @@ func (s *Session) newConsumer(endpoint light.Endpoint, index int) (*consumer, er
 		}
 	}
 	methods := []wire.Method{&wire.BasicQos{PrefetchCount: uint16(s.Prefetch)}}
+	var arguments wire.Table
+	if s.Stream {
+		arguments = wire.Table{text("x-stream-offset", "first")}
+	}
 	for _, queue := range share(s.Queues, index, s.Consumers) {
-		methods = append(methods, &wire.BasicConsume{Queue: s.Queue(queue), ConsumerTag: s.Queue(queue), NoAck: s.Prefetch == 0})
+		methods = append(methods, &wire.BasicConsume{Queue: s.Queue(queue), ConsumerTag: s.Queue(queue), NoAck: s.Prefetch == 0, Arguments: arguments})
 	}
 	for channel := range uint16(s.Channels) {
 		if err := conn.DoOn(channel+1, methods...); err != nil {

@@ -63,6 +63,9 @@ func (l *Layout) declareQueue(name string, arguments ...wire.Field) wire.Method 
 	if l.Quorum {
 		kind = "quorum"
 	}
+	if l.Stream {
+		kind = "stream"
+	}
 	arguments = append(arguments, text("x-queue-type", kind))
 	if l.Priorities > 0 {
 		arguments = append(arguments, number("x-max-priority", int64(l.Priorities-1)))

@@ -35,6 +35,8 @@ type Shape struct {
 	// Channels is how many channels each consumer subscribes on.
 	Channels int
 	Quorum   bool
+	// Stream makes the one queue a stream, which every consumer reads from its start.
+	Stream   bool
 	Routing  Routing
 	Bindings int
 	// DelayMillis is for Expiry and Delayed.
@@ -95,6 +97,9 @@ func (s Shape) lead() int64 {
 
 // copies is the number of deliveries per message.
 func (s Shape) copies() int {
+	if s.Stream {
+		return s.Consumers
+	}
 	if s.Routing == Fanout {
 		return s.Queues
 	}

@@ -82,7 +82,7 @@ func (u Unit) MoreIsBetter() bool { return u == PerSecond || u == MBPerSecond ||
 
 // Groups is everything, in the order in which it runs.
 func Groups() []Group {
-	return []Group{machine(), realConditions(), rates(), latency(), tenants(), wide(), cores(), watched(), start(), backlog(), messageGroups(), scale(), cluster()}
+	return []Group{machine(), realConditions(), rates(), latency(), tenants(), wide(), cores(), watched(), start(), backlog(), streams(), messageGroups(), scale(), cluster()}
 }
 
 // Select returns the rows whose name or group matches one of the patterns, in which * is a

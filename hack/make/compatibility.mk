@@ -4,7 +4,7 @@ SUITES += test-clients test-rabbitmq
 test-clients: ## Run the Java client, pika, amqplib, Celery and amqp091-go's own suite against Warren
 	test/clients/install
 	go test -count 1 -tags clients -v ./test/clients
-	go test -count 1 -tags clients -v ./test/cluster -run UnderStockClients -faults 4
+	go test -count 1 -tags clients -v ./test/cluster -run UnderStockClients -faults 6
 
 .PHONY: test-rabbitmq
 test-rabbitmq: ## Compare Warren with a real RabbitMQ, and check the protocol tests' expectations on it

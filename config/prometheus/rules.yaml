@@ -159,13 +159,13 @@ spec:
         - alert: WarrenMessagesDeadLettered
           # Expiry in a queue with no consumer is how applications delay a message.
           expr: >-
-            sum by (namespace, broker, vhost, queue, reason) (
+            sum by (namespace, broker, vhost, queue) (
               increase(warren_queue_messages_dead_lettered_total[15m]) > 0
               unless (warren_queue_messages_dead_lettered_total{reason="expired"} and ignoring (reason) warren_queue_consumers == 0))
           labels: {severity: warning}
           annotations:
-            summary: "Queue {{ $labels.queue }} in {{ $labels.vhost }} on {{ $labels.namespace }}/{{ $labels.broker }} is dead-lettering messages: {{ $labels.reason }}."
-            description: "`kubectl warren find` with --died-in shows them in the queue that takes them, and can move them back."
+            summary: "Queue {{ $labels.queue }} in {{ $labels.vhost }} on {{ $labels.namespace }}/{{ $labels.broker }} is dead-lettering messages."
+            description: "`kubectl warren find` with --died-in counts them by reason in the queue that takes them, and can move them back."
         - alert: WarrenQueuesUnmonitored
           expr: >-
             max by (namespace, broker) (warren_queues - warren_queues_unreported) > 0

@@ -12,6 +12,9 @@ import (
 // headStart is how long a node's Location is tried alone, before its name is tried too.
 const headStart = 200 * time.Millisecond
 
+// errTriedAlready spares a node that is slow, or has refused, a second handshake when its name leads to its Location.
+var errTriedAlready = errors.New("the name leads to the location")
+
 // attempt is the outcome of a connection and its TLS handshake.
 type attempt struct {
 	target string
@@ -26,16 +29,18 @@ func (k *Keyring) Dial(ctx context.Context, address string, hello Hello) (*Conn,
 	defer cancel()
 	attempts := make(chan attempt)
 	tried, running := map[string]bool{"": true}, 0
+	var location string
 	try := func(target string) {
 		if !tried[target] {
 			tried[target] = true
 			running++
-			go k.attempt(ctx, target, attempts)
+			go k.attempt(ctx, target, location, attempts)
 		}
 	}
 	var failure error
 	for turnOfName := time.After(headStart); ; {
-		location, learnt := k.Locations.find(address)
+		var learnt <-chan struct{}
+		location, learnt = k.Locations.find(address)
 		try(location)
 		if running == 0 {
 			try(address)
@@ -51,6 +56,9 @@ func (k *Keyring) Dial(ctx context.Context, address string, hello Hello) (*Conn,
 			try(address)
 		case ended := <-attempts:
 			running--
+			if errors.Is(ended.err, errTriedAlready) {
+				continue
+			}
 			hello.Expects = ""
 			if ended.target != address {
 				hello.Expects = address
@@ -67,8 +75,8 @@ func (k *Keyring) Dial(ctx context.Context, address string, hello Hello) (*Conn,
 	}
 }
 
-func (k *Keyring) attempt(ctx context.Context, target string, results chan<- attempt) {
-	conn, err := k.connect(ctx, target)
+func (k *Keyring) attempt(ctx context.Context, target, location string, results chan<- attempt) {
+	conn, err := k.connect(ctx, target, location)
 	select {
 	case results <- attempt{target, conn, err}:
 	case <-ctx.Done():
@@ -78,10 +86,14 @@ func (k *Keyring) attempt(ctx context.Context, target string, results chan<- att
 	}
 }
 
-func (k *Keyring) connect(ctx context.Context, target string) (*Conn, error) {
+func (k *Keyring) connect(ctx context.Context, target, location string) (*Conn, error) {
 	socket, err := k.dial(ctx, "tcp", target)
 	if err != nil {
 		return nil, err
+	}
+	if target != location && socket.RemoteAddr().String() == location {
+		_ = socket.Close()
+		return nil, errTriedAlready
 	}
 	conn := k.wrap(socket, tls.Client)
 	err = conn.HandshakeContext(ctx)

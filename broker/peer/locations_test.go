@@ -2,13 +2,16 @@ package peer
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"net/netip"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -174,5 +177,33 @@ func TestOnlyTheLatestLocationsAreKept(t *testing.T) {
 	l.learn(map[string]Location{last: at(2, 1)})
 	if found, _ := l.find(last); found != "192.0.2.1:1" || len(l.known) != maxLocations {
 		t.Errorf("of %d locations, the last is %s", len(l.known), found)
+	}
+}
+
+func TestANodeThatRefusesIsNotAskedAgainByItsName(t *testing.T) {
+	keys := keyring(t, secret)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	address := strings.Replace(listener.Addr().String(), "127.0.0.1", "b", 1)
+	keys.Locations.self = address
+	var hellos atomic.Int32
+	go func() {
+		for socket, err := listener.Accept(); err == nil; socket, err = listener.Accept() {
+			if conn, _, err := keys.Receive(socket); err == nil {
+				hellos.Add(1)
+				conn.Refuse(errors.New("no"))
+			}
+		}
+	}()
+	caller := keyring(t, secret)
+	caller.Locations.learn(map[string]Location{address: {netip.MustParseAddr("127.0.0.1"), 1}})
+	caller.dial = func(ctx context.Context, network, _ string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, network, listener.Addr().String())
+	}
+	if _, err := caller.Dial(t.Context(), address, Hello{}); fmt.Sprint(err) != "no" || hellos.Load() != 1 {
+		t.Errorf("after %d hellos: %v", hellos.Load(), err)
 	}
 }

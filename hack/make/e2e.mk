@@ -8,7 +8,7 @@ e2e: $(if $(E2E_CONTEXT),,image-archive next-image-archive first-image-archive) 
 	@hack/toolbox/get kubectl kustomize helm >/dev/null
 	$(release-build) -o bin/ ./cmd/...
 	CGO_ENABLED=0 go test -trimpath -tags e2e -c -o bin/e2e.test ./test/e2e
-	IMG='$(IMG)' NEXT_IMG='$(NEXT_IMG)' FIRST_IMG='$(FIRST_IMG)' VERSION=$(VERSION) hack/cluster/e2e bin/e2e.test -test.v -test.parallel 5 -test.timeout 15m -test.run '$(RUN)'
+	IMG='$(IMG)' NEXT_IMG='$(NEXT_IMG)' FIRST_IMG='$(FIRST_IMG)' VERSION=$(VERSION) hack/cluster/e2e bin/e2e.test -test.v -test.parallel 4 -test.timeout 15m -test.run '$(RUN)'
 
 next-image-archive:
 	GOOS=linux GOARCH=$(ARCH) $(subst version=$(VERSION),version=$(VERSION)-next,$(release-build)) -o bin/next/ ./cmd/warren

@@ -56,8 +56,7 @@ func New(config Config) *Budget {
 		b.pools[kind].capacity = config.MemoryLimit / 100 * share
 	}
 	b.pools[Cache].capacity = min(b.pools[Cache].capacity, maxCache)
-	// That leaves an account that is alone one connection for each 64 KiB.
-	b.pools[Connections].capacity = config.MemoryLimit / (64 << 10) * ConnectionSize / threshold * (threshold + 1)
+	b.pools[Connections].capacity = connectionsCapacity(config.MemoryLimit)
 	b.reviewed.Store(new(make(chan struct{})))
 	return b
 }

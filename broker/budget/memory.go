@@ -44,9 +44,14 @@ const (
 	fixedUse = 40 << 20
 )
 
+// connectionsCapacity leaves an account that is alone one connection for each 64 KiB of the limit.
+func connectionsCapacity(memoryLimit int64) int64 {
+	return memoryLimit / (64 << 10) * ConnectionSize / threshold * (threshold + 1)
+}
+
 // totalCapacity bounds the pools together, so that full pools leave the heap short of its own alarm.
 func totalCapacity(memoryLimit int64) int64 {
-	return min(memoryLimit/100*totalShare, max(HeapLimit(memoryLimit)-fixedUse, memoryLimit/3))
+	return min(memoryLimit/100*totalShare, max(HeapLimit(memoryLimit)-fixedUse, connectionsCapacity(memoryLimit)+1<<20))
 }
 
 // An account may hold at most this many times what is still free in a pool: the dynamic threshold

@@ -63,7 +63,7 @@ func TestPeekAndPositionsOfAStream(t *testing.T) {
 	plugin(t, "", "position", "log", "billing\x1b", "--forget").want(2, "no position")
 	plugin(t, "", "position", "log", "billing").want(2, "--to or --forget")
 
-	plugin(t, resource("Queue", "log", "type: stream, retention: {maxBytes: '1'}"), "apply", "-f", "-").want(1, "would discard")
+	plugin(t, resource("Queue", "log", "type: stream, retention: {maxBytes: 1}"), "apply", "-f", "-").want(1, "would discard")
 	plugin(t, resource("Queue", "log", "type: quorum"), "apply", "-f", "-").want(1, "x-queue-type")
 	plugin(t, "", "move", "log", "--to", "work").want(2, "cannot be moved out of stream")
 }

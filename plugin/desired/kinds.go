@@ -56,7 +56,7 @@ func (s *State) add(d *manifest.Document) []manifest.Problem {
 
 func (s *State) addBroker(d *manifest.Document) error {
 	var resource v1alpha1.Broker
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(d.Object, &resource); err != nil {
+	if err := manifest.Convert(d.Object, &resource); err != nil {
 		return err
 	}
 	return cmp.Or(s.AddBroker(&resource), s.claimStore(&resource, d))
@@ -96,7 +96,7 @@ func addAs[T any, Resource interface {
 	BrokerRef() v1alpha1.BrokerRef
 }](s *State, d *manifest.Document, add func(*Broker, Resource, *manifest.Document) error) error {
 	resource := Resource(new(T))
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(d.Object, resource); err != nil {
+	if err := manifest.Convert(d.Object, resource); err != nil {
 		return err
 	}
 	b := s.Broker(resource.BrokerRef().From(d.GetNamespace()))

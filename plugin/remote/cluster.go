@@ -13,7 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 	authorizationv1client "k8s.io/client-go/kubernetes/typed/authorization/v1"
@@ -122,7 +121,7 @@ func (c *Cluster) Broker(ctx context.Context, name string) (*v1alpha1.Broker, er
 		return nil, fmt.Errorf("namespace %s: %w", namespace, err)
 	}
 	broker := &v1alpha1.Broker{}
-	return broker, runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, broker)
+	return broker, manifest.Convert(object.Object, broker)
 }
 
 // Resources returns Warren's resources in the namespace, or in all. The oldest come first, since those own what they name.

@@ -5,9 +5,9 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/warren-mq/warren/api/v1alpha1"
+	"github.com/warren-mq/warren/plugin/manifest"
 )
 
 // Shovels returns those of a Broker that the user may list: every namespace's, or else this one's.
@@ -25,7 +25,7 @@ func (c *Cluster) Shovels(ctx context.Context, broker *v1alpha1.Broker) (shovels
 	}
 	for _, item := range list.Items {
 		var shovel v1alpha1.Shovel
-		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(item.Object, &shovel); err != nil {
+		if err := manifest.Convert(item.Object, &shovel); err != nil {
 			return nil, err
 		}
 		if ref := shovel.BrokerRef().From(shovel.Namespace); ref.Namespace == broker.Namespace && ref.Name == broker.Name {

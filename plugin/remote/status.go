@@ -7,11 +7,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/warren-mq/warren/api/v1alpha1"
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/control/client"
+	"github.com/warren-mq/warren/plugin/manifest"
 )
 
 // Status is how a broker is, and what is backing up.
@@ -134,7 +134,7 @@ func (c *Cluster) Status(ctx context.Context, broker *v1alpha1.Broker, vhost str
 			} `json:"spec"`
 			Status v1alpha1.Status `json:"status"`
 		}
-		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(d.Object, &resource); err != nil {
+		if err := manifest.Convert(d.Object, &resource); err != nil {
 			return nil, err
 		}
 		if resource.Spec.BrokerRef.From(d.GetNamespace()).String() != status.Broker {

@@ -9,11 +9,11 @@ import (
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/warren-mq/warren/api/v1alpha1"
 	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/plugin/manifest"
 )
 
 // A tenant may have no right at all in the Broker's namespace. All that it needs is then in its own:
@@ -25,7 +25,7 @@ func listAs[T any](ctx context.Context, c *Cluster, resource string) ([]*T, erro
 	typed := make([]*T, len(items))
 	for i, item := range items {
 		typed[i] = new(T)
-		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(item.Object, typed[i]); err != nil {
+		if err := manifest.Convert(item.Object, typed[i]); err != nil {
 			return nil, err
 		}
 	}

@@ -58,3 +58,22 @@ func TestTypedHeadersKeepTheirTypes(t *testing.T) {
 		Headers:    []control.Field{{Name: "v", Type: "double", Literal: "2.0"}, {Name: "raw", Type: "binary", Literal: "0xff"}},
 	})
 }
+
+func TestAFocusKeepsWhatFeedsAnObjectAndWhatItFeeds(t *testing.T) {
+	t.Parallel()
+	b := start(t)
+	b.do("PUT exchanges/%2F/in {}", "PUT exchanges/%2F/middle {}", "PUT exchanges/%2F/dlx {}", "PUT queues/%2F/sibling {}", "PUT queues/%2F/dead {}",
+		`PUT queues/%2F/jobs {"arguments": {"x-dead-letter-exchange": "dlx"}}`, "POST bindings/%2F/e/in/e/middle {}",
+		"POST bindings/%2F/e/middle/q/jobs {}", "POST bindings/%2F/e/middle/q/sibling {}", "POST bindings/%2F/e/dlx/q/dead {}")
+	for _, search := range []string{"JOBS", "dead"} {
+		topology := decode[control.Topology](b.do(`POST calls/topology {"vhost": "/", "search": "` + search + `"}`))
+		var names []string
+		for _, x := range topology.Exchanges {
+			names = append(names, x.Name)
+		}
+		for _, q := range topology.Queues {
+			names = append(names, q.Name)
+		}
+		equal(t, names, []string{"dlx", "in", "middle", "dead", "jobs"})
+	}
+}

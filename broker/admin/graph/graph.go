@@ -15,7 +15,7 @@ func Describe(broker *core.Broker, rates stats.Rates, request control.TopologyRe
 	vhost := request.VHost
 	outline := outlineOf(broker, vhost)
 	if request.Search != "" {
-		outline.narrow(strings.ToLower(request.Search), broker.Bindings(vhost))
+		outline.narrow(broker, vhost, strings.ToLower(request.Search))
 	}
 	chosen, omitted := outline.choose(request)
 

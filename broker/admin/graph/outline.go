@@ -2,7 +2,6 @@ package graph
 
 import (
 	"cmp"
-	"iter"
 	"slices"
 	"strings"
 
@@ -51,16 +50,29 @@ func outlineOf(broker *core.Broker, vhost string) *outline {
 }
 
 // narrow keeps the objects whose names contain some text, with all that is upstream and downstream of them.
-func (o *outline) narrow(text string, bindings iter.Seq[*core.BindingInfo]) {
-	downstream, upstream := map[vertex][]vertex{}, map[vertex][]vertex{}
-	link := func(from, to vertex) {
-		downstream[from], upstream[to] = append(downstream[from], to), append(upstream[to], from)
-	}
-	for b := range bindings {
-		link(vertex{b.Source, true}, vertex{b.Destination, b.ToExchange})
-	}
+// It follows only the bindings of what it reaches, which in a large virtual host are few.
+func (o *outline) narrow(broker *core.Broker, vhost, text string) {
+	forwarders := map[vertex][]vertex{}
 	for from, to := range o.forwards {
-		link(from, to)
+		forwarders[to] = append(forwarders[to], from)
+	}
+	downstream := func(v vertex) (next []vertex) {
+		if to, forwards := o.forwards[v]; forwards {
+			next = append(next, to)
+		}
+		if v.isExchange {
+			for b := range broker.BindingsFrom(vhost, v.name) {
+				next = append(next, vertex{b.Destination, b.ToExchange})
+			}
+		}
+		return next
+	}
+	upstream := func(v vertex) []vertex {
+		next := slices.Clone(forwarders[v])
+		for b := range broker.BindingsTo(vhost, v.name, v.isExchange) {
+			next = append(next, vertex{b.Source, true})
+		}
+		return next
 	}
 	var matches []vertex
 	for _, c := range o.candidates {
@@ -72,11 +84,11 @@ func (o *outline) narrow(text string, bindings iter.Seq[*core.BindingInfo]) {
 	o.candidates = slices.DeleteFunc(o.candidates, func(c candidate) bool { return !below[c.vertex] && !above[c.vertex] })
 }
 
-func reach(from []vertex, edges map[vertex][]vertex) map[vertex]bool {
+func reach(from []vertex, edges func(vertex) []vertex) map[vertex]bool {
 	reached := map[vertex]bool{}
 	for pending := slices.Clone(from); len(pending) > 0; pending = pending[1:] {
 		if v := pending[0]; !reached[v] {
-			reached[v], pending = true, append(pending, edges[v]...)
+			reached[v], pending = true, append(pending, edges(v)...)
 		}
 	}
 	return reached

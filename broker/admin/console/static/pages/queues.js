@@ -65,10 +65,10 @@ export const queuesPage = (view) => [
 export const oldest = (queue) => (queue.oldest_message_at ? age(queue.oldest_message_at) : muted('–'));
 
 const kinds = {
-  quorum: 'Quorum: keeps every message',
-  classic: 'Classic: keeps persistent ones',
-  transient: 'Transient: gone on restart',
-  stream: 'Stream: can be read again',
+  quorum: 'Quorum: keeps all',
+  classic: 'Classic: keeps persistent',
+  transient: 'Transient: not durable',
+  stream: 'Stream: can be replayed',
 };
 
 async function addQueue(chosen) {

@@ -107,9 +107,12 @@ func (t *taking) run(parent context.Context, to Location) (*Manifest, error) {
 	}
 	m, err := t.store(ctx)
 	if err != nil {
-		err = watched.explain(err)
+		cause := watched.explain(err)
 		t.cleanUp(parent)
-		return nil, err
+		if errors.As(err, new(memberError)) {
+			return nil, memberError{cause} // It is still the member's fault if it has fallen silent.
+		}
+		return nil, cause
 	}
 	_ = t.to.Delete(ctx, t.key(startedName)) // If it stays, pruning removes it.
 	return m, nil

@@ -5,13 +5,13 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/hex"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"iter"
 	"net/http"
 	"net/url"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/warren-mq/warren/broker/control"
@@ -28,13 +28,17 @@ type filler struct {
 	batch journal.Batch
 	// records counts those of the batch, and pending the messages among them.
 	records, pending int64
-	sent             int64
 	err              error
 }
 
 func (r *run) fill(ctx context.Context, target control.RestoreTarget) error {
 	f := &filler{run: r, ctx: ctx, target: target}
+	skip := target.Done
 	err := r.inOrder(r.lanes[target.Source], func(m store.Stored) bool {
+		if skip > 0 {
+			skip--
+			return true
+		}
 		if m.Note != (journal.Note{}) {
 			f.batch.Annotate(0, 0, m.Note)
 		}
@@ -53,11 +57,7 @@ func (r *run) fill(ctx context.Context, target control.RestoreTarget) error {
 		f.flush()
 	}
 	if err := cmp.Or(f.err, err); err != nil {
-		var total int64
-		for _, lane := range r.lanes[target.Source] {
-			total += lane.Count
-		}
-		return fmt.Errorf("%q was not restored whole, and is sure of only %d of its %d messages: %w", target.Name, f.sent, total, err)
+		return fmt.Errorf("%q was not restored whole, and is sure of only %d of its %d messages: %w", target.Name, f.target.Done, r.request.Messages[target.Source], err)
 	}
 	return nil
 }
@@ -106,7 +106,7 @@ func (f *filler) added() bool {
 func (f *filler) flush() {
 	f.err = f.send()
 	if f.err == nil {
-		f.sent += f.pending
+		f.target.Done += f.pending
 		f.messages.Add(f.pending)
 	}
 	// The buffer is not used again, since a request that failed may still be reading it.
@@ -117,10 +117,11 @@ func (f *filler) flush() {
 func (f *filler) send() error {
 	var id control.MovedID
 	_, _ = rand.Read(id[:]) // It never fails.
-	query := url.Values{
-		"vhost": {f.vhost}, "name": {f.target.Name}, "exchange": {strconv.FormatBool(f.target.Exchange)},
-		"id": {strconv.FormatUint(f.target.ID, 10)}, "batch": {hex.EncodeToString(id[:])},
+	target, err := json.Marshal(f.target)
+	if err != nil {
+		return err
 	}
+	query := url.Values{"vhost": {f.vhost}, "target": {string(target)}, "batch": {hex.EncodeToString(id[:])}}
 	var deadline time.Time
 	for {
 		_, err := f.call(f.ctx, http.MethodPost, control.RestoreBatchPath+"?"+query.Encode(), f.batch.Data)

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -22,7 +21,6 @@ import (
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/queue"
 	"github.com/warren-mq/warren/broker/store"
-	"github.com/warren-mq/warren/broker/store/disk"
 )
 
 const (
@@ -70,12 +68,12 @@ func (r *Restore) Run(ctx context.Context) (*Result, error) {
 	if err := r.checkLogin(ctx); err != nil {
 		return nil, err
 	}
-	folder, err := os.MkdirTemp("", "warren-restore-")
+	folder, remove, err := makeTempFolder()
 	if err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(folder)
-	run := &run{Restore: r, extract: store.NewExtract(disk.OS(folder)), lanes: map[uint64][]journal.LaneInfo{}}
+	defer remove()
+	run := &run{Restore: r, extract: store.NewExtract(folder), lanes: map[uint64][]journal.LaneInfo{}}
 	defer run.extract.Close()
 	m, err := backup.Extract(ctx, r.From, r.Name, run.extract, run.choose)
 	if err != nil {
@@ -101,12 +99,13 @@ func (r *run) choose(m *backup.Manifest) (chosen []journal.LaneInfo, err error) 
 	if err != nil {
 		return nil, fmt.Errorf("backup %s: %w", m.Name, err)
 	}
-	r.request = control.Restoration{Selection: r.Selection, Metadata: metadata, First: map[uint64]uint64{}}
+	r.request = control.Restoration{Selection: r.Selection, Backup: m.Name, Metadata: metadata, First: map[uint64]uint64{}, Messages: map[uint64]int64{}}
 	for _, lane := range r.extract.Lanes() {
 		owner := queue.Owner(lane.ID)
 		if _, side := lane.ID.Main(); side == 0 && ids[owner] {
 			chosen, r.lanes[owner] = append(chosen, lane), append(r.lanes[owner], lane)
 			r.request.First[owner] = lane.First
+			r.request.Messages[owner] += lane.Count
 		}
 	}
 	return chosen, nil
@@ -152,6 +151,9 @@ func (r *run) fillAll(ctx context.Context, targets []control.RestoreTarget) erro
 	const most = 20
 	if len(failures) > most {
 		failures = append(failures[:most], fmt.Errorf("and %d more were not restored whole", len(failures)-most))
+	}
+	if ctx.Err() != nil && len(failures) > 0 {
+		failures = append(failures, errors.New("run the same command again to go on from there"))
 	}
 	return errors.Join(failures...)
 }

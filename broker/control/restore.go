@@ -5,7 +5,7 @@ const (
 	// RestorePath takes a Restoration, and answers with Prepared.
 	RestorePath = "/api/restore"
 	// RestoreBatchPath takes records of the log: puts, each after its note if it has one, and ids.
-	// Its query names a target by vhost, name, exchange and id, and the batch by a MovedID in hexadecimal.
+	// Its query has the vhost, the target in JSON, and the batch's MovedID in hexadecimal.
 	RestoreBatchPath = "/api/restore-batch"
 )
 
@@ -26,10 +26,14 @@ type Selection struct {
 // Restoration asks a broker to make what it lacks of a selection.
 type Restoration struct {
 	Selection
+	// Backup is the name of the backup.
+	Backup string `json:"backup"`
 	// Metadata is the selection's keys and values, as the log stores them.
 	Metadata map[string][]byte `json:"metadata"`
 	// First has the number of the first message of each queue and exchange that holds any, by its id in the backup.
 	First map[uint64]uint64 `json:"first"`
+	// Messages has how many each of those holds.
+	Messages map[uint64]int64 `json:"messages"`
 }
 
 // Prepared says what a Restoration has made, and where its messages are to go.
@@ -56,9 +60,12 @@ type RestoredObjects struct {
 type RestoreTarget struct {
 	Name     string `json:"name"`
 	Exchange bool   `json:"exchange,omitempty"`
-	// Source is its id in the backup, and ID that in the broker.
+	// Source is its id in that Backup, and ID that in the broker.
+	Backup string `json:"backup"`
 	Source uint64 `json:"source"`
 	ID     uint64 `json:"id"`
 	// Created says that it is new, and so is to get its deduplication ids too.
 	Created bool `json:"created,omitempty"`
+	// Done is how many of its messages have been restored: by an earlier run that stopped, or by the batches before this one.
+	Done int64 `json:"done,omitempty"`
 }

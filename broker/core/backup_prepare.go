@@ -21,6 +21,9 @@ type preparation struct {
 	streams  map[uint64]map[string][]byte // the values under stream.Prefix, by owner
 	vhost    *VHost
 	result   control.Prepared
+	// resumes says that an earlier restore from this backup stopped half way. Unless one did, occupied is the refusal.
+	resumes  bool
+	occupied error
 }
 
 // PrepareRestore returns the step of a Change that readies the broker for part of a backup, and fills in the result.
@@ -35,6 +38,9 @@ func PrepareRestore(request *control.Restoration, result *control.Prepared) (app
 			if err := step(); err != nil {
 				return err
 			}
+		}
+		if p.occupied != nil && !p.resumes {
+			return p.occupied
 		}
 		*result = p.result
 		return nil
@@ -222,24 +228,6 @@ func (p *preparation) makeExchanges() error {
 		}
 		return nil
 	})
-}
-
-// addTarget refuses a queue that holds messages, if the backup has any for it.
-func (p *preparation) addTarget(source uint64, q *Queue, created bool) error {
-	if _, hasMessages := p.request.First[source]; hasMessages && !created {
-		q.mu.Lock()
-		held := q.heldCounts().Held()
-		q.mu.Unlock()
-		what := fmt.Stringer(q)
-		if q.role == holding {
-			what = q.holder
-		}
-		if held > 0 {
-			return refuse("%s holds %d message(s), which a restore never mixes with; empty it, or restore under another name", what, held)
-		}
-	}
-	p.result.Targets = append(p.result.Targets, control.RestoreTarget{Name: q.name, Exchange: q.role == holding, Source: source, ID: q.id, Created: created})
-	return nil
 }
 
 // makeBindings passes over those with an end that is gone. A queue that was only emptied keeps the bindings that it has.

@@ -10,7 +10,8 @@ import (
 // A refill is one batch of a backup's messages and ids, on its way into one queue.
 type refill struct {
 	*Batch
-	queue *Queue
+	queue  *Queue
+	target control.RestoreTarget
 	// notes[i] belongs to publications[i].
 	notes []journal.Note
 	seen  []journal.ID
@@ -19,12 +20,12 @@ type refill struct {
 // Refill adds records from a backup to a target of PrepareRestore, and returns once they are committed.
 // The messages keep their times. A batch that comes again, as after a change of leader, is added once.
 func (b *Broker) Refill(vhost string, target control.RestoreTarget, batch control.MovedID, records []byte) error {
-	r := refill{Batch: b.NewBatch()}
+	r := refill{Batch: b.NewBatch(), target: target}
 	defer r.Close()
 	if err := r.decode(records); err != nil {
 		return err
 	}
-	if err := r.find(vhost, target); err != nil {
+	if err := r.find(vhost); err != nil {
 		return err
 	}
 	if len(r.publications) > 0 {
@@ -85,7 +86,8 @@ func (r *refill) addMessage(payload []byte) error {
 }
 
 // find returns with the topology held.
-func (r *refill) find(vhost string, target control.RestoreTarget) error {
+func (r *refill) find(vhost string) error {
+	target := r.target
 	r.broker.mu.RLock()
 	v := r.broker.vhosts[vhost]
 	r.broker.mu.RUnlock()
@@ -122,6 +124,7 @@ func (r *refill) fill(w *work, batch journal.Digest) (err error) {
 	if len(r.publications) == 0 || q.state.HasMoved(step, r.publications[0].message, batch) {
 		return nil
 	}
+	err = q.continueRestore(r.target)
 	for i := range r.publications {
 		p := &r.publications[i]
 		if err == nil {
@@ -149,6 +152,7 @@ func (r *refill) place(w *work, m *message.Message, note journal.Note) error {
 	default:
 		placement = q.state.Refill(step, m, note)
 	}
+	q.restored.done++
 	if placement.Seq != 0 {
 		r.placements = append(r.placements, placement)
 	}

@@ -278,6 +278,7 @@ func (b *Batch) enqueue(w *work, p *publication) {
 	if p.moved != nil {
 		targets = b.admitMoved(w, p, targets)
 	}
+	published := p.fresh || p.moved != nil
 	for _, q := range targets {
 		var placement journal.Placement
 		switch {
@@ -287,6 +288,7 @@ func (b *Batch) enqueue(w *work, p *publication) {
 			w.ticket = max(w.ticket, q.ticket)
 		case q.stream != nil:
 			placement = q.stream.Append(m)
+			q.published = q.published || published
 			if p.fresh {
 				q.state.Remember(step, m)
 			}
@@ -303,6 +305,7 @@ func (b *Batch) enqueue(w *work, p *publication) {
 			} else {
 				placement = q.state.Enqueue(step, m)
 			}
+			q.published = q.published || published
 			if p.past == Doubtful && placement.Seq == 0 {
 				q.state.SuspectLast()
 			}

@@ -88,6 +88,7 @@ func (q *Queue) purgeSome(w *work) (count int64, more *queue.Scan) {
 	if q.ended {
 		return 0, nil
 	}
+	q.restored = nil
 	count, more = q.state.PurgeDelayed(&w.step)
 	if more == nil {
 		count += q.state.Purge(&w.step)

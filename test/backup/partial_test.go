@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"net/url"
 	"os"
 	"reflect"
 	"slices"
@@ -179,7 +180,7 @@ func TestARestoreRefusesBadRequests(t *testing.T) {
 	publish(t, b.Channel(t), "orders", 0, 1, 10)
 	api[any](t, to, http.MethodPut, "users/watcher", `{"password":"pw","tags":"monitoring,policymaker"}`)
 	watcher := backup.Broker{Username: "watcher", Password: "pw"}
-	batch := control.RestoreBatchPath + "?vhost=/&name=orders&id=999&batch=" + strings.Repeat("ab", 16)
+	batch := control.RestoreBatchPath + "?vhost=/&target=" + url.QueryEscape(`{"name":"orders","id":999}`) + "&batch=" + strings.Repeat("ab", 16)
 	for _, c := range []struct {
 		as               backup.Broker
 		path, body, want string
@@ -188,7 +189,7 @@ func TestARestoreRefusesBadRequests(t *testing.T) {
 		{watcher, batch, "", "must be an administrator"},
 		{to, control.RestorePath, `{"vhost":"/","metadata":{"lease/1":""}}`, "unknown kind"},
 		{to, control.RestorePath, `{"vhost":"/","metadata":{"queue/1":"e30h"}}`, "cannot be read"},
-		{to, control.RestoreBatchPath, "", "needs the id"},
+		{to, control.RestoreBatchPath, "", "needs a target"},
 		{to, batch, "", "has been deleted"},
 		{to, batch, "\x03\x00\x00\x09cut", "malformed"},
 		{to, batch, "\x03\x00\x00\x03bad", "cannot be restored"},

@@ -2,9 +2,9 @@ package httpapi
 
 import (
 	"encoding/hex"
+	"encoding/json"
 	"log/slog"
 	"net/http"
-	"strconv"
 
 	"github.com/warren-mq/warren/broker/admin/importexport"
 	"github.com/warren-mq/warren/broker/control"
@@ -46,16 +46,16 @@ func (r *request) refill() error {
 		return err
 	}
 	query := r.URL.Query()
-	id, idErr := strconv.ParseUint(query.Get("id"), 10, 64)
+	var target control.RestoreTarget
+	targetErr := json.Unmarshal([]byte(query.Get("target")), &target)
 	batch, batchErr := hex.DecodeString(query.Get("batch"))
-	if idErr != nil || batchErr != nil || len(batch) != len(control.MovedID{}) {
-		return badRequest("the query needs the id of a target, and that of the batch")
+	if targetErr != nil || batchErr != nil || len(batch) != len(control.MovedID{}) {
+		return badRequest("the query needs a target, and the id of the batch")
 	}
 	records, err := r.read(control.RestoreBatchBytes + r.messageLimit())
 	if err != nil {
 		return err
 	}
-	target := control.RestoreTarget{Name: query.Get("name"), Exchange: r.flag("exchange"), ID: id}
 	return r.caller.Refill(query.Get("vhost"), target, control.MovedID(batch), records)
 }
 

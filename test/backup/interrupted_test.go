@@ -1,0 +1,150 @@
+package backup_test
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"net/http"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+	"testing"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warren-mq/warren/backup"
+	"github.com/warren-mq/warren/backup/partial"
+	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/broker/store/disk"
+	"github.com/warren-mq/warren/test/poll"
+	"github.com/warren-mq/warren/test/testbroker"
+)
+
+// threeBatches is a number of messages that a restore sends in three batches.
+const threeBatches = 2*control.RestoreBatchRecords + 10
+
+// restoreWith calls meanwhile once the broker has taken two batches. That may stop the restore as a kill would, with the answer unread.
+func restoreWith(t *testing.T, from backup.Folder, to backup.Broker, part control.Selection, meanwhile func(kill func())) error {
+	ctx, kill := context.WithCancel(t.Context())
+	defer kill()
+	to.Client = &http.Client{Transport: &answerLosing{lose: func() { meanwhile(kill) }}}
+	restore := partial.Restore{From: from, Selection: part, To: func(context.Context) (backup.Broker, error) { return to, nil }}
+	_, err := restore.Run(ctx)
+	return err
+}
+
+func TestARestoreThatIsInterrupted(t *testing.T) {
+	t.Parallel()
+	b, from := testbroker.Start(t), backup.Folder(t.TempDir())
+	to, channel := asGuest(b.Endpoints), b.Channel(t)
+	publish(t, channel, "orders", 0, threeBatches, 16)
+	take(t, to, from, backup.Options{})
+	as := func(name string) control.Selection { return control.Selection{VHost: "/", Queue: "orders", As: name} }
+	killed := func(kill func()) { kill() }
+	const part = 2 * control.RestoreBatchRecords
+
+	t.Run("goes on when it is run again", func(t *testing.T) {
+		expectError(t, restoreWith(t, from, to, as("resumed"), killed), "run the same command again")
+		result, err := restorePart(t, from, to, as("resumed"))
+		must(t, err)
+		if result.Messages != threeBatches-part {
+			t.Errorf("the second run sent %d messages", result.Messages)
+		}
+		_, err = restorePart(t, from, to, as("resumed"))
+		expectError(t, err, "nothing was restored", "holds 8202 message")
+		expectExactly(t, channel, "resumed", 0, threeBatches)
+	})
+	t.Run("starts again after a purge", func(t *testing.T) {
+		expectError(t, restoreWith(t, from, to, as("purged"), killed), "not restored whole")
+		_, err := channel.QueuePurge("purged", false)
+		must(t, err)
+		_, err = restorePart(t, from, to, as("purged"))
+		must(t, err)
+		expectExactly(t, channel, "purged", 0, threeBatches)
+	})
+	t.Run("puts nothing behind a publisher's message", func(t *testing.T) {
+		err := restoreWith(t, from, to, as("met"), func(func()) { publish(t, channel, "met", part, part+1, 16) })
+		expectError(t, err, "only 8192 of its 8202", "has been published to")
+		_, err = restorePart(t, from, to, as("met"))
+		expectError(t, err, "nothing was restored")
+		expectExactly(t, channel, "met", 0, part+1)
+	})
+	t.Run("repeats nothing beside another", func(t *testing.T) {
+		var other error
+		err := restoreWith(t, from, to, as("twice"), func(func()) { _, other = restorePart(t, from, to, as("twice")) })
+		must(t, other)
+		expectError(t, err, "another restore")
+		expectExactly(t, channel, "twice", 0, threeBatches)
+	})
+}
+
+// twoBatches lets no more than that reach the broker.
+type twoBatches struct{ batches atomic.Int32 }
+
+func (b *twoBatches) RoundTrip(r *http.Request) (*http.Response, error) {
+	if r.URL.Path == control.RestoreBatchPath && b.batches.Add(1) > 2 {
+		return nil, backup.ErrRefused
+	}
+	return http.DefaultTransport.RoundTrip(r)
+}
+
+func TestAStoppedRestoreOfAVirtualHostKeepsWhatItFinished(t *testing.T) {
+	t.Parallel()
+	b, from := testbroker.Start(t), backup.Folder(t.TempDir())
+	queues := []string{"a", "b", "c", "d", "e", "f", "g", "h"}
+	for _, queue := range queues {
+		publish(t, b.Channel(t), queue, 0, 3, 16)
+	}
+	take(t, asGuest(b.Endpoints), from, backup.Options{})
+	other, all := testbroker.Start(t), control.Selection{VHost: "/"}
+	cut := asGuest(other.Endpoints)
+	cut.Client = &http.Client{Transport: new(twoBatches)}
+	_, err := restorePart(t, from, cut, all)
+	expectError(t, err, "not restored whole")
+	result, err := restorePart(t, from, asGuest(other.Endpoints), all)
+	must(t, err)
+	if result.Messages != 3*6 {
+		t.Errorf("the second run sent %d messages", result.Messages)
+	}
+	for _, queue := range queues {
+		expectExactly(t, other.Channel(t), queue, 0, 3)
+	}
+}
+
+func TestDeadLettersDoNotStopARestore(t *testing.T) {
+	t.Parallel()
+	b, from := testbroker.Start(t), backup.Folder(t.TempDir())
+	to, channel := asGuest(b.Endpoints), b.Channel(t)
+	publish(t, channel, "dead", 0, threeBatches, 16)
+	_, err := channel.QueueDeclare("work", true, false, false, false, amqp.Table{"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "copy"})
+	must(t, err)
+	confirmed(t, channel, "", "work", numbered(0, 16))
+	m, _, err := channel.Get("work", false)
+	must(t, err)
+	take(t, to, from, backup.Options{})
+	must(t, restoreWith(t, from, to, control.Selection{VHost: "/", Queue: "dead", As: "copy"}, func(func()) {
+		must(t, m.Reject(false))
+		poll.Until(t, "the dead letter has arrived", func() bool { return count(t, channel, "copy") > 2*control.RestoreBatchRecords })
+	}))
+	if held := count(t, channel, "copy"); held != threeBatches+1 {
+		t.Errorf("the queue holds %d messages", held)
+	}
+}
+
+func TestARestoreRemovesTheCopiesOfOneThatWasKilled(t *testing.T) {
+	b, temp := testbroker.Start(t), t.TempDir()
+	t.Setenv("TMPDIR", temp)
+	for _, name := range []string{"warren-restore-killed", "warren-restore-running", "unrelated"} {
+		must(t, os.MkdirAll(filepath.Join(temp, name, "0000000001"), 0o700))
+	}
+	lock, err := disk.OS(filepath.Join(temp, "warren-restore-running")).Lock()
+	must(t, err)
+	defer lock.Close()
+	_, err = restorePart(t, backup.Folder(temp+"/unrelated"), asGuest(b.Endpoints), control.Selection{VHost: "/"})
+	expectError(t, err, "holds no backup")
+	for name, gone := range map[string]bool{"warren-restore-killed": true, "warren-restore-running": false, "unrelated": false} {
+		if _, err := os.Stat(filepath.Join(temp, name)); errors.Is(err, fs.ErrNotExist) != gone {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}

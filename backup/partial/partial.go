@@ -49,6 +49,8 @@ type Result struct {
 	VHost    string                  `json:"vhost"`
 	Created  control.RestoredObjects `json:"created"`
 	Messages int64                   `json:"messages"`
+	// Earlier is how many more a run that stopped had restored.
+	Earlier int64 `json:"earlier,omitempty"`
 	// Omitted says what could not be.
 	Omitted []string `json:"omitted,omitempty"`
 }
@@ -85,7 +87,11 @@ func (r *Restore) Run(ctx context.Context) (*Result, error) {
 	}
 	run.vhost = prepared.VHost
 	err = run.fillAll(ctx, prepared.Targets)
-	return &Result{m.Name, m.Time, prepared.VHost, prepared.Created, run.messages.Load(), prepared.Omitted}, err
+	var earlier int64
+	for _, target := range prepared.Targets {
+		earlier += target.Done
+	}
+	return &Result{m.Name, m.Time, prepared.VHost, prepared.Created, run.messages.Load(), earlier, prepared.Omitted}, err
 }
 
 // checkLogin spares a long download to one whom the broker would refuse. Only an administrator may list the users.

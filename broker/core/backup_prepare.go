@@ -21,6 +21,10 @@ type preparation struct {
 	streams  map[uint64]map[string][]byte // the values under stream.Prefix, by owner
 	vhost    *VHost
 	result   control.Prepared
+	// settings are those of a virtual host that it has made.
+	settings *topology.VHostSettings
+	// filled has the queue of each target that is to get messages, by the target's place.
+	filled map[int]*Queue
 	// resumes says that an earlier restore from this backup stopped half way. Unless one did, occupied is the refusal.
 	resumes  bool
 	occupied error
@@ -28,19 +32,16 @@ type preparation struct {
 
 // PrepareRestore returns the step of a Change that readies the broker for part of a backup, and fills in the result.
 func PrepareRestore(request *control.Restoration, result *control.Prepared) (apply func(*Change) error, err error) {
-	p := &preparation{request: request, byPrefix: map[string][]storedEntry{}, streams: map[uint64]map[string][]byte{}}
+	p := &preparation{request: request, byPrefix: map[string][]storedEntry{}, streams: map[uint64]map[string][]byte{}, filled: map[int]*Queue{}}
 	if err := p.decode(); err != nil {
 		return nil, err
 	}
 	return func(c *Change) error {
 		p.Change, c.KeepMessages = c, true
-		for _, step := range []func() error{p.makeVHost, p.makePolicies, p.makeQueues, p.makeExchanges, p.makeBindings} {
+		for _, step := range []func() error{p.makeVHost, p.makePolicies, p.makeQueues, p.makeExchanges, p.makeBindings, p.limitQueues, p.start} {
 			if err := step(); err != nil {
 				return err
 			}
-		}
-		if p.occupied != nil && !p.resumes {
-			return p.occupied
 		}
 		*result = p.result
 		return nil
@@ -102,7 +103,7 @@ func (p *preparation) makeVHost() (err error) {
 		if _, err := p.PutVHost(name, ""); err != nil {
 			return err
 		}
-		if err := each(p, vhostPrefix, func(_ uint64, v *storedVHost) error { return p.ConfigureVHost(name, v.VHostSettings) }); err != nil {
+		if err := each(p, vhostPrefix, p.configure); err != nil {
 			return err
 		}
 		if err := each(p, userPrefix, p.grant); err != nil {
@@ -111,6 +112,21 @@ func (p *preparation) makeVHost() (err error) {
 	}
 	p.vhost, err = p.VHost(name)
 	return err
+}
+
+// configure leaves out the limit on queues, which may have been lowered to below the number that there were.
+func (p *preparation) configure(_ uint64, stored *storedVHost) error {
+	p.settings = &stored.VHostSettings
+	settings := stored.VHostSettings
+	settings.Limits.Queues = nil
+	return p.ConfigureVHost(p.result.VHost, settings)
+}
+
+func (p *preparation) limitQueues() error {
+	if p.settings == nil {
+		return nil
+	}
+	return p.ConfigureVHost(p.result.VHost, *p.settings)
 }
 
 // grant gives a user back the rights that went with a deleted virtual host. Nobody gains any in a copy.

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/warren-mq/warren/broker/control"
@@ -40,38 +41,50 @@ func (p *preparation) addTarget(source uint64, q *Queue, created bool) error {
 		if err := p.findStart(q, &target); err != nil {
 			return err
 		}
-		p.after = append(p.after, func() {
-			q.mu.Lock()
-			defer q.mu.Unlock()
-			q.restored, q.published = progressOf(target), false
-		})
+		p.filled[len(p.result.Targets)] = q
 	}
 	p.result.Targets = append(p.result.Targets, target)
 	return nil
 }
 
-// findStart sets where the restore of a target begins.
+// findStart sets how far an earlier restore of a target came.
 func (p *preparation) findStart(q *Queue, target *control.RestoreTarget) error {
 	if target.Created {
 		return nil
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	begun := q.restored.isOf(*target) && !q.published
-	if begun && q.restored.done < p.request.Messages[target.Source] {
-		p.resumes, target.Created = true, q.restored.created
+	var refusal error
+	if held := q.heldCounts().Held(); held > 0 {
+		refusal = refuse("%s holds %d message(s), which a restore never mixes with; empty it, or restore under another name", q.shown(), held)
 	}
-	held := q.heldCounts().Held()
-	if held == 0 {
-		return nil
-	}
-	refusal := refuse("%s holds %d message(s), which a restore never mixes with; empty it, or restore under another name", q.shown(), held)
-	if !begun {
+	if !q.restored.isOf(*target) || q.published {
 		return refusal
 	}
 	target.Done = q.restored.done
-	if target.Done >= p.request.Messages[target.Source] {
-		p.occupied = refusal
+	if target.Done < p.request.Messages[target.Source] {
+		p.resumes, target.Created = true, q.restored.created
+	} else {
+		p.occupied = cmp.Or(p.occupied, refusal)
+	}
+	return nil
+}
+
+// start has the queues expect their batches. After a restore that was finished, the next begins anew.
+func (p *preparation) start() error {
+	if p.occupied != nil && !p.resumes {
+		return p.occupied
+	}
+	for i, q := range p.filled {
+		target := &p.result.Targets[i]
+		if !p.resumes {
+			target.Done = 0
+		}
+		p.after = append(p.after, func() {
+			q.mu.Lock()
+			defer q.mu.Unlock()
+			q.restored, q.published = progressOf(*target), false
+		})
 	}
 	return nil
 }

@@ -148,7 +148,7 @@ func (r *refill) place(w *work, m *message.Message, note journal.Note) error {
 	case q.role == holding:
 		placement = q.state.EnqueueDelayed(step, m, max(note.Due, step.Now))
 	case !q.state.HasRoom(step, 1, int64(len(m.Body()))):
-		return refuse("%s is full, with %d messages", q, q.state.Counts().Held())
+		return refuse("%s is full, with %d messages; once it has room, run the restore again for the rest", q, q.state.Counts().Held())
 	default:
 		placement = q.state.Refill(step, m, note)
 	}

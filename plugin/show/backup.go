@@ -26,6 +26,9 @@ func Backup(out io.Writer, b control.BackupResult, location string) {
 func Restored(out io.Writer, r *partial.Result) {
 	fmt.Fprintf(out, "Restored %s to virtual host %s, from backup %s of %s.\n",
 		Count(r.Messages, "message"), Text(r.VHost), r.Backup, r.Time.Format(time.RFC3339))
+	if r.Earlier > 0 {
+		fmt.Fprintf(out, "It went on from a restore that had stopped after %s.\n", Count(r.Earlier, "message"))
+	}
 	var made []string
 	for _, kind := range []struct {
 		count int

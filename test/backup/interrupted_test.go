@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -147,4 +148,34 @@ func TestARestoreRemovesTheCopiesOfOneThatWasKilled(t *testing.T) {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
+}
+
+func TestLimitsThatWereLoweredKeepNothingFromComingBack(t *testing.T) {
+	t.Parallel()
+	b, from := testbroker.Start(t), backup.Folder(t.TempDir())
+	to, channel := asGuest(b.Endpoints), b.Channel(t)
+	publish(t, channel, "capped", 0, 5, 16)
+	publish(t, channel, "other", 0, 1, 16)
+	api[any](t, to, http.MethodPut, "vhost-limits/%2F/max-queues", `{"value":1}`)
+	take(t, to, from, backup.Options{})
+
+	_, err := restorePart(t, from, to, control.Selection{VHost: "/", As: "copy"})
+	must(t, err)
+	api[any](t, to, http.MethodPut, "permissions/copy/guest", `{"configure":".*","read":".*","write":".*"}`)
+	_, err = to.Do(t.Context(), http.MethodPut, to.Members[0]+"/api/queues/copy/third", strings.NewReader(`{"durable":true}`))
+	expectError(t, err, "queue limit")
+
+	_, err = channel.QueuePurge("capped", false)
+	must(t, err)
+	api[any](t, to, http.MethodPut, "policies/%2F/cap", `{"pattern":"capped","definition":{"max-length":3}}`)
+	capped := control.Selection{VHost: "/", Queue: "capped"}
+	_, err = restorePart(t, from, to, capped)
+	expectError(t, err, "is full")
+	expectExactly(t, channel, "capped", 0, 3)
+	result, err := restorePart(t, from, to, capped)
+	must(t, err)
+	if result.Earlier != 3 || result.Messages != 2 {
+		t.Errorf("the second run is %+v", result)
+	}
+	expectExactly(t, channel, "capped", 3, 5)
 }

@@ -24,6 +24,16 @@ type Stream struct {
 	Positions []Position `json:"positions"`
 }
 
+// Last is the position with the most lag. It is zero if none has any.
+func (s *Stream) Last() (last Position) {
+	for _, p := range s.Positions {
+		if p.Lag > last.Lag {
+			last = p
+		}
+	}
+	return last
+}
+
 // Position is how far the consumers with one name have acknowledged a stream.
 type Position struct {
 	Name string `json:"name"`

@@ -190,6 +190,9 @@ func (c *Consumer) Status() (active bool, timeout int64, unacked int) {
 func (c *Consumer) StuckFor() int64 {
 	c.queue.mu.Lock()
 	defer c.queue.mu.Unlock()
+	if c.reader != nil {
+		return c.reader.StuckFor(now())
+	}
 	return c.queue.state.StuckFor(c.state, now())
 }
 

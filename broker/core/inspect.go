@@ -155,7 +155,7 @@ func (q *Queue) info() (QueueInfo, bool) {
 	settings := q.state.Settings()
 	oldest, exact := q.state.Oldest()
 	return QueueInfo{
-		Oldest: oldest, OldestExact: exact, Stuck: q.state.Stuck(now()), Blocked: q.account.Alarm(), WaitsForStorage: strings.HasPrefix(q.waitingReason, shortagePrefix),
+		Oldest: oldest, OldestExact: exact, Stuck: q.stuck(), Blocked: q.account.Alarm(), WaitsForStorage: strings.HasPrefix(q.waitingReason, shortagePrefix),
 		Overflow: settings.Overflow, HasTTL: settings.MessageTTL != queue.Unlimited, DelaysRetries: settings.Retry.Min > 0,
 		VHost: q.vhost.name, QueueSpec: q.spec, ID: q.id, Type: settings.Type, DeadLetter: q.deadLetter, ManagedBy: q.ownership.ManagedBy,
 		Counts: q.heldCounts(), Totals: q.heldTotals(), Stream: q.streamInfo(), WaitingReason: q.waitingReason, Governance: Governance{q.match, q.declared()},

@@ -21,6 +21,14 @@ func (q *Queue) heldCounts() queue.Counts {
 	return counts
 }
 
+// stuck says which of the locked queue's consumers have stopped.
+func (q *Queue) stuck() queue.Stuck {
+	if q.stream != nil {
+		return q.stream.Stuck(now())
+	}
+	return q.state.Stuck(now())
+}
+
 // heldTotals says what has happened to the locked queue.
 func (q *Queue) heldTotals() queue.Totals {
 	totals := q.state.Totals()

@@ -24,6 +24,7 @@ type Reader struct {
 	ahead      messages
 	aheadBytes int64
 	unacked    int
+	watch      queue.Watch
 	// position is nil unless its acknowledgements count for one.
 	position *position
 
@@ -147,9 +148,25 @@ func (r *Reader) Active() bool { return r.index > 0 && r.next > 0 }
 // Unacked is the number of deliveries that the reader has yet to settle.
 func (r *Reader) Unacked() int { return r.unacked }
 
+// StuckFor is how many milliseconds the reader has been stuck, or 0.
+func (r *Reader) StuckFor(now int64) int64 { return r.watch.StuckFor(now, r.unacked > 0) }
+
+// Stuck sums up the readers that hold messages and settle none.
+func (s *Stream) Stuck(now int64) (stuck queue.Stuck) {
+	for _, r := range s.readers.all {
+		if pause := r.StuckFor(now); pause > 0 {
+			stuck.Consumers++
+			stuck.Unacked += int64(r.unacked)
+			stuck.Longest = max(stuck.Longest, pause)
+		}
+	}
+	return stuck
+}
+
 // Settle returns the credit of one delivery. Nothing is ever sent again, whatever the outcome.
 func (s *Stream) Settle(r *Reader, seq uint64, outcome queue.Outcome) {
 	r.unacked--
+	r.watch.Settled()
 	if outcome == queue.Acknowledged {
 		s.totals.Acknowledged++
 	}

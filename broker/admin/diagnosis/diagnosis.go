@@ -12,7 +12,7 @@ import (
 
 // Trend is what has happened to a queue over the last few seconds, in messages a second.
 type Trend struct {
-	// Growth is the change in depth, which counts every message that the queue holds.
+	// Growth is the change in depth, which counts every message that the queue holds. For a stream it is the change in the greatest lag.
 	Growth float64
 	// Finished messages were acknowledged, or delivered with no need for that.
 	Arrived, Finished, Requeued float64

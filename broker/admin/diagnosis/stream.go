@@ -16,12 +16,24 @@ var streamRules = []rule{
 			return fmt.Sprintf("Retention has removed %s that the consumer %q had not acknowledged.", count(f.Stream.FirstOffset-p.Offset, "message"), p.Name)
 		},
 	}, {
+		verdict(control.Stuck, control.StuckConsumer, control.Bad),
+		func(f Facts) bool { return f.halted() && f.Stream.Last().Lag > f.Stuck.Unacked },
+		Facts.stuckText,
+	}, {
+		verdict(control.Stuck, control.StuckConsumer, control.Warning),
+		func(f Facts) bool { return f.Stuck.Longest > 0 },
+		Facts.stuckText,
+	}, {
 		verdict(control.Stuck, control.NoConsumer, control.Warning),
 		func(f Facts) bool { return f.unattended() != nil },
 		func(f Facts) string {
 			p := f.unattended()
 			return fmt.Sprintf("The consumer %q is not running, and has %s to read.", p.Name, count(p.Lag, "message"))
 		},
+	}, {
+		verdict(control.Growing, control.SlowConsumers, control.Warning),
+		Facts.fallsBehind,
+		func(f Facts) string { return f.lagText() + " It falls behind by " + rate(f.Growth) + "." },
 	}, {
 		verdict(control.Stuck, control.Damage, control.Warning),
 		func(f Facts) bool { return f.Counts.Damaged > 0 },
@@ -36,9 +48,26 @@ var streamRules = []rule{
 		verdict(control.KeepingUp, "", control.Fine),
 		func(Facts) bool { return true },
 		func(f Facts) string {
-			return "It retains " + count(f.Counts.Ready, "message") + ", for any consumer to read."
+			text := "It retains " + count(f.Counts.Ready, "message") + ", for any consumer to read."
+			if f.lags() {
+				text += " " + f.lagText()
+			}
+			return text
 		},
 	},
+}
+
+// lags reports whether a named consumer is behind by more than what arrives in a second.
+func (f Facts) lags() bool { return float64(f.Stream.Last().Lag) > f.Arrived }
+
+// fallsBehind leaves out a lag that grows faster than messages arrive, which is that of a consumer that has just started far back.
+func (f Facts) fallsBehind() bool {
+	return f.lags() && f.Growth > f.noise() && f.Growth <= f.Arrived+f.noise()
+}
+
+func (f Facts) lagText() string {
+	last := f.Stream.Last()
+	return fmt.Sprintf("The consumer %q has %s to read.", last.Name, count(last.Lag, "message"))
 }
 
 // overtaken is a position that retention has passed, or nil.

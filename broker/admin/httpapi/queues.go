@@ -146,7 +146,7 @@ var queueListing = listing[manage.Queue, *queueJSON]{
 		"message_bytes":                          byNumber(func(q *manage.Queue) int64 { return q.Counts.ReadyBytes }),
 		"oldest_message_age":                     byNumber((*manage.Queue).OldestAge),
 		"diagnosis.severity":                     byNumber(func(q *manage.Queue) float64 { return q.Facts().Urgency() }),
-		"diagnosis.growth":                       byNumber(func(q *manage.Queue) float64 { return q.Rate[stats.Held] }),
+		"diagnosis.growth":                       byNumber(func(q *manage.Queue) float64 { return q.Facts().Growth }),
 		"memory":                                 byNumber(func(q *manage.Queue) int64 { return q.Counts.Resident }),
 		"consumers":                              byNumber(func(q *manage.Queue) int64 { return q.Counts.Consumers }),
 		"message_stats.publish_details.rate":     byNumber(func(q *manage.Queue) float64 { return q.Rate[stats.In] }),

@@ -29,6 +29,8 @@ const (
 	Ready
 	Unacked
 	Held
+	// Lag is that of the named consumer which is furthest behind in a stream.
+	Lag
 	measures
 )
 

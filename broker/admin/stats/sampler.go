@@ -162,7 +162,11 @@ func (s *snapshot) measureVHost(name string) *control.Sample {
 	var rate Rate
 	for q := range s.broker.Queues(name) {
 		counts := CountsOf(q.Counts)
-		rate.Add(s.measureMessages(Queue(name, q.Name), q.ID, counts, ValuesOf(q.Totals, counts)))
+		values := ValuesOf(q.Totals, counts)
+		if q.Stream != nil {
+			values[Lag] = q.Stream.Last().Lag
+		}
+		rate.Add(s.measureMessages(Queue(name, q.Name), q.ID, counts, values))
 		s.ages.note(q, s.oldest)
 		Add(&sum, counts, control.Rates{})
 	}

@@ -11,8 +11,12 @@ func Facts(q *core.QueueInfo, r *Rate) diagnosis.Facts {
 	if r[Redelivered] == 0 && q.Counts.Delayed == 0 {
 		requeued = 0 // A consumer has left, and nothing is being tried again.
 	}
+	growth := r[Held]
+	if q.Stream != nil {
+		growth = r[Lag]
+	}
 	return diagnosis.Facts{QueueInfo: q, Trend: diagnosis.Trend{
-		Growth: r[Held], Arrived: r[In], Finished: r[Acked] + r[OutNoAck] + r[FetchedNoAck], Requeued: requeued,
+		Growth: growth, Arrived: r[In], Finished: r[Acked] + r[OutNoAck] + r[FetchedNoAck], Requeued: requeued,
 		Overflowed: r[Overflowed], Expired: r[Expired], Rejected: r[Rejected],
 	}}
 }

@@ -57,6 +57,8 @@ type Found struct {
 	Ready   int64 `json:"ready"`
 	Unacked int64 `json:"unacked"`
 	Delayed int64 `json:"delayed"`
+	// Waiting counts those of the Delayed that are dead letters which cannot leave.
+	Waiting int64 `json:"waiting,omitempty"`
 	// Cursor is empty after the last step. A search leaves out the messages that arrived after its first.
 	Cursor string `json:"cursor,omitempty"`
 }

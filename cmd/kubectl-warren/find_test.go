@@ -20,6 +20,7 @@ func TestFindMovesAndDeletesOnlyWhatItShowed(t *testing.T) {
 	plugin(t, "", "find", "parked", "-H", "parity=0", "--count", "1").want(0, "The search stopped there")
 	plugin(t, "", "find", "parked", "--id", "m9", "--delete").want(1, "Found 0")
 	plugin(t, "", "find", "parked", "--id", "", "--delete", "--yes").want(2, "--id is empty")
+	plugin(t, "", "find", "parked", "--reason", "reject").want(2, "must be one of rejected, expired")
 	plugin(t, "n\n", "find", "parked", "--id", "m1", "--delete").want(1, "Nothing was deleted")
 	plugin(t, "y\n", "find", "parked", "--id", "m1", "--delete").want(0, "Deleted 1 message.")
 	plugin(t, "", "find", "parked", "--id", "m3", "--move-back", "--yes").want(2, "was not dead-lettered")

@@ -3,7 +3,6 @@ package main
 import (
 	"bufio"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -82,7 +81,7 @@ func (p *tapPrinter) seen(tapped control.Tapped) (more bool, err error) {
 	out := bufio.NewWriter(p.cmd.OutOrStdout())
 	for _, m := range tapped.Messages {
 		if p.format.chosen == "json" {
-			err = errors.Join(err, json.NewEncoder(out).Encode(m))
+			err = errors.Join(err, show.JSONLine(out, m))
 		} else {
 			show.Tapped(out, m)
 		}

@@ -25,7 +25,7 @@ func Find(ctx context.Context, c *client.Client, request control.FindRequest, pr
 			return all, err
 		}
 		if first {
-			all.Ready, all.Unacked, all.Delayed = step.Ready, step.Unacked, step.Delayed
+			all.Ready, all.Unacked, all.Delayed, all.Waiting = step.Ready, step.Unacked, step.Delayed, step.Waiting
 		}
 		all.add(step)
 		request.Cursor, request.Count = step.Cursor, request.Count-len(step.Messages)

@@ -31,8 +31,11 @@ func Found(out io.Writer, found control.Found) {
 	if found.Cursor != "" && found.Scanned < found.Ready {
 		fmt.Fprintf(out, "The search stopped there, in a queue of %d. A higher --count goes on, and --count 0 counts all the matches.\n", found.Ready)
 	}
-	if found.Unacked+found.Delayed > 0 {
-		fmt.Fprintf(out, "Not searched: %d that consumers hold, and %d delayed.\n", found.Unacked, found.Delayed)
+	if delayed := found.Delayed - found.Waiting; found.Unacked+delayed > 0 {
+		fmt.Fprintf(out, "Not searched: %d that consumers hold, and %d delayed.\n", found.Unacked, delayed)
+	}
+	if found.Waiting > 0 {
+		fmt.Fprintf(out, "Not searched: %s that cannot leave. `peek --waiting` shows those.\n", Count(found.Waiting, "dead letter"))
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf16"
 	"unicode/utf8"
 )
 
@@ -17,11 +18,15 @@ func Text(s string) string { return escape(s, "") }
 // Lines is Text that keeps line breaks and tabs.
 func Lines(s string) string { return escape(strings.ReplaceAll(s, "\r\n", "\n"), "\n\t") }
 
-func escape(s, keep string) string {
+func harmless(r rune) bool {
 	const joiners = "\u200c\u200d" // Some scripts and emoji need them.
+	return unicode.IsGraphic(r) || strings.ContainsRune(joiners, r)
+}
+
+func escape(s, keep string) string {
 	var out strings.Builder
 	for _, r := range s {
-		if unicode.IsGraphic(r) || strings.ContainsRune(keep+joiners, r) {
+		if harmless(r) || strings.ContainsRune(keep, r) {
 			out.WriteRune(r)
 		} else {
 			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
@@ -47,22 +52,40 @@ func Count[N int | int64](n N, noun string) string {
 }
 
 // JSON writes a value for programs.
-func JSON(out io.Writer, value any) error {
-	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", "  ")
+func JSON(out io.Writer, value any) error { return writeJSON(out, value, "  ") }
+
+// JSONLine is JSON on one line.
+func JSONLine(out io.Writer, value any) error { return writeJSON(out, value, "") }
+
+// writeJSON also escapes what JSON allows in a string but a terminal would obey, such as the C1 controls.
+func writeJSON(out io.Writer, value any, indent string) error {
+	var plain, safe strings.Builder
+	encoder := json.NewEncoder(&plain)
+	encoder.SetIndent("", indent)
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	for _, r := range plain.String() {
+		if r == '\n' || harmless(r) {
+			safe.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&safe, `\u%04x`, unit)
+		}
+	}
+	_, err := io.WriteString(out, safe.String())
+	return err
 }
 
 // compact is a value as JSON on one line.
 func compact(value any) string {
 	var out strings.Builder
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
+	if err := JSONLine(&out, value); err != nil {
 		return Text(err.Error())
 	}
-	return Text(strings.TrimSpace(out.String()))
+	return strings.TrimSpace(out.String())
 }
 
 func size(bytes int64) string {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/warren-mq/warren/broker/control"
@@ -26,6 +27,8 @@ const (
 	maxFilterHeaders = 16
 )
 
+var deathReasons = []string{"rejected", "expired", "maxlen", "delivery_limit"}
+
 // Find takes one step of a search.
 func (c *Caller) Find(request control.FindRequest) (control.Found, error) {
 	cursor, err := core.ParseCursor(request.Cursor)
@@ -36,6 +39,8 @@ func (c *Caller) Find(request control.FindRequest) (control.Found, error) {
 		return control.Found{}, invalid("count, skip and maxBodyBytes cannot be negative")
 	case len(request.Headers) > maxFilterHeaders:
 		return control.Found{}, invalid("a search can name at most %d headers", maxFilterHeaders)
+	case request.Reason != "" && !slices.Contains(deathReasons, request.Reason):
+		return control.Found{}, invalid("the reason must be one of %s, not %q", strings.Join(deathReasons, ", "), request.Reason)
 	}
 	step := search{request: request, text: []byte(request.Text), found: control.Found{Messages: []control.Message{}}}
 	err = c.inSession(request.VHost, func(s *core.Session) error {
@@ -48,6 +53,7 @@ func (c *Caller) Find(request control.FindRequest) (control.Found, error) {
 	})
 	counts := c.counts(request.VHost, request.Queue)
 	step.found.Ready, step.found.Unacked, step.found.Delayed = counts.Ready, counts.Unacked, counts.Delayed
+	step.found.Waiting = counts.Waiting
 	return step.found, err
 }
 

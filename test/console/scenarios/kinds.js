@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { eventually } from '../harness.js';
 import { numbered, scenario } from '../scenario.js';
 
-scenario('a stream shows its messages and readers, and a reader is set back', async ({ user, broker, client }) => {
+scenario('a stream shows its messages and readers, and a reader is set back', async ({ user, page, broker, client }) => {
   await user.menu('Queues');
   await user.dialog('Add queue', { Name: 'events', Type: { choose: 'stream' } });
   await client.put('events', numbered(30, 'event'));
@@ -24,6 +24,11 @@ scenario('a stream shows its messages and readers, and a reader is set back', as
   assert.equal(await read(1), 'event 5');
   await user.dialog('Forget');
   await user.see('No named readers');
+  // What a stream keeps is no backlog.
+  await user.see('Messages kept');
+  await user.menu('Topology');
+  await user.see('30 kept');
+  assert.equal(await page.locator('.node.stuck[data-name=events]').count(), 0);
 });
 
 scenario('the deepest and the stuck groups are shown', async ({ user, channel, client }) => {

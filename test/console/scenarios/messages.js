@@ -119,12 +119,13 @@ scenario('a purge or a delete takes no more than it showed, whatever the queue i
   assert.equal((await broker.api('GET', 'queues/%2F')).length, 7);
 });
 
-scenario('dead letters that wait can be looked at and moved', async ({ user, channel, client }) => {
+scenario('dead letters that wait can be looked at and moved', async ({ user, page, channel, client }) => {
   await channel.assertQueue('stuck', { messageTtl: 0, deadLetterExchange: 'nowhere', arguments: { 'x-dead-letter-strategy': 'at-least-once' } });
   await client.put('stuck', ['stranded']);
   await user.see('nowhere to go for 1 message');
   await user.follow('stuck');
   await user.see("1 dead letter cannot leave: exchange 'nowhere'");
+  assert.equal(await page.getByText('1 dead letter cannot leave').count(), 1);
   await user.see('stranded', user.card('Waiting dead letters'));
   await user.dialog('Move them', { 'To the queue': 'strays' });
   assert.deepEqual(await client.bodies('strays'), ['stranded']);

@@ -8,6 +8,8 @@ const shortestSpan = 60_000;
 export const depthChart = (samples) => chart('Messages waiting', samples, format.count,
   [['ready', 'Ready'], ['unacked', 'Unacked'], ['delayed', 'Delayed']]);
 
+export const keptChart = (samples) => chart('Messages kept', samples, format.count, [['ready', 'Kept']]);
+
 export const rateChart = (samples) => chart('Messages a second', samples, format.rate,
   [['published', 'In'], ['delivered', 'Out'], ['acked', 'Acked']]);
 

@@ -99,7 +99,7 @@ function drawLabel({ points, kind, lit, labels, litLabels, from, to, backward })
 function drawNode({ kind, name, object, lit, x, y }, vhost) {
   const title = format.exchangeName(name);
   const [left, right] = object ? describe[kind](object) : ['does not exist'];
-  const stuck = kind === 'queue' && object?.ready > 0 && object.consumers === 0;
+  const stuck = kind === 'queue' && object?.ready > 0 && object.consumers === 0 && object.type !== 'stream';
   return svg(`a.node.${kind}`, {
     class: [lit && 'lit', stuck && 'stuck', !object && 'missing'].filter(Boolean).join(' '),
     href: object && href[kind](vhost, name),
@@ -120,7 +120,7 @@ const perSecond = (n) => (n > 0 ? `${format.compact(Math.ceil(n))}/s` : 'idle');
 
 const describe = {
   exchange: (e) => [e.type.replace(/^x-/, ''), e.rate > 0 && perSecond(e.rate)],
-  queue: (q) => [`${format.compact(q.ready)} ready`, perSecond(q.rates.published)],
+  queue: (q) => [`${format.compact(q.ready)} ${q.type === 'stream' ? 'kept' : 'ready'}`, perSecond(q.rates.published)],
 };
 
 const ruler = new OffscreenCanvas(1, 1).getContext('2d');

@@ -1,5 +1,5 @@
 import { call, get, path, send, sentence } from '../lib/api.js';
-import { depthChart, rateChart } from '../lib/chart.js';
+import { depthChart, keptChart, rateChart } from '../lib/chart.js';
 import { h } from '../lib/dom.js';
 import * as format from '../lib/format.js';
 import { ask, checkbox, leaveFor } from '../lib/forms.js';
@@ -39,16 +39,25 @@ export function queuePage(view, vhost, name) {
     ];
   }
 
+  // Dead letters that wait get a notice of their own only if the diagnosis is about something else.
+  function troubles(queue) {
+    if (!(queue.messages_dlx > 0)) return diagnosis(queue);
+    const move = (queue.rights?.read ?? true) && button('Move them', () => moveMessages(vhost, name, view.refresh, true));
+    if (['dead_letter_target', 'quota'].includes(queue.diagnosis?.cause)) return diagnosis(queue, move);
+    return [
+      diagnosis(queue),
+      notice('warn', `${format.plural(queue.messages_dlx, 'dead letter')} cannot leave: ${queue.messages_dlx_reason ?? 'there is nowhere to go'}.`, move),
+    ];
+  }
+
   const summary = (queue) => [
     heading(name, { parent: 'Queues', about: [h('span', 'Virtual host ', named(vhost)), queueBadges(queue)], actions: actions(queue) }),
     h('div.stack.optional', { key: 'notices' },
-      diagnosis(queue),
-      queue.messages_dlx > 0 && notice('warn', `${format.plural(queue.messages_dlx, 'dead letter')} cannot leave: ${queue.messages_dlx_reason ?? 'there is nowhere to go'}.`,
-        button('Move them', () => moveMessages(vhost, name, view.refresh, true))),
+      troubles(queue),
       queue.messages_damaged > 0 && notice('bad', `${format.plural(queue.messages_damaged, 'message')} cannot be read from the disk. The others are delivered.`),
       managedNotice(queue.managed_by)),
     queue.stream ? streamTiles(queue) : queueTiles(queue),
-    h('div.columns', depthChart(queue.samples), rateChart(queue.samples)),
+    h('div.columns', (queue.stream ? keptChart : depthChart)(queue.samples), rateChart(queue.samples)),
   ];
 
   return [
@@ -66,12 +75,12 @@ export function queuePage(view, vhost, name) {
   ];
 }
 
-function diagnosis({ diagnosis: found }) {
+function diagnosis({ diagnosis: found }, action) {
   if (!found || found.state === 'empty') return null;
   const holder = ({ tag, connection, connectionName, unacked, seconds }) => h('span.line',
     connection ? link(href.connection(connection), connectionName || connection) : code(tag),
     ` holds ${format.plural(unacked, 'message')}, and has settled none for ${format.duration(1000 * seconds)}.`);
-  return h('div.notice', { key: 'diagnosis', class: toneOf(found), 'aria-label': 'State', role: 'group' }, stateBadge(found), h('p', sentence(found.summary), found.stuck?.map(holder)));
+  return h('div.notice', { key: 'diagnosis', class: toneOf(found), 'aria-label': 'State', role: 'group' }, stateBadge(found), h('p', sentence(found.summary), found.stuck?.map(holder)), action);
 }
 
 function queueTiles(queue) {

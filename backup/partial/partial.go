@@ -153,15 +153,15 @@ func (r *run) fillAll(ctx context.Context, targets []control.RestoreTarget) erro
 		}
 		_ = fillers.Wait() // Their errors are in failures.
 	}
-	failures = slices.DeleteFunc(failures, func(err error) bool { return err == nil })
+	failed := slices.DeleteFunc(failures, func(err error) bool { return err == nil })
 	const most = 20
-	if len(failures) > most {
-		failures = append(failures[:most], fmt.Errorf("and %d more were not restored whole", len(failures)-most))
+	if len(failed) > most {
+		failed = append(failed[:most], fmt.Errorf("and %d more were not restored whole", len(failed)-most))
 	}
-	if ctx.Err() != nil && len(failures) > 0 {
-		failures = append(failures, errors.New("run the same command again to go on from there"))
+	if ctx.Err() != nil && len(failed) > 0 {
+		failed = append(failed, errors.New("run the same command again to go on from there"))
 	}
-	return errors.Join(failures...)
+	return errors.Join(failed...)
 }
 
 func (r *Restore) call(ctx context.Context, method, path string, body []byte) ([]byte, error) {

@@ -30,6 +30,7 @@ var writeFixture = flag.String("write-fixture", "", "make a fixture in this new 
 
 // member configures a broker as the operator would, which adds a change of membership to the log.
 func member(t *testing.T, config node.Config) node.Config {
+	config.HTTPListen = "127.0.0.1:0"
 	config.ClusterListen, config.ClusterSecretFile = "127.0.0.1:0", filepath.Join(t.TempDir(), "secret")
 	check(t, os.WriteFile(config.ClusterSecretFile, []byte(strings.Repeat("s", 32)), 0o600))
 	return config
@@ -123,6 +124,7 @@ func makeFixture(t *testing.T, path string) {
 	check(t, err)
 	delayed := message(7)
 	delayed.Headers = amqp.Table{"x-delay": 2000}
+	addLevel2(t, s)
 	publish(t, ch, "later", "", delayed)
 	check(t, s.Stop())
 
@@ -187,7 +189,11 @@ func TestFixtureOpensWhole(t *testing.T) {
 func expectFixture(t *testing.T, path string) {
 	dir := t.TempDir()
 	check(t, os.CopyFS(dir, os.DirFS(path)))
-	_, ch := connect(t, mustServe(t, member(t, node.Config{DataDir: dir})).url)
+	s := mustServe(t, member(t, node.Config{DataDir: dir}))
+	if path != fixture {
+		expectLevel2(t, s)
+	}
+	_, ch := connect(t, s.url)
 
 	publish(t, ch, "events", "order.late", message(8)) // through both kinds of binding
 	check(t, ch.Publish("", "jobs", false, false, job(10)))

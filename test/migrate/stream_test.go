@@ -23,7 +23,7 @@ func readStream(t *testing.T, uri, name string, last int64) map[int64]string {
 			select {
 			case d := <-deliveries:
 				offset = d.Headers["x-stream-offset"].(int64)
-				messages[offset] = fmt.Sprint(d.Exchange, d.RoutingKey, d.Headers, d.Body)
+				messages[offset] = fmt.Sprint(d.Exchange, d.RoutingKey, d.Headers, string(d.Body))
 			case <-time.After(poll.Patience):
 				err = fmt.Errorf("nothing came after offset %d", offset)
 			}

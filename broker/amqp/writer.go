@@ -44,9 +44,7 @@ func (w *writer) init(c *connection) {
 		w.socket, _ = conn.SyscallConn()
 	}
 	w.tryWrite = func(fd uintptr) bool {
-		// The goroutine meets any error again.
-		n, _ := syscall.Write(int(fd), w.current.bytes)
-		w.sent = max(n, 0)
+		w.sent = writeNow(fd, w.current.bytes)
 		return true
 	}
 }

@@ -47,6 +47,7 @@ type Cause string
 const (
 	NoConsumer       Cause = "no_consumer"
 	StuckConsumer    Cause = "stuck_consumer"
+	StuckGroup       Cause = "stuck_group"
 	SlowConsumers    Cause = "slow_consumers"
 	Retries          Cause = "retries"
 	Rejections       Cause = "rejections"

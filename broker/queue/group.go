@@ -45,6 +45,7 @@ type groups struct {
 	sortedLast bool
 
 	fences groupFences
+	watch  groupWatch
 	// arrival is for Oldest.
 	arrival firstArrival
 }

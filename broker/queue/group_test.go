@@ -207,3 +207,26 @@ func TestAReportNamesTheDeepestAndTheStuckGroups(t *testing.T) {
 		t.Errorf("the report is %+v", got)
 	}
 }
+
+func TestAGroupIsStuckWhenMessagesWaitForLongerThanIsUsual(t *testing.T) {
+	h := newGroupedHarness(t, 1<<20)
+	k := h.consume(Consumer{Prefetch: 10})
+	h.publishTo(1, 1, 1, 2, 2, 3, 0, 0)
+	after := func(pause int64, want StuckGroups) {
+		t.Helper()
+		h.step.Now += pause
+		if got := h.q.Stuck(h.step.Now).Groups; got != want {
+			t.Errorf("at %d, got %+v, want %+v", h.step.Now, got, want)
+		}
+	}
+	after(5000, StuckGroups{})
+	after(5000, StuckGroups{Count: 2, Behind: 3, Longest: 10_000})
+	// Once a message has taken 10 s, the others are given 20.
+	h.answer(k, slices.Index(k.ids(), 4), Acknowledged)
+	after(5000, StuckGroups{})
+	after(5000, StuckGroups{Count: 1, Behind: 2, Longest: 20_000})
+	h.answer(k, slices.Index(k.ids(), 1), Returned)
+	after(5000, StuckGroups{Count: 1, Behind: 2, Longest: 25_000})
+	h.drain(k)
+	after(0, StuckGroups{})
+}

@@ -4,6 +4,7 @@ package queue
 func (q *Queue) advanceGroups(s *Step) (wake int64) {
 	gs := q.groups
 	gs.now = s.Now
+	gs.watch.timeLastHold(s.Now)
 	more := q.sort(s)
 	q.dispatch(s)
 	for _, l := range q.lanes {
@@ -165,6 +166,7 @@ func (q *Queue) letGroupGoOn(e *Entry) {
 		g.round, gs.fences.ended = gs.fences.round, true
 	}
 	if g.holders == 0 {
+		gs.watch.endedSince = g.heldAt
 		g.heldAt, g.attempts = 0, 0
 	}
 	q.review(g)

@@ -36,10 +36,13 @@ type Stuck struct {
 	Unclaimed int64
 	// Longest is the longest of their pauses, in milliseconds. It is 0 if nobody is stuck.
 	Longest int64
+	// Groups can be stuck while every consumer is at work on others.
+	Groups StuckGroups
 }
 
 // Stuck says who has stopped. It must be asked every few seconds to be of use.
 func (q *Queue) Stuck(now int64) (stuck Stuck) {
+	stuck.Groups = q.stuckGroups(now)
 	unclaimed := q.unacked
 	for c := range q.Consumers() {
 		unclaimed -= int64(c.unacked)

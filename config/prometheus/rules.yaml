@@ -138,11 +138,11 @@ spec:
             summary: "Queue {{ $labels.queue }} in {{ $labels.vhost }} on {{ $labels.namespace }}/{{ $labels.broker }} has been growing for half an hour."
             description: "Its consumers are slower than its publishers. Add consumers, or raise their prefetch."
         - alert: WarrenQueueStuck
-          expr: max by (namespace, broker, vhost, queue) (warren_queue_state{cause=~"stuck_consumer|retries"})
+          expr: max by (namespace, broker, vhost, queue) (warren_queue_state{cause=~"stuck_consumer|stuck_group|retries"})
           for: 15m
           labels: {severity: warning}
           annotations:
-            summary: "Queue {{ $labels.queue }} in {{ $labels.vhost }} on {{ $labels.namespace }}/{{ $labels.broker }} has a consumer that acknowledges nothing, or only retries."
+            summary: "Queue {{ $labels.queue }} in {{ $labels.vhost }} on {{ $labels.namespace }}/{{ $labels.broker }} has a consumer that acknowledges nothing, a stuck message group, or only retries."
             description: "`kubectl warren status` says which, and names a stuck consumer's connection."
         - alert: WarrenQueueMessageOld
           # A queue that nobody consumes, such as one of dead letters, is meant to keep its messages.

@@ -112,6 +112,8 @@ func TestWhatWaitsForTheFeatureLevelIsRefusedWithThatReason(t *testing.T) {
 	for _, request := range []string{
 		`PUT policies/%2F/p {"pattern": "", "definition": {"max-length": 1}}`, `PUT vhosts/v {"description": "d"}`, `PUT cluster-name {"name": "n"}`,
 		`PUT user-limits/guest/max-channels {"value": 1}`, `PUT topic-permissions/%2F/guest {"exchange": "x", "write": "", "read": ""}`,
+		`PUT queues/%2F/grouped {"durable": true, "arguments": {"x-group-by": "routingKey"}}`,
+		`PUT queues/%2F/stream {"durable": true, "arguments": {"x-queue-type": "stream"}}`,
 	} {
 		b.expect(request, 400, "needs feature level 2")
 	}

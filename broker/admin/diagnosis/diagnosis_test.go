@@ -16,6 +16,7 @@ func TestVerdicts(t *testing.T) {
 	dlx := &queue.DeadLetter{Exchange: "failed"}
 	quota := &budget.Alarm{Reasons: []string{"at the storage limit of vhost 'shop' (5 bytes)"}}
 	hung := queue.Stuck{Consumers: 1, Unacked: 25, Longest: 95_000}
+	poisoned := queue.Stuck{Groups: queue.StuckGroups{Count: 1, Behind: 900, Longest: 60_000}}
 	for _, c := range []struct {
 		queue info
 		trend Trend
@@ -48,6 +49,9 @@ func TestVerdicts(t *testing.T) {
 		{info{Counts: counts{Unacked: 25, Consumers: 1}, Stuck: hung, Blocked: quota}, Trend{}, verdict(control.Stuck, control.OverQuota, control.Bad), "storage limit"},
 		{info{Counts: counts{Delayed: 3, Waiting: 3}, WaitingReason: "queue 'dead' is full"}, Trend{}, verdict(control.Stuck, control.DeadLetterTarget, control.Bad), "3 dead letters cannot leave: queue 'dead' is full"},
 		{info{Counts: counts{Delayed: 3, Waiting: 3}, WaitsForStorage: true}, Trend{}, verdict(control.Stuck, control.OverQuota, control.Bad), "cannot leave"},
+		{info{Counts: counts{Ready: 900, Consumers: 4}, Stuck: poisoned}, Trend{Arrived: 50, Finished: 50}, verdict(control.Stuck, control.StuckGroup, control.Warning), "900 messages held back in 1 group"},
+		{info{Counts: counts{Ready: 900, Consumers: 4}, Stuck: poisoned}, Trend{Arrived: 50, Finished: 40, Growth: 10}, verdict(control.Stuck, control.StuckGroup, control.Warning), "grows by 10/s"},
+		{info{Counts: counts{Ready: 900}, Stuck: poisoned}, Trend{}, verdict(control.Stuck, control.NoConsumer, control.Warning), "no consumer"},
 		{info{Counts: counts{Damaged: 1}}, Trend{}, verdict(control.Stuck, control.Damage, control.Warning), "set aside"},
 	} {
 		got := Facts{&c.queue, c.trend}.Explain()

@@ -58,6 +58,10 @@ var rules = []rule{
 		func(f Facts) bool { return f.Stuck.Longest > 0 },
 		Facts.stuckText,
 	}, {
+		verdict(control.Stuck, control.StuckGroup, control.Warning),
+		func(f Facts) bool { return f.Stuck.Groups.Count > 0 && !f.unserved() },
+		Facts.stuckGroupText,
+	}, {
 		verdict(control.Retrying, control.Retries, control.Warning),
 		func(f Facts) bool {
 			return f.Requeued > f.Finished || f.retrying() > f.Counts.Ready+f.Counts.Unacked && f.Finished == 0

@@ -92,6 +92,17 @@ func (f Facts) stuckText() string {
 	}
 }
 
+// stuckGroupText names no key, since a diagnosis needs no right to read the queue.
+func (f Facts) stuckGroupText() string {
+	stuck := f.Stuck.Groups
+	text := fmt.Sprintf("It has %s held back in %s, whose first message has been unfinished for up to %s.",
+		count(stuck.Behind, "message"), count(stuck.Count, "group"), seconds(stuck.Longest/1000))
+	if f.grows() {
+		text += " " + f.growthText()
+	}
+	return text
+}
+
 func (f Facts) retryText() string {
 	waiting := "It holds back " + count(f.retrying(), "message") + " for another attempt."
 	if f.Requeued == 0 {

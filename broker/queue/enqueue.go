@@ -91,8 +91,10 @@ func (q *Queue) TurnAway(s *Step, m *message.Message) journal.Placement {
 	return q.placement(&e)
 }
 
+// logs reports whether a message goes in the log. With groups a transient one does too: if it went with a
+// lost leader while a consumer had it, the next leader would hand out its successor at the same time.
 func (q *Queue) logs(m *message.Message) bool {
-	return q.durable && (q.settings.Type != Classic || m.Persistent())
+	return q.durable && (q.settings.Type != Classic || q.groups != nil || m.Persistent())
 }
 
 func (q *Queue) newEntry(m *message.Message, logged bool) Entry {

@@ -172,9 +172,12 @@ func (m *groupModel) publish(id int) {
 	if ttl := min(cmp.Or(l.ttl, Unlimited), m.settings.MessageTTL); ttl != Unlimited {
 		added.expires = m.step.Now + ttl
 	}
+	// A message that is not logged stands for one that came before the queue had groups.
+	m.q.durable = l.persistent || m.settings.Type == Quorum
 	if m.offerKeyed(l) {
 		m.live[id] = added
 	}
+	m.q.durable = true
 }
 
 func (m *groupModel) answer(k *taker, i int, outcome Outcome) {

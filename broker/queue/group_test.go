@@ -230,3 +230,13 @@ func TestAGroupIsStuckWhenMessagesWaitForLongerThanIsUsual(t *testing.T) {
 	h.drain(k)
 	after(0, StuckGroups{})
 }
+
+func TestATransientMessageStaysFirstInItsGroupThroughACrash(t *testing.T) {
+	h := newGroupedHarness(t, 1<<20)
+	h.offerKeyed(keyedLetter{letter: letter{id: 1}, header: 1})
+	h.publishTo(1)
+	h.restart()
+	if got, want := h.drain(h.consume(Consumer{Prefetch: 10})), []int{1, 2}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}

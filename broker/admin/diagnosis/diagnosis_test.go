@@ -36,6 +36,7 @@ func TestVerdicts(t *testing.T) {
 		{info{Counts: counts{Ready: 9}, Blocked: quota}, Trend{}, verdict(control.Stuck, control.NoConsumer, control.Warning), "storage limit"},
 		{info{Counts: counts{Ready: 90}}, Trend{Arrived: 2.5, Growth: 2.5}, verdict(control.Growing, control.NoConsumer, control.Bad), "2.5/s"},
 		{info{Counts: counts{Ready: 90}, HasTTL: true, DeadLetter: dlx}, Trend{Arrived: 5, Growth: 5}, verdict(control.Draining, control.Expiry, control.Fine), "'failed'"},
+		{info{Counts: counts{Ready: 90}, HasTTL: true, DeadLetter: dlx, Totals: queue.Totals{Delivered: 7}}, Trend{Arrived: 5, Growth: 5}, verdict(control.Growing, control.NoConsumer, control.Bad), "no consumer"},
 		{info{Counts: counts{Ready: 90}, HasTTL: true}, Trend{Arrived: 5, Expired: 5}, verdict(control.Dropping, control.Expiry, control.Warning), "discarded"},
 		{info{Counts: counts{Ready: 700, Consumers: 1}}, Trend{Requeued: 100}, verdict(control.Retrying, control.Retries, control.Bad), "back at 100/s"},
 		{info{Counts: counts{Delayed: 5, Consumers: 1}, DelaysRetries: true}, Trend{}, verdict(control.Retrying, control.Retries, control.Warning), "5 messages"},

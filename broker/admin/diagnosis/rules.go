@@ -68,9 +68,12 @@ var rules = []rule{
 		},
 		Facts.retryText,
 	}, {
-		// This is how applications delay a message, so it is no fault.
+		// This is how applications delay a message, so it is no fault, unless the queue has had consumers.
 		verdict(control.Draining, control.Expiry, control.Fine),
-		func(f Facts) bool { return f.unserved() && f.DeadLetter != nil && (f.HasTTL || f.Expired > 0) },
+		func(f Facts) bool {
+			neverConsumed := f.Totals.Delivered == f.Totals.Fetched+f.Totals.FetchedNoAck
+			return f.unserved() && neverConsumed && f.DeadLetter != nil && (f.HasTTL || f.Expired > 0)
+		},
 		Facts.delayText,
 	}, {
 		verdict(control.Growing, control.NoConsumer, control.Bad),

@@ -54,42 +54,42 @@ func (r *queueRunner) Step() {
 
 func (q *Queue) step() {
 	b := q.vhost.broker
-	w := b.newWork()
-	defer w.finish()
-	w.stepping = q
-	w.lock(q)
-	if q.wakeAt <= w.step.Now || q.timerFired.Swap(false) {
+	op := b.newOperation()
+	defer op.finish()
+	op.stepping = q
+	op.lock(q)
+	if q.wakeAt <= op.step.Now || q.timerFired.Swap(false) {
 		q.wakeAt = 0
 	}
-	if q.idleAt() <= w.step.Now {
-		q.evict(w)
+	if q.idleAt() <= op.step.Now {
+		q.evict(op)
 	}
-	expired, blocked := q.expiry() <= w.step.Now, q.state.Counts().Waiting > 0
-	w.unlock(q)
-	if w.spilled {
+	expired, blocked := q.expiry() <= op.step.Now, q.state.Counts().Waiting > 0
+	op.unlock(q)
+	if op.spilled {
 		b.transient.Throttle(b.closed)
 	}
 	if expired {
 		b.deleteIf(func(q *Queue) bool { return q.expiry() <= now() }, q)
 	}
 	if blocked {
-		q.retryWaiting(w)
+		q.retryWaiting(op)
 	}
-	if w.due.forward {
+	if op.due.forward {
 		q.forwardMu.Lock()
-		q.forwardLeaving(w, moveBatch)
+		q.forwardLeaving(op, moveBatch)
 		q.forwardMu.Unlock()
 	}
-	if w.due.load {
-		_ = q.load(w, false) // it logs its error, and sets the time to try again
+	if op.due.load {
+		_ = q.load(op, false) // it logs its error, and sets the time to try again
 	}
-	if w.due.scan {
-		q.scan(w)
+	if op.due.scan {
+		q.scan(op)
 	}
-	if w.due.stream {
-		q.stepStream(w)
+	if op.due.stream {
+		q.stepStream(op)
 	}
-	if w.due != (due{}) {
+	if op.due != (due{}) {
 		q.submit()
 	}
 }

@@ -210,7 +210,7 @@ func (p *preparation) makeQueue(id uint64, spec QueueSpec, stored *storedQueue) 
 	}
 	if q.stream != nil {
 		p.followUps = append(p.followUps, func() error {
-			return p.broker.log.Wait(q.with(func(*work) {
+			return p.broker.log.Wait(q.with(func(*operation) {
 				if !q.ended {
 					q.stream.Continue(p.streams[id], p.request.First[id])
 				}

@@ -33,13 +33,13 @@ func (b *Broker) Refill(vhost string, target control.RestoreTarget, batch contro
 		first.moved = &moved{control.Origin{ID: batch, MayRepeat: true}, first.message.Retain()}
 		r.ids.mayRepeat = true
 	}
-	w := b.newWork()
-	r.lock(w)
-	err := r.fill(w, journal.Digest(batch))
+	op := b.newOperation()
+	r.lock(op)
+	err := r.fill(op, journal.Digest(batch))
 	ticket := r.queue.ticket // It covers the first coming of a repeated batch.
-	r.finishMove(w)
-	r.pace(w)
-	if lost := b.log.Wait(max(w.finish(), ticket)); lost != nil {
+	r.finishMove(op)
+	r.pace(op)
+	if lost := b.log.Wait(max(op.finish(), ticket)); lost != nil {
 		return lost
 	}
 	return err
@@ -111,8 +111,8 @@ func (r *refill) find(vhost string) error {
 }
 
 // fill adds to the locked queue as much as it takes with nothing pushed out.
-func (r *refill) fill(w *work, batch journal.Digest) (err error) {
-	q, step := r.queue, &w.step
+func (r *refill) fill(op *operation, batch journal.Digest) (err error) {
+	q, step := r.queue, &op.step
 	if q.ended && r.broker.isStopping() {
 		return journal.ErrClosed
 	} else if q.ended {
@@ -128,7 +128,7 @@ func (r *refill) fill(w *work, batch journal.Digest) (err error) {
 	for i := range r.publications {
 		p := &r.publications[i]
 		if err == nil {
-			err = r.place(w, p.message, r.notes[i])
+			err = r.place(op, p.message, r.notes[i])
 		}
 		p.placed = int32(len(r.placements))
 	}
@@ -138,8 +138,8 @@ func (r *refill) fill(w *work, batch journal.Digest) (err error) {
 	return err
 }
 
-func (r *refill) place(w *work, m *message.Message, note journal.Note) error {
-	q, step := r.queue, &w.step
+func (r *refill) place(op *operation, m *message.Message, note journal.Note) error {
+	q, step := r.queue, &op.step
 	var placement journal.Placement
 	switch {
 	case q.stream != nil:

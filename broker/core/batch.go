@@ -171,40 +171,40 @@ func (b *Batch) Len() int { return len(b.publications) }
 
 // Commit applies the batch. What it did is safe once the ticket is committed.
 func (b *Batch) Commit() journal.Ticket {
-	w := b.broker.newWork()
-	b.lock(w)
-	return b.commitLocked(w)
+	op := b.broker.newOperation()
+	b.lock(op)
+	return b.commitLocked(op)
 }
 
-func (b *Batch) commitLocked(w *work) journal.Ticket {
+func (b *Batch) commitLocked(op *operation) journal.Ticket {
 	// Publishes are applied before settlements, but a client may end a message and then send its id again.
 	for _, run := range b.runs {
-		run.queue.state.FreeIDs(&w.step, b.settlements[run.start:run.end])
+		run.queue.state.FreeIDs(&op.step, b.settlements[run.start:run.end])
 	}
-	w.own = len(b.publications) + len(b.settlements)
-	b.apply(w)
-	b.ticket, b.spilled, b.appliedAt = w.ticket, w.spilled, w.step.Now
+	op.own = len(b.publications) + len(b.settlements)
+	b.apply(op)
+	b.ticket, b.spilled, b.appliedAt = op.ticket, op.spilled, op.step.Now
 	if len(b.publications) == 0 {
-		return w.finish()
+		return op.finish()
 	}
 	// That a message missed a queue is safe only once the queue's deletion or unbinding is.
-	return max(w.finish(), b.broker.TopologyTicket())
+	return max(op.finish(), b.broker.TopologyTicket())
 }
 
 // CommitAll is Commit for a transaction. If a queue has no room for its share,
 // nothing is published, and the deliveries go back to their queues.
 func (b *Batch) CommitAll() (journal.Ticket, error) {
-	w := b.broker.newWork()
+	op := b.broker.newOperation()
 	b.replaceDeleted()
-	b.lock(w)
-	if full := b.firstFull(w); full != nil {
+	b.lock(op)
+	if full := b.firstFull(op); full != nil {
 		b.refusal = wire.Errorf(wire.PreconditionFailed, "partial tx completion: nothing was committed, because %s is full", full)
 		b.cancelPublications()
 		for i := range b.settlements {
 			b.settlements[i].Outcome = queue.Failed
 		}
 	}
-	return b.commitLocked(w), b.refusal
+	return b.commitLocked(op), b.refusal
 }
 
 func (b *Batch) cancelPublications() {
@@ -213,7 +213,7 @@ func (b *Batch) cancelPublications() {
 	}
 }
 
-func (b *Batch) firstFull(w *work) *Queue {
+func (b *Batch) firstFull(op *operation) *Queue {
 	type share struct{ count, bytes int64 }
 	var shares map[*Queue]share
 	for _, p := range b.publications {
@@ -226,7 +226,7 @@ func (b *Batch) firstFull(w *work) *Queue {
 			}
 			s := share{shares[q].count + 1, shares[q].bytes + int64(len(p.message.Body()))}
 			shares[q] = s
-			if !q.state.HasRoom(&w.step, s.count, s.bytes) {
+			if !q.state.HasRoom(&op.step, s.count, s.bytes) {
 				return q
 			}
 		}
@@ -235,15 +235,15 @@ func (b *Batch) firstFull(w *work) *Queue {
 }
 
 // lock lets the topology go only afterwards, so that no queue is deleted between routing and enqueuing.
-func (b *Batch) lock(w *work) {
-	b.lookUpIDs(w)
+func (b *Batch) lock(op *operation) {
+	b.lookUpIDs(op)
 	if len(b.queues) > 1 {
 		slices.SortFunc(b.queues, byID)
 		b.queues = slices.Compact(b.queues)
 	}
 	b.latestInStreams = 0
 	for _, q := range b.queues {
-		w.lock(q)
+		op.lock(q)
 		if q.stream != nil {
 			b.latestInStreams = max(b.latestInStreams, q.stream.LastTime())
 		}
@@ -253,30 +253,30 @@ func (b *Batch) lock(w *work) {
 }
 
 // apply does the batch's work on its locked queues, and unlocks them.
-func (b *Batch) apply(w *work) {
+func (b *Batch) apply(op *operation) {
 	for i := range b.publications {
-		b.enqueue(w, &b.publications[i])
+		b.enqueue(op, &b.publications[i])
 	}
 	for _, run := range b.runs {
-		run.queue.settle(w, b.settlements[run.start:run.end])
+		run.queue.settle(op, b.settlements[run.start:run.end])
 	}
-	if b.Recorder != nil && (len(b.placements) > 0 || len(w.records().Data) > 0) {
-		b.Recorder.Record(w.records(), 0)
+	if b.Recorder != nil && (len(b.placements) > 0 || len(op.records().Data) > 0) {
+		b.Recorder.Record(op.records(), 0)
 	}
 	if len(b.placements) > 0 {
-		b.log(w)
+		b.log(op)
 	}
 	for _, q := range b.queues {
-		w.unlock(q)
+		op.unlock(q)
 	}
 }
 
-func (b *Batch) enqueue(w *work, p *publication) {
-	m, step := p.message, &w.step
+func (b *Batch) enqueue(op *operation, p *publication) {
+	m, step := p.message, &op.step
 	m.SetTime(max(step.Now, b.latestInStreams))
-	size, targets := int64(len(m.Body())), b.openTargets(w, p)
+	size, targets := int64(len(m.Body())), b.openTargets(op, p)
 	if p.moved != nil {
-		targets = b.admitMoved(w, p, targets)
+		targets = b.admitMoved(op, p, targets)
 	}
 	published := p.fresh || p.moved != nil
 	for _, q := range targets {
@@ -285,7 +285,7 @@ func (b *Batch) enqueue(w *work, p *publication) {
 		case q.ended:
 		case p.fresh && q.state.Duplicate(step, m):
 			// Its confirm vouches for the original, which may not be committed yet.
-			w.ticket = max(w.ticket, q.ticket)
+			op.ticket = max(op.ticket, q.ticket)
 		case q.stream != nil:
 			placement = q.stream.Append(m)
 			q.published = q.published || published
@@ -293,7 +293,7 @@ func (b *Batch) enqueue(w *work, p *publication) {
 				q.state.Remember(step, m)
 			}
 		case p.fresh && q.state.IDInUse(m):
-			p.refused, placement = true, q.state.TurnAway(step, m)
+			p.refused, placement = true, q.state.DeadLetterUnqueued(step, m)
 		case !q.state.Accepts(step, 1, size):
 			p.refused = true
 			b.broker.totals.refused.Add(1)
@@ -320,15 +320,15 @@ func (b *Batch) enqueue(w *work, p *publication) {
 	if p.watchers != 0 {
 		b.watchers[p.watchers-1].show(m, targets)
 	}
-	b.rememberInCaches(w, p)
+	b.rememberInCaches(op, p)
 	p.placed = int32(len(b.placements))
 }
 
 // log writes each message once, whatever the number of its queues.
-func (b *Batch) log(w *work) {
+func (b *Batch) log(op *operation) {
 	for _, q := range b.queues {
 		if q.stream != nil {
-			q.recordStream(w)
+			q.recordStream(op)
 		}
 	}
 	unit := b.broker.log.Begin()
@@ -339,12 +339,12 @@ func (b *Batch) log(w *work) {
 			start = p.placed
 		}
 	}
-	w.end(unit)
+	op.end(unit)
 	for i := range b.publications {
-		b.publications[i].message.Ticket = w.ticket
+		b.publications[i].message.Ticket = op.ticket
 	}
 	for _, q := range b.queues {
-		q.ticket = w.ticket
+		q.ticket = op.ticket
 	}
 }
 

@@ -80,7 +80,7 @@ func TestAFanoutSpillsEachMessageOnce(t *testing.T) {
 	for i := range queues {
 		f.drain(fmt.Sprint("q", i), a, b)
 	}
-	if must(f.queue("q0")).work != nil {
+	if must(f.queue("q0")).operation != nil {
 		t.Error("an idle queue keeps the buffers of its last work")
 	}
 }

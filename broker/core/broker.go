@@ -209,13 +209,13 @@ func (b *Broker) Close() {
 	close(b.closed)
 	b.open.Lock()
 	defer b.open.Unlock()
-	w := b.newWork()
+	op := b.newOperation()
 	queues := b.allQueues()
 	for _, q := range queues {
-		q.stop(w)
+		q.stop(op)
 	}
-	b.handOver(w, queues)
-	w.store()
+	b.handOver(op, queues)
+	op.store()
 	_ = b.log.Wait(b.logged()) // if the log has closed, the next leader carries on without these
 }
 

@@ -27,8 +27,8 @@ type Change struct {
 	// KeepMessages refuses the change if it has any Discards.
 	KeepMessages bool
 
-	broker *Broker
-	work   *work
+	broker    *Broker
+	operation *operation
 	// mayOwn lets an administrator own, edit and delete managed objects, though alarms apply.
 	mayOwn bool
 	// unlimited is for what the broker makes by itself, which no limit or alarm may refuse.
@@ -57,9 +57,9 @@ type Change struct {
 // Change runs apply with the topology locked. If that fails, nothing has changed;
 // if not, the change lasts once the ticket is committed.
 func (b *Broker) Change(apply func(c *Change) error) (journal.Ticket, error) {
-	c := &Change{broker: b, work: b.newWork()}
+	c := &Change{broker: b, operation: b.newOperation()}
 	err := c.run(apply)
-	c.work.finish()
+	c.operation.finish()
 	for _, followUp := range c.followUps {
 		if err == nil {
 			err = followUp()
@@ -86,8 +86,8 @@ func (c *Change) run(apply func(c *Change) error) error {
 		c.rollBack()
 		return asRefusal(err)
 	}
-	if c.work.store() {
-		b.topologyTicket.Store(uint64(c.work.ticket))
+	if c.operation.store() {
+		b.topologyTicket.Store(uint64(c.operation.ticket))
 	}
 	for _, run := range c.after {
 		run()
@@ -114,7 +114,7 @@ func (c *Change) rollBack() {
 	for _, undo := range slices.Backward(c.undo) {
 		undo()
 	}
-	records := c.work.records()
+	records := c.operation.records()
 	records.Data = records.Data[:0]
 	c.followUps = nil
 }
@@ -264,11 +264,11 @@ func (c *Change) newID(restored uint64) uint64 {
 func (c *Change) save(key string, stored storedObject) {
 	if !c.restoring {
 		value, _ := json.Marshal(stored) //nolint:errchkjson // stored objects hold only strings, bytes, integers and booleans
-		c.work.records().Set(key, value)
+		c.operation.records().Set(key, value)
 	}
 }
 
-func (c *Change) erase(key string) { c.work.records().Unset(key) }
+func (c *Change) erase(key string) { c.operation.records().Unset(key) }
 
 func refuse(format string, args ...any) error {
 	return wire.Errorf(wire.PreconditionFailed, format, args...)

@@ -105,16 +105,16 @@ func (s *Session) RemoveChosen(name string, refs []string) error {
 		return err
 	}
 	return s.withChosen(q, refs, func(chosen []*queue.Browsing) error {
-		w := s.broker.newWork()
+		op := s.broker.newOperation()
 		q.loadMu.Lock()
-		w.lock(q)
+		op.lock(q)
 		err := q.checkReady(chosen)
 		if err == nil {
-			q.state.RemoveReady(&w.step, chosen)
+			q.state.RemoveReady(&op.step, chosen)
 		}
-		w.unlock(q)
+		op.unlock(q)
 		q.loadMu.Unlock()
-		s.Wrote(w.finish())
+		s.Wrote(op.finish())
 		return err
 	})
 }
@@ -135,17 +135,17 @@ func (s *Session) MoveChosen(from, to string, refs []string) error {
 	return s.withChosen(q, refs, func(chosen []*queue.Browsing) error {
 		b := s.broker.NewBatch()
 		defer b.Close()
-		w := s.broker.newWork()
+		op := s.broker.newOperation()
 		q.loadMu.Lock()
-		err := s.moveChosen(w, b, q, chosen, to)
+		err := s.moveChosen(op, b, q, chosen, to)
 		q.loadMu.Unlock()
-		b.pace(w)
-		s.Wrote(w.finish())
+		b.pace(op)
+		s.Wrote(op.finish())
 		return err
 	})
 }
 
-func (s *Session) moveChosen(w *work, b *Batch, from *Queue, chosen []*queue.Browsing, to string) error {
+func (s *Session) moveChosen(op *operation, b *Batch, from *Queue, chosen []*queue.Browsing, to string) error {
 	b.account = s.vhost.account
 	b.involve(from)
 	b.holdTopology(s.vhost)
@@ -156,15 +156,15 @@ func (s *Session) moveChosen(w *work, b *Batch, from *Queue, chosen []*queue.Bro
 			return err
 		}
 	}
-	b.lock(w)
-	defer b.finishMove(w)
+	b.lock(op)
+	defer b.finishMove(op)
 	type share struct{ count, bytes int64 }
 	shares := map[*Queue]share{}
 	for _, p := range b.publications {
 		target := b.targets[p.from]
 		sum := share{shares[target].count + 1, shares[target].bytes + int64(len(p.message.Body()))}
 		shares[target] = sum
-		if err := target.refuseMove(w, from, sum.count, sum.bytes); err != nil {
+		if err := target.refuseMove(op, from, sum.count, sum.bytes); err != nil {
 			return err
 		}
 	}
@@ -172,8 +172,8 @@ func (s *Session) moveChosen(w *work, b *Batch, from *Queue, chosen []*queue.Bro
 		return err
 	}
 	for i := range b.publications {
-		b.enqueue(w, &b.publications[i])
+		b.enqueue(op, &b.publications[i])
 	}
-	from.state.RemoveReady(&w.step, chosen)
+	from.state.RemoveReady(&op.step, chosen)
 	return nil
 }

@@ -94,7 +94,7 @@ func (o *outlet) Deliver(entries *queue.Entries) {
 	}
 	(*Consumer)(o).trace(entries)
 	o.sink.Deliver(entries, fence)
-	o.queue.work.served = append(o.queue.work.served, o.sink)
+	o.queue.operation.served = append(o.queue.operation.served, o.sink)
 }
 
 // Consume starts a consumer. Consuming control.ReplyQueue makes a private queue for direct replies.
@@ -123,7 +123,7 @@ func (s *Session) Consume(spec ConsumerSpec, sink Sink) (*Consumer, error) {
 		return nil, err
 	}
 	c := newConsumer(q, spec, sink)
-	q.with(func(*work) {
+	q.with(func(*operation) {
 		err = q.admitConsumer(spec.Exclusive)
 		if err == nil {
 			q.addConsumer(c, spec.Exclusive)
@@ -168,7 +168,7 @@ func (q *Queue) addConsumer(c *Consumer, exclusive bool) {
 
 // Resume undoes a refusal by the sink.
 func (c *Consumer) Resume() {
-	c.queue.with(func(*work) {
+	c.queue.with(func(*operation) {
 		c.queue.state.Resume(c.state)
 		if c.reader != nil && !c.queue.ended {
 			c.queue.stream.Resume(c.reader)
@@ -199,7 +199,7 @@ func (c *Consumer) StuckFor() int64 {
 // Halt stops deliveries. Until Cancel no other consumer becomes the single active
 // one, so what this one gives back meanwhile reaches its successor first.
 func (c *Consumer) Halt() {
-	c.queue.with(func(*work) {
+	c.queue.with(func(*operation) {
 		c.queue.state.Halt(c.state)
 		if c.reader != nil {
 			c.reader.Halt()
@@ -225,17 +225,17 @@ func (b *Broker) Interrupt(consumers ...*Consumer) {
 func removeConsumers(consumers []*Consumer) (unused []*Queue) {
 	for _, c := range consumers {
 		q := c.queue
-		q.with(func(w *work) {
+		q.with(func(op *operation) {
 			if q.ended || !q.state.RemoveConsumer(c.state) {
 				return
 			}
 			if c.reader != nil {
 				q.stream.RemoveReader(c.reader)
 			}
-			q.exclusiveConsumer, q.lastUsed = false, w.step.Now
+			q.exclusiveConsumer, q.lastUsed = false, op.step.Now
 			q.consumers--
 			if q.consumers == 0 {
-				q.state.ShrinkHorizons(&w.step)
+				q.state.ShrinkHorizons(&op.step)
 			}
 			if q.abandoned() {
 				unused = append(unused, q)
@@ -265,17 +265,17 @@ func (s *Session) Get(name string, noAck bool, receive Getter) (found bool, err 
 	if q.stream != nil {
 		return false, wire.Errorf(wire.NotImplemented, "basic.get not supported by stream queues %s", q)
 	}
-	err = q.take(func(w *work) bool {
+	err = q.take(func(op *operation) bool {
 		var e queue.Entry
-		e, found = q.state.Get(&w.step, noAck)
+		e, found = q.state.Get(&op.step, noAck)
 		if found {
-			w.flush(q)
+			op.flush(q)
 			if f := s.vhost.firehose.Load(); f != nil {
 				q.traceDelivery(f, &e, s.login)
 			}
 			receive(&q.getter, &e, q.state.Counts().Ready, max(q.fence(&e), q.groupFence()))
 			q.state.Lent(&e, noAck)
-			s.Wrote(w.ticket)
+			s.Wrote(op.ticket)
 		}
 		return found || q.state.Saturated()
 	})
@@ -294,22 +294,22 @@ func (s *Session) UsualSize(name string) int64 {
 }
 
 // take calls try with the queue locked, reading from storage in between, until it succeeds or the queue is empty.
-func (q *Queue) take(try func(w *work) bool) error {
+func (q *Queue) take(try func(op *operation) bool) error {
 	for {
-		w := q.vhost.broker.newWork()
-		w.lock(q)
-		q.lastUsed = w.step.Now
-		done := q.ended || try(w) || q.state.Counts().Ready == 0 || q.state.HeldBack()
+		op := q.vhost.broker.newOperation()
+		op.lock(q)
+		q.lastUsed = op.step.Now
+		done := q.ended || try(op) || q.state.Counts().Ready == 0 || q.state.HeldBack()
 		if !done {
 			// What lies before the next message may have expired, and must leave first.
-			w.own = q.state.Leaving()
+			op.own = q.state.Leaving()
 		}
-		w.unlock(q)
+		op.unlock(q)
 		var err error
 		if !done {
-			err = q.load(w, true)
+			err = q.load(op, true)
 		}
-		w.finish()
+		op.finish()
 		if err != nil {
 			return wire.Errorf(wire.InternalError, "cannot read %s: %v", q, err)
 		}
@@ -328,14 +328,14 @@ func (s *Session) Purge(name string) (count int64, err error) {
 	if q.stream != nil {
 		return 0, wire.Errorf(wire.NotImplemented, "queue.purge not supported by stream queues %s", q)
 	}
-	w := s.broker.newWork()
-	count, err = q.purge(w)
-	if s.recorder != nil && w.ticket > 0 {
+	op := s.broker.newOperation()
+	count, err = q.purge(op)
+	if s.recorder != nil && op.ticket > 0 {
 		// If the leader is lost in between, the purge is done again, before anything that the session sent after it.
-		s.recorder.Record(w.records(), count)
-		w.store()
+		s.recorder.Record(op.records(), count)
+		op.store()
 	}
-	s.Wrote(w.finish())
+	s.Wrote(op.finish())
 	if err != nil {
 		return count, wire.Errorf(wire.InternalError, "%s was purged of %d messages, and the rest cannot be read: %v", q, count, err)
 	}

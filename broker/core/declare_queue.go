@@ -351,7 +351,7 @@ func (c *Change) reconfigure(q *Queue, settings queue.Settings) {
 		q.mu.Lock()
 		defer q.mu.Unlock()
 		if settings.Expires != q.state.Settings().Expires {
-			q.lastUsed = c.work.step.Now
+			q.lastUsed = c.operation.step.Now
 		}
 		q.autoDelete = q.spec.AutoDelete
 		q.state.Configure(settings)
@@ -368,7 +368,7 @@ func (c *Change) reconfigure(q *Queue, settings queue.Settings) {
 // wake has a queue act on its settings and set its timer, once the topology is unlocked.
 func (c *Change) wake(q *Queue) {
 	c.followUps = append(c.followUps, func() error {
-		q.with(func(*work) {})
+		q.with(func(*operation) {})
 		return nil
 	})
 }

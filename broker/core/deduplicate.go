@@ -73,7 +73,7 @@ func distinct(queues []*Queue) []*Queue {
 
 // openTargets returns a message's targets, less those that it reaches only
 // through exchanges that have seen its id.
-func (b *Batch) openTargets(w *work, p *publication) []*Queue {
+func (b *Batch) openTargets(op *operation, p *publication) []*Queue {
 	if p.branches == 0 || p.from == p.to {
 		return b.targets[p.from:p.to]
 	}
@@ -87,9 +87,9 @@ func (b *Batch) openTargets(w *work, p *publication) []*Queue {
 			d.open = append(d.open, queues...)
 			return distinct(d.open)
 		case len(queues) == 0:
-		case !cache.ended && cache.state.Duplicate(&w.step, p.message):
+		case !cache.ended && cache.state.Duplicate(&op.step, p.message):
 			// Its confirm vouches for the original, which may not be committed yet.
-			w.ticket = max(w.ticket, cache.ticket)
+			op.ticket = max(op.ticket, cache.ticket)
 		default:
 			// A message that reaches only subscribers may be returned, and must not be a duplicate when it comes again.
 			branch.taken = reachesOwner(queues)
@@ -100,13 +100,13 @@ func (b *Batch) openTargets(w *work, p *publication) []*Queue {
 
 // rememberInCaches gives a message's id to the exchanges that it passed. The id
 // of a refused message is left out, because its publisher will send it again.
-func (b *Batch) rememberInCaches(w *work, p *publication) {
+func (b *Batch) rememberInCaches(op *operation, p *publication) {
 	if p.refused {
 		return
 	}
 	for _, branch := range b.deduplicated.behindCaches(p) {
 		if branch.taken && !branch.cache.ended {
-			branch.cache.state.Remember(&w.step, p.message)
+			branch.cache.state.Remember(&op.step, p.message)
 		}
 	}
 }

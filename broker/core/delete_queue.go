@@ -61,10 +61,10 @@ func (c *Change) destroy(q *Queue) {
 	for consumer := range q.state.Consumers() {
 		consumer.Outlet.(*outlet).sink.Cancelled()
 	}
-	c.work.dropIDs(q)
-	q.state.Destroy(&c.work.step)
+	c.operation.dropIDs(q)
+	q.state.Destroy(&c.operation.step)
 	if q.stream != nil {
-		q.stream.Destroy(c.work.records())
+		q.stream.Destroy(c.operation.records())
 	}
 	q.end()
 	q.updateCounts()
@@ -85,7 +85,7 @@ func (c *Change) removeQueue(q *Queue) {
 		c.erase(idKey(queue.HorizonPrefix, q.id))
 	}
 	if q.logged && c.broker.KeepsSessions() {
-		c.work.records().Set(lastIDKey, strconv.AppendUint(nil, c.broker.lastID, 10))
+		c.operation.records().Set(lastIDKey, strconv.AppendUint(nil, c.broker.lastID, 10))
 	}
 	if q.owner != nil {
 		delete(q.owner.exclusive, q)

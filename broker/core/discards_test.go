@@ -64,7 +64,7 @@ func TestOldMessagesThatCameBackCountAmongWhatWouldExpire(t *testing.T) {
 		pass(time.Hour)
 		r.publish("", "q", persistent, "new")
 		q := r.vhost.queues["q"]
-		q.with(func(*work) { q.state.Evict() })
+		q.with(func(*operation) { q.state.Evict() })
 		r.wouldDiscard("q", "[]", number("message-ttl", 60_000))
 		r.fail(old)
 		if len(must(r.login.PolicyDiscards(putPolicy("q", "q", number("message-ttl", 60_000))))) == 0 {

@@ -26,9 +26,9 @@ func (q *Queue) idleAt() int64 {
 }
 
 // evict leaves the locked queue no more in memory than one with no consumer may have.
-func (q *Queue) evict(w *work) {
+func (q *Queue) evict(op *operation) {
 	spills := q.charged.Unstored > max(q.unreadAllowance(), 0) && !q.account.Alarm().Has(budget.LowOnDisk)
-	if spills && q.state.SpillHeads(&w.step, spillAtOnce) > 0 {
+	if spills && q.state.SpillHeads(&op.step, spillAtOnce) > 0 {
 		q.submit()
 		return
 	}
@@ -37,5 +37,5 @@ func (q *Queue) evict(w *work) {
 		q.cachedAt = 0
 	}
 	q.state.Evict()
-	q.state.DropSpareLanes(&w.step)
+	q.state.DropSpareLanes(&op.step)
 }

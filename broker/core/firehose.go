@@ -149,12 +149,12 @@ func (f *firehose) publish(events []event) (done int) {
 		x.in.Add(1)
 		x.out.Add(int64(len(b.targets) - from))
 	}
-	w := v.broker.newWork()
-	b.lock(w)
-	b.apply(w)
-	w.send()
-	b.pace(w)
-	w.finish()
+	op := v.broker.newOperation()
+	b.lock(op)
+	b.apply(op)
+	op.send()
+	b.pace(op)
+	op.finish()
 	return done
 }
 

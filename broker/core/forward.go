@@ -26,35 +26,35 @@ type departure struct {
 }
 
 // forwardLeaving tries up to limit of the messages that have not been tried yet.
-func (q *Queue) forwardLeaving(w *work, limit int) {
+func (q *Queue) forwardLeaving(op *operation, limit int) {
 	q.mu.Lock()
 	entries, ticket := q.state.TakeLeaving(limit), q.ticket
 	q.mu.Unlock()
-	q.forward(w, entries, ticket, queue.Untried)
+	q.forward(op, entries, ticket, queue.Untried)
 }
 
 // forwardWaiting tries the first of the messages that wait for an obstacle, and reports whether any left.
-func (q *Queue) forwardWaiting(w *work, obstacle queue.Obstacle, count, bytes int64) bool {
+func (q *Queue) forwardWaiting(op *operation, obstacle queue.Obstacle, count, bytes int64) bool {
 	q.mu.Lock()
 	entries, ticket := q.state.TakeWaiting(obstacle, count, bytes), q.ticket
 	q.mu.Unlock()
-	return q.forward(w, entries, ticket, obstacle)
+	return q.forward(op, entries, ticket, obstacle)
 }
 
 // forward moves entries that were taken from the front of a line, and reports whether any left.
-func (q *Queue) forward(w *work, entries []queue.Entry, ticket journal.Ticket, line queue.Obstacle) (anyLeft bool) {
+func (q *Queue) forward(op *operation, entries []queue.Entry, ticket journal.Ticket, line queue.Obstacle) (anyLeft bool) {
 	if len(entries) == 0 {
 		return false
 	}
 	if q.obstacles == nil {
 		q.obstacles = &obstacles{targets: map[queue.Obstacle]*Queue{}}
 	}
-	w.broker.awaitRoomFor(entries)
+	op.broker.awaitRoomFor(entries)
 	loaded := q.fetch(entries, ticket)
 	defer releaseFetched(entries, loaded)
 	f := forwarding{source: q, line: line}
 	for done := 0; done < len(entries); {
-		done += f.move(w, entries[done:], loaded[done:])
+		done += f.move(op, entries[done:], loaded[done:])
 	}
 	return f.anyLeft
 }
@@ -95,11 +95,11 @@ type forwarding struct {
 }
 
 // move moves as many of the entries as fit in one batch, which are few if their exchange has many queues.
-func (f *forwarding) move(w *work, entries, loaded []queue.Entry) (tried int) {
+func (f *forwarding) move(op *operation, entries, loaded []queue.Entry) (tried int) {
 	// The topology is held meanwhile, and a declare that waits for it holds up the virtual host's publishers.
 	const mostAtOnce = 256
 	q := f.source
-	b := w.broker.NewBatch()
+	b := op.broker.NewBatch()
 	defer b.Close()
 	b.account = q.vhost.account
 	b.involve(q)
@@ -110,19 +110,19 @@ func (f *forwarding) move(w *work, entries, loaded []queue.Entry) (tried int) {
 	}
 	b.holdTopology(q.vhost)
 	revision := q.vhost.edits.Load()
-	w.step.Now = now()
+	op.step.Now = now()
 	departures := make([]departure, 0, min(len(entries), mostAtOnce))
 	for ; tried < cap(departures) && b.bytes <= maxBatchSize; tried++ {
-		departures = append(departures, q.reroute(b, entries[tried], &loaded[tried], w.step.Now))
+		departures = append(departures, q.reroute(b, entries[tried], &loaded[tried], op.step.Now))
 	}
 
-	b.lock(w)
+	b.lock(op)
 	if q.reported.Waiting == 0 && f.line == queue.Untried && len(q.obstacles.toSweep) == 0 && q.obstacles.swept != unread {
 		q.obstacles.probed, q.obstacles.swept = revision, revision
 	}
 	var full []*Queue
 	for _, d := range departures {
-		if target := f.depart(w, b, d); target != nil && !slices.Contains(full, target) {
+		if target := f.depart(op, b, d); target != nil && !slices.Contains(full, target) {
 			full = append(full, target)
 		}
 	}
@@ -136,12 +136,12 @@ func (f *forwarding) move(w *work, entries, loaded []queue.Entry) (tried int) {
 		q.awaitRoom(target)
 	}
 	if f.anyLeft && q.consumers == 0 {
-		q.lastDelivery = w.step.Now
+		q.lastDelivery = op.step.Now
 	}
 	q.setWaitingReason(q.explainWaiting())
-	b.finishMove(w)
-	w.send()
-	b.pace(w)
+	b.finishMove(op)
+	op.send()
+	b.pace(op)
 	return tried
 }
 
@@ -158,13 +158,13 @@ func (q *Queue) waitAgain(line queue.Obstacle, entries []queue.Entry) {
 const unread = ^uint64(0)
 
 // depart sends one message on, or has it wait. It returns the queue that had no room, if that is why.
-func (f *forwarding) depart(w *work, b *Batch, d departure) (full *Queue) {
+func (f *forwarding) depart(op *operation, b *Batch, d departure) (full *Queue) {
 	q := f.source
 	var p *publication
 	if d.publication >= 0 {
 		p = &b.publications[d.publication]
 		p.placed = int32(len(b.placements))
-		full = f.fullTarget(w, b, p, d.keep)
+		full = f.fullTarget(op, b, p, d.keep)
 	}
 	obstacle := queue.NoRoute
 	if full != nil {
@@ -179,9 +179,9 @@ func (f *forwarding) depart(w *work, b *Batch, d departure) (full *Queue) {
 		q.state.SetAside(d.entry)
 	case full == nil && (p != nil || !d.keep):
 		if p != nil {
-			b.enqueue(w, p)
+			b.enqueue(op, p)
 		}
-		q.state.Forwarded(&w.step, d.entry)
+		q.state.Forwarded(&op.step, d.entry)
 		f.anyLeft = true
 	case obstacle == f.line:
 		f.again = append(f.again, d.entry)
@@ -192,9 +192,9 @@ func (f *forwarding) depart(w *work, b *Batch, d departure) (full *Queue) {
 }
 
 // fullTarget returns a queue that the message must wait for, or nil.
-func (f *forwarding) fullTarget(w *work, b *Batch, p *publication, keep bool) *Queue {
+func (f *forwarding) fullTarget(op *operation, b *Batch, p *publication, keep bool) *Queue {
 	source := f.source
-	for _, target := range b.openTargets(w, p) {
+	for _, target := range b.openTargets(op, p) {
 		obstacle := queue.Obstacle(target.id)
 		_, othersWait := source.state.WaitsFor(obstacle)
 		switch {
@@ -204,7 +204,7 @@ func (f *forwarding) fullTarget(w *work, b *Batch, p *publication, keep bool) *Q
 			if keep {
 				return target // the broker is closing, or it was deleted while ids were looked up
 			}
-		case target.roomInStorage() <= 0, keep && !target.state.Accepts(&w.step, 1, int64(len(p.message.Body()))):
+		case target.roomInStorage() <= 0, keep && !target.state.Accepts(&op.step, 1, int64(len(p.message.Body()))):
 			return target
 		}
 	}
@@ -283,14 +283,14 @@ func (q *Queue) reroute(b *Batch, entry queue.Entry, loaded *queue.Entry, now in
 }
 
 // finishMove logs a batch whose messages came out of a queue, and unlocks its queues.
-func (b *Batch) finishMove(w *work) {
+func (b *Batch) finishMove(op *operation) {
 	if len(b.placements) > 0 {
-		b.log(w)
+		b.log(op)
 	} else {
-		w.store()
+		op.store()
 	}
 	for _, q := range b.queues {
-		q.ticket, q.movedTicket = max(q.ticket, w.ticket), max(q.movedTicket, w.ticket)
-		w.unlock(q)
+		q.ticket, q.movedTicket = max(q.ticket, op.ticket), max(q.movedTicket, op.ticket)
+		op.unlock(q)
 	}
 }

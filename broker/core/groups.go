@@ -60,12 +60,14 @@ func (all *censuses) listDeliveries() {
 		})
 	}
 	for q, census := range waiting {
-		q.with(func(*work) { q.state.ListDeliveries(census, out[q]) })
+		q.with(func(*operation) { q.state.ListDeliveries(census, out[q]) })
 	}
 }
 
 // groupFence is the ticket that must be committed before consumers see what the locked queue has just handed out.
-func (q *Queue) groupFence() journal.Ticket { return q.state.GroupFence(max(q.ticket, q.work.ticket)) }
+func (q *Queue) groupFence() journal.Ticket {
+	return q.state.GroupFence(max(q.ticket, q.operation.ticket))
+}
 
 // Groups describes up to limit of a queue's deepest groups, and as many stuck ones. Keys are part of the messages, so it needs the right to read.
 func (s *Session) Groups(name string, limit int) (queue.GroupReport, error) {

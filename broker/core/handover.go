@@ -139,9 +139,9 @@ func (c *copier) repeat(ctx context.Context, step func() (written int, err error
 }
 
 func (q *Queue) spillHeads() (written int, _ error) {
-	q.with(func(w *work) {
+	q.with(func(op *operation) {
 		if !q.ended {
-			written = q.state.SpillHeads(&w.step, transient.StepSize)
+			written = q.state.SpillHeads(&op.step, transient.StepSize)
 		}
 	})
 	return written, nil
@@ -166,7 +166,7 @@ func (b *Broker) KeepDelivery(c *Consumer, e queue.Entry) {
 }
 
 // handOver ends what CopyAhead began, once the queues have stopped.
-func (b *Broker) handOver(w *work, queues []*Queue) {
+func (b *Broker) handOver(op *operation, queues []*Queue) {
 	if !b.listedUncopied.Load() {
 		return
 	}
@@ -175,36 +175,36 @@ func (b *Broker) handOver(w *work, queues []*Queue) {
 		if !q.outlivesLeader() {
 			continue
 		}
-		if handed := q.handOver(w); handed.Lanes != nil || handed.IDs {
+		if handed := q.handOver(op); handed.Lanes != nil || handed.IDs {
 			stored.Queues[q.id] = handed
 		}
 	}
-	w.store()
+	op.store()
 	value, _ := json.Marshal(stored) // it has only numbers
-	w.records().Set(handoverKey, value)
+	op.records().Set(handoverKey, value)
 }
 
 // handOver stores the messages that were with consumers, or in no line, when the queue was copied.
-func (q *Queue) handOver(w *work) handedOverQueue {
+func (q *Queue) handOver(op *operation) handedOverQueue {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	pending := 0
-	for size := range q.state.SpillRest(&w.step) {
+	for size := range q.state.SpillRest(&op.step) {
 		pending += size
 		if pending >= transient.StepSize {
 			pending = 0
-			w.store()
-			w.broker.log.Throttle()
+			op.store()
+			op.broker.log.Throttle()
 		}
 	}
-	w.store()
+	op.store()
 	// An id whose message was left behind would keep a publisher from sending it again.
 	return handedOverQueue{Lanes: q.state.TransientLanes(), IDs: q.state.TransientIDs() != nil && !q.uncopied.Load()}
 }
 
 // restoreTransient gives the queues what the last leader handed over, and drops any other side lanes and side sets.
 func (b *Broker) restoreTransient(queues map[uint64]*Queue, stored *storedState) error {
-	w := b.newWork()
+	op := b.newOperation()
 	var handed storedHandover
 	for _, entry := range stored.byPrefix[handoverPrefix] {
 		if err := json.Unmarshal(entry.value, &handed); err != nil {
@@ -212,7 +212,7 @@ func (b *Broker) restoreTransient(queues map[uint64]*Queue, stored *storedState)
 		} else {
 			b.lineage = handed.Lineage
 		}
-		w.records().Unset(entry.key)
+		op.records().Unset(entry.key)
 	}
 	for id, sides := range stored.sideLanes {
 		q, described := queues[queue.Owner(id)], handed.Queues[queue.Owner(id)].Lanes
@@ -223,20 +223,20 @@ func (b *Broker) restoreTransient(queues map[uint64]*Queue, stored *storedState)
 			continue
 		}
 		for _, side := range sides {
-			w.records().Drop(side.ID)
+			op.records().Drop(side.ID)
 		}
 	}
 	for _, info := range stored.sideSets {
 		if q := queues[info.Queue]; q != nil && handed.Queues[q.id].IDs {
-			q.state.RestoreIDs(info, queue.InScratch, w.step.Now)
+			q.state.RestoreIDs(info, queue.InScratch, op.step.Now)
 			q.updateCounts()
 			(&idRestorer{queue: q, ids: b.transient.InheritIDs(info.IDSet)}).submit()
 		} else {
-			w.records().DropIDs(info.Side())
+			op.records().DropIDs(info.Side())
 		}
 	}
-	w.store()
-	ticket := w.finish()
+	op.store()
+	ticket := op.finish()
 	if len(stored.sideLanes)+len(stored.sideSets) == 0 {
 		return nil
 	}

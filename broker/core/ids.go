@@ -40,7 +40,7 @@ func (l *idLookups) of(q *Queue) *queue.IDLookup {
 
 // lookUpIDs reads the stored ids of the batch's messages, if any of its queues deduplicates.
 // It lets go of the topology meanwhile, and returns with it held again.
-func (b *Batch) lookUpIDs(w *work) {
+func (b *Batch) lookUpIDs(op *operation) {
 	if len(b.publications) == 0 || !slices.ContainsFunc(b.queues, b.ids.needed) {
 		return
 	}
@@ -48,7 +48,7 @@ func (b *Batch) lookUpIDs(w *work) {
 		b.Pause()
 		b.readIDs()
 		b.holdTopology(b.queues[0].vhost)
-		w.step.Now = now()
+		op.step.Now = now()
 		// A message that is being moved waits, or is dropped, if its target has gone.
 		if b.session == nil {
 			return
@@ -120,24 +120,24 @@ func (b *Batch) useIDs() {
 }
 
 // dropIDs removes the stored ids of a locked queue that is being destroyed.
-func (w *work) dropIDs(q *Queue) {
+func (op *operation) dropIDs(q *Queue) {
 	for _, stored := range q.state.TakeIDs() {
-		w.dropIDSet(q.vhost, stored, q.ticket)
+		op.dropIDSet(q.vhost, stored, q.ticket)
 	}
 }
 
 // dropIDSet removes a set of ids, whose last was logged under the ticket.
-func (w *work) dropIDSet(v *VHost, stored queue.StoredIDs, ticket journal.Ticket) {
-	log, scratch := w.step.Records()
+func (op *operation) dropIDSet(v *VHost, stored queue.StoredIDs, ticket journal.Ticket) {
+	log, scratch := op.step.Records()
 	switch {
 	case stored.Home == queue.InScratch:
 		scratch.DropIDs(stored.Set)
-	case w.step.Level >= journal.Level2:
+	case op.step.Level >= journal.Level2:
 		log.DropIDs(stored.Set)
 		log.Unset(removingKey(stored.Set))
 	default:
 		log.Set(removingKey(stored.Set), nil)
-		remover := &idRemover{broker: w.broker, vhost: v, set: stored.Set, after: ticket}
+		remover := &idRemover{broker: op.broker, vhost: v, set: stored.Set, after: ticket}
 		remover.submit()
 	}
 }
@@ -181,36 +181,36 @@ func (r *idRemover) removeSome() (more bool, err error) {
 	if err := b.log.Wait(max(r.after, deletion)); err != nil {
 		return false, err
 	}
-	w := b.newWork()
-	defer w.finish()
+	op := b.newOperation()
+	defer op.finish()
 	removed := 0
 	err = b.log.ScanIDs(r.set, r.from, func(id journal.ID) bool {
 		r.from, more = id.Digest, removed == atOnce
 		if !more {
-			w.records().UnsetID(r.set, id.Digest)
+			op.records().UnsetID(r.set, id.Digest)
 			removed++
 		}
 		return !more
 	})
 	if !more && err == nil {
-		w.records().Unset(removingKey(r.set))
+		op.records().Unset(removingKey(r.set))
 	}
-	w.store()
-	r.after = w.ticket
+	op.store()
+	r.after = op.ticket
 	return more, err
 }
 
 // restoreIDs gives the queues the ids that they have in the log, and removes those of queues that are gone.
 func (b *Broker) restoreIDs(queues map[uint64]*Queue, sets []journal.IDSetInfo) {
-	w := b.newWork()
+	op := b.newOperation()
 	for _, info := range sets {
 		if q := queues[info.Queue]; q != nil {
-			q.state.RestoreIDs(info, queue.InLog, w.step.Now)
+			q.state.RestoreIDs(info, queue.InLog, op.step.Now)
 			q.updateCounts()
 		} else {
-			w.dropIDSet(nil, queue.StoredIDs{Set: info.IDSet, Home: queue.InLog}, 0)
+			op.dropIDSet(nil, queue.StoredIDs{Set: info.IDSet, Home: queue.InLog}, 0)
 		}
 	}
-	w.store()
-	w.finish()
+	op.store()
+	op.finish()
 }

@@ -11,32 +11,32 @@ import (
 )
 
 // load does one read, if the queue needs one. The queue goes on meanwhile.
-func (q *Queue) load(w *work, getter bool) error {
+func (q *Queue) load(op *operation, getter bool) error {
 	b := q.vhost.broker
 	q.loadMu.Lock()
 	defer q.loadMu.Unlock()
 
-	w.lock(q)
+	op.lock(q)
 	load, ticket := q.state.NextLoad(getter), q.ticket
 	if load == nil {
-		w.unlock(q)
+		op.unlock(q)
 		return nil
 	}
-	q.work = nil
+	q.operation = nil
 	q.mu.Unlock()
 
 	err := b.read(load, ticket)
-	w.step.Now = now()
-	w.lock(q)
+	op.step.Now = now()
+	op.lock(q)
 	if err == nil && !q.ended {
 		err = q.state.Loaded(load)
 	}
 	load.Discard()
 	if err != nil {
-		q.rereadAt = w.step.Now + rereadAfter
+		q.rereadAt = op.step.Now + rereadAfter
 	}
-	w.unlock(q)
-	w.send()
+	op.unlock(q)
+	op.send()
 	if err != nil && !errors.Is(err, journal.ErrClosed) {
 		b.logger.Error("cannot read a stored message; the queue will try again", "vhost", q.vhost.name, "queue", q.name, "error", err)
 	}

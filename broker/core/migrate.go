@@ -85,7 +85,7 @@ func (c *Change) preparePolicies() error {
 			c.savePolicy(p, p.ownership.ManagedBy)
 		}
 	}
-	c.work.records().Set(migratedKey, []byte("{}"))
+	c.operation.records().Set(migratedKey, []byte("{}"))
 	assign(c, &c.broker.unmigrated, false)
 	return nil
 }

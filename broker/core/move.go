@@ -22,9 +22,9 @@ func (s *Session) Move(from, to string, limit int) (int, error) {
 		return 0, err
 	}
 	var entries []queue.Entry
-	err = q.take(func(w *work) bool {
+	err = q.take(func(op *operation) bool {
 		for size := 0; len(entries) < min(limit, moveBatch) && size < 1<<20; {
-			e, ok := q.state.Borrow(&w.step)
+			e, ok := q.state.Borrow(&op.step)
 			if !ok {
 				break
 			}
@@ -35,7 +35,7 @@ func (s *Session) Move(from, to string, limit int) (int, error) {
 	if len(entries) == 0 {
 		return 0, err
 	}
-	return s.move(q, entries, to, func(w *work, moved int) {
+	return s.move(q, entries, to, func(op *operation, moved int) {
 		settlements := make([]queue.Settlement, len(entries))
 		for i, e := range entries {
 			settlements[i] = queue.Settlement{Entry: e, Outcome: queue.Interrupted}
@@ -43,7 +43,7 @@ func (s *Session) Move(from, to string, limit int) (int, error) {
 				settlements[i].Outcome = queue.Acknowledged
 			}
 		}
-		q.settle(w, settlements)
+		q.settle(op, settlements)
 	})
 }
 
@@ -68,9 +68,9 @@ func (s *Session) MoveWaiting(from, to string, limit int) (int, error) {
 	q.mu.Unlock()
 	loaded := q.fetch(entries, ticket)
 	defer releaseFetched(entries, loaded)
-	return s.move(q, loaded, to, func(w *work, moved int) {
+	return s.move(q, loaded, to, func(op *operation, moved int) {
 		for _, e := range entries[:moved] {
-			q.state.Forwarded(&w.step, e)
+			q.state.Forwarded(&op.step, e)
 		}
 		rest := entries[moved:]
 		if len(rest) > 0 && loaded[moved].Damaged() {
@@ -92,7 +92,7 @@ func (s *Session) movableQueue(name string) (*Queue, error) {
 
 // move enqueues copies of the first of the entries' messages, as many as it can.
 // In the same atomic step it has settle deal with the entries.
-func (s *Session) move(from *Queue, entries []queue.Entry, to string, settle func(w *work, moved int)) (moved int, err error) {
+func (s *Session) move(from *Queue, entries []queue.Entry, to string, settle func(op *operation, moved int)) (moved int, err error) {
 	b := s.broker.NewBatch()
 	defer b.Close()
 	b.account = s.vhost.account
@@ -101,25 +101,25 @@ func (s *Session) move(from *Queue, entries []queue.Entry, to string, settle fun
 	for i := 0; i < len(entries) && err == nil; i++ {
 		err = s.addMove(b, from, entries[i].Message, to, "the next message")
 	}
-	w := s.broker.newWork()
-	b.lock(w)
+	op := s.broker.newOperation()
+	b.lock(op)
 	for i := range b.publications {
 		p := &b.publications[i]
 		p.placed = int32(len(b.placements))
 		if i > moved {
 			continue
 		}
-		if refusal := b.targets[p.from].refuseMove(w, from, 1, int64(len(p.message.Body()))); refusal != nil {
+		if refusal := b.targets[p.from].refuseMove(op, from, 1, int64(len(p.message.Body()))); refusal != nil {
 			err = refusal
 			continue
 		}
-		b.enqueue(w, p)
+		b.enqueue(op, p)
 		moved++
 	}
-	settle(w, moved)
-	b.finishMove(w)
-	b.pace(w)
-	s.Wrote(w.finish())
+	settle(op, moved)
+	b.finishMove(op)
+	b.pace(op)
+	s.Wrote(op.finish())
 	if moved > 0 {
 		return moved, s.Wait()
 	}
@@ -158,7 +158,7 @@ func (s *Session) addMove(b *Batch, from *Queue, m *message.Message, name, which
 }
 
 // refuseMove says why the locked queue cannot take that many messages and body bytes with none being lost, if it cannot.
-func (q *Queue) refuseMove(w *work, from *Queue, count, size int64) error {
+func (q *Queue) refuseMove(op *operation, from *Queue, count, size int64) error {
 	settings := q.state.Settings()
 	switch {
 	case q.ended || from.ended:
@@ -166,7 +166,7 @@ func (q *Queue) refuseMove(w *work, from *Queue, count, size int64) error {
 	case q.stream != nil && !q.vhost.broker.budget.DiskExhausted():
 	case settings.MessageTTL == 0:
 		return wire.Errorf(wire.PreconditionFailed, "%s would discard the messages: its time to live is 0", q)
-	case !q.state.HasRoom(&w.step, count, size) || q.state.WouldPushOut(settings, count, size) > 0:
+	case !q.state.HasRoom(&op.step, count, size) || q.state.WouldPushOut(settings, count, size) > 0:
 		return wire.Errorf(wire.PreconditionFailed, "%s is full, with %d messages", q, q.state.Counts().Held())
 	case q.vhost.broker.budget.DiskExhausted():
 		return wire.Errorf(wire.ResourceError, "cannot move messages to %s: the broker is out of disk", q)

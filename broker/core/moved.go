@@ -103,19 +103,19 @@ func (b *Batch) publishToQueue(s *Session, m *message.Message, through wire.Addr
 
 // admitMoved returns those of its locked targets that a moved message is to enter. Either
 // all take it or none does, and a refusal has no effect, since the mover will try again.
-func (b *Batch) admitMoved(w *work, p *publication, targets []*Queue) []*Queue {
+func (b *Batch) admitMoved(op *operation, p *publication, targets []*Queue) []*Queue {
 	s, m, origin := b.session, p.message, &p.moved.Origin
 	if origin.MayRepeat {
 		targets = slices.DeleteFunc(slices.Clone(targets), func(q *Queue) bool {
-			repeat := !q.ended && q.state.HasMoved(&w.step, m, journal.Digest(origin.ID))
+			repeat := !q.ended && q.state.HasMoved(&op.step, m, journal.Digest(origin.ID))
 			if repeat {
 				// Its confirm vouches for the original, which may not be committed yet.
-				w.ticket = max(w.ticket, q.ticket)
+				op.ticket = max(op.ticket, q.ticket)
 			}
 			return repeat
 		})
 	}
-	refuses := func(q *Queue) bool { return q.ended || !q.state.Accepts(&w.step, 1, int64(len(m.Body()))) }
+	refuses := func(q *Queue) bool { return q.ended || !q.state.Accepts(&op.step, 1, int64(len(m.Body()))) }
 	p.refused = s.moveStopped && !origin.Restart || slices.ContainsFunc(targets, refuses)
 	s.moveStopped = p.refused || p.unrouted
 	if p.refused {
@@ -123,12 +123,12 @@ func (b *Batch) admitMoved(w *work, p *publication, targets []*Queue) []*Queue {
 	}
 	if origin.FromStream {
 		targets = slices.DeleteFunc(slices.Clone(targets), func(q *Queue) bool {
-			w.ticket = max(w.ticket, q.ticket) // as for any other repeat
+			op.ticket = max(op.ticket, q.ticket) // as for any other repeat
 			return q.stream != nil && !q.stream.AdmitCopy(m)
 		})
 	}
 	for _, q := range targets {
-		q.state.RememberMoved(&w.step, m, journal.Digest(origin.ID), journal.Digest(origin.Forget))
+		q.state.RememberMoved(&op.step, m, journal.Digest(origin.ID), journal.Digest(origin.Forget))
 	}
 	return targets
 }

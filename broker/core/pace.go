@@ -104,8 +104,8 @@ func (s *Session) overShare(b *Batch) bool {
 }
 
 // pace is throttle for a batch of messages that came out of a queue.
-func (b *Batch) pace(w *work) {
-	b.ticket, b.spilled, b.appliedAt = w.ticket, w.spilled, w.step.Now
+func (b *Batch) pace(op *operation) {
+	b.ticket, b.spilled, b.appliedAt = op.ticket, op.spilled, op.step.Now
 	if moved := b.broker.pacing.moved.Add(b.bytes); moved/fairShare != (moved-b.bytes)/fairShare && b.broker.pacing.lightAbout(b.appliedAt) {
 		b.broker.awaitTurn()
 	}

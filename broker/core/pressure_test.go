@@ -18,7 +18,7 @@ func TestAStalledQueueGivesBackTheMemoryOfItsTransientMessages(t *testing.T) {
 	f := newFixture(t)
 	f.declare("q", "")
 	q := must(f.readableQueue("q"))
-	q.with(func(*work) { q.consumers++ }) // It has a consumer's allowance, and delivers nothing.
+	q.with(func(*operation) { q.consumers++ }) // It has a consumer's allowance, and delivers nothing.
 	var bodies []string
 	for i := range 500 {
 		bodies = append(bodies, fmt.Sprint(i, strings.Repeat("x", 10_000)))
@@ -27,10 +27,10 @@ func TestAStalledQueueGivesBackTheMemoryOfItsTransientMessages(t *testing.T) {
 	if held := f.broker.Resident(); held < 4*spillAtOnce {
 		t.Fatalf("only %d bytes are in memory", held)
 	}
-	q.with(func(*work) { q.cachedAt -= idleAfter })
+	q.with(func(*operation) { q.cachedAt -= idleAfter })
 	f.publish("", "q", wire.NoProperties, bodies[0])
 	poll.Until(t, "the memory to be given back", func() bool { return f.broker.Resident() < 256<<10 })
-	q.with(func(*work) { q.consumers-- })
+	q.with(func(*operation) { q.consumers-- })
 	f.drain("q", append(bodies[1:], bodies[0])...)
 }
 
@@ -49,7 +49,7 @@ func TestEachPriorityIsChargedWhileItIsInUse(t *testing.T) {
 	fill()
 	must(f.Purge("q"))
 	q := must(f.readableQueue("q"))
-	q.with(func(*work) { q.cachedAt -= idleAfter })
+	q.with(func(*operation) { q.cachedAt -= idleAfter })
 	poll.Until(t, "the empty lanes to go", func() bool { return f.Account().Holds(budget.State) == before })
 	fill()
 	must(f.DeleteQueue("q", false, false))

@@ -46,8 +46,8 @@ type Queue struct {
 
 	mu    sync.Mutex
 	state *queue.Queue
-	// work is the one that has the lock.
-	work *work
+	// operation is the one that has the lock.
+	operation *operation
 	// ended is set when the queue is deleted or the broker closes.
 	ended bool
 	// published is set when it takes a publisher's message, and cleared when a restore into it begins.
@@ -160,16 +160,16 @@ func (q *Queue) reportedCounts() control.Counts {
 }
 
 // settle takes back deliveries of the locked queue.
-func (q *Queue) settle(w *work, settlements []queue.Settlement) {
+func (q *Queue) settle(op *operation, settlements []queue.Settlement) {
 	switch {
 	case q.ended:
 		for _, settlement := range settlements {
 			q.state.Abandon(settlement.Entry)
 		}
 	case q.stream != nil:
-		q.settleStream(w, settlements)
+		q.settleStream(op, settlements)
 	default:
-		q.state.Settle(&w.step, settlements)
+		q.state.Settle(&op.step, settlements)
 	}
 }
 
@@ -186,11 +186,11 @@ func (q *Queue) end() {
 }
 
 // stop ends a queue because the broker is closing.
-func (q *Queue) stop(w *work) {
+func (q *Queue) stop(op *operation) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if !q.ended {
-		q.state.ShrinkHorizons(&w.step)
+		q.state.ShrinkHorizons(&op.step)
 		q.end()
 	}
 }

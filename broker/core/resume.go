@@ -142,11 +142,11 @@ func (c *Consumer) Claim(claim *queue.Claim) {
 
 // Reclaim grants the claims whose messages are still stored.
 func (b *Broker) Reclaim() {
-	w := b.newWork()
+	op := b.newOperation()
 	for q, claims := range b.inherited.claims {
 		err := queue.FindClaims(b.sources, q.id, claims)
 		q.mu.Lock()
-		q.state.Reclaim(&w.step, claims)
+		q.state.Reclaim(&op.step, claims)
 		err = cmp.Or(err, q.state.ReclaimIDs(b.sources, claims))
 		q.updateCounts()
 		q.mu.Unlock()
@@ -154,8 +154,8 @@ func (b *Broker) Reclaim() {
 			b.logger.Error("cannot look up the messages that consumers hold; they may be delivered again", "vhost", q.vhost.name, "queue", q.name, "error", err)
 		}
 	}
-	w.store()
-	_ = b.log.Wait(w.finish()) // a log that has closed ends the broker too
+	op.store()
+	_ = b.log.Wait(op.finish()) // a log that has closed ends the broker too
 }
 
 // Start ends the pause. What belonged to sessions that have not come back is deleted, and so is

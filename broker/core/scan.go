@@ -11,12 +11,12 @@ import (
 // due, and the ids that may have expired, in scans: bounded steps with no lock held.
 
 // noteWritten tells a locked queue how far its records have come. The step's must have been stored.
-func (w *work) noteWritten(q *Queue) {
+func (op *operation) noteWritten(q *Queue) {
 	if q.state.HasTimers() {
 		// Its records may have gone to the log when another queue of the same work was unlocked.
-		q.ticket = max(q.ticket, w.ticket)
-		log := journal.Progress{Given: q.ticket, Visible: w.broker.log.Committed()}
-		q.state.Written(w.step.Now, log, w.broker.config.Scratch.Progress())
+		q.ticket = max(q.ticket, op.ticket)
+		log := journal.Progress{Given: q.ticket, Visible: op.broker.log.Committed()}
+		q.state.Written(op.step.Now, log, op.broker.config.Scratch.Progress())
 	}
 }
 
@@ -25,37 +25,37 @@ func (q *Queue) wantsScan(now int64) bool {
 }
 
 // scan does one scan, if the queue needs one.
-func (q *Queue) scan(w *work) {
+func (q *Queue) scan(op *operation) {
 	q.scanMu.Lock()
 	defer q.scanMu.Unlock()
-	w.step.Now = now()
-	w.lock(q)
+	op.step.Now = now()
+	op.lock(q)
 	var scan *queue.Scan
 	if !q.ended {
-		scan = q.state.NextScan(w.step.Now)
+		scan = q.state.NextScan(op.step.Now)
 	}
-	w.unlock(q)
+	op.unlock(q)
 	if scan != nil {
-		_ = q.runScan(w, scan) // it logs its error, and sets the time to try again
+		_ = q.runScan(op, scan) // it logs its error, and sets the time to try again
 	}
-	w.send()
+	op.send()
 }
 
 // runScan reads what a scan asks for, and gives it to the queue. It needs scanMu.
-func (q *Queue) runScan(w *work, scan *queue.Scan) error {
-	b := w.broker
+func (q *Queue) runScan(op *operation, scan *queue.Scan) error {
+	b := op.broker
 	err := b.log.Wait(scan.After)
 	if err == nil {
 		err = scan.Read(b.sources)
 	}
-	w.step.Now = now()
-	w.lock(q)
+	op.step.Now = now()
+	op.lock(q)
 	if err != nil {
-		q.rereadAt = w.step.Now + rereadAfter
+		q.rereadAt = op.step.Now + rereadAfter
 	} else if !q.ended {
-		q.state.Scanned(&w.step, scan)
+		q.state.Scanned(&op.step, scan)
 	}
-	w.unlock(q)
+	op.unlock(q)
 	if err != nil && !errors.Is(err, journal.ErrClosed) {
 		b.logger.Error("cannot read stored delays or ids; the queue will try again", "vhost", q.vhost.name, "queue", q.name, "error", err)
 	}
@@ -64,34 +64,34 @@ func (q *Queue) runScan(w *work, scan *queue.Scan) error {
 
 // purge removes every message that is not with a consumer, and returns their number.
 // Stored delays go first, a scan at a time, so that the queue is never locked for long.
-func (q *Queue) purge(w *work) (count int64, err error) {
+func (q *Queue) purge(op *operation) (count int64, err error) {
 	for more := true; more && err == nil; {
 		q.scanMu.Lock()
-		purged, scan := q.purgeSome(w)
+		purged, scan := q.purgeSome(op)
 		count, more = count+purged, scan != nil
 		if more {
 			// A few records can stand for many delays, and a commit with too many would hold up others.
-			scan.After = max(scan.After, w.ticket)
-			err = q.runScan(w, scan)
+			scan.After = max(scan.After, op.ticket)
+			err = q.runScan(op, scan)
 		}
 		q.scanMu.Unlock()
-		w.send()
+		op.send()
 	}
 	return count, err
 }
 
-func (q *Queue) purgeSome(w *work) (count int64, more *queue.Scan) {
+func (q *Queue) purgeSome(op *operation) (count int64, more *queue.Scan) {
 	q.forwardMu.Lock() // or dead letters that are being forwarded would escape
 	defer q.forwardMu.Unlock()
-	w.lock(q)
-	defer w.unlock(q)
+	op.lock(q)
+	defer op.unlock(q)
 	if q.ended {
 		return 0, nil
 	}
 	q.restored = nil
-	count, more = q.state.PurgeDelayed(&w.step)
+	count, more = q.state.PurgeDelayed(&op.step)
 	if more == nil {
-		count += q.state.Purge(&w.step)
+		count += q.state.Purge(&op.step)
 	}
 	return count, more
 }

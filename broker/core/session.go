@@ -173,8 +173,8 @@ func (s *Session) change(refusal error, apply func(c *Change) error) error {
 		}
 		c.lock(s.vhost)
 		err := apply(c)
-		if err == nil && s.recorder != nil && len(c.work.records().Data) > 0 {
-			s.recorder.Record(c.work.records(), c.removed)
+		if err == nil && s.recorder != nil && len(c.operation.records().Data) > 0 {
+			s.recorder.Record(c.operation.records(), c.removed)
 		}
 		return err
 	})

@@ -56,21 +56,21 @@ func (q *Queue) retention(match topology.Match) stream.Retention {
 }
 
 // advanceStream serves the locked stream's readers, and returns when it next has work of its own.
-func (q *Queue) advanceStream(w *work) int64 {
+func (q *Queue) advanceStream(op *operation) int64 {
 	q.stream.Allowance = q.state.Allowance
 	if q.stream.Advance() {
-		q.lastDelivery = w.step.Now
+		q.lastDelivery = op.step.Now
 	}
-	q.recordStream(w)
-	if wake := q.stream.TrimAt(); wake > w.step.Now {
+	q.recordStream(op)
+	if wake := q.stream.TrimAt(); wake > op.step.Now {
 		return wake
 	}
 	return queue.Unlimited // What is due now needs no timer.
 }
 
 // recordStream adds what has changed of the locked stream to the step's records.
-func (q *Queue) recordStream(w *work) {
-	if q.stream.Record(w.records()) {
+func (q *Queue) recordStream(op *operation) {
+	if q.stream.Record(op.records()) {
 		q.noteChange()
 	}
 }
@@ -81,7 +81,7 @@ func (q *Queue) streamDue(now int64) bool {
 }
 
 // stepStream does one read for a reader that is behind, and one for retention. The stream goes on meanwhile.
-func (q *Queue) stepStream(w *work) {
+func (q *Queue) stepStream(op *operation) {
 	var (
 		load *stream.Load
 		trim *stream.Trim
@@ -103,20 +103,20 @@ func (q *Queue) stepStream(w *work) {
 		trimErr = trim.Read(b.log)
 	}
 
-	w.step.Now = now()
-	w.lock(q)
+	op.step.Now = now()
+	op.lock(q)
 	if load != nil && !q.ended {
 		loadErr = errors.Join(loadErr, q.stream.Loaded(load))
 	}
 	if trim != nil && !q.ended {
-		q.stream.Trimmed(w.records(), trim, w.step.Now)
+		q.stream.Trimmed(op.records(), trim, op.step.Now)
 	}
 	err := errors.Join(loadErr, trimErr)
 	if err != nil {
-		q.rereadAt = w.step.Now + rereadAfter
+		q.rereadAt = op.step.Now + rereadAfter
 	}
-	w.unlock(q)
-	w.send()
+	op.unlock(q)
+	op.send()
 	if err != nil && !errors.Is(err, journal.ErrClosed) {
 		b.logger.Error("cannot read a stored message; the stream will try again", "vhost", q.vhost.name, "queue", q.name, "error", err)
 	}

@@ -17,7 +17,7 @@ func (o *streamOutlet) Deliver(entries *queue.Entries) {
 	// The messages are in the log's order, so the last is the last to be committed.
 	(*Consumer)(o).trace(entries)
 	o.sink.Deliver(entries, entries.At(entries.Len()-1).Message.Ticket)
-	o.queue.work.served = append(o.queue.work.served, o.sink)
+	o.queue.operation.served = append(o.queue.operation.served, o.sink)
 }
 
 // rabbitMQTypes are the names that RabbitMQ's refusals give the types of queue.
@@ -80,7 +80,7 @@ func (q *Queue) consumeStream(spec ConsumerSpec, sink Sink) (*Consumer, error) {
 		return nil, err
 	}
 	c := newReader(q, spec, sink, request)
-	q.with(func(w *work) {
+	q.with(func(op *operation) {
 		err = q.admitConsumer(spec.Exclusive)
 		if err == nil {
 			err = q.admitName(request.Name)
@@ -89,8 +89,8 @@ func (q *Queue) consumeStream(spec ConsumerSpec, sink Sink) (*Consumer, error) {
 			return
 		}
 		q.stream.AddReader(c.reader, q.stream.Number(start))
-		q.recordStream(w)
-		w.flush(q)
+		q.recordStream(op)
+		op.flush(q)
 		q.addConsumer(c, spec.Exclusive)
 	})
 	if err != nil {
@@ -150,14 +150,14 @@ func (c *Consumer) claimOfStream(claim *queue.Claim) {
 }
 
 // settleStream returns credit to the locked stream's readers.
-func (q *Queue) settleStream(w *work, settlements []queue.Settlement) {
+func (q *Queue) settleStream(op *operation, settlements []queue.Settlement) {
 	for i := range settlements {
 		if s := &settlements[i]; s.Consumer != nil {
 			q.stream.Settle(s.Consumer.Outlet.(*outlet).reader, s.Entry.Seq, s.Outcome)
 		}
 	}
 	// The positions must be in the same atomic unit as the session's progress.
-	q.recordStream(w)
+	q.recordStream(op)
 }
 
 // Fence is the ticket that must be committed before the client learns that the consumer has started. The next leader needs

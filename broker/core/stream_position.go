@@ -20,7 +20,7 @@ func (s *Session) SetPosition(queueName, name string, start stream.Start) (posit
 	if err != nil {
 		return position, err
 	}
-	err = s.changePosition(q, name, func(*work) error {
+	err = s.changePosition(q, name, func(*operation) error {
 		position, err = q.stream.SetPosition(name, q.stream.Number(start))
 		return err
 	})
@@ -33,17 +33,17 @@ func (s *Session) ForgetPosition(queueName, name string) error {
 	if err != nil {
 		return err
 	}
-	return s.changePosition(q, name, func(w *work) error { return q.stream.ForgetPosition(w.records(), name) })
+	return s.changePosition(q, name, func(op *operation) error { return q.stream.ForgetPosition(op.records(), name) })
 }
 
-func (s *Session) changePosition(q *Queue, name string, change func(w *work) error) (err error) {
+func (s *Session) changePosition(q *Queue, name string, change func(op *operation) error) (err error) {
 	var ended bool
-	s.Wrote(q.with(func(w *work) {
+	s.Wrote(q.with(func(op *operation) {
 		ended = q.ended
 		if !ended {
-			err = change(w)
+			err = change(op)
 			q.noteChange()
-			w.ticket = q.ticket // The position may be one that is not committed yet.
+			op.ticket = q.ticket // The position may be one that is not committed yet.
 		}
 	}))
 	switch {

@@ -56,7 +56,7 @@ func TestADryRunSaysWhatWouldBeDiscardedAndChangesNothing(t *testing.T) {
 		}
 	}
 	q := r.vhost.queues["q"]
-	q.with(func(*work) { q.state.Evict() })
+	q.with(func(*operation) { q.state.Evict() })
 	if got := discards(number("message-ttl", 3_600_000)); len(got) > 0 {
 		t.Errorf("an idle queue forgot that its messages are new: %v", got)
 	}

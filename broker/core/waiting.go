@@ -99,22 +99,22 @@ func (q *Queue) awaitRoom(target *Queue) {
 }
 
 // retryWaiting takes one step with the messages that could not leave, if anything has changed for them.
-func (q *Queue) retryWaiting(w *work) {
+func (q *Queue) retryWaiting(op *operation) {
 	q.forwardMu.Lock()
 	defer q.forwardMu.Unlock()
 	o := q.obstacles
-	if o.recheckAt <= w.step.Now {
-		o.recheckAt = w.step.Now + recheckInterval
-		q.recheck(w)
+	if o.recheckAt <= op.step.Now {
+		o.recheckAt = op.step.Now + recheckInterval
+		q.recheck(op)
 	}
 	if target := o.nextUnblocked(); target != nil {
 		target.mu.Lock()
 		count, bytes := target.roomToForward()
 		target.mu.Unlock()
-		q.forwardWaiting(w, queue.Obstacle(target.id), min(count, moveBatch), bytes)
+		q.forwardWaiting(op, queue.Obstacle(target.id), min(count, moveBatch), bytes)
 		q.submit()
 	}
-	q.sweep(w)
+	q.sweep(op)
 }
 
 func (o *obstacles) nextUnblocked() (target *Queue) {
@@ -127,7 +127,7 @@ func (o *obstacles) nextUnblocked() (target *Queue) {
 }
 
 // recheck looks for room that nobody announces, and for new routes.
-func (q *Queue) recheck(w *work) {
+func (q *Queue) recheck(op *operation) {
 	o := q.obstacles
 	for _, target := range o.targets {
 		target.mu.Lock()
@@ -138,19 +138,19 @@ func (q *Queue) recheck(w *work) {
 	if revision == o.swept {
 		return
 	}
-	hopeful := revision != o.probed && q.forwardWaiting(w, queue.NoRoute, probeSize, queue.Unlimited)
+	hopeful := revision != o.probed && q.forwardWaiting(op, queue.NoRoute, probeSize, queue.Unlimited)
 	o.probed = revision
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	// A sweep reads every message, so with no sign that it will help, many are swept seldom.
-	if len(o.toSweep) == 0 && (hopeful || w.step.Now >= o.sweptAt+q.reported.Waiting/10) {
-		o.swept, o.sweptAt = revision, w.step.Now
+	if len(o.toSweep) == 0 && (hopeful || op.step.Now >= o.sweptAt+q.reported.Waiting/10) {
+		o.swept, o.sweptAt = revision, op.step.Now
 		o.toSweep = slices.DeleteFunc(q.state.Obstacles(), func(o queue.Obstacle) bool { return o == queue.Untried })
 	}
 }
 
 // sweep takes one step in routing all the waiting messages again.
-func (q *Queue) sweep(w *work) {
+func (q *Queue) sweep(op *operation) {
 	o := q.obstacles
 	q.mu.Lock()
 	_, sweeping := q.state.WaitsFor(queue.Untried)
@@ -159,7 +159,7 @@ func (q *Queue) sweep(w *work) {
 	}
 	q.mu.Unlock()
 	if sweeping {
-		q.forwardWaiting(w, queue.Untried, moveBatch, queue.Unlimited)
+		q.forwardWaiting(op, queue.Untried, moveBatch, queue.Unlimited)
 		q.submit()
 	}
 }

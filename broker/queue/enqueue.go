@@ -72,11 +72,11 @@ func (q *Queue) Refuse(s *Step, m *message.Message) journal.Placement {
 	if q.settings.Overflow != RejectPublishDLX || q.waiting.count > 0 {
 		return journal.Placement{}
 	}
-	return q.TurnAway(s, m)
+	return q.DeadLetterUnqueued(s, m)
 }
 
-// TurnAway sends a message that is not to be queued to the dead-letter exchange, if there is one.
-func (q *Queue) TurnAway(s *Step, m *message.Message) journal.Placement {
+// DeadLetterUnqueued sends a message that is not to be queued to the dead-letter exchange, if there is one.
+func (q *Queue) DeadLetterUnqueued(s *Step, m *message.Message) journal.Placement {
 	if q.settings.DeadLetter == nil {
 		return journal.Placement{}
 	}

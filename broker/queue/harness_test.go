@@ -109,7 +109,7 @@ func (h *harness) offer(p *publishing) (accepted int) {
 		switch {
 		case h.q.Duplicate(&h.step, m):
 		case h.q.IDInUse(m):
-			h.put(m, h.q.TurnAway(&h.step, m))
+			h.put(m, h.q.DeadLetterUnqueued(&h.step, m))
 		case h.q.Accepts(&h.step, 1, int64(len(m.Body()))):
 			h.put(m, h.q.Enqueue(&h.step, m))
 			h.q.Remember(&h.step, m)

@@ -153,7 +153,10 @@ func (a *Account) review(h heapState, v volume) {
 			reasons = append(reasons, fmt.Sprintf("at the storage limit of %s (%d bytes)", bound.name, quota))
 		}
 	}
-	a.quotaLeft.Store(quotaLeft)
+	// What is on its way to the disk has not been measured, so room is granted anew only once the last is used up.
+	if granted := a.quotaLeft.Load(); granted <= 0 || quotaLeft < granted {
+		a.quotaLeft.Store(quotaLeft)
+	}
 	a.overdrawn.Store(overdrawn)
 	if !replaceAlarm(&a.alarm, reasons) {
 		return

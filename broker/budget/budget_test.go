@@ -121,6 +121,36 @@ func TestAGroupSharesAQuota(t *testing.T) {
 	})
 }
 
+func TestAReviewDoesNotForgetWhatIsOnItsWay(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b, _ := start(t)
+		a := b.Open("a")
+		a.SetQuota(100)
+		<-b.Review()
+		a.Spend(60, 60)
+		<-b.Review()
+		if !a.Spend(40, 40) {
+			t.Error("the same room was granted twice")
+		}
+	})
+}
+
+func TestAnAlarmLastsUntilTheNextLeaderEndsIt(t *testing.T) {
+	clients := New(Config{MemoryLimit: memoryLimit})
+	a := clients.Open("a")
+	a.SetAlarm([]string{LowOnDisk})
+	clients.Unpair()
+	alarm := a.Alarm()
+	if !alarm.Has(LowOnDisk) {
+		t.Fatal("it ended with the leader")
+	}
+	a.Pair(New(Config{MemoryLimit: memoryLimit}).Open("a"))
+	<-alarm.Over
+	if a.Alarm() != nil {
+		t.Error("it outlasted a leader that has none")
+	}
+}
+
 func TestWaitersAreServedInTurnAsRoomAppears(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b, _ := start(t)

@@ -19,10 +19,12 @@ func (b *Budget) Pair(broker *Budget) {
 func (a *Account) Pair(broker *Account) {
 	a.partner.Store(broker)
 	a.borrowsAlarm.Store(true)
+	a.SetAlarm(nil)
 	broker.partner.Store(a)
 }
 
-// Unpair is the reverse of Pair, for the budget and all its accounts. It ends their alarms.
+// Unpair is the reverse of Pair, for the budget and all its accounts. Their alarms stay until the next
+// leader has had its say, or every change of leader would let blocked publishers go on for a moment.
 func (b *Budget) Unpair() {
 	if broker := b.partner.Swap(nil); broker != nil {
 		broker.partner.Store(nil)
@@ -30,8 +32,10 @@ func (b *Budget) Unpair() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for a := range b.accounts {
+		if alarm := a.Alarm(); alarm != nil {
+			replaceAlarm(&a.alarm, alarm.Reasons)
+		}
 		a.borrowsAlarm.Store(false)
-		replaceAlarm(&a.alarm, nil)
 		if broker := a.partner.Swap(nil); broker != nil {
 			broker.Close()
 		}

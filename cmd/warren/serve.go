@@ -82,7 +82,7 @@ func newServeCommand() *cobra.Command {
 	flags.Var(&memory, "memory-limit", "memory that the process may use (default: the cgroup's limit, or the machine's memory)")
 	flags.Var(&reserve, "disk-reserve", "free space at which publishers are blocked (default: by the volume's size)")
 	flags.Var(&message, "max-message-size", "largest message body (default 16MiB, or a sixteenth of the memory limit if that is less)")
-	flags.StringVar((*string)(&config.DefaultQueueType), "default-queue-type", string(topology.Classic), "`type` of a queue that is declared with none: classic or quorum")
+	flags.StringVar((*string)(&config.DefaultQueueType), "default-queue-type", string(topology.Classic), "`type` of a queue that is declared with none: classic, quorum or stream")
 	flags.DurationVar(&config.ConsumerTimeout, "consumer-timeout", queue.DefaultConsumerTimeout*time.Millisecond, "how long a delivery may stay unacknowledged, on queues that set no limit")
 	flags.IntVar(&config.QueueMetrics, "queue-metrics", metrics.MaxQueues, "`number` of queues that have metrics of their own, the deepest first")
 	flags.StringVar(&config.ClusterListen, "cluster-listen", "", "`address` for the other nodes")

@@ -1,10 +1,12 @@
 package main
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/spf13/pflag"
 
@@ -13,22 +15,26 @@ import (
 
 func TestBadArgumentsAreRefusedWithTheCause(t *testing.T) {
 	for arguments, want := range map[string]string{
-		"serve":                                          "--data-dir is required",
-		"serve --memory-limit 512":                       "from 32 MiB",
-		"serve --max-message-size 1GiB":                  "to 512 MiB",
-		"serve --disk-reserve plenty":                    "--disk-reserve",
-		"serve --data-dir d --default-queue-type stream": "classic or quorum",
-		"serve --data-dir d --max-feature-level 3":       "at most 2",
-		"serve --data-dir d --queue-metrics 10001":       "1 to 10000",
-		"serve --log-format xml":                         "text or json",
-		"serve --log-level loud":                         "--log-level",
-		"recover --data-dir somewhere":                   "--others-are-lost",
-		"serve somewhere":                                "warren serve --data-dir DIR",
-		"check --data-dir nowhere":                       "open nowhere: no such file",
+		"serve":                                        "--data-dir is required",
+		"serve --memory-limit 512":                     "from 32 MiB",
+		"serve --max-message-size 1GiB":                "to 512 MiB",
+		"serve --disk-reserve plenty":                  "--disk-reserve",
+		"serve --data-dir d --default-queue-type tree": "classic, quorum or stream",
+		"serve --data-dir d --max-feature-level 3":     "at most 2",
+		"serve --data-dir d --queue-metrics 10001":     "1 to 10000",
+		"serve --log-format xml":                       "text or json",
+		"serve --log-level loud":                       "--log-level",
+		"recover --data-dir somewhere":                 "--others-are-lost",
+		"serve somewhere":                              "warren serve --data-dir DIR",
+		"check --data-dir nowhere":                     "open nowhere: no such file",
 	} {
 		command := newRootCommand()
 		command.SetArgs(strings.Fields(arguments))
-		if err := command.Execute(); err == nil || !strings.Contains(err.Error(), want) {
+		// A broker that starts after all must not run for ever.
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		err := command.ExecuteContext(ctx)
+		cancel()
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("warren %s: got %v, want %q", arguments, err, want)
 		}
 	}

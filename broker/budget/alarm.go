@@ -85,6 +85,14 @@ func (b *Budget) Run(done <-chan struct{}) {
 	}
 }
 
+// Freeze leaves the alarms as they are from now on. A broker that is closing gives back what
+// it has been charged, but its successor will hold the same, so publishers must not go on.
+func (b *Budget) Freeze() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.frozen = true
+}
+
 // review raises and ends alarms, and reports whether any account has one.
 func (b *Budget) review() (alarmed bool) {
 	written := b.written.Load()
@@ -98,6 +106,9 @@ func (b *Budget) review() (alarmed bool) {
 
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if b.frozen {
+		return false
+	}
 	groups := map[*Account]int64{}
 	for a := range b.accounts {
 		v.heaviest = max(v.heaviest, a.disk.used.Load())

@@ -44,6 +44,7 @@ type Budget struct {
 
 	mu       sync.Mutex
 	accounts map[*Account]struct{}
+	frozen   bool
 }
 
 // New returns a budget with no accounts. Alarms are raised only while Run runs.

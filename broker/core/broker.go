@@ -206,6 +206,7 @@ func (b *Broker) isStopping() bool { return b.stopping.Load() || chans.Closed(b.
 // Close ends background work, and commits what remains if the log is still open.
 func (b *Broker) Close() {
 	b.BeginStop()
+	b.budget.Freeze()
 	close(b.closed)
 	b.open.Lock()
 	defer b.open.Unlock()

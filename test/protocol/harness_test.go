@@ -27,6 +27,8 @@ type broker struct {
 	t              *testing.T
 	address, vhost string
 	accounts
+	// countsLate is set for RabbitMQ, which learns of new connections and channels through events.
+	countsLate bool
 }
 
 type accounts interface {

@@ -3,6 +3,7 @@ package protocol
 import (
 	"errors"
 	"fmt"
+	"io"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -33,6 +34,17 @@ func (b *broker) refusesLogin(user, vhost, want string) {
 	b.hungUpWith(c, 530, want)
 }
 
+// awaitCounted opens and closes one thing too many until that is refused, on a broker that counts late.
+func (b *broker) awaitCounted(open func() (io.Closer, error)) {
+	poll.Until(b.t, "the broker has counted", func() bool {
+		if !b.countsLate {
+			return true
+		}
+		extra, err := open()
+		return err != nil || extra.Close() != nil
+	})
+}
+
 func TestAVirtualHostLimitsItsQueuesAndConnections(t *testing.T) {
 	b := start(t)
 	b.configureVHost(b.vhost, topology.VHostSettings{Limits: topology.Limits{Queues: limit(1)}})
@@ -54,9 +66,11 @@ func TestAUserHasLimitsOnConnectionsAndChannels(t *testing.T) {
 	b := start(t)
 	name := b.limited(control.User{Limits: topology.Limits{Connections: limit(1), Channels: limit(1)}})
 	conn := b.dialAs(name, name, b.vhost)
+	b.awaitCounted(func() (io.Closer, error) { return b.login(name, name, b.vhost) })
 	b.refusesLogin(name, b.vhost, fmt.Sprintf("connection refused for user '%s': user connection limit (1) is reached", name))
 	closed := conn.NotifyClose(make(chan *amqp.Error, 1))
 	conn.plainChannel()
+	b.awaitCounted(func() (io.Closer, error) { return conn.Channel() })
 	_, _ = conn.Channel()
 	refusal := receive(t, closed)
 	b.isRefusal(refusal.Code, refusal.Reason, 530, "number of channels opened for user '…")

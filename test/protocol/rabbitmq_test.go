@@ -28,7 +28,7 @@ func TestMain(m *testing.M) {
 	start = func(t *testing.T) *broker {
 		t.Parallel()
 		api := management{t, mq.HTTP}
-		b := &broker{t: t, address: mq.AMQP, vhost: rand.Text()[:8], accounts: api}
+		b := &broker{t: t, address: mq.AMQP, vhost: rand.Text()[:8], accounts: api, countsLate: true}
 		api.putVHost(b.vhost)
 		api.put(fullRights(b.vhost), "permissions", b.vhost, "guest")
 		return b

@@ -14,6 +14,8 @@ tool = "$$(hack/toolbox/get $(1))"
 # Topics add to these: targets that write generated files, and test suites that sit behind a build tag.
 GENERATORS :=
 SUITES :=
+# Most suites spend their time waiting, and run two at a time. These need the machine to themselves.
+LONE_SUITES :=
 
 include $(sort $(wildcard hack/make/*.mk))
 
@@ -32,7 +34,9 @@ test: ## Run the unit and integration tests with the race detector
 	go -C hack/tools test -count 1 ./...
 
 .PHONY: suites
-suites: $(SUITES) ## Run the suites that need more than Go (foreign clients, RabbitMQ, a browser, root)
+suites: ## Run the suites that need more than Go (foreign clients, RabbitMQ, a browser, root)
+	$(MAKE) --jobs 2 --output-sync $(SUITES)
+	$(MAKE) $(LONE_SUITES)
 
 # Every build tag that names a suite, so that no file escapes the linter.
 TAGS = $(shell grep -rhE --include '*.go' '^//go:build [a-z0-9]+$$' . | cut -d ' ' -f 2 | sort -u | \

@@ -1,4 +1,4 @@
-SUITES += test-frozen-disk
+LONE_SUITES += test-frozen-disk
 
 .PHONY: test-frozen-disk
 test-frozen-disk: ## Freeze the file system under a leader (needs root)

@@ -1,8 +1,10 @@
 SUITES += test-clients test-rabbitmq
 
-.PHONY: test-clients
-test-clients: ## Run the Java client, pika, amqplib, Celery and amqp091-go's own suite against Warren
+.PHONY: test-clients foreign-clients
+foreign-clients:
 	test/clients/install
+
+test-clients: foreign-clients ## Run the Java client, pika, amqplib, Celery and amqp091-go's own suite against Warren
 	go test -count 1 -tags clients -v ./test/clients
 	go test -count 1 -tags clients -v ./test/cluster -run UnderStockClients -faults 6
 

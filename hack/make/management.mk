@@ -1,6 +1,5 @@
 SUITES += test-management
 
 .PHONY: test-management
-test-management: ## Check the HTTP API against a real RabbitMQ, rabbit-hole, Nagios and HAProxy, and the metrics, alerts and dashboard with Prometheus
-	test/clients/install
+test-management: foreign-clients ## Check the HTTP API against a real RabbitMQ, rabbit-hole, Nagios and HAProxy, and the metrics, alerts and dashboard with Prometheus
 	go test -count 1 -tags rabbitmq,monitoring,clients -run 'RabbitMQ|OwnSuite|Nagios|HAProxy|Promtool|Series' ./test/management

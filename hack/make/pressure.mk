@@ -1,4 +1,4 @@
-SUITES += test-pressure
+LONE_SUITES += test-pressure
 
 .PHONY: test-pressure pressure
 test-pressure: ## Run hostile workloads under a real memory limit on a small volume, briefly (needs root)

@@ -89,9 +89,11 @@ func TestUpgradeFromTheFirstRelease(t *testing.T) {
 	group.await("broker/main", readyReason+" {.status.readyReplicas}", "ImageTooOld 3")
 
 	load.Verify()
+	group.awaitQueueRow(100, 0, 0)
+	// The first release does not report the age of the oldest message, so that column is empty.
+	pinned.await("queue/orders", "{.status.messages} {.status.unacked} {.status.consumers}", "100 0 0")
 	for _, ns := range []*namespace{group, pinned} {
 		ns.awaitReady(shopResources...)
-		ns.awaitQueueRow(100, 0, 0)
 		consume(t, ns.channel("main"), "orders", 100)
 	}
 	if pinned.podUID("main-0") != pinnedPod || group.podUID("main-0")+group.podUID("main-1")+group.podUID("main-2") != spared {

@@ -44,7 +44,9 @@ func fullRights(vhost string) control.Permission {
 }
 
 // in is the same broker for a subtest.
-func (b *broker) in(t *testing.T) *broker { return &broker{t: t, address: b.address, vhost: b.vhost, accounts: b.accounts} }
+func (b *broker) in(t *testing.T) *broker {
+	return &broker{t: t, address: b.address, vhost: b.vhost, accounts: b.accounts}
+}
 
 func (b *broker) login(user, password, vhost string) (*connection, error) {
 	conn, err := amqp.DialConfig("amqp://"+b.address, amqp.Config{

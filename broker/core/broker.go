@@ -166,7 +166,7 @@ func newBroker(config Config) *Broker {
 		governed:   map[control.ObjectID]control.Governed{},
 		sessions:   map[*Session]struct{}{},
 		closed:     make(chan struct{}),
-		wideSlots:  make(chan struct{}, min(runtime.GOMAXPROCS(0), runtime.NumCPU())),
+		wideSlots:  make(chan struct{}, runtime.GOMAXPROCS(0)),
 	}
 	b.attach(config.Log, config.Scratch)
 	b.userUsage, b.subscriberConnections = map[string]topology.Usage{}, map[string]int64{}

@@ -42,7 +42,7 @@ func (s *Store) checkpoint(short bool) error {
 	s.logMu.Lock()
 	s.replayCost -= covered
 	s.logMu.Unlock()
-	return s.remove(dead...)
+	return s.retire(dead, short)
 }
 
 // checkpointCost is about the most that a checkpoint takes.

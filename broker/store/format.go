@@ -22,6 +22,7 @@ const (
 
 	logSuffix     = ".log"     // a segment that entries were appended to
 	dataSuffix    = ".data"    // a segment made by compaction or from a snapshot
+	spareSuffix   = ".spare"   // a dead segment that the log will write over
 	scratchSuffix = ".scratch" // a segment of a Scratch
 )
 

@@ -27,7 +27,13 @@ const (
 func (s *Store) runMaintenance() {
 	_ = s.ballast.refill(s.segmentSize + s.checkpointSize.Load()) // If it fails, it does so again below.
 	for {
+		var idle <-chan time.Time
+		if s.hasSpares() {
+			idle = time.After(spareLifetime)
+		}
 		select {
+		case <-idle:
+			s.dropSpares()
 		case <-s.changed:
 			select {
 			case <-time.After(maintenanceInterval):
@@ -97,6 +103,11 @@ func (s *Store) maintainOnce() (worked bool, err error) {
 	v, err := s.survey(starved)
 	if err != nil {
 		return false, err
+	}
+	if (v.short || starved) && s.hasSpares() {
+		s.dropSpares()
+		s.starved.CompareAndSwap(false, starved)
+		return true, nil
 	}
 	var victims []candidate
 	if !reclaiming { // Until then, it is not known what is live.

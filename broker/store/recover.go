@@ -16,7 +16,7 @@ type recovery struct {
 	tolerate func(damage error) error // returns nil to go on past it
 
 	names   []string
-	logs    map[uint32]int64 // the length of every log segment in the folder
+	written []uint32         // the log segments that were appended to
 	unsure  map[uint32]int64 // in each replayed segment, where the last append began
 	skipped bool             // damage has been passed over since the last entry
 }
@@ -86,11 +86,15 @@ func (r *recovery) listFiles() (err error) {
 	if err != nil {
 		return err
 	}
-	r.logs, r.unsure = map[uint32]int64{}, map[uint32]int64{}
+	r.unsure = map[uint32]int64{}
 	for _, name := range r.names {
 		id, isLog := segmentID(name, logSuffix)
 		if isLog {
-			r.logs[id], err = fileSize(r.dir, name)
+			var blank bool
+			blank, err = segment.Blank(r.dir, name)
+			if !blank {
+				r.written = append(r.written, id)
+			}
 		} else if name == ballastName {
 			var size int64
 			size, err = fileSize(r.dir, name)
@@ -138,8 +142,8 @@ func (r *recovery) isNew() bool {
 
 // writtenLogAfter returns the first log segment after id that was appended to, or zero.
 func (r *recovery) writtenLogAfter(id uint32) (first uint32) {
-	for other, size := range r.logs {
-		if other > id && size > segment.HeaderSize && (first == 0 || other < first) {
+	for _, other := range r.written {
+		if other > id && (first == 0 || other < first) {
 			first = other
 		}
 	}
@@ -219,7 +223,7 @@ func (r *recovery) openSegment(id uint32, name string) (*segment.File, error) {
 // removeStrays deletes what a crash left half made or half removed.
 func (r *recovery) removeStrays() error {
 	for _, name := range r.names {
-		if id, ok := storedSegment(name); (ok && r.segments[id] == nil) || name == checkpointTemp {
+		if id, ok := storedSegment(name); (ok && r.segments[id] == nil) || isSpare(name) || name == checkpointTemp {
 			if err := r.dir.Remove(name); err != nil {
 				return err
 			}

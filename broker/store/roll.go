@@ -9,7 +9,7 @@ import (
 
 // newActiveSegment makes a durable, empty log segment.
 func (s *Store) newActiveSegment() (activeSegment, error) {
-	id, w, err := s.create(logSuffix)
+	id, w, err := s.createLogSegment()
 	if err != nil {
 		return activeSegment{}, err
 	}

@@ -79,14 +79,19 @@ func (s *segmentSet) add(id uint32, file *segment.File) {
 // remove takes segments out of the set and deletes them.
 func (s *segmentSet) remove(ids ...uint32) (err error) {
 	for _, id := range ids {
-		s.mu.Lock()
-		file := s.segments[id]
-		delete(s.segments, id)
-		s.damaged.remove(id)
-		s.mu.Unlock()
-		err = errors.Join(err, s.destroy(file))
+		err = errors.Join(err, s.destroy(s.take(id)))
 	}
 	return err
+}
+
+// take returns a segment that it has taken out of the set.
+func (s *segmentSet) take(id uint32) *segment.File {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	file := s.segments[id]
+	delete(s.segments, id)
+	s.damaged.remove(id)
+	return file
 }
 
 // destroy deletes a file, as soon as those who have acquired it are done.
@@ -96,14 +101,18 @@ func (s *segmentSet) destroy(file *segment.File) error {
 			s.inMemory.Add(-file.Size())
 			return nil
 		}
-		if s.released.Load() { // The folder may be another's by now. The next start removes the file.
-			return nil
-		}
-		if err := s.dir.Remove(file.Name); !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-		return nil
+		return s.removeFile(file.Name)
 	})
+}
+
+func (s *segmentSet) removeFile(name string) error {
+	if s.released.Load() { // The folder may be another's by now. The next start removes the file.
+		return nil
+	}
+	if err := s.dir.Remove(name); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
 }
 
 // acquire returns a segment that the caller must release, or nil. It needs mu.

@@ -5,7 +5,7 @@
 // an index that points back into them (apply.go), so a payload is written once.
 // In the background (maintain.go) a checkpoint records the index, segments with
 // nothing live are removed, and the few survivors of others are copied forward
-// (compact.go). Recovery loads the checkpoint and reads the log on from there
+// (compact.go). The log writes over some of the dead ones (recycle.go). Recovery loads the checkpoint and reads the log on from there
 // (recover.go). A snapshot is a checkpoint with its segments (snapshot.go), and
 // takes the place of the whole state (replace.go). Old segments are slowly read
 // for damage (scrub.go). Room is held back for a full volume (ballast.go).
@@ -124,6 +124,7 @@ type Store struct {
 	// rolled says that the log has moved to a new segment, and prepared is the one to follow that.
 	rolled   atomic.Bool
 	prepared atomic.Pointer[activeSegment]
+	spares   chan string // their names
 
 	logMu        sync.Mutex
 	appliedState appliedState // a change that goes with one to the index needs applyMu too
@@ -192,6 +193,7 @@ func lock(dir disk.Dir, options Options) (*Store, error) {
 		lock:     held,
 		watched:  disk.Watch(dir),
 		outgoing: map[*Outgoing]struct{}{},
+		spares:   make(chan string, maxSpares),
 		changed:  make(chan struct{}, 1),
 		urgent:   make(chan struct{}, 1),
 		closing:  make(chan struct{}),
@@ -220,6 +222,7 @@ func (s *Store) Close() (err error) {
 }
 
 func (s *Store) release() error {
+	s.dropSpares()
 	s.dropPreparedSegment()
 	s.releaseAll()
 	return s.lock.Close()
@@ -280,6 +283,7 @@ func (s *Store) Space() (disk.Space, error) {
 // Usage sums up what is stored.
 func (s *Store) Usage() Usage {
 	usage := Usage{DiskBytes: s.checkpointSize.Load() + s.ballast.size.Load(), Damaged: s.Damaged()}
+	usage.DiskBytes += int64(len(s.spares)) * s.segmentSize
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	totals := s.index.Totals()

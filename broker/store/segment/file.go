@@ -56,6 +56,23 @@ func Open(dir disk.Dir, name string) (*File, error) {
 	return f, nil
 }
 
+// Blank reports whether nothing has been written to a file but at most its header.
+func Blank(dir disk.Dir, name string) (bool, error) {
+	file, err := dir.Open(name)
+	if err != nil {
+		return false, err
+	}
+	defer file.Close()
+	var start [HeaderSize + HeadSize]byte
+	n, err := file.ReadAt(start[:], 0)
+	if err != nil {
+		// One that cannot be read is reported as damaged, if it is needed.
+		return errors.Is(err, io.EOF) && n <= HeaderSize, nil
+	}
+	_, err = NewDecoder(bytes.NewReader(start[:]), name)
+	return err == nil && bytes.Equal(start[HeaderSize:], zeros[:HeadSize]), nil
+}
+
 // InMemory stands in for a file of one frame that could not be written. It has no name.
 func InMemory(kind Kind, body []byte) *File {
 	data := bytes.NewBuffer(make([]byte, 0, HeaderSize+HeadSize+len(body)))
@@ -174,7 +191,16 @@ func (f *File) Torn(offset int64) (bool, error) {
 		var synced int64
 		var err error
 		next, synced, err = f.Resume(next)
-		if err != nil || synced > offset {
+		if err == nil && synced > offset {
+			// A recycled file's old bytes can pass for a head by chance, but not for a whole frame.
+			err = f.Frames(next, f.Size()).skip()
+			if err == nil {
+				return false, nil
+			} else if IsDamage(err) {
+				continue
+			}
+		}
+		if err != nil {
 			return false, err
 		}
 	}

@@ -21,6 +21,8 @@ var zeros [256 << 10]byte
 type Writer struct {
 	*Encoder
 	File *File
+	// Recycled says that the file has old bytes beyond its frames.
+	Recycled bool
 
 	allocated, zeroed int64
 }
@@ -37,6 +39,35 @@ func Create(dir disk.Dir, name string, format Format) (*Writer, error) {
 	if err := w.Publish(); err != nil {
 		return nil, errors.Join(err, file.Close(), dir.Remove(name))
 	}
+	return w, nil
+}
+
+// Recycle is Create for a file that exists, and is renamed. The new salt makes its old frames invalid.
+// That is durable before the new name can be.
+func Recycle(dir disk.Dir, oldName, name string, format Format) (*Writer, error) {
+	file, err := dir.Open(oldName)
+	if err != nil {
+		return nil, err
+	}
+	encoder := NewEncoder(io.NewOffsetWriter(file, 0), format)
+	encoder.buffer = append(encoder.buffer, zeros[:HeadSize]...) // for Blank
+	err = encoder.Flush()
+	if err == nil {
+		err = file.Sync()
+	}
+	if err := errors.Join(err, file.Close()); err != nil {
+		return nil, err
+	}
+	if err := dir.Rename(oldName, name); err != nil {
+		return nil, err
+	}
+	f, err := Open(dir, name)
+	if err != nil {
+		return nil, err
+	}
+	encoder.out = io.NewOffsetWriter(f.file, HeaderSize)
+	w := &Writer{Encoder: encoder, File: f, Recycled: true, allocated: HeaderSize, zeroed: f.Size()}
+	f.SetSize(HeaderSize)
 	return w, nil
 }
 

@@ -137,6 +137,19 @@ func (s *hosted) chargeLarge(bytes int64) {
 	}
 }
 
+// releaseAnswers passes on the committed events that come before any delivery, and reports whether there were any.
+func (s *hosted) releaseAnswers() (released bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	committed := s.host.log.Committed()
+	for s.fenced.Len() > 0 && s.fenced.At(0).fence <= committed && s.fenced.At(0).deliveries == nil {
+		e := s.fenced.PopFront()
+		s.dispatch(&e, committed)
+		released = true
+	}
+	return released
+}
+
 // release passes on the events that are committed, and reports whether there were any.
 // If lazily is set, it also tells the member which requests have become safe.
 func (s *hosted) release(lazily bool) (released bool) {

@@ -212,17 +212,20 @@ func (h *Host) releaseEvents() {
 		h.waitingMu.Lock()
 		sessions, h.waiting = h.waiting, sessions[:0]
 		h.waitingMu.Unlock()
-		for _, s := range sessions {
-			if s.release(lazily) {
-				served = append(served, s)
+		// Publishers wait for their confirms, which are small, so those leave before any delivery is copied.
+		for _, confirms := range [...]bool{true, false} {
+			for _, s := range sessions {
+				if confirms && s.releaseAnswers() || !confirms && s.release(lazily) {
+					served = append(served, s)
+				}
 			}
-		}
-		for _, s := range served {
-			s.events.send(len(served) == 1)
+			for _, s := range served {
+				s.events.send(len(served) == 1)
+			}
+			clear(served)
+			served = served[:0]
 		}
 		clear(sessions)
-		clear(served)
-		served = served[:0]
 	}
 }
 

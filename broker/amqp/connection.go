@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/warren-mq/warren/broker/budget"
+	"github.com/warren-mq/warren/broker/internal/socket"
 	"github.com/warren-mq/warren/broker/session"
 	"github.com/warren-mq/warren/broker/wire"
 )
@@ -73,7 +74,7 @@ type connection struct {
 
 func newConnection(s *Server, conn net.Conn, peer Peer) *connection {
 	c := &connection{
-		server: s, conn: conn, peer: peer, logger: s.config.Logger.With("client", peer.Addr),
+		server: s, conn: socket.Wrap(conn), peer: peer, logger: s.config.Logger.With("client", peer.Addr),
 		out:         outbox{wake: make(chan struct{}, 1), drained: make(chan struct{}, 1)},
 		interrupted: make(chan struct{}), opened: make(chan struct{}), channels: map[uint16]*channel{},
 	}

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/warren-mq/warren/broker/core"
+	"github.com/warren-mq/warren/broker/internal/buffers"
 	"github.com/warren-mq/warren/broker/session"
 	"github.com/warren-mq/warren/broker/wire"
 )
@@ -49,6 +50,7 @@ func (ch *channel) Deliver(d *session.Deliveries) {
 		o.close()
 		return
 	}
+	out.bytes = buffers.Grow(out.bytes, copiedSize(d))
 	for i := range d.Items {
 		item := &d.Items[i]
 		m := item.Entry.Message
@@ -56,6 +58,15 @@ func (ch *channel) Deliver(d *session.Deliveries) {
 		o.addContent(ch.id, item.Properties, m)
 	}
 	o.closeDeliveries()
+}
+
+// copiedSize is about what deliveries add to an output's bytes, which leave out large bodies.
+func copiedSize(d *session.Deliveries) int {
+	size := int(d.Cost.Bytes)
+	if size >= len(d.Items)*copyLimit {
+		size = 0
+	}
+	return size + len(d.Items)*len(d.Consumer.Tag)
 }
 
 // Cancelled implements session.ChannelClient.

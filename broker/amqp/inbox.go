@@ -3,13 +3,13 @@ package amqp
 import (
 	"errors"
 	"io"
-	"net"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/warren-mq/warren/broker/budget"
 	"github.com/warren-mq/warren/broker/internal/coalesce"
+	"github.com/warren-mq/warren/broker/internal/socket"
 	"github.com/warren-mq/warren/broker/wire"
 )
 
@@ -42,7 +42,7 @@ type inbox struct {
 
 func (in *inbox) init(c *connection) {
 	in.c, in.source = c, c.conn
-	if conn, ok := c.conn.(*net.TCPConn); ok {
+	if conn, ok := c.conn.(*socket.Conn); ok {
 		in.source = coalesce.NewReader(conn)
 	}
 }

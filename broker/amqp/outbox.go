@@ -4,6 +4,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/warren-mq/warren/broker/internal/buffers"
 	"github.com/warren-mq/warren/broker/message"
 	"github.com/warren-mq/warren/broker/session"
 	"github.com/warren-mq/warren/broker/wire"
@@ -46,6 +47,11 @@ func (o *output) dropBodies(from int) {
 
 func (o *output) recycle() {
 	o.dropBodies(0)
+	// Most outputs hold a confirm or two, and would each come to keep the largest buffer.
+	if cap(o.bytes) > 2*directLimit {
+		buffers.Recycle(o.bytes)
+		o.bytes = nil
+	}
 	*o = output{bytes: o.bytes[:0], bodies: o.bodies}
 	outputPool.Put(o)
 }

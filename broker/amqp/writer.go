@@ -5,7 +5,6 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/warren-mq/warren/broker/budget"
@@ -20,12 +19,17 @@ var heartbeatFrame = wire.AppendFrame(nil, wire.FrameHeartbeat, 0, nil)
 // Beyond it, sending in parallel gains more than the hand-off costs.
 const directLimit = 8 << 10
 
+// bareSocket is how a socket.Conn is written to.
+type bareSocket interface {
+	TryWrite(p []byte) int
+	WriteParts(parts [][]byte) (int, error)
+}
+
 // writer sends a connection's outbox.
 type writer struct {
 	c *connection
-	// socket is nil unless the connection is a bare one, which can be written to without waiting.
-	socket   syscall.RawConn
-	tryWrite func(fd uintptr) bool
+	// socket is nil if the connection is encrypted.
+	socket bareSocket
 
 	// began is when the write under way did, in Unix milliseconds, or 0.
 	began atomic.Int64
@@ -40,13 +44,7 @@ type writer struct {
 
 func (w *writer) init(c *connection) {
 	w.c = c
-	if conn, ok := c.conn.(syscall.Conn); ok {
-		w.socket, _ = conn.SyscallConn()
-	}
-	w.tryWrite = func(fd uintptr) bool {
-		w.sent = writeNow(fd, w.current.bytes)
-		return true
-	}
+	w.socket, _ = c.conn.(bareSocket)
 }
 
 // start sees to it that the outbox is sent. If the caller can spare the time, and
@@ -65,7 +63,7 @@ func (w *writer) start(direct bool) {
 	}
 	o.mu.Unlock()
 	if direct && len(w.current.bodies) == 0 {
-		_ = w.socket.Write(w.tryWrite)
+		w.sent = w.socket.TryWrite(w.current.bytes)
 		w.c.bytesSent.Add(int64(w.sent))
 		idle = w.sent == len(w.current.bytes)
 		if idle {
@@ -171,12 +169,20 @@ func (w *writer) write() (err error) {
 		w.unsent, rest = rest[:parts], rest[parts:]
 		w.began.Store(time.Now().UnixMilli())
 		var n int64
-		n, err = w.unsent.WriteTo(w.c.conn)
+		n, err = w.writeStep()
 		w.began.Store(0)
 		w.c.bytesSent.Add(n)
 	}
 	w.parts = w.parts[:0]
 	return err
+}
+
+func (w *writer) writeStep() (int64, error) {
+	if w.socket == nil {
+		return w.unsent.WriteTo(w.c.conn)
+	}
+	n, err := w.socket.WriteParts(w.unsent)
+	return int64(n), err
 }
 
 func (w *writer) finishCurrent() {

@@ -30,7 +30,8 @@ const MaxTTL = 315_360_000_000
 type Message struct {
 	data                           []byte
 	address, properties, bcc, body uint32 // where each part starts
-	refs                           atomic.Int32
+	// shares counts the references beyond the first.
+	shares atomic.Int32
 	// Ticket must be committed before the message is delivered from a durable queue.
 	Ticket journal.Ticket
 }

@@ -28,26 +28,30 @@ func alloc(size int) *Message {
 	if !ok {
 		m = &Message{data: make([]byte, 0, capacity)}
 	}
-	m.refs.Store(1)
 	return m
 }
 
 // Retain adds a reference.
 func (m *Message) Retain() *Message {
-	m.refs.Add(1)
+	m.shares.Add(1)
 	return m
 }
 
 // Release drops a reference. The last one gives the buffer back.
 func (m *Message) Release() {
-	switch refs := m.refs.Add(-1); {
-	case refs == 0:
-		class, _ := sizeClass(cap(m.data))
-		m.data, m.Ticket = m.data[:0], 0
-		pools[class].Put(m)
-	case refs < 0:
+	// Nobody can race with the only holder, who is thus spared an atomic write.
+	if m.shares.Load() != 0 {
+		if m.shares.Add(-1) >= 0 {
+			return
+		}
+		m.shares.Store(0)
+	}
+	if len(m.data) == 0 {
 		panic("message released twice")
 	}
+	class, _ := sizeClass(cap(m.data))
+	m.data, m.Ticket = m.data[:0], 0
+	pools[class].Put(m)
 }
 
 // Footprint is the memory that the message takes.

@@ -5,6 +5,8 @@ import (
 	"log/slog"
 	"net"
 	"syscall"
+
+	"github.com/warren-mq/warren/broker/internal/socket"
 )
 
 // fileShare is the part of the process's open files, in sixteenths, beyond which a kind
@@ -31,11 +33,11 @@ func fileLimit() uint64 {
 // checkFilesLeft refuses a socket that is beyond a share of the open files. The system gives
 // out the lowest free descriptor, so a socket's own says that so many are in use.
 func checkFilesLeft(conn net.Conn, share fileShare) (err error) {
-	socket, ok := conn.(syscall.Conn)
+	bare, ok := conn.(syscall.Conn)
 	if !ok {
 		return nil
 	}
-	raw, err := socket.SyscallConn()
+	raw, err := bare.SyscallConn()
 	if err != nil {
 		return err
 	}
@@ -63,7 +65,7 @@ func (l reservingListener) Accept() (net.Conn, error) {
 		}
 		err = checkFilesLeft(conn, l.share)
 		if err == nil {
-			return conn, nil
+			return socket.Wrap(conn), nil
 		}
 		_ = conn.Close()
 		if !warned {

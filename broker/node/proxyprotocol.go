@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/pires/go-proxyproto"
+
+	"github.com/warren-mq/warren/broker/internal/socket"
 )
 
 // proxyListener reads the PROXY header of connections from the listed networks. Those networks may hold clients
@@ -24,14 +26,14 @@ func (l proxyListener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	socket := conn.(*net.TCPConn)
-	from := socket.RemoteAddr().(*net.TCPAddr).IP
+	bare := conn.(*socket.Conn)
+	from := bare.RemoteAddr().(*net.TCPAddr).IP
 	if !slices.ContainsFunc(l.node.config.ProxyProtocolFrom, func(network net.IPNet) bool { return network.Contains(from) }) {
-		return socket, nil
+		return bare, nil
 	}
 	proxied := &proxiedConn{
-		TCPConn: socket,
-		reader:  proxyproto.NewConn(socket, proxyproto.WithPolicy(proxyproto.USE), proxyproto.SetReadHeaderTimeout(handshakeTimeout)),
+		Conn:   bare,
+		reader: proxyproto.NewConn(bare, proxyproto.WithPolicy(proxyproto.USE), proxyproto.SetReadHeaderTimeout(handshakeTimeout)),
 	}
 	proxied.client = sync.OnceValue(func() net.Addr { return l.readClient(proxied) })
 	return proxied, nil
@@ -40,7 +42,7 @@ func (l proxyListener) Accept() (net.Conn, error) {
 // readClient waits for the header, and returns the address that the client is to be known by.
 func (l proxyListener) readClient(c *proxiedConn) net.Addr {
 	defer context.AfterFunc(l.node.ctx, func() { _ = c.Close() })()
-	proxy := c.TCPConn.RemoteAddr()
+	proxy := c.Conn.RemoteAddr()
 	_, err := c.reader.Read(nil)
 	// Health checks reset their connections, which is no news.
 	if _, lost := errors.AsType[*net.OpError](err); err != nil && !lost {
@@ -60,7 +62,7 @@ func clientAddress(proxy, claimed net.Addr) net.Addr {
 
 // proxiedConn reads past a header. It writes straight to the socket, which keeps gathered and direct writes.
 type proxiedConn struct {
-	*net.TCPConn
+	*socket.Conn
 	reader *proxyproto.Conn
 	client func() net.Addr
 }

@@ -7,6 +7,7 @@ import (
 	"net"
 	"time"
 
+	"github.com/warren-mq/warren/broker/internal/socket"
 	"github.com/warren-mq/warren/broker/journal"
 )
 
@@ -78,9 +79,10 @@ type helloReply struct {
 	Locations map[string]Location `json:"locations,omitempty"`
 }
 
-func (k *Keyring) wrap(socket net.Conn, secure func(net.Conn, *tls.Config) *tls.Conn) *Conn {
+func (k *Keyring) wrap(bare net.Conn, secure func(net.Conn, *tls.Config) *tls.Conn) *Conn {
 	_, config := k.current()
-	watched := &watchedSocket{Conn: socket, in: socket}
+	bare = socket.Wrap(bare)
+	watched := &watchedSocket{Conn: bare, in: bare}
 	return &Conn{Conn: secure(watched, config), socket: watched, locations: k.Locations}
 }
 

@@ -9,6 +9,7 @@ import (
 	"go.etcd.io/raft/v3/raftpb"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/warren-mq/warren/broker/internal/buffers"
 	"github.com/warren-mq/warren/broker/journal"
 )
 
@@ -136,7 +137,7 @@ func (r *frameReader) bytes(limit uint64) []byte {
 	if r.err != nil || size == 0 {
 		return nil
 	}
-	data := takeBuffer(int(size))[:size]
+	data := buffers.Take(int(size))[:size]
 	_, r.err = io.ReadFull(r, data)
 	return data
 }
@@ -153,7 +154,7 @@ func (r *frameReader) frame() (frame, error) {
 		case frameStatus:
 			f.status = r.status()
 		default:
-			recycleBuffer(r.bytes(maxHeaderSize))
+			buffers.Recycle(r.bytes(maxHeaderSize))
 			continue
 		}
 		return f, r.err
@@ -170,7 +171,7 @@ func (r *frameReader) shortStatus() (s status) {
 
 func (r *frameReader) status() (s status) {
 	data := r.bytes(maxHeaderSize)
-	defer recycleBuffer(data)
+	defer buffers.Recycle(data)
 	for _, field := range s.fields() {
 		value, size := binary.Uvarint(data)
 		if size <= 0 {
@@ -185,7 +186,7 @@ func (r *frameReader) message() *raftpb.Message {
 	message := new(raftpb.Message)
 	if header := r.bytes(maxHeaderSize); r.err == nil {
 		r.err = proto.Unmarshal(header, message)
-		recycleBuffer(header)
+		buffers.Recycle(header)
 	}
 	for count := r.number(); count > 0 && r.err == nil; count-- {
 		message.Entries = append(message.Entries, &raftpb.Entry{

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/warren-mq/warren/broker/internal/buffers"
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/internal/chans"
 )
@@ -18,7 +19,7 @@ const (
 	eagerSize = 256 << 10
 	// Publishers pause when the gathering batch, or all that is uncommitted, passes these.
 	maxBatchSize       = 1536 << 10
-	maxUncommittedSize = 8 << 20
+	maxUncommittedSize = 4 << 20
 	// usualBufferSize holds a full batch, and what publishers add before they pause.
 	usualBufferSize = 2 << 20
 )
@@ -198,11 +199,11 @@ func (l *Leadership) take() []byte {
 	switch usual := min(cap(data), usualBufferSize); {
 	case len(data) < usual/4:
 		// A few records must not hold a large buffer while they wait for followers.
-		data, l.batch.Data = append(takeBuffer(len(data)), data...), data[:0]
-	case len(data) > usual && len(data) <= 1<<largestBufferClass:
-		l.batch.Data = takeBuffer(len(data)) // Large messages tend to come in runs.
+		data, l.batch.Data = append(buffers.Take(len(data)), data...), data[:0]
+	case len(data) > usual && len(data) <= buffers.Largest:
+		l.batch.Data = buffers.Take(len(data)) // Large messages tend to come in runs.
 	default:
-		l.batch.Data = takeBuffer(usual)
+		l.batch.Data = buffers.Take(usual)
 	}
 	l.cut++
 	l.inFlight.Add(int64(len(data)))

@@ -7,6 +7,8 @@ import (
 
 	"go.etcd.io/raft/v3"
 	"go.etcd.io/raft/v3/raftpb"
+
+	"github.com/warren-mq/warren/broker/internal/buffers"
 )
 
 const (
@@ -93,7 +95,7 @@ func (c *logCache) trim(sent uint64) {
 		c.entries[0], c.entries = nil, c.entries[1:]
 		c.size -= cap(entry.Data)
 		if !c.refs.holds(entry) {
-			recycleBuffer(entry.Data)
+			buffers.Recycle(entry.Data)
 		}
 	}
 }

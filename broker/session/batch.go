@@ -18,6 +18,9 @@ type batch struct {
 	freed []*hostedChannel
 }
 
+// floodSize is the memory from which one request's messages count as a flood.
+const floodSize = 64 << 10
+
 // publishRun is messages of one request.
 type publishRun struct {
 	first        uint64
@@ -94,6 +97,9 @@ func (s *hosted) resumeFreed() {
 }
 
 func (s *hosted) publish(ch *hostedChannel, r *request) {
+	if s.batch.Batch == nil && r.size >= floodSize {
+		s.host.log.Throttle() // Otherwise every flood would add one more batch to a log that is already behind.
+	}
 	rest, next, last, confirmed, doubtful := r.publications, r.number, r.last(), r.confirmed, r.doubtful
 	for ; len(rest) > 0 && next <= s.progress.inherited && s.accepts(ch); next++ {
 		rest, s.progress.number = rest[1:], next

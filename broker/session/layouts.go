@@ -15,6 +15,9 @@ func (c *codec) request(r *request) {
 	list(c, &r.publications, func(p *publication) {
 		c.flags(&p.mandatory)
 		c.message(&p.message)
+		if c.reading {
+			r.size += p.message.Footprint()
+		}
 	})
 	// The leader has its own list of the deliveries, so a settlement is a tag and an outcome.
 	var last uint64

@@ -29,7 +29,9 @@ type outlet struct {
 	halted  atomic.Bool
 	// reserved is the room that Reserve has set aside. The queue's lock guards it.
 	reserved Cost
-	room     largeRoom
+	// spare is what Reserve has taken of the window beyond that, and Deliver gives back.
+	spare int64
+	room  largeRoom
 	// removed is guarded by the session's mu.
 	removed bool
 }
@@ -110,7 +112,9 @@ func (ch *hostedChannel) takeRoom() bool {
 
 func (o *outlet) Reserve(size int) bool {
 	ch, s := o.channel, o.channel.session
-	if o.halted.Load() || !s.hasRoom() && s.stall(&s.stalled, o, s.hasRoom) {
+	const framing = 64
+	cost := int64(size + framing)
+	if o.halted.Load() || o.spare < cost && !s.hasRoom() && s.stall(&s.stalled, o, s.hasRoom) {
 		return false
 	}
 	var large int64
@@ -131,9 +135,14 @@ func (o *outlet) Reserve(size int) bool {
 		s.resumeAfterShortage()
 		return false
 	}
-	const framing = 64
-	o.reserved.Add(Cost{int64(size + framing), large})
-	s.unsent.Add(int64(size + framing))
+	o.reserved.Add(Cost{cost, large})
+	o.spare -= cost
+	if o.spare < 0 {
+		// A run of deliveries takes the window in ever larger steps, which saves most of them an atomic write.
+		ahead := min(o.reserved.Bytes, minWindow)
+		s.unsent.Add(ahead - o.spare)
+		o.spare = ahead
+	}
 	return true
 }
 
@@ -147,6 +156,8 @@ func (o *outlet) Deliver(entries *queue.Entries, fence journal.Ticket) {
 	d.Cost, o.reserved = o.reserved, Cost{}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.free(Cost{Bytes: o.spare})
+	o.spare = 0
 	if large := d.Cost.Large; large != 0 {
 		// From here on the session gives the room back, however it ends.
 		s.large.Add(large)

@@ -168,7 +168,7 @@ func (f *runFlags) prepareWarren() (err error) {
 		err = os.MkdirAll(f.ProfileDir, 0o755)
 	}
 	if err == nil && f.warren.Program == "" {
-		f.warren.Program, err = toolbox.Build(toolbox.Root("bin"), "warren")
+		f.warren.Program, err = toolbox.Build(toolbox.Root("bin"), "warren", "-pgo", toolbox.Root("cmd", "warren", "cpu.pgo"))
 	}
 	return err
 }

@@ -3,6 +3,8 @@ KUBECTL ?= $(or $(shell command -v kubectl),$(call tool,kubectl))
 
 # Static, and the same from any folder.
 release-build = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/warren-mq/warren/internal/build.version=$(VERSION)'
+# The broker is optimised by a profile. It is not default.pgo, or every test and check would compile the libraries once more.
+release-broker = $(release-build) -pgo cmd/warren/cpu.pgo
 
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
@@ -11,7 +13,8 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 # The image's files. The Dockerfile runs this target too, so the two images cannot differ.
 image-root:
 	rm -rf dist/root
-	GOOS=linux GOARCH=$(ARCH) $(release-build) -o dist/root/ ./cmd/warren ./cmd/warren-operator ./cmd/warren-shovel ./cmd/warren-backup
+	GOOS=linux GOARCH=$(ARCH) $(release-broker) -o dist/root/ ./cmd/warren
+	GOOS=linux GOARCH=$(ARCH) $(release-build) -o dist/root/ ./cmd/warren-operator ./cmd/warren-shovel ./cmd/warren-backup
 
 image-archive: image-root ## Write the image IMG to dist/image.tar, with no Docker
 	go -C hack/tools run ./image -name '$(IMG)' -arch $(ARCH) -root '$(CURDIR)/dist/root' -out '$(CURDIR)/dist/image.tar'
@@ -40,6 +43,7 @@ binaries:
 		programs=./cmd/kubectl-warren; [[ $$os != linux ]] || programs=./cmd/...; \
 		echo "building dist/$$name.tar.gz"; \
 		GOOS=$$os GOARCH=$$arch $(release-build) -o dist/$$name/ $$programs; \
+		[[ $$os != linux ]] || GOOS=$$os GOARCH=$$arch $(release-broker) -o dist/$$name/ ./cmd/warren; \
 		tar -C dist -czf dist/$$name.tar.gz $$name; \
 		rm -r dist/$$name; \
 	done

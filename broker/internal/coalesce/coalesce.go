@@ -5,9 +5,10 @@
 package coalesce
 
 import (
-	"net"
 	"syscall"
 	"time"
+
+	"github.com/warren-mq/warren/broker/internal/socket"
 )
 
 const (
@@ -30,7 +31,7 @@ const (
 
 // Reader reads one socket. It adds at most maxWait to a read, and nothing below some thousands of messages a second.
 type Reader struct {
-	conn   *net.TCPConn
+	conn   *socket.Conn
 	socket syscall.RawConn
 	timer  *time.Timer
 
@@ -43,7 +44,7 @@ type Reader struct {
 }
 
 // NewReader does not take over the connection: its deadlines and Close apply as before.
-func NewReader(conn *net.TCPConn) *Reader {
+func NewReader(conn *socket.Conn) *Reader {
 	r := &Reader{conn: conn}
 	r.socket, _ = conn.SyscallConn() // It fails only for a nil connection.
 	return r

@@ -8,6 +8,8 @@ import (
 	"os"
 	"testing"
 	"time"
+
+	"github.com/warren-mq/warren/broker/internal/socket"
 )
 
 // coalescing returns a reader that waits for far more than the tests send, and its peer.
@@ -21,7 +23,7 @@ func coalescing(t *testing.T) (*Reader, *net.TCPConn) {
 	must(t, err)
 	t.Cleanup(func() { peer.Close(); conn.Close() })
 	must(t, conn.SetDeadline(time.Now().Add(time.Minute)))
-	r := NewReader(conn)
+	r := NewReader(socket.Wrap(conn).(*socket.Conn))
 	r.start(maxLowWater)
 	return r, peer
 }

@@ -1,7 +1,7 @@
 package coalesce
 
 import (
-	"errors"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -12,8 +12,10 @@ const supported = true
 // readable reports whether the socket has reached its mark, or has ended.
 func readable(fd uintptr) bool {
 	for {
-		n, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
-		if !errors.Is(err, unix.EINTR) {
+		// The call is raw because it never waits, so the scheduler need not know of it.
+		poll, now := unix.PollFd{Fd: int32(fd), Events: unix.POLLIN}, unix.Timespec{}
+		n, _, errno := unix.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&poll)), 1, uintptr(unsafe.Pointer(&now)), 0, 0, 0)
+		if errno != unix.EINTR {
 			return n != 0
 		}
 	}

@@ -77,7 +77,7 @@ func (f *runFlags) run(cmd *cobra.Command, patterns []string) error {
 	if err != nil {
 		return err
 	}
-	steps := rows.Plan(selected, kinds)
+	steps := rows.Plan(selected, kinds, f.Options)
 	if len(steps) == 0 {
 		return errors.New("none of these rows can run on these brokers")
 	}

@@ -31,7 +31,7 @@ func (q *Queue) delay(s *Step, e Entry, due int64) {
 	q.annotate(s, &e, due)
 	if e.Home() != InMemory {
 		q.shed(&e)
-		q.shelveID(e.Seq)
+		q.untrackID(e.Seq)
 	}
 	if q.groups != nil {
 		q.groups.noteRetrying(&e)

@@ -21,6 +21,13 @@ var never = journal.DueKey{Due: Unlimited}
 // dueKey is the place of a delayed entry.
 func (e *Entry) dueKey() journal.DueKey { return journal.DueKey{Due: e.deadline, Seq: e.Seq} }
 
+// delayedEntry is the entry of a delayed message whose note has been read back.
+func delayedEntry(lane journal.LaneID, home Home, seq uint64, note journal.Note) Entry {
+	e := Entry{Seq: seq, Size: note.Weight, Priority: uint8(lane), flags: uint8(home), deadline: note.Due}
+	e.setAttempts(note.Attempts)
+	return e
+}
+
 func byDue(a, b Entry) int { return a.dueKey().Compare(b.dueKey()) }
 
 // delayList is the delayed messages of one lane and one home. Those before a
@@ -151,12 +158,11 @@ func (l *delayList) scan(until int64) *Scan {
 func (c *delayScan) read(from Sources) error {
 	c.end = never
 	return from.of(c.home).Delayed(c.lane, c.from, func(seq uint64, note journal.Note) bool {
-		e := Entry{Seq: seq, Size: note.Weight, Priority: uint8(c.lane), flags: uint8(c.home), deadline: note.Due}
+		e := delayedEntry(c.lane, c.home, seq, note)
 		if note.Due > c.until || len(c.entries) == maxNear/2 {
 			c.end = e.dueKey()
 			return false
 		}
-		e.setAttempts(note.Attempts)
 		c.entries = append(c.entries, e)
 		return true
 	})

@@ -46,7 +46,7 @@ func (q *Queue) Enqueue(s *Step, m *message.Message) journal.Placement {
 	default:
 		q.spill(s, &e, m)
 		l.tail.add(&e)
-		q.shelveID(e.Seq)
+		q.untrackID(e.Seq)
 	}
 	return q.placement(&e)
 }
@@ -109,7 +109,7 @@ func (q *Queue) newEntry(m *message.Message, logged bool) Entry {
 	} else if q.settings.sharesTurns() && m.Properties().Octet(wire.Priority) >= quorumHighPriority {
 		e.Priority = 1
 	}
-	q.lane(e.Priority) // so that Destroy knows of its stream
+	q.lane(e.Priority) // This makes the lane, so that Destroy drops it from storage.
 	return e
 }
 

@@ -170,12 +170,11 @@ func (l *Load) readRetries(from Sources) error {
 	size := 0
 	c.end = never
 	err := from.of(c.home).Delayed(c.lane, c.from, func(seq uint64, note journal.Note) bool {
-		e := Entry{Seq: seq, Size: note.Weight, Priority: uint8(c.lane), flags: uint8(c.home), deadline: note.Due}
+		e := delayedEntry(c.lane, c.home, seq, note)
 		if size >= maxLoadBytes {
 			c.end = e.dueKey()
 			return false
 		}
-		e.setAttempts(note.Attempts)
 		l.Entries = append(l.Entries, e)
 		size += int(e.Size) + entryCost
 		return true

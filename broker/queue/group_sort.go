@@ -85,7 +85,7 @@ func (q *Queue) sortIn(s *Step, e Entry) {
 	default:
 		q.store(s, &e)
 		q.shed(&e)
-		q.shelveID(e.Seq)
+		q.untrackID(e.Seq)
 		if g.backlog == nil {
 			g.backlog = new(backlog)
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/message"
 	"github.com/warren-mq/warren/broker/wire"
+	"github.com/warren-mq/warren/topology"
 )
 
 // harness does for a queue what the broker does, with no concurrency.
@@ -38,11 +39,11 @@ func newHarness(t *testing.T, settings Settings, allowance int64) *harness {
 
 func settingsOf(t *testing.T, arguments wire.Table) Settings {
 	t.Helper()
-	settings, err := ParseSettings(arguments)
-	if err != nil {
+	declared := topology.Declared{Class: (&topology.Queue{Arguments: arguments}).Class(), Arguments: arguments}
+	if err := topology.Check(declared.Class, arguments); err != nil {
 		t.Fatal(err)
 	}
-	return settings
+	return NewSettings(topology.Resolve(declared, topology.Match{}))
 }
 
 func (h *harness) must(err error) {

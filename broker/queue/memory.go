@@ -17,12 +17,13 @@ type Footprint struct {
 	Unstored int64
 }
 
+const entrySize = int64(unsafe.Sizeof(Entry{}))
+
 // laneSize is what a lane takes, with its share of the store's index and of the timers.
 const laneSize = int64(unsafe.Sizeof(lane{})) + 224
 
 // Footprint says what memory the queue takes.
 func (q *Queue) Footprint() Footprint {
-	const entrySize = int64(unsafe.Sizeof(Entry{}))
 	f := Footprint{Cache: q.resident, Unstored: q.unstored, State: q.waiting.memory() + q.TimerMemory() + q.groups.footprint()}
 	f.State += entrySize * int64(q.leaving.Cap()+cap(q.damaged))
 	// A queue that has been destroyed has no lanes, and must be charged nothing.

@@ -119,7 +119,7 @@ func New(id uint64, durable bool, settings Settings) *Queue {
 	return q
 }
 
-// Lane names the stream of one priority of a queue.
+// Lane is the id in storage of a queue's messages of one priority.
 func Lane(id uint64, priority uint8) journal.LaneID {
 	return journal.LaneID(id<<8 | uint64(priority))
 }

@@ -1,7 +1,6 @@
 package queue
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/warren-mq/warren/broker/journal"
@@ -26,9 +25,7 @@ func (e *Entry) SetFlags(flags uint8) { e.flags = flags }
 // FindClaims sorts the claims on a queue, and looks them up in the index. It reads no message.
 // Of two claims on one message, only the earlier in the list is found.
 func FindClaims(from Sources, id uint64, claims []*Claim) error {
-	slices.SortStableFunc(claims, func(a, b *Claim) int {
-		return cmp.Or(cmp.Compare(a.Entry.Priority, b.Entry.Priority), bySeq(a.Entry, b.Entry))
-	})
+	slices.SortStableFunc(claims, func(a, b *Claim) int { return byPlace(a.Entry, b.Entry) })
 	for _, home := range [...]Home{InLog, InScratch} {
 		rest := slices.DeleteFunc(slices.Clone(claims), func(c *Claim) bool { return c.home() != home })
 		for len(rest) > 0 {
@@ -81,11 +78,7 @@ func (q *Queue) Reclaim(s *Step, claims []*Claim) {
 		} else {
 			q.ready--
 			q.readyBytes -= int64(e.Size)
-			t.count--
-			t.bytes -= int64(e.Size)
-			if e.Home() == InScratch {
-				t.spilledBytes -= int64(e.Size)
-			}
+			t.subtract(e)
 		}
 		if t.count == 0 {
 			t.reset()

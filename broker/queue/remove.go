@@ -68,8 +68,7 @@ func (l *lane) countReady(p picks) (count int) {
 
 // inTail reports whether a message was read from the tail, and is still there. An entry never joins a tail.
 func (l *lane) inTail(b *Browsing) bool {
-	seq, t := b.Entries[0].Seq, &l.tail
-	return b.tail.count > 0 && t.count > 0 && t.from <= seq && seq <= t.last && t.has(seq)
+	return b.tail.count > 0 && l.tail.contains(b.Entries[0].Seq)
 }
 
 // RemoveReady ends messages for which AreReady holds, wherever they stand in the queue.
@@ -148,11 +147,7 @@ func (r *returned) takeOut(p picks) (taken []Entry) {
 
 // takeOut removes a message from anywhere in the tail. After the last, it returns the bytes that no entry accounted for.
 func (t *tail) takeOut(e *Entry) (unexplained int64) {
-	t.count--
-	t.bytes -= int64(e.Size)
-	if e.Home() == InScratch {
-		t.spilledBytes -= int64(e.Size)
-	}
+	t.subtract(e)
 	if t.count == 0 {
 		unexplained = t.bytes
 		t.reset()

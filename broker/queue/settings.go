@@ -3,7 +3,6 @@ package queue
 import (
 	"math"
 
-	"github.com/warren-mq/warren/broker/wire"
 	"github.com/warren-mq/warren/topology"
 )
 
@@ -131,10 +130,4 @@ func HoldingSettings(e topology.Effective) Settings {
 		s.DeduplicationWindow = e.Int(topology.CacheTTL, topology.MaxMilliseconds)
 	}
 	return s
-}
-
-// ParseSettings checks and reads the arguments of a queue that has no policy. Any error is a *topology.ArgumentError.
-func ParseSettings(arguments wire.Table) (Settings, error) {
-	declared := topology.Declared{Class: (&topology.Queue{Arguments: arguments}).Class(), Arguments: arguments}
-	return NewSettings(topology.Resolve(declared, topology.Match{})), topology.Check(declared.Class, arguments)
 }

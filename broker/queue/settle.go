@@ -111,6 +111,6 @@ func (q *Queue) makeReady(e *Entry) {
 	// The time to live may have been edited while it was out.
 	q.resetDeadline(e)
 	if e.Message == nil {
-		q.shelveID(e.Seq)
+		q.untrackID(e.Seq)
 	}
 }

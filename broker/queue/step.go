@@ -22,7 +22,7 @@ type Step struct {
 // run gathers neighbouring settlements into one record.
 type run struct {
 	home     Home
-	stream   journal.LaneID
+	lane     journal.LaneID
 	from, to uint64
 	weight   int64
 }
@@ -57,19 +57,19 @@ func (s *Step) endSpill() {
 	}
 }
 
-func (s *Step) settle(home Home, stream journal.LaneID, seq uint64, weight uint32) {
-	if r := &s.run; r.to+1 == seq && r.stream == stream && r.home == home {
+func (s *Step) settle(home Home, lane journal.LaneID, seq uint64, weight uint32) {
+	if r := &s.run; r.to+1 == seq && r.lane == lane && r.home == home {
 		r.to = seq
 		r.weight += int64(weight)
 		return
 	}
 	s.endRun()
-	s.run = run{home, stream, seq, seq, int64(weight)}
+	s.run = run{home, lane, seq, seq, int64(weight)}
 }
 
 func (s *Step) endRun() {
 	if r := s.run; r.home != InMemory {
-		s.batch(r.home).Settle(r.stream, r.from, r.to, r.weight)
+		s.batch(r.home).Settle(r.lane, r.from, r.to, r.weight)
 		s.run = run{}
 	}
 }

@@ -81,6 +81,11 @@ func (t *tail) has(seq uint64) bool {
 	return len(later) == 0 || seq < later[0].from
 }
 
+// contains is has for a number that may lie outside the range.
+func (t *tail) contains(seq uint64) bool {
+	return t.count > 0 && t.from <= seq && seq <= t.last && t.has(seq)
+}
+
 // homes lists where the tail's messages are.
 func (t *tail) homes() (homes []Home) {
 	if t.logged {
@@ -92,15 +97,20 @@ func (t *tail) homes() (homes []Home) {
 	return homes
 }
 
-// advance takes a loaded entry off the front. After the last, it returns the bytes that no entry accounted for.
-func (t *tail) advance(e *Entry) (unexplained int64) {
-	t.from = e.Seq + 1
+// subtract takes a message out of the counts, and leaves the range as it is.
+func (t *tail) subtract(e *Entry) {
+	t.count--
 	t.bytes -= int64(e.Size)
 	if e.Home() == InScratch {
 		t.spilledBytes -= int64(e.Size)
 	}
+}
+
+// advance takes a loaded entry off the front. After the last, it returns the bytes that no entry accounted for.
+func (t *tail) advance(e *Entry) (unexplained int64) {
+	t.from = e.Seq + 1
 	t.except = t.exceptFrom(t.from)
-	t.count--
+	t.subtract(e)
 	if t.count == 0 {
 		unexplained = t.bytes
 		t.reset()
@@ -111,15 +121,15 @@ func (t *tail) advance(e *Entry) (unexplained int64) {
 func (t *tail) reset() { *t = tail{everSpilled: t.everSpilled} }
 
 // settle removes the whole tail from storage.
-func (t *tail) settle(s *Step, stream journal.LaneID) {
+func (t *tail) settle(s *Step, lane journal.LaneID) {
 	from, weight := t.from, t.bytes
 	for _, skipped := range append(t.except, span{from: t.last + 1}) {
 		if end := skipped.from; end > from {
 			if t.logged {
-				s.log.Settle(stream, from, end-1, weight-t.spilledBytes)
+				s.log.Settle(lane, from, end-1, weight-t.spilledBytes)
 			}
 			if t.spilled {
-				s.batch(InScratch).Settle(stream, from, end-1, 0)
+				s.batch(InScratch).Settle(lane, from, end-1, 0)
 			}
 			weight, t.spilledBytes = 0, 0
 		}

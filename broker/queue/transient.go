@@ -1,7 +1,6 @@
 package queue
 
 import (
-	"cmp"
 	"iter"
 	"slices"
 
@@ -72,7 +71,7 @@ func (q *Queue) SpillRest(s *Step) iter.Seq[int] {
 				rest = append(rest, e)
 			}
 		}
-		slices.SortFunc(rest, func(a, b Entry) int { return cmp.Or(cmp.Compare(a.Priority, b.Priority), bySeq(a, b)) })
+		slices.SortFunc(rest, byPlace)
 		for i := range rest {
 			q.spillNoted(s, &rest[i], rest[i].deadline)
 			if !yield(len(rest[i].Message.Payload())) {

@@ -90,8 +90,8 @@ func (q *Queue) freeHeldID(s *Step, seq uint64) {
 	}
 }
 
-// shelveID notes that a message has given up its entry, and must be read back before it can leave.
-func (q *Queue) shelveID(seq uint64) {
+// untrackID notes that a message has given up its entry, and must be read back before it can leave.
+func (q *Queue) untrackID(seq uint64) {
 	if q.ids != nil && seq > q.ids.held.purged {
 		delete(q.ids.held.bySeq, seq)
 	}
@@ -103,7 +103,7 @@ func (q *Queue) purgeIDs(s *Step) {
 		return
 	}
 	for seq, id := range q.ids.held.bySeq {
-		if t := &q.lane(id.priority).tail; t.count > 0 && t.from <= seq && seq <= t.last && t.has(seq) {
+		if q.lane(id.priority).tail.contains(seq) {
 			q.freeID(s, seq)
 		}
 	}

@@ -9,19 +9,18 @@ const (
 // TimerMemory is about the memory that the queue's ids and delayed messages take, bodies aside.
 // It does not grow with the number that are stored.
 func (q *Queue) TimerMemory() int64 {
-	const entrySize = 32
-	var size int
+	var size int64
 	for _, l := range q.delayed.lists {
-		size += cap(l.near) * entrySize
+		size += int64(cap(l.near)) * entrySize
 	}
 	if q.ids == nil {
-		return int64(size)
+		return size
 	}
 	count := q.ids.held.most + q.ids.cache.order.Len()
 	for t := range q.idTables() {
 		count += t.inMemory()
 	}
-	return int64(size + count*idMemory)
+	return size + int64(count)*idMemory
 }
 
 // IDBytes is about the room on disk that the queue's ids take.

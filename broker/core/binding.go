@@ -111,7 +111,7 @@ func (b *Binding) digest() string {
 
 // sortedBindings returns the bindings in the order that they were made.
 func (x *Exchange) sortedBindings() []*Binding {
-	return slices.SortedFunc(maps.Values(x.bindings), func(a, b *Binding) int { return cmp.Compare(a.id, b.id) })
+	return slices.SortedFunc(maps.Values(x.bindings), oldestFirst)
 }
 
 // findBinding returns a binding if it exists, and otherwise one that could.

@@ -217,7 +217,7 @@ func (b *Broker) Close() {
 	}
 	b.handOver(op, queues)
 	op.store()
-	_ = b.log.Wait(b.logged()) // if the log has closed, the next leader carries on without these
+	_ = b.awaitLog() // if the log has closed, the next leader carries on without these
 }
 
 // allQueues includes those that hold an exchange's delayed messages.

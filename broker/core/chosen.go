@@ -158,11 +158,10 @@ func (s *Session) moveChosen(op *operation, b *Batch, from *Queue, chosen []*que
 	}
 	b.lock(op)
 	defer b.finishMove(op)
-	type share struct{ count, bytes int64 }
-	shares := map[*Queue]share{}
+	shares := map[*Queue]volume{}
 	for _, p := range b.publications {
 		target := b.targets[p.from]
-		sum := share{shares[target].count + 1, shares[target].bytes + int64(len(p.message.Body()))}
+		sum := volume{shares[target].count + 1, shares[target].bytes + int64(len(p.message.Body()))}
 		shares[target] = sum
 		if err := target.refuseMove(op, from, sum.count, sum.bytes); err != nil {
 			return err

@@ -66,11 +66,6 @@ func (b *Batch) routeFresh(x *Exchange) int32 {
 	return int32(firstBranch) + 1
 }
 
-func distinct(queues []*Queue) []*Queue {
-	slices.SortFunc(queues, byID)
-	return slices.Compact(queues)
-}
-
 // openTargets returns a message's targets, less those that it reaches only
 // through exchanges that have seen its id.
 func (b *Batch) openTargets(op *operation, p *publication) []*Queue {

@@ -88,7 +88,7 @@ func newWatchedFixture(t *testing.T, level journal.Level) (fixture, *watchedLog)
 	log := &watchedLog{Log: heldlog.NewAtLevel(t, level)}
 	b := must(Open(Config{Log: log, Scratch: heldlog.NewScratch(t)}))
 	t.Cleanup(b.Close)
-	return fixture{Session: must(b.Connect(must(b.Authenticate(auth.Guest, auth.Guest, true)), DefaultVHost, nil)), t: t, log: log.Log}, log
+	return fixture{Session: must(b.Connect(must(b.AuthenticateFrom("", auth.Guest, auth.Guest, true)), DefaultVHost, nil)), t: t, log: log.Log}, log
 }
 
 // another is a second client of the same broker.

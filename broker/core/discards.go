@@ -208,8 +208,7 @@ func (x *Exchange) reachableQueues() (queues []*Queue) {
 			r.visit(x.vhost.exchanges[*from.alternate])
 		}
 	}
-	slices.SortFunc(queues, byID)
-	return slices.Compact(queues)
+	return distinct(queues)
 }
 
 // keepsDeadLetters reports whether dead letters wait while their target is missing or full. It needs the topology's lock.

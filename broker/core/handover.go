@@ -69,19 +69,13 @@ func (b *Broker) CopyAhead(ctx context.Context) {
 		(*save)()
 	}
 	if c.bytes > 0 {
-		_ = b.log.Wait(b.logged()) // a log that has closed has no use for them
+		_ = b.awaitLog() // a log that has closed has no use for them
 		b.logger.Info("copied the transient messages for the next leader", "bytes", c.bytes, "took", time.Since(began).Round(time.Millisecond))
 	}
 }
 
 // outlivesLeader reports whether the next leader will have the queue.
 func (q *Queue) outlivesLeader() bool { return q.logged || q.role == holding && q.holder.logged }
-
-// logged covers all that has been logged.
-func (b *Broker) logged() journal.Ticket {
-	b.log.Begin()
-	return b.log.End()
-}
 
 // copier is one run of CopyAhead.
 type copier struct {
@@ -128,7 +122,7 @@ func (c *copier) repeat(ctx context.Context, step func() (written int, err error
 		c.bytes += int64(written)
 		b.log.Throttle()
 		if b.account.Spend(int64(written), 0) {
-			_ = b.log.Wait(b.logged()) // a log that closes ends the context
+			_ = b.awaitLog() // a log that closes ends the context
 			select {
 			case <-b.budget.Review():
 			case <-ctx.Done():

@@ -50,7 +50,7 @@ func newFixture(t *testing.T) fixture {
 			b.Close()
 		}
 	})
-	return fixture{must(b.Connect(must(b.Authenticate(auth.Guest, auth.Guest, true)), DefaultVHost, nil)), t, log, scratch}
+	return fixture{must(b.Connect(must(b.AuthenticateFrom("", auth.Guest, auth.Guest, true)), DefaultVHost, nil)), t, log, scratch}
 }
 
 func text(name, value string) wire.Field { return wire.Field{Name: name, Value: wire.String(value)} }

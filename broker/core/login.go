@@ -14,7 +14,8 @@ type Login struct {
 	broker  *Broker
 }
 
-// AuthenticateFrom is Authenticate for a password that a client at an address offers, and may be guessing.
+// AuthenticateFrom checks the password that an AMQP client at an address offers, and may be guessing.
+// The error is for the log, and not for the client.
 func (b *Broker) AuthenticateFrom(address, name, password string, loopback bool) (*Login, error) {
 	identity, err := b.authenticator.PasswordFrom(address, name, password, loopback)
 	b.authenticator.AMQP.Note(err)
@@ -33,19 +34,10 @@ func (b *Broker) LoginAttempts() map[string]*auth.Attempts {
 	return map[string]*auth.Attempts{"amqp091": &b.authenticator.AMQP, "http": &b.authenticator.HTTP}
 }
 
-// Authenticate checks a password. The error is for the log, and not for the client.
-func (b *Broker) Authenticate(name, password string, loopback bool) (*Login, error) {
-	return b.login(b.authenticator.Password(name, password, loopback))
-}
-
 // AuthenticateVouched logs in a stored user whose certificate has been verified.
 func (b *Broker) AuthenticateVouched(name string, loopback bool) (*Login, error) {
 	identity, err := b.authenticator.Certificate(name, loopback)
 	b.authenticator.AMQP.Note(err)
-	return b.login(identity, err)
-}
-
-func (b *Broker) login(identity auth.Identity, err error) (*Login, error) {
 	return b.loginFrom("", identity, err)
 }
 
@@ -78,6 +70,16 @@ func (l *Login) grant(v *VHost) *grant {
 		}
 	}
 	return &grant{}
+}
+
+// Rights are what the user's permissions allow in a virtual host now, or nil if it has none there.
+func (l *Login) Rights(vhost string) *auth.Rights {
+	l.broker.mu.RLock()
+	defer l.broker.mu.RUnlock()
+	if v := l.broker.vhosts[vhost]; v != nil {
+		return l.grant(v).rights
+	}
+	return nil
 }
 
 // HasTag reports whether the user has a tag now.

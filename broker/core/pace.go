@@ -49,7 +49,7 @@ func (b *Broker) awaitTurn() {
 	_ = b.awaitLog() // the confirms learn for themselves of a log that has closed
 }
 
-// awaitLog returns when all that has been logged so far is committed.
+// awaitLog returns when all that has been logged so far is committed. An empty unit's ticket covers that.
 func (b *Broker) awaitLog() error {
 	b.log.Begin()
 	return b.log.Wait(b.log.End())

@@ -75,7 +75,7 @@ func TestMessagesThatTheDiskRefusesAreChargedAsMemory(t *testing.T) {
 	scratch := &fullScratch{Scratch: heldlog.NewScratch(t)}
 	b := must(Open(Config{Log: heldlog.New(t), Scratch: scratch}))
 	defer b.Close()
-	f := fixture{Session: must(b.Connect(must(b.Authenticate(auth.Guest, auth.Guest, true)), DefaultVHost, nil)), t: t}
+	f := fixture{Session: must(b.Connect(must(b.AuthenticateFrom("", auth.Guest, auth.Guest, true)), DefaultVHost, nil)), t: t}
 	f.declare("q", "")
 	f.publish("", "q", wire.NoProperties, strings.Repeat("x", 1<<20))
 	charged := func() int64 {
@@ -99,7 +99,7 @@ func TestTheDefaultMemoryLimitHolds100000QueuesWithABindingEach(t *testing.T) {
 	const scale = 20
 	b := must(Open(Config{Log: heldlog.New(t), Scratch: heldlog.NewScratch(t), MemoryLimit: 512 << 20}))
 	defer b.Close()
-	f := fixture{Session: must(b.Connect(must(b.Authenticate(auth.Guest, auth.Guest, true)), DefaultVHost, nil)), t: t}
+	f := fixture{Session: must(b.Connect(must(b.AuthenticateFrom("", auth.Guest, auth.Guest, true)), DefaultVHost, nil)), t: t}
 	for i := range 100_000 / scale {
 		before := f.Account().Holds(budget.State)
 		f.declare(fmt.Sprint("billing.invoices.", 90_000+i), "amq.direct", text("x-queue-type", "quorum"))

@@ -189,10 +189,7 @@ func (b *Broker) deleteTransientExchanges() {
 		exchanges, _ := v.contents()
 		exchanges = slices.DeleteFunc(exchanges, func(x *Exchange) bool { return x.spec.Durable })
 		// It fails only once the broker has closed.
-		_ = inSlices(v, exchanges, func(c *Change, x *Exchange) {
-			c.destroyHold(x, false)
-			c.removeExchange(x)
-		})
+		_ = inSlices(v, exchanges, (*Change).discardExchange)
 	}
 }
 

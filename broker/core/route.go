@@ -84,13 +84,18 @@ func (r *router) route(x *Exchange, deduplicated bool, out []*Queue) []*Queue {
 		clear(r.visited)
 	}
 	if found := out[start:]; len(found) > 1 {
-		slices.SortFunc(found, byID)
-		out = out[:start+len(slices.Compact(found))]
+		out = out[:start+len(distinct(found))]
 	}
 	return out
 }
 
 func byID(a, b *Queue) int { return cmp.Compare(a.id, b.id) }
+
+// distinct sorts queues by id, which is the order that they are locked in, and drops the repeats.
+func distinct(queues []*Queue) []*Queue {
+	slices.SortFunc(queues, byID)
+	return slices.Compact(queues)
+}
 
 func (r *router) visit(x *Exchange) {
 	if _, seen := r.visited[x]; seen || x == r.visits[0] {

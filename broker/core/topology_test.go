@@ -91,7 +91,7 @@ func TestNobodyLocksOutTheLastAdministrator(t *testing.T) {
 	} {
 		refusedWith(t, r.try(lockOut), "last administrator")
 	}
-	token := must(r.broker.Authenticate(auth.Guest, auth.Guest, true)).IssueToken(true)
+	token := must(r.broker.AuthenticateFrom("", auth.Guest, auth.Guest, true)).IssueToken(true)
 	r.change(edit(auth.Guest, func(u *auth.User) { u.Permissions = nil }))
 	if resumed, _ := r.broker.TokenLogin(token); resumed == nil {
 		t.Error("a change of permissions ended the login")

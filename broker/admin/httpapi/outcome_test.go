@@ -24,7 +24,7 @@ func TestAChangeWhoseLeaderIsLostSaysThatItsOutcomeIsUnknown(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer broker.Close()
-	guest, err := broker.Authenticate("guest", "guest", true)
+	guest, err := broker.AuthenticateFrom("", "guest", "guest", true)
 	if err != nil {
 		t.Fatal(err)
 	}

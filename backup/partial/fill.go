@@ -3,8 +3,6 @@ package partial
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -32,9 +30,16 @@ type filler struct {
 }
 
 func (r *run) fill(ctx context.Context, target control.RestoreTarget) error {
+	total, withIDs := r.request.Messages[target.Source], target.Created && r.request.HasIDs[target.Source]
+	if total == 0 && !withIDs {
+		return nil
+	}
 	f := &filler{run: r, ctx: ctx, target: target}
-	skip := target.Done
-	err := r.inOrder(r.lanes[target.Source], func(m store.Stored) bool {
+	lanes, skip := r.lanes[target.Source], target.Done
+	if skip == total {
+		lanes = nil
+	}
+	err := r.inOrder(lanes, func(m store.Stored) bool {
 		if skip > 0 {
 			skip--
 			return true
@@ -47,17 +52,17 @@ func (r *run) fill(ctx context.Context, target control.RestoreTarget) error {
 		return f.added()
 	})
 	// The ids that go with messages are made again as those arrive.
-	if set := (journal.IDSet{Queue: target.Source, Kind: journal.SeenID}); target.Created && err == nil && f.err == nil {
+	if set := (journal.IDSet{Queue: target.Source, Kind: journal.SeenID}); withIDs && err == nil && f.err == nil {
 		err = r.extract.ScanIDs(set, journal.Digest{}, func(id journal.ID) bool {
 			f.batch.SetID(set, id)
 			return f.added()
 		})
 	}
-	if err == nil && f.err == nil && f.records > 0 {
-		f.flush()
+	if err == nil && f.err == nil {
+		f.flush(false)
 	}
 	if err := cmp.Or(f.err, err); err != nil {
-		return fmt.Errorf("%q was not restored whole, and is sure of only %d of its %d messages: %w", target.Name, f.target.Done, r.request.Messages[target.Source], err)
+		return fmt.Errorf("%q was not restored whole, and is sure of only %d of its %d messages: %w", target.Name, f.target.Done, total, err)
 	}
 	return nil
 }
@@ -98,12 +103,13 @@ func (r *run) inOrder(lanes []journal.LaneInfo, visit func(store.Stored) bool) e
 func (f *filler) added() bool {
 	f.records++
 	if f.records == control.RestoreBatchRecords || len(f.batch.Data) >= control.RestoreBatchBytes {
-		f.flush()
+		f.flush(true)
 	}
 	return f.err == nil
 }
 
-func (f *filler) flush() {
+func (f *filler) flush(more bool) {
+	f.target.More = more
 	f.err = f.send()
 	if f.err == nil {
 		f.target.Done += f.pending
@@ -113,15 +119,13 @@ func (f *filler) flush() {
 	f.batch.Data, f.records, f.pending = make([]byte, 0, len(f.batch.Data)), 0, 0
 }
 
-// send tries again through a change of leader. The broker knows a batch that it has taken by its id.
+// send tries again through a change of leader. The broker knows a message that it has taken by its place.
 func (f *filler) send() error {
-	var id control.MovedID
-	_, _ = rand.Read(id[:]) // It never fails.
 	target, err := json.Marshal(f.target)
 	if err != nil {
 		return err
 	}
-	query := url.Values{"vhost": {f.vhost}, "target": {string(target)}, "batch": {hex.EncodeToString(id[:])}}
+	query := url.Values{"vhost": {f.vhost}, "target": {string(target)}}
 	var deadline time.Time
 	for {
 		_, err := f.call(f.ctx, http.MethodPost, control.RestoreBatchPath+"?"+query.Encode(), f.batch.Data)

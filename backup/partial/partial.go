@@ -114,6 +114,12 @@ func (r *run) choose(m *backup.Manifest) (chosen []journal.LaneInfo, err error) 
 			r.request.Messages[owner] += lane.Count
 		}
 	}
+	r.request.HasIDs = map[uint64]bool{}
+	for _, set := range r.extract.IDSets() {
+		if set.Kind == journal.SeenID && ids[set.Queue] {
+			r.request.HasIDs[set.Queue] = true
+		}
+	}
 	return chosen, nil
 }
 
@@ -159,7 +165,7 @@ func (r *run) fillAll(ctx context.Context, targets []control.RestoreTarget) erro
 		failed = append(failed[:most], fmt.Errorf("and %d more were not restored whole", len(failed)-most))
 	}
 	if ctx.Err() != nil && len(failed) > 0 {
-		failed = append(failed, errors.New("run the same command again to go on from there"))
+		failed = append(failed, fmt.Errorf("run the same command again, with --name %s, to go on from there", r.request.Backup))
 	}
 	return errors.Join(failed...)
 }

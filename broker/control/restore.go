@@ -5,7 +5,7 @@ const (
 	// RestorePath takes a Restoration, and answers with Prepared.
 	RestorePath = "/api/restore"
 	// RestoreBatchPath takes records of the log: puts, each after its note if it has one, and ids.
-	// Its query has the vhost, the target in JSON, and the batch's MovedID in hexadecimal.
+	// Its query has the vhost, and the target in JSON.
 	RestoreBatchPath = "/api/restore-batch"
 )
 
@@ -34,6 +34,8 @@ type Restoration struct {
 	First map[uint64]uint64 `json:"first"`
 	// Messages has how many each of those holds.
 	Messages map[uint64]int64 `json:"messages"`
+	// HasIDs has the ids of the queues and exchanges that remember deduplication ids.
+	HasIDs map[uint64]bool `json:"hasIDs,omitempty"`
 }
 
 // Prepared says what a Restoration has made, and where its messages are to go.
@@ -68,4 +70,6 @@ type RestoreTarget struct {
 	Created bool `json:"created,omitempty"`
 	// Done is how many of its messages have been restored: by an earlier run that stopped, or by the batches before this one.
 	Done int64 `json:"done,omitempty"`
+	// More says that another batch follows this one.
+	More bool `json:"more,omitempty"`
 }

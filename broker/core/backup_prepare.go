@@ -23,8 +23,7 @@ type preparation struct {
 	result   control.Prepared
 	// settings are those of a virtual host that it has made.
 	settings *topology.VHostSettings
-	// filled has the queue of each target that is to get messages, by the target's place.
-	filled map[int]*Queue
+	fillings []filling
 	// resumes says that an earlier restore from this backup stopped half way. Unless one did, occupied is the refusal.
 	resumes  bool
 	occupied error
@@ -32,11 +31,14 @@ type preparation struct {
 
 // PrepareRestore returns the step of a Change that readies the broker for part of a backup, and fills in the result.
 func PrepareRestore(request *control.Restoration, result *control.Prepared) (apply func(*Change) error, err error) {
-	p := &preparation{request: request, byPrefix: map[string][]storedEntry{}, streams: map[uint64]map[string][]byte{}, filled: map[int]*Queue{}}
+	p := &preparation{request: request, byPrefix: map[string][]storedEntry{}, streams: map[uint64]map[string][]byte{}}
 	if err := p.decode(); err != nil {
 		return nil, err
 	}
 	return func(c *Change) error {
+		if err := cmp.Or(c.requireLevel("a restore into a running broker"), checkName("backup name", request.Backup)); err != nil {
+			return err
+		}
 		p.Change, c.KeepMessages = c, true
 		for _, step := range []func() error{p.makeVHost, p.makePolicies, p.makeQueues, p.makeExchanges, p.makeBindings, p.limitQueues, p.start} {
 			if err := step(); err != nil {
@@ -209,13 +211,10 @@ func (p *preparation) makeQueue(id uint64, spec QueueSpec, stored *storedQueue) 
 		p.reconfigure(q, q.newSettings(q.match))
 	}
 	if q.stream != nil {
-		p.followUps = append(p.followUps, func() error {
-			return p.broker.log.Wait(q.with(func(*operation) {
-				if !q.ended {
-					q.stream.Continue(p.streams[id], p.request.First[id])
-				}
-			}))
-		})
+		// Nobody else can reach it yet.
+		q.stream.Continue(p.streams[id], p.request.First[id])
+		q.stream.Record(p.operation.records())
+		p.wake(q)
 	}
 	p.result.Created.Queues++
 	return p.addTarget(id, q, true)

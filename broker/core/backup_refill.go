@@ -18,8 +18,8 @@ type refill struct {
 }
 
 // Refill adds records from a backup to a target of PrepareRestore, and returns once they are committed.
-// The messages keep their times. A batch that comes again, as after a change of leader, is added once.
-func (b *Broker) Refill(vhost string, target control.RestoreTarget, batch control.MovedID, records []byte) error {
+// The messages keep their times. Those that come again, as after a change of leader, are added once.
+func (b *Broker) Refill(vhost string, target control.RestoreTarget, records []byte) error {
 	r := refill{Batch: b.NewBatch(), target: target}
 	defer r.Close()
 	if err := r.decode(records); err != nil {
@@ -28,14 +28,9 @@ func (b *Broker) Refill(vhost string, target control.RestoreTarget, batch contro
 	if err := r.find(vhost); err != nil {
 		return err
 	}
-	if len(r.publications) > 0 {
-		first := &r.publications[0]
-		first.moved = &moved{control.Origin{ID: batch, MayRepeat: true}, first.message.Retain()}
-		r.ids.mayRepeat = true
-	}
 	op := b.newOperation()
 	r.lock(op)
-	err := r.fill(op, journal.Digest(batch))
+	err := r.fill(op)
 	ticket := r.queue.ticket // It covers the first coming of a repeated batch.
 	r.finishMove(op)
 	r.pace(op)
@@ -94,6 +89,7 @@ func (r *refill) find(vhost string) error {
 	if v == nil {
 		return refuse("vhost '%s' has been deleted", vhost)
 	}
+	v.restoreSeenAt.Store(now())
 	r.holdTopology(v)
 	q := v.queues[target.Name]
 	if x := v.exchanges[target.Name]; target.Exchange && x != nil {
@@ -111,30 +107,29 @@ func (r *refill) find(vhost string) error {
 }
 
 // fill adds to the locked queue as much as it takes with nothing pushed out.
-func (r *refill) fill(op *operation, batch journal.Digest) (err error) {
+func (r *refill) fill(op *operation) error {
 	q, step := r.queue, &op.step
 	if q.ended && r.broker.isStopping() {
 		return journal.ErrClosed
 	} else if q.ended {
 		return refuse("%s has been deleted", q)
 	}
+	repeated, err := q.repeatedIn(r.target, int64(len(r.publications)))
+	if err != nil || q.restored.Finished {
+		return err
+	}
 	for _, id := range r.seen {
 		q.state.RefillID(step, id)
 	}
-	if len(r.publications) == 0 || q.state.HasMoved(step, r.publications[0].message, batch) {
-		return nil
-	}
-	err = q.continueRestore(r.target)
-	for i := range r.publications {
+	for i := int(repeated); i < len(r.publications); i++ {
 		p := &r.publications[i]
 		if err == nil {
 			err = r.place(op, p.message, r.notes[i])
 		}
 		p.placed = int32(len(r.placements))
 	}
-	if err == nil {
-		q.state.RememberMoved(step, r.publications[0].message, batch, journal.Digest{})
-	}
+	q.restored.Finished = q.restored.Done == q.restored.Total && !r.target.More
+	q.saveProgress(op, q.restored)
 	return err
 }
 
@@ -152,7 +147,7 @@ func (r *refill) place(op *operation, m *message.Message, note journal.Note) err
 	default:
 		placement = q.state.Refill(step, m, note)
 	}
-	q.restored.done++
+	q.restored.Done++
 	if placement.Seq != 0 {
 		r.placements = append(r.placements, placement)
 	}

@@ -278,7 +278,6 @@ func (b *Batch) enqueue(op *operation, p *publication) {
 	if p.moved != nil {
 		targets = b.admitMoved(op, p, targets)
 	}
-	published := p.fresh || p.moved != nil
 	for _, q := range targets {
 		var placement journal.Placement
 		switch {
@@ -288,7 +287,7 @@ func (b *Batch) enqueue(op *operation, p *publication) {
 			op.ticket = max(op.ticket, q.ticket)
 		case q.stream != nil:
 			placement = q.stream.Append(m)
-			q.published = q.published || published
+			q.noteArrival(op)
 			if p.fresh {
 				q.state.Remember(step, m)
 			}
@@ -305,7 +304,7 @@ func (b *Batch) enqueue(op *operation, p *publication) {
 			} else {
 				placement = q.state.Enqueue(step, m)
 			}
-			q.published = q.published || published
+			q.noteArrival(op)
 			if p.past == Doubtful && placement.Seq == 0 {
 				q.state.SuspectLast()
 			}

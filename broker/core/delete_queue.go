@@ -62,6 +62,7 @@ func (c *Change) destroy(q *Queue) {
 		consumer.Outlet.(*outlet).sink.Cancelled()
 	}
 	c.operation.dropIDs(q)
+	q.forgetProgress(c.operation)
 	q.state.Destroy(&c.operation.step)
 	if q.stream != nil {
 		q.stream.Destroy(c.operation.records())

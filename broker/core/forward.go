@@ -204,7 +204,7 @@ func (f *forwarding) fullTarget(op *operation, b *Batch, p *publication, keep bo
 			if keep {
 				return target // the broker is closing, or it was deleted while ids were looked up
 			}
-		case target.roomInStorage() <= 0, keep && !target.state.Accepts(&op.step, 1, int64(len(p.message.Body()))):
+		case target.beingRestored(), target.roomInStorage() <= 0, keep && !target.state.Accepts(&op.step, 1, int64(len(p.message.Body()))):
 			return target
 		}
 	}

@@ -50,8 +50,6 @@ type Queue struct {
 	operation *operation
 	// ended is set when the queue is deleted or the broker closes.
 	ended bool
-	// published is set when it takes a publisher's message, and cleared when a restore into it begins.
-	published bool
 	// restored is nil unless a restore has begun since it was last purged.
 	restored *restoreProgress
 	// ticket covers all that has been logged of the queue.

@@ -64,7 +64,7 @@ func readStored(log journal.Log, skip func(key string, value []byte) bool) *stor
 		}
 		prefix, id := key[:strings.IndexByte(key, '/')+1], uint64(0)
 		switch prefix {
-		case exchangePrefix, queuePrefix, bindingPrefix, queue.HorizonPrefix:
+		case exchangePrefix, queuePrefix, bindingPrefix, progressPrefix, queue.HorizonPrefix:
 			id, _ = strconv.ParseUint(key[len(prefix):], 10, 64)
 		case stream.Prefix:
 			id = stream.Owner(key)
@@ -141,6 +141,7 @@ func (b *Broker) restoreContents(stored *storedState) error {
 		return err
 	}
 	b.restoreIDs(queues, stored.ids)
+	b.loadProgress(queues, stored.byPrefix[progressPrefix])
 	b.restoreTokens(stored.byPrefix[tokenPrefix])
 	for _, entry := range stored.byPrefix[figuresPrefix] {
 		b.figures = entry.value

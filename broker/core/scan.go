@@ -88,7 +88,7 @@ func (q *Queue) purgeSome(op *operation) (count int64, more *queue.Scan) {
 	if q.ended {
 		return 0, nil
 	}
-	q.restored = nil
+	q.forgetProgress(op)
 	count, more = q.state.PurgeDelayed(&op.step)
 	if more == nil {
 		count += q.state.Purge(&op.step)

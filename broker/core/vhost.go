@@ -26,6 +26,8 @@ type VHost struct {
 	reportedStorage atomic.Int64
 	// edits counts the changes that may have opened a route or made room.
 	edits atomic.Uint64
+	// restoreSeenAt is when a restore from a backup last made a request, in Unix milliseconds.
+	restoreSeenAt atomic.Int64
 	// connections changes under Broker.sessionsMu.
 	connections atomic.Int64
 	taps        taps

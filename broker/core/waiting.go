@@ -22,6 +22,8 @@ const (
 type obstacles struct {
 	// targets are the queues that have no room.
 	targets map[queue.Obstacle]*Queue
+	// restoring is the last of them that was found being restored from a backup, or NoRoute.
+	restoring queue.Obstacle
 	// noRoute says why the last message that reached no queue did not.
 	noRoute string
 
@@ -41,6 +43,9 @@ func (q *Queue) roomToForward() (count, bytes int64) {
 	count, bytes = queue.Unlimited, queue.Unlimited
 	if q.ended {
 		return count, bytes
+	}
+	if q.beingRestored() {
+		return 0, 0
 	}
 	if q.state.Settings().Overflow != queue.DropHead {
 		count, bytes = q.state.Room()
@@ -96,6 +101,11 @@ func (q *Queue) awaitRoom(target *Queue) {
 		target.sources = map[*Queue]int64{}
 	}
 	q.obstacles.targets[obstacle], target.sources[q] = target, size
+	if target.beingRestored() {
+		q.obstacles.restoring = obstacle
+	} else if q.obstacles.restoring == obstacle {
+		q.obstacles.restoring = queue.NoRoute
+	}
 }
 
 // retryWaiting takes one step with the messages that could not leave, if anything has changed for them.
@@ -179,6 +189,9 @@ func (q *Queue) explainWaiting() string {
 		}
 		if alarm := q.account.Alarm(); alarm != nil && q.account.Overdrawn() {
 			return shortagePrefix + alarm.String()
+		}
+		if obstacle == o.restoring {
+			return o.targets[obstacle].destination() + " is being restored"
 		}
 		return o.targets[obstacle].destination() + " is full"
 	}

@@ -52,7 +52,7 @@ func TestARestoreThatIsInterrupted(t *testing.T) {
 			t.Errorf("the second run sent %d messages", result.Messages)
 		}
 		_, err = restorePart(t, from, to, as("resumed"))
-		expectError(t, err, "nothing was restored", "holds 8202 message")
+		expectError(t, err, "nothing was restored", "holds 8202 message", "already been restored")
 		expectExactly(t, channel, "resumed", 0, threeBatches)
 	})
 	t.Run("starts again after a purge", func(t *testing.T) {
@@ -65,18 +65,88 @@ func TestARestoreThatIsInterrupted(t *testing.T) {
 	})
 	t.Run("puts nothing behind a publisher's message", func(t *testing.T) {
 		err := restoreWith(t, from, to, as("met"), func(func()) { publish(t, channel, "met", part, part+1, 16) })
-		expectError(t, err, "only 8192 of its 8202", "has been published to")
+		expectError(t, err, "only 8192 of its 8202", "took another message")
 		_, err = restorePart(t, from, to, as("met"))
 		expectError(t, err, "nothing was restored")
 		expectExactly(t, channel, "met", 0, part+1)
+		// Its consumers have now emptied it.
+		_, err = restorePart(t, from, to, as("met"))
+		must(t, err)
+		expectExactly(t, channel, "met", part, threeBatches)
+	})
+	t.Run("stops at a purge", func(t *testing.T) {
+		err := restoreWith(t, from, to, as("emptied"), func(func()) {
+			_, err := channel.QueuePurge("emptied", false)
+			must(t, err)
+		})
+		expectError(t, err, "has been purged")
+		expectExactly(t, channel, "emptied", 0, 0)
 	})
 	t.Run("repeats nothing beside another", func(t *testing.T) {
 		var other error
 		err := restoreWith(t, from, to, as("twice"), func(func()) { _, other = restorePart(t, from, to, as("twice")) })
-		must(t, other)
-		expectError(t, err, "another restore")
+		must(t, errors.Join(err, other))
 		expectExactly(t, channel, "twice", 0, threeBatches)
 	})
+}
+
+func TestARestoreGoesOnAfterTheBrokerWasKilled(t *testing.T) {
+	t.Parallel()
+	p, from := testbroker.StartProcess(t), backup.Folder(t.TempDir())
+	to, channel := asGuest(p.Endpoints), p.Channel(t)
+	publish(t, channel, "orders", 0, threeBatches, 16)
+	take(t, to, from, backup.Options{})
+	as := func(name string) control.Selection { return control.Selection{VHost: "/", Queue: "orders", As: name} }
+	const part = 2 * control.RestoreBatchRecords
+	for _, name := range []string{"kept", "consumed", "met", "purged"} {
+		expectError(t, restoreWith(t, from, to, as(name), func(kill func()) { kill() }), "not restored whole")
+	}
+	expectExactly(t, channel, "consumed", 0, part)
+	_, err := channel.QueuePurge("purged", false)
+	must(t, err)
+	publish(t, channel, "met", part, part+1, 16)
+	p.Kill()
+	p.Restart(t)
+
+	channel = p.Channel(t)
+	for name, first := range map[string]int{"kept": 0, "consumed": part, "purged": 0} {
+		_, err := restorePart(t, from, to, as(name))
+		must(t, err)
+		expectExactly(t, channel, name, first, threeBatches)
+	}
+	_, err = restorePart(t, from, to, as("met"))
+	expectError(t, err, "nothing was restored", "took another message after 8192 of the 8202")
+	expectExactly(t, channel, "met", 0, part+1)
+}
+
+func TestAStoppedRestoreStillBringsTheIDs(t *testing.T) {
+	t.Parallel()
+	b, from := testbroker.Start(t), backup.Folder(t.TempDir())
+	channel, queues := b.Channel(t), []string{"a", "b", "c"}
+	m := amqp.Publishing{DeliveryMode: amqp.Persistent, MessageId: "once"}
+	must(t, channel.Confirm(false))
+	for _, queue := range queues {
+		_, err := channel.QueueDeclare(queue, true, false, false, false, amqp.Table{"x-deduplication-window": longDelay})
+		must(t, err)
+		confirmed(t, channel, "", queue, m)
+		_, err = channel.QueuePurge(queue, false)
+		must(t, err)
+	}
+	take(t, asGuest(b.Endpoints), from, backup.Options{})
+	other, all := testbroker.Start(t), control.Selection{VHost: "/"}
+	cut := asGuest(other.Endpoints)
+	cut.Client = &http.Client{Transport: new(twoBatches)}
+	_, err := restorePart(t, from, cut, all)
+	expectError(t, err, "not restored whole")
+	other.Restart(t)
+	_, err = restorePart(t, from, asGuest(other.Endpoints), all)
+	must(t, err)
+	channel = other.Channel(t)
+	must(t, channel.Confirm(false))
+	for _, queue := range queues {
+		confirmed(t, channel, "", queue, m)
+		expectExactly(t, channel, queue, 0, 0)
+	}
 }
 
 // twoBatches lets no more than that reach the broker.
@@ -112,24 +182,23 @@ func TestAStoppedRestoreOfAVirtualHostKeepsWhatItFinished(t *testing.T) {
 	}
 }
 
-func TestDeadLettersDoNotStopARestore(t *testing.T) {
+func TestDeadLettersWaitForARestore(t *testing.T) {
 	t.Parallel()
 	b, from := testbroker.Start(t), backup.Folder(t.TempDir())
 	to, channel := asGuest(b.Endpoints), b.Channel(t)
 	publish(t, channel, "dead", 0, threeBatches, 16)
 	_, err := channel.QueueDeclare("work", true, false, false, false, amqp.Table{"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "copy"})
 	must(t, err)
-	confirmed(t, channel, "", "work", numbered(0, 16))
+	confirmed(t, channel, "", "work", numbered(threeBatches, 16))
 	m, _, err := channel.Get("work", false)
 	must(t, err)
 	take(t, to, from, backup.Options{})
 	must(t, restoreWith(t, from, to, control.Selection{VHost: "/", Queue: "dead", As: "copy"}, func(func()) {
 		must(t, m.Reject(false))
-		poll.Until(t, "the dead letter has arrived", func() bool { return count(t, channel, "copy") > 2*control.RestoreBatchRecords })
+		count(t, channel, "work") // The broker has now read the rejection.
 	}))
-	if held := count(t, channel, "copy"); held != threeBatches+1 {
-		t.Errorf("the queue holds %d messages", held)
-	}
+	poll.Until(t, "the dead letter has arrived", func() bool { return count(t, channel, "copy") > threeBatches })
+	expectExactly(t, channel, "copy", 0, threeBatches+1)
 }
 
 func TestARestoreRemovesTheCopiesOfOneThatWasKilled(t *testing.T) {

@@ -180,7 +180,7 @@ func TestARestoreRefusesBadRequests(t *testing.T) {
 	publish(t, b.Channel(t), "orders", 0, 1, 10)
 	api[any](t, to, http.MethodPut, "users/watcher", `{"password":"pw","tags":"monitoring,policymaker"}`)
 	watcher := backup.Broker{Username: "watcher", Password: "pw"}
-	batch := control.RestoreBatchPath + "?vhost=/&target=" + url.QueryEscape(`{"name":"orders","id":999}`) + "&batch=" + strings.Repeat("ab", 16)
+	batch := control.RestoreBatchPath + "?vhost=/&target=" + url.QueryEscape(`{"name":"orders","id":999}`)
 	for _, c := range []struct {
 		as               backup.Broker
 		path, body, want string

@@ -1,7 +1,6 @@
 package httpapi
 
 import (
-	"encoding/hex"
 	"encoding/json"
 	"log/slog"
 	"net/http"
@@ -47,16 +46,14 @@ func (r *request) refill() error {
 	}
 	query := r.URL.Query()
 	var target control.RestoreTarget
-	targetErr := json.Unmarshal([]byte(query.Get("target")), &target)
-	batch, batchErr := hex.DecodeString(query.Get("batch"))
-	if targetErr != nil || batchErr != nil || len(batch) != len(control.MovedID{}) {
-		return badRequest("the query needs a target, and the id of the batch")
+	if json.Unmarshal([]byte(query.Get("target")), &target) != nil {
+		return badRequest("the query needs a target")
 	}
 	records, err := r.read(control.RestoreBatchBytes + r.messageLimit())
 	if err != nil {
 		return err
 	}
-	return r.caller.Refill(query.Get("vhost"), target, control.MovedID(batch), records)
+	return r.caller.Refill(query.Get("vhost"), target, records)
 }
 
 // Refuse answers a request that a node serves by itself, in the form of the API's other refusals.

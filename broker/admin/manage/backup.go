@@ -33,9 +33,9 @@ func (c *Caller) PrepareRestore(request *control.Restoration) (result control.Pr
 }
 
 // Refill adds a batch of a backup's messages to one of the targets of PrepareRestore.
-func (c *Caller) Refill(vhost string, target control.RestoreTarget, batch control.MovedID, records []byte) error {
+func (c *Caller) Refill(vhost string, target control.RestoreTarget, records []byte) error {
 	if err := c.require(administrator); err != nil {
 		return err
 	}
-	return c.broker.Refill(vhost, target, batch, records)
+	return c.broker.Refill(vhost, target, records)
 }

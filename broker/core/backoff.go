@@ -39,10 +39,17 @@ func (b *Batch) Backoff() Backoff {
 		// inAFlood is the wait for each byte.
 		inAFlood = 3 * time.Nanosecond
 	)
+	b.paceRequeues()
 	if len(b.publications) == 0 {
 		return Backoff{}
 	}
+	if b.session != nil && b.bytes >= heavyBatch {
+		b.session.pace.heavyAt = b.appliedAt
+	}
 	b.throttle()
+	if debt := b.cpuDebt(); debt > 0 {
+		return Backoff{longest: debt}
+	}
 	// Left alone, a flood takes the CPU that its consumers need, and then spills to disk.
 	for i := 0; b.bytes >= floodBytes && i < len(b.queues); i++ {
 		if caughtUp := b.queues[i].lagging(); caughtUp != nil {

@@ -3,6 +3,7 @@ package core
 import (
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/warren-mq/warren/broker/budget"
 	"github.com/warren-mq/warren/broker/journal"
@@ -36,6 +37,8 @@ type Batch struct {
 	settlements  []queue.Settlement
 	runs         []settlementRun
 	bytes        int64
+	// requeues counts the settlements that give a message back.
+	requeues int
 	// copies is the number of queues that the messages go to, added up.
 	copies int
 	// copyBytes is the size of those copies.
@@ -55,6 +58,8 @@ type Batch struct {
 	latestInStreams int64
 	// appliedAt is when it was committed, in Unix milliseconds.
 	appliedAt int64
+	// took is how long that took, if the batch is large.
+	took time.Duration
 
 	// queues are those to lock. recent keeps most repeats out of it.
 	queues []*Queue
@@ -136,6 +141,9 @@ func (b *Batch) Settle(d *Delivery, outcome queue.Outcome) {
 	if outcome == queue.Failed && b.broker.isStopping() {
 		outcome = queue.Interrupted
 	}
+	if outcome == queue.Returned || outcome == queue.Failed {
+		b.requeues++
+	}
 	b.settle(d.Consumer.queue, queue.Settlement{Entry: d.Entry, Consumer: d.Consumer.state, Outcome: outcome})
 }
 
@@ -182,7 +190,7 @@ func (b *Batch) commitLocked(op *operation) journal.Ticket {
 		run.queue.state.FreeIDs(&op.step, b.settlements[run.start:run.end])
 	}
 	op.own = len(b.publications) + len(b.settlements)
-	b.apply(op)
+	b.applyTimed(op)
 	b.ticket, b.spilled, b.appliedAt = op.ticket, op.spilled, op.step.Now
 	if len(b.publications) == 0 {
 		return op.finish()
@@ -250,6 +258,17 @@ func (b *Batch) lock(op *operation) {
 	}
 	b.Pause()
 	b.useIDs()
+}
+
+func (b *Batch) applyTimed(op *operation) {
+	if b.bytes < heavyBatch {
+		b.apply(op)
+		b.took = 0
+		return
+	}
+	began := time.Now()
+	b.apply(op)
+	b.took = time.Since(began)
 }
 
 // apply does the batch's work on its locked queues, and unlocks them.
@@ -377,7 +396,7 @@ func (b *Batch) Close() {
 	b.publications, b.targets, b.placements = b.publications[:0], b.targets[:0], b.placements[:0]
 	b.settlements, b.runs, b.queues = b.settlements[:0], b.runs[:0], b.queues[:0]
 	b.broker, b.account, b.session, b.Recorder, b.refusal = nil, nil, nil, nil, nil
-	b.bytes, b.copies, b.copyBytes, b.ticket, b.spilled, b.Borrows = 0, 0, 0, 0, false, false
+	b.bytes, b.requeues, b.copies, b.copyBytes, b.ticket, b.spilled, b.Borrows = 0, 0, 0, 0, 0, false, false
 	// A busy pool is never emptied, so it must not keep the largest batch there ever was.
 	const largest = 1 << 15
 	if cap(b.publications) <= largest && cap(b.settlements) <= largest && cap(b.targets) <= 4*largest {

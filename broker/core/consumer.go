@@ -78,8 +78,8 @@ func (c *Consumer) Properties(e *queue.Entry) wire.Properties {
 	if e.Attempts == 0 {
 		return properties
 	}
-	headers := properties.Headers().Table().With("x-delivery-count", wire.Int(int64(e.Attempts)))
-	return properties.With(wire.Headers, headers.Raw())
+	var buffer [256]byte
+	return properties.With(wire.Headers, properties.Headers().AppendWith(buffer[:0], "x-delivery-count", wire.Int(int64(e.Attempts))))
 }
 
 // outlet is a Consumer as its queue sees it.

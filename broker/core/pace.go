@@ -1,8 +1,10 @@
 package core
 
 import (
+	"runtime"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/queue"
@@ -15,23 +17,51 @@ const (
 	// A session is light until one read brings it this much, and again a second later.
 	heavyBatch = 32 << 10
 	lightAfter = 1000
+	// heavyRequeues is how many in one read count as a flood.
+	heavyRequeues = 64
 	// fairShare is how much a flood may write then, before it waits its turn.
 	fairShare = 192 << 10
+	// maxDebt keeps a stall of the machine from holding floods back for long.
+	maxDebt = 50 * time.Millisecond
 )
 
 // pacing is the broker's side of that.
 type pacing struct {
-	// light is the last light session to write to the log, and lightAt when it did.
-	light   atomic.Pointer[Session]
-	lightAt atomic.Int64
+	// logging and publishing are the last light sessions to write to the log, and to publish at all.
+	logging, publishing lightMark
 	// moved counts the bytes that moves have written.
 	moved atomic.Int64
 	// turn is held by the flood that is next to go on.
 	turn sync.Mutex
+
+	cpuMu sync.Mutex
+	// paidAt is when floods will have waited long enough for the CPU that they have used.
+	paidAt time.Time
 }
 
-func (p *pacing) lightAbout(now int64) bool {
-	return p.light.Load() != nil && now-p.lightAt.Load() < lightAfter
+// lightMark is a light session, and when it was last seen.
+type lightMark struct {
+	session atomic.Pointer[Session]
+	at      atomic.Int64
+}
+
+func (m *lightMark) about(now int64) bool {
+	return m.session.Load() != nil && now-m.at.Load() < lightAfter
+}
+
+// note sets the mark for a light session. For a flood, it reports whether a light one is about.
+func (m *lightMark) note(s *Session, now int64) bool {
+	if now-s.pace.heavyAt >= lightAfter {
+		if m.session.Load() != s || m.at.Load() != now {
+			m.session.Store(s)
+			m.at.Store(now)
+		}
+		return false
+	}
+	if m.session.Load() == s {
+		m.session.CompareAndSwap(s, nil)
+	}
+	return m.about(now)
 }
 
 // sessionPace is a session's side.
@@ -79,21 +109,8 @@ func (b *Batch) throttle() {
 
 // overShare reports whether the session should let the log catch up, for the sake of a light one.
 func (s *Session) overShare(b *Batch) bool {
-	mine, all, now := &s.pace, &s.broker.pacing, b.appliedAt
-	if b.bytes >= heavyBatch {
-		mine.heavyAt = now
-	}
-	if now-mine.heavyAt >= lightAfter {
-		if all.light.Load() != s || all.lightAt.Load() != now {
-			all.light.Store(s)
-			all.lightAt.Store(now)
-		}
-		return false
-	}
-	if all.light.Load() == s {
-		all.light.CompareAndSwap(s, nil)
-	}
-	if !all.lightAbout(now) {
+	mine := &s.pace
+	if !s.broker.pacing.logging.note(s, b.appliedAt) {
 		return false
 	}
 	if mine.ticket <= s.broker.log.Committed() {
@@ -103,10 +120,32 @@ func (s *Session) overShare(b *Batch) bool {
 	return mine.uncommitted >= fairShare
 }
 
+// cpuDebt is how long a flood that the log does not hold back must wait, to leave processors idle for a light publisher.
+func (b *Batch) cpuDebt() time.Duration {
+	// Committing is about half of what a message costs, so floods get a third of the CPU.
+	const share = 6
+	s, all := b.session, &b.broker.pacing
+	if s == nil || !all.publishing.note(s, b.appliedAt) || len(b.placements) > 0 {
+		return 0
+	}
+	all.cpuMu.Lock()
+	defer all.cpuMu.Unlock()
+	owed := min(max(time.Until(all.paidAt), 0)+b.took*share/time.Duration(runtime.GOMAXPROCS(0)), maxDebt)
+	all.paidAt = time.Now().Add(owed)
+	return owed.Truncate(time.Millisecond) // No timer is finer.
+}
+
+// paceRequeues holds back a consumer that sends many messages back, each of which is logged, read and delivered again.
+func (b *Batch) paceRequeues() {
+	if b.requeues >= heavyRequeues && b.broker.pacing.logging.about(b.appliedAt) {
+		b.broker.awaitTurn()
+	}
+}
+
 // pace is throttle for a batch of messages that came out of a queue.
 func (b *Batch) pace(op *operation) {
 	b.ticket, b.spilled, b.appliedAt = op.ticket, op.spilled, op.step.Now
-	if moved := b.broker.pacing.moved.Add(b.bytes); moved/fairShare != (moved-b.bytes)/fairShare && b.broker.pacing.lightAbout(b.appliedAt) {
+	if moved := b.broker.pacing.moved.Add(b.bytes); moved/fairShare != (moved-b.bytes)/fairShare && b.broker.pacing.logging.about(b.appliedAt) {
 		b.broker.awaitTurn()
 	}
 	b.throttle()

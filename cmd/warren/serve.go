@@ -55,6 +55,7 @@ func newServeCommand() *cobra.Command {
 			if config.PprofListen != "" {
 				runtime.SetMutexProfileFraction(10)
 			}
+			tuneScheduler()
 			n, err := node.Start(command.Context(), config)
 			if err != nil {
 				return err

@@ -51,6 +51,9 @@ func (c *Conn) Read(p []byte) (int, error) {
 	t := &c.in
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if t.done >= busyRead {
+		letOthersIn()
+	}
 	t.one[0] = p
 	n, err := c.run("read", t, c.raw.Read)
 	if n == 0 && err == nil {

@@ -24,10 +24,12 @@ type block struct {
 	last  uint64 // no seq that is live in it is higher, and every one in the next block is
 	live  slots
 	noted slots
-	data  []byte
-	notes []byte // slot, due, attempts, weight; a later one replaces an earlier
-	used  int
-	paged bool // it is a stub for blocks that are paged out: see paging.go
+	// delayed marks the slots that have ever had a note with a time.
+	delayed slots
+	data    []byte
+	notes   []byte // slot, due, attempts, weight; a later one replaces an earlier
+	used    int
+	paged   bool // it is a stub for blocks that are paged out: see paging.go
 }
 
 const (
@@ -122,9 +124,16 @@ func (c *cursor) change(flags byte) {
 }
 
 func (b *block) addNote(slot int, note journal.Note) {
-	b.noted.set(slot)
+	b.markNote(slot, note)
 	for _, n := range [...]uint64{uint64(slot), uint64(note.Due), uint64(note.Attempts), uint64(note.Weight)} {
 		b.notes = binary.AppendUvarint(b.notes, n)
+	}
+}
+
+func (b *block) markNote(slot int, note journal.Note) {
+	b.noted.set(slot)
+	if note.Due > 0 {
+		b.delayed.set(slot)
 	}
 }
 
@@ -183,7 +192,7 @@ func decodeBlock(input *numbers) (block, error) {
 	if !hasData || !hasNotes {
 		return block{}, errMalformedBlock
 	}
-	b.eachNote(b.live, func(slot int, _ journal.Note) { b.noted.set(slot) })
+	b.eachNote(b.live, b.markNote)
 	return b, nil
 }
 

@@ -142,7 +142,7 @@ func (x *Index) remove(l *lane, from, to uint64) error {
 			return err
 		}
 		b := &l.blocks[i]
-		if len(b.notes) > 0 {
+		if b.delayed != (slots{}) {
 			x.removeDelays(l, b, from, to)
 		}
 		for c := b.cursor(); c.next(from) && c.Seq <= to; {

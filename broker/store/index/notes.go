@@ -31,7 +31,7 @@ func (x *Index) annotate(id journal.LaneID, seq uint64, note journal.Note) error
 		return err
 	}
 	b := &l.blocks[i]
-	if b.noted.has(slot) {
+	if b.delayed.has(slot) {
 		x.removeDelays(l, b, seq, seq)
 	}
 	x.changeDelay(addDelay, l, seq, note)

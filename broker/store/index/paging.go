@@ -23,7 +23,7 @@ const (
 
 	blockKeySize = 16
 	// What a block and a resident lane take in memory, beside their data.
-	blockOverhead    = 128
+	blockOverhead    = 144
 	residentOverhead = 128
 	// What a block takes in a checkpoint, beside its data.
 	encodedBlockOverhead = 32

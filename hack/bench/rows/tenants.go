@@ -26,6 +26,7 @@ type neighbour struct {
 func neighbours() []neighbour {
 	return []neighbour{
 		{"beside-flood", "floods", synced(shape{Publishers: 4}), flood},
+		{"beside-transient", "floods with small transient messages", shape{Queues: 4, Publishers: 4, Consumers: 4, Sizes: []int{100}}, flood},
 		{"beside-requeues", "requeues", synced(shape{Prefetch: 1000, Lead: 1000}), (*load.Session).Requeue},
 		{"beside-churn", "declares and deletes queues", synced(shape{Publishers: 4}), (*load.Session).Churn},
 	}

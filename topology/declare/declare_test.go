@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/warren-mq/warren/api/v1alpha1"
+	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/topology"
 	"github.com/warren-mq/warren/topology/declare"
 )
@@ -124,6 +125,7 @@ func TestPolicyErrorsNameTheField(t *testing.T) {
 }
 
 // The table of settings names a field for some rows. Each such field must exist, and reach its row's key.
+// A new one needs a value in queueFields or exchangeFields.
 func TestEveryFieldOfTheTableIsMapped(t *testing.T) {
 	const queueFields = `messageTTL: 1s, maxLength: 1, maxBytes: 1, overflow: drop-head, deadLetter: {exchange: x, routingKey: k},
 		deliveryLimit: 1, retry: {minDelay: 1s, maxDelay: 2s, multiplier: 2, jitter: 1%}, deduplicationWindow: 1s,
@@ -143,6 +145,15 @@ func TestEveryFieldOfTheTableIsMapped(t *testing.T) {
 		}
 		if _, ok := policy.Definition.Get(setting.Key); !ok && setting.Field != "" && setting.Policy != topology.Refused {
 			t.Errorf("a Policy's spec.%s does not set the key %s", setting.Field, setting.Key)
+		}
+	}
+}
+
+// The broker would refuse such a row for ever, and the operator would send it to a broker that ignores it.
+func TestNoRowNeedsALevelThatDoesNotExist(t *testing.T) {
+	for _, setting := range topology.Settings {
+		if setting.Level > min(int(journal.MaxLevel), declare.NewerLevel) {
+			t.Errorf("%s needs feature level %d, which journal.MaxLevel or declare.NewerLevel has not reached", setting.Key, setting.Level)
 		}
 	}
 }

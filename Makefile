@@ -5,7 +5,11 @@ SHELL := bash
 .DEFAULT_GOAL := help
 MAKEFLAGS += --no-print-directory
 
-VERSION ?= $(shell git describe --tags --match 'v*' --dirty 2>/dev/null || echo v0.1.0-dev)
+# With no tag to go by, the version names the commit. It is read once, so an edit during a build cannot change it.
+ifndef VERSION
+VERSION := $(shell git describe --tags --match 'v*' --dirty 2>/dev/null || \
+	echo v0.1.0-dev$$(git describe --always --exclude '*' --dirty 2>/dev/null | sed 's/^/.g/'))
+endif
 IMG ?= localhost/warren:$(VERSION)
 
 # $(call tool,NAME) is the path of a tool, installed on first use.

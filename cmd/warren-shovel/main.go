@@ -44,7 +44,12 @@ func run() error {
 	token := pflag.String("status-token", "", "the bearer token that /status asks for, since it names queues")
 	fromLock := pflag.String("from-lock", "", "an exclusive queue to hold at the source, so that one process works at a time")
 	toLock := pflag.String("to-lock", "", "the same at the destination")
+	version := pflag.Bool("version", false, "print the version")
 	pflag.Parse()
+	if *version {
+		_, err := fmt.Println("warren-shovel version", build.Version())
+		return err
+	}
 	var routes []shovel.Route
 	if err := json.Unmarshal([]byte(*encoded), &routes); err != nil {
 		return fmt.Errorf("--routes: %w", err)

@@ -1,4 +1,9 @@
+SUITES += test-through-follower
 LONE_SUITES += test-frozen-disk
+
+.PHONY: test-through-follower
+test-through-follower: ## Run the protocol tests through a follower, with handovers at random points
+	go test ./test/protocol -count 1 -through-follower -handovers
 
 .PHONY: test-frozen-disk
 test-frozen-disk: ## Freeze the file system under a leader (needs root)

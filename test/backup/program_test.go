@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -37,6 +38,10 @@ func program(tb testing.TB, args ...string) *exec.Cmd {
 	must(tb, err)
 	command := exec.CommandContext(tb.Context(), path, args...)
 	command.Env = programEnvironment
+	if emulator := os.Getenv(gcsEmulator); emulator != "" {
+		// With the first, the library uses no credentials. The second keeps any search for a metadata service on this machine.
+		command.Env = append([]string{gcsEmulator + "=" + emulator, "GCE_METADATA_HOST=" + emulator}, programEnvironment...)
+	}
 	return command
 }
 
@@ -63,8 +68,34 @@ func startMinIO(t *testing.T) (url string) {
 	}
 	must(t, minio.Start())
 	t.Cleanup(minio.Kill)
-	must(t, minio.Await(t.Context(), func() error {
-		answer, err := http.Get("http://" + address + "/minio/health/cluster")
+	must(t, minio.Await(t.Context(), answers("http://"+address+"/minio/health/cluster")))
+	return "s3://bucket/some/folder?use_path_style=true&endpoint=http://" + address
+}
+
+const gcsEmulator = "STORAGE_EMULATOR_HOST"
+
+func TestGoogleCloudStorage(t *testing.T) {
+	dir, port := t.TempDir(), daemon.FreePort()
+	address := daemon.Loopback(port)
+	must(t, os.MkdirAll(dir+"/data/bucket", 0o750))
+	emulator := daemon.Daemon{
+		Args: []string{
+			toolbox.Path(t, "fake-gcs-server"), "-scheme", "http", "-host", "127.0.0.1", "-port", strconv.Itoa(port),
+			"-public-host", address, "-external-url", "http://" + address, "-backend", "memory", "-data", dir + "/data",
+		},
+		Env: []string{"GCE_METADATA_HOST=" + address},
+		Log: dir + "/log",
+	}
+	must(t, emulator.Start())
+	t.Cleanup(emulator.Kill)
+	must(t, emulator.Await(t.Context(), answers("http://"+address+"/storage/v1/b/bucket")))
+	t.Setenv(gcsEmulator, address)
+	testRound(t, "gs://bucket/some/folder")
+}
+
+func answers(url string) func() error {
+	return func() error {
+		answer, err := http.Get(url)
 		if err != nil {
 			return err
 		}
@@ -73,8 +104,7 @@ func startMinIO(t *testing.T) (url string) {
 			return errors.New(answer.Status)
 		}
 		return nil
-	}))
-	return "s3://bucket/some/folder?use_path_style=true&endpoint=http://" + address
+	}
 }
 
 // stallAfter is a proxy that passes on only so many bytes of the answers, and then closes the channel.

@@ -1,12 +1,15 @@
 package shovel
 
 import (
+	"bufio"
 	"net"
 	"sync"
 	"time"
 )
 
 // The AMQP library reads without limit, and writes each message by itself. These sockets make up for that.
+
+const bufferSize = 64 << 10
 
 // allowance counts the bytes of the messages that a shovel holds.
 type allowance struct {
@@ -45,6 +48,12 @@ func (a *allowance) await() (waited bool) {
 type limitedSocket struct {
 	net.Conn
 	allowance *allowance
+	// buffered reads the Conn in larger steps than the library's 4 KiB.
+	buffered *bufio.Reader
+}
+
+func limit(socket net.Conn, a *allowance) net.Conn {
+	return limitedSocket{socket, a, bufio.NewReaderSize(socket, bufferSize)}
 }
 
 func (s limitedSocket) Read(into []byte) (int, error) {
@@ -52,7 +61,7 @@ func (s limitedSocket) Read(into []byte) (int, error) {
 		// The wait was not the broker's silence.
 		s.SetReadDeadline(time.Now().Add(dialTimeout))
 	}
-	return s.Conn.Read(into)
+	return s.buffered.Read(into)
 }
 
 func (s limitedSocket) Close() error {
@@ -67,8 +76,6 @@ type corkedSocket struct {
 	corked  bool
 	pending []byte
 }
-
-const corkSize = 64 << 10
 
 func (s *corkedSocket) cork() {
 	s.mu.Lock()
@@ -86,12 +93,12 @@ func (s *corkedSocket) uncork() error {
 func (s *corkedSocket) Write(data []byte) (int, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.pending)+len(data) > corkSize {
+	if len(s.pending)+len(data) > bufferSize {
 		if err := s.flush(); err != nil {
 			return 0, err
 		}
 	}
-	if !s.corked || len(data) > corkSize {
+	if !s.corked || len(data) > bufferSize {
 		return s.Conn.Write(data)
 	}
 	s.pending = append(s.pending, data...)

@@ -53,7 +53,7 @@ type source struct {
 func openSource(ctx context.Context, from Source, options *Options) (*source, error) {
 	s := &source{Source: from, allowance: newAllowance(options.Memory), parcels: make(chan *parcel, prefetch)}
 	var err error
-	s.conn, err = connect(ctx, "source", options.From, options.Name, func(socket net.Conn) net.Conn { return limitedSocket{socket, s.allowance} })
+	s.conn, err = connect(ctx, "source", options.From, options.Name, func(socket net.Conn) net.Conn { return limit(socket, s.allowance) })
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"flag"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,6 +15,7 @@ import (
 	"time"
 
 	"github.com/prometheus/procfs"
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
 	"github.com/warren-mq/warren/backup"
@@ -37,7 +39,8 @@ func BenchmarkBackup(b *testing.B) {
 	}
 	take("--help") // It builds the program.
 
-	alone, during := besideTraffic(b, p, func() { timed(b, p.DataDir, take(), "busy-backup") })
+	evict(b, p.DataDir)
+	alone, during := besideTraffic(b, p, func() { backUpBriefly(b, take(), to) })
 	b.ReportMetric(alone, "msg/s-alone")
 	b.ReportMetric(100*(1-during/alone), "%-of-traffic-taken")
 	must(b, os.RemoveAll(to))
@@ -104,6 +107,18 @@ func besideTraffic(b *testing.B, p *testbroker.Process, work func()) (alone, dur
 	return alone, during
 }
 
+// backUpBriefly stops a backup after 20 s. Beside traffic it keeps an even pace, so the rest would tell no more.
+func backUpBriefly(b *testing.B, take *exec.Cmd, to string) {
+	began := time.Now()
+	must(b, take.Start())
+	limit := time.AfterFunc(20*time.Second, func() { _ = take.Process.Kill() })
+	if err := take.Wait(); limit.Stop() {
+		must(b, err)
+	}
+	_, size := files(b, to)
+	b.ReportMetric(float64(size)/1e6/time.Since(began).Seconds(), "busy-backup-MB/s")
+}
+
 // timed runs the program with a folder out of the cache, reports its rate and memory, and returns the bytes a second.
 func timed(b *testing.B, cold string, command *exec.Cmd, name string) float64 {
 	evict(b, cold)
@@ -123,31 +138,40 @@ func evict(b *testing.B, folder string) {
 	}
 }
 
-// copyRate is the bytes a second at which the disk reads a broker's segments, and writes and syncs a copy.
+// copyRate is the bytes a second at which the disk reads a broker's segments, and writes and syncs copies, four at a time.
 func copyRate(b *testing.B, folder string) float64 {
 	paths, err := filepath.Glob(folder + "/0*")
 	must(b, err)
 	evict(b, folder)
-	to, buffer := b.TempDir(), make([]byte, 1<<20)
+	to := b.TempDir()
 	defer os.RemoveAll(to)
-	var size int64
+	var copies errgroup.Group
+	copies.SetLimit(4)
 	began := time.Now()
 	for _, path := range paths {
-		in, err := os.Open(path)
-		if err != nil {
-			continue // The broker has deleted it.
-		}
-		out, err := os.Create(filepath.Join(to, filepath.Base(path)))
-		must(b, err)
-		// The wrappers keep the kernel from sharing the blocks, where it can.
-		n, err := io.CopyBuffer(struct{ io.Writer }{out}, struct{ io.Reader }{in}, buffer)
-		must(b, errors.Join(err, in.Close(), out.Close()))
-		size += n
+		copies.Go(func() error { return copyFile(path, filepath.Join(to, filepath.Base(path))) })
 	}
-	written, err := os.Open(to)
-	must(b, err)
-	must(b, errors.Join(unix.Syncfs(int(written.Fd())), written.Close()))
-	return float64(size) / time.Since(began).Seconds()
+	must(b, copies.Wait())
+	took := time.Since(began)
+	_, size := files(b, to)
+	return float64(size) / took.Seconds()
+}
+
+func copyFile(from, to string) error {
+	in, err := os.Open(from)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil // The broker has deleted it.
+	} else if err != nil {
+		return err
+	}
+	defer in.Close()
+	out, err := os.Create(to)
+	if err != nil {
+		return err
+	}
+	// The wrappers keep the kernel from sharing the blocks, where it can.
+	_, err = io.CopyBuffer(struct{ io.Writer }{out}, struct{ io.Reader }{in}, make([]byte, 1<<20))
+	return errors.Join(err, out.Sync(), out.Close())
 }
 
 func peakMiB(b *testing.B, pid int) float64 {

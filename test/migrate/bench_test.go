@@ -3,7 +3,9 @@
 package migrate
 
 import (
+	"flag"
 	"net/http"
+	"os"
 	"strconv"
 	"testing"
 	"time"
@@ -11,92 +13,112 @@ import (
 	"github.com/prometheus/procfs"
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/warren-mq/warren/test/poll"
 	"github.com/warren-mq/warren/test/testbroker"
 )
 
-// Each case moves one backlog of b.N persistent messages of 1 KiB, with ids. Give -benchtime as a count.
+var bodySize = flag.Int("body-size", 1024, "the bytes in each message of the benchmark")
+
+// Each case moves one backlog of b.N persistent messages with ids, and is timed from the first
+// arrival to the last. Give -benchtime as a count. Warren has the default memory of a pod.
 func BenchmarkBacklog(b *testing.B) {
-	rabbit, other := startSource(b, "rabbitmq_shovel"), startSource(b)
+	const podMemory = "--memory-limit=512MiB"
+	rabbit := startSource(b, "rabbitmq_shovel")
 	vhosts := 0
-	fill := func(b *testing.B, fromWarren bool) *pair {
-		b.StopTimer()
-		defer b.StartTimer()
-		vhosts++
-		p := newPair(b, rabbit, "bench-"+strconv.Itoa(vhosts), map[string]amqp.Table{"jobs": nil})
-		if fromWarren {
-			p.migrate("", "--yes").want(0)
-			p.from = p.to
-		}
-		jobs := p.publisher("jobs", true)
-		jobs.padding = 1024
-		jobs.backlog(b, b.N)
-		return p
+	run := func(name string, move func(*testing.B, *pair)) {
+		b.Run(name, func(b *testing.B) {
+			if b.N == 1 {
+				return // This is the trial that comes before each run.
+			}
+			vhosts++
+			p := newPair(b, rabbit, "bench-"+strconv.Itoa(vhosts), map[string]amqp.Table{"jobs": nil}, podMemory)
+			move(b, p)
+			b.ReportMetric(0, "ns/op")
+			request(b, http.MethodDelete, rabbit.HTTP, "vhosts/"+p.vhost, "") // It frees the disk for the next.
+		})
 	}
 
-	b.Run("RabbitMQ to a plain consumer", func(b *testing.B) {
-		check(b, withChannel(fill(b, false).from, func(channel *amqp.Channel) error {
+	run("RabbitMQ to a plain consumer", func(b *testing.B, p *pair) {
+		fill(b, p)
+		check(b, withChannel(p.from, func(channel *amqp.Channel) error {
 			check(b, channel.Qos(2000, 0, false))
 			deliveries, err := channel.Consume("jobs", "", false, false, false, false, nil)
+			began := time.Now()
 			for i := 1; i <= b.N && err == nil; i++ {
 				if d := <-deliveries; i%500 == 0 || i == b.N {
 					err = d.Ack(true)
 				}
 			}
+			reportRate(b, b.N, began)
 			return err
 		}))
-		reportRate(b)
 	})
-	b.Run("RabbitMQ to Warren", func(b *testing.B) {
-		p := fill(b, false)
+	run("RabbitMQ to Warren", func(b *testing.B, p *pair) {
+		fill(b, p)
 		plugin := p.migrate("", "--yes")
-		awaitArrival(b, p.to, plugin)
+		timeArrival(b, p.to, plugin.Process.Pid)
 		plugin.want(0)
+		reportMemory(b, "broker", p.warren.PID())
 	})
-	b.Run("Warren to Warren", func(b *testing.B) {
-		p := fill(b, true)
-		b.StopTimer()
-		next := testbroker.StartProcess(b)
-		b.StartTimer()
+	run("Warren to Warren", func(b *testing.B, p *pair) {
+		p.migrate("", "--yes").want(0)
+		p.from = p.to
+		fill(b, p)
+		next := testbroker.StartProcess(b, podMemory)
 		plugin := p.migrate("", "--yes", "--from", p.warren.URL(), "--from-api", "http://"+p.warren.HTTP, "--uri", next.URL(), "--to-api", "http://"+next.HTTP)
-		awaitArrival(b, next.URL()+p.vhost, plugin)
+		timeArrival(b, next.URL()+p.vhost, plugin.Process.Pid)
 		plugin.want(0)
+		reportMemory(b, "broker", next.PID())
 	})
-	b.Run("RabbitMQ to RabbitMQ by its shovel", func(b *testing.B) {
-		p := fill(b, false)
+	run("RabbitMQ to RabbitMQ by its shovel", func(b *testing.B, p *pair) {
+		other := startSource(b)
+		fill(b, p)
 		request(b, http.MethodPut, other.HTTP, "vhosts/"+p.vhost, "{}")
 		request(b, http.MethodPut, rabbit.HTTP, "parameters/shovel/"+p.vhost+"/jobs",
 			`{"value": {"src-uri": "amqp:///`+p.vhost+`", "src-queue": "jobs", "dest-uri": "`+other.URL()+p.vhost+`", "dest-queue": "jobs"}}`)
-		awaitArrival(b, other.URL()+p.vhost, nil)
+		timeArrival(b, other.URL()+p.vhost, 0)
 	})
 }
 
-// awaitArrival stops the timer once the whole backlog is at the destination. It reports the rate, and the peak memory of any plugin.
-func awaitArrival(b *testing.B, uri string, plugin *command) {
-	for deadline := time.Now().Add(time.Hour); ; time.Sleep(100 * time.Millisecond) {
-		if plugin != nil {
-			reportMemory(b, plugin.Process.Pid)
-		}
-		ready, err := depth(uri, "jobs")
-		if ready >= b.N {
-			break
-		}
-		if time.Now().After(deadline) {
-			b.Fatalf("%d of %d have arrived (%v)", ready, b.N, err)
-		}
-	}
-	b.StopTimer()
-	reportRate(b)
+func fill(b *testing.B, p *pair) {
+	jobs := p.publisher("jobs", true)
+	jobs.padding = *bodySize
+	jobs.backlog(b, b.N)
 }
 
-func reportRate(b *testing.B) { b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "msg/s") }
+// timeArrival waits until the whole backlog is at the destination. It reports the rate, and the peak memory of any mover.
+func timeArrival(b *testing.B, uri string, moverPID int) {
+	var first int
+	poll.Until(b, "the first message has arrived", func() bool {
+		first, _ = depth(uri, "jobs") // The queue may not be there yet.
+		return first > 0
+	})
+	began := time.Now()
+	check(b, withChannel(uri, func(channel *amqp.Channel) error {
+		for ; time.Since(began) < time.Hour; time.Sleep(50 * time.Millisecond) {
+			reportMemory(b, "mover", moverPID)
+			if queue, err := channel.QueueDeclarePassive("jobs", false, false, false, false, nil); err != nil || queue.Messages >= b.N {
+				reportRate(b, queue.Messages-first, began)
+				return err
+			}
+		}
+		return os.ErrDeadlineExceeded
+	}))
+}
+
+func reportRate(b *testing.B, messages int, began time.Time) {
+	rate := float64(messages) / time.Since(began).Seconds()
+	b.ReportMetric(rate, "msg/s")
+	b.ReportMetric(rate*float64(*bodySize)/1e6, "MB/s")
+}
 
 // reportMemory asks while the process lives, since its rusage afterwards would include its parent's peak.
-func reportMemory(b *testing.B, pid int) {
+func reportMemory(b *testing.B, name string, pid int) {
 	process, err := procfs.NewProc(pid)
 	if err != nil {
 		return
 	}
 	if status, err := process.NewStatus(); err == nil && status.VmHWM > 0 {
-		b.ReportMetric(float64(status.VmHWM)/(1<<20), "peak-MiB")
+		b.ReportMetric(float64(status.VmHWM)/(1<<20), name+"-peak-MiB")
 	}
 }

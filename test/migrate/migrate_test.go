@@ -55,8 +55,8 @@ type pair struct {
 }
 
 // newPair gives the virtual host the queues, each bound to the exchange orders by its name.
-func newPair(t testing.TB, rabbit *source, vhost string, queues map[string]amqp.Table) *pair {
-	p := &pair{TB: t, rabbit: rabbit, warren: testbroker.StartProcess(t), vhost: vhost}
+func newPair(t testing.TB, rabbit *source, vhost string, queues map[string]amqp.Table, warrenFlags ...string) *pair {
+	p := &pair{TB: t, rabbit: rabbit, warren: testbroker.StartProcess(t, warrenFlags...), vhost: vhost}
 	p.from, p.to = rabbit.URL()+vhost, p.warren.URL()+vhost
 	request(t, http.MethodPut, rabbit.HTTP, "vhosts/"+vhost, "{}")
 	check(t, withChannel(p.from, func(channel *amqp.Channel) error {

@@ -1,7 +1,6 @@
 package core
 
 import (
-	"slices"
 	"sync"
 	"time"
 
@@ -22,10 +21,10 @@ type Batch struct {
 	Borrows bool
 
 	broker *Broker
-	// routing says that Broker.mu is held for reading.
-	routing *VHost // whose topology the batch holds, or nil
-	router  router
-	last    lastRoute
+	// held is the virtual host whose topology the batch has locked for reading, or nil.
+	held   *VHost
+	router router
+	last   lastRoute
 
 	deduplicated deduplicatedRoutes
 	ids          idLookups
@@ -102,9 +101,9 @@ func (b *Broker) NewBatch() *Batch {
 func (b *Batch) Size() int64 { return b.bytes }
 
 func (b *Batch) holdTopology(v *VHost) {
-	if b.routing == nil {
+	if b.held == nil {
 		v.mu.RLock()
-		b.routing = v
+		b.held = v
 	}
 }
 
@@ -112,10 +111,10 @@ func (b *Batch) holdTopology(v *VHost) {
 // that has published to a batch waits, or calls anything else in this package.
 // Only CommitAll makes up for a queue that is deleted after a Pause.
 func (b *Batch) Pause() {
-	if b.routing != nil {
+	if b.held != nil {
 		b.last.end()
-		b.routing.mu.RUnlock()
-		b.routing = nil
+		b.held.mu.RUnlock()
+		b.held = nil
 	}
 }
 
@@ -163,7 +162,7 @@ func (b *Batch) Refusal() error { return b.refusal }
 // Refused reports, after Commit, whether a queue refused the nth message.
 func (b *Batch) Refused(n int) bool { return b.publications[n].refused }
 
-// Unrouted returns, after CommitAll, the nth message if no queue matched it, and otherwise nil.
+// Unrouted returns, after Commit, the nth message if no queue matched it, and otherwise nil.
 func (b *Batch) Unrouted(n int) *message.Message {
 	if p := &b.publications[n]; p.unrouted {
 		return p.message
@@ -177,7 +176,7 @@ func (b *Batch) Settlements() int { return len(b.settlements) }
 // Len is the number of messages.
 func (b *Batch) Len() int { return len(b.publications) }
 
-// Commit applies the batch. What it did is safe once the ticket is committed.
+// Commit applies the batch, and does not wait for the log. What it did is safe once the log has committed the ticket.
 func (b *Batch) Commit() journal.Ticket {
 	op := b.broker.newOperation()
 	b.lock(op)
@@ -222,17 +221,16 @@ func (b *Batch) cancelPublications() {
 }
 
 func (b *Batch) firstFull(op *operation) *Queue {
-	type share struct{ count, bytes int64 }
-	var shares map[*Queue]share
+	var shares map[*Queue]volume
 	for _, p := range b.publications {
 		for _, q := range b.targets[p.from:p.to] {
 			if q.ended || q.state.Settings().Overflow == queue.DropHead {
 				continue
 			}
 			if shares == nil {
-				shares = map[*Queue]share{}
+				shares = map[*Queue]volume{}
 			}
-			s := share{shares[q].count + 1, shares[q].bytes + int64(len(p.message.Body()))}
+			s := volume{shares[q].count + 1, shares[q].bytes + int64(len(p.message.Body()))}
 			shares[q] = s
 			if !q.state.HasRoom(&op.step, s.count, s.bytes) {
 				return q
@@ -246,8 +244,7 @@ func (b *Batch) firstFull(op *operation) *Queue {
 func (b *Batch) lock(op *operation) {
 	b.lookUpIDs(op)
 	if len(b.queues) > 1 {
-		slices.SortFunc(b.queues, byID)
-		b.queues = slices.Compact(b.queues)
+		b.queues = distinct(b.queues)
 	}
 	b.latestInStreams = 0
 	for _, q := range b.queues {

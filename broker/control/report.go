@@ -93,6 +93,34 @@ type Quota struct {
 	Used   topology.Usage  `json:"used,omitzero"`
 }
 
+// StorageLimit names the one limit whose figures are bytes.
+const StorageLimit = "storage"
+
+// LimitUse is how much of one limit is in use. Its name is that of the limit's field in a manifest.
+type LimitUse struct {
+	Name  string `json:"name"`
+	Used  int64  `json:"used"`
+	Limit int64  `json:"limit"`
+}
+
+// InForce lists the limits that are set. The Quota may be nil.
+func (q *Quota) InForce() (set []LimitUse) {
+	if q == nil {
+		return nil
+	}
+	add := func(name string, used int64, limit *int64) {
+		if limit != nil {
+			set = append(set, LimitUse{name, used, *limit})
+		}
+	}
+	add(StorageLimit, q.Used.Storage, q.Limits.Storage)
+	add("queues", q.Used.Queues, q.Limits.Queues)
+	add("connections", q.Used.Connections, q.Limits.Connections)
+	add("channels", q.Used.Channels, q.Limits.Channels)
+	add("virtualHosts", q.Used.VirtualHosts, q.Limits.VirtualHosts)
+	return set
+}
+
 // Counts says what a queue holds.
 type Counts struct {
 	Ready   int64 `json:"ready"`

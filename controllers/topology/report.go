@@ -43,19 +43,9 @@ func statusTime(unixMilli int64) *metav1.Time {
 
 // usage leaves out what has no limit, so that it costs no writes.
 func usage(quota *control.Quota) (usage []v1alpha1.Usage) {
-	if quota == nil {
-		return nil
+	for _, limit := range quota.InForce() {
+		usage = append(usage, v1alpha1.Usage{Name: limit.Name, Used: limit.Used, Limit: limit.Limit})
 	}
-	add := func(name string, used int64, limit *int64) {
-		if limit != nil {
-			usage = append(usage, v1alpha1.Usage{Name: name, Used: used, Limit: *limit})
-		}
-	}
-	add("storage", quota.Used.Storage, quota.Limits.Storage)
-	add("queues", quota.Used.Queues, quota.Limits.Queues)
-	add("connections", quota.Used.Connections, quota.Limits.Connections)
-	add("channels", quota.Used.Channels, quota.Limits.Channels)
-	add("virtualHosts", quota.Used.VirtualHosts, quota.Limits.VirtualHosts)
 	return usage
 }
 

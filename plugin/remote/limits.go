@@ -11,16 +11,11 @@ import (
 	"github.com/warren-mq/warren/broker/wire"
 )
 
-// StorageLimit is the Limit whose figures are bytes.
-const StorageLimit = "storage"
-
 // Limit is how much a virtual host, a user or a tenant uses of one of its limits.
 type Limit struct {
-	Kind  control.Kind `json:"kind"`
-	Of    string       `json:"of"`
-	Name  string       `json:"name"`
-	Used  int64        `json:"used"`
-	Limit int64        `json:"limit"`
+	Kind control.Kind `json:"kind"`
+	Of   string       `json:"of"`
+	control.LimitUse
 }
 
 func (l Limit) share() float64 { return float64(l.Used+1) / float64(l.Limit+1) }
@@ -41,8 +36,10 @@ func (s *Session) addLimitsAndPolicies(ctx context.Context, status *Status, vhos
 		if object.Governed != nil && (vhost == "" || object.VHost == "" || object.VHost == vhost) {
 			status.Policies = append(status.Policies, Policy{object.ObjectID, *object.Governed})
 		}
-		if object.Quota != nil && (vhost == "" || object.Kind == control.KindVirtualHost && object.Name == vhost) {
-			status.Limits = append(status.Limits, limitsOf(object)...)
+		if vhost == "" || object.Kind == control.KindVirtualHost && object.Name == vhost {
+			for _, use := range object.Quota.InForce() {
+				status.Limits = append(status.Limits, Limit{object.Kind, object.Name, use})
+			}
 		}
 	}
 	slices.SortFunc(status.Policies, func(a, b Policy) int {
@@ -50,19 +47,4 @@ func (s *Session) addLimitsAndPolicies(ctx context.Context, status *Status, vhos
 	})
 	slices.SortStableFunc(status.Limits, func(a, b Limit) int { return cmp.Or(cmp.Compare(b.share(), a.share()), cmp.Compare(a.Of, b.Of)) })
 	return err
-}
-
-func limitsOf(object control.Object) (set []Limit) {
-	add := func(name string, used int64, limit *int64) {
-		if limit != nil {
-			set = append(set, Limit{object.Kind, object.Name, name, used, *limit})
-		}
-	}
-	used, limits := object.Quota.Used, object.Quota.Limits
-	add(StorageLimit, used.Storage, limits.Storage)
-	add("queues", used.Queues, limits.Queues)
-	add("connections", used.Connections, limits.Connections)
-	add("channels", used.Channels, limits.Channels)
-	add("virtualHosts", used.VirtualHosts, limits.VirtualHosts)
-	return set
 }

@@ -78,7 +78,7 @@ func (t table) trouble(q remote.Queue) {
 
 func (t table) limit(l remote.Limit) {
 	used, limit := fmt.Sprint(l.Used), fmt.Sprint(l.Limit)
-	if l.Name == remote.StorageLimit {
+	if l.Name == control.StorageLimit {
 		used, limit = size(l.Used), size(l.Limit)
 	}
 	t.row(used, limit, l.Name, string(l.Kind)+" "+l.Of)

@@ -8,9 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/warren-mq/warren/api/v1alpha1"
+	"github.com/warren-mq/warren/controllers/broker/children"
 )
 
 const (
@@ -130,11 +129,4 @@ func lastLine(log string) string {
 	return strings.ToValidUTF8(line[:min(len(line), maxLastWords)], "")
 }
 
-func (s *slot) unschedulable() string {
-	for _, condition := range s.pod.Status.Conditions {
-		if condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse {
-			return cmp.Or(condition.Message, condition.Reason)
-		}
-	}
-	return ""
-}
+func (s *slot) unschedulable() string { return children.Unschedulable(s.pod) }

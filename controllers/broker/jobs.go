@@ -171,7 +171,7 @@ func (j job) obstacle() string {
 	}
 	pod := j.pods[len(j.pods)-1]
 	waiting := j.containerState(pod).Waiting
-	switch unschedulable := (&slot{pod: pod}).unschedulable(); {
+	switch unschedulable := children.Unschedulable(pod); {
 	case unschedulable != "":
 		return "its pod cannot be scheduled: " + unschedulable
 	case waiting == nil:

@@ -56,9 +56,7 @@ func (r *reconciler) beginRestore(ctx context.Context, s *state, claim *corev1.P
 func (r *reconciler) restore(ctx context.Context, s *state) error {
 	b, claim := s.broker, s.slots[0].claim
 	r.pool.Drop(client.ObjectKeyFromObject(b))
-	s.describeMembers()
-	setAvailable(b, false, "", "Restoring")
-	b.Status.Leader, b.Status.Members, b.Status.Rollout, b.Status.Alarms = "", nil, nil, nil
+	s.describeStopped("Restoring")
 	if err := r.applyPods(ctx, s, s.template, 0); err != nil {
 		return err
 	}

@@ -19,11 +19,17 @@ func (r *reconciler) suspend(ctx context.Context, s *state, serviceErr error) (s
 	}
 	err := r.applyPods(ctx, s, template, 0)
 
-	s.describeMembers()
-	setAvailable(b, false, "", "Suspended")
-	b.Status.Leader, b.Status.Members, b.Status.Rollout, b.Status.Alarms = "", nil, nil, nil
+	s.describeStopped("Suspended")
 	if running := find(s.slots[:], func(slot *slot) bool { return slot.pod != nil }); running != nil && err == nil {
 		err = waiting("Suspending", "pod %s is stopping", running.name)
 	}
 	return status.Ready{Reason: "Suspended", Message: "the pods are stopped and the volumes kept, until spec.suspended is false"}, cmp.Or(serviceErr, err)
+}
+
+// describeStopped fills in the status of a Broker whose pods are meant not to run.
+func (s *state) describeStopped(reason string) {
+	s.describeMembers()
+	setAvailable(s.broker, false, "", reason)
+	st := &s.broker.Status
+	st.Leader, st.Members, st.Rollout, st.Alarms = "", nil, nil, nil
 }

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warren-mq/warren/broker/control"
 )
 
 const (
@@ -22,7 +24,7 @@ const (
 
 // parseURI hides the parser's error, which may quote the password.
 func parseURI(text string) (amqp.URI, error) {
-	uri, err := amqp.ParseURI(strings.TrimSpace(strings.TrimPrefix(text, "\ufeff")))
+	uri, err := amqp.ParseURI(control.TrimSecret([]byte(text)))
 	if err != nil {
 		return uri, errors.New("its uri is not of the form amqp[s]://user:password@host:port/vhost")
 	}

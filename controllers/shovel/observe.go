@@ -114,10 +114,8 @@ func whyNotReady(pod *corev1.Pod) string {
 			return fmt.Sprintf(" %s: %s", waiting.Reason, waiting.Message)
 		}
 	}
-	for _, condition := range pod.Status.Conditions {
-		if condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse {
-			return " " + condition.Message
-		}
+	if why := children.Unschedulable(pod); why != "" {
+		return " " + why
 	}
 	return ""
 }

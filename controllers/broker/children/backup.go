@@ -162,7 +162,7 @@ func jobPod(b *v1alpha1.Broker, kind, image string, from v1alpha1.BackupStore, c
 	members := podSettings(b)
 	c := corev1.Container{
 		Name: kind, Image: image, Command: []string{"/warren-backup"},
-		Resources: resources(from.Pod.Resources), SecurityContext: containerSecurityContext(),
+		Resources: resources(from.Pod.Resources), SecurityContext: ContainerSecurityContext(),
 		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
 	}
 	c.Env = []corev1.EnvVar{{Name: "GOMEMLIMIT", Value: fmt.Sprint(c.Resources.Limits.Memory().Value() / 4 * 3)}}

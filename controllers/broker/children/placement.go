@@ -1,6 +1,8 @@
 package children
 
 import (
+	"cmp"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -77,4 +79,14 @@ func resourceList(amounts v1alpha1.ResourceAmounts) corev1.ResourceList {
 		}
 	}
 	return list
+}
+
+// Unschedulable is the scheduler's reason for not placing a pod, or "".
+func Unschedulable(pod *corev1.Pod) string {
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse {
+			return cmp.Or(condition.Message, condition.Reason)
+		}
+	}
+	return ""
 }

@@ -95,7 +95,8 @@ func securityContext(given *corev1.PodSecurityContext) *corev1.PodSecurityContex
 	return given
 }
 
-func containerSecurityContext() *corev1.SecurityContext {
+// ContainerSecurityContext is what the restricted Pod Security level needs of a container, with a read-only root.
+func ContainerSecurityContext() *corev1.SecurityContext {
 	return &corev1.SecurityContext{
 		AllowPrivilegeEscalation: new(false),
 		ReadOnlyRootFilesystem:   new(true),
@@ -119,7 +120,7 @@ func container(b *v1alpha1.Broker, image string, environment []corev1.EnvVar, se
 		ReadinessProbe: probe(control.ReadyPath, 1, 5),
 		// The Service drops the pod first, so that the clients it closes do not dial it again.
 		Lifecycle:       &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{Sleep: &corev1.SleepAction{Seconds: 2}}},
-		SecurityContext: containerSecurityContext(),
+		SecurityContext: ContainerSecurityContext(),
 		// Why a broker refuses to start then shows in the Broker's status.
 		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
 	}

@@ -32,7 +32,7 @@ func clientPorts(plain, tls bool) (ports []port) {
 	return ports
 }
 
-// Service leads clients to any member, since followers pass them on to the leader.
+// Service leads clients to any member, since each serves clients whether or not it leads.
 func Service(b *v1alpha1.Broker) *corev1.Service {
 	// A port stays until the rollout that closes it is over. Targets are named,
 	// so meanwhile each port leads only to the pods that have it.

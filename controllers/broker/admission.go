@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -21,6 +23,14 @@ import (
 
 // +kubebuilder:rbac:groups="",resources=pods,verbs=create
 
+const (
+	reasonPodRefused = "PodRefused"
+	// quotaRecount is how long a quota may go on counting a pod that has gone. After that, its room is someone else's.
+	quotaRecount = 10 * time.Second
+	// annotationAdmitted says, on the StatefulSet, when a pod that had been refused was last admitted in a dry run.
+	annotationAdmitted = "messaging.warren.dev/admitted"
+)
+
 // checkReplacement says why the rollout's next pod would be refused, or returns nil.
 func (r *reconciler) checkReplacement(ctx context.Context, s *state) error {
 	step := s.nextRolloutStep()
@@ -31,20 +41,42 @@ func (r *reconciler) checkReplacement(ctx context.Context, s *state) error {
 	if target == nil || s.set == nil {
 		return nil
 	}
-	return r.tryPod(ctx, s, target, &s.template, "no pod is replaced, because Kubernetes would refuse the new %s: %v")
+	return r.tryPod(ctx, s, target, &s.template, s.predecessor(target), "no pod is replaced, because Kubernetes would refuse the new %s: %v")
 }
 
 // checkMissingPod says why Kubernetes refuses to create a pod that should exist, or returns nil.
 func (r *reconciler) checkMissingPod(ctx context.Context, s *state) error {
+	key := client.ObjectKeyFromObject(s.broker)
 	missing := find(s.active(), func(slot *slot) bool { return slot.pod == nil })
 	if missing == nil || s.set == nil {
+		r.missingSince.Delete(key)
 		return nil
 	}
-	return r.tryPod(ctx, s, missing, &s.set.Spec.Template, "Kubernetes refuses to create pod %s: %v")
+	var counted *corev1.PodSpec
+	if since, _ := r.missingSince.LoadOrStore(key, time.Now()); time.Since(since.(time.Time)) < quotaRecount {
+		counted = s.predecessor(missing)
+	}
+	if err := r.tryPod(ctx, s, missing, &s.offered, counted, "Kubernetes refuses to create pod %s: %v"); err != nil {
+		return err
+	}
+	return r.retryRefusedPod(ctx, s)
 }
 
-// tryPod makes a dry run of a slot's pod. The format of a refusal takes the pod's name and the cause.
-func (r *reconciler) tryPod(ctx context.Context, s *state, slot *slot, template *corev1.PodTemplateSpec, format string) error {
+// retryRefusedPod touches the StatefulSet once a refusal has ended. Its controller doubles its pause after each
+// refusal, up to a quarter of an hour, and tries at once only when the StatefulSet changes.
+func (r *reconciler) retryRefusedPod(ctx context.Context, s *state) error {
+	ready := meta.FindStatusCondition(s.broker.Status.Conditions, v1alpha1.ConditionReady)
+	if ready == nil || ready.Reason != reasonPodRefused {
+		return nil
+	}
+	touched := s.set.DeepCopy()
+	metav1.SetMetaDataAnnotation(&touched.ObjectMeta, annotationAdmitted, time.Now().UTC().Format(time.RFC3339))
+	return client.IgnoreNotFound(r.client.Patch(ctx, touched, client.MergeFrom(s.set)))
+}
+
+// tryPod makes a dry run of a slot's pod. A quota is judged without the pod counted, if that is not nil.
+// The format of a refusal takes the pod's name and the cause.
+func (r *reconciler) tryPod(ctx context.Context, s *state, slot *slot, template *corev1.PodTemplateSpec, counted *corev1.PodSpec, format string) error {
 	pod := s.podOf(slot, template)
 	// Admission comes before storage, so a pod whose name is taken has been admitted.
 	err := client.IgnoreAlreadyExists(r.client.Create(ctx, pod, client.DryRunAll))
@@ -53,14 +85,14 @@ func (r *reconciler) tryPod(ctx context.Context, s *state, slot *slot, template 
 		return err
 	case !apierrors.IsForbidden(err) && !apierrors.IsInvalid(err) && !apierrors.IsBadRequest(err):
 		return fmt.Errorf("trying pod %s: %w", slot.name, err)
-	case fitsQuotaInPlaceOf(s.predecessor(slot), err.Error()):
+	case fitsQuotaInPlaceOf(counted, err.Error()):
 		return nil
 	case r.assignsIDs(ctx, s, slot):
 		s.broker.Status.AssignedIDs = true
 		r.announce(s.broker, nil, "AssignedIDs", "The cluster refuses the image's user and group, and assigns its own, so the pods leave those to it")
 		return waiting("Starting", "pod %s is to run with the user and group that the cluster assigns", slot.name)
 	default:
-		return stalled("PodRefused", format, slot.name, err)
+		return stalled(reasonPodRefused, format, slot.name, err)
 	}
 }
 

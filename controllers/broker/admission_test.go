@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/warren-mq/warren/api/v1alpha1"
 )
@@ -16,8 +17,21 @@ func TestAPodThatWouldBeRefusedCostsALoneBrokerNothing(t *testing.T) {
 	s.startOperator(firstImage)
 	s.apply("{pod: {priorityClassName: absent}}")
 	s.awaitCondition(v1alpha1.ConditionStalled, "PodRefused", "no PriorityClass with name absent")
+	statuses, err := api.Watch(t.Context(), &v1alpha1.BrokerList{}, client.InNamespace(s.Namespace))
+	s.Must(err)
 	s.apply("{}")
-	s.awaitReady()
+	corrected := s.awaitReady().Generation
+	t.Log("the corrected spec is never said to be refused, which would fail a deployment tool's wait")
+	for event := range statuses.ResultChan() {
+		b := event.Object.(*v1alpha1.Broker)
+		if b.Generation == corrected && says(b, v1alpha1.ConditionStalled, "PodRefused", "") {
+			t.Errorf("the status was %+v", b.Status.Conditions)
+		}
+		if says(b, v1alpha1.ConditionReady, "Running", "") {
+			break
+		}
+	}
+	statuses.Stop()
 	before := s.pods()
 
 	s.apply("{pod: {priorityClassName: absent}}")
@@ -52,6 +66,9 @@ func TestAQuotaIsJudgedWithoutThePodThatGoes(t *testing.T) {
 	}
 	s.apply("{resources: {limits: {memory: 1Gi}}}")
 	awaitGone[corev1.Pod](s, "main-0")
+
+	t.Log("the quota stays as full as it was, as if another pod had taken the room")
+	s.awaitCondition(v1alpha1.ConditionStalled, "PodRefused", "refuses to create pod main-0")
 	s.Must(api.Delete(t.Context(), quota))
 	s.awaitReady()
 }

@@ -58,7 +58,7 @@ func (r *reconciler) growClaim(ctx context.Context, s *state, slot *slot, size r
 	switch failure := growthFailure(claim); {
 	case has.Cmp(size) >= 0:
 		return nil
-	case failure != "" && asked.Equal(size):
+	case failure != "" && asked.Equal(size) && !awaitsNewAttempt(claim):
 		return stalled("VolumeCannotGrow", "the storage driver cannot grow claim %s to %s: %s; set spec.storage.size back to %s, "+
 			"or set spec.suspended for a while if the driver grows only volumes that are not in use", claim.Name, &size, failure, has)
 	default:
@@ -80,6 +80,13 @@ func growthFailure(claim *corev1.PersistentVolumeClaim) string {
 	default:
 		return ""
 	}
+}
+
+// awaitsNewAttempt says that the driver has refused another size than the claim now asks for, and has yet to try this one.
+func awaitsNewAttempt(claim *corev1.PersistentVolumeClaim) bool {
+	tried, known := claim.Status.AllocatedResources[corev1.ResourceStorage]
+	return known && !tried.Equal(*claim.Spec.Resources.Requests.Storage()) &&
+		claim.Status.AllocatedResourceStatuses[corev1.ResourceStorage] == corev1.PersistentVolumeClaimControllerResizeInfeasible
 }
 
 // expectedSize is what a claim asks for, unless the storage driver has refused that.

@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"sync"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -65,6 +66,8 @@ type reconciler struct {
 
 	credentials credentialMemory
 	upgrades    upgradeTurn
+	// missingSince has the time from which each Broker has lacked a pod.
+	missingSince sync.Map
 }
 
 // Setup adds the Broker controller to mgr. It keeps pool linked to every Broker.
@@ -163,6 +166,7 @@ func (r *reconciler) forget(broker types.NamespacedName) {
 	forgetBackups(broker)
 	r.credentials.forget(broker)
 	r.upgrades.release(broker)
+	r.missingSince.Delete(broker)
 	available.DeleteLabelValues(broker.Namespace, broker.Name)
 }
 

@@ -26,6 +26,8 @@ type state struct {
 	template corev1.PodTemplateSpec
 	// lastGood is the one that all members last ran in good health, or nil.
 	lastGood *corev1.PodTemplateSpec
+	// offered is the one of those two that this reconcile has given the StatefulSet.
+	offered corev1.PodTemplateSpec
 	// set is nil if there is no StatefulSet.
 	set   *appsv1.StatefulSet
 	slots [maxMembers]*slot

@@ -58,11 +58,11 @@ func (r *reconciler) applyStatefulSet(ctx context.Context, s *state) error {
 	if find(s.active(), s.outdated) == nil && find(s.active(), (*slot).unhealthy) == nil {
 		s.lastGood = &s.template
 	}
-	template := s.template
+	s.offered = s.template
 	if s.holdsBack() {
-		template = *s.lastGood
+		s.offered = *s.lastGood
 	}
-	return r.applyPods(ctx, s, template, s.size())
+	return r.applyPods(ctx, s, s.offered, s.size())
 }
 
 // applyPods makes the StatefulSet run that many pods of a template.

@@ -78,6 +78,10 @@ func (r *reconciler[R]) reach(ctx context.Context, resource R) (site, error) {
 	if err == nil && session.UID() == broker.UID {
 		return r.site(session, broker), nil
 	}
+	// A suspended Broker is Ready and has no link, so no event is to come.
+	if broker.Spec.Suspended {
+		return site{}, status.Waiting(ReasonBrokerNotReady, "Broker %s is suspended, and serves again once its spec.suspended is false.", key)
+	}
 	// The operator has just started, or the broker is changing leader: the link's next event says more.
 	justStarted := errors.Is(err, links.ErrNoLink) && (broker.Available() || meta.IsStatusConditionTrue(broker.Status.Conditions, v1alpha1.ConditionReady))
 	if justStarted || errors.Is(err, links.ErrConnecting) {

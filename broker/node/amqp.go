@@ -28,7 +28,7 @@ func (n *Node) serveAMQP(conn net.Conn) (serve func()) {
 		defer cancel()
 		conn = quickCloseConn{secure}
 		if err := secure.HandshakeContext(ctx); err != nil {
-			n.logger.Info("a TLS handshake failed", "client", client.Addr, "error", err)
+			n.logger.Log(ctx, handshakeLevel(err.Error()), "a TLS handshake failed", "client", client.Addr, "error", err)
 			_ = conn.Close()
 			return nil
 		}

@@ -3,7 +3,7 @@ package node
 import (
 	"context"
 	"encoding/json"
-	"log/slog"
+	"log"
 	"net"
 	"net/http"
 	"net/http/pprof"
@@ -34,7 +34,7 @@ func (n *Node) serveWeb(listener net.Listener, handler http.Handler) {
 		WriteTimeout:      5 * time.Minute,
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    64 << 10,
-		ErrorLog:          slog.NewLogLogger(n.logger.Handler(), slog.LevelInfo),
+		ErrorLog:          log.New(webLog{n.logger}, "", 0),
 		ConnState:         (&idleConnections{limit: webConnectionLimit()}).track,
 		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
 			return context.WithValue(ctx, connKey{}, conn)

@@ -33,7 +33,6 @@ func (l *lastRoute) end() {
 		totals := &x.vhost.broker.totals
 		totals.received.Add(l.in)
 		if l.unroutable > 0 {
-			totals.unroutable.Add(l.unroutable)
 			x.countUnroutable(l.unroutable)
 		}
 		*l = lastRoute{}

@@ -52,9 +52,10 @@ func (s sender) shown() control.Sender {
 	return control.Sender{User: s.user, Connection: s.address, FromQueue: s.queue}
 }
 
-// countUnroutable adds to the exchange's count, and has the next report include it.
+// countUnroutable adds to the exchange's count and the broker's, and has the next report include it.
 func (x *Exchange) countUnroutable(count int64) {
 	u, changes := &x.unroutable, &x.vhost.broker.changes
+	x.vhost.broker.totals.unroutable.Add(count)
 	u.count.Add(count)
 	if u.revision.Load() != changes.revision.Load() {
 		u.revision.Store(changes.add(x.objectID()))

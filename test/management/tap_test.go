@@ -53,6 +53,7 @@ func TestAnExchangeRemembersWhatItCouldNotRoute(t *testing.T) {
 	poll.Until(t, "the dead letter is missed", func() bool { return len(ask(b.client, control.GetUnroutable, direct).Recent) == 1 })
 	equal(t, ask(b.client, control.GetUnroutable, direct).Recent[0].FromQueue, "dying")
 	reader.expect(callLine(control.GetUnroutable, direct), 403)
+	contains(t, b.scrape(), "warren_messages_unroutable_total 102\n")
 
 	for i := range 15 {
 		b.sendTo("amq.topic", strconv.Itoa(i), "")

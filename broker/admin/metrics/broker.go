@@ -81,7 +81,7 @@ func shortLived(q *core.QueueInfo) bool {
 func (s scrape) objects(f manage.Figures, most int) []*reported {
 	var queues, exchanges int64
 	var sum queue.Counts
-	chosen := newFairPicker(most, f.VHosts)
+	chosen := newFairPicker(most, f)
 	var candidate reported
 	for q := range f.Queues {
 		queues++
@@ -94,7 +94,7 @@ func (s scrape) objects(f manage.Figures, most int) []*reported {
 		sum.Consumers += q.Counts.Consumers
 		if !shortLived(q) {
 			candidate = reported{q.VHost, q.Name, q.Counts, q.Totals, q.Stream, outlookOf(q, f.Rates)}
-			chosen.Offer(&candidate)
+			chosen.Offer(&candidate, q.Subscriber)
 		}
 	}
 	for x := range f.Exchanges {

@@ -14,51 +14,52 @@ import (
 type fairPicker struct {
 	most    int
 	overall *top.Picker[reported]
-	// shares has the picker of each virtual host's tenant, unless there are more tenants than series.
-	shares  map[string]*top.Picker[reported]
-	tenants []*top.Picker[reported]
+	// owners has the holder of each virtual host's queues, but for those of subscribers.
+	owners map[string]holder
+	// shares has each holder's picker, unless there are more holders than series.
+	shares map[holder]*top.Picker[reported]
 }
 
 // holder is a tenant, or a virtual host that has none.
 type holder struct{ tenant, vhost string }
 
-func holderOf(v *manage.VHostFigures) holder {
-	if v.Settings.Tenant != "" {
-		return holder{tenant: v.Settings.Tenant}
-	}
-	return holder{vhost: v.Name}
-}
-
-func newFairPicker(most int, vhosts []manage.VHostFigures) *fairPicker {
+func newFairPicker(most int, f manage.Figures) *fairPicker {
+	p := &fairPicker{most: most, overall: top.New(most, deepestFirst), owners: map[string]holder{}, shares: map[holder]*top.Picker[reported]{}}
 	queues := map[holder]int{}
-	for i := range vhosts {
-		queues[holderOf(&vhosts[i])] += vhosts[i].Queues
+	for _, tenant := range f.Tenants {
+		queues[holder{tenant: tenant.Name}] = int(tenant.Used.Queues)
+	}
+	for i := range f.VHosts {
+		v := &f.VHosts[i]
+		owner := holder{tenant: v.Settings.Tenant}
+		if owner.tenant == "" {
+			owner.vhost = v.Name
+			queues[owner] = int(v.Used.Queues)
+		}
+		p.owners[v.Name] = owner
 	}
 	// The smallest come first, so that each divides what those before it have left.
 	holders := slices.SortedFunc(maps.Keys(queues), func(a, b holder) int {
 		return cmp.Or(cmp.Compare(queues[a], queues[b]), cmp.Compare(a.tenant, b.tenant), cmp.Compare(a.vhost, b.vhost))
 	})
-	p := &fairPicker{most: most, overall: top.New(most, deepestFirst), shares: map[string]*top.Picker[reported]{}}
-	pickers, left := map[holder]*top.Picker[reported]{}, most
+	left := most
 	for i, h := range holders {
 		if share := min(queues[h], left/(len(holders)-i)); share > 0 {
 			left -= share
-			pickers[h] = top.New(share, deepestFirst)
-			p.tenants = append(p.tenants, pickers[h])
-		}
-	}
-	for i := range vhosts {
-		if picker := pickers[holderOf(&vhosts[i])]; picker != nil {
-			p.shares[vhosts[i].Name] = picker
+			p.shares[h] = top.New(share, deepestFirst)
 		}
 	}
 	return p
 }
 
-// Offer considers a queue, which the caller may then reuse.
-func (p *fairPicker) Offer(q *reported) {
+// Offer considers a queue, which the caller may then reuse. Subscriber is the tenant of a subscriber's queue.
+func (p *fairPicker) Offer(q *reported, subscriber string) {
 	p.overall.Offer(q)
-	if share := p.shares[q.vhost]; share != nil {
+	h := p.owners[q.vhost]
+	if subscriber != "" {
+		h = holder{tenant: subscriber}
+	}
+	if share := p.shares[h]; share != nil {
 		share.Offer(q)
 	}
 }
@@ -66,7 +67,7 @@ func (p *fairPicker) Offer(q *reported) {
 // Sorted returns each tenant's share, and then the deepest of the rest while there is room.
 func (p *fairPicker) Sorted() (chosen []*reported) {
 	taken := map[[2]string]bool{}
-	for _, picker := range append(p.tenants, p.overall) {
+	for _, picker := range append(slices.Collect(maps.Values(p.shares)), p.overall) {
 		for _, q := range picker.Sorted() {
 			if key := [2]string{q.vhost, q.name}; !taken[key] && len(chosen) < p.most {
 				taken[key] = true

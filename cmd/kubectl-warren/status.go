@@ -63,7 +63,7 @@ func consoleCommand(t *target) *cobra.Command {
 			return err
 		}
 		cluster.LocalPort = int(*port)
-		return cluster.ServeConsole(cmd.Context(), broker, *reveal, func(console remote.Console) error {
+		ready := func(console remote.Console) error {
 			if *open {
 				browser.Stdout, browser.Stderr = io.Discard, io.Discard
 				go func() {
@@ -73,7 +73,17 @@ func consoleCommand(t *target) *cobra.Command {
 				}()
 			}
 			return format.print(cmd, console, func(out io.Writer) { show.Console(out, console) })
+		}
+		return cluster.ServeConsole(cmd.Context(), broker, *reveal, remote.ConsoleWatcher{
+			Ready: ready, Lost: reportLoss(cmd), Restored: func() { fmt.Fprintln(cmd.ErrOrStderr(), "The console is open again.") },
 		})
 	}
 	return cmd
+}
+
+// reportLoss tells of a break in a command that goes on after it.
+func reportLoss(cmd *cobra.Command) func(error) {
+	return func(err error) {
+		fmt.Fprintf(cmd.ErrOrStderr(), "The connection was lost (%s). Trying again.\n", show.Lines(err.Error()))
+	}
 }

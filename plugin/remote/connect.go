@@ -85,6 +85,9 @@ func (c *Cluster) Tunnel(ctx context.Context, broker *v1alpha1.Broker, protocol 
 			chosen = pod
 		}
 	}
+	if chosen == nil && broker.Spec.Suspended {
+		return nil, fmt.Errorf("the Broker %s is suspended: it serves again once spec.suspended is false", broker.Name)
+	}
 	if chosen == nil {
 		return nil, fmt.Errorf("the Broker %s has no ready pod: see `kubectl describe broker %[1]s -n %s`", broker.Name, broker.Namespace)
 	}
@@ -98,8 +101,20 @@ func serving(pod *corev1.Pod) bool {
 	})
 }
 
-// Connect logs in through a tunnel, which lasts until ctx ends.
+// Connect logs in through a tunnel, which lasts until ctx ends or the session is closed.
 func (c *Cluster) Connect(ctx context.Context, broker *v1alpha1.Broker) (*Session, error) {
+	ctx, closeTunnel := context.WithCancel(ctx)
+	session, err := c.connect(ctx, broker)
+	if err != nil {
+		closeTunnel()
+		return nil, err
+	}
+	session.closeTunnel = closeTunnel
+	session.redial = func(ctx context.Context) (*Session, error) { return c.Connect(ctx, broker) }
+	return session, nil
+}
+
+func (c *Cluster) connect(ctx context.Context, broker *v1alpha1.Broker) (*Session, error) {
 	tunnel, err := c.Tunnel(ctx, broker, "amqp")
 	if err != nil {
 		return nil, err

@@ -16,17 +16,24 @@ type Console struct {
 	PasswordCommand string `json:"passwordCommand,omitempty"`
 }
 
-// ServeConsole forwards a port to the console, calls ready, and returns when ctx ends or the
-// pod is lost. Someone who may not read the login's Secret can still use a login of their own.
-func (c *Cluster) ServeConsole(ctx context.Context, broker *v1alpha1.Broker, withPassword bool, ready func(Console) error) error {
+// ConsoleWatcher is told how the way to a console fares.
+type ConsoleWatcher struct {
+	// Ready is called at the start, and again only if the URL changes.
+	Ready func(Console) error
+	// Lost and Restored are called around each break.
+	Lost     func(error)
+	Restored func()
+}
+
+// ServeConsole forwards a port to the console until ctx ends. When its pod is lost, the same port leads to another.
+// Someone who may not read the login's Secret can still use a login of their own.
+func (c *Cluster) ServeConsole(ctx context.Context, broker *v1alpha1.Broker, withPassword bool, watcher ConsoleWatcher) error {
 	tunnel, err := c.Tunnel(ctx, broker, "http")
 	if err != nil {
 		return err
 	}
-	console := Console{URL: "http://" + tunnel.Address + "/"}
-	if tunnel.TLS {
-		console.URL = "https://" + tunnel.Address + "/"
-	}
+	c.LocalPort = tunnel.port
+	var console Console
 	switch login, err := c.Login(ctx, broker); {
 	case withPassword && err != nil:
 		return err
@@ -36,11 +43,22 @@ func (c *Cluster) ServeConsole(ctx context.Context, broker *v1alpha1.Broker, wit
 		console.Username = login.Username
 		console.PasswordCommand = fmt.Sprintf(`kubectl get secret %s -n %s -o go-template="{{.data.password | base64decode}}"`, login.Secret, login.Namespace)
 	}
-	if err := ready(console); err != nil {
-		return err
+	for {
+		if url := tunnel.httpURL() + "/"; url != console.URL {
+			console.URL = url
+			if err := watcher.Ready(console); err != nil {
+				return err
+			}
+		}
+		err := <-tunnel.Ended
+		if ctx.Err() != nil {
+			return nil
+		}
+		watcher.Lost(fmt.Errorf("pod %s: %w", tunnel.Pod, err))
+		tunnel, err = reconnect(ctx, func() (*Tunnel, error) { return c.Tunnel(ctx, broker, "http") })
+		if err != nil {
+			return unlessEnded(ctx, err)
+		}
+		watcher.Restored()
 	}
-	if err := <-tunnel.Ended; err != nil && ctx.Err() == nil {
-		return fmt.Errorf("pod %s: %w", tunnel.Pod, err)
-	}
-	return nil
 }

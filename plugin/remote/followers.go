@@ -20,12 +20,8 @@ func (c *Cluster) FollowerAPIs(ctx context.Context, broker *v1alpha1.Broker) (ur
 		if !serving(pod) || pod.Name == broker.Status.Leader {
 			continue
 		}
-		switch tunnel, err := c.forward(ctx, pod, "http", nil); {
-		case err != nil:
-		case tunnel.TLS:
-			urls = append(urls, "https://"+tunnel.Address)
-		default:
-			urls = append(urls, "http://"+tunnel.Address)
+		if tunnel, err := c.forward(ctx, pod, "http", nil); err == nil {
+			urls = append(urls, tunnel.httpURL())
 		}
 	}
 	return urls

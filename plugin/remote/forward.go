@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"strconv"
 
+	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/portforward"
 	"k8s.io/client-go/transport/spdy"
@@ -25,6 +26,15 @@ type Tunnel struct {
 	Trust *tls.Config
 	// Ended gets the reason when the tunnel closes: nil if its context ended.
 	Ended <-chan error
+
+	port int
+}
+
+func (t *Tunnel) httpURL() string {
+	if t.TLS {
+		return "https://" + t.Address
+	}
+	return "http://" + t.Address
 }
 
 // forward opens a tunnel to the pod's port for a protocol, amqp or http, until ctx ends.
@@ -43,7 +53,9 @@ func (c *Cluster) forward(ctx context.Context, pod *corev1.Pod, protocol string,
 		return nil, err
 	}
 	ready := make(chan struct{})
-	forwarder, err := portforward.NewOnAddressesForStreamingWithContext(ctx, dialer, []string{"127.0.0.1"},
+	// The forwarder would log each broken connection to the terminal, and its users report those themselves.
+	silent := logr.NewContext(ctx, logr.Discard())
+	forwarder, err := portforward.NewOnAddressesForStreamingWithContext(silent, dialer, []string{"127.0.0.1"},
 		[]string{fmt.Sprintf("%d:%d", c.LocalPort, port)}, ready, io.Discard, io.Discard)
 	if err != nil {
 		return nil, err
@@ -60,7 +72,8 @@ func (c *Cluster) forward(ctx context.Context, pod *corev1.Pod, protocol string,
 	if err != nil {
 		return nil, err
 	}
-	tunnel.Address = net.JoinHostPort("127.0.0.1", strconv.Itoa(int(ports[0].Local)))
+	tunnel.port = int(ports[0].Local)
+	tunnel.Address = net.JoinHostPort("127.0.0.1", strconv.Itoa(tunnel.port))
 	return tunnel, nil
 }
 

@@ -34,6 +34,10 @@ type Session struct {
 	uri  string
 	tls  *tls.Config
 	conn *amqp.Connection
+	// redial opens another session like this one, by a new tunnel if it has one.
+	redial func(context.Context) (*Session, error)
+	// closeTunnel is nil if it has none.
+	closeTunnel func()
 }
 
 // Dial connects to a Warren broker by its amqp:// or amqps:// address.
@@ -50,6 +54,7 @@ func dial(uri string, tls *tls.Config) (*Session, error) {
 		return nil, fmt.Errorf("the broker's address: %w", err)
 	}
 	s := &Session{Name: fmt.Sprintf("%s:%d", parsed.Host, parsed.Port), VHost: parsed.Vhost, Home: parsed.Vhost, uri: uri, tls: tls}
+	s.redial = func(context.Context) (*Session, error) { return dial(uri, tls) }
 	if s.conn, err = s.Connect(parsed.Vhost); err != nil {
 		return nil, err
 	}
@@ -88,9 +93,12 @@ func (s *Session) Scope(named string) string {
 	return named
 }
 
-// Close ends the connection.
+// Close ends the connection, and its tunnel.
 func (s *Session) Close() {
 	_ = s.conn.CloseDeadline(time.Now().Add(time.Second)) // Every call has been answered, or given up.
+	if s.closeTunnel != nil {
+		s.closeTunnel()
+	}
 }
 
 // VHosts lists the virtual hosts, which needs the monitoring tag unless they are a tenant's own.

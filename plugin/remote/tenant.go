@@ -94,19 +94,38 @@ func (c *Cluster) managingUsers(ctx context.Context, broker *v1alpha1.Broker) ([
 	if err != nil {
 		return nil, err
 	}
-	if len(users) == 0 {
-		return nil, fmt.Errorf("you may not reach the Broker %s/%s as its administrator, and namespace %s has no User on it: add one with `tags: [management]`",
-			broker.Namespace, broker.Name, c.Namespace)
-	}
 	tagged := filter(users, func(user *v1alpha1.User) bool { return len(user.Spec.Tags) > 0 })
 	if len(tagged) == 0 {
-		return nil, fmt.Errorf("the plugin and the console need a User with `tags: [management]`: add that to %s, or to a new one", users[0].Name)
+		return nil, c.explainNoTag(ctx, broker, users)
 	}
 	applied := filter(tagged, func(user *v1alpha1.User) bool { return user.Status.Binding != nil })
 	if len(applied) == 0 {
 		return nil, fmt.Errorf("the User %s has no login yet: see `kubectl describe wuser %[1]s -n %s`", tagged[0].Name, c.Namespace)
 	}
 	return applied, nil
+}
+
+// explainNoTag says how a namespace gets a User to log in as. It names only one that keeps to the namespace's own
+// virtual hosts, since a subscriber's User loses its permission when it is given a tag.
+func (c *Cluster) explainNoTag(ctx context.Context, broker *v1alpha1.Broker, users []*v1alpha1.User) error {
+	vhosts, err := listOn[v1alpha1.VirtualHost](ctx, c, "virtualhosts", broker)
+	if err != nil {
+		return err
+	}
+	isForeign := func(p v1alpha1.Permission) bool {
+		return !slices.ContainsFunc(vhosts, func(vhost *v1alpha1.VirtualHost) bool { return vhost.AMQPName() == string(p.VHost) })
+	}
+	eligible := filter(users, func(user *v1alpha1.User) bool { return !slices.ContainsFunc(user.Spec.Permissions, isForeign) })
+	const need = "the plugin and the console need a User with `tags: [management]`"
+	switch {
+	case len(vhosts) == 0:
+		return fmt.Errorf("%s, in a virtual host that namespace %s owns or has full access to. A subscriber can have no tag: "+
+			"`kubectl get queues -n %[2]s -o wide` has its counts", need, c.Namespace)
+	case len(eligible) == 0:
+		return fmt.Errorf("%s: add one to namespace %s, with a permission in the virtual host %q", need, c.Namespace, vhosts[0].AMQPName())
+	default:
+		return fmt.Errorf("%s: add that to %s, or to a new one", need, eligible[0].Name)
+	}
 }
 
 // ownUser chooses the User to log in as. One that may read comes before one that only counts, such as an autoscaler's.

@@ -108,7 +108,7 @@ func (c *Cluster) startTunnelPod(ctx context.Context, broker *v1alpha1.Broker) (
 
 	job, err := c.createJob(ctx, tunnelJob(broker, image, secret.Data[v1alpha1.KeyTLS] != nil))
 	if err != nil {
-		return nil, fmt.Errorf("starting a tunnel pod in namespace %s, which needs the role edit: %w", c.Namespace, err)
+		return nil, fmt.Errorf("starting a tunnel pod in namespace %s: %w", c.Namespace, err)
 	}
 	end := c.keepJob(job)
 	pod, err := c.awaitTunnelPod(ctx, job)

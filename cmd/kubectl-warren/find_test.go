@@ -81,3 +81,21 @@ func TestTapAndUnroutable(t *testing.T) {
 	plugin(t, "", "unroutable", "amq.topic").want(0, `"order.typo"`, "guest at 127.0.0.1:", "messages reached no queue from amq.topic")
 	plugin(t, "", "status").want(0, "UNROUTABLE")
 }
+
+func TestATapOutlastsItsConnection(t *testing.T) {
+	broker := openShop(t)
+	var out, told strings.Builder
+	restartOnce := onWrite(func(text string) {
+		told.WriteString(text)
+		switch {
+		case strings.Contains(text, "Watching"):
+			broker.Restart(t)
+		case strings.Contains(text, "open again"):
+			plugin(t, "", "publish", "amq.topic", "afterwards", "x").want(1)
+		}
+	})
+	status := run(t.Context(), []string{"tap", "amq.topic", "--count", "1"}, nil, &out, restartOnce)
+	if status != 0 || !strings.Contains(out.String(), `key "afterwards"`) || !strings.Contains(told.String(), "The connection was lost") {
+		t.Errorf("tap ended with %d, and printed\n%s%s", status, &told, &out)
+	}
+}

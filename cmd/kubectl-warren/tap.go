@@ -51,7 +51,10 @@ With -o json it writes one message on each line.`,
 				defer cancel()
 			}
 			request.VHost = t.oneVHost()
-			if err := messages.Tap(ctx, session.Client, request, messages.Watcher{Opened: printer.opened, Seen: printer.seen}); err != nil {
+			err := session.Keep(ctx, reportLoss(cmd), func(session *remote.Session) error {
+				return messages.Tap(ctx, session.Client, request, messages.Watcher{Opened: printer.opened, Seen: printer.seen})
+			})
+			if err != nil {
 				return err
 			}
 			fmt.Fprintf(cmd.ErrOrStderr(), "Showed %s, and dropped the copies of %d.\n", show.Count(printer.shown, "message"), printer.dropped)
@@ -67,14 +70,16 @@ type tapPrinter struct {
 	format                *format
 	exchange              string
 	limit, shown, dropped int64
+	started               bool
 }
 
-func (p *tapPrinter) opened(again bool) {
-	if again {
+func (p *tapPrinter) opened() {
+	if p.started {
 		fmt.Fprintln(p.cmd.ErrOrStderr(), "The tap was interrupted, and is open again. Messages may have passed unseen.")
 	} else {
 		fmt.Fprintf(p.cmd.ErrOrStderr(), "Watching %s. Ctrl-C ends it.\n", show.Exchange(p.exchange))
 	}
+	p.started = true
 }
 
 func (p *tapPrinter) seen(tapped control.Tapped) (more bool, err error) {

@@ -12,18 +12,18 @@ import (
 
 // Watcher is told what a tap sees.
 type Watcher struct {
-	// Opened is called each time that the tap starts. Again says that it had ended, so that messages may have passed unseen.
-	Opened func(again bool)
+	// Opened is called each time that the tap starts. Before any but the first, messages may have passed unseen.
+	Opened func()
 	// Seen returns false to end the tap.
 	Seen func(control.Tapped) (more bool, err error)
 }
 
 // Tap watches an exchange until ctx ends, or the watcher has seen enough. It goes on under a new leader.
 func Tap(ctx context.Context, c *client.Client, request control.TapRequest, watcher Watcher) error {
-	for again := false; ; again = true {
+	for {
 		tap, err := client.Do(ctx, c, control.OpenTap, request)
 		if err == nil {
-			watcher.Opened(again)
+			watcher.Opened()
 			err = follow(ctx, c, tap, watcher)
 			closeTap(ctx, c, tap)
 			if refusal, refused := errors.AsType[*control.Error](err); refused && refusal.Code != int(wire.AccessRefused) {

@@ -11,8 +11,10 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/warren-mq/warren/plugin/remote"
+	"github.com/warren-mq/warren/test/poll"
 )
 
 // warren runs the plugin through kubectl, and checks its exit status and what it prints.
@@ -74,6 +76,16 @@ spec: {brokerRef: {name: main}, tags: [management], permissions: [{read: ^archiv
 	if queues := console.queues(); !strings.Contains(queues, `"orders"`) {
 		t.Errorf("the console's API answers %s", queues)
 	}
+
+	t.Log("the console's port leads to the next pod")
+	ns.replacePod("main-0")
+	poll.Within(t, patience, func() error {
+		queues, err := console.tryQueues()
+		if err == nil && !strings.Contains(queues, `"orders"`) {
+			return errors.New(queues)
+		}
+		return err
+	})
 	console.interrupt()
 }
 
@@ -99,15 +111,24 @@ func (ns *namespace) openConsole(flags ...string) *console {
 // queues is the API's list of the queues that the console's login sees.
 func (c *console) queues() string {
 	c.t.Helper()
+	queues, err := c.tryQueues()
+	must(c.t, err)
+	return queues
+}
+
+func (c *console) tryQueues() (string, error) {
 	request, err := http.NewRequestWithContext(c.t.Context(), http.MethodGet, c.URL+"api/queues", nil)
-	must(c.t, err)
+	if err != nil {
+		return "", err
+	}
 	request.SetBasicAuth(c.Username, c.Password)
-	response, err := http.DefaultClient.Do(request)
-	must(c.t, err)
+	response, err := (&http.Client{Timeout: 30 * time.Second}).Do(request)
+	if err != nil {
+		return "", err
+	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
-	must(c.t, err)
-	return string(body)
+	return string(body), err
 }
 
 func (c *console) interrupt() {

@@ -86,7 +86,7 @@ func newConnection(s *Server, conn net.Conn, peer Peer) *connection {
 
 func (c *connection) run() {
 	defer c.endSession()
-	defer c.in.use(nil, 0)
+	defer c.in.release()
 	c.awaitCollector()
 	if !c.handshake() {
 		return
@@ -243,6 +243,11 @@ func (c *connection) unlocked(wait func() bool) bool {
 // await waits for an event with the connection unlocked, and reports whether it is still serving.
 func (c *connection) await(event <-chan struct{}) bool {
 	return c.phase == serving && c.unlocked(func() bool {
+		select {
+		case <-event: // The leader's own member has most answers by now, and needs no timer.
+			return true
+		default:
+		}
 		for {
 			select {
 			case <-event:

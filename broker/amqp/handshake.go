@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"runtime"
+	"sync"
 	"time"
 
 	"github.com/warren-mq/warren/broker/budget"
@@ -40,16 +41,20 @@ func (h *clientInfo) can(capability string) bool {
 	return can
 }
 
-func (s *Server) properties() wire.Table {
-	var capabilities wire.Table
+var capabilities = sync.OnceValue(func() wire.Value {
+	var table wire.Table
 	for _, name := range []string{
 		"publisher_confirms", "exchange_exchange_bindings", "basic.nack", "consumer_cancel_notify", "connection.blocked",
 		"consumer_priorities", "authentication_failure_close", "per_consumer_qos", "direct_reply_to", control.MovedCapability,
 	} {
-		capabilities = append(capabilities, wire.Field{Name: name, Value: wire.Bool(true)})
+		table = append(table, wire.Field{Name: name, Value: wire.Bool(true)})
 	}
+	return wire.Nested(table)
+})
+
+func (s *Server) properties() wire.Table {
 	return wire.Table{
-		{Name: "capabilities", Value: wire.Nested(capabilities)},
+		{Name: "capabilities", Value: capabilities()},
 		{Name: "cluster_name", Value: wire.String(s.config.ClusterName())},
 		{Name: "copyright", Value: wire.String("The Warren authors")},
 		{Name: "information", Value: wire.String("An AMQP 0-9-1 broker for RabbitMQ clients")},

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/warren-mq/warren/broker/budget"
+	"github.com/warren-mq/warren/broker/internal/buffers"
 	"github.com/warren-mq/warren/broker/internal/coalesce"
 	"github.com/warren-mq/warren/broker/internal/socket"
 	"github.com/warren-mq/warren/broker/wire"
@@ -97,7 +98,7 @@ func (in *inbox) chooseBuffer(midMessage bool) bool {
 		in.big = big
 	case !large:
 		if in.small == nil {
-			in.small = make([]byte, smallBuffer)
+			in.small = buffers.Take(smallBuffer)[:smallBuffer]
 		}
 		in.use(in.small, 0)
 	case account == nil:
@@ -125,6 +126,13 @@ func (in *inbox) use(buffer []byte, borrowed int64) {
 		in.c.account.Charge(budget.Buffers, -in.borrowed)
 	}
 	in.buffer, in.big, in.borrowed = buffer, nil, borrowed
+}
+
+// release gives back all buffers. Nothing that was read may be in use.
+func (in *inbox) release() {
+	in.use(nil, 0)
+	buffers.Recycle(in.small)
+	in.small = nil
 }
 
 // stalled reports whether the client has been silent for that long in the middle of something large.

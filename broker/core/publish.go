@@ -51,6 +51,9 @@ func NewEnvelope(address wire.Address, properties wire.Properties) (message.Enve
 			return envelope, wire.Errorf(wire.PreconditionFailed, "invalid expiration '%s': %v", text, err)
 		}
 	}
+	if !properties.Headers().MayHave("CC") {
+		return envelope, nil
+	}
 	for name, value := range properties.Headers().All() {
 		if string(name) != "CC" && string(name) != "BCC" {
 			continue

@@ -186,6 +186,9 @@ func (h *Host) await(s *hosted) {
 // safeInterval is how often sessions are told of commits that no client waits for.
 const safeInterval = 5 * time.Millisecond
 
+// fewSessions is how many it is quicker to write to in turn than to wake a goroutine for each.
+const fewSessions = 8
+
 func (h *Host) releaseEvents() {
 	var (
 		sessions, served []*hosted
@@ -220,7 +223,7 @@ func (h *Host) releaseEvents() {
 				}
 			}
 			for _, s := range served {
-				s.events.send(len(served) == 1)
+				s.events.send(len(served) <= fewSessions)
 			}
 			clear(served)
 			served = served[:0]

@@ -34,6 +34,9 @@ func (r RawTable) All() iter.Seq2[[]byte, Value] {
 
 // Get returns the first field of that name, in place.
 func (r RawTable) Get(name string) (Value, bool) {
+	if !r.MayHave(name) {
+		return Value{}, false
+	}
 	for key, value := range r.All() {
 		if string(key) == name {
 			return value, true
@@ -41,6 +44,9 @@ func (r RawTable) Get(name string) (Value, bool) {
 	}
 	return Value{}, false
 }
+
+// MayHave is false if no field's name contains some text. It is much quicker than going through the fields.
+func (r RawTable) MayHave(text string) bool { return bytes.Contains(r, []byte(text)) }
 
 // Table returns a copy of the fields that shares no memory with r.
 func (r RawTable) Table() Table {

@@ -270,6 +270,7 @@ func (s *Session) Get(name string, noAck bool, receive Getter) (found bool, err 
 		e, found = q.state.Get(&op.step, noAck)
 		if found {
 			op.flush(q)
+			q.lastDelivery = op.step.Now
 			if f := s.vhost.firehose.Load(); f != nil {
 				q.traceDelivery(f, &e, s.login)
 			}

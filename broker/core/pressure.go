@@ -50,8 +50,8 @@ func (b *Broker) runBudget() {
 // allowance is how much memory the queue's messages may take. It is a share of
 // what is free, so however many queues fill theirs, some is left for the next.
 func (q *Queue) allowance(now int64) int64 {
-	// Messages that are dead-lettered as they come are read as surely as those that are consumed.
-	if q.consumers > 0 || q.state.Settings().DeadLetter != nil && now-q.lastDelivery < atWork {
+	// Messages that are fetched or dead-lettered as they come are read as surely as those that are consumed.
+	if q.consumers > 0 || now-q.lastDelivery < atWork {
 		return min(32<<20, q.account.Room(budget.Cache)/2)
 	}
 	return q.unreadAllowance()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/store/index"
@@ -15,6 +16,12 @@ import (
 const (
 	survivorBytes = 256 << 10
 	survivorMoves = 4096
+)
+
+// Reading a segment in one go would take a processor from clients for milliseconds.
+const (
+	pauseEvery  = 1 << 20
+	pauseLength = 500 * time.Microsecond
 )
 
 // A candidate is a segment that nothing is being added to, and that something is live in.
@@ -71,6 +78,8 @@ type copier struct {
 	id      uint32
 	out     *segment.Writer
 	written func() error // runs after each batch
+	// unhurried says that it may pause as it reads.
+	unhurried bool
 
 	batch   journal.Batch
 	moves   []index.Move
@@ -100,7 +109,12 @@ func (c *copier) empty(id uint32, tolerate func(error) error) error {
 	file, state := s.segments[id], s.index
 	s.mu.RUnlock()
 	survivors := survivorFinder{index: state, ahead: map[journal.LaneID]*lookahead{}}
+	var pausedAt int64
 	err := file.Walk(segment.HeaderSize, tolerate, func(frame segment.Frame) (bool, error) {
+		if c.unhurried && frame.Offset-pausedAt >= pauseEvery {
+			pausedAt = frame.Offset
+			time.Sleep(pauseLength)
+		}
 		batch, offset := batchIn(frame)
 		d := &c.decoder
 		for d.Reset(batch); d.Next(); {

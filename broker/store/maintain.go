@@ -130,7 +130,7 @@ func (s *Store) maintainOnce() (worked bool, err error) {
 		}
 		return true, nil
 	case len(victims) > 0 && affordable:
-		return true, s.compact(victims, copied)
+		return true, s.compact(victims, copied, v.short)
 	}
 	err = s.ballast.refill(s.segmentSize + v.checkpointCost)
 	if reclaiming && isFull(err) {
@@ -199,13 +199,14 @@ func (s *Store) survey(starved bool) (survey, error) {
 
 // compact copies the survivors of some segments, which take about size, into a new one.
 // The next checkpoint makes that count; until then a restart finds them where they were.
-func (s *Store) compact(victims []candidate, size int64) error {
+func (s *Store) compact(victims []candidate, size int64, short bool) error {
 	id := s.lastID.Add(1)
 	out, err := s.createWithRoom(segmentName(id, dataSuffix), size, forCompaction)
 	if err != nil {
 		return err
 	}
 	c := s.newCopier(id, out)
+	c.unhurried = !short && len(victims) <= 2 // More would mean that it is falling behind.
 	c.written = func() error {
 		if err := s.fail(out.Pace()); err != nil {
 			return err

@@ -255,7 +255,7 @@ func TestLargeMessageIsHeldOnceByCompactionAndNeverByTheScrub(t *testing.T) {
 		t.Errorf("the scrub allocated %d bytes", bytes)
 	}
 	check(t, commit(s, settle(1, 2, 2)))
-	if bytes := allocated(func() { check(t, s.compact([]candidate{{id: 1}}, size)) }); bytes > 5*size/4 || s.index.LiveIn(1) > 0 {
+	if bytes := allocated(func() { check(t, s.compact([]candidate{{id: 1}}, size, false)) }); bytes > 5*size/4 || s.index.LiveIn(1) > 0 {
 		t.Errorf("compaction allocated %d bytes, and left %d", bytes, s.index.LiveIn(1))
 	}
 	check(t, s.Read(1, 1, 1, func(_ uint64, payload []byte) bool {

@@ -3,6 +3,8 @@ package load
 import (
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/warren-mq/warren/broker/wire"
 	"github.com/warren-mq/warren/hack/bench/light"
 )
@@ -33,11 +35,19 @@ func (s *Session) PublishAt(endpoint light.Endpoint, perSecond float64) (*Latenc
 	return s.latencies, s.startPublishers(endpoint, func(p *publisher) (bool, error) {
 		tick := int64(float64(p.sent.Count) / perMillisecond)
 		due := start + time.Duration(tick)*time.Millisecond
-		time.Sleep(due - time.Since(s.began))
+		sleepUntil(s.began.Add(due))
 		burst := max(1, int64(float64(tick+1)*perMillisecond)-p.sent.Count)
 		n, err := p.send(int(burst), uint64(due))
 		return n > 0, err
 	})
+}
+
+// sleepUntil leaves the end of the wait to the kernel. Go's timers are up to a millisecond late, which would be charged to the broker.
+func sleepUntil(due time.Time) {
+	time.Sleep(time.Until(due) - 2*time.Millisecond)
+	for left := time.Until(due); left > 0; left = time.Until(due) {
+		_, _ = unix.Select(0, nil, nil, nil, new(unix.NsecToTimeval(left.Nanoseconds()))) // A signal only ends it early.
+	}
 }
 
 // PublishByConnection starts publishers that open a connection for each message.

@@ -39,14 +39,16 @@ func (r *run) fill(ctx context.Context, target control.RestoreTarget) error {
 	if skip == total {
 		lanes = nil
 	}
+	var next uint64
 	err := r.inOrder(lanes, func(m store.Stored) bool {
 		if skip > 0 {
 			skip--
 			return true
 		}
-		if m.Note != (journal.Note{}) {
-			f.batch.Annotate(0, 0, m.Note)
+		if m.Note != (journal.Note{}) || m.Seq != next {
+			f.batch.Annotate(0, m.Seq, m.Note)
 		}
+		next = m.Seq + 1
 		f.batch.Put(m.Payload, 0)
 		f.pending++
 		return f.added()

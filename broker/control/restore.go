@@ -4,7 +4,7 @@ package control
 const (
 	// RestorePath takes a Restoration, and answers with Prepared.
 	RestorePath = "/api/restore"
-	// RestoreBatchPath takes records of the log: puts, each after its note if it has one, and ids.
+	// RestoreBatchPath takes records of the log: puts, each after its note and number if it has a note or follows a gap, and ids.
 	// Its query has the vhost, and the target in JSON.
 	RestoreBatchPath = "/api/restore-batch"
 )

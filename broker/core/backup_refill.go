@@ -13,8 +13,15 @@ type refill struct {
 	queue  *Queue
 	target control.RestoreTarget
 	// notes[i] belongs to publications[i].
-	notes []journal.Note
+	notes []annotation
 	seen  []journal.ID
+}
+
+// An annotation is what a backup knows of a message besides its payload.
+type annotation struct {
+	journal.Note
+	// seq is its number in the backup, or 0 if that follows the one before.
+	seq uint64
 }
 
 // Refill adds records from a backup to a target of PrepareRestore, and returns once they are committed.
@@ -42,18 +49,18 @@ func (b *Broker) Refill(vhost string, target control.RestoreTarget, records []by
 
 func (r *refill) decode(records []byte) error {
 	var d journal.Decoder
-	var note journal.Note
+	var note annotation
 	for d.Reset(records); d.Next(); {
 		switch {
 		case len(r.notes)+len(r.seen) == control.RestoreBatchRecords:
 			return refuse("a batch has at most %d messages and ids", control.RestoreBatchRecords)
 		case d.Kind == journal.KindAnnotate:
-			note = d.Note
+			note = annotation{d.Note, d.From}
 		case d.Kind == journal.KindPut:
 			if err := r.addMessage(d.Value); err != nil {
 				return refuse("a message of the backup cannot be restored: %v", err)
 			}
-			r.notes, note = append(r.notes, note), journal.Note{}
+			r.notes, note = append(r.notes, note), annotation{}
 		default:
 			id, isID := d.ID()
 			if d.Kind != journal.KindSet || !isID || id.Set.Kind != journal.SeenID {
@@ -133,11 +140,14 @@ func (r *refill) fill(op *operation) error {
 	return err
 }
 
-func (r *refill) place(op *operation, m *message.Message, note journal.Note) error {
+func (r *refill) place(op *operation, m *message.Message, note annotation) error {
 	q, step := r.queue, &op.step
 	var placement journal.Placement
 	switch {
 	case q.stream != nil:
+		if q.restored.Created {
+			q.stream.SkipTo(note.seq) // One that was copied from RabbitMQ has gaps.
+		}
 		m.SetTime(max(m.Time(), q.stream.LastTime()))
 		placement = q.stream.Append(m)
 	case q.role == holding:
@@ -145,7 +155,7 @@ func (r *refill) place(op *operation, m *message.Message, note journal.Note) err
 	case !q.state.HasRoom(step, 1, int64(len(m.Body()))):
 		return refuse("%s is full, with %d messages; once it has room, run the restore again for the rest", q, q.state.Counts().Held())
 	default:
-		placement = q.state.Refill(step, m, note)
+		placement = q.state.Refill(step, m, note.Note)
 	}
 	q.restored.Done++
 	if placement.Seq != 0 {

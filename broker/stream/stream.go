@@ -113,14 +113,20 @@ func (s *Stream) AdmitCopy(m *message.Message) bool {
 		return false
 	}
 	s.copied = offset + 1
-	if seq := uint64(offset) + 1; seq > s.next {
-		s.forgetBefore(s.next) // The recent messages have no gaps.
-		s.next = seq
-		if s.count == 0 {
-			s.first = seq
-		}
-	}
+	s.SkipTo(uint64(offset) + 1)
 	return true
+}
+
+// SkipTo has the next Append, which must follow, give its message a number, unless the stream has passed that.
+func (s *Stream) SkipTo(seq uint64) {
+	if seq <= s.next || seq > maxCopiedOffset+1 {
+		return
+	}
+	s.forgetBefore(s.next) // The recent messages have no gaps.
+	s.next = seq
+	if s.count == 0 {
+		s.first = seq
+	}
 }
 
 func (s *Stream) push(to *messages, h held) {

@@ -7,13 +7,13 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/warren-mq/warren/api/v1alpha1"
+	"github.com/warren-mq/warren/broker/control"
 )
 
 // Login is a user of a broker, from a Secret with the Service Binding keys.
@@ -50,14 +50,22 @@ func (c *Cluster) readLogin(ctx context.Context, namespace, name string) (Login,
 	if err != nil {
 		return login, fmt.Errorf("reading a login (--login-secret names another): %w", err)
 	}
-	// Trimmed, as the broker reads them.
-	login.Username = strings.TrimSpace(string(secret.Data[corev1.BasicAuthUsernameKey]))
-	login.Password = strings.TrimSpace(string(secret.Data[corev1.BasicAuthPasswordKey]))
+	login.Username = loginValue(secret, corev1.BasicAuthUsernameKey)
+	login.Password = loginValue(secret, corev1.BasicAuthPasswordKey)
 	login.VHost = cmp.Or(string(secret.Data["virtual-host"]), v1alpha1.DefaultVHost)
 	if login.Username == "" {
 		return login, fmt.Errorf("the Secret %s has no username", login.Secret)
 	}
 	return login, nil
+}
+
+// loginValue trims what a person has put in a Secret. The operator writes a login exactly as the
+// broker has it, and a User's supplied password may end in a newline.
+func loginValue(secret *corev1.Secret, key string) string {
+	if secret.Type == v1alpha1.BindingSecretType {
+		return string(secret.Data[key])
+	}
+	return control.TrimSecret(secret.Data[key])
 }
 
 // Tunnel leads to a member's amqp or http port, until ctx ends. It prefers the leader.

@@ -77,7 +77,7 @@ func NewManager(config *rest.Config, options Options) (manager.Manager, error) {
 		mgr.Add(pool),
 		broker.Setup(mgr, pool, options.Image),
 		topology.Setup(mgr, pool, options.Namespaces, options.Image),
-		shovel.Setup(mgr, pool.Dial, options.Image),
+		shovel.Setup(mgr, pool, options.Image),
 	)
 }
 

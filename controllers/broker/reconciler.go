@@ -88,7 +88,7 @@ func Setup(mgr manager.Manager, pool *links.Pool, defaultImage string) error {
 		pool:         pool,
 		secrets:      watcher,
 		storeSecrets: storeSecrets,
-		http:         newNodeClient(pool.Dial),
+		http:         pool.PodClient(callTimeout),
 	}
 	// By label rather than by owner: pods and claims are not the Broker's directly.
 	toBroker := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, child client.Object) []reconcile.Request {

@@ -70,16 +70,6 @@ func connectionEnded(err error) bool {
 	return !errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, links.ErrBusy) && !errors.As(err, new(*control.Error))
 }
 
-// newNodeClient keeps no connection and follows no redirect: an IP address may
-// pass to another pod, and a tenant chooses the image that answers.
-func newNodeClient(dial links.DialFunc) *http.Client {
-	return &http.Client{
-		Transport:     &http.Transport{DialContext: dial, DisableKeepAlives: true, MaxResponseHeaderBytes: maxNodeAnswer},
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		Timeout:       callTimeout,
-	}
-}
-
 // askNode returns nil unless that very member answers.
 func (r *reconciler) askNode(ctx context.Context, slot *slot) *control.Node {
 	answer, err := r.callNode(ctx, slot.pod, http.MethodGet, control.NodePath, nil)

@@ -63,11 +63,6 @@ func NewPool(dial DialFunc) *Pool {
 	return &Pool{dial: dial, links: map[types.NamespacedName]*link{}}
 }
 
-// Dial opens a plain connection in the Pool's way, for an HTTP client.
-func (p *Pool) Dial(ctx context.Context, network, address string) (net.Conn, error) {
-	return p.dial(ctx, network, address)
-}
-
 // Start waits for ctx to end, then closes every link.
 func (p *Pool) Start(ctx context.Context) error {
 	<-ctx.Done()

@@ -18,7 +18,6 @@ import (
 
 	"github.com/warren-mq/warren/api/v1alpha1"
 	"github.com/warren-mq/warren/controllers/broker/children"
-	"github.com/warren-mq/warren/controllers/links"
 	"github.com/warren-mq/warren/controllers/status"
 	"github.com/warren-mq/warren/shovel"
 )
@@ -27,19 +26,13 @@ const (
 	reasonStarting = "Starting"
 	// pollPeriod is how often a running pod is asked, and so the most often that its counts are written.
 	pollPeriod = 5 * time.Second
+	// askTimeout is how long the pod has to answer.
+	askTimeout = 3 * time.Second
 	// maxAnswer is above the status of the most queues that a Shovel can have.
 	maxAnswer = 1 << 20
 )
 
 var completed = status.Ready{Reason: "Completed", Message: "The source was empty, and the pod has been stopped."}
-
-func newPodClient(dial links.DialFunc) *http.Client {
-	return &http.Client{
-		Timeout: 3 * time.Second, Transport: &http.Transport{DialContext: dial, DisableKeepAlives: true},
-		// The pod is a tenant's, and must not send the operator elsewhere.
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}
-}
 
 // observe fills the status from the pod of that revision.
 func (r *reconciler) observe(ctx context.Context, s *v1alpha1.Shovel, deployment *appsv1.Deployment, revision string) (status.Ready, error) {

@@ -52,13 +52,13 @@ type reconciler struct {
 }
 
 // Setup adds the controller to the manager. The image holds warren-shovel.
-func Setup(mgr manager.Manager, dial links.DialFunc, image string) error {
+func Setup(mgr manager.Manager, pool *links.Pool, image string) error {
 	watcher, err := secrets.NewWatcher(mgr)
 	if err != nil {
 		return err
 	}
 	r := &reconciler{
-		client: mgr.GetClient(), live: mgr.GetAPIReader(), secrets: watcher, pods: newPodClient(dial), image: image,
+		client: mgr.GetClient(), live: mgr.GetAPIReader(), secrets: watcher, pods: pool.PodClient(askTimeout), image: image,
 		reporter: &status.Reporter{Client: mgr.GetClient(), Events: mgr.GetEventRecorder(v1alpha1.ManagedByOperator)},
 	}
 	return builder.ControllerManagedBy(mgr).

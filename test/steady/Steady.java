@@ -59,6 +59,7 @@ public class Steady {
         var factory = new ConnectionFactory();
         factory.setUri(arguments[0]);
         factory.setAutomaticRecoveryEnabled(false);
+        factory.setHandshakeTimeout(120_000); // A member holds new clients until it has reached the leader.
         var connection = factory.newConnection();
         var streams = List.of(
             new Steady(connection, arguments[1], "confirmed", true, true, false),

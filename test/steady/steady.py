@@ -40,7 +40,8 @@ def start(connection, name, persistent=False, confirmed=False, exclusive=False):
 
 
 try:
-    connection = pika.BlockingConnection(pika.URLParameters(url))
+    # A member holds new clients until it has reached the leader.
+    connection = pika.BlockingConnection(pika.URLParameters(url + "?stack_timeout=60"))
     publishers = [
         start(connection, "confirmed", persistent=True, confirmed=True),
         start(connection, "unconfirmed", persistent=True),

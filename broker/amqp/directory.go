@@ -1,9 +1,11 @@
 package amqp
 
 import (
+	"cmp"
 	"encoding/json"
-	"maps"
 	"slices"
+	"strings"
+	"sync"
 
 	"github.com/warren-mq/warren/broker/session"
 	"github.com/warren-mq/warren/broker/wire"
@@ -34,11 +36,35 @@ func (d *Directory) Sockets() (open, limit int) {
 	return len(d.server.connections), d.server.maxConnections
 }
 
-// question is what a leader asks of another member, as JSON. With no sessions it is about all connections.
+// Filter chooses connections. A field that is not set matches all.
+type Filter struct {
+	User  *string `json:"user,omitempty"`
+	VHost string  `json:"vhost,omitempty"`
+	// Name is as Peer.Name gives it.
+	Name string `json:"name,omitempty"`
+}
+
+func (f Filter) matches(user, vhost string, peer *Peer) bool {
+	return (f.User == nil || *f.User == user) && (f.VHost == "" || f.VHost == vhost) &&
+		(f.Name == "" || strings.HasPrefix(f.Name, peer.Addr) && f.Name == peer.Name())
+}
+
+// question is what a leader asks of another member, as JSON. With no sessions it is about all connections that pass the filter.
 type question struct {
+	Filter
 	Sessions []uint64 `json:"sessions,omitempty"`
 	Channels bool     `json:"channels,omitempty"`
 	Close    *string  `json:"close,omitempty"`
+	// Count asks for a count in place of the connections.
+	Count bool `json:"count,omitempty"`
+}
+
+// Count is how many connections and channels there are.
+type Count struct{ Connections, Channels int }
+
+func (c *Count) add(connections, channels int) {
+	c.Connections += connections
+	c.Channels += channels
 }
 
 type findings struct {
@@ -47,12 +73,19 @@ type findings struct {
 	Properties [][]byte `json:"properties,omitempty"`
 	// Channels are by session.
 	Channels map[uint64][]ChannelState `json:"channels,omitempty"`
+	Count    Count                     `json:"count,omitzero"`
 }
 
 func (s *Server) inspect(q question) (found findings) {
 	if len(q.Sessions) == 0 {
 		for _, c := range s.open() {
-			found.Connections = append(found.Connections, c.info())
+			switch {
+			case !q.matches(c.user, c.vhost, &c.peer):
+			case q.Count:
+				found.Count.add(1, int(c.channelCount.Load()))
+			default:
+				found.Connections = append(found.Connections, c.info())
+			}
 		}
 	}
 	found.Channels = map[uint64][]ChannelState{}
@@ -92,12 +125,46 @@ func (d *Directory) ask(member session.Peer, q question) (found findings) {
 	if member.IsLeader() {
 		return d.server.inspect(q)
 	}
-	data, _ := json.Marshal(q) //nolint:errchkjson // it holds only numbers, a boolean and a string
+	data, _ := json.Marshal(q) //nolint:errchkjson // it holds only numbers, booleans and strings
 	_ = json.Unmarshal(member.Ask(data), &found)
 	for i := range min(len(found.Connections), len(found.Properties)) {
 		found.Connections[i].Properties = wire.RawTable(found.Properties[i]).Table()
 	}
+	// A member that is not yet upgraded may ignore the filter, and list what it was asked to count.
+	found.Connections = slices.DeleteFunc(found.Connections, func(c ConnectionInfo) bool { return !q.matches(c.User, c.VHost, &c.Peer) })
 	return found
+}
+
+// askEach puts a question to each of some members at the same time.
+func (d *Directory) askEach(questions map[session.Peer]question) map[session.Peer]*findings {
+	answers := map[session.Peer]*findings{}
+	var asking sync.WaitGroup
+	for member, q := range questions {
+		found := new(findings)
+		answers[member] = found
+		asking.Go(func() { *found = d.ask(member, q) })
+	}
+	asking.Wait()
+	return answers
+}
+
+func (d *Directory) askAll(q question) map[session.Peer]*findings {
+	questions := map[session.Peer]question{{}: q}
+	for _, member := range d.host.Peers() {
+		questions[member] = q
+	}
+	return d.askEach(questions)
+}
+
+// Count counts the connections that Connections would return, and their channels.
+func (d *Directory) Count(filter Filter) (count Count) {
+	for _, found := range d.askAll(question{Filter: filter, Count: true}) {
+		count.add(found.Count.Connections, found.Count.Channels)
+		for i := range found.Connections {
+			count.add(1, found.Connections[i].Channels)
+		}
+	}
+	return count
 }
 
 // Connection is a handle on an open connection, for those who manage the broker.
@@ -107,12 +174,11 @@ type Connection struct {
 	info      *ConnectionInfo
 }
 
-// Connections returns the connections that are past their handshake, in no set order.
-func (d *Directory) Connections() (all []Connection) {
-	for _, member := range append(d.host.Peers(), session.Peer{}) {
-		infos := d.ask(member, question{}).Connections
-		for i := range infos {
-			all = append(all, Connection{d, member, &infos[i]})
+// Connections returns the connections that are past their handshake and pass a filter, in no set order.
+func (d *Directory) Connections(filter Filter) (all []Connection) {
+	for member, found := range d.askAll(question{Filter: filter}) {
+		for i := range found.Connections {
+			all = append(all, Connection{d, member, &found.Connections[i]})
 		}
 	}
 	return all
@@ -120,6 +186,11 @@ func (d *Directory) Connections() (all []Connection) {
 
 // Info describes the connection as it was when the handle was made.
 func (h Connection) Info() ConnectionInfo { return *h.info }
+
+// Compare orders connections by virtual host and address.
+func (h Connection) Compare(other Connection) int {
+	return cmp.Or(strings.Compare(h.info.VHost, other.info.VHost), strings.Compare(h.info.Addr, other.info.Addr))
+}
 
 // Close tells the client why, and has given back all that it held when it returns.
 func (h Connection) Close(reason string) {
@@ -134,16 +205,16 @@ type ChannelInfo struct {
 
 // ChannelsOf describes the channels of some connections, in order. It asks each member once.
 func ChannelsOf(connections ...Connection) (infos []ChannelInfo) {
-	sessions := map[session.Peer][]uint64{}
-	for _, h := range connections {
-		sessions[h.member] = append(sessions[h.member], h.info.Session)
+	if len(connections) == 0 {
+		return nil
 	}
-	states := map[uint64][]ChannelState{}
-	for member, ids := range sessions {
-		maps.Copy(states, connections[0].directory.ask(member, question{Sessions: ids, Channels: true}).Channels)
-	}
+	questions := map[session.Peer]question{}
 	for _, h := range connections {
-		for _, state := range states[h.info.Session] {
+		questions[h.member] = question{Sessions: append(questions[h.member].Sessions, h.info.Session), Channels: true}
+	}
+	answers := connections[0].directory.askEach(questions)
+	for _, h := range connections {
+		for _, state := range answers[h.member].Channels[h.info.Session] {
 			infos = append(infos, ChannelInfo{h, state})
 		}
 	}
@@ -168,18 +239,30 @@ func (ch *ChannelInfo) Consumers() (infos []ConsumerInfo) {
 }
 
 // ConsumersOf describes a queue's consumers, in order of tag.
-func (d *Directory) ConsumersOf(vhost, queue string) (infos []ConsumerInfo) {
-	consumers := d.host.ConsumersOf(vhost, queue)
-	sessions := map[session.Peer][]uint64{}
+func (d *Directory) ConsumersOf(vhost, queue string) []ConsumerInfo {
+	return d.withConnections(d.host.ConsumersOf(vhost, queue))
+}
+
+// LongestStuck describes up to limit of a queue's stuck consumers, those that have been so for longest.
+func (d *Directory) LongestStuck(vhost, queue string, limit int) []ConsumerInfo {
+	stuck := slices.DeleteFunc(d.host.ConsumersOf(vhost, queue), func(c session.ConsumerInfo) bool { return c.StuckFor == 0 })
+	slices.SortStableFunc(stuck, func(a, b session.ConsumerInfo) int { return cmp.Compare(b.StuckFor/1000, a.StuckFor/1000) })
+	return d.withConnections(stuck[:min(len(stuck), limit)])
+}
+
+// withConnections leaves out the consumers whose connections have closed.
+func (d *Directory) withConnections(consumers []session.ConsumerInfo) (infos []ConsumerInfo) {
+	questions, asked := map[session.Peer]question{}, map[uint64]bool{}
 	for _, consumer := range consumers {
-		sessions[consumer.Member] = append(sessions[consumer.Member], consumer.Session)
+		if !asked[consumer.Session] {
+			asked[consumer.Session] = true
+			questions[consumer.Member] = question{Sessions: append(questions[consumer.Member].Sessions, consumer.Session)}
+		}
 	}
 	connections := map[uint64]*ConnectionInfo{}
-	for member, ids := range sessions {
-		slices.Sort(ids)
-		found := d.ask(member, question{Sessions: slices.Compact(ids)}).Connections
-		for i := range found {
-			connections[found[i].Session] = &found[i]
+	for _, found := range d.askEach(questions) {
+		for i := range found.Connections {
+			connections[found.Connections[i].Session] = &found.Connections[i]
 		}
 	}
 	for _, consumer := range consumers {

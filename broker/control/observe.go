@@ -25,6 +25,8 @@ type Overview struct {
 	Counts  Counts       `json:"counts"`
 	Rates   Rates        `json:"rates"`
 	Alarms  []string     `json:"alarms,omitempty"`
+	// Kept is the part of the ready messages that streams retain, and so is no backlog.
+	Kept int64 `json:"kept,omitempty"`
 	// Blocked lists the virtual hosts whose publishers wait now.
 	Blocked []Blocked `json:"blocked,omitempty"`
 	// Level is the feature level in force. The first release leaves it out.
@@ -140,7 +142,8 @@ type TopologyQueue struct {
 	Policy         string `json:"policy,omitempty"`
 	OperatorPolicy string `json:"operatorPolicy,omitempty"`
 	Counts
-	Rates Rates `json:"rates"`
+	Rates   Rates   `json:"rates"`
+	Verdict Verdict `json:"verdict,omitzero"`
 }
 
 // DeadLetter is where a queue's dead letters go. With no key they keep their own.

@@ -322,6 +322,11 @@ func (q *Queue) take(try func(op *operation) bool) error {
 
 // Purge removes the messages that are not with a consumer, and returns their number.
 func (s *Session) Purge(name string) (count int64, err error) {
+	return s.PurgeAtMost(name, queue.Unlimited)
+}
+
+// PurgeAtMost is Purge for somebody who has agreed to lose so many messages. It refuses if there are more.
+func (s *Session) PurgeAtMost(name string, agreed int64) (count int64, err error) {
 	q, err := s.readableQueue(name)
 	if err != nil {
 		return 0, err
@@ -330,15 +335,12 @@ func (s *Session) Purge(name string) (count int64, err error) {
 		return 0, wire.Errorf(wire.NotImplemented, "queue.purge not supported by stream queues %s", q)
 	}
 	op := s.broker.newOperation()
-	count, err = q.purge(op)
+	count, err = q.purge(op, agreed)
 	if s.recorder != nil && op.ticket > 0 {
 		// If the leader is lost in between, the purge is done again, before anything that the session sent after it.
 		s.recorder.Record(op.records(), count)
 		op.store()
 	}
 	s.Wrote(op.finish())
-	if err != nil {
-		return count, wire.Errorf(wire.InternalError, "%s was purged of %d messages, and the rest cannot be read: %v", q, count, err)
-	}
-	return count, nil
+	return count, err
 }

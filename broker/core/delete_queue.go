@@ -9,7 +9,7 @@ import (
 )
 
 // deleteQueue returns how many messages were ready. For the operator, "empty" means that none is held at all.
-func (c *Change) deleteQueue(q *Queue, ifUnused, ifEmpty bool) (ready int64, err error) {
+func (c *Change) deleteQueue(q *Queue, ifUnused, ifEmpty bool, agreed int64) (ready int64, err error) {
 	if err := c.guard(&q.ownership, "delete", q); err != nil {
 		return 0, err
 	}
@@ -18,6 +18,8 @@ func (c *Change) deleteQueue(q *Queue, ifUnused, ifEmpty bool) (ready int64, err
 	}
 	c.deleteQueueIf(q, func(q *Queue) bool {
 		switch counts := q.heldCounts(); {
+		case counts.Held() > agreed:
+			err = q.errMoreThanAgreed(counts.Held(), agreed)
 		case ifEmpty && (counts.Held() > counts.Unacked || c.Operator && counts.Unacked > 0):
 			err = refuse("%s not empty", q)
 		case ifUnused && counts.Consumers > 0:

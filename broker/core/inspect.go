@@ -97,6 +97,15 @@ func (b *Broker) User(name string) (auth.User, bool) {
 
 // QueueInfo describes a queue.
 type QueueInfo struct {
+	QueueStatus
+	// Oldest is the oldest ready message. Unless OldestExact, it is an earlier one or none, until LearnOldest.
+	Oldest      queue.Arrival
+	OldestExact bool
+	Governance
+}
+
+// QueueStatus is the part of a QueueInfo that is quick to gather. It is enough to judge a queue, or to add it to a sum.
+type QueueStatus struct {
 	VHost string
 	QueueSpec
 	// ID tells a queue from an earlier one of the same name.
@@ -122,14 +131,10 @@ type QueueInfo struct {
 	WaitsForStorage bool
 	// Blocked is nil unless the publishers of its account must wait.
 	Blocked *budget.Alarm
-	// Oldest is the oldest ready message. Unless OldestExact, it is an earlier one or none, until LearnOldest.
-	Oldest      queue.Arrival
-	OldestExact bool
-	Stuck       queue.Stuck
+	Stuck   queue.Stuck
 	// These are the settings that say what its counts mean.
 	Overflow              queue.Overflow
 	HasTTL, DelaysRetries bool
-	Governance
 }
 
 // OldestAge is how many seconds the oldest ready message has waited, or 0.
@@ -149,17 +154,29 @@ type Governance struct {
 // Effective is the settings in force, and where each came from.
 func (g *Governance) Effective() topology.Effective { return topology.Resolve(g.declared, g.Match) }
 
-func (q *Queue) info() (QueueInfo, bool) {
+func (q *Queue) info() (info QueueInfo, listed bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	info.QueueStatus, listed = q.heldStatus()
+	info.Oldest, info.OldestExact = q.state.Oldest()
+	info.Governance = Governance{q.match, q.declared()}
+	return info, listed
+}
+
+func (q *Queue) status() (status QueueStatus, listed bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.heldStatus()
+}
+
+func (q *Queue) heldStatus() (status QueueStatus, listed bool) {
 	settings := q.state.Settings()
-	oldest, exact := q.state.Oldest()
-	return QueueInfo{
-		Oldest: oldest, OldestExact: exact, Stuck: q.stuck(), Blocked: q.account.Alarm(), WaitsForStorage: strings.HasPrefix(q.waitingReason, shortagePrefix),
-		Overflow: settings.Overflow, HasTTL: settings.MessageTTL != queue.Unlimited, DelaysRetries: settings.Retry.Min > 0,
+	return QueueStatus{
 		VHost: q.vhost.name, QueueSpec: q.spec, ID: q.id, Type: settings.Type, DeadLetter: q.deadLetter, ManagedBy: q.ownership.ManagedBy,
-		Counts: q.heldCounts(), Totals: q.heldTotals(), Stream: q.streamInfo(), WaitingReason: q.waitingReason, Governance: Governance{q.match, q.declared()},
-		Subscriber: q.subscriber.nameOrNone(), UnackedBytes: q.state.UnackedBytes(), ConsumerWaits: q.state.ConsumerWaits(), ActiveAt: max(q.lastUsed, q.touchedAt),
+		Subscriber: q.subscriber.nameOrNone(), Counts: q.heldCounts(), Totals: q.heldTotals(), Stream: q.streamInfo(),
+		UnackedBytes: q.state.UnackedBytes(), ConsumerWaits: q.state.ConsumerWaits(), ActiveAt: max(q.lastUsed, q.touchedAt),
+		WaitingReason: q.waitingReason, WaitsForStorage: strings.HasPrefix(q.waitingReason, shortagePrefix), Blocked: q.account.Alarm(), Stuck: q.stuck(),
+		Overflow: settings.Overflow, HasTTL: settings.MessageTTL != queue.Unlimited, DelaysRetries: settings.Retry.Min > 0,
 	}, !q.ended && q.role == declared
 }
 

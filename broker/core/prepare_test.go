@@ -2,6 +2,7 @@ package core
 
 import (
 	"maps"
+	"math"
 	"reflect"
 	"slices"
 	"strings"
@@ -65,7 +66,7 @@ func TestAPreparedTopologyEndsUpAsOneThatIsBuiltAfresh(t *testing.T) {
 }
 
 func deleteQueue(c *Change, name string) error {
-	_, err := c.deleteQueue(c.broker.vhosts[DefaultVHost].queues[name], false, false)
+	_, err := c.deleteQueue(c.broker.vhosts[DefaultVHost].queues[name], false, false, math.MaxInt64)
 	return err
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/queue"
+	"github.com/warren-mq/warren/broker/wire"
 )
 
 // A queue's delayed messages and ids are on disk. It reads the delays that will soon be
@@ -62,17 +63,20 @@ func (q *Queue) runScan(op *operation, scan *queue.Scan) error {
 	return err
 }
 
-// purge removes every message that is not with a consumer, and returns their number.
+// purge removes every message that is not with a consumer, unless that makes more than agreed, and returns their number.
 // Stored delays go first, a scan at a time, so that the queue is never locked for long.
-func (q *Queue) purge(op *operation) (count int64, err error) {
+func (q *Queue) purge(op *operation, agreed int64) (count int64, err error) {
 	for more := true; more && err == nil; {
 		q.scanMu.Lock()
-		purged, scan := q.purgeSome(op)
-		count, more = count+purged, scan != nil
+		var scan *queue.Scan
+		count, scan, err = q.purgeSome(op, count, agreed)
+		more = scan != nil
 		if more {
 			// A few records can stand for many delays, and a commit with too many would hold up others.
 			scan.After = max(scan.After, op.ticket)
-			err = q.runScan(op, scan)
+			if failure := q.runScan(op, scan); failure != nil {
+				err = wire.Errorf(wire.InternalError, "%s was purged of %d messages, and the rest cannot be read: %v", q, count, failure)
+			}
 		}
 		q.scanMu.Unlock()
 		op.send()
@@ -80,18 +84,30 @@ func (q *Queue) purge(op *operation) (count int64, err error) {
 	return count, err
 }
 
-func (q *Queue) purgeSome(op *operation) (count int64, more *queue.Scan) {
+// purgeSome takes a step of a purge that has removed some messages so far, and returns the new count.
+func (q *Queue) purgeSome(op *operation, soFar, agreed int64) (count int64, more *queue.Scan, err error) {
 	q.forwardMu.Lock() // or dead letters that are being forwarded would escape
 	defer q.forwardMu.Unlock()
 	op.lock(q)
 	defer op.unlock(q)
 	if q.ended {
-		return 0, nil
+		return soFar, nil, nil
+	}
+	counts := q.heldCounts()
+	if held := counts.Held() - counts.Unacked; held > agreed-soFar {
+		if soFar > 0 {
+			return soFar, nil, refuse("%s was purged of %d messages, and keeps %d, since more than the agreed %d have come", q, soFar, held, agreed)
+		}
+		return 0, nil, q.errMoreThanAgreed(held, agreed)
 	}
 	q.forgetProgress(op)
 	count, more = q.state.PurgeDelayed(&op.step)
 	if more == nil {
 		count += q.state.Purge(&op.step)
 	}
-	return count, more
+	return soFar + count, more, nil
+}
+
+func (q *Queue) errMoreThanAgreed(held, agreed int64) error {
+	return refuse("%s now has %d messages, and not %d, so nothing was deleted", q, held, agreed)
 }

@@ -223,6 +223,11 @@ func (s *Session) declareReplyQueue(name string) (q *Queue, err error) {
 
 // DeleteQueue is queue.delete. It returns how many messages were ready.
 func (s *Session) DeleteQueue(name string, ifUnused, ifEmpty bool) (ready int64, err error) {
+	return s.DeleteQueueAtMost(name, ifUnused, ifEmpty, queue.Unlimited)
+}
+
+// DeleteQueueAtMost is DeleteQueue for somebody who has agreed to lose so many messages. It refuses if the queue holds more.
+func (s *Session) DeleteQueueAtMost(name string, ifUnused, ifEmpty bool, agreed int64) (ready int64, err error) {
 	err = s.change(s.permit(auth.Configure, queueKind, name), func(c *Change) (err error) {
 		switch q := s.vhost.queues[name]; {
 		case q == nil:
@@ -231,7 +236,7 @@ func (s *Session) DeleteQueue(name string, ifUnused, ifEmpty bool) (ready int64,
 		case !q.ownership.managed() && s.checkForeign(q) != nil:
 			err = s.checkForeign(q)
 		default:
-			ready, err = c.deleteQueue(q, ifUnused, ifEmpty)
+			ready, err = c.deleteQueue(q, ifUnused, ifEmpty, agreed)
 		}
 		return err
 	})

@@ -36,9 +36,20 @@ func (b *Broker) LastID() uint64 {
 	return b.lastID
 }
 
-// Queues walks the queues of some virtual hosts. Those of each come in no set order.
+// Queues walks the queues of some virtual hosts. Those of each come oldest first.
+// That is roughly their order in memory, which makes a long walk several times as quick.
 func (b *Broker) Queues(vhosts ...string) iter.Seq[*QueueInfo] {
-	return walk(b, vhosts, (*VHost).namedQueues, nil, describeNamed((*Queue).info))
+	return walk(b, vhosts, (*VHost).numberedQueues, byNumber, func(n numberedQueue) (QueueInfo, bool) { return n.queue.info() })
+}
+
+// QueueStatuses is Queues for those who need no more than the status.
+func (b *Broker) QueueStatuses(vhosts ...string) iter.Seq[*QueueStatus] {
+	return walk(b, vhosts, (*VHost).numberedQueues, byNumber, func(n numberedQueue) (QueueStatus, bool) { return n.queue.status() })
+}
+
+// QueueNames walks the names of a virtual host's queues, in order.
+func (b *Broker) QueueNames(vhost string) iter.Seq[*string] {
+	return walk(b, []string{vhost}, (*VHost).namedQueues, byName, func(n namedObject[*Queue]) (string, bool) { return n.name, n.object.role == declared && !n.object.deleted() })
 }
 
 // SortedQueues is Queues in order of name.
@@ -109,6 +120,26 @@ func (b *Broker) BindingsTo(vhost, name string, isExchange bool) iter.Seq[*Bindi
 }
 
 func oldestFirst(a, b *Binding) int { return cmp.Compare(a.id, b.id) }
+
+// numberedQueue keeps the id beside a queue, so that sorting does not visit the queues again and again.
+type numberedQueue struct {
+	id    uint64
+	queue *Queue
+}
+
+func byNumber(a, b numberedQueue) int { return cmp.Compare(a.id, b.id) }
+
+func (v *VHost) numberedQueues() []numberedQueue {
+	all := make([]numberedQueue, 0, len(v.queues))
+	for _, q := range v.queues {
+		all = append(all, numberedQueue{queue: q})
+	}
+	// In a loop of their own, these reads of memory overlap.
+	for i := range all {
+		all[i].id = all[i].queue.id
+	}
+	return all
+}
 
 // namedObject keeps the name beside an object, so that sorting needs no lock.
 type namedObject[Object any] struct {

@@ -43,7 +43,7 @@ func (l *lane) learnArrival() bool {
 		l.arrival = firstArrival{}
 		return true
 	}
-	if e := l.first(); e != nil && e.Message != nil {
+	if e := l.first(); e != nil && e.Message != nil && e.Seq != l.arrival.start {
 		l.arrival = firstArrival{arrivalOf(e.Message), e.Seq}
 	}
 	return l.arrival.start == l.start()

@@ -25,6 +25,12 @@ await shop.bindQueue('events', 'shop', 'user.*');
 const auditor = await broker.channel({ name: 'auditor' });
 await auditor.prefetch(5);
 await auditor.consume('events', (message) => setTimeout(100).then(() => auditor.ack(message)), { arguments: { 'x-stream-consumer-name': 'audit', 'x-stream-offset': 'first' } });
+await shop.assertQueue('payouts', { arguments: { 'x-queue-type': 'quorum', 'x-group-by': 'header:customer', 'x-delayed-retry-min': 2000 } });
+const cashier = await broker.channel({ name: 'cashier' });
+await cashier.prefetch(4);
+await cashier.consume('payouts', (message) => setTimeout(300).then(() => (message.properties.headers.customer === 'c-3' ? cashier.reject(message) : cashier.ack(message))));
+for (let n = 0; n < 2000; n++) shop.sendToQueue('payouts', Buffer.from(`payout ${n}`), { headers: { customer: `c-${n * n % 23}` } });
+shop.publish('amq.topic', 'order.eu.lost', Buffer.from('{}'));
 let id = 48_000;
 setInterval(() => {
   const keys = ['order.eu.created', 'order.eu.paid', 'order.us.created', 'user.joined'];
@@ -70,6 +76,8 @@ for (const [name, address] of Object.entries({
   connection: `connections/${encodeURIComponent(connection.name)}`,
   channels: 'channels',
   stream: 'queues/%2F/events',
+  groups: 'queues/%2F/payouts',
+  unroutable: 'exchanges/%2F/amq.topic',
   policies: 'policies',
   limits: 'limits',
   users: 'users',
@@ -80,13 +88,18 @@ for (const [name, address] of Object.entries({
 })) {
   if (only && !only.split(',').includes(name)) continue;
   await page.goto(`${broker.url}#/${address}`);
-  await shoot(name, ['queue', 'exchange', 'stream'].includes(name));
+  await shoot(name, ['overview', 'queue', 'exchange', 'unroutable', 'stream', 'groups'].includes(name));
 }
+await page.goto(`${broker.url}#/exchanges/%2F/shop`);
+await page.getByRole('button', { name: 'Start tap' }).click();
+await page.locator('.opener').first().waitFor();
+await shoot('tap', true);
 await page.goto(`${broker.url}#/queues/%2F/failed`);
 await page.locator('.opener').first().click();
 await page.getByLabel('Choose message 1', { exact: true }).check();
 await shoot('message', true);
-for (const [name, address, opener] of [['move', 'queues/%2F/failed', 'Move'], ['delete', 'queues/%2F/invoices', 'Delete'], ['add', 'queues', 'Add queue']]) {
+for (const [name, address, opener] of [['move', 'queues/%2F/failed', 'Move'], ['delete', 'queues/%2F/invoices', 'Delete'], ['add', 'queues', 'Add queue'],
+  ['publish', 'exchanges/%2F/shop', 'Publish'], ['policy', 'policies', 'Add policy']]) {
   await page.goto(`${broker.url}#/${address}`);
   await page.getByRole('button', { name: opener, exact: true }).click();
   await page.locator('dialog [type=submit]:enabled').waitFor();

@@ -4,6 +4,8 @@ import (
 	"net/http"
 	"testing"
 
+	amqp "github.com/rabbitmq/amqp091-go"
+
 	"github.com/warren-mq/warren/broker/control"
 )
 
@@ -40,6 +42,45 @@ func TestNoMoreIsDeletedThanWasAgreed(t *testing.T) {
 	b.expect("DELETE queues/%2F/q?at-most=1", http.StatusBadRequest, "now has 2 messages")
 	b.expect(`POST calls/purge {"vhost": "/", "queue": "q", "atMost": 2}`, http.StatusOK, `"purged":2`)
 	b.do("DELETE queues/%2F/q?at-most=0")
+}
+
+func TestAPurgeTakesNoMessageThatArrivesWhileItIsChecked(t *testing.T) {
+	t.Parallel()
+	b := start(t)
+	b.do("PUT queues/%2F/q {}")
+	channel := b.channel("/")
+	for range 200 {
+		for range 20 {
+			check(channel.Publish("", "q", false, false, amqp.Publishing{}))
+		}
+		// The publishes race with the purge, which may take none of them.
+		if status, body := b.send(`POST calls/purge {"vhost": "/", "queue": "q", "atMost": 0}`); status == http.StatusOK {
+			contains(t, body, `"purged":0`)
+		}
+		equal(t, must(channel.QueuePurge("q", false)), 20)
+	}
+}
+
+func TestQueuesAreSortedWithTiesInOrderOfName(t *testing.T) {
+	t.Parallel()
+	b := start(t)
+	for _, name := range []string{"d", "b", "e", "a", "c"} {
+		b.do("PUT queues/%2F/" + name + " {}")
+	}
+	b.put("e", "1")
+	b.put("c", "1")
+	for query, want := range map[string]string{
+		"sort=name": "abcde", "sort=name&sort_reverse=true": "edcba", "sort=vhost": "abcde", "sort=messages": "abdce",
+		"sort=messages&sort_reverse=true": "ceabd", "sort=messages_ready&page_size=2&page=2": "dc", "sort=durable": "abcde",
+	} {
+		var got string
+		for _, q := range decode[struct{ Items []map[string]any }](b.do("GET queues?" + query + "&page=1")).Items {
+			got += q["name"].(string)
+			_, hasAge := q["oldest_message_at"]
+			equal(t, hasAge, q["messages"] == 1.0)
+		}
+		equal(t, query+" "+got, query+" "+want)
+	}
 }
 
 func TestTypedHeadersKeepTheirTypes(t *testing.T) {

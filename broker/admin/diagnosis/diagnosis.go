@@ -22,7 +22,7 @@ type Trend struct {
 
 // Facts are all that a judgement rests on.
 type Facts struct {
-	*core.QueueInfo
+	*core.QueueStatus
 	Trend
 }
 

@@ -11,7 +11,7 @@ import (
 )
 
 func TestVerdicts(t *testing.T) {
-	type info = core.QueueInfo
+	type info = core.QueueStatus
 	type counts = queue.Counts
 	dlx := &queue.DeadLetter{Exchange: "failed"}
 	quota := &budget.Alarm{Reasons: []string{"at the storage limit of vhost 'shop' (5 bytes)"}}
@@ -63,8 +63,8 @@ func TestVerdicts(t *testing.T) {
 }
 
 func TestAGrowingQueueComesBeforeADeeperOneThatIsIdle(t *testing.T) {
-	idle := Facts{&core.QueueInfo{Counts: queue.Counts{Ready: 1e9}}, Trend{}}
-	growing := Facts{&core.QueueInfo{Counts: queue.Counts{Ready: 50, Consumers: 1}}, Trend{Arrived: 2, Finished: 1, Growth: 1}}
+	idle := Facts{&core.QueueStatus{Counts: queue.Counts{Ready: 1e9}}, Trend{}}
+	growing := Facts{&core.QueueStatus{Counts: queue.Counts{Ready: 50, Consumers: 1}}, Trend{Arrived: 2, Finished: 1, Growth: 1}}
 	if growing.Urgency() <= idle.Urgency() {
 		t.Errorf("the growing queue has urgency %v, and the idle one %v", growing.Urgency(), idle.Urgency())
 	}

@@ -28,7 +28,7 @@ func TestAStreamIsJudgedByItsConsumers(t *testing.T) {
 		{30, queue.Stuck{}, Trend{Arrived: 50, Finished: 45, Growth: 5}, fine, "It retains 1000"},
 	} {
 		positions := []control.Position{{Name: "ahead", Consumers: 1}, {Name: "audit", Lag: c.lag, Consumers: 1}}
-		info := core.QueueInfo{Counts: queue.Counts{Ready: 1000, Consumers: 2}, Stuck: c.stuck, Stream: &control.Stream{Positions: positions}}
+		info := core.QueueStatus{Counts: queue.Counts{Ready: 1000, Consumers: 2}, Stuck: c.stuck, Stream: &control.Stream{Positions: positions}}
 		got := Facts{&info, c.trend}.Explain()
 		if got.Verdict != c.want || !strings.Contains(got.Summary, c.says) {
 			t.Errorf("a lag of %d with %+v: got %+v, want %+v saying %q", c.lag, c.trend, got, c.want, c.says)

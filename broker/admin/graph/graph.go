@@ -15,7 +15,7 @@ func Describe(broker *core.Broker, rates stats.Rates, request control.TopologyRe
 	vhost := request.VHost
 	outline := outlineOf(broker, vhost)
 	if request.Search != "" {
-		outline.narrow(broker, vhost, strings.ToLower(request.Search))
+		outline.narrow(broker, vhost, strings.ToLower(request.Search), request.Limit)
 	}
 	chosen, omitted := outline.choose(request)
 
@@ -28,11 +28,11 @@ func Describe(broker *core.Broker, rates stats.Rates, request control.TopologyRe
 		if v.isExchange {
 			if x, found := broker.Exchange(vhost, v.name); found {
 				drawn[v] = true
-				topology.Exchanges = append(topology.Exchanges, describeExchange(&x, rates[stats.Exchange(vhost, v.name)]))
+				topology.Exchanges = append(topology.Exchanges, describeExchange(&x, rates.Of(stats.Exchange(vhost, v.name))))
 			}
 		} else if q, found := broker.Queue(vhost, v.name); found {
 			drawn[v] = true
-			topology.Queues = append(topology.Queues, describeQueue(&q, rates[stats.Queue(vhost, v.name)]))
+			topology.Queues = append(topology.Queues, describeQueue(&q, rates.OfQueue(q.ID)))
 		}
 	}
 	for _, v := range chosen {
@@ -62,7 +62,7 @@ func describeQueue(q *core.QueueInfo, rate stats.Rate) control.TopologyQueue {
 		Name: q.Name, Type: string(q.Type), Arguments: q.Effective().Over(q.Arguments).Sorted(), ManagedBy: q.ManagedBy, Counts: stats.CountsOf(q.Counts), Rates: rate.Messages(),
 	}
 	described.Policy, described.OperatorPolicy = q.Match.Names()
-	described.WaitingReason = q.WaitingReason
+	described.WaitingReason, described.Verdict = q.WaitingReason, stats.Facts(&q.QueueStatus, &rate).Judge()
 	if q.DeadLetter != nil {
 		described.DeadLetter = &control.DeadLetter{Exchange: q.DeadLetter.Exchange, RoutingKey: q.DeadLetter.RoutingKey}
 	}

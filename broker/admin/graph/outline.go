@@ -29,7 +29,7 @@ type outline struct {
 }
 
 func outlineOf(broker *core.Broker, vhost string) *outline {
-	o := &outline{forwards: map[vertex]vertex{}}
+	o := &outline{candidates: make([]candidate, 0, broker.Size(vhost)), forwards: map[vertex]vertex{}}
 	for x := range broker.Exchanges(vhost) {
 		v := vertex{x.Name, true}
 		o.candidates = append(o.candidates, candidate{v, 0})
@@ -37,7 +37,7 @@ func outlineOf(broker *core.Broker, vhost string) *outline {
 			o.forwards[v] = vertex{*x.Alternate, true}
 		}
 	}
-	for q := range broker.Queues(vhost) {
+	for q := range broker.QueueStatuses(vhost) {
 		v := vertex{q.Name, false}
 		o.candidates = append(o.candidates, candidate{v, q.Counts.Ready})
 		if to := q.DeadLetter; to != nil && to.Exchange == "" && to.RoutingKey != nil {
@@ -50,8 +50,9 @@ func outlineOf(broker *core.Broker, vhost string) *outline {
 }
 
 // narrow keeps the objects whose names contain some text, with all that is upstream and downstream of them.
-// It follows only the bindings of what it reaches, which in a large virtual host are few.
-func (o *outline) narrow(broker *core.Broker, vhost, text string) {
+// If more match than the limit lets be drawn, it follows the bindings only of those that come first.
+func (o *outline) narrow(broker *core.Broker, vhost, text string, limit int) {
+	matches := func(name string) bool { return strings.Contains(strings.ToLower(name), text) }
 	forwarders := map[vertex][]vertex{}
 	for from, to := range o.forwards {
 		forwarders[to] = append(forwarders[to], from)
@@ -62,7 +63,9 @@ func (o *outline) narrow(broker *core.Broker, vhost, text string) {
 		}
 		if v.isExchange {
 			for b := range broker.BindingsFrom(vhost, v.name) {
-				next = append(next, vertex{b.Destination, b.ToExchange})
+				if !matches(b.Destination) {
+					next = append(next, vertex{b.Destination, b.ToExchange})
+				}
 			}
 		}
 		return next
@@ -74,14 +77,9 @@ func (o *outline) narrow(broker *core.Broker, vhost, text string) {
 		}
 		return next
 	}
-	var matches []vertex
-	for _, c := range o.candidates {
-		if strings.Contains(strings.ToLower(c.name), text) {
-			matches = append(matches, c.vertex)
-		}
-	}
-	below, above := reach(matches, downstream), reach(matches, upstream)
-	o.candidates = slices.DeleteFunc(o.candidates, func(c candidate) bool { return !below[c.vertex] && !above[c.vertex] })
+	first := o.first(limit, matches)
+	below, above := reach(first, downstream), reach(first, upstream)
+	o.candidates = slices.DeleteFunc(o.candidates, func(c candidate) bool { return !matches(c.name) && !below[c.vertex] && !above[c.vertex] })
 }
 
 func reach(from []vertex, edges func(vertex) []vertex) map[vertex]bool {
@@ -101,16 +99,26 @@ func deepestFirst(a, b *candidate) int {
 	return cmp.Compare(a.name, b.name)
 }
 
-// choose returns the objects that a request asks for, in order of name, and how many it leaves out.
-func (o *outline) choose(request control.TopologyRequest) (chosen []vertex, omitted int) {
-	queues, exchanges := top.New(max(request.Limit, 0), deepestFirst), top.New(max(request.Limit, 0), deepestFirst)
+// first picks among some names up to limit exchanges, and as many of the deepest queues. With no limit it picks all.
+func (o *outline) first(limit int, among func(name string) bool) (first []vertex) {
+	queues, exchanges := top.New(max(limit, 0), deepestFirst), top.New(max(limit, 0), deepestFirst)
 	for i := range o.candidates {
-		if c := &o.candidates[i]; c.isExchange {
+		switch c := &o.candidates[i]; {
+		case !among(c.name):
+		case c.isExchange:
 			exchanges.Offer(c)
-		} else {
+		default:
 			queues.Offer(c)
 		}
 	}
+	for _, c := range slices.Concat(exchanges.Sorted(), queues.Sorted()) {
+		first = append(first, c.vertex)
+	}
+	return first
+}
+
+// choose returns the objects that a request asks for, in order of name, and how many it leaves out.
+func (o *outline) choose(request control.TopologyRequest) (chosen []vertex, omitted int) {
 	kept := map[vertex]bool{}
 	keep := func(v vertex) {
 		// What an object forwards to is kept with it, or it would seem to be missing.
@@ -118,8 +126,8 @@ func (o *outline) choose(request control.TopologyRequest) (chosen []vertex, omit
 			kept[v], chosen = true, append(chosen, v)
 		}
 	}
-	for _, c := range slices.Concat(exchanges.Sorted(), queues.Sorted()) {
-		keep(c.vertex)
+	for _, v := range o.first(request.Limit, func(string) bool { return true }) {
+		keep(v)
 	}
 	for _, name := range request.Include {
 		keep(vertex{name, false})

@@ -85,7 +85,7 @@ var channelListing = listing[namedChannel, *channelJSON]{
 		shown.Connection.Name, shown.Connection.peerJSON = c.Name(), showPeer(c.Addr)
 		shown.Connection.GivenName = givenName(&c)
 		r.api.manager.WatchChannels()
-		shown.Stats = channelStatsOf(stats.ChannelValues(&ch.ChannelState), r.api.manager.Rates()[stats.Channel(&c, ch.Number)])
+		shown.Stats = channelStatsOf(stats.ChannelValues(&ch.ChannelState), r.api.manager.Rates().Of(stats.Channel(&c, ch.Number)))
 		return shown
 	},
 }

@@ -85,7 +85,7 @@ var connectionListing = listing[amqp.ConnectionInfo, *connectionJSON]{
 		"send_oct":                byNumber(func(c *amqp.ConnectionInfo) int64 { return c.BytesSent }),
 	},
 	show: func(r *request, c *amqp.ConnectionInfo) *connectionJSON {
-		local, rate := showPeer(c.LocalAddr), r.api.manager.Rates()[stats.Connection(c)]
+		local, rate := showPeer(c.LocalAddr), r.api.manager.Rates().Of(stats.Connection(c))
 		return &connectionJSON{
 			Name: c.Name(), GivenName: givenName(c), Node: c.Node, Type: "network", Protocol: "AMQP 0-9-1", State: stateOf(c),
 			User: c.User, VHost: c.VHost, Mechanism: c.Mechanism, peerJSON: showPeer(c.Addr), Host: local.PeerHost, Port: local.PeerPort, TLS: c.TLS,

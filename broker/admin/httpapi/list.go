@@ -31,7 +31,7 @@ type listing[T, Shown any] struct {
 	show func(*request, *T) Shown
 	// keys make the common sorts quick. They are under RabbitMQ's names of the fields.
 	keys map[string]func(*T) sortKey
-	// If vhost and find are set, a long sort keeps only names, and finds each item again to show it.
+	// If vhost and find are set, a sort keeps only names, and finds each item again to show it. It needs its items in no order.
 	vhost func(*T) string
 	find  func(r *request, vhost, name string) (*T, error)
 }

@@ -91,7 +91,7 @@ func (r *request) showChurn(t *manage.Totals) churnJSON {
 		return churnJSON{}
 	}
 	rates := r.api.manager.Rates()
-	connections, channels, queues := rates[stats.ConnectionChurn], rates[stats.ChannelChurn], rates[stats.QueueChurn]
+	connections, channels, queues := rates.Of(stats.ConnectionChurn), rates.Of(stats.ChannelChurn), rates.Of(stats.QueueChurn)
 	return churnJSON{
 		t.Churn.ConnectionsOpened, perSecond(connections[stats.In]), t.Churn.ConnectionsClosed, perSecond(connections[stats.Out]),
 		t.Churn.ChannelsOpened, perSecond(channels[stats.In]), t.Churn.ChannelsClosed, perSecond(channels[stats.Out]),

@@ -138,28 +138,42 @@ var queueListing = listing[manage.Queue, *queueJSON]{
 	vhost: func(q *manage.Queue) string { return q.VHost },
 	find:  func(r *request, vhost, name string) (*manage.Queue, error) { return r.caller.Queue(vhost, name) },
 	show:  (*request).showQueue,
-	keys: map[string]func(*manage.Queue) sortKey{
-		"type":                                   byText(func(q *manage.Queue) string { return string(q.Type) }),
-		"messages":                               byNumber(func(q *manage.Queue) int64 { return q.Counts.Held() }),
-		"messages_ready":                         byNumber(func(q *manage.Queue) int64 { return q.Counts.Ready }),
-		"messages_unacknowledged":                byNumber(func(q *manage.Queue) int64 { return q.Counts.Unacked }),
-		"message_bytes":                          byNumber(func(q *manage.Queue) int64 { return q.Counts.ReadyBytes }),
-		"oldest_message_age":                     byNumber((*manage.Queue).OldestAge),
-		"diagnosis.severity":                     byNumber(func(q *manage.Queue) float64 { return q.Facts().Urgency() }),
-		"diagnosis.growth":                       byNumber(func(q *manage.Queue) float64 { return q.Facts().Growth }),
-		"memory":                                 byNumber(func(q *manage.Queue) int64 { return q.Counts.Resident }),
-		"consumers":                              byNumber(func(q *manage.Queue) int64 { return q.Counts.Consumers }),
-		"message_stats.publish_details.rate":     byNumber(func(q *manage.Queue) float64 { return q.Rate[stats.In] }),
-		"message_stats.deliver_get_details.rate": byNumber(func(q *manage.Queue) float64 { return q.Rate[stats.Out] }),
-		"message_stats.ack_details.rate":         byNumber(func(q *manage.Queue) float64 { return q.Rate[stats.Acked] }),
-	},
+	keys:  queueKeys,
+}
+
+// oldestAge is the one key that needs more of a queue than its status.
+const oldestAge = "oldest_message_age"
+
+var queueKeys = map[string]func(*manage.Queue) sortKey{
+	"type":                                   byText(func(q *manage.Queue) string { return string(q.Type) }),
+	"messages":                               byNumber(func(q *manage.Queue) int64 { return q.Counts.Held() }),
+	"messages_ready":                         byNumber(func(q *manage.Queue) int64 { return q.Counts.Ready }),
+	"messages_unacknowledged":                byNumber(func(q *manage.Queue) int64 { return q.Counts.Unacked }),
+	"message_bytes":                          byNumber(func(q *manage.Queue) int64 { return q.Counts.ReadyBytes }),
+	oldestAge:                                byNumber((*manage.Queue).OldestAge),
+	"diagnosis.severity":                     byNumber(func(q *manage.Queue) float64 { return q.Facts().Urgency() }),
+	"diagnosis.growth":                       byNumber(func(q *manage.Queue) float64 { return q.Facts().Growth }),
+	"memory":                                 byNumber(func(q *manage.Queue) int64 { return q.Counts.Resident }),
+	"consumers":                              byNumber(func(q *manage.Queue) int64 { return q.Counts.Consumers }),
+	"message_stats.publish_details.rate":     byNumber(func(q *manage.Queue) float64 { return q.Rate[stats.In] }),
+	"message_stats.deliver_get_details.rate": byNumber(func(q *manage.Queue) float64 { return q.Rate[stats.Out] }),
+	"message_stats.ack_details.rate":         byNumber(func(q *manage.Queue) float64 { return q.Rate[stats.Acked] }),
 }
 
 var detailedQueueListing = listing[manage.Queue, *queuePageJSON]{
 	name: queueListing.name, vhost: queueListing.vhost, find: queueListing.find, keys: queueListing.keys, show: (*request).showQueuePage,
 }
 
-func (r *request) queues() (iter.Seq[*manage.Queue], error) { return r.caller.Queues(r.vhost()) }
+// queues gathers no more of each queue than the query's sort needs, since a sort finds again those that are shown.
+func (r *request) queues() (iter.Seq[*manage.Queue], error) {
+	switch field := r.URL.Query().Get("sort"); {
+	case field == "":
+		return r.caller.Queues(r.vhost())
+	case field == "name", field == "vhost", field != oldestAge && queueKeys[field] != nil:
+		return r.caller.QueueStatuses(r.vhost())
+	}
+	return r.caller.UnsortedQueues(r.vhost())
+}
 
 func (r *request) getQueue() (*queuePageJSON, error) {
 	q, err := r.caller.Queue(r.vhost(), r.name())
@@ -208,17 +222,15 @@ func (r *request) putQueue() (created bool, err error) {
 	return r.caller.DeclareQueue(r.vhost(), q.Spec())
 }
 
-func (r *request) deleteQueue() error {
+func (r *request) deleteQueue() (err error) {
+	agreed := int64(queue.Unlimited)
 	if query := r.URL.Query(); query.Has("at-most") {
-		agreed, err := strconv.ParseInt(query.Get("at-most"), 10, 64)
-		if err != nil {
-			return badRequest("at-most must be a whole number")
-		}
-		if err := r.caller.HoldsAtMost(r.vhost(), r.name(), agreed, true); err != nil {
-			return err
-		}
+		agreed, err = strconv.ParseInt(query.Get("at-most"), 10, 64)
 	}
-	return r.caller.DeleteQueue(r.vhost(), r.name(), r.flag("if-unused"), r.flag("if-empty"))
+	if err != nil {
+		return badRequest("at-most must be a whole number")
+	}
+	return r.caller.DeleteQueue(r.vhost(), r.name(), r.flag("if-unused"), r.flag("if-empty"), agreed)
 }
 
 func (r *request) purge() error {

@@ -40,13 +40,18 @@ func (l *listing[T, Shown]) sorted(r *request, items iter.Seq[*T], skip, limit i
 	}
 	keyOf := l.keyOf(r, field)
 	picker := top.New(limit, func(a, b *keyed[T]) int {
-		if reverse {
-			a, b = b, a
+		order := cmp.Or(cmp.Compare(a.key.number, b.key.number), strings.Compare(a.key.text, b.key.text))
+		switch {
+		case order == 0:
+			return cmp.Or(strings.Compare(a.vhost, b.vhost), strings.Compare(a.name, b.name))
+		case reverse:
+			return -order
 		}
-		return cmp.Or(cmp.Compare(a.key.number, b.key.number), cmp.Compare(a.key.text, b.key.text))
+		return order
 	})
 	long := limit == 0 || limit > manage.LongWalk
 	seen := 0
+	var entry keyed[T]
 	for item := range items {
 		seen++
 		if long && seen == manage.LongWalk {
@@ -55,13 +60,10 @@ func (l *listing[T, Shown]) sorted(r *request, items iter.Seq[*T], skip, limit i
 				return nil, err
 			}
 		}
-		entry := keyed[T]{key: keyOf(item, seen)}
-		switch {
-		case !picker.Wants(&entry):
-			continue
-		case long && l.find != nil:
+		entry = keyed[T]{key: keyOf(item, seen)}
+		if l.find != nil {
 			entry.vhost, entry.name = l.vhost(item), l.name(item)
-		default:
+		} else if picker.Wants(&entry) {
 			entry.item = new(*item)
 		}
 		picker.Offer(&entry)

@@ -18,8 +18,8 @@ func defaultBinding(vhost, queue string) core.BindingInfo {
 func (c *Caller) defaultBindings(vhost string) Bindings {
 	return func(yield func(*core.BindingInfo) bool) {
 		var binding core.BindingInfo
-		for q := range c.broker.SortedQueues(vhost) {
-			binding = defaultBinding(vhost, q.Name)
+		for name := range c.broker.QueueNames(vhost) {
+			binding = defaultBinding(vhost, *name)
 			if !yield(&binding) {
 				return
 			}

@@ -1,7 +1,6 @@
 package manage
 
 import (
-	"cmp"
 	"iter"
 	"slices"
 
@@ -17,37 +16,32 @@ func (c *Caller) MaySeeClient(connection *amqp.ConnectionInfo) bool {
 // Connections returns those of one virtual host or, for "", of all, in order of virtual host and address.
 // Only a monitor sees other users'.
 func (c *Caller) Connections(vhost string) ([]amqp.Connection, error) {
-	visible, err := c.visibleConnections(vhost)
-	slices.SortFunc(visible, func(a, b amqp.Connection) int {
-		x, y := a.Info(), b.Info()
-		return cmp.Or(cmp.Compare(x.VHost, y.VHost), cmp.Compare(x.Addr, y.Addr))
-	})
-	return visible, err
-}
-
-func (c *Caller) visibleConnections(vhost string) ([]amqp.Connection, error) {
 	if _, err := c.scope(vhost); err != nil {
 		return nil, err
 	}
-	seesAll := c.is(monitor)
-	return slices.DeleteFunc(c.server.Connections(), func(connection amqp.Connection) bool {
-		info := connection.Info()
-		return vhost != "" && info.VHost != vhost || !seesAll && info.User != c.Name()
-	}), nil
+	visible := c.server.Connections(c.onlyVisible(amqp.Filter{VHost: vhost}))
+	slices.SortFunc(visible, amqp.Connection.Compare)
+	return visible, nil
+}
+
+// onlyVisible narrows a filter to the connections that the caller may see.
+func (c *Caller) onlyVisible(filter amqp.Filter) amqp.Filter {
+	if !c.is(monitor) {
+		filter.User = new(c.Name())
+	}
+	return filter
 }
 
 // Connection finds a connection by name.
 func (c *Caller) Connection(name string) (amqp.Connection, error) {
-	all, err := c.visibleConnections("")
-	if err != nil {
+	if err := c.require(management); err != nil {
 		return amqp.Connection{}, err
 	}
-	for _, connection := range all {
-		if connection.Info().Name() == name {
-			return connection, nil
-		}
+	found := c.server.Connections(c.onlyVisible(amqp.Filter{Name: name}))
+	if name == "" || len(found) == 0 {
+		return amqp.Connection{}, wire.Errorf(wire.NotFound, "no connection '%s'", name)
 	}
-	return amqp.Connection{}, wire.Errorf(wire.NotFound, "no connection '%s'", name)
+	return found[0], nil
 }
 
 // CloseConnection closes one of the caller's own connections or, for an administrator, any.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/warren-mq/warren/broker/admin/diagnosis"
 	"github.com/warren-mq/warren/broker/admin/stats"
@@ -20,7 +21,7 @@ const (
 )
 
 // Facts are what the queue is judged by.
-func (q *Queue) Facts() diagnosis.Facts { return stats.Facts(&q.QueueInfo, &q.Rate) }
+func (q *Queue) Facts() diagnosis.Facts { return stats.Facts(&q.QueueStatus, &q.Rate) }
 
 // Diagnose lists the queues that need a look, the worst first.
 func (c *Caller) Diagnose(request control.DiagnoseRequest) (control.Diagnoses, error) {
@@ -36,8 +37,12 @@ func (c *Caller) Diagnose(request control.DiagnoseRequest) (control.Diagnoses, e
 		return result, err
 	}
 	worst, all, err := c.worstQueues(request.VHost, cmp.Or(request.Limit, usualDiagnoses))
-	for _, q := range worst {
-		result.Queues = append(result.Queues, c.diagnose(&q.Queue))
+	for _, ranked := range worst {
+		// The verdict stays that of the walk. Only the oldest message is looked up now.
+		if info, found := c.broker.Queue(ranked.VHost, ranked.Name); found {
+			ranked.Oldest = info.Oldest
+		}
+		result.Queues = append(result.Queues, c.diagnose(&ranked.Queue))
 	}
 	result.Omitted = all - len(worst)
 	return result, err
@@ -59,16 +64,16 @@ func (c *Caller) worstQueues(vhost string, limit int) (worst []*rankedQueue, all
 	}
 	defer end()
 	picker := top.New(limit, func(a, b *rankedQueue) int {
-		return cmp.Or(cmp.Compare(b.urgency, a.urgency), cmp.Compare(a.VHost, b.VHost), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(cmp.Compare(b.urgency, a.urgency), strings.Compare(a.VHost, b.VHost), strings.Compare(a.Name, b.Name))
 	})
 	rates := c.sampler.Rates()
 	var q rankedQueue
-	for info := range c.broker.Queues(vhosts...) {
-		rate, busy := rates[stats.Queue(info.VHost, info.Name)]
-		if !busy && info.Counts.Held() == 0 && info.Counts.Damaged == 0 {
+	for status := range c.broker.QueueStatuses(vhosts...) {
+		rate := rates.OfQueue(status.ID)
+		if rate == (stats.Rate{}) && status.Counts.Held() == 0 {
 			continue // Most queues of a large broker are like this, and need no judging.
 		}
-		q.Queue = Queue{*info, rate}
+		q.QueueStatus, q.Rate = *status, rate
 		if facts := q.Facts(); facts.Judge().Severity > control.Fine {
 			all++
 			q.urgency = facts.Urgency()
@@ -90,7 +95,7 @@ func (c *Caller) StuckOf(q *Queue) []control.StalledConsumer {
 	if q.Stuck.Consumers == 0 {
 		return nil
 	}
-	return c.StuckAmong(c.ConsumersOf(q))
+	return c.StuckAmong(c.server.LongestStuck(q.VHost, q.Name, maxStuck))
 }
 
 // StuckAmong names the consumers that have been stuck for longest, as far as the caller may know them.
@@ -120,7 +125,7 @@ func (m *Manager) completeReport(report *control.Report) {
 		case object.ManagedBy == "":
 		case object.Kind == control.KindQueue:
 			q, _ := m.broker.Queue(object.VHost, object.Name)
-			object.DeadLettered = maps.Collect(m.sampler.QueueSoFar(&q).Totals.DeadLettered.ByReason())
+			object.DeadLettered = maps.Collect(m.sampler.QueueTotals(&q.QueueStatus).DeadLettered.ByReason())
 		case object.Kind == control.KindExchange:
 			x, _ := m.broker.Exchange(object.VHost, object.Name)
 			if unroutable := m.sampler.ExchangeSoFar(&x).Unroutable; unroutable.Count > 0 {

@@ -132,13 +132,12 @@ func (c *Caller) Get(request control.PeekRequest, outcome queue.Outcome) (result
 
 // Purge deletes a queue's messages that are not with a consumer.
 func (c *Caller) Purge(request control.PurgeRequest) (result control.Purged, err error) {
+	agreed := int64(queue.Unlimited)
 	if request.AtMost != nil {
-		if err := c.HoldsAtMost(request.VHost, request.Queue, *request.AtMost, false); err != nil {
-			return result, err
-		}
+		agreed = *request.AtMost
 	}
 	err = c.inSession(request.VHost, func(s *core.Session) (err error) {
-		result.Purged, err = s.Purge(request.Queue)
+		result.Purged, err = s.PurgeAtMost(request.Queue, agreed)
 		return err
 	})
 	return result, err

@@ -23,6 +23,22 @@ type Exchange struct {
 
 // Queues yields the queues of one virtual host or, for "", of all, in order of name. Each is only lent.
 func (c *Caller) Queues(vhost string) (iter.Seq[*Queue], error) {
+	return walkQueues(c, vhost, c.broker.SortedQueues, setInfo)
+}
+
+// UnsortedQueues is Queues for a caller that has an order of its own. It is quicker.
+func (c *Caller) UnsortedQueues(vhost string) (iter.Seq[*Queue], error) {
+	return walkQueues(c, vhost, c.broker.Queues, setInfo)
+}
+
+// QueueStatuses is quicker still, as it fills in only the status and the rate. It is for choosing a few of many queues.
+func (c *Caller) QueueStatuses(vhost string) (iter.Seq[*Queue], error) {
+	return walkQueues(c, vhost, c.broker.QueueStatuses, func(q *Queue, status *core.QueueStatus) { q.QueueStatus = *status })
+}
+
+func setInfo(q *Queue, info *core.QueueInfo) { q.QueueInfo = *info }
+
+func walkQueues[T any](c *Caller, vhost string, walk func(vhosts ...string) iter.Seq[*T], set func(*Queue, *T)) (iter.Seq[*Queue], error) {
 	vhosts, err := c.scope(vhost)
 	if err != nil {
 		return nil, err
@@ -30,13 +46,19 @@ func (c *Caller) Queues(vhost string) (iter.Seq[*Queue], error) {
 	return func(yield func(*Queue) bool) {
 		rates := c.sampler.Rates()
 		var q Queue
-		for info := range c.broker.SortedQueues(vhosts...) {
-			q = Queue{c.sampler.QueueSoFar(info), rates[stats.Queue(info.VHost, info.Name)]}
+		for described := range walk(vhosts...) {
+			set(&q, described)
+			c.addFigures(&q, rates)
 			if !yield(&q) {
 				return
 			}
 		}
 	}, nil
+}
+
+// addFigures adds what the sampler knows of a queue.
+func (m *Manager) addFigures(q *Queue, rates stats.Rates) {
+	q.Totals, q.Rate = m.sampler.QueueTotals(&q.QueueStatus), rates.OfQueue(q.ID)
 }
 
 // Queue describes one queue.
@@ -52,7 +74,9 @@ func (c *Caller) Queue(vhost, name string) (*Queue, error) {
 	if !found {
 		return nil, missing("queue", name, vhost)
 	}
-	return &Queue{c.sampler.QueueSoFar(&info), c.sampler.Rates()[stats.Queue(vhost, name)]}, nil
+	q := &Queue{QueueInfo: info}
+	c.addFigures(q, c.sampler.Rates())
+	return q, nil
 }
 
 // Exchanges is Queues for exchanges.
@@ -65,7 +89,7 @@ func (c *Caller) Exchanges(vhost string) (iter.Seq[*Exchange], error) {
 		rates := c.sampler.Rates()
 		var x Exchange
 		for info := range c.broker.SortedExchanges(vhosts...) {
-			x = Exchange{c.sampler.ExchangeSoFar(info), rates[stats.Exchange(info.VHost, info.Name)]}
+			x = Exchange{c.sampler.ExchangeSoFar(info), rates.Of(stats.Exchange(info.VHost, info.Name))}
 			if !yield(&x) {
 				return
 			}
@@ -82,7 +106,7 @@ func (c *Caller) Exchange(vhost, name string) (*Exchange, error) {
 	if !found {
 		return nil, missing("exchange", name, vhost)
 	}
-	return &Exchange{c.sampler.ExchangeSoFar(&info), c.sampler.Rates()[stats.Exchange(vhost, name)]}, nil
+	return &Exchange{c.sampler.ExchangeSoFar(&info), c.sampler.Rates().Of(stats.Exchange(vhost, name))}, nil
 }
 
 // DeclareQueue declares a shared queue.
@@ -99,11 +123,11 @@ func (c *Caller) DeclareQueue(vhost string, spec topology.Queue) (created bool, 
 	return created, err
 }
 
-// DeleteQueue deletes a queue that exists.
-func (c *Caller) DeleteQueue(vhost, name string, ifUnused, ifEmpty bool) error {
+// DeleteQueue deletes a queue that exists, unless it holds more messages than agreed.
+func (c *Caller) DeleteQueue(vhost, name string, ifUnused, ifEmpty bool, agreed int64) error {
 	_, absent := c.Queue(vhost, name)
 	return cmp.Or(c.inSession(vhost, func(s *core.Session) error {
-		_, err := s.DeleteQueue(name, ifUnused, ifEmpty)
+		_, err := s.DeleteQueueAtMost(name, ifUnused, ifEmpty, agreed)
 		return err
 	}), absent)
 }

@@ -1,7 +1,6 @@
 package manage
 
 import (
-	"cmp"
 	"context"
 	"runtime/metrics"
 
@@ -30,23 +29,21 @@ func (c *Caller) VirtualHosts(name string) ([]stats.VirtualHost, error) {
 // Overview sums up what the caller sees.
 func (c *Caller) Overview(control.None) (control.Overview, error) {
 	vhosts, err := c.VirtualHosts("")
-	connections, err2 := c.visibleConnections("")
-	if err := cmp.Or(err, err2); err != nil {
+	if err != nil {
 		return control.Overview{}, err
 	}
 	overview := control.Overview{Version: c.server.Config().Version, Since: c.sampler.Since(), Alarms: c.Alarms()}
-	overview.Objects.VirtualHosts, overview.Objects.Connections = len(vhosts), len(connections)
+	clients := c.server.Count(c.onlyVisible(amqp.Filter{}))
+	overview.Objects.VirtualHosts, overview.Objects.Connections, overview.Objects.Channels = len(vhosts), clients.Connections, clients.Channels
 	var sum control.Sample
 	for _, v := range vhosts {
 		stats.Add(&sum, v.Counts, v.Rates)
 		if v.Alarms != nil {
 			overview.Blocked = append(overview.Blocked, control.Blocked{VHost: v.Name, Reasons: v.Alarms})
 		}
+		overview.Kept += v.Kept
 		overview.Objects.Queues += v.Queues
 		overview.Objects.Exchanges += v.Exchanges
-	}
-	for _, connection := range connections {
-		overview.Objects.Channels += connection.Info().Channels
 	}
 	overview.Level = uint32(c.broker.Log().Level())
 	overview.Counts, overview.Rates = sum.Counts, sum.Rates
@@ -54,7 +51,7 @@ func (c *Caller) Overview(control.None) (control.Overview, error) {
 		return overview, nil
 	}
 	free, total := c.broker.Volume()
-	overview.Rates = c.sampler.Rates()[stats.Subject{}].Messages()
+	overview.Rates = c.sampler.Rates().Of(stats.Subject{}).Messages()
 	overview.Memory = control.Usage{Used: memoryHeld(), Limit: c.broker.MemoryLimit()}
 	overview.Disk = control.Usage{Used: total - free, Limit: total}
 	group, err := c.group.Group()
@@ -79,7 +76,7 @@ type Totals struct {
 // Totals sums up what the caller sees. Only a monitor's include deleted objects and churn.
 func (c *Caller) Totals() (totals Totals, err error) {
 	if c.is(monitor) {
-		return Totals{c.sampler.Totals(), c.sampler.Rates()[stats.Subject{}], c.server.Churn()}, nil
+		return Totals{c.sampler.Totals(), c.sampler.Rates().Of(stats.Subject{}), c.server.Churn()}, nil
 	}
 	vhosts, err := c.VirtualHosts("")
 	for _, v := range vhosts {

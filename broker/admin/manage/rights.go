@@ -1,9 +1,6 @@
 package manage
 
-import (
-	"github.com/warren-mq/warren/broker/auth"
-	"github.com/warren-mq/warren/broker/wire"
-)
+import "github.com/warren-mq/warren/broker/auth"
 
 // Rights say what the caller's permissions allow on one queue or exchange, so that it is offered nothing else.
 type Rights struct {
@@ -19,20 +16,4 @@ func (c *Caller) RightsOn(vhost, name string) Rights {
 		return Rights{}
 	}
 	return Rights{rights.Allows(auth.Configure, name), rights.Allows(auth.Write, name), rights.Allows(auth.Read, name)}
-}
-
-// HoldsAtMost refuses if a queue has more messages than somebody agreed to delete. Those with consumers count only if asked.
-func (c *Caller) HoldsAtMost(vhost, name string, agreed int64, withUnacked bool) error {
-	q, err := c.Queue(vhost, name)
-	if err != nil {
-		return err
-	}
-	held := q.Counts.Held()
-	if !withUnacked {
-		held -= q.Counts.Unacked
-	}
-	if held > agreed {
-		return wire.Errorf(wire.PreconditionFailed, "queue '%s' now has %d messages, and not %d, so nothing was deleted", name, held, agreed)
-	}
-	return nil
 }

@@ -19,7 +19,7 @@ type outlook struct {
 }
 
 func outlookOf(q *core.QueueInfo, rates stats.Rates) outlook {
-	return outlook{rates.Facts(q).Judge(), q.OldestAge(), q.DeadLetter != nil}
+	return outlook{rates.Facts(&q.QueueStatus).Judge(), q.OldestAge(), q.DeadLetter != nil}
 }
 
 func (s scrape) outlooks(queues []*reported) {

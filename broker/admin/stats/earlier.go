@@ -112,8 +112,8 @@ func (s *Sampler) objectTotals() (objects []savedTotals) {
 			x := s.ExchangeSoFar(info)
 			add(Exchange(v.Name, x.Name), x.ID, queue.Totals{Published: x.In, Delivered: x.Out, Refusals: x.Unroutable.Count})
 		}
-		for info := range s.broker.Queues(v.Name) {
-			add(Queue(v.Name, info.Name), info.ID, s.QueueSoFar(info).Totals)
+		for q := range s.broker.QueueStatuses(v.Name) {
+			add(Queue(v.Name, q.Name), q.ID, s.QueueTotals(q))
 		}
 	}
 	return objects
@@ -127,14 +127,14 @@ func (s *Sampler) earlierTotals(of Subject, id uint64) queue.Totals {
 	return queue.Totals{}
 }
 
-// QueueSoFar adds what earlier leaders counted to a queue's totals.
-func (s *Sampler) QueueSoFar(info *core.QueueInfo) core.QueueInfo {
-	q := *info
-	q.Totals.Add(s.earlierTotals(Queue(q.VHost, q.Name), q.ID))
-	return q
+// QueueTotals are a queue's, with those of earlier leaders added.
+func (s *Sampler) QueueTotals(q *core.QueueStatus) queue.Totals {
+	totals := s.earlierTotals(Queue(q.VHost, q.Name), q.ID)
+	totals.Add(q.Totals)
+	return totals
 }
 
-// ExchangeSoFar is QueueSoFar for an exchange.
+// ExchangeSoFar adds what earlier leaders counted to an exchange's totals.
 func (s *Sampler) ExchangeSoFar(info *core.ExchangeInfo) core.ExchangeInfo {
 	x := *info
 	totals := s.earlierTotals(Exchange(x.VHost, x.Name), x.ID)

@@ -16,6 +16,9 @@ import (
 const (
 	// Interval is the time between samples, unless there are very many queues.
 	Interval = 2 * time.Second
+	// waitPerObject spaces out the samples of a large broker, so that they take about a hundredth of a core.
+	// The time that a sample took would be no guide: one stall would leave the figures old just when they matter.
+	waitPerObject = 200 * time.Microsecond
 	// rateSamples is how many intervals a rate is the mean of.
 	rateSamples = 3
 )
@@ -44,9 +47,6 @@ var (
 	ConnectionChurn = Subject{kind: "connections"}
 	ChannelChurn    = Subject{kind: "channels"}
 )
-
-// Rates holds the subjects whose rates are not zero. It must not be changed.
-type Rates map[Subject]Rate
 
 // Sampler lasts as long as its broker.
 type Sampler struct {
@@ -101,14 +101,14 @@ func (s *Sampler) run(figures []byte) {
 		select {
 		case <-s.broker.Closed():
 			return
-		case now := <-time.After(wait):
-			found := s.sample(now)
+		case <-time.After(wait):
+			now := time.Now()
+			found, objects := s.sample(now)
 			if now.Sub(lastSave) >= saveInterval {
 				lastSave = now
 				s.save()
 			}
-			// With very many queues, sample less often rather than take more of a core.
-			wait = min(max(Interval, 100*time.Since(now)), 15*Interval)
+			wait = min(max(Interval, time.Duration(objects)*waitPerObject), 15*Interval)
 			found.followUp(s.broker)
 		}
 	}
@@ -122,14 +122,16 @@ type snapshot struct {
 	busy    Rates
 	vhosts  map[string]*control.Sample
 	ages    ages
+	// objects counts what has been measured.
+	objects int
 }
 
-func (s *Sampler) sample(now time.Time) ages {
+func (s *Sampler) sample(now time.Time) (found ages, objects int) {
 	s.round++
 	oldest := &s.times[s.round%rateSamples]
 	snap := snapshot{
 		Sampler: s, now: now, seconds: now.Sub(*oldest).Seconds(),
-		busy: Rates{}, vhosts: map[string]*control.Sample{}, ages: ages{managed: make(map[Subject]int64, len(s.oldest))},
+		busy: Rates{others: map[Subject]Rate{}}, vhosts: map[string]*control.Sample{}, ages: ages{managed: make(map[Subject]int64, len(s.oldest))},
 	}
 	*oldest = now
 
@@ -152,9 +154,10 @@ func (s *Sampler) sample(now time.Time) ages {
 		}
 	}
 	s.finishHistories(now, snap.vhosts)
+	snap.busy.sortQueues()
 	s.rates.Store(new(snap.busy))
 	s.oldest = snap.ages.managed
-	return snap.ages
+	return snap.ages, snap.objects
 }
 
 func (s *snapshot) measureVHost(name string) *control.Sample {
@@ -179,7 +182,7 @@ func (s *snapshot) measureVHost(name string) *control.Sample {
 		Add(&sum, counts, control.Rates{})
 	}
 	if rate != (Rate{}) {
-		s.busy[VHost(name)] = rate
+		s.busy.others[VHost(name)] = rate
 	}
 	sum.Rates = rate.Messages()
 	return &sum
@@ -189,7 +192,7 @@ func (s *snapshot) measureClients() {
 	churn := s.server.Churn()
 	s.measure(ConnectionChurn, 0, Values{In: churn.ConnectionsOpened, Out: churn.ConnectionsClosed})
 	s.measure(ChannelChurn, 0, Values{In: churn.ChannelsOpened, Out: churn.ChannelsClosed})
-	for _, connection := range s.server.Connections() {
+	for _, connection := range s.server.Connections(amqp.Filter{}) {
 		c := connection.Info()
 		rate := s.measure(Connection(&c), uint64(c.OpenedAt.UnixNano()), Values{In: c.BytesReceived, Out: c.BytesSent})
 		// Heartbeats alone stay under this.
@@ -208,6 +211,7 @@ func (s *snapshot) measureMessages(of Subject, id uint64, counts control.Counts,
 }
 
 func (s *snapshot) measure(of Subject, id uint64, now Values) Rate {
+	s.objects++
 	m := s.meters[of]
 	if m == nil && now == (Values{}) {
 		return Rate{}
@@ -220,8 +224,12 @@ func (s *snapshot) measure(of Subject, id uint64, now Values) Rate {
 		s.meters[of] = m
 	}
 	rate := m.update(s.round, s.seconds, now)
-	if rate != (Rate{}) {
-		s.busy[of] = rate
+	switch {
+	case rate == Rate{}:
+	case of.kind == control.KindQueue:
+		s.busy.queues = append(s.busy.queues, queueRate{id, rate})
+	default:
+		s.busy.others[of] = rate
 	}
 	return rate
 }

@@ -35,8 +35,10 @@ type VirtualHost struct {
 	control.Sample
 	// Totals are those of its present queues, but Published counts what its present exchanges received.
 	Totals queue.Totals
-	Rate   Rate
-	Usage  budget.Usage
+	// Kept is the part of Ready that is in streams.
+	Kept  int64
+	Rate  Rate
+	Usage budget.Usage
 	// Alarms say why its publishers are blocked.
 	Alarms []string
 }
@@ -44,14 +46,17 @@ type VirtualHost struct {
 // Sum adds up a virtual host's queues and exchanges as they are now.
 func (s *Sampler) Sum(info core.VHostInfo) VirtualHost {
 	v := VirtualHost{VHostInfo: info}
-	v.Rate = s.Rates()[VHost(info.Name)]
+	v.Rate = s.Rates().Of(VHost(info.Name))
 	v.Rates = v.Rate.Messages()
 	v.Usage, v.Alarms = Account(s.broker, info.Name)
 	v.Queues = 0 // That count includes the broker's own queues, which are not listed.
-	for q := range s.broker.Queues(info.Name) {
+	for q := range s.broker.QueueStatuses(info.Name) {
 		Add(&v.Sample, CountsOf(q.Counts), control.Rates{})
 		v.Queues++
-		v.Totals.Add(s.QueueSoFar(q).Totals)
+		if q.Stream != nil {
+			v.Kept += q.Counts.Ready
+		}
+		v.Totals.Add(s.QueueTotals(q))
 	}
 	v.Totals.Published = 0
 	for x := range s.broker.Exchanges(info.Name) {

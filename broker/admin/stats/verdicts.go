@@ -6,7 +6,7 @@ import (
 )
 
 // Facts are what a queue is judged by, given its rate.
-func Facts(q *core.QueueInfo, r *Rate) diagnosis.Facts {
+func Facts(q *core.QueueStatus, r *Rate) diagnosis.Facts {
 	requeued := r[Requeued]
 	if r[Redelivered] == 0 && q.Counts.Delayed == 0 {
 		requeued = 0 // A consumer has left, and nothing is being tried again.
@@ -15,14 +15,14 @@ func Facts(q *core.QueueInfo, r *Rate) diagnosis.Facts {
 	if q.Stream != nil {
 		growth = r[Lag]
 	}
-	return diagnosis.Facts{QueueInfo: q, Trend: diagnosis.Trend{
+	return diagnosis.Facts{QueueStatus: q, Trend: diagnosis.Trend{
 		Growth: growth, Arrived: r[In], Finished: r[Acked] + r[OutNoAck] + r[FetchedNoAck], Requeued: requeued,
 		Overflowed: r[Overflowed], Expired: r[Expired], Rejected: r[Rejected],
 	}}
 }
 
 // Facts are what a queue is judged by, given these rates.
-func (r Rates) Facts(q *core.QueueInfo) diagnosis.Facts {
-	rate := r[Queue(q.VHost, q.Name)]
+func (r Rates) Facts(q *core.QueueStatus) diagnosis.Facts {
+	rate := r.OfQueue(q.ID)
 	return Facts(q, &rate)
 }

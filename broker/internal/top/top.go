@@ -1,15 +1,25 @@
 // Package top picks the first few of many items, in memory that depends only on the few.
 package top
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // Picker keeps copies of the first items in an order.
 type Picker[T any] struct {
 	limit   int
 	compare func(a, b *T) int
-	kept    []*T
+	kept    []pick[T]
+	offers  int
 	// cutoff, once set, comes before whatever has been dropped.
 	cutoff *T
+}
+
+// pick has its place among the offers, to break ties. A stable sort would take several times as long.
+type pick[T any] struct {
+	item  *T
+	place int
 }
 
 // New returns a picker of up to limit items. A limit of 0 keeps them all.
@@ -25,18 +35,28 @@ func (p *Picker[T]) Offer(item *T) {
 	if !p.Wants(item) {
 		return
 	}
-	p.kept = append(p.kept, new(*item))
+	p.offers++
+	p.kept = append(p.kept, pick[T]{new(*item), p.offers})
 	if len(p.kept) == 2*p.limit {
-		p.kept = p.Sorted()
-		p.cutoff = p.kept[p.limit-1]
+		p.trim()
+		p.cutoff = p.kept[p.limit-1].item
+	}
+}
+
+// trim sorts the picks, and drops those past the limit.
+func (p *Picker[T]) trim() {
+	slices.SortFunc(p.kept, func(a, b pick[T]) int { return cmp.Or(p.compare(a.item, b.item), a.place-b.place) })
+	if p.limit > 0 {
+		p.kept = p.kept[:min(p.limit, len(p.kept))]
 	}
 }
 
 // Sorted returns the first items. Equal ones stay in the order of offering.
 func (p *Picker[T]) Sorted() []*T {
-	slices.SortStableFunc(p.kept, p.compare)
-	if p.limit == 0 {
-		return p.kept
+	p.trim()
+	items := make([]*T, len(p.kept))
+	for i, kept := range p.kept {
+		items[i] = kept.item
 	}
-	return p.kept[:min(p.limit, len(p.kept))]
+	return items
 }

@@ -69,3 +69,23 @@ scenario('the worker that holds the messages is found by its name', async ({ use
   await user.submit();
   await eventually(async () => await client.depth('classic') === 9);
 });
+
+scenario('a consumer that hangs is called stuck and is named, until it is closed', async ({ user, page, broker, client }) => {
+  const hung = await broker.channel({ name: 'hung-worker' });
+  await hung.prefetch(25);
+  await hung.consume('orders', () => {});
+  await client.put('orders', numbered(40, 'order'));
+
+  await user.row(/^orders stuck 15 25 /, user.card('What is backing up'));
+  await user.menu('Topology');
+  await page.getByRole('link', { name: 'queue orders, 15 ready, stuck' }).click();
+  const state = page.getByRole('group', { name: 'State' });
+  await user.see(/^hung-worker holds 25 messages, and has settled none for /, state);
+  assert.equal(await client.depth('orders'), 15);
+
+  await user.follow('hung-worker');
+  await user.dialog('Close');
+  await eventually(async () => await client.depth('orders') === 40);
+  await user.open('queues/%2F/orders');
+  await user.see('It has no consumer', state);
+});

@@ -26,12 +26,16 @@ scenario('a stream shows its messages and readers, and a reader is set back', as
   await user.see('No named readers');
   // What a stream keeps is no backlog.
   await user.see('Messages kept');
+  await user.menu('Queues');
+  await user.row(/^events stream .* 30 kept – /);
+  await user.menu('Overview');
+  await user.see('30 of them kept in streams');
   await user.menu('Topology');
   await user.see('30 kept');
-  assert.equal(await page.locator('.node.stuck[data-name=events]').count(), 0);
+  await page.getByRole('link', { name: 'queue events, 30 kept', exact: true }).waitFor();
 });
 
-scenario('the deepest and the stuck groups are shown', async ({ user, channel, client }) => {
+scenario('the deepest and the stuck groups are shown', async ({ user, page, channel, client }) => {
   await user.menu('Queues');
   await user.dialog('Add queue', { Name: 'jobs', 'Add a setting': { choose: 'group-by' }, 'group-by': 'header:customer' });
   await client.put('jobs', ['fails', 'waits'], { headers: { customer: 'ann' } });
@@ -39,4 +43,8 @@ scenario('the deepest and the stuck groups are shown', async ({ user, channel, c
   channel.nack(await eventually(() => channel.get('jobs')));
   await user.row(/^bob ready 5 /, user.card('Deepest groups'), 0);
   await user.row(/^ann \w+ 2 1 /, user.card('Stuck groups'));
+  for (const customer of numbered(12, 'new')) await client.put('jobs', ['job'], { headers: { customer } });
+  await user.see('1–10 of 14', user.card('Deepest groups'));
+  await page.getByLabel('Search groups').first().fill('new 9');
+  await user.row(/^new 9 ready 1 /, user.card('Deepest groups'), 0);
 });

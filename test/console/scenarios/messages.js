@@ -40,7 +40,6 @@ scenario('dead letters are counted, found, and moved or deleted by choice', asyn
   await user.row(/^gone rejected 2 /, origins, 2);
   await open(page, 'stray 0');
   await user.see(/^original keygone$/, user.card('Last death'));
-  await user.dialog('Move', {}, "'gone'");
 
   await messages.getByLabel('Page').fill('300');
   await page.keyboard.press('Enter');
@@ -62,6 +61,32 @@ scenario('dead letters are counted, found, and moved or deleted by choice', asyn
   await user.figure('Ready', '500');
   assert.deepEqual(await client.bodies('orders'), sent.orders.slice(0, -1));
   assert.deepEqual(await client.bodies('failed'), [...sent.gone, ...sent.emails]);
+});
+
+scenario('moving a queue back passes over the dead letters that cannot go, and says why', async ({ user, broker, channel, client }) => {
+  await channel.assertQueue('gone', { deadLetterExchange: 'failures' });
+  const worker = await broker.channel();
+  for (const queue of ['orders', 'gone']) await client.put(queue, numbered(3, `early ${queue}`));
+  await client.put('failed', ['never died']);
+  async function kill(queue, count) {
+    const before = await client.depth('failed');
+    const { consumerTag } = await worker.consume(queue, (message) => worker.reject(message, false));
+    await eventually(async () => await client.depth('failed') === before + count);
+    await worker.cancel(consumerTag);
+  }
+  await kill('orders', 3);
+  await kill('gone', 3);
+  await client.put('orders', numbered(700, 'late'));
+  await kill('orders', 700);
+  await channel.deleteQueue('gone');
+
+  await user.open('queues/%2F/failed');
+  await user.press('Move');
+  await user.submit({}, /^Moved 703 messages of 707\. The others stay.*not dead-lettered.*No queue 'gone'/);
+  assert.deepEqual(await client.bodies('orders'), [...numbered(3, 'early orders'), ...numbered(700, 'late')]);
+  await user.see('There are now 4 ready messages');
+  await user.submit({ 'To the queue': 'strays' });
+  assert.deepEqual(await client.bodies('strays'), ['never died', ...numbered(3, 'early gone')]);
 });
 
 scenario('bodies and headers are shown without loss, and looking changes nothing', async ({ user, page, client }) => {

@@ -95,3 +95,7 @@ export function indentJSON(text) {
     return token === ',' ? token + newLine() : token === ':' ? ': ' : token.trim();
   });
 }
+
+/** toneOf and state put the broker's verdict on a queue in a colour and in a word or two. */
+export const toneOf = ({ severity }) => ['good', 'warn', 'bad'][severity];
+export const state = (verdict) => (verdict.state === 'stuck' && verdict.cause === 'no_consumer' ? 'no consumer' : verdict.state.replace('_', ' '));

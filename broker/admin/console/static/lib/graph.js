@@ -99,21 +99,21 @@ function drawLabel({ points, kind, lit, labels, litLabels, from, to, backward })
 function drawNode({ kind, name, object, lit, x, y }, vhost) {
   const title = format.exchangeName(name);
   const [left, right] = object ? describe[kind](object) : ['does not exist'];
-  const stuck = kind === 'queue' && object?.ready > 0 && object.consumers === 0 && object.type !== 'stream';
+  const trouble = object?.verdict?.severity > 0 && object.verdict;
   return svg(`a.node.${kind}`, {
-    class: [lit && 'lit', stuck && 'stuck', !object && 'missing'].filter(Boolean).join(' '),
+    class: [lit && 'lit', trouble && format.toneOf(trouble), !object && 'missing'].filter(Boolean).join(' '),
     href: object && href[kind](vhost, name),
     transform: `translate(${x},${y - box.height / 2})`,
     key: `${kind}:${name}`,
     'data-name': name,
-    'aria-label': `${kind} ${title}, ${left}${lit ? ', on the route' : ''}`,
+    'aria-label': `${kind} ${title}, ${left}${trouble ? `, ${format.state(trouble)}` : ''}${lit ? ', on the route' : ''}`,
   },
   svg('title', title, kind === 'queue' && object && `\n${format.plural(object.consumers, 'consumer')}`),
   svg('rect', { ...box, rx: kind === 'exchange' ? 18 : 8 }),
   icon(kind, { x: 12, y: 11, width: 16, height: 16 }),
   svg('text.title', { x: 34, y: 24 }, clip(title, fonts.title, box.width - 44)),
   svg('text.depth', { x: 13, y: 43 }, left),
-  svg('text', { x: box.width - 13, y: 43, 'text-anchor': 'end' }, right));
+  svg('text.state', { x: box.width - 13, y: 43, 'text-anchor': 'end' }, trouble ? format.state(trouble) : right));
 }
 
 const perSecond = (n) => (n > 0 ? `${format.compact(Math.ceil(n))}/s` : 'idle');

@@ -7,19 +7,24 @@ import { button, code, empty, exchangeLink, managedBadge, muted, named, notice, 
 const urlOf = (b) => path`bindings/${b.vhost}/e/${b.source}/${b.destination_type[0]}/${b.destination}`;
 
 /** A dialog looks up no more objects than this to say which of them an action would take with it. */
-export const maxLookups = 20;
+const maxLookups = 20;
 
-/** autoDeleted names the exchanges that have no bindings but these, and so go when they do. */
-export async function autoDeleted(vhost, bindings) {
-  const bySource = [...Map.groupBy(bindings.filter((b) => b.source !== ''), (b) => b.source)].slice(0, maxLookups);
-  const found = await Promise.all(bySource.map(async ([source, going]) => {
-    const url = path`exchanges/${vhost}/${source}`;
-    return (await find(url))?.auto_delete && (await get(`${url}/bindings/source`, { page: 1, page_size: 1 })).total_count === going.length && source;
-  }));
-  return found.filter(Boolean);
+/** followers tests each [name, what it would lose], and says how many it had no time for. */
+export async function followers(losses, wouldGo) {
+  const tested = await Promise.all([...losses].slice(0, maxLookups).map(async ([name, going]) => await wouldGo(name, going) && name));
+  return { names: tested.filter(Boolean), untested: losses.size - tested.length };
 }
 
-export const autoDeletion = (noun, names) => names.map((name) => notice('warn', [`The auto-delete ${noun} `, named(name), ' will be deleted too.']));
+/** autoDeleted names the exchanges that have no bindings but these, and so go when they do. */
+export const autoDeleted = (vhost, bindings) => followers(Map.groupBy(bindings.filter((b) => b.source !== ''), (b) => b.source), async (source, going) => {
+  const url = path`exchanges/${vhost}/${source}`;
+  return (await find(url))?.auto_delete && (await get(`${url}/bindings/source`, { page: 1, page_size: 1 })).total_count === going.length;
+});
+
+export const autoDeletion = (noun, { names, untested }) => [
+  names.map((name) => notice('warn', [`The auto-delete ${noun} `, named(name), ' will be deleted too.'])),
+  untested > 0 && notice('warn', `More than ${maxLookups} ${noun}s are affected. Any of the others that is auto-delete may be deleted too.`),
+];
 
 const condition = (b) => [b.routing_key !== '' && code(b.routing_key), ' ', b.arguments_literal && code(b.arguments_literal), !b.routing_key && !b.arguments_literal && muted('no key')];
 
@@ -34,10 +39,10 @@ export function bindingsList(view, title, url, end) {
     danger: true,
     about: {
       load: async () => autoDeleted(vhost, [await get(urlOf(b) + path`/${b.properties_key}`)]),
-      render: (followers) => [
+      render: (following) => [
         h('p', 'This removes the binding with ', condition(b), ' from the exchange ', named(b.source), ' to ', target(b.destination_type, b.destination, vhost),
           '. Messages that only it matches will no longer go there.'),
-        autoDeletion('exchange', followers),
+        autoDeletion('exchange', following),
       ],
     },
     submit: () => send('DELETE', urlOf(b) + path`/${b.properties_key}`),
@@ -67,7 +72,7 @@ export function bindingsList(view, title, url, end) {
     noun: 'bindings',
     url,
     key: (b) => [b.source, b.destination_type, b.destination, b.properties_key].join('\n'),
-    none: empty(null, 'No bindings', outgoing ? 'Messages published here reach no queue.' : 'No exchange is bound to this.'),
+    none: empty(null, 'No bindings', outgoing ? 'Nothing is bound to this exchange.' : 'No exchange routes to it.'),
     actions: button('Add binding', bind, { icon: 'add' }),
     columns: [
       outgoing

@@ -7,21 +7,12 @@ import { ask, field, input, select } from '../lib/forms.js';
 import { list, pager } from '../lib/list.js';
 import { button, card, empty, figure, muted, named, saveFile, target } from '../lib/parts.js';
 import { maxBodyBytes, messageRows } from './message.js';
-import { destinationField, inSteps } from './messages.js';
+import { destinationField, inSteps, nextStep } from './messages.js';
 
 const size = 10;
 /** Up to this many messages are read unasked, again and again. More are read once, on request. */
 const cheap = 5000;
 const maxChosen = 10_000;
-
-/** nextStep is as many messages as one call may name. */
-function nextStep(messages) {
-  let bytes = 0;
-  return messages.slice(0, 500).filter((message, i) => {
-    bytes += message.size + 1024;
-    return i === 0 || bytes < 4 << 20;
-  });
-}
 
 /** scan takes the steps of a find until it has count messages or, if thorough, to the end of the queue. */
 async function scan(request, { skip = 0, count, thorough }, signal, onprogress) {
@@ -105,7 +96,7 @@ export function messageBrowser(view, vhost, queue, isStream) {
       danger,
       body: [h('p', `This ${verb.toLowerCase()}s`, which, ' from ', target('queue', queue, vhost), danger ? '. It cannot be undone.' : '.'), body, steps.progress],
       submit: ({ to }, { closed }) => steps.run(rest.length, closed, async () => {
-        const refs = nextStep(rest).map(({ ref }) => ref);
+        const refs = nextStep(rest);
         await call(name, { vhost, queue, refs, to });
         rows.forget(refs);
         rest = rest.slice(refs.length);

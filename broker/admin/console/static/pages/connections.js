@@ -5,7 +5,7 @@ import { ask, field, input, leaveFor } from '../lib/forms.js';
 import { list } from '../lib/list.js';
 import { age, badge, button, card, code, empty, facts, figure, heading, href, link, muted, named, queueLink } from '../lib/parts.js';
 import { pagePlaceholder } from '../lib/view.js';
-import { autoDeletion, maxLookups } from './bindings.js';
+import { autoDeletion, followers } from './bindings.js';
 
 export const peerOf = (name) => name.split(' -> ')[0];
 const text = (value) => (typeof value === 'string' ? value : toJSON(value));
@@ -124,11 +124,11 @@ export function connectionPage(view, name) {
 function close(url) {
   async function load() {
     const [connection, consumers] = await Promise.all([get(url), get(`${url}/consumers`, { page: 1, page_size: 500 })]);
-    const followers = await Promise.all([...Map.groupBy(consumers.items, (c) => c.queue.name)].slice(0, maxLookups).map(async ([name, going]) => {
+    const following = await followers(Map.groupBy(consumers.items, (c) => c.queue.name), async (name, going) => {
       const queue = await find(path`queues/${connection.vhost}/${name}`, { 'without-consumers': true });
-      return queue?.auto_delete && queue.consumers === going.length && name;
-    }));
-    return { ...connection, consumers: consumers.total_count, followers: followers.filter(Boolean) };
+      return queue?.auto_delete && queue.consumers === going.length;
+    });
+    return { ...connection, consumers: consumers.total_count, followers: following };
   }
   ask({
     title: 'Close this connection?',

@@ -85,13 +85,14 @@ function bodyPane(message, chosenFormat, show, actions) {
 
 export const cause = ({ reason, queue }) => `${reason.replace('_', ' ')} in ${queue}`;
 
-function detailsPane({ exchange, arrived, user, queues, routed, death, fields = {} }) {
+function detailsPane({ exchange, routingKey, arrived, user, queues, routed, death, fields = {} }) {
   const section = (title, items) => items.some(Boolean) && h('section', { 'aria-label': title }, h('h3', title), facts(items));
   const typed = (list = []) => list.map((field) => [field.name, literal(field)]);
   const joined = (names, show) => names.map((name, i) => [i > 0 && ', ', show(name)]);
   return h('div.pane',
     section('Delivery', [
       ['exchange', exact(format.exchangeName(exchange))],
+      ['routing key', routingKey ? code(routingKey) : muted('none')],
       arrived > 0 && ['arrived', format.moment(arrived)],
       !!user && ['published by', exact(user)],
       queues?.length > 0 && ['went to', [joined(queues, exact), routed > queues.length && ` and ${format.count(routed - queues.length)} more`]],

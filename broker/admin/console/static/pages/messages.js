@@ -44,7 +44,7 @@ export const destinationField = (vhost, mayReturn) => field('To the queue',
 /** inSteps shows the progress of an action on many messages, and says how far it got if it stops. A step returns how many it did. */
 export function inSteps(past) {
   const progress = h('progress', { hidden: true, 'aria-label': 'Progress' });
-  async function run(wanted, closed, step, onstop) {
+  async function run(wanted, closed, step) {
     let count = 0;
     Object.assign(progress, { max: wanted, value: 0, hidden: false });
     try {
@@ -54,14 +54,62 @@ export function inSteps(past) {
         progress.value = count;
       }
     } catch (error) {
-      progress.hidden = true;
-      onstop?.(wanted - count, error);
       if (count === 0) throw error;
       throw new APIError(error.status, `${past} ${error.outcomeUnknown ? 'at least ' : ''}${format.count(count)} of ${format.count(wanted)}, then stopped. ${error.message}`, error.outcomeUnknown);
+    } finally {
+      progress.hidden = true;
     }
     return `${past} ${format.plural(count, 'message')}${count < wanted ? ` of ${format.count(wanted)}` : ''}.`;
   }
   return { progress, run };
+}
+
+/** nextStep is the refs of as many messages as one call may name. */
+export function nextStep(messages) {
+  let bytes = 0;
+  return messages.slice(0, 500).filter((message, i) => {
+    bytes += message.size + 1024;
+    return i === 0 || bytes < 4 << 20;
+  }).map(({ ref }) => ref);
+}
+
+/** refusal is the reason of an error that is about the messages or their destination. Any other is thrown again. */
+function refusal(error) {
+  if (![400, 404].includes(error.status)) throw error;
+  return error.message;
+}
+
+/**
+ * sendBack returns the first so many dead letters of a queue to where they died, and yields how many each step moved.
+ * It takes them from the head until one cannot go. It then names them, and passes over those of any origin that has
+ * refused one, so that each origin's stay in order. The reasons go into refusals.
+ */
+async function* sendBack(request, unseen, refusals, closed) {
+  try {
+    while (unseen > 0) {
+      const { moved } = await call('move', { ...request, count: unseen });
+      unseen -= moved;
+      yield moved;
+    }
+  } catch (error) {
+    refusal(error);
+  }
+  for (let cursor = ''; unseen > 0 && cursor !== undefined && !closed.aborted;) {
+    const found = await call('find', { ...request, cursor, count: Math.min(unseen, 500), maxBodyBytes: 1 });
+    [cursor, unseen] = [found.cursor, unseen - found.messages.length];
+    for (const [origin, rest] of Map.groupBy(found.messages, ({ death }) => death?.queue)) {
+      if (origin === undefined) refusals.set(origin, 'Those that were not dead-lettered need a destination.');
+      while (rest.length > 0 && !refusals.has(origin)) {
+        const refs = nextStep(rest);
+        rest.splice(0, refs.length);
+        try {
+          yield (await call('move', { ...request, refs })).moved;
+        } catch (error) {
+          refusals.set(origin, refusal(error));
+        }
+      }
+    }
+  }
 }
 
 /** moveMessages moves a queue’s ready messages or, with waiting, the dead letters that cannot leave it. */
@@ -78,11 +126,19 @@ export function moveMessages(vhost, name, done, waiting = false) {
         '. Each leaves it and enters the other queue in one step, so none can be lost or doubled.'),
     },
     body: [destinationField(vhost, !waiting), field('How many, from the head', limit, !waiting && 'To move only some, find and choose them in the list of messages.'), steps.progress],
-    submit({ to }, { shown, closed }) {
+    async submit({ to }, { shown, closed }) {
       const wanted = limit.value ? readNumber('How many', limit.value, { kind: 'count', min: 1, max: Number.MAX_SAFE_INTEGER }) : movable(shown);
-      const step = async (count) => (await call('move', { vhost, queue: name, to, waiting, count })).moved;
-      // Trying again must move only the rest.
-      return steps.run(wanted, closed, step, (left) => { limit.value &&= left; });
+      const [request, refusals] = [{ vhost, queue: name }, new Map()];
+      const returns = !to && sendBack(request, wanted, refusals, closed);
+      async function step(count) {
+        const moved = returns ? (await returns.next()).value ?? 0 : (await call('move', { ...request, to, waiting, count })).moved;
+        // Trying again must move only the rest.
+        limit.value &&= count - moved;
+        return moved;
+      }
+      const outcome = await steps.run(wanted, closed, step);
+      if (refusals.size > 0) throw new Error([outcome, 'The others stay in this queue.', ...[...refusals.values()].slice(0, 3)].join(' '));
+      return outcome;
     },
     done,
   });

@@ -31,7 +31,7 @@ export function policiesPage(view) {
     table ??= await get('settings');
     return loadPolicies();
   });
-  const setting = ([key, value]) => h('div', muted(`${key} `), exact(settingText(table.find((s) => s.key === key) ?? { key }, value)));
+  const setting = ([key, value]) => h('div.line', muted(`${key} `), exact(settingText(table.find((s) => s.key === key) ?? { key }, value)));
   return [
     heading('Policies', {
       about: 'Settings for the queues and exchanges whose names match. Only the match of highest priority counts, and an operator policy caps it.',

@@ -8,9 +8,9 @@ import { pagePlaceholder } from '../lib/view.js';
 import { autoDeletion, autoDeleted, bindingsList } from './bindings.js';
 import { messageBrowser, waitingBrowser } from './browser.js';
 import { consumersList } from './connections.js';
-import { groupsCard } from './groups.js';
+import { groupLists } from './groups.js';
 import { moveMessages, publish } from './messages.js';
-import { oldest, queueBadges, stateBadge, toneOf } from './queues.js';
+import { oldest, queueBadges, stateBadge } from './queues.js';
 import { settingsCard } from './settings.js';
 import { readersList, streamTiles } from './streams.js';
 
@@ -62,7 +62,7 @@ export function queuePage(view, vhost, name) {
 
   return [
     feed.show(summary, pagePlaceholder(name, 'Queues')),
-    feed.when((queue) => queue.effective_settings?.some(({ key }) => key === 'group-by'), () => groupsCard(view, url)),
+    feed.when((queue) => queue.effective_settings?.some(({ key }) => key === 'group-by'), () => groupLists(view, url)),
     feed.when((queue) => queue.stream, () => readersList(view, feed, vhost, name)),
     feed.when((queue) => queue.messages_dlx > 0, () => waitingBrowser(view, vhost, name)),
     feed.when(Boolean, ({ stream }) => [
@@ -80,7 +80,7 @@ function diagnosis({ diagnosis: found }, action) {
   const holder = ({ tag, connection, connectionName, unacked, seconds }) => h('span.line',
     connection ? link(href.connection(connection), connectionName || connection) : code(tag),
     ` holds ${format.plural(unacked, 'message')}, and has settled none for ${format.duration(1000 * seconds)}.`);
-  return h('div.notice', { key: 'diagnosis', class: toneOf(found), 'aria-label': 'State', role: 'group' }, stateBadge(found), h('p', sentence(found.summary), found.stuck?.map(holder)), action);
+  return h('div.notice', { key: 'diagnosis', class: format.toneOf(found), 'aria-label': 'State', role: 'group' }, stateBadge(found), h('p', sentence(found.summary), found.stuck?.map(holder)), action);
 }
 
 function queueTiles(queue) {

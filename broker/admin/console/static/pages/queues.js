@@ -6,18 +6,15 @@ import { list } from '../lib/list.js';
 import { age, badge, button, empty, figure, heading, href, managedBadge, muted, queueLink, rateOf } from '../lib/parts.js';
 import { argumentsEditor, settingsOf } from './settings.js';
 
-export const toneOf = ({ severity }) => ['good', 'warn', 'bad'][severity];
-
 /** stateBadge puts the broker's diagnosis of a queue in a few words. The console makes no judgement of its own. */
 export function stateBadge(diagnosis) {
   if (!diagnosis) return null;
-  const { state, cause, growth, emptyIn, summary } = diagnosis;
+  const { state, growth, emptyIn, summary } = diagnosis;
   if (state === 'empty') return muted('empty');
-  const words = cause === 'no_consumer' && state === 'stuck' ? 'no consumer'
-    : state === 'growing' ? `growing ${format.rate(growth)}`
-      : state === 'draining' && emptyIn ? `empty in ${format.duration(1000 * Math.ceil(emptyIn))}`
-        : state.replace('_', ' ');
-  return badge(words, toneOf(diagnosis), summary);
+  const words = state === 'growing' ? `growing ${format.rate(growth)}`
+    : state === 'draining' && emptyIn ? `empty in ${format.duration(1000 * Math.ceil(emptyIn))}`
+      : format.state(diagnosis);
+  return badge(words, format.toneOf(diagnosis), summary);
 }
 
 const features = {
@@ -52,8 +49,8 @@ export const queuesPage = (view) => [
       { title: 'Name', sort: 'name', cell: (q) => [queueLink(q.vhost, q.name), h('div.detail', queueBadges(q))] },
       { title: 'Virtual host', sort: 'vhost', cell: (q) => exact(q.vhost) },
       { title: 'State', sort: 'diagnosis.severity', largestFirst: true, cell: (q) => stateBadge(q.diagnosis) },
-      { title: 'Ready', sort: 'messages_ready', number: true, cell: (q) => figure(q.messages_ready) },
-      { title: 'Unacked', sort: 'messages_unacknowledged', number: true, cell: (q) => figure(q.messages_unacknowledged) },
+      { title: 'Ready', sort: 'messages_ready', number: true, cell: (q) => (q.stream ? muted(`${format.count(q.messages_ready)} kept`) : figure(q.messages_ready)) },
+      { title: 'Unacked', sort: 'messages_unacknowledged', number: true, cell: (q) => (q.stream ? muted('–') : figure(q.messages_unacknowledged)) },
       { title: 'Oldest', sort: 'oldest_message_age', number: true, cell: oldest },
       { title: 'Consumers', sort: 'consumers', number: true, cell: (q) => figure(q.consumers) },
       { title: 'In', sort: 'message_stats.publish_details.rate', number: true, cell: (q) => figure(rateOf(q, 'publish'), format.rate) },

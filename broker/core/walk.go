@@ -49,7 +49,9 @@ func (b *Broker) QueueStatuses(vhosts ...string) iter.Seq[*QueueStatus] {
 
 // QueueNames walks the names of a virtual host's queues, in order.
 func (b *Broker) QueueNames(vhost string) iter.Seq[*string] {
-	return walk(b, []string{vhost}, (*VHost).namedQueues, byName, func(n namedObject[*Queue]) (string, bool) { return n.name, n.object.role == declared && !n.object.deleted() })
+	return walk(b, []string{vhost}, (*VHost).namedQueues, byName, func(n namedObject[*Queue]) (string, bool) {
+		return n.name, n.object.role == declared && !n.object.deleted()
+	})
 }
 
 // SortedQueues is Queues in order of name.

@@ -62,7 +62,7 @@ func (ch *channel) Deliver(d *session.Deliveries) {
 
 // copiedSize is about what deliveries add to an output's bytes, which leave out large bodies.
 func copiedSize(d *session.Deliveries) int {
-	size := int(d.Cost.Bytes)
+	size := int(d.Cost.Bytes - d.Cost.Large)
 	if size >= len(d.Items)*copyLimit {
 		size = 0
 	}

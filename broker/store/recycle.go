@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/warren-mq/warren/broker/store/segment"
+	"github.com/warren-mq/warren/internal/chans"
 )
 
 // The log writes over segments that it no longer needs. Their blocks are allocated and written, so a sync has no
@@ -42,6 +43,7 @@ func (s *Store) keepSpare(id uint32) error {
 	}
 	select {
 	case s.spares <- spare:
+		chans.Signal(s.changed) // The last reader may be a backup, which ends after maintenance has gone idle.
 		return nil
 	default:
 		return s.removeFile(spare)

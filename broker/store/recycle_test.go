@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/warren-mq/warren/broker/journal"
 	"github.com/warren-mq/warren/broker/store/crashfs"
@@ -87,6 +89,29 @@ func TestSparesAreGivenUp(t *testing.T) {
 		dir, s := withSpares(t)
 		s.background.Go(s.runMaintenance)
 		poll.Until(t, "the spares to go", func() bool { return !s.hasSpares() && len(spareFiles(t, dir)) == 0 })
+	})
+}
+
+func TestASpareThatAReaderLeavesToAnIdleStoreIsGivenUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := crashfs.New()
+		s := openIdle(t, dir)
+		check(t, commit(s, setLevel(journal.Level2)))
+		passThrough(t, s, 1)
+		held := s.active.File
+		held.Acquire()
+		passThrough(t, s, 4)
+		s.background.Go(s.runMaintenance)
+		time.Sleep(2 * spareLifetime)
+
+		held.Release()
+		if len(spareFiles(t, dir)) != 1 {
+			t.Fatal("the segment has not become the only spare")
+		}
+		time.Sleep(2 * spareLifetime)
+		if left := spareFiles(t, dir); len(left) > 0 {
+			t.Errorf("%v is left", left)
+		}
 	})
 }
 

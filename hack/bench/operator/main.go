@@ -22,9 +22,10 @@ import (
 
 var (
 	small      = flag.Int("small", 1000, "number of Queues to compare with the plain client")
-	large      = flag.Int("large", 10_000, "number of Queues at which to measure scaling and memory, or 0")
+	large      = flag.Int("large", 10_000, "number of resources at which to measure scaling and memory, or 0")
 	rounds     = flag.Int("rounds", 3, "runs of the comparison, of which the median is shown")
 	kubeconfig = flag.String("serve", "", "be the operator under test, with this kubeconfig")
+	everywhere = flag.Bool("all-namespaces", false, "with -serve, serve them all")
 )
 
 func main() {
@@ -76,7 +77,10 @@ func measure(ctx context.Context) error {
 	if *large == 0 {
 		return nil
 	}
-	return withRig(ctx, func(r *rig) error { return measureScale(ctx, r, median(operated)) })
+	if err := withRig(ctx, func(r *rig) error { return measureScale(ctx, r, median(operated)) }); err != nil {
+		return err
+	}
+	return withRig(ctx, func(r *rig) error { return measureTenants(ctx, r, median(operated)) })
 }
 
 func measureLatency(ctx context.Context, r *rig) error {

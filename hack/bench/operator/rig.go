@@ -60,12 +60,12 @@ func newClient(config *rest.Config) (client.WithWatch, error) {
 }
 
 // startOperator returns when it has a Broker named main running.
-func (r *rig) startOperator(ctx context.Context) error {
+func (r *rig) startOperator(ctx context.Context, flags ...string) error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
 	}
-	r.operator.Args = []string{self, "-serve", r.cluster.Kubeconfig}
+	r.operator.Args = append([]string{self, "-serve", r.cluster.Kubeconfig}, flags...)
 	r.operator.Env = []string{"GOGC=40"} // as in config/manager/manager.yaml
 	r.operator.Log = filepath.Join(filepath.Dir(r.cluster.Kubeconfig), "operator.log")
 	if err := r.operator.Start(); err != nil {
@@ -143,7 +143,11 @@ func serve(ctx context.Context) error {
 		}
 		return new(net.Dialer).DialContext(ctx, network, net.JoinHostPort(host, port))
 	}
-	mgr, err := controllers.NewManager(config, controllers.Options{Image: "warren:bench", Namespaces: []string{namespace}, Dial: dial})
+	options := controllers.Options{Image: "warren:bench", Dial: dial}
+	if !*everywhere {
+		options.Namespaces = []string{namespace}
+	}
+	mgr, err := controllers.NewManager(config, options)
 	if err != nil {
 		return err
 	}

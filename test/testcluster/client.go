@@ -194,9 +194,6 @@ func (c *Client) ExpectForcedClose() error {
 	return nil
 }
 
-// Closed delivers the reason for the connection's end.
-func (c *Client) Closed() <-chan *amqp.Error { return c.closed }
-
 // TakeMessage waits for a message, and leaves it unacknowledged.
 func (c *Client) TakeMessage(tb testing.TB, queue string) (delivery amqp.Delivery, err error) {
 	tb.Helper()

@@ -36,7 +36,7 @@ func TestNothingAcknowledgedIsLost(t *testing.T) {
 		return
 	}
 	for _, fault := range faults {
-		for _, during := range []string{"append", "truncation", "checkpoint", "compaction", "receive", "install", "found", "recovery", ballastName, watermarkName} {
+		for _, during := range []string{"append", "truncation", "checkpoint", "compaction", "receive", "install", "found", "recovery", ballastName, syncedName} {
 			if event := string(fault) + " in " + during; seen[event] == 0 {
 				t.Errorf("no history had a %s", event)
 			}
@@ -164,7 +164,7 @@ func (s *simulation) hook(op crashfs.Op, name string) error {
 	}
 	s.countdown--
 	s.seen[string(s.fault)+" in "+during]++
-	if name == ballastName || name == watermarkName {
+	if name == ballastName || name == syncedName {
 		s.seen[string(s.fault)+" in "+name]++
 	}
 	if s.fault == ioError {

@@ -82,7 +82,7 @@ func Erase(dir disk.Dir) (err error) {
 		}
 	}
 	for _, name := range names {
-		if isStoredSegment(name) || isSpare(name) || name == watermarkName {
+		if isStoredSegment(name) || isSpare(name) || name == syncedName {
 			err = errors.Join(err, dir.Remove(name))
 		}
 	}

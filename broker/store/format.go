@@ -18,7 +18,7 @@ const (
 	checkpointName = "checkpoint"
 	checkpointTemp = "checkpoint.tmp"
 	ballastName    = "ballast"
-	watermarkName  = "synced"
+	syncedName     = "synced"
 
 	logSuffix     = ".log"     // a segment that entries were appended to
 	dataSuffix    = ".data"    // a segment made by compaction or from a snapshot

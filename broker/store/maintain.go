@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// maintenanceInterval is how long maintenance wait after a change.
+	// maintenanceInterval is how long maintenance waits after a change.
 	maintenanceInterval = 250 * time.Millisecond
 	// A checkpoint is written when that saves this many times its own size, in
 	// log to replay or in room.
@@ -71,7 +71,7 @@ func (s *Store) vouch() error {
 		err = s.seal()
 		s.appendMu.Unlock()
 	}
-	s.writeWatermark()
+	s.writeSyncedEnd()
 	return err
 }
 

@@ -35,7 +35,7 @@ func (r *recovery) replay() error {
 		id = next
 	}
 	r.log.Hard.Commit = min(r.log.Hard.Commit, r.log.last())
-	return r.checkWatermark()
+	return r.checkSyncedEnd()
 }
 
 // maxSkippedEntries is far more than lie between two checkpoints.

@@ -119,7 +119,7 @@ func (r *Restoration) erase() error {
 	dir := r.store.dir
 	names, err := dir.List()
 	for _, name := range names {
-		if isStoredSegment(name) || slices.Contains([]string{checkpointName, checkpointTemp, watermarkName, ballastName}, name) {
+		if isStoredSegment(name) || slices.Contains([]string{checkpointName, checkpointTemp, syncedName, ballastName}, name) {
 			err = errors.Join(err, dir.Remove(name))
 		}
 	}

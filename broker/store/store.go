@@ -117,7 +117,7 @@ type Store struct {
 	level          atomic.Uint32 // as in appliedState
 
 	maintenanceMu sync.Mutex
-	lastWatermark watermark
+	lastSyncedEnd syncedEnd
 
 	appendMu sync.Mutex
 	active   activeSegment
@@ -214,7 +214,7 @@ func (s *Store) Close() (err error) {
 		defer s.exclusively()()
 		if s.Err() == nil && s.seal() == nil {
 			_ = s.fail(s.active.Sync())
-			s.writeWatermark()
+			s.writeSyncedEnd()
 		}
 		err = errors.Join(s.Err(), s.release())
 	})

@@ -6,6 +6,7 @@ import (
 	"flag"
 	"net/http"
 	"os"
+	"runtime"
 	"strconv"
 	"testing"
 	"time"
@@ -43,7 +44,7 @@ func BenchmarkBacklog(b *testing.B) {
 		check(b, withChannel(p.from, func(channel *amqp.Channel) error {
 			check(b, channel.Qos(2000, 0, false))
 			deliveries, err := channel.Consume("jobs", "", false, false, false, false, nil)
-			began := time.Now()
+			began := moment(b)
 			for i := 1; i <= b.N && err == nil; i++ {
 				if d := <-deliveries; i%500 == 0 || i == b.N {
 					err = d.Ack(true)
@@ -93,9 +94,9 @@ func timeArrival(b *testing.B, uri string, moverPID int) {
 		first, _ = depth(uri, "jobs") // The queue may not be there yet.
 		return first > 0
 	})
-	began := time.Now()
+	began := moment(b)
 	check(b, withChannel(uri, func(channel *amqp.Channel) error {
-		for ; time.Since(began) < time.Hour; time.Sleep(50 * time.Millisecond) {
+		for ; time.Since(began.time) < time.Hour; time.Sleep(50 * time.Millisecond) {
 			reportMemory(b, "mover", moverPID)
 			if queue, err := channel.QueueDeclarePassive("jobs", false, false, false, false, nil); err != nil || queue.Messages >= b.N {
 				reportRate(b, queue.Messages-first, began)
@@ -106,8 +107,26 @@ func timeArrival(b *testing.B, uri string, moverPID int) {
 	}))
 }
 
-func reportRate(b *testing.B, messages int, began time.Time) {
-	rate := float64(messages) / time.Since(began).Seconds()
+// An instant has the seconds for which the machine's processors had been idle by then.
+type instant struct {
+	time time.Time
+	idle float64
+}
+
+func moment(b *testing.B) instant {
+	system, err := procfs.NewDefaultFS()
+	check(b, err)
+	stat, err := system.Stat()
+	check(b, err)
+	return instant{time.Now(), stat.CPUTotal.Idle + stat.CPUTotal.Iowait}
+}
+
+// reportRate also says how busy the machine was, since the brokers and the mover share its processors.
+func reportRate(b *testing.B, messages int, began instant) {
+	ended := moment(b)
+	seconds := ended.time.Sub(began.time).Seconds()
+	rate := float64(messages) / seconds
+	b.ReportMetric(100-100*(ended.idle-began.idle)/seconds/float64(runtime.NumCPU()), "%-cpu")
 	b.ReportMetric(rate, "msg/s")
 	b.ReportMetric(rate*float64(*bodySize)/1e6, "MB/s")
 }

@@ -86,6 +86,12 @@ scenario('a node that hangs or goes away is shown, and every page recovers', asy
   await page.unroute('**/api/**');
   await user.figure('Ready', '0');
 
+  await page.route('**/lib/list.js', (route) => route.abort());
+  await page.reload();
+  await user.see('The console could not be loaded');
+  await page.unroute('**/lib/list.js');
+  await user.figure('Ready', '0');
+
   broker.signal('SIGSTOP');
   await user.press('Log out');
   await page.getByLabel('Password').waitFor();

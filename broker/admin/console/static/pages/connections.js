@@ -47,7 +47,7 @@ const channels = {
   noun: 'channels',
   key: (c) => c.name,
   columns: [
-    { title: 'Channel', cell: (c) => [`${c.number} `, h('span.badges', c.confirm && badge('confirms'), c.transactional && badge('transactions'))] },
+    { title: 'Channel', cell: (c) => h('span', `${c.number} `, h('span.badges', c.confirm && badge('confirms'), c.transactional && badge('transactions'))) },
     { title: 'Consumers', sort: 'consumer_count', number: true, cell: (c) => figure(c.consumer_count) },
     prefetch,
     unacked,

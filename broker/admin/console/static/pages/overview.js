@@ -35,7 +35,7 @@ function notices({ alarms, blocked, counts, group, since }) {
 }
 
 const totals = ({ counts, kept, rates, objects }) => tiles(
-  ['Ready', format.count(counts.ready), [kept > 0 && `${format.count(kept)} of them kept in streams · `, `${format.count(counts.unacked)} unacked · ${format.count(counts.delayed)} delayed`]],
+  ['Ready', format.count(counts.ready), [kept > 0 && h('span.line', `${format.count(kept)} of them kept in streams`), `${format.count(counts.unacked)} unacked · ${format.count(counts.delayed)} delayed`]],
   ['Published', format.rate(rates.published), `${format.rate(rates.unroutable)} unroutable`],
   ['Delivered', format.rate(rates.delivered), `${format.rate(rates.acked)} acked · ${format.plural(counts.consumers, 'consumer')}`],
   ['Queues', format.count(objects.queues), format.plural(objects.exchanges, 'exchange')],

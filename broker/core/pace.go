@@ -125,14 +125,15 @@ func (b *Batch) cpuDebt() time.Duration {
 	// Committing is about half of what a message costs, so floods get a third of the CPU.
 	const share = 6
 	s, all := b.session, &b.broker.pacing
-	if s == nil || !all.publishing.note(s, b.appliedAt) || len(b.placements) > 0 {
+	if s == nil || !all.publishing.note(s, b.appliedAt) || len(b.placements) > 0 || b.took == 0 {
 		return 0
 	}
 	all.cpuMu.Lock()
 	defer all.cpuMu.Unlock()
 	owed := min(max(time.Until(all.paidAt), 0)+b.took*share/time.Duration(runtime.GOMAXPROCS(0)), maxDebt)
 	all.paidAt = time.Now().Add(owed)
-	return owed.Truncate(time.Millisecond) // No timer is finer.
+	// One large message is quick to commit, and must not pay for the floods of others. No timer is finer than a millisecond.
+	return min(owed, 128*b.took).Truncate(time.Millisecond)
 }
 
 // paceRequeues holds back a consumer that sends many messages back, each of which is logged, read and delivered again.

@@ -85,6 +85,7 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	n.ctx, n.cancel = context.WithCancel(context.Background())
 	n.stop = sync.OnceValue(n.shutDown)
 	n.member = session.NewMember(cmp.Or(config.MemoryLimit, core.DefaultMemoryLimit))
+	n.member.Leeway = config.Leeway
 	n.amqp = amqp.NewServer(n.member, amqp.Config{
 		Logger: n.logger, Version: config.Version, ClusterName: n.clusterName, MaxMessageSize: config.MaxMessageSize, Node: n.name(),
 		Spool: amqp.SpoolConfig{Dir: filepath.Join(config.DataDir, "spool"), Room: n.spareDisk},

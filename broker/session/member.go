@@ -18,6 +18,8 @@ type Member struct {
 
 	// Inspect answers a leader's question about the member's clients. It is set before the first Run.
 	Inspect func(question []byte) []byte
+	// Leeway is added to the time that a session has to leave a broker that has closed.
+	Leeway time.Duration
 
 	mu       sync.Mutex
 	sessions map[*Session]struct{}
@@ -163,7 +165,7 @@ func (m *Member) detach(how ending) {
 		}
 	}
 	// The wait is counted in steps, so that a stall of the whole process is not taken for such a disk.
-	for waited := time.Duration(0); len(busy) > 0 && waited < stuckAfter; waited += time.Millisecond {
+	for waited := time.Duration(0); len(busy) > 0 && waited < stuckAfter+m.Leeway; waited += time.Millisecond {
 		time.Sleep(time.Millisecond)
 		busy = slices.DeleteFunc(busy, (*Session).isIdle)
 	}

@@ -126,8 +126,9 @@ func quotaSurvives(t *testing.T, connect func() *testcluster.Client, _ bool) fun
 	blocked := publisher.Conn.NotifyBlocked(make(chan amqp.Blocking, 1<<10))
 	go func() {
 		for n := range count {
-			// A failure shows as a message that does not come.
-			_ = publisher.Publish("", "q", false, false, amqp.Publishing{DeliveryMode: amqp.Persistent, MessageId: fmt.Sprint(n), Body: make([]byte, 1<<10)})
+			if publisher.Publish("", "q", false, false, amqp.Publishing{DeliveryMode: amqp.Persistent, MessageId: fmt.Sprint(n), Body: make([]byte, 1<<10)}) != nil {
+				consumer.Drop() // Otherwise it would wait for messages that cannot come.
+			}
 		}
 	}()
 	next(t, blocked)

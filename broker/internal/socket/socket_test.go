@@ -39,7 +39,7 @@ func TestPartsOfAnySizeArriveInOrder(t *testing.T) {
 	var parts [][]byte
 	for i := range 2000 {
 		parts = append(parts, make([]byte, []int{0, 1, 700, 9000}[random.Uint64()%4]+i/1999*(3<<20)))
-		random.Read(parts[i])
+		_, _ = random.Read(parts[i])
 	}
 	want := slices.Concat(parts...)
 	go func() {

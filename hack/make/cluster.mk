@@ -1,4 +1,3 @@
-SUITES += test-through-follower
 LONE_SUITES += test-frozen-disk
 
 .PHONY: test-through-follower

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -43,6 +44,9 @@ func (ch *channel) offers(queue string, bodies ...string) map[string]amqp.Delive
 		d, found, err := ch.Get(queue, false)
 		check(ch.t, err)
 		if !found {
+			if *handovers { // Whose turn it is among the groups starts afresh with each leader.
+				got, bodies = slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(bodies))
+			}
 			equal(ch.t, "what "+queue+" offers", got, bodies)
 			return held
 		}

@@ -33,7 +33,7 @@ func (s *Store) runMaintenance() {
 		}
 		select {
 		case <-idle:
-			s.dropSpares()
+			_ = s.failUnlessFull(s.dropSpares()) // A failure ends the loop below.
 		case <-s.changed:
 			select {
 			case <-time.After(maintenanceInterval):
@@ -105,9 +105,8 @@ func (s *Store) maintainOnce() (worked bool, err error) {
 		return false, err
 	}
 	if (v.short || starved) && s.hasSpares() {
-		s.dropSpares()
 		s.starved.CompareAndSwap(false, starved)
-		return true, nil
+		return true, s.dropSpares()
 	}
 	var victims []candidate
 	if !reclaiming { // Until then, it is not known what is live.

@@ -38,8 +38,13 @@ func (s *Store) retire(ids []uint32, short bool) (err error) {
 // keepSpare renames a closed segment, so that nothing takes it for part of the log. A start removes all spares.
 func (s *Store) keepSpare(id uint32) error {
 	name, spare := segmentName(id, logSuffix), segmentName(id, spareSuffix)
-	if len(s.spares) == maxSpares || s.released.Load() || s.dir.Rename(name, spare) != nil {
+	if len(s.spares) == maxSpares || s.released.Load() {
 		return s.removeFile(name)
+	}
+	if err := s.dir.Rename(name, spare); isFull(err) || errors.Is(err, fs.ErrNotExist) {
+		return s.removeFile(name)
+	} else if err != nil {
+		return s.fail(err)
 	}
 	select {
 	case s.spares <- spare:
@@ -76,16 +81,16 @@ func (s *Store) hasSpares() bool {
 }
 
 // dropSpares deletes the spares, and the prepared segment if it was one.
-func (s *Store) dropSpares() {
+func (s *Store) dropSpares() (err error) {
 	if next := s.prepared.Load(); next != nil && next.Recycled {
-		s.dropPreparedSegment()
+		err = s.dropPreparedSegment()
 	}
 	for {
 		select {
 		case spare := <-s.spares:
-			_ = s.removeFile(spare) // If it stays, the next start removes it.
+			err = errors.Join(err, s.removeFile(spare))
 		default:
-			return
+			return err
 		}
 	}
 }

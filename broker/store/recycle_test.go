@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -143,5 +144,26 @@ func TestAPowerCutAtAnyStepOfRecyclingLosesNothing(t *testing.T) {
 		if got := recovered.Applied(); got != c.applied && got != c.applied+1 {
 			t.Fatalf("%d entries came back, after %d were stored", got, c.applied)
 		}
+	}
+}
+
+func TestADiskErrorWhileASpareIsKeptEndsTheStore(t *testing.T) {
+	dir := crashfs.New()
+	s := openIdle(t, dir)
+	check(t, commit(s, setLevel(journal.Level2)))
+	passThrough(t, s, 4)
+	dir.SetHook(func(op crashfs.Op, name string) error {
+		if op == crashfs.Rename && strings.HasSuffix(name, logSuffix) {
+			return syscall.EIO
+		}
+		return nil
+	})
+	for end := s.active.id + 4; s.active.id < end && s.Err() == nil; {
+		first := s.Applied() * 10
+		check(t, commit(s, append(put(1, first, first+9), settle(1, first, first+9)...)))
+		_ = s.maintain()
+	}
+	if s.Err() == nil {
+		t.Fatal("the error went unnoticed")
 	}
 }

@@ -77,8 +77,9 @@ func (s *Store) nextSegment() (activeSegment, error) {
 	return s.newActiveSegment()
 }
 
-func (s *Store) dropPreparedSegment() {
+func (s *Store) dropPreparedSegment() error {
 	if next := s.prepared.Swap(nil); next != nil {
-		_ = s.destroy(next.File) // If it stays, the next start removes it.
+		return s.destroy(next.File)
 	}
+	return nil
 }

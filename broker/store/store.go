@@ -222,8 +222,7 @@ func (s *Store) Close() (err error) {
 }
 
 func (s *Store) release() error {
-	s.dropSpares()
-	s.dropPreparedSegment()
+	_ = errors.Join(s.dropSpares(), s.dropPreparedSegment()) // If they stay, the next start removes them.
 	s.releaseAll()
 	return s.lock.Close()
 }

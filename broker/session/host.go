@@ -216,20 +216,24 @@ func (h *Host) releaseEvents() {
 		sessions, h.waiting = h.waiting, sessions[:0]
 		h.waitingMu.Unlock()
 		// Publishers wait for their confirms, which are small, so those leave before any delivery is copied.
-		for _, confirms := range [...]bool{true, false} {
-			for _, s := range sessions {
-				if confirms && s.releaseAnswers() || !confirms && s.release(lazily) {
-					served = append(served, s)
-				}
-			}
-			for _, s := range served {
-				s.events.send(len(served) <= fewSessions)
-			}
-			clear(served)
-			served = served[:0]
-		}
+		served = releaseAndSend(sessions, served, (*hosted).releaseAnswers)
+		served = releaseAndSend(sessions, served, func(s *hosted) bool { return s.release(lazily) })
 		clear(sessions)
 	}
+}
+
+// releaseAndSend releases events of each session, and then sends those of the sessions that had any. It returns served, empty, for reuse.
+func releaseAndSend(sessions, served []*hosted, release func(*hosted) bool) []*hosted {
+	for _, s := range sessions {
+		if release(s) {
+			served = append(served, s)
+		}
+	}
+	for _, s := range served {
+		s.events.send(len(served) <= fewSessions)
+	}
+	clear(served)
+	return served[:0]
 }
 
 // Churn counts the connections and channels of one leadership. Those that it inherited count as opened.

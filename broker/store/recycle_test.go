@@ -14,12 +14,25 @@ import (
 	"github.com/warren-mq/warren/test/poll"
 )
 
+func openAtLevel2(t *testing.T, dir *crashfs.FS) *Store {
+	t.Helper()
+	s := openIdle(t, dir)
+	check(t, commit(s, setLevel(journal.Level2)))
+	return s
+}
+
+// putAndSettle commits one entry that leaves lane 1 empty.
+func putAndSettle(t *testing.T, s *Store) {
+	t.Helper()
+	first := s.Applied() * 10
+	check(t, commit(s, append(put(1, first, first+9), settle(1, first, first+9)...)))
+}
+
 // passThrough puts messages in lane 1 and settles them, until the log has moved on by some segments.
 func passThrough(t *testing.T, s *Store, segments uint32) {
 	t.Helper()
 	for end := s.active.id + segments; s.active.id < end; {
-		first := s.Applied() * 10
-		check(t, commit(s, append(put(1, first, first+9), settle(1, first, first+9)...)))
+		putAndSettle(t, s)
 		check(t, s.maintain())
 	}
 }
@@ -33,8 +46,7 @@ func spareFiles(t *testing.T, dir *crashfs.FS) []string {
 
 func TestABusyLogMakesNoNewFilesAndRecoversOverOldFrames(t *testing.T) {
 	dir := crashfs.New()
-	s := openIdle(t, dir)
-	check(t, commit(s, setLevel(journal.Level2)))
+	s := openAtLevel2(t, dir)
 	passThrough(t, s, 6)
 	dir.SetHook(func(op crashfs.Op, name string) error {
 		if op == crashfs.Create && strings.HasSuffix(name, logSuffix) {
@@ -70,8 +82,7 @@ func TestTheFirstFormatIsNeverRecycled(t *testing.T) {
 func TestSparesAreGivenUp(t *testing.T) {
 	withSpares := func(t *testing.T) (*crashfs.FS, *Store) {
 		dir := crashfs.New()
-		s := openIdle(t, dir)
-		check(t, commit(s, setLevel(journal.Level2)))
+		s := openAtLevel2(t, dir)
 		for len(s.spares) == 0 {
 			passThrough(t, s, 1)
 		}
@@ -96,8 +107,7 @@ func TestSparesAreGivenUp(t *testing.T) {
 func TestASpareThatAReaderLeavesToAnIdleStoreIsGivenUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		dir := crashfs.New()
-		s := openIdle(t, dir)
-		check(t, commit(s, setLevel(journal.Level2)))
+		s := openAtLevel2(t, dir)
 		passThrough(t, s, 1)
 		held := s.active.File
 		held.Acquire()
@@ -118,8 +128,7 @@ func TestASpareThatAReaderLeavesToAnIdleStoreIsGivenUp(t *testing.T) {
 
 func TestAPowerCutAtAnyStepOfRecyclingLosesNothing(t *testing.T) {
 	dir, random := crashfs.New(), rand.New(rand.NewPCG(2, 1))
-	s := openIdle(t, dir)
-	check(t, commit(s, setLevel(journal.Level2)))
+	s := openAtLevel2(t, dir)
 	passThrough(t, s, 4)
 	type cut struct {
 		dir     *crashfs.FS
@@ -132,8 +141,7 @@ func TestAPowerCutAtAnyStepOfRecyclingLosesNothing(t *testing.T) {
 		return nil
 	})
 	for end := s.active.id + 3; s.active.id < end; {
-		first := applied * 10
-		check(t, commit(s, append(put(1, first, first+9), settle(1, first, first+9)...)))
+		putAndSettle(t, s)
 		applied = s.Applied()
 		check(t, s.maintain())
 	}
@@ -149,8 +157,7 @@ func TestAPowerCutAtAnyStepOfRecyclingLosesNothing(t *testing.T) {
 
 func TestADiskErrorWhileASpareIsKeptEndsTheStore(t *testing.T) {
 	dir := crashfs.New()
-	s := openIdle(t, dir)
-	check(t, commit(s, setLevel(journal.Level2)))
+	s := openAtLevel2(t, dir)
 	passThrough(t, s, 4)
 	dir.SetHook(func(op crashfs.Op, name string) error {
 		if op == crashfs.Rename && strings.HasSuffix(name, logSuffix) {
@@ -159,8 +166,7 @@ func TestADiskErrorWhileASpareIsKeptEndsTheStore(t *testing.T) {
 		return nil
 	})
 	for end := s.active.id + 4; s.active.id < end && s.Err() == nil; {
-		first := s.Applied() * 10
-		check(t, commit(s, append(put(1, first, first+9), settle(1, first, first+9)...)))
+		putAndSettle(t, s)
 		_ = s.maintain()
 	}
 	if s.Err() == nil {

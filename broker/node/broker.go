@@ -83,8 +83,11 @@ func (n *Node) brokerConfig(log journal.Log) core.Config {
 // lead sees one leadership through. If the broker cannot be opened, the node fails.
 func (n *Node) lead(leadership *replica.Leadership, config core.Config) {
 	defer leadership.Release()
-	if n.ctx.Err() == nil {
-		err := n.runBroker(leadership, config)
+	// Opening takes over the last leader's transient messages. So either a handover waits for it, or it does not begin.
+	started := make(chan *core.Broker, 1)
+	if n.ctx.Err() == nil && leadership.BeforeHandover(copyOnceStarted(started)) {
+		err := n.runBroker(leadership, config, started)
+		close(started)
 		if err == nil || chans.Closed(leadership.Done()) {
 			return
 		}
@@ -95,8 +98,20 @@ func (n *Node) lead(leadership *replica.Leadership, config core.Config) {
 	<-leadership.Draining()
 }
 
+func copyOnceStarted(started <-chan *core.Broker) func(context.Context) {
+	return func(ctx context.Context) {
+		select {
+		case broker, ok := <-started:
+			if ok {
+				broker.CopyAhead(ctx)
+			}
+		case <-ctx.Done():
+		}
+	}
+}
+
 // runBroker serves until the leadership drains, and then closes the broker.
-func (n *Node) runBroker(leadership *replica.Leadership, config core.Config) error {
+func (n *Node) runBroker(leadership *replica.Leadership, config core.Config, started chan<- *core.Broker) error {
 	c, began := n.config, time.Now()
 	scratch, err := n.replica.OpenScratch(filepath.Join(c.DataDir, "scratch"))
 	if err != nil {
@@ -107,7 +122,6 @@ func (n *Node) runBroker(leadership *replica.Leadership, config core.Config) err
 	if err != nil {
 		return errors.Join(err, n.replica.CloseScratch())
 	}
-	leadership.BeforeHandover(broker.CopyAhead)
 	view, _ := n.replica.View()
 	r := &localBroker{manager: manage.New(broker, n.replica), overdue: overdueAfter(leadership)}
 	controlCalls := calls.New(r.manager)
@@ -121,6 +135,7 @@ func (n *Node) runBroker(leadership *replica.Leadership, config core.Config) err
 	n.setSessionHost(host)
 	if host.Start(leadership.Done()) {
 		n.setLocalBroker(r)
+		started <- broker
 		n.logger.Info("serving as the leader", "term", view.Term, "openedIn", time.Since(began).Round(time.Millisecond), "prepared", config.Prepared.Used())
 	}
 

@@ -1,8 +1,10 @@
 package node_test
 
 import (
+	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 	"golang.org/x/sys/unix"
@@ -72,4 +74,25 @@ func TestClientsCannotTakeTheFilesThatTheStoreNeeds(t *testing.T) {
 	for range 5 { // more than a segment
 		publishConfirmed(t, channel, "orders", strings.Repeat("x", 8<<20))
 	}
+}
+
+func TestAStopWhileTheBrokerOpensKeepsTransientMessages(t *testing.T) {
+	broker := testbroker.Start(t)
+	channel := broker.Channel(t)
+	// These make the opening last.
+	for i := range 10_000 {
+		_, err := channel.QueueDeclare(strconv.Itoa(i), true, false, false, true, nil)
+		must(t, err)
+	}
+	must(t, channel.Publish("", "0", false, false, amqp.Publishing{Body: []byte("kept")}))
+	publishConfirmed(t, channel, "orders", "all before has been read")
+	broker.Restart(t)
+	began := time.Now()
+	broker.Dial(t)
+	opening := time.Since(began)
+	for tenths := range time.Duration(10) {
+		broker.Restart(t)
+		time.Sleep(opening * tenths / 10) // The stops are spread over the opening.
+	}
+	expectMessage(t, broker.Channel(t), "0", "kept")
 }

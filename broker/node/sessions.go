@@ -147,7 +147,24 @@ func (n *Node) serveSessions(conn *peer.Conn, hello peer.Hello) {
 		return
 	}
 	defer context.AfterFunc(alive, conn.Abort)()
+	n.linked.RLock()
+	defer n.linked.RUnlock()
 	host.Serve(conn, hello.From)
+}
+
+// awaitLinks gives the other members time to take this leader's last frames. A member
+// that misses them must doubt what has become of its clients' requests, as after a crash.
+func (n *Node) awaitLinks() {
+	ended := make(chan struct{})
+	go func() {
+		n.linked.Lock()
+		defer n.linked.Unlock()
+		close(ended)
+	}()
+	select {
+	case <-ended:
+	case <-time.After(n.linger()):
+	}
 }
 
 func (n *Node) setSessionHost(host *session.Host) {

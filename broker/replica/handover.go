@@ -67,11 +67,15 @@ func (m *member) beginHandover(to uint64) {
 
 // BeforeHandover sets a function that a planned handover or stop runs first, and waits for.
 // Its context ends after CopyTimeout, or sooner if the disk hangs or the leadership ends.
-func (l *Leadership) BeforeHandover(copyAhead func(context.Context)) { l.copyAhead.Store(&copyAhead) }
+// The result is false if a handover has already begun without it.
+func (l *Leadership) BeforeHandover(copyAhead func(context.Context)) (inTime bool) {
+	return l.copyAhead.CompareAndSwap(nil, &copyAhead)
+}
 
 func (m *member) startCopying(h *handover) {
 	leadership := m.leadership.Load()
-	if leadership == nil || leadership.copyAhead.Load() == nil || m.stalled() {
+	// If no function has been set, an empty one makes it too late to set any.
+	if leadership == nil || leadership.BeforeHandover(func(context.Context) {}) || m.stalled() {
 		return
 	}
 	ctx, cancel := context.WithTimeout(m.ctx, CopyTimeout)

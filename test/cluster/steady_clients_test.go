@@ -15,7 +15,7 @@ func TestFaultsUnderStockClientsWithNoRecovery(t *testing.T) {
 func TestCheckerCatchesABrokerThat(t *testing.T) {
 	for name, broken := range map[string]brokenBroker{
 		"leaves transient messages behind": {
-			change{"broker/node/broker.go", "leadership.BeforeHandover(broker.CopyAhead)", ""},
+			change{"broker/node/broker.go", "broker.CopyAhead(ctx)", "_ = broker"},
 			"hand over", []string{"lost", "skipped"},
 		},
 		"ends sessions with their leader": {

@@ -122,7 +122,7 @@ func (c *copier) empty(id uint32, tolerate func(error) error) error {
 				continue
 			}
 			at := index.At(id, offset+int64(d.ValueOffset()))
-			live, err := survivors.holders(d.Placements, at)
+			live, err := survivors.holders(d.Placements, at, len(d.Value))
 			if err != nil {
 				return false, indexError(err)
 			}

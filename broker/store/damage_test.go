@@ -280,6 +280,7 @@ func FuzzFolder(f *testing.F) {
 	for i := range 4 * len(names) {
 		f.Add(uint8(i), uint8(i/2), uint16(i*7), []byte{0xff, byte(i)}, i%3 > 0)
 	}
+	f.Add(uint8(13), uint8(2), uint16(81), []byte{0x80}, true) // A record is no longer what the checkpoint says.
 	f.Fuzz(func(t *testing.T, file, frame uint8, at uint16, patch []byte, mend bool) {
 		dir, name := sample.Copy(), names[int(file)%len(names)]
 		data := contents(t, dir, name)

@@ -29,8 +29,8 @@ type lookahead struct {
 	limit    int
 }
 
-// holders keeps the placements whose message is live, and is the one stored at a position.
-func (f *survivorFinder) holders(placements []journal.Placement, at index.Position) ([]journal.Placement, error) {
+// holders keeps the placements whose message is live, and is the one of that size stored at a position.
+func (f *survivorFinder) holders(placements []journal.Placement, at index.Position, size int) ([]journal.Placement, error) {
 	live := placements[:0]
 	for _, p := range placements {
 		l, err := f.lookAhead(p)
@@ -41,7 +41,7 @@ func (f *survivorFinder) holders(placements []journal.Placement, at index.Positi
 			l.entries = l.entries[1:]
 		}
 		l.from = p.Seq
-		if len(l.entries) > 0 && l.entries[0].Seq == p.Seq && l.entries[0].At == at {
+		if len(l.entries) > 0 && l.entries[0].Seq == p.Seq && l.entries[0].At == at && int(l.entries[0].Size) == size {
 			live = append(live, p)
 		}
 	}

@@ -25,7 +25,7 @@ func (c *connection) authenticate(mechanism, response string) error {
 	} else {
 		login.Name, login.Password, refusal = credentials(mechanism, response)
 	}
-	c.user, c.logger = login.Name, c.logger.With("user", fmt.Sprintf("%.255s", login.Name))
+	c.user = login.Name
 	if refusal == nil {
 		c.session = c.server.member.NewSession(c)
 		result, err := c.ask(func(done func(session.Result)) { c.session.LogIn(login, done) })

@@ -261,7 +261,7 @@ func (ch *channel) release(reason *wire.ChannelClose, reply wire.Method) {
 			return // the connection is closing
 		}
 		if reason != nil {
-			ch.c.logger.Info("closing a channel", "channel", ch.id, "code", int(reason.Code), "reason", reason.Text)
+			ch.c.logger().Info("closing a channel", "channel", ch.id, "code", int(reason.Code), "reason", reason.Text)
 			ch.c.out.send(ch.id, reason)
 		}
 		if reply != nil {

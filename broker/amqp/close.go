@@ -5,7 +5,6 @@ import (
 
 	"github.com/warren-mq/warren/broker/session"
 	"github.com/warren-mq/warren/broker/wire"
-	"github.com/warren-mq/warren/internal/chans"
 )
 
 // closeTimeout is how long the leader has to answer a session's last requests before the
@@ -30,7 +29,7 @@ func (c *connection) closeOnRequest() {
 	if c.phase != serving {
 		return
 	}
-	c.logger.Debug("connection closed by the client")
+	c.debug("connection closed by the client")
 	// The client hangs up first. Some take an end of input for a failure, even just after close-ok.
 	c.phase = closing
 	c.release(c.cause(), func(session.Result) {
@@ -71,7 +70,7 @@ func (c *connection) closeWith(reason *wire.ConnectionClose, cause session.Cause
 	if c.phase != serving {
 		return
 	}
-	c.logger.Warn("closing the connection", "code", int(reason.Code), "reason", reason.Text)
+	c.logger().Warn("closing the connection", "code", int(reason.Code), "reason", reason.Text)
 	c.phase = closing
 	overdue := time.AfterFunc(closeTimeout, func() { c.sendClose(reason) })
 	c.release(cause, func(session.Result) {
@@ -89,7 +88,7 @@ func (c *connection) closeWith(reason *wire.ConnectionClose, cause session.Cause
 func (c *connection) sendClose(reason *wire.ConnectionClose) {
 	if c.out.seal(reason, false) {
 		_ = c.conn.SetDeadline(time.Now().Add(closeTimeout))
-		chans.Signal(c.out.wake)
+		c.writer.wake()
 	}
 }
 

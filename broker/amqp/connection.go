@@ -1,7 +1,9 @@
 package amqp
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"net"
@@ -33,13 +35,12 @@ type connection struct {
 	out    outbox
 	writer writer
 	// interrupted is closed when the connection must end, to wake a reader that is waiting.
-	interrupted chan struct{}
-	interrupt   func()
+	interrupted   chan struct{}
+	interruptOnce sync.Once
 	// opened is closed when the handshake has ended, however it did.
 	opened chan struct{}
 
 	// These are set by the handshake.
-	logger      *slog.Logger
 	session     *session.Session
 	account     *budget.Account
 	client      clientInfo
@@ -74,14 +75,33 @@ type connection struct {
 
 func newConnection(s *Server, conn net.Conn, peer Peer) *connection {
 	c := &connection{
-		server: s, conn: socket.Wrap(conn), peer: peer, logger: s.config.Logger.With("client", peer.Addr),
-		out:         outbox{wake: make(chan struct{}, 1), drained: make(chan struct{}, 1)},
+		server: s, conn: socket.Wrap(conn), peer: peer,
+		out:         outbox{drained: make(chan struct{}, 1)},
 		interrupted: make(chan struct{}), opened: make(chan struct{}), channels: map[uint16]*channel{},
 	}
 	c.in.init(c)
 	c.writer.init(c)
-	c.interrupt = sync.OnceFunc(func() { close(c.interrupted) })
 	return c
+}
+
+func (c *connection) interrupt() { c.interruptOnce.Do(func() { close(c.interrupted) }) }
+
+// logger names the client. It is made each time, since most connections never log anything.
+func (c *connection) logger() *slog.Logger {
+	logger := c.server.config.Logger.With("client", c.peer.Addr)
+	if c.user != "" {
+		logger = logger.With("user", fmt.Sprintf("%.255s", c.user))
+	}
+	if c.vhost != "" {
+		logger = logger.With("vhost", c.vhost)
+	}
+	return logger
+}
+
+func (c *connection) debug(message string) {
+	if c.server.config.Logger.Enabled(context.Background(), slog.LevelDebug) {
+		c.logger().Debug(message)
+	}
 }
 
 func (c *connection) run() {
@@ -92,12 +112,7 @@ func (c *connection) run() {
 		return
 	}
 	defer c.account.Charge(budget.Connections, -connectionMemory)
-	written := make(chan struct{})
-	go func() {
-		defer close(written)
-		c.writer.run()
-		c.drop()
-	}()
+	c.writer.enable()
 	stopHeartbeats := c.startHeartbeats()
 	defer stopHeartbeats()
 
@@ -115,10 +130,10 @@ func (c *connection) run() {
 	// A client that has only stopped sending may still want its last confirms, and the reason.
 	select {
 	case <-c.session.Ended():
-	case <-written:
+	case <-c.writer.ended:
 	}
-	c.out.ask(&c.out.finishing)
-	<-written
+	c.writer.ask(&c.out.finishing)
+	<-c.writer.ended
 	c.writer.discard()
 	// More deliveries may have come by the time that the session ends.
 	<-c.session.Ended()
@@ -136,7 +151,7 @@ func (c *connection) endSession() {
 
 // lose releases a connection that ended with no connection.close.
 func (c *connection) lose(reason string) {
-	c.logger.Info("connection lost", "reason", reason)
+	c.logger().Info("connection lost", "reason", reason)
 	cause := c.cause()
 	if c.peer.Interrupted != nil && c.peer.Interrupted() {
 		cause = session.ByNode
@@ -354,7 +369,7 @@ func (c *connection) Send(alone bool) { c.writer.start(alone) }
 // Crowded implements session.Client.
 func (c *connection) Crowded() {
 	if c.writer.stuck(sendTimeout) {
-		c.logger.Warn("closing the connection", "reason", "the client has stopped reading large messages, and other consumers wait for their memory")
+		c.logger().Warn("closing the connection", "reason", "the client has stopped reading large messages, and other consumers wait for their memory")
 		go c.drop()
 	}
 }

@@ -54,11 +54,11 @@ func (c *connection) letGo(reason *wire.ConnectionClose) {
 	// This one follows the confirms of all that has been read, and stops any consumer that has started meanwhile.
 	c.halt(func() {
 		c.leaving = true
-		c.logger.Info("closing the connection", "code", int(reason.Code), "reason", reason.Text)
+		c.logger().Info("closing the connection", "code", int(reason.Code), "reason", reason.Text)
 	})
 	// The connection goes on serving, with its answers dropped, since what is on its way cannot be called back.
 	if c.out.seal(reason, false) {
-		chans.Signal(c.out.wake)
+		c.writer.wake()
 	}
 	select {
 	case <-c.session.Ended():

@@ -84,7 +84,7 @@ func (c *connection) handshake() bool {
 	if !told && c.bytesReceived.Load() == 0 {
 		return false // a probe of the port
 	}
-	c.logger.Warn("connection refused", "reason", err.Error())
+	c.logger().Warn("connection refused", "reason", err.Error())
 	if told && (reason.Code != wire.AccessRefused || c.client.can("authentication_failure_close")) {
 		_ = c.conn.SetDeadline(time.Now().Add(closeTimeout))
 		if c.write(&wire.ConnectionClose{Code: reason.Code, Text: reason.ReplyText(), Cause: cause}) == nil {
@@ -183,8 +183,7 @@ func (c *connection) open(vhost string) error {
 		return errStopping
 	}
 	c.account, c.vhost, c.phase, c.openedAt = account, vhost, serving, time.Now()
-	c.logger = c.logger.With("vhost", vhost)
-	c.logger.Debug("connection opened")
+	c.debug("connection opened")
 	c.server.list(c, true)
 	c.out.send(0, &wire.ConnectionOpenOk{})
 	_ = c.conn.SetDeadline(time.Time{})

@@ -11,7 +11,7 @@ const probeInterval = 3 * time.Second
 // probe finds out whether a client that is not being read has died, which only a write can tell.
 func (c *connection) probe() {
 	if c.heartbeat == 0 || c.heartbeat > 2*probeInterval {
-		c.out.ask(&c.out.heartbeat)
+		c.writer.ask(&c.out.heartbeat)
 	}
 }
 
@@ -35,7 +35,7 @@ func (c *connection) startHeartbeats() (stop func()) {
 			return
 		}
 		if now := c.bytesSent.Load(); now-sent <= int64(len(heartbeatFrame)) {
-			c.out.ask(&c.out.heartbeat)
+			c.writer.ask(&c.out.heartbeat)
 		}
 		// Silence counts only while we are listening.
 		silences++
@@ -44,7 +44,7 @@ func (c *connection) startHeartbeats() (stop func()) {
 		}
 		sent, received = c.bytesSent.Load(), c.bytesReceived.Load()
 		if silences == 4 {
-			c.logger.Warn("closing the connection", "reason", "missed heartbeats from the client", "interval", c.heartbeat)
+			c.logger().Warn("closing the connection", "reason", "missed heartbeats from the client", "interval", c.heartbeat)
 			c.drop()
 			return
 		}

@@ -3,7 +3,6 @@ package amqp
 import (
 	"errors"
 	"io"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -14,21 +13,21 @@ import (
 	"github.com/warren-mq/warren/broker/wire"
 )
 
-// A connection reads into a small buffer of its own, and borrows a big one while it is busy.
+// A connection reads into a small buffer of its own, which is tiny while it is idle, and borrows a big one while it is busy.
 // When its virtual host has no room for that, it borrows just enough for one frame at a time.
 const (
+	tinyBuffer  = 512
 	smallBuffer = 4 << 10
 	bigBuffer   = 256 << 10
 )
-
-var bigBufferPool = sync.Pool{New: func() any { return new([bigBuffer]byte) }}
 
 // inbox is the bytes that have been read and not yet handled.
 type inbox struct {
 	c      *connection
 	source io.Reader
 	small  []byte
-	big    *[bigBuffer]byte
+	// big is nil unless it is in use.
+	big []byte
 	// borrowed is what the buffer in use has been charged as.
 	borrowed int64
 	// The unhandled bytes are buffer[start:end].
@@ -93,14 +92,10 @@ func (in *inbox) chooseBuffer(midMessage bool) bool {
 		in.start, in.end = 0, copy(in.buffer, in.buffer[in.start:in.end])
 	case busy && plenty:
 		account.Charge(budget.Buffers, bigBuffer)
-		big := bigBufferPool.Get().(*[bigBuffer]byte)
-		in.use(big[:], bigBuffer)
-		in.big = big
+		in.use(buffers.Take(bigBuffer)[:bigBuffer], bigBuffer)
+		in.big = in.buffer
 	case !large:
-		if in.small == nil {
-			in.small = buffers.Take(smallBuffer)[:smallBuffer]
-		}
-		in.use(in.small, 0)
+		in.useOwn()
 	case account == nil:
 		in.use(make([]byte, in.needed), 0) // frames are small until the client has logged in
 	case midMessage || in.borrowed > 0:
@@ -116,12 +111,25 @@ func (in *inbox) chooseBuffer(midMessage bool) bool {
 	return true
 }
 
+// useOwn moves the unhandled bytes to the connection's own buffer, which it first resizes if the last read calls for that.
+func (in *inbox) useOwn() {
+	former, size := in.small, max(len(in.small), tinyBuffer)
+	if in.needed > size || in.lastRead > 0 && in.end >= size {
+		size = smallBuffer
+	} else if in.lastRead == len(heartbeatFrame) && in.start == in.end {
+		size = tinyBuffer
+	}
+	if size != len(former) {
+		in.small = buffers.Take(size)[:size]
+		defer buffers.Recycle(former)
+	}
+	in.use(in.small, 0)
+}
+
 // use moves the unhandled bytes to another buffer, and gives back the one that was borrowed.
 func (in *inbox) use(buffer []byte, borrowed int64) {
 	in.start, in.end = 0, copy(buffer, in.buffer[in.start:in.end])
-	if in.big != nil {
-		bigBufferPool.Put(in.big)
-	}
+	buffers.Recycle(in.big)
 	if in.borrowed > 0 {
 		in.c.account.Charge(budget.Buffers, -in.borrowed)
 	}

@@ -48,7 +48,7 @@ func (c *connection) takeUnlocked(kind budget.Kind, bytes int64) bool {
 func (s *Server) evictStalled(account *budget.Account) {
 	for _, c := range s.stalledConnections() {
 		if c.account == account && c.stalled() {
-			c.logger.Warn("closing the connection", "reason", "the client has stopped in the middle of a message, and other publishers wait for its memory")
+			c.logger().Warn("closing the connection", "reason", "the client has stopped in the middle of a message, and other publishers wait for its memory")
 			c.drop()
 		}
 	}

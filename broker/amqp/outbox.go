@@ -8,7 +8,6 @@ import (
 	"github.com/warren-mq/warren/broker/message"
 	"github.com/warren-mq/warren/broker/session"
 	"github.com/warren-mq/warren/broker/wire"
-	"github.com/warren-mq/warren/internal/chans"
 )
 
 // copyLimit is the size from which a body is sent from its message, and not copied.
@@ -62,7 +61,6 @@ type outbox struct {
 
 	// pending is the bytes that are unsent, and replies the part that is not deliveries.
 	pending, replies atomic.Int64
-	wake             chan struct{}
 	// drained tells the reader that some replies were sent.
 	drained chan struct{}
 
@@ -157,12 +155,4 @@ func (o *outbox) addContent(channel uint16, properties wire.Properties, m *messa
 		}
 		out.bytes = append(out.bytes, wire.FrameEnd)
 	}
-}
-
-// ask sets one of the outbox's flags for the writer.
-func (o *outbox) ask(flag *bool) {
-	o.mu.Lock()
-	*flag = true
-	o.mu.Unlock()
-	chans.Signal(o.wake)
 }

@@ -29,7 +29,7 @@ func (c *connection) shouldSpool(out *output) bool {
 func (w *writer) writeSpooled() error {
 	spool, err := w.c.server.spools.write(w.c.account, w.parts)
 	if err != nil {
-		w.c.logger.Debug("large messages must wait for the client in memory", "error", err)
+		w.c.logger().Debug("large messages must wait for the client in memory", "error", err)
 		return w.write()
 	}
 	defer spool.close()

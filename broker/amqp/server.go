@@ -1,9 +1,9 @@
 // Package amqp serves AMQP 0-9-1 connections, on every member. It owns the sockets and the
 // frames. What a client has in the broker is a session.Session, which outlives any one leader.
 //
-// A connection has two goroutines. The reader parses frames in place, and gives the session all that
+// A connection's goroutine, the reader, parses frames in place, and gives the session all that
 // one read brought. The session's answers and deliveries are encoded into the outbox by whichever
-// goroutine brings them, and the writer sends whatever has gathered there.
+// goroutine brings them. Another goroutine sends what has gathered there, and ends when nothing has.
 package amqp
 
 import (

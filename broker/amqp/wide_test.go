@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -69,6 +70,9 @@ func TestAPublisherThatAwaitsItsTurnIsClosedInTime(t *testing.T) {
 			publisher.send(frames(nil).method(&wire.QueueDeclare{}))
 			publisher.call(t, &wire.QueueBind{Exchange: "amq.fanout"}, wire.IDQueueBindOk)
 		}
+		// A long frame gives the connection a buffer that takes all the messages in one read.
+		padding := wire.Table{{Name: "padding", Value: wire.String(strings.Repeat("x", tinyBuffer))}}
+		publisher.call(t, &wire.QueueBind{Exchange: "amq.direct", Arguments: padding}, wire.IDQueueBindOk)
 		var others []*core.Batch
 		for range runtime.GOMAXPROCS(0) {
 			others = append(others, s.broker.AwaitSlot())

@@ -15,7 +15,7 @@ import (
 
 var heartbeatFrame = wire.AppendFrame(nil, wire.FrameHeartbeat, 0, nil)
 
-// directLimit is the most that is sent without waking the writer's goroutine.
+// directLimit is the most that is sent without another goroutine.
 // Beyond it, sending in parallel gains more than the hand-off costs.
 const directLimit = 8 << 10
 
@@ -34,6 +34,11 @@ type writer struct {
 	// began is when the write under way did, in Unix milliseconds, or 0.
 	began atomic.Int64
 
+	// wakes counts the calls of wake that have yet to be served. It is above 0 for as long as no goroutine may be started.
+	wakes atomic.Int64
+	// ended is closed when the outbox is finished and sent, or cannot be.
+	ended chan struct{}
+
 	// mu is held by whoever is sending.
 	mu sync.Mutex
 	// current has had that many of its bytes sent.
@@ -43,8 +48,31 @@ type writer struct {
 }
 
 func (w *writer) init(c *connection) {
-	w.c = c
+	w.c, w.ended = c, make(chan struct{})
 	w.socket, _ = c.conn.(bareSocket)
+	w.wakes.Store(1) // The handshake writes for itself.
+}
+
+// enable ends the handshake's use of the socket.
+func (w *writer) enable() {
+	if w.wakes.Add(-1) > 0 {
+		go w.run()
+	}
+}
+
+// wake has the outbox sent in the background. An idle connection keeps no goroutine for that.
+func (w *writer) wake() {
+	if w.wakes.Add(1) == 1 {
+		go w.run()
+	}
+}
+
+// ask sets one of the outbox's flags, and has it acted on.
+func (w *writer) ask(flag *bool) {
+	w.c.out.mu.Lock()
+	*flag = true
+	w.c.out.mu.Unlock()
+	w.wake()
 }
 
 // start sees to it that the outbox is sent. If the caller can spare the time, and
@@ -71,22 +99,24 @@ func (w *writer) start(direct bool) {
 		}
 	}
 	if !idle {
-		chans.Signal(o.wake)
+		w.wake()
 	}
 }
 
 // take makes what has gathered the current output. The outbox is locked.
 func (w *writer) take() { w.current, w.c.out.next, w.sent = w.c.out.next, nil, 0 }
 
-// run is the writer's goroutine. It returns when the outbox is finished and sent, or cannot be.
+// run sends until every wake has been served.
 func (w *writer) run() {
 	for {
-		progress, err := w.send()
-		if err != nil {
+		served := w.wakes.Load()
+		switch more, err := w.send(); {
+		case err != nil:
+			w.c.drop()
+			close(w.ended)
 			return
-		}
-		if !progress {
-			<-w.c.out.wake
+		case !more && w.wakes.Add(-served) == 0:
+			return
 		}
 	}
 }

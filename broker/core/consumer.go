@@ -51,6 +51,14 @@ type Consumer struct {
 	login  *Login // nil for a get
 }
 
+// getter stands for everyone who uses basic.get.
+func (q *Queue) getter() *Consumer {
+	if q.gets.Load() == nil {
+		q.gets.CompareAndSwap(nil, &Consumer{queue: q})
+	}
+	return q.gets.Load()
+}
+
 // Delivery is a message that awaits its outcome, which goes to Batch.Settle.
 type Delivery struct {
 	Consumer *Consumer
@@ -274,7 +282,7 @@ func (s *Session) Get(name string, noAck bool, receive Getter) (found bool, err 
 			if f := s.vhost.firehose.Load(); f != nil {
 				q.traceDelivery(f, &e, s.login)
 			}
-			receive(&q.getter, &e, q.state.Counts().Ready, max(q.fence(&e), q.groupFence()))
+			receive(q.getter(), &e, q.state.Counts().Ready, max(q.fence(&e), q.groupFence()))
 			q.state.Lent(&e, noAck)
 			s.Wrote(op.ticket)
 		}

@@ -145,7 +145,7 @@ func hasType(spec *QueueSpec) bool {
 // newQueue returns a queue that is not in the topology yet, and has no state.
 func newQueue(v *VHost, id uint64, spec QueueSpec) *Queue {
 	q := &Queue{vhost: v, account: v.account, id: id, name: spec.Name, spec: spec, autoDelete: spec.AutoDelete, lastUsed: now()}
-	q.endpoint.queue, q.getter.queue = q, q
+	q.endpoint.queue = q
 	q.level, q.logged = v.broker.log.Level(), spec.Durable
 	return q
 }

@@ -29,13 +29,20 @@ type Queue struct {
 	vhost  *VHost
 	id     uint64
 	name   string
-	role   role
-	logged bool      // its definition is in the log
 	owner  *Session  // of an exclusive queue
 	holder *Exchange // of a holding queue
-	getter Consumer  // stands for everyone who uses basic.get
 	// stream is nil unless it is one. What it points to is guarded by mu.
 	stream *stream.Stream
+	role   role
+	logged bool // its definition is in the log
+
+	// The small fields are together, since every queue pays for padding. Those that are not atomic are guarded by mu.
+	metered, autoDelete, exclusiveConsumer bool
+	// ended is set when the queue is deleted or the broker closes.
+	ended bool
+	// uncopied says that CopyAhead has yet to finish with it.
+	uncopied                        atomic.Bool
+	consumed, submitted, timerFired atomic.Bool
 
 	// These are guarded as the virtual host's topology is.
 	endpoint  endpoint
@@ -48,8 +55,6 @@ type Queue struct {
 	state *queue.Queue
 	// operation is the one that has the lock.
 	operation *operation
-	// ended is set when the queue is deleted or the broker closes.
-	ended bool
 	// restored is nil unless a restore has begun since it was last purged.
 	restored *restoreProgress
 	// ticket covers all that has been logged of the queue.
@@ -62,25 +67,19 @@ type Queue struct {
 	account    *budget.Account
 	charged    queue.Footprint
 	chargedIDs int64
-	metered    bool
 	// reported is the counts that reports give. The change log last listed the queue at countsRevision.
 	reported       queue.Counts
 	countsRevision uint64
 
-	// uncopied says that CopyAhead has yet to finish with it.
-	uncopied atomic.Bool
-
 	// counted is what a reply queue's totals were when it first answered a control call.
 	counted *queue.Totals
 
-	declaredAt        atomic.Uint64
-	consumed          atomic.Bool
-	autoDelete        bool
-	consumers         int
-	exclusiveConsumer bool
-	lastUsed          int64
-	lastDelivery      int64
-	caughtUp          chan struct{} // nil unless publishers wait for the consumers
+	declaredAt   atomic.Uint64
+	gets         atomic.Pointer[Consumer] // nil until getter is called
+	consumers    int
+	lastUsed     int64
+	lastDelivery int64
+	caughtUp     chan struct{} // nil unless publishers wait for the consumers
 	// waitingReason says why messages cannot leave, while any wait.
 	waitingReason string
 	// sources are the queues whose messages wait for room in this one, each with the size of its first.
@@ -90,7 +89,6 @@ type Queue struct {
 	// wakeAt is 0 while the timer is not set.
 	wakeAt, touchedAt, cachedAt, rereadAt int64
 	job                                   workers.Job
-	submitted, timerFired                 atomic.Bool
 
 	// These each allow one at a time of a job that runs mostly outside mu.
 	loadMu, forwardMu, scanMu sync.Mutex

@@ -101,7 +101,7 @@ func (b *Broker) absentOwner(id uint64, v *VHost) *Session {
 // Holder stands for whoever holds deliveries of a queue and does not consume it. It is nil if the queue has gone.
 func (s *Session) Holder(queueID uint64) *Consumer {
 	if q := s.broker.inherited.queues[queueID]; q != nil && q.vhost == s.vhost {
-		return &q.getter
+		return q.getter()
 	}
 	return nil
 }

@@ -14,7 +14,7 @@ const (
 	userSize     = 512
 	policySize   = 4 << 10
 	exchangeSize = 512
-	queueSize    = int64(unsafe.Sizeof(Queue{})+unsafe.Sizeof(queue.Queue{})) + 112
+	queueSize    = int64(unsafe.Sizeof(Queue{})+unsafe.Sizeof(queue.Queue{})+unsafe.Sizeof(queue.Settings{})) + 224
 	bindingSize  = 440
 	// topicWordSize is for each word of a topic binding's key after the first.
 	topicWordSize = 272

@@ -7,7 +7,7 @@ package queue
 // consumer can have them, beyond what the present ones do. Those that wait for a retry count as ready.
 func (q *Queue) WouldDiscard(next *Settings, now int64) int64 {
 	var count int64
-	if next.DropsSooner(&q.settings) {
+	if next.DropsSooner(q.settings) {
 		count = q.WouldPushOut(next, 0, 0)
 	}
 	if next.MessageTTL < q.settings.MessageTTL {

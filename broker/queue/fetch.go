@@ -88,5 +88,5 @@ func (q *Queue) SetAside(e Entry) {
 	if q.groups != nil {
 		q.letGroupGoOn(&e)
 	}
-	q.damaged = append(q.damaged, e)
+	q.trouble().damaged = append(q.damaged(), e)
 }

@@ -137,7 +137,7 @@ func TestADeliveryWaitsForTheEndOfOneThatACensusHadNotReached(t *testing.T) {
 	h := newHarness(t, settingsOf(t, nil), 1<<20)
 	h.publishTo(1, 1)
 	first, _ := h.get()
-	h.q.Configure(newGroupedHarness(t, 0).q.settings)
+	h.q.Configure(*newGroupedHarness(t, 0).q.Settings())
 	h.q.Settle(&h.step, []Settlement{{Entry: first.entry}})
 	const own = journal.Ticket(1 << 40)
 	if got, _ := h.get(); got.id != 2 || h.q.GroupFence(own) != own {
@@ -149,7 +149,7 @@ func TestADeliveryThatACensusMissesPausesTheQueue(t *testing.T) {
 	h := newHarness(t, settingsOf(t, nil), 1<<20)
 	k := h.consume(Consumer{Prefetch: 1})
 	h.publishTo(1, 1, 2)
-	h.q.Configure(newGroupedHarness(t, 0).q.settings)
+	h.q.Configure(*newGroupedHarness(t, 0).q.Settings())
 	h.q.ListDeliveries(h.q.AwaitsDeliveries(), nil)
 	other := h.consume(Consumer{})
 	if !h.q.GroupReport(1, 0).Paused || len(other.got) > 0 {
@@ -192,7 +192,9 @@ func TestAMoveTakesMessagesInOrderOfArrivalEvenFromAHeldGroup(t *testing.T) {
 
 func TestAReportNamesTheDeepestAndTheStuckGroups(t *testing.T) {
 	h := newGroupedHarness(t, 1<<20)
-	h.q.settings.Retry = Retry{Failed: true, Min: 1 << 30, Max: 1 << 30}
+	settings := *h.q.Settings()
+	settings.Retry = Retry{Failed: true, Min: 1 << 30, Max: 1 << 30}
+	h.q.Configure(settings)
 	h.publishTo(1, 2, 2, 3, 3, 3, 0)
 	k := h.consume(Consumer{Prefetch: 1})
 	h.pass(100)

@@ -199,7 +199,7 @@ func (h *harness) settle() {
 // restore builds the queue anew from the log.
 func (h *harness) restore() {
 	old := h.q
-	h.q, h.scratch = New(1, true, old.settings), newStorage()
+	h.q, h.scratch = New(1, true, *old.settings), newStorage()
 	h.q.Allowance = old.Allowance
 	h.q.Restore(h.log.lanes())
 	h.q.RestoreHorizons(h.log.metadata[HorizonPrefix+"1"])

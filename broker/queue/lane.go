@@ -76,7 +76,10 @@ func (q *Queue) inTurn() []*lane {
 	if high == nil || normal != nil && high.Seq < normal.Seq {
 		return q.lanes
 	}
-	q.swapped = [2]*lane{q.lanes[1], q.lanes[0]}
+	if q.swapped == nil {
+		q.swapped = new([2]*lane)
+	}
+	*q.swapped = [2]*lane{q.lanes[1], q.lanes[0]}
 	return q.swapped[:]
 }
 

@@ -290,7 +290,7 @@ func (q *Queue) fill(l *lane, load *Load) error {
 func (q *Queue) setAsideReady(e Entry) {
 	q.ready--
 	q.readyBytes -= int64(e.Size)
-	q.damaged = append(q.damaged, e)
+	q.trouble().damaged = append(q.damaged(), e)
 }
 
 // adopt moves a message that was read to its entry, or only its deadline if it is not needed yet.

@@ -25,7 +25,7 @@ const laneSize = int64(unsafe.Sizeof(lane{})) + 224
 // Footprint says what memory the queue takes.
 func (q *Queue) Footprint() Footprint {
 	f := Footprint{Cache: q.resident, Unstored: q.unstored, State: q.waiting.memory() + q.TimerMemory() + q.groups.footprint()}
-	f.State += entrySize * int64(q.leaving.Cap()+cap(q.damaged))
+	f.State += entrySize * int64(q.leaving.Cap()+cap(q.damaged()))
 	// A queue that has been destroyed has no lanes, and must be charged nothing.
 	if q.troubles != nil && q.lanes != nil {
 		f.State += int64(unsafe.Sizeof(troubles{}))

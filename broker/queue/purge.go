@@ -17,8 +17,11 @@ func (q *Queue) Purge(s *Step) int64 {
 	for e := range q.waiting.all() {
 		q.remove(s, &e)
 	}
-	for i := range q.damaged {
-		q.remove(s, &q.damaged[i])
+	if t := q.troubles; t != nil {
+		for i := range t.damaged {
+			q.remove(s, &t.damaged[i])
+		}
+		t.damaged = nil
 	}
 	q.purgeNear(s)
 	if q.groups != nil {
@@ -32,7 +35,7 @@ func (q *Queue) Purge(s *Step) int64 {
 		}
 		l.tail.settle(s, Lane(q.id, l.priority))
 	}
-	q.ready, q.readyBytes, q.waiting, q.damaged = 0, 0, waiting{}, nil
+	q.ready, q.readyBytes, q.waiting = 0, 0, waiting{}
 	return before - q.Counts().Held()
 }
 

@@ -20,17 +20,17 @@ type Queue struct {
 	// GroupAllowance is how much its groups may take. Past it messages wait unsorted.
 	GroupAllowance int64
 
-	id       uint64
-	durable  bool
-	settings Settings
+	id uint64
+	// settings may be shared with other queues, and so is only ever replaced.
+	settings *Settings
 	// usesIDs follows the settings, for callers that have not locked the queue.
-	usesIDs atomic.Bool
+	usesIDs            atomic.Bool
+	durable, evictable bool
 
 	lanes   []*lane // highest priority first
 	delayed delays
 	leaving Entries // on their way to an exchange
 	waiting waiting // could not leave
-	damaged []Entry
 	out     *Packed // nil until KeepOut
 	groups  *groups // nil unless it has x-group-by
 	ids     *ids    // nil unless it deduplicates
@@ -39,7 +39,7 @@ type Queue struct {
 
 	// taken counts the messages that have left the lanes, and swapped is room for inTurn.
 	taken   uint64
-	swapped [2]*lane
+	swapped *[2]*lane
 
 	consumers consumers
 
@@ -52,7 +52,6 @@ type Queue struct {
 	leavingBytes       int64
 	resident, unstored int64 // the footprint of the messages that its entries hold, and of those with no other home
 	readAhead          int64
-	evictable          bool
 	totals             usualTotals
 	troubles           *troubles // nil until it has any
 	// meanEnvelope is about what each message of a subscriber's queue takes besides its body.
@@ -114,7 +113,7 @@ func (c Counts) Held() int64 { return c.Ready + c.Unacked + c.Delayed + c.Damage
 
 // New returns an empty queue. The id is below 2^52 and names its lanes.
 func New(id uint64, durable bool, settings Settings) *Queue {
-	q := &Queue{id: id, durable: durable}
+	q := &Queue{id: id, durable: durable, settings: new(Settings)}
 	q.Configure(settings)
 	return q
 }
@@ -130,15 +129,15 @@ func Owner(lane journal.LaneID) uint64 {
 	return uint64(main >> 8)
 }
 
-// Settings returns the settings in force.
-func (q *Queue) Settings() *Settings { return &q.settings }
+// Settings returns the settings in force, which must not be changed.
+func (q *Queue) Settings() *Settings { return q.settings }
 
 // Configure changes the settings with the messages kept. A new time to live
 // applies to them too; their priorities stay as they were.
 func (q *Queue) Configure(settings Settings) {
 	ttlChanged := settings.MessageTTL != q.settings.MessageTTL
 	regroups := settings.GroupBy != q.settings.GroupBy
-	q.settings = settings
+	q.settings = share(settings)
 	if regroups {
 		q.regroup()
 	}
@@ -159,7 +158,7 @@ func (q *Queue) Counts() Counts {
 	return Counts{
 		Ready: q.ready, ReadyBytes: q.readyBytes, Unacked: q.unacked,
 		Delayed: q.delayed.count + int64(q.leaving.Len()) + q.moving + q.waiting.count, Waiting: q.waiting.count,
-		Damaged: int64(len(q.damaged)), Consumers: int64(q.consumers.all.Len()), Resident: q.resident,
+		Damaged: int64(len(q.damaged())), Consumers: int64(q.consumers.all.Len()), Resident: q.resident,
 	}
 }
 
@@ -183,12 +182,21 @@ type usualTotals struct {
 	DeliveredNoAck, Fetched, FetchedNoAck                       int64
 }
 
-// troubles are the rest of Totals, which most queues never need.
+// troubles are the rest of Totals, and what else most queues never need.
 type troubles struct {
 	died, dropped, requeued, refusals int64
 	deadLettered, discarded           Deaths
 	// unclaimed times the deliveries that belong to no running consumer.
 	unclaimed stall
+	// damaged messages cannot be read, and have been set aside.
+	damaged []Entry
+}
+
+func (q *Queue) damaged() []Entry {
+	if q.troubles == nil {
+		return nil
+	}
+	return q.troubles.damaged
 }
 
 func (q *Queue) trouble() *troubles {

@@ -2,6 +2,7 @@ package queue
 
 import (
 	"math"
+	"sync/atomic"
 
 	"github.com/warren-mq/warren/topology"
 )
@@ -44,13 +45,25 @@ type Settings struct {
 	ConsumerTimeout int64
 	GroupBy         GroupBy
 
-	// The small ones are together, since every queue pays for padding.
 	MaxPriority          uint8 // 0 is no priorities
 	SingleActiveConsumer bool
 	// UniqueIDs refuses a message while another with its id is in the queue.
 	UniqueIDs bool
 	// Subscriber marks a queue that no publisher may be made to wait for.
 	Subscriber bool
+}
+
+// lastShared is what share last returned.
+var lastShared atomic.Pointer[Settings]
+
+// share returns equal settings that other queues may have too, since queues tend to be made in runs of one kind.
+func share(settings Settings) *Settings {
+	last := lastShared.Load()
+	if last == nil || *last != settings {
+		last = new(settings)
+		lastShared.Store(last)
+	}
+	return last
 }
 
 // DeadLetter says where messages go when they die.

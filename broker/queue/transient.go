@@ -84,7 +84,7 @@ func (q *Queue) SpillRest(s *Step) iter.Seq[int] {
 // entries yields every entry that the queue has, and when it is due if it is delayed.
 func (q *Queue) entries() iter.Seq2[Entry, int64] {
 	return func(yield func(Entry, int64) bool) {
-		lists := []iter.Seq[Entry]{q.leaving.all(), q.waiting.all(), slices.Values(q.damaged)}
+		lists := []iter.Seq[Entry]{q.leaving.all(), q.waiting.all(), slices.Values(q.damaged())}
 		if q.groups != nil {
 			lists = append(lists, q.groups.entries)
 		}

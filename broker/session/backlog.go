@@ -3,9 +3,9 @@ package session
 import (
 	"encoding/binary"
 	"slices"
-	"sync"
 
 	"github.com/warren-mq/warren/broker/budget"
+	"github.com/warren-mq/warren/broker/internal/buffers"
 	"github.com/warren-mq/warren/broker/message"
 )
 
@@ -16,14 +16,12 @@ const (
 	lendFrom = 32 << 10
 )
 
-var chunkPool = sync.Pool{New: func() any { return new([chunkSize]byte) }}
-
 // piece is some of a stream's bytes.
 type piece struct {
 	data []byte
 	// These are what to let go of with it, if anything.
 	lent  *message.Message
-	chunk *[chunkSize]byte
+	chunk []byte
 }
 
 // backlog is the bytes of a stream that the other end is not known to have. Those of a whole frame never change.
@@ -34,7 +32,7 @@ type backlog struct {
 	first, sealed uint64
 	tail          codec
 	// chunk holds the tail, unless a frame has outgrown it. It has had that many bytes put in it before the tail.
-	chunk *[chunkSize]byte
+	chunk []byte
 	used  int
 	// The open frame starts at this offset, in the piece at this place or else in the tail.
 	frameStart uint64
@@ -48,8 +46,8 @@ func (b *backlog) init(account *budget.Account) {
 }
 
 func (b *backlog) startChunk() {
-	b.chunk, b.used = chunkPool.Get().(*[chunkSize]byte), 0
-	b.tail.data = b.chunk[:0]
+	b.chunk, b.used = buffers.Take(chunkSize), 0
+	b.tail.data = b.chunk
 }
 
 func (b *backlog) size() uint64 { return b.sealed + uint64(len(b.tail.data)) }
@@ -122,9 +120,8 @@ func (b *backlog) dropUpTo(offset uint64) bool {
 		b.charge(p, -1)
 		if p.lent != nil {
 			p.lent.Release()
-		} else if p.chunk != nil {
-			chunkPool.Put(p.chunk)
 		}
+		buffers.Recycle(p.chunk)
 	}
 	b.pieces = slices.Delete(b.pieces, 0, n)
 	return true

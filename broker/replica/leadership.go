@@ -22,6 +22,8 @@ const (
 	maxUncommittedSize = 4 << 20
 	// usualBufferSize holds a full batch, and what publishers add before they pause.
 	usualBufferSize = 2 << 20
+	// floodRoom is about the most that one publisher adds at a time.
+	floodRoom = 320 << 10
 )
 
 // Leadership is the journal.Log of one period as leader. A ticket is the number
@@ -76,6 +78,10 @@ func newLeadership(state storedState, wakeWriter chan<- struct{}) *Leadership {
 // Begin implements journal.Log.
 func (l *Leadership) Begin() *journal.Batch {
 	l.batchMu.Lock()
+	if len(l.batch.Data) >= eagerSize {
+		// Left to append, floods that arrive together would make garbage of every batch.
+		l.batch.Data = buffers.Grow(l.batch.Data, floodRoom)
+	}
 	return &l.batch
 }
 

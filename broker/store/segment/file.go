@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"sync/atomic"
 
+	"github.com/warren-mq/warren/broker/internal/buffers"
 	"github.com/warren-mq/warren/broker/store/disk"
 )
 
@@ -212,6 +213,7 @@ func (f *File) Torn(offset int64) (bool, error) {
 func (f *File) Walk(from int64, tolerate func(error) error, visit func(Frame) (bool, error)) error {
 	for size := f.Size(); from < size; {
 		frames := f.Frames(from, size)
+		defer func() { buffers.Recycle(frames.body) }()
 		var err error
 		for more := true; err == nil; {
 			from = frames.Offset()

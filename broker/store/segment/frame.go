@@ -27,6 +27,8 @@ import (
 	"io"
 	"io/fs"
 	"math/rand/v2"
+
+	"github.com/warren-mq/warren/broker/internal/buffers"
 )
 
 const (
@@ -208,10 +210,7 @@ func (d *Decoder) Next() (Frame, error) {
 	if err != nil {
 		return Frame{}, err
 	}
-	if cap(d.body) < length {
-		d.body = make([]byte, length, length+min(length/4, directSize))
-	}
-	d.body = d.body[:length]
+	d.body = buffers.Grow(d.body[:0], length)[:length]
 	if err := d.fill(d.body); err != nil {
 		return Frame{}, err
 	}

@@ -6,6 +6,9 @@ import (
 	"encoding/binary"
 	"fmt"
 	"maps"
+	"slices"
+	"strconv"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -64,12 +67,33 @@ func (i *identifier) digest(d *amqp.Delivery) control.MovedID {
 	body := sha256.Sum256(d.Body)
 	data = append(data, body[:]...)
 	if headers := without(d.Headers, countHeaders...); len(headers) > 0 {
-		// Maps are printed in the order of their keys.
-		data = fmt.Appendf(data, "%q", headers)
+		data = appendValue(data, headers)
 	}
 	i.scratch = data
 	sum := sha256.Sum256(data)
 	return control.MovedID(sum[:])
+}
+
+// appendValue writes a header's value so that no other gives the same bytes, whatever the machine's time zone.
+func appendValue(data []byte, value any) []byte {
+	switch value := value.(type) {
+	case amqp.Table:
+		data = append(data, '{')
+		for _, name := range slices.Sorted(maps.Keys(value)) {
+			data = appendValue(strconv.AppendQuote(data, name), value[name])
+		}
+		return append(data, '}')
+	case []any:
+		data = append(data, '[')
+		for _, item := range value {
+			data = appendValue(data, item)
+		}
+		return append(data, ']')
+	case time.Time:
+		return fmt.Appendf(data, "time(%d)", value.Unix())
+	default:
+		return fmt.Appendf(data, "%T(%#[1]v)", value)
+	}
 }
 
 // without returns the headers less some, and leaves the original as it is.

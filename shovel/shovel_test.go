@@ -346,3 +346,21 @@ func TestABadAddressIsNotQuoted(t *testing.T) {
 		t.Error(reason)
 	}
 }
+
+func TestMessagesThatDifferInOneHeaderAreNoRepeats(t *testing.T) {
+	t.Parallel()
+	from, to := newSide(t).declare("jobs", nil), newSide(t).declare("jobs", nil)
+	for i, value := range []any{
+		int64(1_800_000_000_000), int64(1_800_000_000_001), int32(-1), int32(-2),
+		amqp.Decimal{Scale: 2, Value: 5_000_000}, amqp.Decimal{Scale: 2, Value: 5_000_001},
+		[]any{amqp.Table{"n": int64(-1)}}, []any{amqp.Table{"n": int64(-2)}}, "text", []byte("text"),
+		time.Unix(1_800_000_000, 0), time.Unix(1_800_003_600, 0),
+	} {
+		from.publish("", "jobs", 1, func(int) amqp.Publishing { return amqp.Publishing{MessageId: "same", Headers: amqp.Table{"h": value}} })
+		from.deliverAndReturn("jobs")
+		drain(from, to)
+		if to.count("jobs") != i+1 {
+			t.Fatalf("the message with %#v is lost", value)
+		}
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/url"
 	"strings"
 	"time"
 
@@ -32,10 +33,17 @@ func At(address Address) Endpoint {
 // ParseURI is amqp.ParseURI with an error that quotes nothing, since any part of a bad URI may be a password.
 func ParseURI(uri string) (amqp.URI, error) {
 	parsed, err := amqp.ParseURI(uri)
-	if err != nil || !strings.Contains(uri, "://") {
-		return amqp.URI{}, errors.New("write it as amqp://USER:PASSWORD@HOST:PORT/VHOST or amqps://…, and escape any special characters in the password")
+	if err != nil || !strings.Contains(uri, "://") || LoginInPath(uri) {
+		return amqp.URI{}, errors.New("it is not of the form amqp://USER:PASSWORD@HOST:PORT/VHOST or amqps://…, with any special characters in the password escaped")
 	}
 	return parsed, nil
+}
+
+// LoginInPath reports whether an unescaped slash has split the login of a URL, as in amqp://user:/secret@host.
+// That parses, with the user for its host and the password in its path, which errors would then quote.
+func LoginInPath(address string) bool {
+	u, err := url.Parse(address)
+	return err == nil && u.User == nil && strings.Contains(u.EscapedPath(), "@")
 }
 
 const (

@@ -364,3 +364,14 @@ func TestMessagesThatDifferInOneHeaderAreNoRepeats(t *testing.T) {
 		}
 	}
 }
+
+func TestAPasswordIsNotTakenForAVirtualHost(t *testing.T) {
+	for uri, valid := range map[string]bool{
+		"amqp://user:/hunter2@host": false, "amqp://user:12/hunter2@host/shop": false, "amqp://user:99999999999/hunter2@host": false,
+		"amqp://user:secret@host/a@b": true, "amqp://host/a%40b": true, "amqps://host?certfile=me@example.com.pem": true,
+	} {
+		if _, err := shovel.ParseURI(uri); (err == nil) != valid {
+			t.Errorf("%s: %v", uri, err)
+		}
+	}
+}

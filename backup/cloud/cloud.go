@@ -34,7 +34,7 @@ func Open(ctx context.Context, address string) (backup.Location, error) {
 		return nil, errors.New("the location is not a valid URL")
 	case !slices.Contains([]string{"s3", "gs", "azblob"}, u.Scheme):
 		return nil, fmt.Errorf("a location is a folder, or starts with s3://, gs://, azblob:// or file://, and not with %s://", u.Scheme)
-	case u.User != nil:
+	case u.User != nil || strings.Contains(u.Host, ":"): // A slash in the secret makes a host of the key.
 		return nil, errors.New("the location's credentials belong in the environment, and not in its URL")
 	case u.Host == "":
 		return nil, fmt.Errorf("the location names no bucket: write it as %s://BUCKET/PREFIX", u.Scheme)

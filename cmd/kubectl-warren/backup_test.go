@@ -29,5 +29,6 @@ func TestBackUpPurgeAndRestore(t *testing.T) {
 	plugin(t, "", "restore", api, "--from", t.TempDir(), "--vhost=/").want(2, "holds no backup")
 	plugin(t, "", "backup", api, "--to", "ftp://host/path").want(2, "s3://")
 	plugin(t, "", "backup", api, "--to", "s3://key:secret@bucket").want(2, "belong in the environment")
+	plugin(t, "", "backup", api, "--to", "s3://key:/secret@bucket").want(2, "belong in the environment")
 	plugin(t, "", "backup", api, "--to", "file://relative/path").want(2, "three slashes")
 }

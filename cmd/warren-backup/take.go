@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net/url"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -70,7 +71,7 @@ func reach(members []string, caFile, serverName string) (backup.Broker, error) {
 	}
 	for _, member := range members {
 		u, err := url.Parse(member)
-		if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil {
+		if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || strings.Contains(member, "@") {
 			return broker, errors.New("--from takes URLs such as http://HOST:15672, with no login in them")
 		}
 	}

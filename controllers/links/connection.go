@@ -11,8 +11,6 @@ import (
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
-
-	"github.com/warren-mq/warren/broker/control"
 )
 
 const (
@@ -21,15 +19,6 @@ const (
 	// failureMemory keeps a thousand resources from each dialing a missing virtual host.
 	failureMemory = time.Second
 )
-
-// parseURI hides the parser's error, which may quote the password.
-func parseURI(text string) (amqp.URI, error) {
-	uri, err := amqp.ParseURI(control.TrimSecret([]byte(text)))
-	if err != nil {
-		return uri, errors.New("its uri is not of the form amqp[s]://user:password@host:port/vhost")
-	}
-	return uri, nil
-}
 
 // dial opens a connection to a virtual host, which is cut when ctx ends.
 func (l *link) dial(ctx context.Context, uri amqp.URI, vhost string) (*amqp.Connection, error) {

@@ -2,6 +2,7 @@ package links
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/control/client"
+	"github.com/warren-mq/warren/shovel"
 )
 
 const (
@@ -68,8 +70,8 @@ func (l *link) open(ctx context.Context) (*Session, error) {
 }
 
 func (s *Session) connect(target Target) (err error) {
-	if s.uri, err = parseURI(target.URI); err != nil {
-		return err
+	if s.uri, err = shovel.ParseURI(control.TrimSecret([]byte(target.URI))); err != nil {
+		return fmt.Errorf("its uri is invalid: %w", err)
 	}
 	conn, err := s.link.dial(s.ctx, s.uri, s.uri.Vhost)
 	if err != nil {

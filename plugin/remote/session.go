@@ -6,9 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"net/url"
 	"slices"
-	"strings"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -17,6 +15,7 @@ import (
 	"github.com/warren-mq/warren/broker/admin/definitions"
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/broker/control/client"
+	"github.com/warren-mq/warren/shovel"
 )
 
 // Session is a connection to a broker, for control calls.
@@ -44,12 +43,7 @@ type Session struct {
 func Dial(uri string) (*Session, error) { return dial(uri, nil) }
 
 func dial(uri string, tls *tls.Config) (*Session, error) {
-	parsed, err := amqp.ParseURI(uri)
-	if !strings.Contains(uri, "://") {
-		err = errors.New("write it as amqp://USER:PASSWORD@HOST:PORT")
-	} else if _, quotesIt := errors.AsType[*url.Error](err); quotesIt {
-		err = errors.New("it is not a URL; escape any special characters in the password")
-	}
+	parsed, err := shovel.ParseURI(uri)
 	if err != nil {
 		return nil, fmt.Errorf("the broker's address: %w", err)
 	}

@@ -49,7 +49,7 @@ func BrokerAt(uri, apiURL string) (Broker, error) {
 		api, err = url.Parse(apiURL)
 	}
 	switch {
-	case err != nil || api.Host == "" || api.Scheme != "http" && api.Scheme != "https":
+	case err != nil || shovel.LoginInPath(apiURL) || api.Host == "" || api.Scheme != "http" && api.Scheme != "https":
 		return Broker{}, errors.New("write the address of its API as https://HOST:PORT or http://HOST:PORT")
 	case secure && api.Scheme != "https":
 		return Broker{}, errors.New("an amqps:// broker's API must be https://, or the password would travel in the clear")
@@ -148,7 +148,12 @@ type listed struct {
 	Exclusive         bool
 	Ready             int64 `json:"messages_ready"`
 	Unacknowledged    int64 `json:"messages_unacknowledged"`
+	// Messages also counts those that wait for a retry or for a dead-letter target.
+	Messages int64
 }
+
+// heldBack is how many of the queue's messages no consumer has, and none can be given now.
+func (q *listed) heldBack() int64 { return max(q.Messages-q.Ready-q.Unacknowledged, 0) }
 
 // queues lists those of a virtual host, or all for "".
 func (b Broker) queues(ctx context.Context, vhost string) (queues []listed, err error) {
@@ -156,7 +161,7 @@ func (b Broker) queues(ctx context.Context, vhost string) (queues []listed, err 
 	if vhost != "" {
 		path += "/" + url.PathEscape(vhost)
 	}
-	const columns = "vhost,name,type,auto_delete,exclusive,messages_ready,messages_unacknowledged"
+	const columns = "vhost,name,type,auto_delete,exclusive,messages,messages_ready,messages_unacknowledged"
 	err = b.call(ctx, http.MethodGet, path+"?disable_stats=true&enable_queue_totals=true&columns="+columns, nil, &queues)
 	return queues, err
 }

@@ -56,12 +56,12 @@ func (p *Plan) result(queues []listed) *Result {
 	r := &Result{Queues: slices.Clone(p.Queues)}
 	for _, now := range queues {
 		if q := known[queueID{now.VHost, now.Name}]; q != nil {
-			q.Unacknowledged = now.Unacknowledged
+			q.Unacknowledged, q.HeldBack = now.Unacknowledged, now.heldBack()
 		} else if !now.temporary() {
-			r.Queues = append(r.Queues, &Queue{VHost: now.VHost, Name: now.Name, Left: now.Ready, Unacknowledged: now.Unacknowledged, New: true})
+			r.Queues = append(r.Queues, &Queue{VHost: now.VHost, Name: now.Name, Left: now.Ready, Unacknowledged: now.Unacknowledged, HeldBack: now.heldBack(), New: true})
 		}
 	}
-	r.Complete = !slices.ContainsFunc(r.Queues, func(q *Queue) bool { return q.Left+q.Unacknowledged > 0 || q.New })
+	r.Complete = !slices.ContainsFunc(r.Queues, func(q *Queue) bool { return q.AtSource() > 0 || q.New })
 	return r
 }
 

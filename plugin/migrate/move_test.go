@@ -193,3 +193,22 @@ func TestTheRateCountsShovelsThatHaveEnded(t *testing.T) {
 		t.Errorf("the rate is %v, want 100", rate)
 	}
 }
+
+func TestAMessageThatWaitsForARetryIsLeft(t *testing.T) {
+	tr := newTrial(t)
+	tr.must(tr.From.call(t.Context(), http.MethodPut, "policies/%2F/slow", []byte(`{"pattern": "", "definition": {"delayed-retry-type": "all", "delayed-retry-min": 3600000}}`), nil))
+	tr.fill("jobs", 2)
+	failed, _, err := tr.from.Get("jobs", false)
+	tr.must(err)
+	tr.must(failed.Reject(true))
+	tr.fill("jobs", 0) // The source has now read the rejection.
+	if result := tr.begin(t.Context(), func() {}, (*Mover).Drain)(); result.Complete || result.Queues[0].Moved != 1 {
+		t.Errorf("it is complete: %v, with %+v", result.Complete, result.Queues[0])
+	}
+}
+
+func TestAPasswordIsNotTakenForThePathOfAnAPI(t *testing.T) {
+	if _, err := BrokerAt("amqp://host", "http://admin:/hunter2@host"); err == nil || strings.Contains(err.Error(), "hunter2") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -62,6 +62,8 @@ type Queue struct {
 	// Left is how many the source has ready at the end, and Unacknowledged how many its own consumers hold.
 	Left           int64 `json:"left"`
 	Unacknowledged int64 `json:"unacknowledged"`
+	// HeldBack is how many more it has at the end, which wait for a retry or for a dead-letter target.
+	HeldBack int64 `json:"heldBack,omitempty"`
 	// Before and After are how many the destination has ready.
 	Before int64 `json:"destinationBefore"`
 	After  int64 `json:"destinationAfter"`
@@ -73,6 +75,9 @@ type Queue struct {
 	// copied is the offset from which on the destination lacked a stream, when it was last asked.
 	copied atomic.Int64
 }
+
+// AtSource is how many messages the source still has at the end, in any state.
+func (q *Queue) AtSource() int64 { return q.Left + q.Unacknowledged + q.HeldBack }
 
 type queueID struct{ vhost, name string }
 

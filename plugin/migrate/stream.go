@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"slices"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/shovel"
@@ -32,28 +32,27 @@ func (m *Migration) countLeft(ctx context.Context, queues []*Queue, note func(q 
 			note(q, ready)
 		}
 	})
+	if err != nil {
+		return err
+	}
 	// Finding a stream's end is mostly waiting.
 	const together = 32
-	for some := range slices.Chunk(streams, together) {
-		left, errs := make([]int64, len(some)), make(chan error)
-		for i, q := range some {
-			go func() {
-				var err error
-				left[i], err = m.leftInStream(ctx, q, retained[q])
-				errs <- err
-			}()
-		}
-		for range some {
-			err = errors.Join(err, <-errs)
-		}
-		if err != nil {
+	finders, ctx := errgroup.WithContext(ctx)
+	finders.SetLimit(together)
+	left := make([]int64, len(streams))
+	for i, q := range streams {
+		finders.Go(func() (err error) {
+			left[i], err = m.leftInStream(ctx, q, retained[q])
 			return err
-		}
-		for i, q := range some {
-			note(q, left[i])
-		}
+		})
 	}
-	return err
+	if err := finders.Wait(); err != nil {
+		return err
+	}
+	for i, q := range streams {
+		note(q, left[i])
+	}
+	return nil
 }
 
 func (m *Migration) leftInStream(ctx context.Context, q *Queue, retained int64) (int64, error) {

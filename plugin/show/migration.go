@@ -74,9 +74,9 @@ func MigrationResult(out io.Writer, r *migrate.Result) {
 	fmt.Fprintln(table, "VHOST\tQUEUE\tAT START\tMOVED\tLEFT\tIN WARREN\tNOTE")
 	var moved, left int64
 	for _, q := range r.Queues {
-		moved, left = moved+q.Moved, left+q.Left+q.Unacknowledged
-		if q.AtStart+q.Moved+q.Left+q.Unacknowledged+q.After > 0 || q.New {
-			fmt.Fprintf(table, "%s\t%s\t%d\t%d\t%d\t%d\t%s\n", Text(q.VHost), Text(q.Name), q.AtStart, q.Moved, q.Left+q.Unacknowledged, q.After, migrationNote(q))
+		moved, left = moved+q.Moved, left+q.AtSource()
+		if q.AtStart+q.Moved+q.AtSource()+q.After > 0 || q.New {
+			fmt.Fprintf(table, "%s\t%s\t%d\t%d\t%d\t%d\t%s\n", Text(q.VHost), Text(q.Name), q.AtStart, q.Moved, q.AtSource(), q.After, migrationNote(q))
 		}
 	}
 	_ = table.Flush() // The caller's writer remembers a failure.
@@ -93,6 +93,8 @@ func migrationNote(q *migrate.Queue) string {
 		return "declared since the migration began"
 	case q.Unacknowledged > 0:
 		return fmt.Sprintf("%d with consumers of the source", q.Unacknowledged)
+	case q.HeldBack > 0:
+		return fmt.Sprintf("%d wait at the source for a retry or a dead-letter target", q.HeldBack)
 	case missing > 0:
 		return fmt.Sprintf("%d consumed or expired in Warren, or recognised as repeats", missing)
 	case missing < 0:

@@ -3,6 +3,7 @@ package remote
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -58,10 +59,12 @@ func NewCluster(config *rest.Config, namespace string) (*Cluster, error) {
 	return cluster, cmp.Or(coreErr, batchErr, authorizationErr, objectsErr)
 }
 
+var errNoSuchKind = errors.New("is Warren's operator installed?")
+
 func (c *Cluster) list(ctx context.Context, resource schema.GroupVersionResource, namespace string) ([]unstructured.Unstructured, error) {
 	list, err := c.objects.Resource(resource).Namespace(namespace).List(ctx, metav1.ListOptions{})
 	if apierrors.IsNotFound(err) {
-		return nil, fmt.Errorf("the cluster has no %s: is Warren's operator installed?", resource.GroupResource())
+		return nil, fmt.Errorf("the cluster has no %s: %w", resource.GroupResource(), errNoSuchKind)
 	} else if err != nil {
 		return nil, err
 	}
@@ -133,6 +136,9 @@ func (c *Cluster) Resources(ctx context.Context, allNamespaces bool) ([]*manifes
 	var documents []*manifest.Document
 	for _, resource := range []string{"brokers", "virtualhosts", "users", "policies", "exchanges", "queues", "bindings", "shovels"} {
 		items, err := c.list(ctx, v1alpha1.GroupVersion.WithResource(resource), namespace)
+		if errors.Is(err, errNoSuchKind) && (resource == "policies" || resource == "shovels") {
+			continue // The first release's operator has neither.
+		}
 		if err != nil {
 			return nil, err
 		}

@@ -81,11 +81,8 @@ for it, nothing is restored; --rename gives another name. The files that it need
 	cobra.CheckErr(cmd.MarkFlagRequired("from"))
 	cmd.RunE = func(*cobra.Command, []string) (err error) {
 		restore.VHost = t.vhost
-		switch {
-		case t.vhost == "":
+		if t.vhost == "" {
 			return errors.New("name the virtual host with --vhost; a whole broker is restored by spec.restoreFrom, or by warren restore")
-		case restore.Queue == "" && cmd.Flags().Changed("queue"):
-			return errors.New("--queue is empty; leave it out to restore the whole virtual host")
 		}
 		restore.From, err = cloud.Open(cmd.Context(), *from)
 		if err != nil {

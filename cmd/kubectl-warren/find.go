@@ -67,13 +67,6 @@ The exit status is 1 if nothing is found.`
 func (f *finder) acts() bool { return f.moveTo != "" || f.back || f.delete }
 
 func (f *finder) prepare(args []string) error {
-	flags := f.cmd.Flags()
-	// An empty shell variable must not turn a search for one message into a search for all.
-	for _, name := range []string{"id", "text", "key", "died-in", "reason", "move-to"} {
-		if flag := flags.Lookup(name); flag.Changed && flag.Value.String() == "" {
-			return fmt.Errorf("--%s is empty", name)
-		}
-	}
 	f.request.Queue = args[0]
 	switch {
 	case f.request.Count < 0 || f.request.Count == 0 && f.acts():
@@ -84,7 +77,7 @@ func (f *finder) prepare(args []string) error {
 	default:
 		f.request.Text = args[1]
 	}
-	if f.format.chosen == "json" && !flags.Changed("max-bytes") {
+	if f.format.chosen == "json" && !f.cmd.Flags().Changed("max-bytes") {
 		f.request.MaxBodyBytes = 0
 	}
 	f.request.Headers = map[string]string{}

@@ -67,6 +67,21 @@ func addFiles(cmd *cobra.Command, t *target) *files {
 	return f
 }
 
+// choosingFlags say which broker, queue, backup or messages a command acts on.
+var choosingFlags = []string{
+	"uri", "broker", "login-secret", "vhost", "from", "to", "queue", "rename", "name", "id", "text", "key", "died-in", "reason", "move-to",
+}
+
+// refuseEmptyFlags keeps an unset shell variable from turning a command on another broker, or on all messages in place of one.
+func refuseEmptyFlags(cmd *cobra.Command, _ []string) error {
+	for _, name := range choosingFlags {
+		if flag := cmd.Flags().Lookup(name); flag != nil && flag.Changed && flag.Value.String() == "" {
+			return fmt.Errorf("--%s is empty: give it a value, or leave it out", name)
+		}
+	}
+	return nil
+}
+
 // onlyFlags refuses a file that is named without -f.
 func onlyFlags(_ *cobra.Command, args []string) error {
 	if len(args) > 0 {

@@ -42,7 +42,7 @@ func run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer
 
 The exit status is 0 for success, 1 when the answer is no (a problem was found, a message
 reached no queue, the broker is not well), and 2 when the command could not do its work.`,
-		Version: build.Version(), SilenceErrors: true, SilenceUsage: true,
+		Version: build.Version(), SilenceErrors: true, SilenceUsage: true, PersistentPreRunE: refuseEmptyFlags,
 		Annotations: map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl warren"},
 	}
 	t := newTarget(root)

@@ -48,7 +48,9 @@ func (t *target) oneVHost() string { return cmp.Or(t.vhost, t.home, v1alpha1.Def
 
 // address is the broker's, or "" for one in Kubernetes. Flags that point there outrank the environment.
 func (t *target) address() string {
-	if t.broker != "" || *t.kube.Namespace != "" || *t.kube.Context != "" || *t.kube.KubeConfig != "" {
+	k := t.kube
+	if cmp.Or(t.broker, t.loginSecret, t.tunnelImage, *k.Namespace, *k.Context, *k.KubeConfig,
+		*k.ClusterName, *k.APIServer, *k.AuthInfoName, *k.BearerToken, *k.Impersonate) != "" {
 		return t.uri
 	}
 	return t.anyAddress()

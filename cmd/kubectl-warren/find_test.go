@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/test/testbroker"
 )
 
 func TestFindMovesAndDeletesOnlyWhatItShowed(t *testing.T) {
@@ -98,4 +99,16 @@ func TestATapOutlastsItsConnection(t *testing.T) {
 	if status != 0 || !strings.Contains(out.String(), `key "afterwards"`) || !strings.Contains(told.String(), "The connection was lost") {
 		t.Errorf("tap ended with %d, and printed\n%s%s", status, &told, &out)
 	}
+}
+
+func TestMoveSaysHowToPassADeadLetterWhoseQueueIsGone(t *testing.T) {
+	t.Setenv(uriVariable, testbroker.Start(t).URL())
+	plugin(t, resource("Queue", "dead", "")+resource("Queue", "work", "")+resource("Queue", "parked", ""), "apply", "-f", "-").want(0)
+	for _, origin := range []string{"gone", "work"} {
+		death := `x-death:=[{"queue": "` + origin + `", "reason": "rejected", "count": 1}]`
+		plugin(t, "", "publish", "", "dead", "body", "-H", death, "-H", "x-last-death-queue="+origin, "-H", "x-last-death-reason=rejected").want(0)
+	}
+	plugin(t, "", "move", "dead").want(2, "no queue 'gone'", "find --died-in")
+	plugin(t, "", "find", "dead", "--died-in", "gone", "--move-to", "parked", "--yes").want(0, "Moved 1 message")
+	plugin(t, "", "move", "dead").want(0, "Moved 1 message; 0 left")
 }

@@ -168,6 +168,9 @@ func moveCommand(t *target) *cobra.Command {
 			if errors.Is(err, control.ErrOutcomeUnknown) {
 				return fmt.Errorf("after moving at least %s, each of which is in one queue or the other: %w", show.Count(moved.Moved, "message"), err)
 			}
+			if refusal, refused := errors.AsType[*control.Error](err); refused && refusal.Code == int(wire.NotFound) && request.To == "" && moved.Remaining > 0 {
+				err = fmt.Errorf("%w; if the next message died there, declare that queue again, or take its dead letters out with `find --died-in`", err)
+			}
 			if err != nil {
 				return fmt.Errorf("after moving %s: %w", show.Count(moved.Moved, "message"), err)
 			}

@@ -422,8 +422,8 @@ spec:
               rule: has(self.messageTTL) || has(self.maxLength) || has(self.maxBytes)
                 || has(self.overflow) || has(self.deadLetter) || has(self.deliveryLimit)
                 || has(self.retry) || has(self.deduplicationWindow) || has(self.maxPriority)
-                || has(self.singleActiveConsumer) || has(self.consumerTimeout) ||
-                has(self.retention) || has(self.expires) || has(self.alternateExchange)
+                || has(self.singleActiveConsumer) || has(self.groupBy) || has(self.consumerTimeout)
+                || has(self.retention) || has(self.expires) || has(self.alternateExchange)
                 || has(self.definition)
             - fieldPath: .retention
               message: 'is for streams: set applyTo to streams'

@@ -75,9 +75,7 @@ func Apply(ctx context.Context, session *remote.Session, broker *desired.Broker,
 	}
 	a.declareTopology(broker)
 	// After the queues, so that a policy never acts on a queue whose manifest is about to overrule it.
-	for _, policy := range broker.Policies {
-		step(a, policy, a.putPolicy)
-	}
+	a.putPolicies(broker.Policies)
 	a.putUsers(broker.Users, passwords)
 	for _, shovel := range broker.Shovels {
 		problem := shovel.Source.Problem("refused", "spec", "a Shovel runs only under the operator; without one, run warren-shovel")
@@ -137,13 +135,6 @@ func (a *applier) putVHost(vhost desired.Declared[desired.VHost], outcome *Outco
 		outcome.Note = "spec.sharedWith has no effect without the operator"
 	}
 	_, err := client.Do(a.ctx, a.session.Client, control.PutVirtualHost, request)
-	return err
-}
-
-func (a *applier) putPolicy(policy desired.Declared[control.Policy], _ *Outcome) error {
-	request := policy.Spec
-	request.ManagedBy, request.KeepMessages = desired.Owner(policy.Source), !a.Discard
-	_, err := client.Do(a.ctx, a.session.Client, control.PutPolicy, request)
 	return err
 }
 

@@ -1,11 +1,15 @@
 package main
 
 import (
+	"cmp"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/warren-mq/warren/api/v1alpha1"
 	"github.com/warren-mq/warren/plugin/manifest"
+	"github.com/warren-mq/warren/test/testbroker"
 )
 
 // lintOf returns the rule, resource and field of each problem.
@@ -56,6 +60,9 @@ func TestLintKeepsSubscribersToWhatIsShared(t *testing.T) {
 		{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: billing}}, exchanges: [amq.topic]},
 		{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: ops}}, access: Full}]`) + in("shop", "Queue", "orders", "vhost: shop")
 	bounded := in("billing", "Queue", "q", "vhost: shop, maxBytes: 1Mi, overflow: drop-head")
+	boundedWith := func(field string) string {
+		return in("billing", "Queue", "r", "vhost: shop, maxBytes: 1Mi, overflow: drop-head, "+field)
+	}
 	for manifests, want := range map[string][]string{
 		bounded + in("billing", "Binding", "b", "vhost: shop, source: amq.topic, destination: q"):  nil,
 		bounded + in("billing", "Binding", "b", "vhost: shop, source: amq.direct, destination: q"): {"forbidden Binding/b spec.source"},
@@ -64,6 +71,12 @@ func TestLintKeepsSubscribersToWhatIsShared(t *testing.T) {
 		in("billing", "Exchange", "x", "vhost: shop"):                                              {"forbidden Exchange/x spec.vhost"},
 		in("billing", "Policy", "p", "vhost: shop, maxLength: 1"):                                  {"forbidden Policy/p spec.vhost"},
 		in("billing", "User", "u", "permissions: [{vhost: shop}]"):                                 nil,
+		in("billing", "User", "u", "tags: [management], permissions: [{vhost: shop}]"):             {"forbidden User/u spec.tags"},
+
+		boundedWith("deduplicationWindow: 1m"):                             {"forbidden Queue/r spec.deduplicationWindow"},
+		boundedWith("deadLetter: {exchange: '', routingKey: orders}"):      {"forbidden Queue/r spec.deadLetter"},
+		boundedWith("deadLetter: {exchange: '', routingKey: q}") + bounded: nil,
+
 		in("shop", "VirtualHost", "v", "sharedWith: [{namespaceSelector: {}, exchanges: [x], queuePrefix: b-}]") + strings.Replace(bounded, "vhost: shop", "vhost: v", 1): {"forbidden Queue/q spec.name"},
 
 		in("ops", "Exchange", "x", "vhost: shop"):                             nil,
@@ -75,5 +88,37 @@ func TestLintKeepsSubscribersToWhatIsShared(t *testing.T) {
 		if got := lintOf(t, strings.ReplaceAll(owner, "\n\t\t", " ")+manifests); !slices.Equal(got, want) {
 			t.Errorf("%sgot %q, want %q", manifests, got, want)
 		}
+	}
+}
+
+// The schema lists the fields of which a Policy needs one, so each new setting must be added there.
+func TestAnyOneSettingMakesAPolicy(t *testing.T) {
+	notSettings := []string{"brokerRef", "vhost", "allVirtualHosts", "name", "pattern", "applyTo", "priority", "enforce"}
+	for field := range reflect.TypeFor[v1alpha1.PolicySpec]().Fields() {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		if slices.Contains(notSettings, name) {
+			continue
+		}
+		value := cmp.Or(map[string]string{
+			"maxLength": "1", "deliveryLimit": "1", "maxPriority": "1", "maxBytes": "1Mi", "overflow": "drop-head", "singleActiveConsumer": "true",
+			"deadLetter": "{exchange: amq.fanout}", "retry": "{minDelay: 1s}", "groupBy": "routingKey", "definition": "{max-length: 1}",
+			"retention": "{maxAge: 1s}, applyTo: streams", "alternateExchange": "amq.fanout, applyTo: exchanges, pattern: none",
+		}[name], "1s")
+		if problems := lintOf(t, resource("Policy", "p", name+": "+value)); problems != nil {
+			t.Errorf("with only %s: %q", name, problems)
+		}
+	}
+}
+
+func TestApplyReplacesAPolicyWhoseEnforceWasEdited(t *testing.T) {
+	t.Setenv(uriVariable, testbroker.Start(t).URL())
+	enforced, plain := resource("Policy", "p", "maxLength: 5, enforce: true"), resource("Policy", "p", "maxLength: 5")
+	for _, step := range []struct{ policies, want string }{
+		{enforced, "queue, enforced policy p, 0 ready"},
+		{plain, "queue, policy p, 0 ready"},
+		{resource("Policy", "heir", "name: p, maxLength: 5") + enforced, "queue, policy p, enforced policy p, 0 ready"},
+	} {
+		plugin(t, resource("Queue", "q", "")+step.policies, "apply", "-f", "-").want(0)
+		plugin(t, "", "graph").want(0, step.want)
 	}
 }

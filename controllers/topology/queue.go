@@ -3,12 +3,10 @@ package topology
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"github.com/warren-mq/warren/api/v1alpha1"
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/controllers/links"
-	"github.com/warren-mq/warren/topology"
 	"github.com/warren-mq/warren/topology/declare"
 )
 
@@ -41,24 +39,12 @@ func (queues) permits(at site, queue *v1alpha1.Queue, access access) error {
 	if isOthers(queue.AMQPName()) {
 		return nameTaken(queueID(queue))
 	}
-	if !slices.ContainsFunc(access.shares, func(share v1alpha1.Share) bool { return share.AllowsQueue(queue.AMQPName()) }) {
-		return access.forbids("have only queues whose names start with %q. Set spec.name", access.shares[0].QueuePrefix)
-	}
 	d, err := declare.ForQueue(queue)
 	if err != nil {
 		return invalidArguments(err)
 	}
-	exchange, deadLetters := d.Arguments[topology.DeadLetterExchange.Argument]
-	target, _ := d.Arguments[topology.DeadLetterRoutingKey.Argument].(string)
-	switch {
-	case !d.Has(topology.MaxBytes) && d.Type == v1alpha1.QueueStream:
-		return access.forbids("not hold back its publishers. Set spec.retention.maxBytes")
-	case !d.Has(topology.MaxBytes) || d.Overflow() != v1alpha1.OverflowDropHead:
-		return access.forbids("not hold back its publishers. Set spec.maxBytes, and spec.overflow to drop-head")
-	case d.Has(topology.UniqueIDs), d.Has(topology.DeduplicationWindow):
-		return access.forbids("not deduplicate there. Remove spec.deduplicationWindow and %s", topology.UniqueIDs.Argument)
-	case deadLetters && (exchange != "" || target == "" || isOthers(target)):
-		return access.forbids(`send dead letters only to a Queue of its own. Set spec.deadLetter to {exchange: "", routingKey: <that queue>}`)
+	if violations := d.SubscriberViolations(access.shares, isOthers); len(violations) > 0 {
+		return access.forbids("%s", violations[0].Rule)
 	}
 	return nil
 }

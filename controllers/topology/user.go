@@ -98,7 +98,7 @@ func confine(ctx context.Context, at site, namespace string, user, current *cont
 		if err == nil && access.subscribes() {
 			permission.Subscriber = namespace
 			if len(user.Tags) > 0 {
-				err = access.forbids("not open it in the console or the HTTP API. Remove spec.tags, or keep them for another User")
+				err = access.forbids("%s", declare.SubscriberTags.Rule)
 			}
 		}
 		switch {

@@ -11,7 +11,6 @@ import (
 	"github.com/warren-mq/warren/broker/control"
 	"github.com/warren-mq/warren/plugin/desired"
 	"github.com/warren-mq/warren/plugin/manifest"
-	"github.com/warren-mq/warren/topology"
 	"github.com/warren-mq/warren/topology/declare"
 )
 
@@ -35,6 +34,8 @@ func (l *linter) checkTenants(broker *desired.Broker) {
 	}
 	for _, q := range broker.Queues {
 		t.queueNamespaces[[2]string{q.Spec.VHost, q.Spec.Name}] = q.Source.GetNamespace()
+	}
+	for _, q := range broker.Queues {
 		t.checkQueue(q)
 	}
 	for _, b := range broker.Bindings {
@@ -120,7 +121,7 @@ func (t tenancy) subscription(d *manifest.Document, field, vhost string) (shares
 
 func (t tenancy) needFullAccess(d *manifest.Document, vhost string) {
 	if t.admits(d) && t.subscription(d, "spec.vhost", vhost) != nil {
-		t.refuse(d, Forbidden, "spec.vhost", "a subscriber to the virtual host %q may have only Queues, Bindings and Users there", vhost)
+		t.refuseSubscriber(d, vhost, declare.Violation{Field: "spec.vhost", Rule: "have only Queues, Bindings and Users there"})
 	}
 }
 
@@ -145,20 +146,20 @@ func (t tenancy) checkQueue(q desired.Declared[declare.Queue]) {
 	if shares == nil {
 		return
 	}
-	if !slices.ContainsFunc(shares, func(share v1alpha1.Share) bool { return share.AllowsQueue(q.Spec.Name) }) {
-		t.refuse(q.Source, Forbidden, "spec.name", "a subscriber's queue in the virtual host %q must start with %q", q.Spec.VHost, shares[0].QueuePrefix)
+	isOthers := func(queue string) bool { return t.isOthers(q.Source, q.Spec.VHost, queue) }
+	for _, violation := range q.Spec.SubscriberViolations(shares, isOthers) {
+		t.refuseSubscriber(q.Source, q.Spec.VHost, violation)
 	}
-	const why = "a subscriber's Queue must say %s, so that it can never hold up the owner's publishers"
-	if !q.Spec.Has(topology.MaxBytes) {
-		field := topology.MaxBytes.Field
-		if q.Spec.Type == v1alpha1.QueueStream {
-			field = topology.RetainedBytesField
-		}
-		t.refuse(q.Source, Forbidden, "spec."+field, why, field)
-	}
-	if q.Spec.Overflow() != v1alpha1.OverflowDropHead {
-		t.refuse(q.Source, Forbidden, "spec.overflow", why, "overflow: drop-head")
-	}
+}
+
+func (t tenancy) refuseSubscriber(d *manifest.Document, vhost string, violation declare.Violation) {
+	t.refuse(d, Forbidden, violation.Field, "a subscriber to the virtual host %q may %s", vhost, violation.Rule)
+}
+
+// isOthers says whether the manifests show a queue to be of another namespace than a resource's.
+func (t tenancy) isOthers(d *manifest.Document, vhost, queue string) bool {
+	namespace, known := t.queueNamespaces[[2]string{vhost, queue}]
+	return known && namespace != d.GetNamespace()
 }
 
 func (t tenancy) checkBinding(b desired.Declared[declare.Binding]) {
@@ -175,7 +176,7 @@ func (t tenancy) checkBinding(b desired.Declared[declare.Binding]) {
 	if !slices.Contains(exchanges, v1alpha1.ShortString(b.Spec.Source)) {
 		t.refuse(b.Source, Forbidden, "spec.source", "the virtual host %q shares only the exchanges %q", b.Spec.VHost, exchanges)
 	}
-	if namespace, known := t.queueNamespaces[[2]string{b.Spec.VHost, b.Spec.Destination}]; b.Spec.ToExchange || known && namespace != b.Source.GetNamespace() {
+	if b.Spec.ToExchange || t.isOthers(b.Source, b.Spec.VHost, b.Spec.Destination) {
 		t.refuse(b.Source, Forbidden, "spec.destination", "a subscriber may bind only its own Queues")
 	}
 }
@@ -190,6 +191,9 @@ func (t tenancy) checkUser(user desired.Declared[desired.User]) {
 		}
 	}
 	for index, permission := range user.Spec.Permissions {
-		t.subscription(user.Source, fmt.Sprintf("spec.permissions[%d].vhost", index), permission.VHost)
+		shares := t.subscription(user.Source, fmt.Sprintf("spec.permissions[%d].vhost", index), permission.VHost)
+		if shares != nil && len(user.Spec.Tags) > 0 {
+			t.refuseSubscriber(user.Source, permission.VHost, declare.SubscriberTags)
+		}
 	}
 }

@@ -21,8 +21,25 @@ import (
 	"github.com/warren-mq/warren/test/testbroker"
 )
 
-// threeBatches is a number of messages that a restore sends in three batches.
-const threeBatches = 2*control.RestoreBatchRecords + 10
+const (
+	// firstPart is the number of messages in two batches of a restore, and threeBatches a number that takes one more.
+	firstPart    = 2 * control.RestoreBatchRecords
+	threeBatches = firstPart + 10
+)
+
+// backUpOrders fills the queue orders with threeBatches messages, and takes a backup.
+func backUpOrders(t *testing.T, b backup.Broker, channel *amqp.Channel) backup.Folder {
+	folder := backup.Folder(t.TempDir())
+	publish(t, channel, "orders", 0, threeBatches, 16)
+	take(t, b, folder, backup.Options{})
+	return folder
+}
+
+func ordersAs(name string) control.Selection {
+	return control.Selection{VHost: "/", Queue: "orders", As: name}
+}
+
+func killed(kill func()) { kill() }
 
 // restoreWith calls meanwhile once the broker has taken two batches. That may stop the restore as a kill would, with the answer unread.
 func restoreWith(t *testing.T, from backup.Folder, to backup.Broker, part control.Selection, meanwhile func(kill func())) error {
@@ -36,46 +53,42 @@ func restoreWith(t *testing.T, from backup.Folder, to backup.Broker, part contro
 
 func TestARestoreThatIsInterrupted(t *testing.T) {
 	t.Parallel()
-	b, from := testbroker.Start(t), backup.Folder(t.TempDir())
+	b := testbroker.Start(t)
 	to, channel := asGuest(b.Endpoints), b.Channel(t)
-	publish(t, channel, "orders", 0, threeBatches, 16)
-	take(t, to, from, backup.Options{})
-	as := func(name string) control.Selection { return control.Selection{VHost: "/", Queue: "orders", As: name} }
-	killed := func(kill func()) { kill() }
-	const part = 2 * control.RestoreBatchRecords
+	from := backUpOrders(t, to, channel)
 
 	t.Run("goes on when it is run again", func(t *testing.T) {
-		expectError(t, restoreWith(t, from, to, as("resumed"), killed), "run the same command again")
-		result, err := restorePart(t, from, to, as("resumed"))
+		expectError(t, restoreWith(t, from, to, ordersAs("resumed"), killed), "run the same command again")
+		result, err := restorePart(t, from, to, ordersAs("resumed"))
 		must(t, err)
-		if result.Messages != threeBatches-part {
+		if result.Messages != threeBatches-firstPart {
 			t.Errorf("the second run sent %d messages", result.Messages)
 		}
-		_, err = restorePart(t, from, to, as("resumed"))
+		_, err = restorePart(t, from, to, ordersAs("resumed"))
 		expectError(t, err, "nothing was restored", "holds 8202 message", "already been restored")
 		expectExactly(t, channel, "resumed", 0, threeBatches)
 	})
 	t.Run("starts again after a purge", func(t *testing.T) {
-		expectError(t, restoreWith(t, from, to, as("purged"), killed), "not restored whole")
+		expectError(t, restoreWith(t, from, to, ordersAs("purged"), killed), "not restored whole")
 		_, err := channel.QueuePurge("purged", false)
 		must(t, err)
-		_, err = restorePart(t, from, to, as("purged"))
+		_, err = restorePart(t, from, to, ordersAs("purged"))
 		must(t, err)
 		expectExactly(t, channel, "purged", 0, threeBatches)
 	})
 	t.Run("puts nothing behind a publisher's message", func(t *testing.T) {
-		err := restoreWith(t, from, to, as("met"), func(func()) { publish(t, channel, "met", part, part+1, 16) })
+		err := restoreWith(t, from, to, ordersAs("met"), func(func()) { publish(t, channel, "met", firstPart, firstPart+1, 16) })
 		expectError(t, err, "only 8192 of its 8202", "took another message")
-		_, err = restorePart(t, from, to, as("met"))
+		_, err = restorePart(t, from, to, ordersAs("met"))
 		expectError(t, err, "nothing was restored")
-		expectExactly(t, channel, "met", 0, part+1)
+		expectExactly(t, channel, "met", 0, firstPart+1)
 		// Its consumers have now emptied it.
-		_, err = restorePart(t, from, to, as("met"))
+		_, err = restorePart(t, from, to, ordersAs("met"))
 		must(t, err)
-		expectExactly(t, channel, "met", part, threeBatches)
+		expectExactly(t, channel, "met", firstPart, threeBatches)
 	})
 	t.Run("stops at a purge", func(t *testing.T) {
-		err := restoreWith(t, from, to, as("emptied"), func(func()) {
+		err := restoreWith(t, from, to, ordersAs("emptied"), func(func()) {
 			_, err := channel.QueuePurge("emptied", false)
 			must(t, err)
 		})
@@ -84,7 +97,7 @@ func TestARestoreThatIsInterrupted(t *testing.T) {
 	})
 	t.Run("repeats nothing beside another", func(t *testing.T) {
 		var other error
-		err := restoreWith(t, from, to, as("twice"), func(func()) { _, other = restorePart(t, from, to, as("twice")) })
+		err := restoreWith(t, from, to, ordersAs("twice"), func(func()) { _, other = restorePart(t, from, to, ordersAs("twice")) })
 		must(t, errors.Join(err, other))
 		expectExactly(t, channel, "twice", 0, threeBatches)
 	})
@@ -92,36 +105,33 @@ func TestARestoreThatIsInterrupted(t *testing.T) {
 
 func TestARestoreGoesOnAfterTheBrokerWasKilled(t *testing.T) {
 	t.Parallel()
-	p, from := testbroker.StartProcess(t), backup.Folder(t.TempDir())
+	p := testbroker.StartProcess(t)
 	to, channel := asGuest(p.Endpoints), p.Channel(t)
-	publish(t, channel, "orders", 0, threeBatches, 16)
-	take(t, to, from, backup.Options{})
-	as := func(name string) control.Selection { return control.Selection{VHost: "/", Queue: "orders", As: name} }
-	const part = 2 * control.RestoreBatchRecords
+	from := backUpOrders(t, to, channel)
 	for _, name := range []string{"kept", "consumed", "met", "purged"} {
-		expectError(t, restoreWith(t, from, to, as(name), func(kill func()) { kill() }), "not restored whole")
+		expectError(t, restoreWith(t, from, to, ordersAs(name), killed), "not restored whole")
 	}
-	expectExactly(t, channel, "consumed", 0, part)
+	expectExactly(t, channel, "consumed", 0, firstPart)
 	_, err := channel.QueuePurge("purged", false)
 	must(t, err)
-	publish(t, channel, "met", part, part+1, 16)
+	publish(t, channel, "met", firstPart, firstPart+1, 16)
 	p.Kill()
 	p.Restart(t)
 
 	channel = p.Channel(t)
-	for name, first := range map[string]int{"kept": 0, "consumed": part, "purged": 0} {
-		_, err := restorePart(t, from, to, as(name))
+	for name, first := range map[string]int{"kept": 0, "consumed": firstPart, "purged": 0} {
+		_, err := restorePart(t, from, to, ordersAs(name))
 		must(t, err)
 		expectExactly(t, channel, name, first, threeBatches)
 	}
-	_, err = restorePart(t, from, to, as("met"))
+	_, err = restorePart(t, from, to, ordersAs("met"))
 	expectError(t, err, "nothing was restored", "took another message after 8192 of the 8202")
-	expectExactly(t, channel, "met", 0, part+1)
+	expectExactly(t, channel, "met", 0, firstPart+1)
 }
 
 func TestAStoppedRestoreStillBringsTheIDs(t *testing.T) {
 	t.Parallel()
-	b, from := testbroker.Start(t), backup.Folder(t.TempDir())
+	b := testbroker.Start(t)
 	channel, queues := b.Channel(t), []string{"a", "b", "c"}
 	m := amqp.Publishing{DeliveryMode: amqp.Persistent, MessageId: "once"}
 	must(t, channel.Confirm(false))
@@ -132,14 +142,9 @@ func TestAStoppedRestoreStillBringsTheIDs(t *testing.T) {
 		_, err = channel.QueuePurge(queue, false)
 		must(t, err)
 	}
-	take(t, asGuest(b.Endpoints), from, backup.Options{})
-	other, all := testbroker.Start(t), control.Selection{VHost: "/"}
-	cut := asGuest(other.Endpoints)
-	cut.Client = &http.Client{Transport: new(twoBatches)}
-	_, err := restorePart(t, from, cut, all)
-	expectError(t, err, "not restored whole")
+	other, from := partlyRestored(t, b)
 	other.Restart(t)
-	_, err = restorePart(t, from, asGuest(other.Endpoints), all)
+	_, err := restorePart(t, from, asGuest(other.Endpoints), control.Selection{VHost: "/"})
 	must(t, err)
 	channel = other.Channel(t)
 	must(t, channel.Confirm(false))
@@ -147,6 +152,17 @@ func TestAStoppedRestoreStillBringsTheIDs(t *testing.T) {
 		confirmed(t, channel, "", queue, m)
 		expectExactly(t, channel, queue, 0, 0)
 	}
+}
+
+// partlyRestored backs a broker up, and returns another whose restore of the virtual host / has stopped after two batches.
+func partlyRestored(t *testing.T, b *testbroker.Broker) (*testbroker.Broker, backup.Folder) {
+	other, from := testbroker.Start(t), backup.Folder(t.TempDir())
+	take(t, asGuest(b.Endpoints), from, backup.Options{})
+	cut := asGuest(other.Endpoints)
+	cut.Client = &http.Client{Transport: new(twoBatches)}
+	_, err := restorePart(t, from, cut, control.Selection{VHost: "/"})
+	expectError(t, err, "not restored whole")
+	return other, from
 }
 
 // twoBatches lets no more than that reach the broker.
@@ -161,18 +177,13 @@ func (b *twoBatches) RoundTrip(r *http.Request) (*http.Response, error) {
 
 func TestAStoppedRestoreOfAVirtualHostKeepsWhatItFinished(t *testing.T) {
 	t.Parallel()
-	b, from := testbroker.Start(t), backup.Folder(t.TempDir())
+	b := testbroker.Start(t)
 	queues := []string{"a", "b", "c", "d", "e", "f", "g", "h"}
 	for _, queue := range queues {
 		publish(t, b.Channel(t), queue, 0, 3, 16)
 	}
-	take(t, asGuest(b.Endpoints), from, backup.Options{})
-	other, all := testbroker.Start(t), control.Selection{VHost: "/"}
-	cut := asGuest(other.Endpoints)
-	cut.Client = &http.Client{Transport: new(twoBatches)}
-	_, err := restorePart(t, from, cut, all)
-	expectError(t, err, "not restored whole")
-	result, err := restorePart(t, from, asGuest(other.Endpoints), all)
+	other, from := partlyRestored(t, b)
+	result, err := restorePart(t, from, asGuest(other.Endpoints), control.Selection{VHost: "/"})
 	must(t, err)
 	if result.Messages != 3*6 {
 		t.Errorf("the second run sent %d messages", result.Messages)

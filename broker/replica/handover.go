@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"go.etcd.io/raft/v3"
+	"go.etcd.io/raft/v3/raftpb"
 
 	"github.com/warren-mq/warren/broker/journal"
 )
@@ -105,8 +106,7 @@ func (m *member) awaitsSuccessor() bool {
 	if next == nil || next.offer.supports < journal.Level2 || !m.reachable(m.successor) {
 		return false
 	}
-	prepared := next.status.PreparedTerm == m.state.GetTerm() && next.status.Prepared == m.handover.number &&
-		slices.ContainsFunc(m.memberStates(), func(s memberState) bool { return s.id == m.successor && s.match >= m.handover.copied })
+	prepared := next.status.PreparedTerm == m.state.GetTerm() && next.status.Prepared == m.handover.number && m.hasLogUpTo(m.successor, m.handover.copied)
 	return !prepared && time.Since(m.handover.began) < prepareTimeout+m.replica.config.Leeway && m.leadership.Load() != nil && !m.stalled()
 }
 
@@ -157,15 +157,38 @@ func (m *member) finishDraining() {
 		return
 	}
 	m.handover = nil
+	m.transfer()
+	m.progress.Broadcast()
+}
+
+// transfer has Raft pass the leadership to the successor or, if that cannot be reached, to the best member.
+func (m *member) transfer() {
 	if !m.reachable(m.successor) {
 		m.successor = successor(m.members, m.memberStates())
 	}
-	if m.successor != raft.None {
-		m.logger.Info("handing over", "to", m.members.Addresses[m.successor])
-		m.raft.TransferLeader(m.successor)
-		m.advance()
+	if m.successor == raft.None {
+		m.raft.TransferLeader(m.id) // This ends any transfer that is under way.
+		return
 	}
-	m.progress.Broadcast()
+	m.logger.Info("handing over", "to", m.members.Addresses[m.successor])
+	m.raft.TransferLeader(m.successor)
+	m.advance()
+}
+
+// pursueTransfer goes on with a transfer that has not succeeded yet. Raft tells the successor only once,
+// and would wait out an election timeout, with nobody served, if that is lost or the successor has died.
+func (m *member) pursueTransfer() {
+	switch to := m.raft.BasicStatus().LeadTransferee; {
+	case to == raft.None:
+	case !m.reachable(to):
+		m.transfer()
+	case m.hasLogUpTo(to, m.last):
+		m.send(&raftpb.Message{Type: raftpb.MsgTimeoutNow.Enum(), From: new(m.id), To: &to, Term: new(m.state.GetTerm())})
+	}
+}
+
+func (m *member) hasLogUpTo(id, index uint64) bool {
+	return slices.ContainsFunc(m.memberStates(), func(s memberState) bool { return s.id == id && s.match >= index })
 }
 
 // prepare has the node prepare for a handover that the leader has announced, once.

@@ -74,6 +74,7 @@ func (m *member) endLeadership() {
 // tickLeader gives way if the disk hangs, and takes the next step towards the roster and the highest feature level.
 func (m *member) tickLeader() {
 	m.drainOncePrepared()
+	m.pursueTransfer()
 	m.grantLeadership() // A transfer may have timed out.
 	states := m.memberStates()
 	if m.handover != nil || m.stopping || m.transferring() {

@@ -138,26 +138,15 @@ func (s *hosted) chargeLarge(bytes int64) {
 }
 
 // releaseAnswers passes on the committed events that come before any delivery, and reports whether there were any.
-func (s *hosted) releaseAnswers() (released bool) {
+func (s *hosted) releaseAnswers() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	committed := s.host.log.Committed()
-	for s.fenced.Len() > 0 && s.fenced.At(0).fence <= committed && s.fenced.At(0).deliveries == nil {
-		e := s.fenced.PopFront()
-		s.dispatch(&e, committed)
-		released = true
-	}
-	return released
+	return s.releaseUpTo(s.host.log.Committed(), false)
 }
 
-// release passes on the events that are committed, and reports whether there were any.
-// If lazily is set, it also tells the member which requests have become safe.
-func (s *hosted) release(lazily bool) (released bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.awaiting = false
-	committed := s.host.log.Committed()
-	for s.fenced.Len() > 0 && s.fenced.At(0).fence <= committed {
+// releaseUpTo passes on the locked session's events whose fences are committed, and reports whether there were any.
+func (s *hosted) releaseUpTo(committed journal.Ticket, withDeliveries bool) (released bool) {
+	for s.fenced.Len() > 0 && s.fenced.At(0).fence <= committed && (withDeliveries || s.fenced.At(0).deliveries == nil) {
 		e := s.fenced.PopFront()
 		s.dispatch(&e, committed)
 		if d := e.deliveries; d != nil {
@@ -166,6 +155,17 @@ func (s *hosted) release(lazily bool) (released bool) {
 		}
 		released = true
 	}
+	return released
+}
+
+// release passes on the events that are committed, and reports whether there were any.
+// If lazily is set, it also tells the member which requests have become safe.
+func (s *hosted) release(lazily bool) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.awaiting = false
+	committed := s.host.log.Committed()
+	released := s.releaseUpTo(committed, true)
 	if lazily && !s.finished && s.noteSafe(committed) {
 		s.events.answer(answer{safe: s.safe})
 		released = true

@@ -75,7 +75,9 @@ func (b *Broker) CopyAhead(ctx context.Context) {
 }
 
 // outlivesLeader reports whether the next leader will have the queue.
-func (q *Queue) outlivesLeader() bool { return q.logged || q.role == holding && q.holder.logged }
+func (q *Queue) outlivesLeader() bool {
+	return q.logged || q.role == holding && q.holder.logged || q.role == replies && q.owner.recorder != nil
+}
 
 // copier is one run of CopyAhead.
 type copier struct {
@@ -171,6 +173,11 @@ func (b *Broker) handOver(op *operation, queues []*Queue) {
 		}
 		if handed := q.handOver(op); handed.Lanes != nil || handed.IDs {
 			stored.Queues[q.id] = handed
+			if q.role == replies {
+				// Such a queue is logged only now that replies wait in it. The next leader makes an empty one anew.
+				definition, _ := json.Marshal(storeQueue(q)) //nolint:errchkjson // it has only strings, bytes, integers and booleans
+				op.records().Set(idKey(queuePrefix, q.id), definition)
+			}
 		}
 	}
 	op.store()
@@ -207,6 +214,13 @@ func (b *Broker) restoreTransient(queues map[uint64]*Queue, stored *storedState)
 			b.lineage = handed.Lineage
 		}
 		op.records().Unset(entry.key)
+	}
+	for _, owner := range b.inherited.owners {
+		for q := range owner.exclusive {
+			if isReplyQueue(q.name) {
+				q.role = replies
+			}
+		}
 	}
 	for id, sides := range stored.sideLanes {
 		q, described := queues[queue.Owner(id)], handed.Queues[queue.Owner(id)].Lanes

@@ -112,7 +112,7 @@ func (s *Session) Reconsume(queueID uint64, spec ConsumerSpec, sink Sink, held i
 	spec.login = s.login
 	var q *Queue
 	if spec.Queue == control.ReplyQueue {
-		q, _ = s.declareReplyQueue(spec.ReplyAddress) // it is nil if that fails
+		q = s.resumeReplyQueue(spec.ReplyAddress)
 	} else if holder := s.Holder(queueID); holder != nil {
 		q = holder.queue
 	}
@@ -128,6 +128,17 @@ func (s *Session) Reconsume(queueID uint64, spec ConsumerSpec, sink Sink, held i
 	defer q.mu.Unlock()
 	q.addConsumer(c, spec.Exclusive)
 	return c
+}
+
+// resumeReplyQueue returns the queue that was handed over with replies in it, or else a new one. It is nil if that fails.
+func (s *Session) resumeReplyQueue(name string) *Queue {
+	s.broker.mu.RLock()
+	q := s.vhost.queues[name]
+	s.broker.mu.RUnlock()
+	if q == nil {
+		q, _ = s.declareReplyQueue(name)
+	}
+	return q
 }
 
 // Claim asks for a delivery back. Of two claims on one message the earlier wins. Reclaim decides them all.
@@ -168,12 +179,12 @@ func (b *Broker) Start(continues bool) {
 	}
 	transient := map[*VHost][]*Queue{}
 	for _, q := range inherited.queues {
-		if !q.spec.Durable && q.role == declared {
+		if !q.spec.Durable && q.role != holding {
 			transient[q.vhost] = append(transient[q.vhost], q)
 		}
 	}
 	for _, queues := range transient {
-		b.deleteIf(func(q *Queue) bool { return !continues || q.consumed.Load() && q.abandoned() }, queues...)
+		b.deleteIf(func(q *Queue) bool { return !continues || (q.role == replies || q.consumed.Load()) && q.abandoned() }, queues...)
 	}
 	if !continues {
 		b.deleteTransientExchanges()

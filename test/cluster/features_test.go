@@ -180,9 +180,7 @@ func TestAFollowersConsumersThatStopReadingLargeMessagesHoldUpNoOther(t *testing
 	other.Declare(t, "large", nil)
 	var deaf []*rawclient.Conn
 	for range stalled {
-		options := rawclient.Guest("/")
-		options.Login.Response = "\x00" + testcluster.Username + "\x00" + testcluster.Password
-		conn := rawclient.Dial(t, follower.AMQP, options)
+		conn := dialRaw(t, follower)
 		conn.Call(1, &wire.BasicQos{PrefetchCount: 1}, &wire.BasicQosOk{})
 		conn.Call(1, &wire.BasicConsume{Queue: "large"}, &wire.BasicConsumeOk{})
 		deaf = append(deaf, conn)

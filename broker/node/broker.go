@@ -132,6 +132,8 @@ func (n *Node) runBroker(leadership *replica.Leadership, config core.Config, sta
 		api.CertificateExpiry = n.certs.expiry
 	}
 	r.api = httpapi.New(r.manager, controlCalls, api)
+	n.linkedHost.Store(host)
+	defer n.linkedHost.Store(nil)
 	n.setSessionHost(host)
 	if host.Start(leadership.Done()) {
 		n.setLocalBroker(r)
@@ -158,6 +160,7 @@ func (n *Node) runBroker(leadership *replica.Leadership, config core.Config, sta
 	host.Unsettled(broker.KeepDelivery)
 	broker.Close()
 	closeHost()
+	host.AwaitLinks()
 	leadership.Release()
 	if err := n.replica.CloseScratch(); err != nil {
 		n.logger.Warn("removing scratch files failed", "error", err)

@@ -58,8 +58,8 @@ type Node struct {
 	workers sync.WaitGroup
 	failure chan error
 	stop    func() error
-	// linked is held for reading while another member's sessions are served.
-	linked sync.RWMutex
+	// linkedHost is host, but stays until the other members have taken its last frames.
+	linkedHost atomic.Pointer[session.Host]
 
 	mu           sync.Mutex
 	host         *session.Host // nil unless a broker is open
@@ -189,7 +189,6 @@ func (n *Node) shutDown() error {
 	n.cancel()
 	n.unlink()
 	n.replica.Leave()
-	n.awaitLinks()
 	for _, server := range n.webServers {
 		_ = server.Close() // Its only error is that of closing a listener twice.
 	}

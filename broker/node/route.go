@@ -54,7 +54,7 @@ func (n *Node) findBroker(ctx context.Context, purpose peer.Purpose, client peer
 		case view.Leader != "" && purpose == peer.AMQP && view.Level >= journal.Level2:
 			return route{}, nil
 		case view.Leader != "":
-			if conn := n.dialLeader(ctx, view, viewChange, purpose, client); conn != nil {
+			if conn := n.dialLeader(ctx, view, viewChange, peer.Hello{Purpose: purpose, Client: client}); conn != nil {
 				return route{remote: conn, leader: view.Leader}, nil
 			}
 			retry = time.After(retryPause)
@@ -78,7 +78,7 @@ func (n *Node) findBroker(ctx context.Context, purpose peer.Purpose, client peer
 }
 
 // dialLeader gives up when the view changes, as the leader may be frozen.
-func (n *Node) dialLeader(ctx context.Context, view replica.View, viewChange <-chan struct{}, purpose peer.Purpose, client peer.Client) *peer.Conn {
+func (n *Node) dialLeader(ctx context.Context, view replica.View, viewChange <-chan struct{}, hello peer.Hello) *peer.Conn {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go func() {
@@ -88,7 +88,8 @@ func (n *Node) dialLeader(ctx context.Context, view replica.View, viewChange <-c
 		case <-ctx.Done():
 		}
 	}()
-	conn, err := n.replica.Dial(ctx, view.Leader, peer.Hello{Purpose: purpose, Group: view.Group, From: view.ID, Client: client})
+	hello.Group, hello.From = view.Group, view.ID
+	conn, err := n.replica.Dial(ctx, view.Leader, hello)
 	if err != nil {
 		n.logger.Debug("forwarding a client to the leader failed", "leader", view.Leader, "error", err)
 	}

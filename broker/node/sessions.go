@@ -12,7 +12,7 @@ import (
 	"github.com/warren-mq/warren/broker/wire"
 )
 
-// drainGrace is how long a follower takes a leader's last frames, once it knows the next.
+// drainGrace is how long a follower takes the last frames of a leader that could not wait for it, once it knows the next.
 const drainGrace = 150 * time.Millisecond
 
 // runSessions links the node's sessions to each leader in turn, until the context ends.
@@ -63,7 +63,7 @@ func (n *Node) findLink(ctx context.Context) (link session.Link, leaderLost func
 		case host != nil:
 			return host.Link(n.member, view.ID), time.Now
 		case !view.Leading && view.Leader != "" && view.Level >= journal.Level2:
-			if conn := n.dialLeader(ctx, view, viewChange, peer.Sessions, peer.Client{}); conn != nil {
+			if conn := n.dialLeader(ctx, view, viewChange, peer.Hello{Purpose: peer.Sessions}); conn != nil {
 				link := n.member.Dialed(conn, func(ctx context.Context) session.Conn { return n.redial(ctx, view) })
 				lost := make(chan time.Time, 1)
 				go func() { lost <- n.watchLink(ctx, link, view) }()
@@ -88,7 +88,7 @@ func (n *Node) redial(ctx context.Context, dialed replica.View) session.Conn {
 		if view.Term != dialed.Term || view.ID != dialed.ID {
 			break
 		}
-		if conn := n.dialLeader(ctx, dialed, changed, peer.Sessions, peer.Client{}); conn != nil {
+		if conn := n.dialLeader(ctx, dialed, changed, peer.Hello{Purpose: peer.Sessions, Resumes: true}); conn != nil {
 			return conn
 		}
 		select {
@@ -137,7 +137,13 @@ func (n *Node) serveSessions(conn *peer.Conn, hello peer.Hello) {
 		conn.Refuse(err)
 		return
 	}
-	host := awaitOpening(n, n.sessionHost)
+	host := n.linkedHost.Load()
+	if !hello.Resumes {
+		if open, _ := n.sessionHost(); open == nil && host != nil {
+			host.DropLink(hello.From)
+		}
+		host = awaitOpening(n, n.sessionHost)
+	}
 	if host == nil {
 		conn.Refuse(errNoLeader)
 		return
@@ -147,24 +153,7 @@ func (n *Node) serveSessions(conn *peer.Conn, hello peer.Hello) {
 		return
 	}
 	defer context.AfterFunc(alive, conn.Abort)()
-	n.linked.RLock()
-	defer n.linked.RUnlock()
 	host.Serve(conn, hello.From)
-}
-
-// awaitLinks gives the other members time to take this leader's last frames. A member
-// that misses them must doubt what has become of its clients' requests, as after a crash.
-func (n *Node) awaitLinks() {
-	ended := make(chan struct{})
-	go func() {
-		n.linked.Lock()
-		defer n.linked.Unlock()
-		close(ended)
-	}()
-	select {
-	case <-ended:
-	case <-time.After(n.linger()):
-	}
 }
 
 func (n *Node) setSessionHost(host *session.Host) {

@@ -47,6 +47,8 @@ type Hello struct {
 	HeldAt journal.Level `json:"heldAt,omitempty"`
 	// Client is set for AMQP and HTTP.
 	Client Client `json:"client,omitzero"`
+	// Resumes says that the caller wants to go on with its Sessions where a connection broke.
+	Resumes bool `json:"resumes,omitempty"`
 	// Locations are those that the caller knows. Dial sets them.
 	Locations map[string]Location `json:"locations,omitempty"`
 	// Expects is the address of the node that the caller wants, if it dialled a Location. Another may have that IP by now.

@@ -90,7 +90,7 @@ func (a *attachment) connect(st *state, events events) port {
 	s.user, s.configured = st.user, st.configured
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	s.paused.Store(h.stopping.Load()) // Pause may have been through the sessions already.
+	s.paused.Store(h.pausing.Load()) // Pause may have been through the sessions already.
 	if a.sessions[s.id] == nil {
 		h.countSessions(1)
 	}
@@ -125,7 +125,11 @@ func (a *attachment) report(last welcome) (welcome, bool) {
 	}
 	a.lease = lease
 	h.mu.Unlock()
-	go a.logLease()
+	if h.broker.KeepsSessions() {
+		a.writeLease(true) // It must be in the log before any session opens under it.
+	} else {
+		go a.logLease()
+	}
 	return welcome{lease: lease, lineage: h.broker.Lineage()}, true
 }
 

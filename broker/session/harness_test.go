@@ -8,13 +8,15 @@ import (
 )
 
 // startHost returns the host of a broker in a group, which lasts as long as the test.
-func startHost(tb testing.TB) *Host {
+func startHost(tb testing.TB) *Host { return startHostWith(tb, HostConfig{}) }
+
+func startHostWith(tb testing.TB, config HostConfig) *Host {
 	broker, err := core.Open(core.Config{Log: heldlog.New(tb), Scratch: heldlog.NewScratch(tb), Grouped: true})
 	if err != nil {
 		tb.Fatal(err)
 	}
 	tb.Cleanup(broker.Close)
-	h := NewHost(broker, HostConfig{})
+	h := NewHost(broker, config)
 	h.Start(nil)
 	return h
 }

@@ -38,7 +38,8 @@ type Host struct {
 	started, closed chan struct{}
 	// reported is signalled when a member has offered its sessions.
 	reported chan struct{}
-	stopping atomic.Bool
+	// pausing says that no more requests are applied, and stopping that nothing else is done for a session either.
+	pausing, stopping atomic.Bool
 	// changing counts the control calls under way that may change something.
 	changing atomic.Int64
 	lastRank atomic.Uint64
@@ -110,35 +111,56 @@ func (h *Host) list() (attachments []*attachment, sessions []*hosted) {
 	return attachments, sessions
 }
 
-// callGrace is how long Pause waits for the control calls that change something, such as the one that asked for the handover.
-const callGrace = 30 * time.Millisecond
+// These are how long Pause waits for the control calls that change something, whose outcome would
+// otherwise be unknown: first while requests are still applied, and then while clients wait.
+const (
+	callGrace       = 500 * time.Millisecond
+	pausedCallGrace = 100 * time.Millisecond
+)
 
 // Pause stops applying requests, and returns when none is being applied or the log has closed.
 // The broker is to be closed next, and then the host.
 func (h *Host) Pause() {
-	for deadline := time.Now().Add(callGrace); h.changing.Load() > 0 && time.Now().Before(deadline); {
-		time.Sleep(time.Millisecond)
-	}
-	h.stopping.Store(true)
 	paused := make(chan struct{})
 	go func() {
 		defer close(paused)
-		_, sessions := h.list()
-		for _, s := range sessions {
-			s.applying.Lock()
-			s.paused.Store(true)
-			s.applying.Unlock()
-		}
+		h.awaitCalls(callGrace)
+		h.pausing.Store(true)
+		h.pauseSessions()
+		h.awaitCalls(pausedCallGrace)
+		h.stopping.Store(true)
+		h.pauseSessions() // A reply may be under way.
 	}()
 	select {
 	case <-paused:
 	case <-h.log.Done():
+		h.stop()
+	}
+}
+
+func (h *Host) stop() {
+	h.pausing.Store(true)
+	h.stopping.Store(true)
+}
+
+func (h *Host) awaitCalls(grace time.Duration) {
+	for waited := time.Duration(0); h.changing.Load() > 0 && waited < grace; waited += time.Millisecond {
+		time.Sleep(time.Millisecond)
+	}
+}
+
+func (h *Host) pauseSessions() {
+	_, sessions := h.list()
+	for _, s := range sessions {
+		s.applying.Lock()
+		s.paused.Store(true)
+		s.applying.Unlock()
 	}
 }
 
 // Close passes on all that has been committed, and ends every link. Sessions that cannot go on are told the reason.
 func (h *Host) Close(reason string) {
-	h.stopping.Store(true)
+	h.stop()
 	close(h.closed)
 	attachments, sessions := h.list()
 	unclean := map[*attachment]bool{}
@@ -150,6 +172,26 @@ func (h *Host) Close(reason string) {
 	marks := watermarksOf(sessions)
 	for _, a := range attachments {
 		a.end(ending{clean: !unclean[a], reason: reason, watermarks: marks})
+	}
+}
+
+// AwaitLinks follows Close, and returns when the other members have taken their last frames, have been given up, or the
+// log has closed. One that misses them loses its no-ack deliveries and must doubt its requests, as after a crash.
+func (h *Host) AwaitLinks() {
+	for _, s := range *h.streams.Load() {
+		select {
+		case <-s.over:
+		case <-h.log.Done():
+		}
+	}
+}
+
+// DropLink spares AwaitLinks the wait for a member that asks for a new link, and so has done with its last.
+func (h *Host) DropLink(member uint64) {
+	for _, s := range *h.streams.Load() {
+		if s.attachment.member == member {
+			go s.closeOnce.Do(s.close)
+		}
 	}
 }
 

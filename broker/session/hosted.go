@@ -78,7 +78,7 @@ func (s *hosted) submit(requests []*request, answered uint64) {
 	s.progress.forget(answered)
 	// An answer may recycle its request, so none is touched after it has been applied.
 	for _, r := range requests {
-		if s.host.stopping.Load() || s.closed {
+		if s.host.pausing.Load() || s.closed {
 			break
 		}
 		s.apply(r)

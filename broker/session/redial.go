@@ -3,6 +3,8 @@ package session
 import (
 	"context"
 	"time"
+
+	"github.com/warren-mq/warren/internal/chans"
 )
 
 // A stream outlives its connection. The member dials again, each end says how much it
@@ -25,7 +27,7 @@ type Redial func(context.Context) Conn
 func (r *remote) run(ctx context.Context, conn Conn, redial Redial) {
 	defer close(r.done)
 	defer r.release()
-	for conn != nil && resumable(r.use(ctx, conn)) && r.id != 0 {
+	for conn != nil && resumable(r.use(ctx, conn)) && r.id != 0 && !r.ended {
 		conn = redial(ctx)
 	}
 }
@@ -137,10 +139,10 @@ func (s *serving) awaitRedial(failed Conn) bool {
 		if replaced || waited >= redialGrace && !a.host.expects(a.member, waited) {
 			return replaced
 		}
-		select {
-		case <-a.done:
+		// A host that has closed still has its last frames to pass on.
+		if chans.Closed(s.over) || chans.Closed(a.done) && !chans.Closed(a.host.closed) {
 			return false
-		case <-time.After(waitStep):
 		}
+		time.Sleep(waitStep)
 	}
 }

@@ -17,6 +17,8 @@ type remote struct {
 	welcomed chan welcome
 	done     chan struct{}
 	how      ending
+	// ended says that the leader's last frame has come.
+	ended bool
 	// window is how many bytes of one session's requests the leader may have yet to apply.
 	window atomic.Int64
 
@@ -94,7 +96,8 @@ func (r *remote) handle(kind frameKind, id uint64, c *codec) error {
 		go r.inspect(id, bytes.Clone(c.data))
 	case endFrame:
 		c.ending(&r.how)
-		return errEnded
+		r.ended = true
+		r.finish(ending{}) // The leader hangs up when it has this.
 	case watermarksFrame:
 		c.watermarks(&r.how.watermarks)
 	default:

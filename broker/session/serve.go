@@ -13,9 +13,8 @@ import (
 const (
 	// alarmInterval is how often another member is told of alarms that its own publishers have not caused.
 	alarmInterval = 100 * time.Millisecond
-	// askTimeout is how long a member has to answer a question, and lingerTimeout to take the last frames.
-	askTimeout    = 5 * time.Second
-	lingerTimeout = time.Second
+	// askTimeout is how long a member has to answer a question.
+	askTimeout = 5 * time.Second
 )
 
 // serving is the leader's end of another member's stream.
@@ -26,6 +25,8 @@ type serving struct {
 	untold     untold
 	working    sync.WaitGroup
 	closeOnce  sync.Once
+	// over is closed when no connection carries it, and none will.
+	over chan struct{}
 
 	// carrying is held while a connection is in use, and guards what follows.
 	carrying sync.Mutex
@@ -47,7 +48,7 @@ type watchedAlarm struct {
 
 func (h *Host) newStream(member uint64) *serving {
 	s := &serving{
-		id: core.RandomID(), proxies: map[uint64]*proxy{}, untold: untold{marks: watermarks{}},
+		id: core.RandomID(), proxies: map[uint64]*proxy{}, untold: untold{marks: watermarks{}}, over: make(chan struct{}),
 		alarms: map[string]*watchedAlarm{}, questions: map[uint64]chan []byte{},
 	}
 	s.open(h.broker.Budget())
@@ -64,6 +65,7 @@ func (s *serving) close() {
 	s.closed = true
 	s.release()
 	s.carrying.Unlock()
+	close(s.over)
 	s.attachment.host.removeStream(s)
 	for _, p := range s.proxies {
 		p.stop(false)
@@ -88,8 +90,12 @@ func (s *serving) watch() {
 		}
 	}
 	s.finish(s.attachment.how)
-	// The member hangs up first, since closing with input unread would lose the last frames.
-	time.AfterFunc(lingerTimeout+s.attachment.host.config.Leeway, func() { s.replaceConn(nil) })
+	// The member answers with an end of its own. To hang up before that could lose the last frames.
+	select {
+	case <-s.over:
+	case <-time.After(Grace + s.attachment.host.config.Leeway):
+		s.closeOnce.Do(s.close)
+	}
 }
 
 // watchAlarm tells the member of a virtual host's alarm, now and whenever it changes.

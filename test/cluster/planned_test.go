@@ -19,6 +19,37 @@ func dialRaw(t *testing.T, n *testcluster.Node) *rawclient.Conn {
 	return rawclient.Dial(t, n.AMQP, options)
 }
 
+func TestAPlannedChangeWaitsForALinkThatIsBroken(t *testing.T) {
+	const count = 20
+	for name, change := range map[string]func(*testing.T, *testcluster.Client){
+		"a stop": func(t *testing.T, c *testcluster.Client) { c.Node.Terminate(t) },
+		"a handover": func(t *testing.T, c *testcluster.Client) {
+			_, err := testcluster.Ask(c, control.TransferLeadership, control.Transfer{})
+			must(t, err)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := testcluster.Start(t, testcluster.Options{Size: 3})
+			near, far := testcluster.Connect(t, c.Leader()), testcluster.Connect(t, c.Follower())
+			far.Declare(t, "q", nil)
+			deliveries := consume(t, far, "q", true)
+			c.Network.BreakSessions(true)
+			// Both these deliveries and these publishes are on their way when the change begins.
+			publishNumbered(t, near, "q", 0, count, nil)
+			for _, id := range numbers(count, 2*count, "") {
+				must(t, far.Publish("", "q", false, false, amqp.Publishing{MessageId: id}))
+			}
+			change(t, near)
+			for _, id := range numbers(0, 2*count, "") {
+				if d := next(t, deliveries); d.MessageId != id || d.Redelivered {
+					t.Fatalf("got message %s, redelivered: %t; want %s", d.MessageId, d.Redelivered, id)
+				}
+			}
+		})
+	}
+}
+
 func TestAPlannedChangeKeepsTheRepliesThatACallerHasYetToRead(t *testing.T) {
 	t.Parallel()
 	// Each round is more than a socket takes.

@@ -1,4 +1,4 @@
-LONE_SUITES += test-frozen-disk
+LONE_SUITES += test-frozen-disk test-through-follower
 
 .PHONY: test-through-follower
 test-through-follower: ## Run the protocol tests through a follower, with handovers at random points

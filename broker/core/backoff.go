@@ -34,16 +34,13 @@ func (b Backoff) Then(next Backoff) Backoff {
 // Backoff says how the publisher of a committed batch should wait, having first
 // waited for the log to keep up.
 func (b *Batch) Backoff() Backoff {
-	const (
-		floodBytes = 64 << 10
-		// inAFlood is the wait for each byte.
-		inAFlood = 3 * time.Nanosecond
-	)
+	// inAFlood is the wait for each byte.
+	const inAFlood = 3 * time.Nanosecond
 	b.paceRequeues()
 	if len(b.publications) == 0 {
 		return Backoff{}
 	}
-	if b.session != nil && b.bytes >= heavyBatch {
+	if b.session != nil && b.heavy() {
 		b.session.pace.heavyAt = b.appliedAt
 	}
 	b.throttle()
@@ -51,7 +48,8 @@ func (b *Batch) Backoff() Backoff {
 		return Backoff{longest: debt}
 	}
 	// Left alone, a flood takes the CPU that its consumers need, and then spills to disk.
-	for i := 0; b.bytes >= floodBytes && i < len(b.queues); i++ {
+	// The lightest of its batches are not worth a timer.
+	for i := 0; b.bytes >= 2*heavyBatch && i < len(b.queues); i++ {
 		if caughtUp := b.queues[i].lagging(); caughtUp != nil {
 			return Backoff{min(time.Duration(b.bytes)*inAFlood, atWork*time.Millisecond), caughtUp}
 		}

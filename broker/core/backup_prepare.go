@@ -88,10 +88,17 @@ func each[Stored storedObject](p *preparation, prefix string, visit func(id uint
 
 // tableOf checks a table that came from outside.
 func tableOf(raw wire.RawTable) (wire.Table, error) {
-	if err := raw.Normalize(); err != nil {
-		return nil, refuse("a table in the backup is malformed: %v", err)
+	if err := checkTable(raw); err != nil {
+		return nil, err
 	}
 	return raw.Table(), nil
+}
+
+func checkTable(raw wire.RawTable) error {
+	if err := raw.Normalize(); err != nil {
+		return refuse("a table in the backup is malformed: %v", err)
+	}
+	return nil
 }
 
 func (p *preparation) makeVHost() (err error) {
@@ -153,15 +160,13 @@ func (p *preparation) makePolicies() error {
 		if _, exists := p.Policy(p.vhost.name, s.Name, s.Operator); exists {
 			return nil
 		}
-		definition, err := tableOf(s.Definition)
-		if err != nil {
+		if err := checkTable(s.Definition); err != nil {
 			return err
 		}
+		policy := s.policy()
+		policy.VHost = p.vhost.name
 		p.result.Created.Policies++
-		_, err = p.PutPolicy(topology.Policy{
-			VHost: p.vhost.name, Name: s.Name, Pattern: s.Pattern, ApplyTo: s.ApplyTo, Definition: definition,
-			Priority: s.Priority, Operator: s.Operator, AnyQueueType: s.AnyQueueType,
-		}, "")
+		_, err := p.PutPolicy(policy, "")
 		return err
 	})
 }

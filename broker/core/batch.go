@@ -258,7 +258,7 @@ func (b *Batch) lock(op *operation) {
 }
 
 func (b *Batch) applyTimed(op *operation) {
-	if b.bytes < heavyBatch {
+	if !b.heavy() {
 		b.apply(op)
 		b.took = 0
 		return

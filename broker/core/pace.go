@@ -25,6 +25,9 @@ const (
 	maxDebt = 50 * time.Millisecond
 )
 
+// heavy reports whether the batch is part of a flood.
+func (b *Batch) heavy() bool { return b.bytes >= heavyBatch }
+
 // pacing is the broker's side of that.
 type pacing struct {
 	// logging and publishing are the last light sessions to write to the log, and to publish at all.

@@ -308,10 +308,7 @@ func (s *storedTenant) restore(c *Change, _ uint64) error {
 }
 
 func (s *storedPolicy) restore(c *Change, _ uint64) error {
-	return c.restorePolicy(topology.Policy{
-		VHost: s.VHost, Name: s.Name, Pattern: s.Pattern, ApplyTo: s.ApplyTo, Definition: s.Definition.Table(),
-		Priority: s.Priority, Operator: s.Operator, AnyQueueType: s.AnyQueueType,
-	}, s.ownership)
+	return c.restorePolicy(s.policy(), s.ownership)
 }
 
 func (c *Change) restorePolicy(p topology.Policy, owner ownership) error {

@@ -72,6 +72,13 @@ func storePolicy(p *policy) *storedPolicy {
 	return &storedPolicy{p.VHost, p.Name, p.Pattern, p.ApplyTo, p.Definition.Raw(), p.Priority, p.Operator, p.AnyQueueType, p.ownership}
 }
 
+func (s *storedPolicy) policy() topology.Policy {
+	return topology.Policy{
+		VHost: s.VHost, Name: s.Name, Pattern: s.Pattern, ApplyTo: s.ApplyTo, Definition: s.Definition.Table(),
+		Priority: s.Priority, Operator: s.Operator, AnyQueueType: s.AnyQueueType,
+	}
+}
+
 // storedDeclaration is what exchanges and queues have in common.
 type storedDeclaration struct {
 	VHost      string        `json:"vhost"`

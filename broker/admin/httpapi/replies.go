@@ -56,9 +56,28 @@ func (answer reply) send(w http.ResponseWriter) {
 	header.Set("Cache-Control", "no-store")
 	header.Set("X-Content-Type-Options", "nosniff")
 	header.Set("Content-Type", "application/json")
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(transferTimeout))
 	w.WriteHeader(answer.status)
-	if answer.body != nil && answer.body(w) != nil {
+	body := &timedWriter{w, transferTimeout}
+	if answer.body != nil && answer.body(body) != nil {
 		panic(http.ErrAbortHandler) // so that a part of an answer cannot pass for the whole
 	}
+	body.setDeadline() // for what the server has yet to flush
+}
+
+// timedWriter bounds the time that an answer waits for its client. The time that a busy broker takes to make the answer does not count.
+type timedWriter struct {
+	to   http.ResponseWriter
+	left time.Duration
+}
+
+func (w *timedWriter) setDeadline() {
+	_ = http.NewResponseController(w.to).SetWriteDeadline(time.Now().Add(w.left)) // A failure shows in the next write.
+}
+
+func (w *timedWriter) Write(p []byte) (int, error) {
+	began := time.Now()
+	w.setDeadline()
+	n, err := w.to.Write(p)
+	w.left -= time.Since(began)
+	return n, err
 }

@@ -22,9 +22,11 @@ type Batch struct {
 
 	broker *Broker
 	// held is the virtual host whose topology the batch has locked for reading, or nil.
-	held   *VHost
-	router router
-	last   lastRoute
+	held *VHost
+	// awaitedAt is when it first saw a change wait for that, if it has.
+	awaitedAt time.Time
+	router    router
+	last      lastRoute
 
 	deduplicated deduplicatedRoutes
 	ids          idLookups
@@ -102,6 +104,7 @@ func (b *Batch) Size() int64 { return b.bytes }
 
 func (b *Batch) holdTopology(v *VHost) {
 	if b.held == nil {
+		v.routing.RLock()
 		v.mu.RLock()
 		b.held = v
 	}
@@ -114,7 +117,8 @@ func (b *Batch) Pause() {
 	if b.held != nil {
 		b.last.end()
 		b.held.mu.RUnlock()
-		b.held = nil
+		b.held.routing.RUnlock()
+		b.held, b.awaitedAt = nil, time.Time{}
 	}
 }
 

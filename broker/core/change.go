@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/warren-mq/warren/broker/budget"
@@ -40,6 +41,8 @@ type Change struct {
 	// removed counts the ready messages of a queue that was deleted.
 	removed int64
 
+	// within is the virtual host whose routing lock it holds, or nil.
+	within *VHost
 	// locked lists the virtual hosts whose publishers wait for the change, and created those that it made.
 	locked, created []*VHost
 	// edited lists the existing queues that get other settings, and rematched the virtual hosts whose policies changed.
@@ -57,7 +60,12 @@ type Change struct {
 // Change runs apply with the topology locked. If that fails, nothing has changed;
 // if not, the change lasts once the ticket is committed.
 func (b *Broker) Change(apply func(c *Change) error) (journal.Ticket, error) {
-	c := &Change{broker: b, operation: b.newOperation()}
+	return b.changeIn(nil, apply)
+}
+
+// changeIn is Change for one that edits a virtual host, unless that is nil. It holds up no other while it waits for that one's publishers.
+func (b *Broker) changeIn(v *VHost, apply func(c *Change) error) (journal.Ticket, error) {
+	c := &Change{broker: b, operation: b.newOperation(), within: v}
 	err := c.run(apply)
 	c.operation.finish()
 	for _, followUp := range c.followUps {
@@ -73,7 +81,7 @@ func (b *Broker) Change(apply func(c *Change) error) (journal.Ticket, error) {
 
 func (c *Change) run(apply func(c *Change) error) error {
 	b := c.broker
-	b.mu.Lock()
+	c.lockBroker()
 	defer c.unlock()
 	if chans.Closed(b.closed) {
 		return journal.ErrClosed
@@ -119,11 +127,30 @@ func (c *Change) rollBack() {
 	c.followUps = nil
 }
 
+// lockBroker takes Broker.mu and any routing lock. It never waits for the second while it holds the first.
+func (c *Change) lockBroker() {
+	b, v := c.broker, c.within
+	// The broker's comes first if it can, so that publishers go on during another virtual host's long change.
+	b.mu.Lock()
+	if v != nil && !v.routing.TryLock() {
+		b.mu.Unlock()
+		v.await(&v.routing)
+		b.mu.Lock()
+	}
+}
+
+// await takes one of the virtual host's locks, and has the batches that hold it end early.
+func (v *VHost) await(lock *sync.RWMutex) {
+	v.awaited.Add(1)
+	lock.Lock()
+	v.awaited.Add(-1)
+}
+
 // lock makes a virtual host's publishers wait until the change ends. It comes
 // before any edit of its exchanges, queues or bindings, and before any queue is locked.
 func (c *Change) lock(v *VHost) {
 	if !v.locked {
-		v.mu.Lock()
+		v.await(&v.mu)
 		v.locked = true
 		c.locked = append(c.locked, v)
 	}
@@ -135,16 +162,21 @@ func (c *Change) unlock() {
 		v.edits.Add(1)
 		v.mu.Unlock()
 	}
+	if c.within != nil {
+		c.within.routing.Unlock()
+	}
 	c.broker.mu.Unlock()
 }
 
+// topologyTurn is how long a slice of changes, or a batch that a change waits for, goes on holding the topology.
+const topologyTurn = 2 * time.Millisecond
+
 // inSlices changes many objects of a virtual host in as many changes as it takes to keep each one short.
 func inSlices[T any](v *VHost, objects []T, apply func(c *Change, object T)) error {
-	const longest = 2 * time.Millisecond
 	for len(objects) > 0 {
-		_, err := v.broker.Change(func(c *Change) error {
+		_, err := v.broker.changeIn(v, func(c *Change) error {
 			c.lock(v)
-			for start := time.Now(); len(objects) > 0 && time.Since(start) < longest; objects = objects[1:] {
+			for start := time.Now(); len(objects) > 0 && time.Since(start) < topologyTurn; objects = objects[1:] {
 				apply(c, objects[0])
 			}
 			return nil

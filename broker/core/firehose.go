@@ -138,7 +138,7 @@ func (f *firehose) publish(events []event) (done int) {
 	if x == nil || len(x.bindings) == 0 && x.taps.Load() == nil {
 		return len(events)
 	}
-	for ; done < len(events) && b.bytes <= maxBatchSize; done++ {
+	for ; done < len(events) && (done == 0 || !b.mustEnd()); done++ {
 		m := events[done].describe(v)
 		from := len(b.targets)
 		b.router.addKeys(m)

@@ -112,7 +112,7 @@ func (f *forwarding) move(op *operation, entries, loaded []queue.Entry) (tried i
 	revision := q.vhost.edits.Load()
 	op.step.Now = now()
 	departures := make([]departure, 0, min(len(entries), mostAtOnce))
-	for ; tried < cap(departures) && b.bytes <= maxBatchSize; tried++ {
+	for ; tried < cap(departures) && (tried == 0 || !b.mustEnd()); tried++ {
 		departures = append(departures, q.reroute(b, entries[tried], &loaded[tried], op.step.Now))
 	}
 

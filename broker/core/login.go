@@ -99,8 +99,12 @@ func (l *Login) MayOwn() bool {
 
 // Change is Broker.Change with the user's rights over managed objects.
 func (l *Login) Change(apply func(c *Change) error) (journal.Ticket, error) {
+	return l.changeIn(nil, apply)
+}
+
+func (l *Login) changeIn(v *VHost, apply func(c *Change) error) (journal.Ticket, error) {
 	mayOwn := l.MayOwn()
-	return l.broker.Change(func(c *Change) error {
+	return l.broker.changeIn(v, func(c *Change) error {
 		c.Operator, c.mayOwn = l.Operator, mayOwn
 		return apply(c)
 	})

@@ -167,7 +167,7 @@ func (s *Session) change(refusal error, apply func(c *Change) error) error {
 	if refusal != nil {
 		return refusal
 	}
-	_, err := s.login.Change(func(c *Change) error {
+	_, err := s.login.changeIn(s.vhost, func(c *Change) error {
 		if s.vhost.deleted {
 			return errVHostDeleted(s.vhost)
 		}

@@ -45,6 +45,12 @@ type VHost struct {
 	// locked says that the Change under way holds mu.
 	locked bool
 
+	// routing is held for reading, around mu, by the batches that route messages. That can take seconds,
+	// so a change waits for them here, and not for mu with Broker.mu held.
+	routing sync.RWMutex
+	// awaited counts the changes that wait for either lock.
+	awaited atomic.Int32
+
 	// mu is what publishers and consumers share, so that other virtual hosts' changes
 	// never hold them up. What follows, with the exchanges, queues and bindings in it, is
 	// changed under both mu and Broker.mu, and so may be read under either.

@@ -1,5 +1,7 @@
 package core
 
+import "time"
+
 // A message that reaches many queues costs the broker far more than it cost its publisher.
 // Batches of those need a slot, of which there is one for each core. However many publishers send them, the
 // rest then wait with no lock and no batch, and other clients are served in between.
@@ -24,7 +26,20 @@ func (b *Batch) Full() bool {
 			return true
 		}
 	}
-	return b.bytes > maxBatchSize
+	return b.mustEnd()
+}
+
+// mustEnd reports whether the batch is large, or has had its turn while a change of the topology waits.
+func (b *Batch) mustEnd() bool {
+	return b.bytes > maxBatchSize || b.held != nil && b.held.awaited.Load() > 0 && b.turnIsOver()
+}
+
+// turnIsOver starts the turn at its first call. With no turn, a run of changes would let only one message by between each two.
+func (b *Batch) turnIsOver() bool {
+	if b.awaitedAt.IsZero() {
+		b.awaitedAt = time.Now()
+	}
+	return time.Since(b.awaitedAt) >= topologyTurn
 }
 
 // AwaitSlot returns an empty batch that has a slot until it is closed. No lock may be held.

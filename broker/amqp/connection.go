@@ -49,6 +49,11 @@ type connection struct {
 	channelMax  int
 	heartbeat   time.Duration
 
+	// Only the reader uses these. The connection holds charged of budget.Connections, and chargedState of budget.State.
+	charged, chargedState int64
+	// smallRecords says that it has TLS, and has not been charged tlsBuffers.
+	smallRecords bool
+
 	bytesReceived, bytesSent atomic.Int64
 	// returned is the size of the large returns in its outbox.
 	returned atomic.Int64
@@ -75,7 +80,7 @@ type connection struct {
 
 func newConnection(s *Server, conn net.Conn, peer Peer) *connection {
 	c := &connection{
-		server: s, conn: socket.Wrap(conn), peer: peer,
+		server: s, conn: socket.Wrap(conn), peer: peer, smallRecords: peer.TLS,
 		out:         outbox{drained: make(chan struct{}, 1)},
 		interrupted: make(chan struct{}), opened: make(chan struct{}), channels: map[uint16]*channel{},
 	}
@@ -111,7 +116,7 @@ func (c *connection) run() {
 	if !c.handshake() {
 		return
 	}
-	defer c.account.Charge(budget.Connections, -connectionMemory)
+	defer c.discharge()
 	c.writer.enable()
 	stopHeartbeats := c.startHeartbeats()
 	defer stopHeartbeats()
@@ -197,6 +202,9 @@ func (c *connection) read() error {
 		c.bytesReceived.Add(int64(c.in.lastRead))
 		if err != nil {
 			return err
+		}
+		if c.smallRecords && c.in.lastRead >= largeRecord {
+			c.chargeTLSBuffers()
 		}
 	}
 }

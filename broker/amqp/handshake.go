@@ -173,13 +173,14 @@ func (c *connection) open(vhost string) error {
 		return err
 	}
 	account := c.session.Account()
-	if err := session.Admit(account, c.user == control.OperatorUser, connectionMemory); err != nil {
+	c.charged = c.client.memory()
+	if err := c.admit(account, c.charged); err != nil {
 		return err
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.phase != handshaking {
-		account.Charge(budget.Connections, -connectionMemory)
+		account.Charge(budget.Connections, -c.charged)
 		return errStopping
 	}
 	c.account, c.vhost, c.phase, c.openedAt = account, vhost, serving, time.Now()

@@ -80,11 +80,13 @@ type client struct {
 	ended    chan struct{}
 }
 
-func (s *testServer) connect(tb testing.TB) *client {
+func (s *testServer) connect(tb testing.TB) *client { return s.connectAs(tb, Peer{Loopback: true}) }
+
+func (s *testServer) connectAs(tb testing.TB, peer Peer) *client {
 	near, far := net.Pipe()
 	c := &client{near, make(chan wire.MethodID, 4096), make(chan frames, 16), make(chan struct{})}
 	go func() {
-		s.Serve(far, Peer{Loopback: true})
+		s.Serve(far, peer)
 		close(c.ended)
 	}()
 	go c.receive()

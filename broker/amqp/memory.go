@@ -2,12 +2,61 @@ package amqp
 
 import (
 	"time"
+	"unsafe"
 
 	"github.com/warren-mq/warren/broker/budget"
+	"github.com/warren-mq/warren/broker/control"
+	"github.com/warren-mq/warren/broker/session"
+	"github.com/warren-mq/warren/broker/wire"
 )
 
-// connectionMemory is what a connection is charged, in bytes. It covers its stacks, and its session's first few channels and consumers.
-const connectionMemory = budget.ConnectionSize
+const (
+	// usualProperties is how much of a client's properties budget.ConnectionSize covers.
+	usualProperties = 2 << 10
+	// crypto/tls reads into a buffer that grows to a few times the largest record, and never shrinks. budget.ConnectionSize
+	// covers it until a read brings largeRecord bytes, and from then on the connection is charged tlsBuffers more.
+	largeRecord = 2 << 10
+	tlsBuffers  = 64 << 10
+)
+
+// memory is what a connection is charged when it opens.
+func (h *clientInfo) memory() int64 {
+	size := cap(h.properties) * int(unsafe.Sizeof(wire.Field{}))
+	for _, field := range h.properties {
+		size += 2*len(field.Name) + len(field.Value.Data)
+	}
+	return budget.ConnectionSize + int64(max(size-usualProperties, 0))
+}
+
+// admit charges the account for memory that the connection keeps until it ends, unless there is no room.
+func (c *connection) admit(account *budget.Account, size int64) error {
+	return session.Admit(account, c.user == control.OperatorUser, size)
+}
+
+// chargeTLSBuffers closes the connection if there is no memory for them, since nothing else would free it.
+func (c *connection) chargeTLSBuffers() {
+	c.smallRecords = false
+	if c.admit(c.account, tlsBuffers) == nil {
+		c.charged += tlsBuffers
+		return
+	}
+	// The rest of that pool is for other virtual hosts. The margin keeps this one short of its alarm.
+	if c.account.Affords(budget.State, tlsBuffers+c.server.member.Budget().Capacity(budget.State)/40) {
+		c.account.Charge(budget.State, tlsBuffers)
+		c.chargedState = tlsBuffers
+		return
+	}
+	reason := wire.Errorf(wire.ResourceError, "vhost '%s' has no memory for another TLS connection that sends %d bytes or more at once", c.vhost, largeRecord)
+	c.act(func() { c.closeWith(closeMethod(reason, 0), session.ByBroker) })
+}
+
+// discharge gives back what an open connection has been charged.
+func (c *connection) discharge() {
+	c.account.Charge(budget.Connections, -c.charged)
+	if c.chargedState > 0 {
+		c.account.Charge(budget.State, -c.chargedState)
+	}
+}
 
 // How long a client may keep memory that others wait for, while it does nothing with it.
 const (

@@ -37,7 +37,7 @@ func (w *writer) writeSpooled() error {
 	w.current.dropBodies(0)
 	w.c.session.Sent(session.Cost{Large: w.current.cost.Large})
 	w.current.cost.Large = 0
-	for piece := make([]byte, 32<<10); ; {
+	for piece := make([]byte, min(32<<10, w.c.server.outboxLimit.Load())); ; {
 		w.parts = w.parts[:0]
 		n, err := spool.Read(piece)
 		if errors.Is(err, io.EOF) {

@@ -80,7 +80,7 @@ func NewServer(member *session.Member, config Config) *Server {
 		member: member, config: config, connections: map[*connection]struct{}{}, bySession: map[uint64]*connection{},
 		arrivals:       arrivals{left: make(chan struct{}, 1)},
 		spools:         spools{config: config.Spool, held: map[*budget.Account]int64{}},
-		maxConnections: int(member.Budget().Capacity(budget.Connections) / connectionMemory),
+		maxConnections: int(member.Budget().Capacity(budget.Connections) / budget.ConnectionSize),
 	}
 	member.Inspect = s.answerLeader
 	return s

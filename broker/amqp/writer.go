@@ -203,6 +203,8 @@ func (w *writer) write() (err error) {
 		w.began.Store(0)
 		w.c.bytesSent.Add(n)
 	}
+	// Left in the list, they would keep the last bodies in memory for as long as the connection is idle.
+	clear(w.parts)
 	w.parts = w.parts[:0]
 	return err
 }

@@ -34,7 +34,8 @@ const (
 // the store's cache, reads under way, garbage, the program and the kernel's socket buffers.
 var shares = [kinds]int64{Cache: 12, State: 55, Buffers: 6, Receiving: 13, Sending: 20, Transactions: 28}
 
-// ConnectionSize is what one connection takes of the Connections pool.
+// ConnectionSize is the least that a connection takes of the Connections pool.
+// It covers its stacks, and its session's first few channels and consumers.
 const ConnectionSize = 24 << 10
 
 const (

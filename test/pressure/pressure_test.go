@@ -36,9 +36,9 @@ func TestOneTenantCanStopNeitherTheBrokerNorAnother(t *testing.T) {
 	kept := 0
 	for round := range *rounds {
 		ctx, endRound := context.WithTimeout(t.Context(), *roundTime)
-		noisy := &tenant{rig: r, ctx: ctx, vhost: "noisy", names: &names}
+		noisy := &tenant{rig: r, ctx: ctx, vhost: "noisy", names: &names, secure: random.IntN(3) == 0}
 		drawn := noisy.start(random)
-		t.Logf("round %d: %q", round, drawn)
+		t.Logf("round %d: %q; TLS: %v", round, drawn, noisy.secure)
 		confirmed := noisy.keep(kept)
 		visits, slowest := r.visitUntil(ctx, &names)
 		endRound()

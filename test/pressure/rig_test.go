@@ -3,6 +3,11 @@
 package pressure
 
 import (
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
 	"fmt"
 	"io"
 	"net/http"
@@ -22,6 +27,9 @@ import (
 type rig struct {
 	*testbroker.Process
 	t *testing.T
+	// amqps is the address for TLS clients, and trust their configuration.
+	amqps string
+	trust *tls.Config
 }
 
 func check(t *testing.T, err error) {
@@ -48,14 +56,34 @@ func startRig(t *testing.T, memoryMiB, volumeMiB int, vhosts ...string) *rig {
 	check(t, err)
 	t.Cleanup(func() { check(t, cgroup.Remove()) })
 
-	r := &rig{t: t}
-	r.Process = testbroker.NewProcess(t, "--data-dir", filepath.Join(volume, "data"))
+	r := &rig{t: t, amqps: daemon.Loopback(daemon.FreePort())}
+	pair := filepath.Join(t.TempDir(), "tls.pem")
+	r.trust = selfSign(t, pair)
+	r.Process = testbroker.NewProcess(t, "--data-dir", filepath.Join(volume, "data"),
+		"--amqps-listen", r.amqps, "--tls-cert-file", pair, "--tls-key-file", pair)
 	r.Args = cgroup.Wrap(r.Args)
 	r.Restart(t)
 	for _, vhost := range vhosts {
 		check(t, r.call(http.MethodPut, "vhosts/"+vhost, ""))
 	}
 	return r
+}
+
+// selfSign writes a certificate and its key to one file, and returns the configuration of a client that trusts it.
+func selfSign(t *testing.T, path string) *tls.Config {
+	public, private, err := ed25519.GenerateKey(nil)
+	check(t, err)
+	template := &x509.Certificate{DNSNames: []string{"warren"}, NotAfter: time.Now().Add(24 * time.Hour)}
+	certificate, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
+	check(t, err)
+	key, err := x509.MarshalPKCS8PrivateKey(private)
+	check(t, err)
+	text := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate})
+	text = append(text, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...)
+	check(t, os.WriteFile(path, text, 0o600))
+	config := &tls.Config{ServerName: "warren", RootCAs: x509.NewCertPool()}
+	config.RootCAs.AppendCertsFromPEM(text)
+	return config
 }
 
 // peakMiB is the most memory that the process has had.

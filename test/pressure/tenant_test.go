@@ -4,8 +4,10 @@ package pressure
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"io"
+	"maps"
 	"net"
 	"strconv"
 	"sync"
@@ -21,6 +23,9 @@ type tenant struct {
 	vhost string
 	names *atomic.Int64
 	busy  sync.WaitGroup
+	// secure makes its clients use TLS, and properties is what they say of themselves.
+	secure     bool
+	properties amqp.Table
 }
 
 // socket is a client's connection, which can be made to stop reading or writing.
@@ -52,16 +57,27 @@ type client struct {
 	*amqp.Channel
 	conn   *amqp.Connection
 	socket *socket
+	// closed, if it has been asked for, tells why the connection ended.
+	closed chan *amqp.Error
 }
 
 func (t *tenant) connect() (*client, error) {
-	raw, err := new(net.Dialer).DialContext(t.ctx, "tcp", t.AMQP)
+	address := t.AMQP
+	if t.secure {
+		address = t.amqps
+	}
+	raw, err := new(net.Dialer).DialContext(t.ctx, "tcp", address)
 	if err != nil {
 		return nil, err
 	}
 	context.AfterFunc(t.ctx, func() { _ = raw.Close() })
 	c := &client{socket: &socket{Conn: raw, ctx: t.ctx}}
-	c.conn, err = amqp.Open(c.socket, amqp.Config{SASL: []amqp.Authentication{&amqp.PlainAuth{Username: "guest", Password: "guest"}}, Vhost: t.vhost})
+	if t.secure {
+		c.socket.Conn = tls.Client(raw, t.trust)
+	}
+	c.conn, err = amqp.Open(c.socket, amqp.Config{
+		SASL: []amqp.Authentication{&amqp.PlainAuth{Username: "guest", Password: "guest"}}, Vhost: t.vhost, Properties: maps.Clone(t.properties),
+	})
 	if err != nil {
 		return nil, err
 	}

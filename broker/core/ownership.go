@@ -81,7 +81,8 @@ func takeManifest(arguments *wire.Table) (manifest, error) {
 	keep, _ := arguments.Get(control.KeepMessages)
 	m := manifest{present: true, owner: string(owner.Data), subscriber: string(subscriber.Data)}
 	m.keepMessages, _ = keep.Bool()
-	*arguments = arguments.Without(control.ManagedBy).Without(control.Subscriber).Without(control.KeepMessages).Sorted()
+	// A manifest's maps have no order, and reach the broker in a different one each time.
+	*arguments = arguments.Without(control.ManagedBy).Without(control.Subscriber).Without(control.KeepMessages).SortedThroughout()
 	return m, nil
 }
 

@@ -135,6 +135,30 @@ func (t Table) Sorted() Table {
 	return slices.CompactFunc(sorted, func(a, b Field) bool { return a.Name == b.Name })
 }
 
+// SortedThroughout is Sorted, and also for the tables within it.
+func (t Table) SortedThroughout() Table {
+	sorted := t.Sorted()
+	for i := range sorted {
+		sorted[i].Value = sorted[i].Value.sorted()
+	}
+	return sorted
+}
+
+func (v Value) sorted() Value {
+	switch v.Kind {
+	case KindTable:
+		return Nested(v.Table().Table().SortedThroughout())
+	case KindArray:
+		var items []Value
+		for item := range v.Items() {
+			items = append(items, item.sorted())
+		}
+		return Array(items...)
+	default:
+		return v
+	}
+}
+
 // Raw encodes the table.
 func (t Table) Raw() RawTable {
 	size := 0

@@ -49,6 +49,20 @@ func TestWarrenGuardsWhatTheOperatorManages(t *testing.T) {
 	check(t, deleteQueue("q", false, false)(app))
 }
 
+func TestWarrenKnowsAManagedBindingWhoseNestedArgumentsComeInAnyOrder(t *testing.T) {
+	operator := asOperator(startProcess(t).broker).channel()
+	operator.exchange("x", "direct", nil)
+	operator.queue("q", nil)
+	nested := table{"a": "1", "b": "2", "c": "3", "d": "4"}
+	arguments := managed("Binding/shop/b", table{"table": nested, "array": []any{nested}})
+	for range 10 {
+		check(t, bindQueue("q", "x", "key", arguments)(operator))
+	}
+	check(t, operator.QueueUnbind("q", "key", "x", arguments))
+	operator.route("x", "key")
+	operator.holds("q")
+}
+
 func TestWarrenEditsAManagedQueueInPlace(t *testing.T) {
 	w := startProcess(t)
 	app, operator := w.channel(), asOperator(w.broker).channel()

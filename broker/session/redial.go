@@ -129,6 +129,11 @@ func (s *serving) replaceConn(next Conn) {
 	s.conn = next
 }
 
+// expected reports whether a member whose link has been awaited for that long still has time.
+func (a *attachment) expected(waited time.Duration) bool {
+	return waited < redialGrace || a.host.expects(a.member, waited)
+}
+
 // awaitRedial reports whether another connection has taken the place of one that failed.
 func (s *serving) awaitRedial(failed Conn) bool {
 	a := s.attachment
@@ -136,7 +141,7 @@ func (s *serving) awaitRedial(failed Conn) bool {
 		s.stateMu.Lock()
 		replaced := s.conn != failed && s.conn != nil
 		s.stateMu.Unlock()
-		if replaced || waited >= redialGrace && !a.host.expects(a.member, waited) {
+		if replaced || !a.expected(waited) {
 			return replaced
 		}
 		// A host that has closed still has its last frames to pass on.

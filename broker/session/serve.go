@@ -91,11 +91,14 @@ func (s *serving) watch() {
 	}
 	s.finish(s.attachment.how)
 	// The member answers with an end of its own. To hang up before that could lose the last frames.
-	select {
-	case <-s.over:
-	case <-time.After(Grace + s.attachment.host.config.Leeway):
-		s.closeOnce.Do(s.close)
+	for waited := time.Duration(0); s.attachment.expected(waited); waited += waitStep {
+		select {
+		case <-s.over:
+			return
+		case <-time.After(waitStep):
+		}
 	}
+	s.closeOnce.Do(s.close)
 }
 
 // watchAlarm tells the member of a virtual host's alarm, now and whenever it changes.

@@ -57,13 +57,15 @@ type status struct {
 	PreparedTerm, Prepared uint64
 	// LiveBytes is the size of the sender's data that is still needed.
 	LiveBytes uint64
+	// Unheard is 1 while the sender does not hear the receiver.
+	Unheard uint64
 }
 
 // fields has the order in which they are sent. New ones go at the end.
 func (s *status) fields() []*uint64 {
 	return []*uint64{
 		&s.SteppedDown, &s.Recent, &s.RetainFrom, &s.RetainBytes, &s.DiskFree, &s.DiskTotal, &s.Damaged,
-		&s.Stalled, &s.Successor, &s.Handover, &s.PreparedTerm, &s.Prepared, &s.LiveBytes,
+		&s.Stalled, &s.Successor, &s.Handover, &s.PreparedTerm, &s.Prepared, &s.LiveBytes, &s.Unheard,
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 )
 
 func TestAStatusIsReadFromEarlierAndLaterReleases(t *testing.T) {
-	full := status{1, 2, 3, 4, 5, 6, 7, 1, 0, 0, 0, 0, 0}
+	full := status{1, 2, 3, 4, 5, 6, 7, 1, 0, 0, 0, 0, 0, 0}
 	short := full
 	short.Stalled = 0
 	written := func(supports journal.Level) []byte {
@@ -28,7 +28,7 @@ func TestAStatusIsReadFromEarlierAndLaterReleases(t *testing.T) {
 	}{
 		"level 1":                 {written(journal.Level1), short},
 		"level 2":                 {written(journal.Level2), full},
-		"with a further field":    {[]byte{frameStatus, 14, 1, 2, 3, 4, 5, 6, 7, 1, 0, 0, 0, 0, 0, 42}, full},
+		"with a further field":    {[]byte{frameStatus, 15, 1, 2, 3, 4, 5, 6, 7, 1, 0, 0, 0, 0, 0, 0, 42}, full},
 		"with a field missing":    {[]byte{frameStatus, 7, 1, 2, 3, 4, 5, 6, 7}, short},
 		"after an unknown kind 9": {append([]byte{9, 2, frameMessage, 0}, written(journal.Level2)...), full},
 	} {

@@ -2,6 +2,7 @@ package replica
 
 import (
 	"testing"
+	"time"
 
 	"github.com/warren-mq/warren/test/poll"
 )
@@ -52,4 +53,28 @@ func TestATransferGoesToAnotherMemberIfTheSuccessorDies(t *testing.T) {
 	dying.mu.Unlock()
 	successor.stop()
 	poll.Until(t, "the third member leads", func() bool { return third.view().Leading })
+}
+
+// A new leader would otherwise wait for the sessions of a member that cannot know of it.
+func TestAMemberThatIsHeardButHearsNothingIsNotReachable(t *testing.T) {
+	t.Parallel()
+	g := startGroup(t, 3)
+	leader, _ := g.leader(t)
+	follower := g.except(leader)[0]
+	m, deaf := leader.replica.Load().member.Load(), follower.replica.Load().member.Load()
+	m.mu.Lock()
+	remote := m.remotes[deaf.id]
+	control, entries := remote.control, remote.entries
+	remote.control, remote.entries = newLink(&m.cache.refs, 0), newLink(&m.cache.refs, 0)
+	m.mu.Unlock()
+	poll.Until(t, "the leader knows that it is not heard", func() bool {
+		deaf.mu.Lock()
+		deaf.remotes[m.id].lastContact = time.Time{} // as if the leeway had passed
+		deaf.mu.Unlock()
+		return !leader.replica.Load().Reachable(deaf.id)
+	})
+	m.mu.Lock()
+	remote.control, remote.entries = control, entries
+	m.mu.Unlock()
+	poll.Until(t, "the member is reachable again", func() bool { return leader.replica.Load().Reachable(deaf.id) })
 }

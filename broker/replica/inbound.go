@@ -128,6 +128,7 @@ func (m *member) receive(f frame, from uint64, r *remote) error {
 	r.lastContact = time.Now()
 	if back {
 		r.warned = false
+		m.broadcastStatus()
 		m.publishView()
 	}
 	if f.message == nil {

@@ -123,7 +123,11 @@ func (m *member) broadcastStatus() {
 		p.RetainFrom, p.RetainBytes = retention(m.memberStates())
 		m.store.Retain(p.RetainFrom, int64(p.RetainBytes))
 	}
-	for _, r := range m.remotes {
+	for id, r := range m.remotes {
+		p.Unheard = 0
+		if !m.reachable(id) {
+			p.Unheard = 1
+		}
 		r.control.send(frame{status: p})
 		r.entries.send(frame{status: p})
 	}

@@ -248,12 +248,13 @@ func (r *Replica) Authorize(hello peer.Hello) (alive context.Context, err error)
 	return alive, err
 }
 
-// Reachable says that this node has heard from a member lately.
+// Reachable says that this node and a member have heard from each other lately.
 func (r *Replica) Reachable(id uint64) bool {
 	m := r.member.Load()
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.reachable(id)
+	remote := m.remotes[id]
+	return m.reachable(id) && (remote == nil || remote.status.Unheard == 0)
 }
 
 // Dial connects to another node, with this one's address in the hello.

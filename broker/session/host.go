@@ -22,7 +22,7 @@ type Controller interface {
 // HostConfig is what a Host needs of its node. A broker that is in no group needs only the Controller.
 type HostConfig struct {
 	Controller Controller
-	// Reachable reports whether a member has been heard from lately.
+	// Reachable reports whether this member and another have heard from each other lately.
 	Reachable func(member uint64) bool
 	// Leeway is added to the wait for such a member.
 	Leeway time.Duration

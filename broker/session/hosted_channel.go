@@ -211,7 +211,7 @@ func (ch *hostedChannel) deferCancels() (send func()) {
 func (ch *hostedChannel) get(call *Call) *Result {
 	s := ch.session
 	// The size is known only when the message is out, so room is found for one like the others.
-	if usual := s.core.UsualSize(call.Name); usual > LargeMessage {
+	if usual := s.core.UsualSize(call.Name); s.host.isLarge(usual) {
 		if !s.getRoom.take(s, usual, nil) {
 			return &Result{Retry: true}
 		}
@@ -225,7 +225,7 @@ func (ch *hostedChannel) get(call *Call) *Result {
 		d.Items, d.Left = append(d.Items, Item{*e, from.Properties(e)}), left
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if size := int64(e.Size); size > LargeMessage {
+		if size := int64(e.Size); s.host.isLarge(size) {
 			d.Cost.Large = size
 			s.large.Add(size)
 			s.chargeLarge(size)

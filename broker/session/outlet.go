@@ -16,6 +16,11 @@ import (
 // A session's window takes one message of any size, so many slow consumers could otherwise exhaust memory.
 const LargeMessage = 128 << 10
 
+// isLarge applies LargeMessage, or less when there are so many sessions that their windows are small.
+func (h *Host) isLarge(size int64) bool {
+	return size > 2*minWindow && size > min(2*h.window.Load(), LargeMessage)
+}
+
 // ScarcePrefetch is the most unacknowledged deliveries that a channel is sent while its virtual host is low on memory.
 const ScarcePrefetch = 32
 
@@ -118,7 +123,7 @@ func (o *outlet) Reserve(size int) bool {
 		return false
 	}
 	var large int64
-	if size > LargeMessage {
+	if s.host.isLarge(int64(size)) {
 		large = int64(size)
 		if !o.room.take(s, large, o.core.Resume) {
 			return false

@@ -3,6 +3,7 @@ package amqp
 import (
 	"io"
 	"net"
+	"syscall"
 	"testing"
 	"testing/synctest"
 
@@ -39,7 +40,9 @@ func startServer(tb testing.TB, options ...func(*core.Config)) *testServer {
 	}
 	broker := must(core.Open(config))
 	member := session.NewMember(broker.MemoryLimit())
-	server := NewServer(member, Config{Spool: SpoolConfig{Dir: tb.TempDir(), Room: func() int64 { return 1 << 40 }}})
+	server := NewServer(member, Config{Spool: SpoolConfig{
+		Dir: tb.TempDir(), Room: func() int64 { return 1 << 40 }, CheckFile: func(syscall.Conn) error { return nil },
+	}})
 	stop := lonehost.Link(member, broker, echo{})
 	tb.Cleanup(func() {
 		server.Shutdown("the test is over")

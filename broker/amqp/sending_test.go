@@ -2,8 +2,10 @@ package amqp
 
 import (
 	"encoding/binary"
+	"errors"
 	"io"
 	"net"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -60,6 +62,15 @@ func TestConsumersThatStopReadingLargeMessagesHoldUpNoOther(t *testing.T) {
 			conn.Close()
 		}
 	})
+}
+
+func TestASpoolThatMayHaveNoFileKeepsNoRoom(t *testing.T) {
+	s := spools{held: map[*budget.Account]int64{}, config: SpoolConfig{
+		Dir: t.TempDir(), Room: func() int64 { return 1 << 20 }, CheckFile: func(syscall.Conn) error { return syscall.EMFILE },
+	}}
+	if _, err := s.write(new(budget.Account), net.Buffers{[]byte("body")}); !errors.Is(err, syscall.EMFILE) || len(s.held) != 0 {
+		t.Errorf("got %v, and %v is held", err, s.held)
+	}
 }
 
 // connectSlow sends frames that end in a consume, as a client that reads the answers to them and then stops reading.

@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"sync"
+	"syscall"
 
 	"github.com/warren-mq/warren/broker/budget"
 )
@@ -15,6 +16,8 @@ type SpoolConfig struct {
 	Dir string
 	// Room is how many more bytes the volume can spare.
 	Room func() int64
+	// CheckFile refuses a new file if the process can spare no more.
+	CheckFile func(syscall.Conn) error
 }
 
 // spools are files with no name, so that nothing is left of them after a crash.
@@ -69,22 +72,25 @@ func (s *spools) write(account *budget.Account, parts net.Buffers) (*spool, erro
 		return nil, errNoRoomToSpool
 	}
 	written := &spool{release: func() { s.giveBack(account, size) }}
-	if err := written.fill(s.config.Dir, parts); err != nil {
+	if err := written.fill(s.config, parts); err != nil {
 		written.close()
 		return nil, err
 	}
 	return written, nil
 }
 
-func (s *spool) fill(dir string, parts net.Buffers) (err error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+func (s *spool) fill(config SpoolConfig, parts net.Buffers) (err error) {
+	if err := os.MkdirAll(config.Dir, 0o700); err != nil {
 		return err
 	}
-	s.File, err = os.CreateTemp(dir, "")
+	s.File, err = os.CreateTemp(config.Dir, "")
 	if err != nil {
 		return err
 	}
 	if err := os.Remove(s.Name()); err != nil {
+		return err
+	}
+	if err := config.CheckFile(s.File); err != nil {
 		return err
 	}
 	for _, part := range parts {

@@ -15,7 +15,7 @@ import (
 type fileShare uint64
 
 const (
-	// amqpShare is where AMQP clients are refused, with the reason.
+	// amqpShare is where AMQP clients are refused, with the reason, and their messages no longer wait in files.
 	amqpShare fileShare = 12
 	// clientShare is where a client's socket is closed unread, whatever its protocol.
 	clientShare fileShare = 14
@@ -30,14 +30,18 @@ func fileLimit() uint64 {
 	return limit.Cur
 }
 
-// checkFilesLeft refuses a socket that is beyond a share of the open files. The system gives
-// out the lowest free descriptor, so a socket's own says that so many are in use.
-func checkFilesLeft(conn net.Conn, share fileShare) (err error) {
-	bare, ok := conn.(syscall.Conn)
-	if !ok {
-		return nil
+// checkFilesLeft refuses a socket that is beyond a share of the open files.
+func checkFilesLeft(conn net.Conn, share fileShare) error {
+	if bare, ok := conn.(syscall.Conn); ok {
+		return share.check(bare)
 	}
-	raw, err := bare.SyscallConn()
+	return nil
+}
+
+// check refuses a file that is beyond the share. The system gives out the
+// lowest free descriptor, so a file's own says that so many are in use.
+func (share fileShare) check(file syscall.Conn) error {
+	raw, err := file.SyscallConn()
 	if err != nil {
 		return err
 	}

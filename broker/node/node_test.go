@@ -90,9 +90,9 @@ func TestAStopWhileTheBrokerOpensKeepsTransientMessages(t *testing.T) {
 	began := time.Now()
 	broker.Dial(t)
 	opening := time.Since(began)
-	for tenths := range time.Duration(10) {
+	for tenths := range 10 {
 		broker.Restart(t)
-		time.Sleep(opening * tenths / 10) // The stops are spread over the opening.
+		time.Sleep(opening * time.Duration(tenths) / 10) // The stops are spread over the opening.
 	}
 	expectMessage(t, broker.Channel(t), "0", "kept")
 }

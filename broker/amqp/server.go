@@ -16,6 +16,7 @@ import (
 
 	"github.com/warren-mq/warren/broker/budget"
 	"github.com/warren-mq/warren/broker/core"
+	"github.com/warren-mq/warren/broker/internal/socket"
 	"github.com/warren-mq/warren/broker/session"
 )
 
@@ -28,6 +29,8 @@ type Config struct {
 	// Node is the name of this member.
 	Node  string
 	Spool SpoolConfig
+	// SocketsHold, unless it is nil, is told now and then how much memory the kernel holds for many clients.
+	SocketsHold func(bytes int64)
 }
 
 // Peer is the client behind a connection.
@@ -38,6 +41,8 @@ type Peer struct {
 	CertificateName string
 	// Security is nil without TLS, and for a client whose bytes a follower relays.
 	Security *Security
+	// Socket is the one under any TLS. It is nil for a relayed client too.
+	Socket *socket.Conn `json:"-"`
 	// Interrupted is set only if a follower relays the client's bytes, as it does at feature level 1. When the connection
 	// is lost, it reports whether the follower stopped or was lost, which must not count against the client's deliveries.
 	Interrupted func() bool `json:"-"`
@@ -51,6 +56,7 @@ type Server struct {
 	config   Config
 	arrivals arrivals
 	spools   spools
+	sockets  socket.Memory
 
 	maxConnections int
 	// outboxLimit is how much may wait for one socket.
@@ -65,6 +71,10 @@ type Server struct {
 	// stalled is what stalledConnections last found, and when.
 	stalled   []*connection
 	stalledAt time.Time
+	// watching says that the sockets are about to be measured.
+	watching bool
+	// shrunk holds the sockets that have small receive buffers for now. Only the measuring uses it.
+	shrunk map[*socket.Conn]struct{}
 }
 
 // NewServer returns a server with no connections, whose sessions are the member's.
@@ -80,6 +90,7 @@ func NewServer(member *session.Member, config Config) *Server {
 		member: member, config: config, connections: map[*connection]struct{}{}, bySession: map[uint64]*connection{},
 		arrivals:       arrivals{left: make(chan struct{}, 1)},
 		spools:         spools{config: config.Spool, held: map[*budget.Account]int64{}},
+		sockets:        socket.Memory{Size: member.Budget().MemoryLimit() / 16},
 		maxConnections: int(member.Budget().Capacity(budget.Connections) / budget.ConnectionSize),
 	}
 	member.Inspect = s.answerLeader
@@ -106,11 +117,18 @@ func (s *Server) add(c *connection) bool {
 	}
 	s.connections[c] = struct{}{}
 	s.running.Add(1)
+	if c.peer.Socket != nil {
+		s.sockets.Join(c.peer.Socket)
+		s.watchSockets()
+	}
 	s.shareOutboxes()
 	return true
 }
 
 func (s *Server) remove(c *connection) {
+	if c.peer.Socket != nil {
+		s.sockets.Leave(c.peer.Socket)
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.connections, c)

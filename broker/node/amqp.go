@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/warren-mq/warren/broker/amqp"
+	"github.com/warren-mq/warren/broker/internal/socket"
 	"github.com/warren-mq/warren/broker/peer"
 	"github.com/warren-mq/warren/broker/wire"
 )
@@ -20,10 +21,10 @@ func (n *Node) linger() time.Duration { return lingerTimeout + n.config.Leeway }
 
 func (n *Node) serveAMQP(conn net.Conn) (serve func()) {
 	client := peer.Client{Addr: conn.RemoteAddr().String(), LocalAddr: conn.LocalAddr().String()}
-	socket := conn
+	bare := conn
 	var security *amqp.Security
 	if secure, ok := conn.(*tls.Conn); ok {
-		socket = secure.NetConn()
+		bare = secure.NetConn()
 		ctx, cancel := context.WithTimeout(n.ctx, handshakeTimeout)
 		defer cancel()
 		conn = quickCloseConn{secure}
@@ -37,7 +38,7 @@ func (n *Node) serveAMQP(conn net.Conn) (serve func()) {
 			client.CertificateName = chains[0][0].Subject.CommonName
 		}
 	}
-	if err := checkFilesLeft(socket, amqpShare); err != nil {
+	if err := checkFilesLeft(bare, amqpShare); err != nil {
 		reject(conn, err)
 		return nil
 	}
@@ -49,7 +50,7 @@ func (n *Node) serveAMQP(conn net.Conn) (serve func()) {
 		return func() { n.relay(conn, route) }
 	default:
 		direct := amqpPeer(client, isLoopback(client.Addr))
-		direct.Security = security
+		direct.Security, direct.Socket = security, bare.(interface{ Socket() *socket.Conn }).Socket()
 		return n.amqp.Admit(conn, direct, n.ctx.Done())
 	}
 }

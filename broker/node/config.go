@@ -44,6 +44,9 @@ type Config struct {
 
 	OperatorPasswordFile, DefaultUserDir string
 
+	// SocketsHold, unless it is nil, is told how much of the memory limit the kernel takes for many clients' sockets.
+	SocketsHold func(bytes int64)
+
 	// Zero picks a default for each of these.
 	MemoryLimit, DiskReserve int64
 	MaxMessageSize           int

@@ -15,7 +15,9 @@ import (
 type fileShare uint64
 
 const (
-	// amqpShare is where AMQP clients are refused, with the reason, and their messages no longer wait in files.
+	// spoolShare is where slow consumers' messages no longer wait in files.
+	spoolShare fileShare = 10
+	// amqpShare is where AMQP clients are refused, with the reason.
 	amqpShare fileShare = 12
 	// clientShare is where a client's socket is closed unread, whatever its protocol.
 	clientShare fileShare = 14

@@ -90,7 +90,7 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	n.member.Leeway = config.Leeway
 	n.amqp = amqp.NewServer(n.member, amqp.Config{
 		Logger: n.logger, Version: config.Version, ClusterName: n.clusterName, MaxMessageSize: config.MaxMessageSize, Node: n.name(),
-		Spool: amqp.SpoolConfig{Dir: filepath.Join(config.DataDir, "spool"), Room: n.spareDisk, CheckFile: amqpShare.check},
+		Spool: amqp.SpoolConfig{Dir: filepath.Join(config.DataDir, "spool"), Room: n.spareDisk, CheckFile: spoolShare.check}, SocketsHold: config.SocketsHold,
 	})
 	linked, unlink := context.WithCancel(context.Background())
 	n.unlink = unlink

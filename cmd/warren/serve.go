@@ -5,6 +5,7 @@ import (
 	"io"
 	"log/slog"
 	"runtime"
+	"runtime/debug"
 	"time"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
@@ -56,6 +57,7 @@ func newServeCommand() *cobra.Command {
 				runtime.SetMutexProfileFraction(10)
 			}
 			tuneScheduler()
+			config.SocketsHold = yieldToSockets()
 			n, err := node.Start(command.Context(), config)
 			if err != nil {
 				return err
@@ -122,6 +124,19 @@ func limitMemory(chosen int64) (int64, error) {
 	}
 	_, err := memlimit.Set(memlimit.WithProvider(memlimit.Limit(limit)), memlimit.WithRatio(min(heapShare, 1-programSize/float64(limit))))
 	return int64(limit), err
+}
+
+// yieldToSockets returns a function that has Go's collector leave room for what sockets hold.
+func yieldToSockets() func(bytes int64) {
+	whole := debug.SetMemoryLimit(-1)
+	current, step := whole, whole/32
+	return func(bytes int64) {
+		// Each change stops the world, so it goes in steps.
+		if next := whole - min(bytes/step*step, whole/2); next != current {
+			current = next
+			debug.SetMemoryLimit(next)
+		}
+	}
 }
 
 // size is a flag such as 512MiB.

@@ -2,9 +2,11 @@ package daemon
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 )
 
 // Cgroup is the folder of a control group that limits memory, page cache included, as a pod's does.
@@ -24,6 +26,26 @@ func NewCgroup(memoryMiB int) (Cgroup, error) {
 		return "", errors.Join(err, os.Remove(dir))
 	}
 	return Cgroup(dir), nil
+}
+
+// OmitsSockets reports whether it is of version 1, whose limit leaves out the memory of sockets.
+func (c Cgroup) OmitsSockets() bool {
+	_, err := os.Stat(filepath.Join(string(c), "memory.max"))
+	return err != nil
+}
+
+// CountSockets has version 1 count the memory of the sockets that are opened from now on.
+func (c Cgroup) CountSockets() error {
+	return os.WriteFile(filepath.Join(string(c), "memory.kmem.tcp.limit_in_bytes"), []byte("1T"), 0o600)
+}
+
+// InUse is what the processes and their counted sockets hold in version 1, without the page cache.
+func (c Cgroup) InUse() (processes, sockets int64, err error) {
+	stat, statErr := os.ReadFile(filepath.Join(string(c), "memory.stat"))
+	usage, usageErr := os.ReadFile(filepath.Join(string(c), "memory.kmem.tcp.usage_in_bytes"))
+	_, rss, _ := strings.Cut(string(stat), "\nrss ")
+	_, err = fmt.Sscan(string(usage)+rss, &sockets, &processes)
+	return processes, sockets, errors.Join(statErr, usageErr, err)
 }
 
 // Wrap returns a command line that runs args inside it.

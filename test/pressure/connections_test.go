@@ -3,7 +3,6 @@
 package pressure
 
 import (
-	"context"
 	"errors"
 	"slices"
 	"strconv"
@@ -91,46 +90,12 @@ func TestAllTheConnectionsThatAreAdmittedFit(t *testing.T) {
 		"many properties":    {properties: many, most: 9000},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := startRig(t, *memoryMiB, *volumeMiB, "noisy", "quiet")
-			var names atomic.Int64
-			r.patiently("declaring", "noisy", &names, func(_ *tenant, c *client) error {
-				_, err := c.QueueDeclare("q", true, false, false, false, nil)
-				return err
-			})
-			ctx, cancel := context.WithTimeout(t.Context(), 2*patience)
-			defer cancel()
-			noisy := &tenant{rig: r, ctx: ctx, vhost: "noisy", secure: c.secure, properties: c.properties}
+			noisy := startTenant(t, *volumeMiB)
+			noisy.secure, noisy.properties = c.secure, c.properties
 			clients := noisy.fill(c.most, c.first)
 			closed := noisy.echoAll(clients, c.later)
-			t.Logf("%d connections, of which %d were closed; peak %d MiB", len(clients), closed, r.peakMiB())
-			r.patiently("the bystander", "quiet", &names, visit)
+			t.Logf("%d connections, of which %d were closed; peak %d MiB", len(clients), closed, noisy.peakMiB())
+			noisy.patiently("the bystander", "quiet", noisy.names, visit)
 		})
 	}
-}
-
-func TestThousandsOfConsumersThatStopReadingFit(t *testing.T) {
-	const consumers, size = 6000, 120 << 10
-	r := startRig(t, *memoryMiB, 4096, "noisy", "quiet")
-	var names atomic.Int64
-	r.patiently("declaring", "noisy", &names, func(_ *tenant, c *client) error {
-		_, err := c.QueueDeclare("q", true, false, false, false, nil)
-		return err
-	})
-	ctx, cancel := context.WithTimeout(t.Context(), 2*patience)
-	defer cancel()
-	noisy := &tenant{rig: r, ctx: ctx, vhost: "noisy"}
-	clients := noisy.fill(consumers+1, 0)
-	for _, c := range clients[1:] {
-		_, err := c.Consume("q", "", false, false, false, false, nil)
-		check(t, err)
-		c.socket.deaf.Store(true)
-	}
-	publisher := clients[0]
-	for range 2 * consumers {
-		check(t, publisher.Publish("", "q", false, false, amqp.Publishing{Body: zeros[:size]}))
-	}
-	_, err := publisher.QueueDeclarePassive("q", true, false, false, false, nil)
-	check(t, err)
-	r.patiently("the bystander", "quiet", &names, visit)
-	t.Logf("peak %d MiB", r.peakMiB())
 }

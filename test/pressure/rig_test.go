@@ -16,6 +16,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -55,6 +56,9 @@ func startRig(t *testing.T, memoryMiB, volumeMiB int, vhosts ...string) *rig {
 	cgroup, err := daemon.NewCgroup(memoryMiB)
 	check(t, err)
 	t.Cleanup(func() { check(t, cgroup.Remove()) })
+	if cgroup.OmitsSockets() {
+		limitWithSockets(t, cgroup, memoryMiB)
+	}
 
 	r := &rig{t: t, amqps: daemon.Loopback(daemon.FreePort())}
 	pair := filepath.Join(t.TempDir(), "tls.pem")
@@ -67,6 +71,30 @@ func startRig(t *testing.T, memoryMiB, volumeMiB int, vhosts ...string) *rig {
 		check(t, r.call(http.MethodPut, "vhosts/"+vhost, ""))
 	}
 	return r
+}
+
+// limitWithSockets fails the test if a cgroup that counted sockets too would have killed the broker.
+func limitWithSockets(t *testing.T, cgroup daemon.Cgroup, memoryMiB int) {
+	check(t, cgroup.CountSockets())
+	var sampler sync.WaitGroup
+	t.Cleanup(sampler.Wait)
+	sampler.Go(func() {
+		var peak, itsSockets int64
+		for tick := time.Tick(20 * time.Millisecond); t.Context().Err() == nil; <-tick {
+			process, sockets, err := cgroup.InUse()
+			if err != nil {
+				t.Error(err)
+				return
+			}
+			if process+sockets > peak {
+				peak, itsSockets = process+sockets, sockets
+			}
+		}
+		t.Logf("the broker and its sockets peaked at %d MiB, of which %d in sockets", peak>>20, itsSockets>>20)
+		if peak>>20 >= int64(memoryMiB) {
+			t.Error("that is over the limit")
+		}
+	})
 }
 
 // selfSign writes a certificate and its key to one file, and returns the configuration of a client that trusts it.

@@ -30,7 +30,14 @@ type transfer struct {
 	// once says that a write must not wait for room.
 	once bool
 	step func(fd uintptr) (finished bool)
+
+	// memory is nil unless the socket shares it. The kernel's buffer has that bound, or 0, and unchecked bytes have passed since it was looked at.
+	memory           *Memory
+	bound, unchecked int64
 }
+
+// maxBytes bounds one call, since nothing can preempt it.
+const maxBytes = 512 << 10
 
 // Wrap returns a *Conn for a bare TCP connection, and anything else as it is.
 func Wrap(conn net.Conn) net.Conn {
@@ -43,6 +50,9 @@ func Wrap(conn net.Conn) net.Conn {
 	c.in.step, c.out.step = c.in.read, c.out.write
 	return c
 }
+
+// Socket finds the Conn in a connection that embeds one.
+func (c *Conn) Socket() *Conn { return c }
 
 func (c *Conn) Read(p []byte) (int, error) {
 	if len(p) == 0 {
@@ -103,16 +113,23 @@ func (c *Conn) run(op string, t *transfer, poll func(step func(fd uintptr) bool)
 func (t *transfer) read(fd uintptr) bool {
 	n, errno := read(fd, t.one[0])
 	t.done = n
+	t.unchecked += int64(n)
+	t.boundReceiving(fd)
 	return t.ends(errno)
 }
 
 func (t *transfer) write(fd uintptr) bool {
 	for t.skip(0); len(t.parts) > 0; {
-		n, errno := t.writev(fd)
+		room := t.sendRoom(fd)
+		if room == 0 {
+			return t.once
+		}
+		n, errno := t.writev(fd, room)
 		if errno != 0 {
 			return t.ends(errno) || t.once
 		}
 		t.done += n
+		t.unchecked += int64(n)
 		t.skip(n)
 	}
 	return true

@@ -11,7 +11,7 @@ type vector struct{}
 
 func read(fd uintptr, p []byte) (int, syscall.Errno) { return call(syscall.Read, fd, p) }
 
-func (t *transfer) writev(fd uintptr) (int, syscall.Errno) {
+func (t *transfer) writev(fd uintptr, _ int) (int, syscall.Errno) {
 	return call(syscall.Write, fd, t.parts[0])
 }
 

@@ -7,18 +7,14 @@ import (
 
 type vector = syscall.Iovec
 
-// These bound one call, since nothing can preempt it.
-const (
-	maxVectors = 256
-	maxBytes   = 512 << 10
-)
+const maxVectors = 256
 
 func read(fd uintptr, p []byte) (int, syscall.Errno) {
 	return call(syscall.SYS_READ, fd, unsafe.Pointer(&p[0]), min(len(p), maxBytes))
 }
 
-func (t *transfer) writev(fd uintptr) (int, syscall.Errno) {
-	vectors, room := t.vectors[:0], maxBytes
+func (t *transfer) writev(fd uintptr, room int) (int, syscall.Errno) {
+	vectors := t.vectors[:0]
 	for _, part := range t.parts[:min(len(t.parts), maxVectors)] {
 		if size := min(len(part), room); size > 0 {
 			v := vector{Base: &part[0]}

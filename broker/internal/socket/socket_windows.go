@@ -8,4 +8,4 @@ type vector struct{}
 
 func read(uintptr, []byte) (int, syscall.Errno) { return 0, syscall.ENOSYS }
 
-func (*transfer) writev(uintptr) (int, syscall.Errno) { return 0, syscall.ENOSYS }
+func (*transfer) writev(uintptr, int) (int, syscall.Errno) { return 0, syscall.ENOSYS }

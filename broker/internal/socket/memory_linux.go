@@ -22,8 +22,10 @@ func setReceiveBuffer(fd uintptr, bytes int) {
 	_ = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_RCVBUF, bytes/2)
 }
 
-// letBuffersGrow undoes the side effect of setting a size. Before Linux 5.14 it fails, and the size stays.
+// letBuffersGrow undoes the side effects of setting a small size. The window would stay small, and one under a segment
+// moves only when the sender's timer fires. Before Linux 5.14 the second call fails, and the buffer keeps its size.
 func letBuffersGrow(fd uintptr) {
+	_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_WINDOW_CLAMP, UsualReceiveBuffer)
 	_ = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_BUF_LOCK, 0)
 }
 

@@ -6,21 +6,21 @@ import (
 	"syscall"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/warren-mq/warren/test/poll"
 )
 
 func TestWhatWaitsToBeSentKeepsToItsShare(t *testing.T) {
 	conn, peer := pair(t)
-	must(t, peer.SetReadBuffer(4<<10))
 	memory := Memory{Size: 64 << 10}
 	memory.Join(conn)
-	data := make([]byte, 1<<20)
+	data := make([]byte, 8<<20)
 	taken := conn.TryWrite(data)
 	if _, unsent := conn.Buffered(); unsent == 0 || unsent > 2*memory.Size {
 		t.Errorf("the kernel holds %d bytes", unsent)
 	}
 
-	must(t, peer.SetReadBuffer(1<<20))
 	go func() {
 		_, _ = conn.Write(data[taken:])
 		_ = conn.CloseWrite()
@@ -55,14 +55,24 @@ func TestAReceiveBufferThatOutgrewItsShareIsCutBack(t *testing.T) {
 	}
 }
 
-func TestAShrunkReceiveBufferIsRestored(t *testing.T) {
-	conn, _ := pair(t)
+func TestAShrunkReceiveBufferIsRestoredWithItsWindow(t *testing.T) {
+	conn, peer := pair(t)
 	conn.ShrinkReceiveBuffer()
 	shrunk := receiveBufferOf(t, conn)
+	// The kernel narrows the window when data arrives.
+	_, err := peer.Write(make([]byte, 4<<10))
+	must(t, err)
+	_, err = io.ReadFull(conn, make([]byte, 4<<10))
+	must(t, err)
 	conn.RestoreReceiveBuffer()
 	if restored := receiveBufferOf(t, conn); shrunk != ShrunkReceiveBuffer || restored != UsualReceiveBuffer {
 		t.Errorf("it had %d bytes, and then %d", shrunk, restored)
 	}
+	must(t, conn.raw.Control(func(fd uintptr) {
+		if window, err := unix.GetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_WINDOW_CLAMP); err != nil || window < UsualReceiveBuffer/2 {
+			t.Errorf("its window is at most %d bytes: %v", window, err)
+		}
+	}))
 }
 
 func TestAResetFreesWhatIsUnreadAndTellsThePeer(t *testing.T) {

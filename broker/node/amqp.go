@@ -50,7 +50,7 @@ func (n *Node) serveAMQP(conn net.Conn) (serve func()) {
 		return func() { n.relay(conn, route) }
 	default:
 		direct := amqpPeer(client, isLoopback(client.Addr))
-		direct.Security, direct.Socket = security, bare.(interface{ Socket() *socket.Conn }).Socket()
+		direct.Security, direct.Socket = security, socket.Of(bare)
 		return n.amqp.Admit(conn, direct, n.ctx.Done())
 	}
 }

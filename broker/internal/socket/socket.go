@@ -51,8 +51,15 @@ func Wrap(conn net.Conn) net.Conn {
 	return c
 }
 
-// Socket finds the Conn in a connection that embeds one.
-func (c *Conn) Socket() *Conn { return c }
+// Of returns the Conn that a connection is or embeds, or nil if it has none.
+func Of(conn net.Conn) *Conn {
+	if holder, ok := conn.(interface{ self() *Conn }); ok {
+		return holder.self()
+	}
+	return nil
+}
+
+func (c *Conn) self() *Conn { return c }
 
 func (c *Conn) Read(p []byte) (int, error) {
 	if len(p) == 0 {

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/warren-mq/warren/api/v1alpha1"
+	"github.com/warren-mq/warren/hack/localkube"
 	"github.com/warren-mq/warren/test/testoperator"
 )
 
@@ -29,6 +30,9 @@ var (
 func TestMain(m *testing.M) {
 	testoperator.Main(func(c *testoperator.Cluster) error {
 		cluster, api = c, c.API
+		if err := c.Preload("warren-backup", localkube.FirstRelease); err != nil {
+			return err
+		}
 		m.Run()
 		return nil
 	})

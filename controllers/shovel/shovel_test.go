@@ -33,6 +33,9 @@ func TestMain(m *testing.M) {
 		if err := c.Install("default/role_binding.yaml"); err != nil {
 			return err
 		}
+		if err := c.Preload("warren-shovel"); err != nil {
+			return err
+		}
 		m.Run()
 		return nil
 	})

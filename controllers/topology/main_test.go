@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/warren-mq/warren/controllers"
+	"github.com/warren-mq/warren/hack/localkube"
 	"github.com/warren-mq/warren/test/testoperator"
 )
 
@@ -24,7 +25,7 @@ var (
 func TestMain(m *testing.M) {
 	testoperator.Main(func(c *testoperator.Cluster) error {
 		cluster, api = c, c.API
-		if err := errors.Join(c.Install("default/role_binding.yaml"), operator.start()); err != nil {
+		if err := errors.Join(c.Preload(localkube.FirstRelease), c.Install("default/role_binding.yaml"), operator.start()); err != nil {
 			return err
 		}
 		m.Run()

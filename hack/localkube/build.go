@@ -2,9 +2,8 @@ package localkube
 
 import (
 	"encoding/json"
-	"fmt"
 	"os"
-	"os/exec"
+	"path"
 	"path/filepath"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,6 +11,9 @@ import (
 	"github.com/warren-mq/warren/hack/toolbox"
 	"github.com/warren-mq/warren/test/firstrelease"
 )
+
+// FirstRelease names the first release's broker.
+const FirstRelease = "warren-first-release"
 
 func (c *Cluster) buildBroker() (err error) {
 	c.options.Program, err = c.build(toolbox.Root(), "warren", "warren")
@@ -23,16 +25,29 @@ func (c *Cluster) buildFirstRelease() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return c.build(source, "warren", "warren-first-release")
+	return c.build(source, "warren", FirstRelease)
+}
+
+// Preload builds programs now that would be built when a pod first needs them, so that no wait
+// for a pod includes a compiler's minutes. A name is that of a folder of cmd/, or [FirstRelease].
+func (c *Cluster) Preload(names ...string) error {
+	for _, name := range names {
+		if _, err := c.programs[name](); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // programOf returns the program that stands in for a container's.
 func (c *Cluster) programOf(container *corev1.Container) (string, error) {
-	if len(container.Command) > 0 && c.helpers[container.Command[0]] != nil {
-		return c.helpers[container.Command[0]]()
+	if len(container.Command) > 0 {
+		if program := c.programs[path.Base(container.Command[0])]; program != nil {
+			return program()
+		}
 	}
 	if c.options.FirstRelease != nil && c.options.FirstRelease(container.Image) {
-		return c.firstRelease()
+		return c.programs[FirstRelease]()
 	}
 	return c.options.Program, nil
 }
@@ -50,10 +65,5 @@ func (c *Cluster) build(source, command, name string) (string, error) {
 	if err := os.WriteFile(program+".json", overlay, 0o600); err != nil {
 		return "", err
 	}
-	build := exec.Command("go", "build", "-o", program, "-overlay", program+".json", "./cmd/"+command)
-	build.Dir = source
-	if out, err := build.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("building %s: %w\n%s", name, err, out)
-	}
-	return program, nil
+	return program, toolbox.Compile(source, command, program, "-overlay", program+".json")
 }

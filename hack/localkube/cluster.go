@@ -34,7 +34,7 @@ type Options struct {
 	NoCRDs bool
 	// Program is run for every container in place of cmd/warren.
 	Program string
-	// FirstRelease reports the images that hold the first release's broker. It is built when a pod first needs it.
+	// FirstRelease reports the images that hold the first release's broker.
 	FirstRelease func(image string) bool
 	// Unpullable reports the images whose pods wait in ErrImagePull. By default all images run.
 	Unpullable func(image string) bool
@@ -54,10 +54,8 @@ type Cluster struct {
 	cache   cache.Cache
 	cancel  context.CancelFunc
 	running sync.WaitGroup
-	// firstRelease returns the path of the first release's broker.
-	firstRelease func() (string, error)
-	// helpers return the paths of the image's other programs, by a container's command. Each is built when a pod first needs it.
-	helpers map[string]func() (string, error)
+	// programs return the paths of those besides the broker, by name. Each is built when it is first needed.
+	programs map[string]func() (string, error)
 
 	mu   sync.Mutex
 	pods map[client.ObjectKey]*pod
@@ -72,11 +70,10 @@ func Start(options Options) (*Cluster, error) {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	c := &Cluster{options: options, dir: dir, cancel: cancel, pods: map[client.ObjectKey]*pod{}, ips: map[client.ObjectKey]string{}}
-	c.helpers = map[string]func() (string, error){}
+	c.programs = map[string]func() (string, error){FirstRelease: sync.OnceValues(c.buildFirstRelease)}
 	for _, name := range []string{"warren-shovel", "warren-backup"} {
-		c.helpers["/"+name] = sync.OnceValues(func() (string, error) { return c.build(toolbox.Root(), name, name) })
+		c.programs[name] = sync.OnceValues(func() (string, error) { return c.build(toolbox.Root(), name, name) })
 	}
-	c.firstRelease = sync.OnceValues(c.buildFirstRelease)
 
 	var starting errgroup.Group
 	starting.Go(c.startAPIServer)

@@ -48,13 +48,19 @@ func Path(tb testing.TB, name string) string {
 	return path
 }
 
-// Build compiles cmd/<name> into dir and returns the program's path.
+// Build compiles the checkout's cmd/<name> into dir and returns the program's path.
 func Build(dir, name string, flags ...string) (string, error) {
 	path := filepath.Join(dir, name)
+	return path, Compile(Root(), name, path, flags...)
+}
+
+// Compile builds cmd/<name> of a source tree as the file at path. Like a release it has no cgo, which the
+// race detector turns on for the tests themselves, and with which every library would be compiled again.
+func Compile(source, name, path string, flags ...string) error {
 	build := exec.Command("go", slices.Concat([]string{"build", "-o", path}, flags, []string{"./cmd/" + name})...)
-	build.Dir = Root()
+	build.Dir, build.Env = source, append(os.Environ(), "CGO_ENABLED=0")
 	if out, err := build.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("building %s: %w\n%s", name, err, out)
+		return fmt.Errorf("building %s: %w\n%s", name, err, out)
 	}
-	return path, nil
+	return nil
 }

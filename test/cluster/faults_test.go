@@ -6,7 +6,6 @@ import (
 	"flag"
 	"math/rand/v2"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -172,8 +171,6 @@ func buildChangedBroker(t *testing.T, c change) string {
 	must(t, err)
 	must(t, os.WriteFile(overlayFile, overlay, 0o600))
 	must(t, os.WriteFile(changed, []byte(strings.Replace(string(source), c.sound, c.broken, 1)), 0o600))
-	if output, err := exec.Command("go", "build", "-overlay", overlayFile, "-o", program, toolbox.Root("cmd", "warren")).CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, output)
-	}
+	must(t, toolbox.Compile(toolbox.Root(), "warren", program, "-overlay", overlayFile))
 	return program
 }

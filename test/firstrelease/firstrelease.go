@@ -44,8 +44,7 @@ func Build(name string) (string, error) {
 		return "", err
 	}
 	return cached(name, func(path string) error {
-		return run(source, "env", "CGO_ENABLED=0",
-			"go", "build", "-trimpath", "-buildvcs=false", "-ldflags", "-X main.version="+Version, "-o", path, "./cmd/"+name)
+		return toolbox.Compile(source, name, path, "-trimpath", "-buildvcs=false", "-ldflags", "-X main.version="+Version)
 	})
 }
 

@@ -26,6 +26,9 @@ import (
 // Every command of docs/migrating.md must succeed. In a console block it must also print what follows it, where … is any text.
 func TestThePageRunsAsWritten(t *testing.T) {
 	testoperator.Main(func(cluster *testoperator.Cluster) error {
+		if err := cluster.Preload("warren-shovel"); err != nil {
+			return err
+		}
 		t.Run("page", func(t *testing.T) { runPage(t, cluster) })
 		return nil
 	})

@@ -1,8 +1,5 @@
 version: "2"
 
-run:
-  timeout: 15m
-
 linters:
   default: standard # errcheck, govet, ineffassign, staticcheck, unused
   enable:

@@ -2,6 +2,11 @@ module github.com/warren-mq/warren
 
 go 1.26.0
 
+ignore (
+	./bin
+	./dist
+)
+
 require (
 	github.com/KimMachineGun/automemlimit v1.0.2
 	github.com/cespare/xxhash/v2 v2.3.0

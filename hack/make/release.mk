@@ -1,8 +1,10 @@
 ARCH ?= $(shell go env GOARCH)
 KUBECTL ?= $(or $(shell command -v kubectl),$(call tool,kubectl))
 
+# Google's storage library then leaves out 150 packages, which serve only its gRPC transport.
+RELEASE_TAGS := disable_grpc_modules
 # Static, and the same from any folder.
-release-build = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/warren-mq/warren/internal/build.version=$(VERSION)'
+release-build = CGO_ENABLED=0 go build -trimpath -tags $(RELEASE_TAGS) -ldflags '-s -w -X github.com/warren-mq/warren/internal/build.version=$(VERSION)'
 # The broker is optimised by a profile. It is not default.pgo, or every test and check would compile the libraries once more.
 release-broker = $(release-build) -pgo cmd/warren/cpu.pgo
 

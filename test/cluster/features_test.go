@@ -116,7 +116,7 @@ func quotaSurvives(t *testing.T, connect func() *testcluster.Client, _ bool) fun
 	home.Request(t, "PUT", "/api/vhosts/small", "{}")
 	home.Request(t, "PUT", "/api/vhost-limits/small/max-storage-bytes", fmt.Sprintf(`{"value": %d}`, limit<<10))
 	dial := func() *testcluster.Client {
-		c, err := home.DialAs(testcluster.Username, testcluster.Password, "small")
+		c, err := home.DialToBeBlocked("small")
 		must(t, err)
 		t.Cleanup(c.Drop)
 		return c

@@ -57,11 +57,23 @@ func Dial(nodes []*Node) (*Client, error) {
 
 // DialAs connects with another login, or to another virtual host.
 func (n *Node) DialAs(username, password, vhost string) (*Client, error) {
+	return n.dial(username, password, vhost, 0)
+}
+
+// DialToBeBlocked is for a publisher that will be blocked for long. While a write waits,
+// amqp091-go does not renew its read deadline, and hangs up after one and a half heartbeats.
+func (n *Node) DialToBeBlocked(vhost string) (*Client, error) {
+	return n.dial(Username, Password, vhost, time.Minute)
+}
+
+// dial takes the client's default for a heartbeat of 0.
+func (n *Node) dial(username, password, vhost string, heartbeat time.Duration) (*Client, error) {
 	c := &Client{Node: n}
 	var err error
 	c.Conn, err = amqp.DialConfig("amqp://"+c.Node.AMQP, amqp.Config{
-		Vhost: vhost,
-		SASL:  []amqp.Authentication{&amqp.PlainAuth{Username: username, Password: password}},
+		Vhost:     vhost,
+		Heartbeat: heartbeat,
+		SASL:      []amqp.Authentication{&amqp.PlainAuth{Username: username, Password: password}},
 		Dial: func(network, address string) (_ net.Conn, err error) {
 			c.socket, err = amqp.DefaultDial(dialTimeout)(network, address)
 			return c.socket, err
